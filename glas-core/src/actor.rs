@@ -85,6 +85,9 @@ pub struct Caller {
     pub channel: String,
     /// What they may reach; `None` for an operator, who sees every run and may name any actor.
     pub limits: Option<CallerLimits>,
+    /// The current folder of a person at a terminal. Inside a checkout, `last` is that checkout's
+    /// newest run from the command line, and relative paths start here.
+    pub folder: Option<std::path::PathBuf>,
 }
 
 /// What a caller who is not an operator may reach. They see only their own actor's runs.
@@ -115,11 +118,11 @@ impl CallerLimits {
 impl Caller {
     /// A caller without limits, such as the owner of the store at a terminal.
     pub fn operator(actor: Actor, channel: impl Into<String>) -> Self {
-        Self { actor, channel: channel.into(), limits: None }
+        Self { actor, channel: channel.into(), limits: None, folder: None }
     }
 
     /// A caller who may reach only what `limits` lists.
     pub fn limited(actor: Actor, channel: impl Into<String>, limits: CallerLimits) -> Self {
-        Self { actor, channel: channel.into(), limits: Some(limits) }
+        Self { actor, channel: channel.into(), limits: Some(limits), folder: None }
     }
 }

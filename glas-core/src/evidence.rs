@@ -7,6 +7,7 @@ use crate::actor::Actor;
 use crate::digest::Digest;
 use crate::remote::RemoteRepo;
 use crate::request::{ContractVersion, ExecutionRequest};
+use crate::review::{LeftBehind, OtherRef};
 use crate::session::Session;
 use crate::{Error, Timestamp};
 
@@ -38,6 +39,9 @@ pub struct ExecutionEvidence {
     /// The repo that its session fetched by URL, with the commit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remote: Option<RemoteRepo>,
+    /// What its workspace was copied from, or last brought up to date with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceEvidence>,
     /// The profile.
     pub profile: ProfileEvidence,
     /// The agent.
@@ -52,6 +56,15 @@ pub struct ExecutionEvidence {
     pub tool_calls: Option<ToolCallCounts>,
     /// What this run alone changed.
     pub changes: Option<Changes>,
+    /// The changed files that are too large for its patch to hold. An apply writes them all the same.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_in_patch: Vec<String>,
+    /// What its session has made and an apply does not write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_behind: Vec<LeftBehind>,
+    /// The branches and stashes that its session has made beside HEAD.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_refs: Vec<OtherRef>,
     /// When the request was accepted.
     #[schemars(with = "String")]
     pub started_at: Timestamp,
@@ -84,6 +97,7 @@ impl ExecutionEvidence {
             actor,
             refs: request.refs(),
             remote: session.remote.clone(),
+            source: None,
             profile: ProfileEvidence { reference, digest: None, readiness: None },
             rein: None,
             model: None,
@@ -91,6 +105,9 @@ impl ExecutionEvidence {
             usage: None,
             tool_calls: None,
             changes: None,
+            not_in_patch: Vec::new(),
+            left_behind: Vec::new(),
+            other_refs: Vec::new(),
             started_at: Timestamp::now(),
             finished_at: None,
             journal: None,
@@ -129,6 +146,18 @@ pub struct Refs {
     pub goal_refs: Vec<String>,
     /// The resource envelopes.
     pub resource_envelope_refs: Vec<String>,
+}
+
+/// The state of the source that a run worked from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SourceEvidence {
+    /// The checkout's path, or the URL that was fetched.
+    pub repo: String,
+    /// Its HEAD; null for a plain folder, or before the first commit.
+    pub commit: Option<String>,
+    /// Whether its files or its index differed from that commit; null when there is no repository,
+    /// or that is not known.
+    pub dirty: Option<bool>,
 }
 
 /// The profile of a run.
@@ -262,7 +291,7 @@ pub struct Changes {
     pub files: Vec<FileChange>,
     /// The ids of the agent's commits, oldest first.
     pub commits: Vec<String>,
-    /// The digest of what `diff` prints.
+    /// The digest of what `diff --sealed` prints.
     pub patch_digest: Digest,
 }
 

@@ -14,6 +14,7 @@ use crate::journal::Record;
 use crate::profile::ProfileSummary;
 use crate::proposal::Proposal;
 use crate::request::ExecutionRequest;
+use crate::review::{ApplyOptions, Remarks, Review};
 use crate::session::Session;
 use crate::tool::ToolSpec;
 use crate::{Code, Error, Result, async_trait};
@@ -48,9 +49,27 @@ pub trait Harness: Send + Sync {
     /// Answers a pending approval.
     async fn decide(&self, caller: &Caller, approval_id: &str, answer: Answer) -> Result<Approval>;
 
-    /// Brings the unapplied changes of a run's session, up to that run, into the source's files;
-    /// or, with `branch`, into a new branch of it.
-    async fn apply(&self, caller: &Caller, run: &str, branch: Option<&str>) -> Result<Applied>;
+    /// All that [`apply_with`](Self::apply_with) would write with these options, or what it wrote.
+    /// Where there is nothing to apply to, it is the run's own [patch](Self::patch).
+    async fn review(&self, caller: &Caller, run: &str, options: &ApplyOptions) -> Result<Review>;
+
+    /// Merges the unapplied changes of a run's session, up to that run, into the source's files;
+    /// or, with `branch`, makes a new branch of them.
+    async fn apply(&self, caller: &Caller, run: &str, branch: Option<&str>) -> Result<Applied> {
+        let options = ApplyOptions { branch: branch.map(str::to_owned), ..ApplyOptions::default() };
+        self.apply_with(caller, run, options).await
+    }
+
+    /// As [`apply`](Self::apply), with every choice. The checkout changes wholly or not at all.
+    async fn apply_with(
+        &self,
+        caller: &Caller,
+        run: &str,
+        options: ApplyOptions,
+    ) -> Result<Applied>;
+
+    /// Tells a run's session that its checkout is now at `repo`. It fails if that is another repo.
+    async fn relocate(&self, caller: &Caller, run: &str, repo: &std::path::Path) -> Result<()>;
 
     /// Takes a run's apply back; or, with `call_id`, reverses one of its calls.
     async fn undo(&self, caller: &Caller, run: &str, call_id: Option<&str>) -> Result<Undone>;
@@ -100,7 +119,7 @@ pub trait Harness: Send + Sync {
     /// channel's own.
     async fn journal(&self, caller: &Caller, run: &str) -> Result<Journal>;
 
-    /// What a run changed, as a patch that `git apply` accepts.
+    /// What a run itself changed, as its evidence seals it: a patch that `git apply` accepts.
     async fn patch(&self, caller: &Caller, run: &str) -> Result<Vec<u8>>;
 
     /// A finished run's signed bundle.
@@ -195,6 +214,7 @@ pub struct Journal {
 
 /// What `apply` did.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Applied {
     /// The run.
     pub run_id: String,
@@ -206,6 +226,17 @@ pub struct Applied {
     pub branch: Option<String>,
     /// The commit at its tip.
     pub commit: Option<String>,
+    /// What else a person must know.
+    #[serde(flatten)]
+    pub remarks: Remarks,
+}
+
+impl Applied {
+    /// An apply to the checkout's files, with no remarks.
+    #[doc(hidden)]
+    pub fn new(run_id: String, repo: std::path::PathBuf, files: Vec<FileChange>) -> Self {
+        Self { run_id, repo, files, branch: None, commit: None, remarks: Remarks::default() }
+    }
 }
 
 /// What `undo` did.
@@ -217,6 +248,6 @@ pub struct Undone {
     pub call_ids: Vec<String>,
     /// What the undo did to each file.
     pub files: Vec<FileChange>,
-    /// What a backend's own undo reported.
+    /// What a backend's own undo reported, or what else a person must know.
     pub output: Option<String>,
 }

@@ -43,6 +43,7 @@ pub mod registry;
 pub mod rein;
 pub mod remote;
 pub mod request;
+pub mod review;
 pub mod run;
 pub mod sandbox;
 pub mod session;

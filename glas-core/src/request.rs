@@ -45,6 +45,12 @@ pub struct ExecutionRequest {
     /// The branch, tag or whole commit id of `repo_url`; its default branch if left out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// The folder in which the agent starts, from the top of the repo. A continued session keeps its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workdir: Option<PathBuf>,
+    /// `false` keeps a further run of a session from first merging in what changed in its checkout.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sync: Option<bool>,
     /// The task in one line.
     pub title: String,
     /// The task in full.

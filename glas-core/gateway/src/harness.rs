@@ -11,6 +11,7 @@ use glas_core::harness::{
 use glas_core::profile::ProfileSummary;
 use glas_core::proposal::Proposal;
 use glas_core::request::ExecutionRequest;
+use glas_core::review::{ApplyOptions, Review, ReviewKind};
 use glas_core::session::Session;
 use glas_core::tool::ToolSpec;
 use glas_core::{Code, Error, Result, async_trait};
@@ -54,9 +55,25 @@ impl Harness for Gateway {
         self.answer(caller, approval_id, answer).await
     }
 
-    async fn apply(&self, caller: &Caller, run: &str, branch: Option<&str>) -> Result<Applied> {
+    async fn review(&self, caller: &Caller, run: &str, _: &ApplyOptions) -> Result<Review> {
+        let evidence = self.evidence(caller, run).await?;
+        let patch = self.patch(caller, &evidence.run_id).await?;
+        let files = evidence.changes.map(|changes| changes.files).unwrap_or_default();
+        Ok(Review::new(evidence.run_id, ReviewKind::Sealed, files, patch))
+    }
+
+    async fn relocate(&self, _: &Caller, _: &str, _: &std::path::Path) -> Result<()> {
+        Err(Error::new(Code::BAD_REQUEST, "a session cannot follow a moved checkout"))
+    }
+
+    async fn apply_with(
+        &self,
+        caller: &Caller,
+        run: &str,
+        options: ApplyOptions,
+    ) -> Result<Applied> {
         let subject = self.subject(caller, run).await?;
-        match branch {
+        match &options.branch {
             Some(name) => subject.branch(name).await,
             None => subject.apply().await,
         }

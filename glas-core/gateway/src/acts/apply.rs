@@ -21,7 +21,7 @@ impl Subject {
         let plan = files.with(move |files| files.plan_apply(to)).await?;
         let run_id = self.run.evidence.run_id.clone();
         let changed = self.transfer(&files, plan, Act::Apply { to }).await?;
-        Ok(Applied { run_id, repo, files: changed, branch: None, commit: None })
+        Ok(Applied::new(run_id, repo, changed))
     }
 
     pub(crate) async fn branch(self, name: &str) -> Result<Applied> {
@@ -34,13 +34,8 @@ impl Subject {
         let title = if worked { &evidence.title } else { &self.session.stored.session.title };
         let message = format!("{}\n\nGlas-Run: {run_id}\n", text::visible_line(title));
         let act = Act::Branch { name: name.to_owned() };
-        let mut applied = Applied {
-            run_id,
-            repo,
-            files: Vec::new(),
-            branch: Some(name.to_owned()),
-            commit: None,
-        };
+        let mut applied = Applied::new(run_id, repo, Vec::new());
+        applied.branch = Some(name.to_owned());
         let work = async {
             let name = name.to_owned();
             let branched = files.with(move |files| files.branch(to, &name, &message)).await?;
