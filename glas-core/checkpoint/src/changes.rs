@@ -1,19 +1,26 @@
 //! Takes what has changed in the workspace into its history.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use glas_core::Result;
 
+use crate::entry::Entry;
 use crate::folder::{Folder, Unlock};
-use crate::history::{Sighting, files_record};
+use crate::git::index;
+use crate::history::note::Note;
+use crate::history::record::{Record, Sighting};
+use crate::text::Text;
 use crate::view::{Suspect, View};
 use crate::walk::{self, LARGE};
 use crate::watch::Watch;
-use crate::{Guarded, Name, SessionFiles, scan};
+use crate::{Guarded, Name, SessionFiles, as_name, in_git, is_plain, rules, scan, split};
 
 /// Fewer refreshed stamps than this are cheaper to find again than to log.
 const STAMPS_WORTH_A_RECORD: usize = 32;
+/// How often one checkpoint looks again, since each look can uncover a further ignore file.
+const MAX_LOOKS: usize = 8;
 
 /// How a checkpoint finds the changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,21 +40,108 @@ pub(crate) struct Lookout {
 impl SessionFiles {
     /// Gives a new checkpoint if anything changed, git's state included.
     pub fn checkpoint(&mut self, look: Look) -> Result<Option<u64>> {
-        let (suspects, watch) = self.suspects(look)?;
-        let found = self.scan(&suspects.into_iter().map(|suspect| suspect.path).collect())?;
-        let latest = self.latest();
-        let changed = found.iter().any(|seen| seen.entry != self.history.at(&seen.path, latest));
-        let record = files_record(latest + u64::from(changed), &found);
-        if changed || found.iter().filter(|seen| seen.stamp != 0).count() >= STAMPS_WORTH_A_RECORD {
-            self.record(&record)?;
-        } else {
-            self.history.replay(&record);
+        let next = self.latest() + 1;
+        for _ in 0..MAX_LOOKS {
+            if !self.look_once(look, next)? {
+                break;
+            }
+            // Only a walk watches the folders that have come into view.
+            self.stop_watching();
         }
-        self.lookout = watch.map(|watch| Lookout { watch, unread: BTreeSet::new() });
-        Ok(changed.then_some(latest + 1))
+        Ok((self.latest() == next).then_some(next))
     }
 
-    /// Takes a later run's rules. Files that they bring into view join the baseline as they are.
+    /// Adds what it finds to checkpoint `next`, and says whether that has brought more into view.
+    fn look_once(&mut self, look: Look, next: u64) -> Result<bool> {
+        let (suspects, watch) = self.suspects(look)?;
+        let found = self.scan(&suspects.into_iter().map(|suspect| suspect.path).collect())?;
+        let changed: Vec<_> =
+            found.iter().filter(|seen| seen.entry != self.history.now(&seen.path)).collect();
+        let is_rules = |path: &[u8]| split(path).1 == rules::FILE || path == rules::EXCLUDE;
+        let new_rules = changed.iter().any(|seen| is_rules(&seen.path));
+        let new_index = changed.iter().any(|seen| seen.path == index::PATH);
+        let moved = self.moved(&changed)?;
+        if !changed.is_empty() {
+            self.record(Record::Files(next, found))?;
+        } else if found.iter().filter(|seen| seen.stamp != 0).count() >= STAMPS_WORTH_A_RECORD {
+            self.record(Record::Files(self.latest(), found))?;
+        } else {
+            self.history.replay(Record::Files(self.latest(), found));
+        }
+        self.lookout = watch.map(|watch| Lookout { watch, unread: BTreeSet::new() });
+        let moved = moved.into_iter().filter(|path| self.ignored(path, false, next).is_some());
+        let newly_kept = self.keep_from(next, moved.collect())?;
+        Ok((new_index && self.follow_index()?) | new_rules | newly_kept)
+    }
+
+    /// Notes the paths that a file tool writes. They are tracked and delivered even if ignored.
+    pub fn keep(&mut self, paths: &[PathBuf]) -> Result<()> {
+        let paths = paths.iter().map(|path| as_name(path)).filter(|path| is_plain(path));
+        if self.keep_from(self.latest() + 1, paths.collect())? {
+            self.stop_watching();
+        }
+        Ok(())
+    }
+
+    /// Says whether any of `paths` was out of view.
+    fn keep_from(&mut self, from: u64, mut paths: Vec<Name>) -> Result<bool> {
+        paths.retain(|path| !self.history.kept.contains_key(path));
+        if paths.is_empty() {
+            return Ok(false);
+        }
+        let hidden = paths.iter().any(|path| self.is_out_of_view(path, false));
+        self.record(Note::Kept { from, paths: paths.into_iter().map(Text).collect() }.into())?;
+        Ok(hidden)
+    }
+
+    /// Brings the ignored files that the agent has added to git into view. Says whether any are new.
+    fn follow_index(&mut self) -> Result<bool> {
+        let staged = self.index_at(self.latest())?.unwrap_or_default().entries;
+        let is_new = |path: &Name| !View(self).wants(path) && is_plain(path);
+        let files = staged.into_iter().filter(index::Row::is_checked_out).map(|row| row.path);
+        let new: Vec<_> = files.filter(is_new).collect();
+        let any = !new.is_empty();
+        self.added.extend(new.into_iter().map(|path| (path, ())));
+        Ok(any)
+    }
+
+    /// Where the files that have gone are now. A move keeps the content and the modification time.
+    fn moved(&self, changed: &[&Sighting]) -> Result<Vec<Name>> {
+        let delivery = self.delivery(self.latest());
+        let mut gone = HashMap::<(u64, i64), Vec<Entry>>::new();
+        for seen in changed.iter().filter(|seen| seen.entry.is_none() && !in_git(&seen.path)) {
+            if let Some(track) = self.history.tracks.get(&seen.path)
+                && let Some(entry) = track.now()
+                && delivery.delivers(&seen.path)?
+            {
+                gone.entry((entry.size, track.modified)).or_default().push(entry);
+            }
+        }
+        let was_there = |entry: Entry, modified: i64| {
+            let alike = gone.get(&(entry.size, modified));
+            alike.is_some_and(|alike| alike.iter().any(|old| old.hash == entry.hash))
+        };
+        let arrived = changed.iter().filter(|seen| {
+            !in_git(&seen.path) && seen.entry.is_some_and(|entry| was_there(entry, seen.modified))
+        });
+        let mut moved: Vec<_> = arrived.map(|seen| seen.path.clone()).collect();
+        if moved.len() < gone.values().map(Vec::len).sum() {
+            self.each_untracked(&mut |folder, path, meta| {
+                if gone.contains_key(&(meta.size, meta.modified))
+                    && !in_git(path)
+                    && folder
+                        .hash(split(path).1, meta)?
+                        .is_some_and(|it| was_there(it, meta.modified))
+                {
+                    moved.push(path.to_vec());
+                }
+                Ok(())
+            })?;
+        }
+        Ok(moved)
+    }
+
+    /// Takes a later run's rules. Files that they bring into view count as having been there.
     pub fn guard(&mut self, guarded: Arc<dyn Guarded>) -> Result<()> {
         self.keep_guarding(guarded);
         let (suspects, watch) = self.suspects(Look::Quickly)?;
@@ -57,7 +151,7 @@ impl SessionFiles {
         }
         let adopted = self.scan(&unveiled)?;
         if !adopted.is_empty() {
-            self.record(&files_record(0, &adopted))?;
+            self.record(Record::Files(0, adopted))?;
         }
         self.lookout = watch.map(|watch| Lookout { watch, unread });
         self.name_git_paths()
@@ -65,46 +159,50 @@ impl SessionFiles {
 
     /// Takes the rules that the last checkpoint was made under. Whatever they bring into view is new.
     pub fn keep_guarding(&mut self, guarded: Arc<dyn Guarded>) {
-        (self.guarded, self.lookout) = (Some(guarded), None);
+        self.guarded = Some(guarded);
+        self.stop_watching();
+    }
+
+    /// Makes the next look a walk.
+    pub(crate) fn stop_watching(&mut self) {
+        if let Some(lookout) = self.lookout.take() {
+            // The kernel takes many milliseconds to close a watch.
+            let _ = std::thread::Builder::new().spawn(|| drop(lookout));
+        }
     }
 
     /// And the watch that has every folder in view, if the next look can use one.
     fn suspects(&mut self, look: Look) -> Result<(Vec<Suspect>, Option<Watch>)> {
-        let (lookout, files) = (self.lookout.take(), self.files());
+        let files = self.files();
         self.walks += 1;
-        let watch = match (look, lookout) {
-            (Look::Quickly, Some(Lookout { watch, unread })) => {
-                if let Some(mut found) = watch.suspects(&files, self.view()) {
-                    found.extend(unread.into_iter().map(|path| Suspect { path, unveiled: false }));
-                    return Ok((found, Some(watch)));
+        if look == Look::Everywhere {
+            self.stop_watching();
+        }
+        let watch = match self.lookout.take() {
+            Some(Lookout { watch, unread }) => {
+                if let Some(mut found) = watch.suspects(&files, View(self)) {
+                    let unread = unread.into_iter().map(|path| Suspect { path, unveiled: false });
+                    found.suspects.extend(unread);
+                    self.skipped.get_or_insert_default().extend(found.skipped);
+                    return Ok((found.suspects, Some(watch)));
                 }
                 Some(watch)
             }
-            (Look::Quickly, None) => {
-                (self.history.tracks.len() >= LARGE).then(Watch::new).flatten()
-            }
-            (Look::Everywhere, None) => None,
-            (Look::Everywhere, Some(lookout)) => {
-                // The kernel takes many milliseconds to close a watch.
-                let _ = std::thread::Builder::new().spawn(|| drop(lookout));
-                None
-            }
+            None if look == Look::Quickly && self.history.tracks.len() >= LARGE => Watch::new(),
+            None => None,
         };
         let root = Folder::root(&files, Unlock::Reading)?;
-        let found = walk::run(root, self.view(), self.walks, watch.as_ref())?;
-        Ok((found, watch.filter(Watch::is_whole)))
+        let found = walk::run(root, View(self), self.walks, watch.as_ref())?;
+        self.skipped = Some(found.skipped.into_iter().collect());
+        Ok((found.suspects, watch.filter(Watch::is_whole)))
     }
 
     fn scan(&self, paths: &BTreeSet<Name>) -> Result<Vec<Sighting>> {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let root = Folder::root(&self.files(), Unlock::Reading)?;
-        scan::run(&root, paths, self.view(), &self.contents)
-    }
-
-    fn view(&self) -> View<'_> {
-        let (tracks, rules) = (&self.history.tracks, &self.origin.rules);
-        View { tracks, rules, guarded: self.guarded.as_deref() }
+        let (root, end) = (Folder::root(&self.files(), Unlock::Reading)?, self.contents.end());
+        // On a full disk, what was kept in vain must not take the room that closing the run needs.
+        scan::run(&root, paths, View(self)).inspect_err(|_| self.contents.cut(end))
     }
 }

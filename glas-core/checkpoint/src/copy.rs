@@ -1,164 +1,327 @@
-//! Copies the source's files, keeping and hashing each in the same pass.
+//! Copies the source into a new session. What an earlier session has already read, kept or written
+//! is not read, kept or written again.
 
-use std::fs::File;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write as _};
 use std::path::Path;
-use std::time::SystemTime;
 
-use glas_core::Result;
-use glas_core::text::path_label;
+use glas_core::{Code, Error, Result};
 use rayon::prelude::*;
-use rustix::fs::{self, Mode, OFlags, Stat};
+use rustix::fs;
 
-use crate::contents::{Contents, Entry, Kind, MAX_FILE};
-use crate::folder::{self, Folder, Unlock};
-use crate::git::object::Format;
-use crate::history::Sighting;
+use crate::cache::{Earlier, Held, Inventory};
+use crate::contents::{Contents, SHARED};
+use crate::entry::{Entry, Meta, modified_at, now};
+use crate::folder::{Folder, Unlock};
+use crate::git::packs::Packs;
+use crate::git::status::Status;
+use crate::git::survey::Survey;
+use crate::git::{filters, index, seed};
+use crate::history::note::Upstream;
+use crate::history::record::Sighting;
+use crate::source::listing::Listed;
 use crate::source::{Origin, unreadable};
-use crate::{Guarded, Name, SessionFiles, Source, as_path, git, scan};
+use crate::tree::{REFS, Tree, create_file};
+use crate::{SessionFiles, Source};
 
 /// How many files a thread takes at a time.
 const BATCH: usize = 256;
 /// The contents of a batch's files up to this size are kept with one write.
 const SMALL: u64 = 16 << 10;
+/// How often the copy is brought up to date with a checkout that git keeps changing.
+const MAX_ATTEMPTS: usize = 8;
+/// Each of an earlier session's segments costs a link, so the smaller ones beyond these are kept anew.
+const MAX_INHERITED: usize = 16;
 
-pub(crate) struct Copied {
-    pub(crate) path: Name,
-    pub(crate) entry: Entry,
-    pub(crate) stat: Stat,
-    /// The git id of its bytes; empty where they were not hashed.
-    pub(crate) id: Vec<u8>,
-    pub(crate) ignored: bool,
+/// One of the listed files, in the copy.
+struct Copied {
+    entry: Entry,
+    meta: Meta,
+    /// The source's file as it was read.
+    source: Meta,
 }
 
-/// Fills the workspace, and gives the baseline.
+/// Fills the workspace, and gives its baseline.
 pub(crate) fn run(
     dir: &Path,
-    source: Source,
-    contents: &Contents,
-    guarded: &dyn Guarded,
-) -> Result<(Origin, Vec<Sighting>)> {
-    let Source { mut origin, survey, folders, files, disposable } = source;
-    let Some(root) = &origin.root else { return Ok((origin, Vec::new())) };
-    let job = Copier {
-        from: Folder::root(as_path(root), Unlock::Nothing)?,
-        to: Folder::root(&dir.join("files"), Unlock::Nothing)?,
-        format: origin.repo.as_ref().map(|_| origin.format),
-        contents,
-        guarded,
-    };
-    for path in &folders {
-        match fs::mkdirat(&job.to.fd, &**path, Mode::from_raw_mode(0o777)) {
-            // The sandbox may have made it already, on the way to a mount point.
-            Ok(()) | Err(rustix::io::Errno::EXIST) => {}
-            Err(error) => return Err(unreadable(path)(error.into())),
+    mut source: Source,
+    mut earlier: Earlier,
+) -> Result<(Origin, Vec<Sighting>, Upstream)> {
+    let Some(root) = source.root().map(Path::to_owned) else { return Ok(Default::default()) };
+    let (contents, tree) = (Contents::shared(dir), Tree::workspace(&dir.join("files"))?);
+    let (mut inventory, inherited) =
+        (std::mem::take(&mut earlier.inventory), inherit(dir, &earlier));
+    for _ in 0..MAX_ATTEMPTS {
+        let from = Folder::root(&root, Unlock::Nothing)?;
+        let job = Copier {
+            from,
+            to: &tree.root,
+            contents: &contents,
+            earlier: &earlier,
+            inherited: &inherited,
+            held: &inventory,
+            started: now(),
+        };
+        let (copied, status) = std::thread::scope(|threads| {
+            let git = source
+                .survey
+                .as_ref()
+                .map(|survey| threads.spawn(|| job.history(dir, &source, survey)));
+            let copied = job.files(&source);
+            let panicked = |_| Err(Error::new(Code::INTERNAL, "copying the history failed"));
+            (copied, git.map(|git| git.join().unwrap_or_else(panicked)).transpose())
+        });
+        let copied = copied?;
+        if source.survey.as_ref().is_none_or(Survey::still_holds) {
+            let mut baseline = job.git_files(
+                dir,
+                &source,
+                &copied,
+                status.as_ref().map_err(Clone::clone)?.as_ref(),
+            )?;
+            // Nobody else has written yet, so a stamp is good if no write from now on could repeat it.
+            let (started, now) = (job.started, now());
+            baseline.reserve_exact(copied.len());
+            baseline.extend(source.listing.files.drain(..).zip(copied).filter_map(
+                |(file, copied)| {
+                    let Copied { entry, meta, source } = copied?;
+                    let (stamp, source, Listed { path, extra, .. }) =
+                        (meta.settled_stamp(now), source.settled_stamp(started), file);
+                    Some(Sighting {
+                        path,
+                        entry: Some(entry),
+                        stamp,
+                        modified: meta.modified,
+                        source,
+                        named: false,
+                        extra,
+                    })
+                },
+            ));
+            if source.is_disposable() {
+                SessionFiles::remove(&root)?;
+                source.origin.root = None;
+            }
+            return Ok((
+                source.origin,
+                baseline,
+                status?.map(|status| status.upstream).unwrap_or_default(),
+            ));
+        }
+        let held = source.listing.files.drain(..).zip(copied);
+        let held = held.filter_map(|(file, copied)| {
+            copied.map(|it| Held { path: file.path, entry: it.entry, meta: it.meta })
+        });
+        inventory = Inventory {
+            files: held.collect(),
+            folders: std::mem::take(&mut source.listing.folders),
+        };
+        source = source.again()?;
+    }
+    Err(Error::new(Code::CONFLICT, "git kept changing the checkout while it was being copied")
+        .hint("wait until git has finished there"))
+}
+
+/// Links the earlier session's shared segments that are still mostly in use, and gives their numbers.
+fn inherit(dir: &Path, earlier: &Earlier) -> BTreeSet<u64> {
+    let Some(files) = &earlier.files else { return BTreeSet::new() };
+    let (history, mut used) = (&files.history, BTreeMap::<u64, u64>::new());
+    for (path, track) in &history.tracks {
+        if let Some(entry) =
+            history.base_of(path, track, history.latest()).filter(|it| it.place.segment != 0)
+        {
+            *used.entry(entry.place.segment).or_default() += entry.size;
         }
     }
-    let batches = if files.len() <= BATCH {
-        vec![job.all(&files)?]
-    } else {
-        files.par_chunks(BATCH).map(|batch| job.all(batch)).collect::<Result<_>>()?
+    let mut used: Vec<_> = used.into_iter().collect();
+    used.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
+    let _ = std::fs::create_dir(dir.join(SHARED));
+    let link = |(segment, bytes): &(u64, u64)| {
+        let from = Contents::path(&files.dir, *segment);
+        from.metadata().is_ok_and(|file| *bytes >= file.len() / 4)
+            && std::fs::hard_link(from, Contents::path(dir, *segment)).is_ok()
     };
-    let mut baseline = Vec::new();
-    if let Some(repo) = &mut origin.repo {
-        let copied: Vec<_> = batches.iter().flatten().collect();
-        for (path, bytes) in git::seed::run(dir, repo, origin.format, &survey, &copied)? {
-            let entry =
-                contents.keep(Kind::File, 0o644, bytes.len() as u64, &*bytes, |_| Ok(()))?;
-            baseline.push(Sighting { path, entry: Some(entry), stamp: 0, named: false });
-        }
-    }
-    // Nobody else has written yet, so a stamp is good if no write from now on could repeat it.
-    let now = SystemTime::now();
-    baseline.reserve_exact(files.len());
-    for Copied { path, entry, stat, .. } in batches.into_iter().flatten() {
-        let stamp = scan::settled_stamp(&stat, now);
-        baseline.push(Sighting { path, entry: Some(entry), stamp, named: false });
-    }
-    if let Some(root) = origin.root.take_if(|_| disposable) {
-        SessionFiles::remove(as_path(&root))?;
-    }
-    Ok((origin, baseline))
+    used.into_iter().take(MAX_INHERITED).filter(link).map(|(segment, _)| segment).collect()
 }
 
 struct Copier<'a> {
     from: Folder,
-    to: Folder,
-    format: Option<Format>,
+    to: &'a Folder,
     contents: &'a Contents,
-    guarded: &'a dyn Guarded,
+    earlier: &'a Earlier,
+    inherited: &'a BTreeSet<u64>,
+    /// What the folder has already.
+    held: &'a Inventory,
+    started: i64,
 }
 
 impl Copier<'_> {
-    fn all(&self, files: &[(Name, bool)]) -> Result<Vec<Copied>> {
-        let (mut copied, mut small) = (Vec::new(), Vec::new());
-        for (path, ignored) in files {
-            copied.extend(self.one(path, *ignored, &mut small).map_err(unreadable(path))?);
+    /// Packs the history, and finds the user's uncommitted changes.
+    fn history(&self, dir: &Path, source: &Source, survey: &Survey) -> Result<Status> {
+        let status = survey.status(source.root().unwrap_or(dir), &source.listing.files)?;
+        if source.origin.repo.is_some() {
+            let (mut tips, mut packs) = (survey.tips(), Packs::of(dir));
+            let committed = tips.clone();
+            tips.extend(status.staged.iter().cloned());
+            if let (Some(earlier), None) = (&self.earlier.files, Packs::of(dir).tips().next()) {
+                packs = Packs::inherit(dir, &earlier.dir, survey, &tips)?;
+            }
+            // What is staged is soon dropped, and then costs only its own pack.
+            packs.extend(dir, survey, &[&committed, &tips])?;
+            survey.write_own_repo(dir)?;
+        }
+        Ok(status)
+    }
+
+    /// One result for each listed file; none for one that has gone since.
+    fn files(&self, source: &Source) -> Result<Vec<Option<Copied>>> {
+        let (files, folders) = (&source.listing.files, &source.listing.folders);
+        self.held.reshape(self.to, files.iter().map(|file| &file.path), folders)?;
+        if files.len() <= BATCH {
+            return self.batch(files);
+        }
+        let batches =
+            files.par_chunks(BATCH).map(|batch| self.batch(batch)).collect::<Result<Vec<_>>>()?;
+        Ok(batches.into_iter().flatten().collect())
+    }
+
+    fn batch(&self, files: &[Listed]) -> Result<Vec<Option<Copied>>> {
+        let (mut copied, mut small) = (Vec::with_capacity(files.len()), Vec::new());
+        let mut held =
+            self.held.from(files.first().map_or(&[], |file| &file.path)).iter().peekable();
+        for file in files {
+            while held.next_if(|held| held.path < file.path).is_some() {}
+            let held = held.next_if(|held| held.path == file.path);
+            copied.push(self.one(file, held, &mut small).map_err(unreadable(&file.path))?);
         }
         let start = self.contents.append(&small)?;
         let placed = |(mut file, is_small): (Copied, bool)| {
-            file.entry.offset += if is_small { start } else { 0 };
+            if is_small {
+                (file.entry.place.segment, file.entry.place.offset) =
+                    (start.segment, start.offset + file.entry.place.offset);
+            }
             file
         };
-        Ok(copied.into_iter().map(placed).collect())
+        Ok(copied.into_iter().map(|file| file.map(placed)).collect())
     }
 
-    /// Copies one file, and describes it if it is to be tracked. A small one's content is added to
-    /// `small`, from whose start its offset counts.
-    fn one(
-        &self,
-        path: &[u8],
-        ignored: bool,
-        small: &mut Vec<u8>,
-    ) -> io::Result<Option<(Copied, bool)>> {
-        let tracked = !ignored || self.guarded.matches(&path_label(as_path(path)));
-        let mut is_small = false;
-        let (entry, id, stat) = if let Some((mut from, stat)) = self.from.file(path)? {
-            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-            let mode = Mode::from_raw_mode(stat.st_mode & 0o777 | 0o400);
-            let mut to = File::from(fs::openat(&self.to.fd, path, flags, mode)?);
-            let size = folder::size(&stat);
-            let (entry, id) = if tracked && size <= MAX_FILE {
-                is_small = size <= SMALL;
-                let (kind, small) = (Kind::of_file(stat.st_mode), is_small.then_some(small));
-                self.keep((kind, stat.st_mode, size), from, &mut to, small)?
-            } else {
-                io::copy(&mut from, &mut to)?;
-                (Entry::unkept(scan::stamp(&fs::fstat(&to)?)), Vec::new())
-            };
-            (entry, id, Some(fs::fstat(&to)?))
-        } else if let Some(target) = self.from.link(path)? {
-            fs::symlinkat(&*target, &self.to.fd, path)?;
-            let link = (Kind::Link, 0, target.len() as u64);
-            let (entry, id) = self.keep(link, &*target, &mut io::sink(), None)?;
-            (entry, id, self.to.stat(path)?)
-        } else {
+    /// What an earlier session kept of the file, if the file still has that content.
+    fn known(&self, file: &Listed) -> io::Result<Option<Entry>> {
+        let Some(history) = self.earlier.files.as_ref().map(|files| &files.history) else {
             return Ok(None);
         };
-        let copied = |stat| Copied { path: path.to_vec(), entry, stat, id, ignored };
-        Ok(stat.filter(|_| tracked).map(|stat| (copied(stat), is_small)))
+        let Some(track) = history.tracks.get(&file.path) else { return Ok(None) };
+        let base = history.base_of(&file.path, track, history.latest());
+        match base.filter(|base| {
+            base.size == file.meta.size && self.inherited.contains(&base.place.segment)
+        }) {
+            Some(base) if track.source == file.meta.stamp() => Ok(Some(base)),
+            Some(base) => {
+                let now =
+                    self.from.hash(&file.path, &file.meta)?.filter(|now| now.hash == base.hash);
+                Ok(now.map(|now| Entry { place: base.place, permissions: readable(now), ..now }))
+            }
+            None => Ok(None),
+        }
     }
 
-    fn keep(
+    /// Copies one file. A small one's content is added to `small`, from whose start its offset counts.
+    fn one(
         &self,
-        (kind, mode, size): (Kind, u32, u64),
-        from: impl io::Read,
-        to: &mut impl io::Write,
-        small: Option<&mut Vec<u8>>,
-    ) -> io::Result<(Entry, Vec<u8>)> {
-        let mut id = self.format.map(|format| format.object("blob", size));
-        let mut pass_on = |piece: &[u8]| {
-            id.iter_mut().try_for_each(|id| id.write_all(piece))?;
-            to.write_all(piece)
+        file: &Listed,
+        held: Option<&Held>,
+        small: &mut Vec<u8>,
+    ) -> io::Result<Option<(Copied, bool)>> {
+        let (path, known) = (&*file.path, self.known(file)?);
+        if let Some((entry, held)) = known.zip(held).filter(|(known, held)| *known == held.entry) {
+            let meta = held.with_time(self.to, file.meta.modified)?;
+            return Ok(Some((Copied { entry, meta, source: file.meta }, false)));
+        }
+        if held.is_some() {
+            self.to.remove_all(path)?;
+        }
+        let Some((mut from, stat)) = self.from.file(path)? else {
+            let Some(target) = self.from.link(path)? else { return Ok(None) };
+            fs::symlinkat(&*target, &self.to.fd, path)?;
+            let (entry, meta) =
+                (self.contents.keep_bytes(0o120_000, &target)?, self.to.meta(path)?);
+            let link =
+                Held { path: path.to_vec(), entry, meta: meta.ok_or(rustix::io::Errno::NOENT)? };
+            let meta = link.with_time(self.to, file.meta.modified)?;
+            return Ok(Some((Copied { entry, meta, source: file.meta }, false)));
         };
-        let entry = match small {
-            None => self.contents.keep(kind, mode, size, from, pass_on)?,
-            Some(small) => {
-                let offset = small.len() as u64;
-                let both = |piece: &[u8], _| small.write_all(piece).and_then(|()| pass_on(piece));
-                Entry { offset, ..Entry::read(kind, mode, size, from, both)? }
-            }
+        let source = Meta::from(&stat);
+        let (mode, size, mut is_small) = (source.mode | 0o400, source.size, false);
+        let mut to = create_file(self.to, path, mode & 0o777)?;
+        let entry = if let Some(known) = known.filter(|_| source == file.meta) {
+            io::copy(&mut from, &mut to).map(|_| known)?
+        } else if size <= SMALL {
+            let (offset, both) = (small.len() as u64, |block: &[u8], _| {
+                small.write_all(block).and_then(|()| to.write_all(block))
+            });
+            let mut entry = Entry::read(mode, size, &mut from, both)?;
+            (entry.place.offset, is_small) = (offset, true);
+            entry
+        } else {
+            self.contents.keep((mode, size), &mut from, |block| to.write_all(block))?
         };
-        Ok((entry, id.map(git::object::Hasher::finish).unwrap_or_default()))
+        fs::futimens(&to, &modified_at(source.modified))?;
+        Ok(Some((Copied { entry, meta: Meta::from(&fs::fstat(&to)?), source }, is_small)))
     }
+
+    /// Writes the workspace's `.git`, and gives its baseline.
+    fn git_files(
+        &self,
+        dir: &Path,
+        source: &Source,
+        copied: &[Option<Copied>],
+        status: Option<&Status>,
+    ) -> Result<Vec<Sighting>> {
+        let (Some(survey), Some(status), Some(_)) = (&source.survey, status, &source.origin.repo)
+        else {
+            return Ok(Vec::new());
+        };
+        // A file that changed after it was listed is not what git's status was about.
+        let unchanged = |at: usize| {
+            copied.get(at)?.as_ref().filter(|it| {
+                source.listing.files.get(at).is_some_and(|file| file.meta == it.source)
+            })
+        };
+        let filtered =
+            status.filtered.iter().filter_map(|file| Some((file, unchanged(file.file)?.entry)));
+        let earlier = self.earlier.files.as_ref();
+        filters::teach((dir, earlier.map(|files| &*files.dir)), self.contents, filtered)?;
+        let mut files = survey.git_files(dir);
+        let index = survey.copied_index(status, |at| unchanged(at).map(|file| file.meta));
+        files.extend([
+            (index::PATH.to_vec(), index.bytes(survey.format)),
+            (seed::ALTERNATES.to_vec(), seed::alternates(dir)),
+        ]);
+        let (tree, mut baseline) = (Tree::workspace(&dir.join("files"))?, Vec::new());
+        tree.make_folder(REFS)?;
+        let write = |path: &[u8], bytes: &[u8]| -> Result<_> {
+            let (folder, name) = crate::split(path);
+            Ok(create_file(&tree.make_folder(folder)?, name, 0o644)?.write_all(bytes)?)
+        };
+        survey.detachment()?.map_or(Ok(()), |log| write(b".git/logs/HEAD", &log))?;
+        for (path, bytes) in files {
+            write(&path, &bytes)?;
+            let known = earlier.and_then(|files| files.history.at(&path, 0));
+            let known = known.filter(|it| {
+                it.size == bytes.len() as u64 && self.inherited.contains(&it.place.segment)
+            });
+            let same = |known: &Entry| {
+                Entry::read(0o644, known.size, &*bytes, |_, _| Ok(())).is_ok_and(|it| it == *known)
+            };
+            let entry =
+                known.filter(same).map_or_else(|| self.contents.keep_bytes(0o644, &bytes), Ok)?;
+            baseline.push(Sighting::of(&path, Some(entry)));
+        }
+        Ok(baseline)
+    }
+}
+
+/// The copy of a file can always be read by its owner.
+pub(crate) fn readable(entry: Entry) -> u32 {
+    entry.with_permissions(entry.permissions | 0o400).permissions
 }

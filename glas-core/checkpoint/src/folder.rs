@@ -9,6 +9,7 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use crate::Name;
+use crate::entry::{Entry, Meta};
 
 const READ: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
 
@@ -76,6 +77,35 @@ impl Folder {
         present(fs::statat(&self.fd, name, AtFlags::SYMLINK_NOFOLLOW))
     }
 
+    pub(crate) fn meta(&self, name: &[u8]) -> io::Result<Option<Meta>> {
+        Ok(self.stat(name)?.as_ref().map(Meta::from))
+    }
+
+    /// Gives `read` the mode, size and content of a file or link. Anything else is `None`.
+    pub(crate) fn read<T>(
+        &self,
+        name: &[u8],
+        meta: &Meta,
+        read: impl FnOnce((u32, u64), &mut dyn io::Read) -> io::Result<T>,
+    ) -> io::Result<Option<T>> {
+        if meta.kind().is_symlink() {
+            let target = self.link(name)?;
+            return target.map(|to| read((meta.mode, to.len() as u64), &mut &*to)).transpose();
+        }
+        let file = if meta.kind().is_file() { self.file(name)? } else { None };
+        file.map(|(mut file, _)| read((meta.mode, meta.size), &mut file)).transpose()
+    }
+
+    /// Describes a file or link without keeping its content.
+    pub(crate) fn hash(&self, name: &[u8], meta: &Meta) -> io::Result<Option<Entry>> {
+        self.read(name, meta, |(mode, size), from| Entry::read(mode, size, from, |_, _| Ok(())))
+    }
+
+    /// Whether its mode is another for as long as it is open.
+    pub(crate) fn was_locked(&self) -> bool {
+        self.relock.is_some()
+    }
+
     /// Each name, and whether it is a folder.
     pub(crate) fn list(&self) -> io::Result<Vec<(Name, bool)>> {
         fs::seek(&self.fd, fs::SeekFrom::Start(0))?;
@@ -125,10 +155,12 @@ impl Folder {
         Ok(fs::unlinkat(&self.fd, name, AtFlags::REMOVEDIR)?)
     }
 
-    /// The space that everything down to `depth` takes on disk.
+    /// The space that everything down to `depth` takes on disk. A file's links share its size.
     pub(crate) fn usage(&self, depth: usize) -> u64 {
         let size = |(name, is_folder): (Name, bool)| {
-            let own = u64::try_from(self.stat(&name).ok()??.st_blocks).ok()? * 512;
+            let stat = self.stat(&name).ok()??;
+            let links = if is_folder { 1 } else { i128::from(stat.st_nlink).max(1) };
+            let own = u64::try_from(i128::from(stat.st_blocks) * 512 / links).ok()?;
             let inner = if is_folder && depth > 0 { self.folder(&name).ok()? } else { None };
             Some(own + inner.map_or(0, |folder| folder.usage(depth - 1)))
         };

@@ -2,37 +2,65 @@
 
 pub(crate) mod branch;
 mod commits;
+pub(crate) mod filters;
+pub(crate) mod follow;
 pub(crate) mod index;
 pub(crate) mod object;
+mod objects;
+pub(crate) mod packs;
+mod refs;
+mod screening;
 pub(crate) mod seed;
+pub(crate) mod status;
 pub(crate) mod survey;
 
+use std::ffi::OsStr;
 use std::io::{Seek as _, Write as _};
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::os::unix::ffi::OsStrExt as _;
+use std::os::unix::fs::MetadataExt as _;
+use std::os::unix::process::CommandExt as _;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
 
 use glas_core::text::{head, visible_line};
 use glas_core::{Code, Error, Result};
 
+/// In a session's folder, the bare repository in which git may run.
+pub(crate) const OWN: &str = "git";
+const NO_HOOKS: [(&str, &str); 2] = [("core.fsmonitor", "false"), ("core.hookspath", "/dev/null")];
+const SUBMODULE: u32 = 0o160_000;
+
 pub(crate) struct Git(Command);
 
 impl Git {
-    /// Git in the user's checkout, with the user's settings but none that starts a program.
-    fn in_source(root: &Path) -> Self {
+    /// Git in the user's checkout, with the user's settings. No hook runs.
+    pub(crate) fn in_source(root: &Path) -> Self {
         let mut git = Self::new(|name| name.starts_with("GIT_CONFIG"));
         git.0.env_remove("GIT_CONFIG").arg("-C").arg(root);
         git
     }
 
-    /// Git in the session's own bare repository, with no settings but the ones that we wrote.
+    /// As [`in_source`](Self::in_source), to write there. Root leaves no files of its own behind.
+    fn as_owner(root: &Path) -> Result<Self> {
+        let (mut git, owner) = (Self::in_source(root), fs_err::metadata(root.join(".git"))?);
+        if rustix::process::geteuid().is_root() && owner.uid() != 0 {
+            git.0.uid(owner.uid()).gid(owner.gid());
+        }
+        Ok(git)
+    }
+
+    /// Git in the session's own repository, with no settings but the ones that we wrote.
     fn trusted(dir: &Path) -> Self {
-        let mut git = Self::new(|_| false);
-        git.0
-            .current_dir(dir)
-            .env("GIT_DIR", dir.join("git"))
-            .env("GIT_CONFIG_GLOBAL", "/dev/null");
-        git.0.env("GIT_CONFIG_NOSYSTEM", "1").env("GIT_ATTR_NOSYSTEM", "1");
-        git.args(&["-c", "core.attributesFile=/dev/null"])
+        let mut git = Self::alone().env("GIT_DIR", dir.join(OWN));
+        git.0.current_dir(dir);
+        git
+    }
+
+    /// Git with no repository and no settings.
+    pub(crate) fn alone() -> Self {
+        let mut git = Self::new(|_| false).env("GIT_DIR", "/dev/null");
+        git.0.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        git.env("GIT_ATTR_NOSYSTEM", "1").args(&["-c", "core.attributesFile=/dev/null"])
     }
 
     fn new(inherit: impl Fn(&str) -> bool) -> Self {
@@ -43,15 +71,37 @@ impl Git {
             }
         }
         command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_LAZY_FETCH", "1");
-        command.env("GIT_NO_REPLACE_OBJECTS", "1");
-        command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
+        command.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_TERMINAL_PROMPT", "0");
+        for (name, value) in NO_HOOKS {
+            command.args(["-c", &format!("{name}={value}")]);
+        }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // Ctrl-C is for Glas, which may have to finish a write to the checkout first.
+        command.process_group(0);
         Self(command)
     }
 
-    fn args(mut self, args: &[&str]) -> Self {
+    pub(crate) fn args(mut self, args: &[&str]) -> Self {
         self.0.args(args);
         self
+    }
+
+    pub(crate) fn paths(mut self, paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.0.args(paths);
+        self
+    }
+
+    fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    /// Writes new objects into `own`, and reads those of `borrowed` too.
+    fn objects(self, own: &Path, borrowed: &[PathBuf]) -> Self {
+        let list: Vec<_> =
+            borrowed.iter().map(|path| quoted(path.as_os_str().as_bytes())).collect();
+        let list = OsStr::from_bytes(&list.join(&b':')).to_owned();
+        self.env("GIT_OBJECT_DIRECTORY", own).env("GIT_ALTERNATE_OBJECT_DIRECTORIES", list)
     }
 
     fn work_tree(mut self, folder: &Path) -> Self {
@@ -63,6 +113,16 @@ impl Git {
         let mut file = tempfile::tempfile()?;
         file.write_all(bytes)?;
         self.input_file(file)
+    }
+
+    /// Each item is ended by `end`.
+    fn list(self, items: impl IntoIterator<Item = impl AsRef<[u8]>>, end: u8) -> Result<Self> {
+        let mut bytes = Vec::new();
+        for item in items {
+            bytes.extend(item.as_ref());
+            bytes.push(end);
+        }
+        self.input(&bytes)
     }
 
     fn input_file(mut self, mut file: std::fs::File) -> Result<Self> {
@@ -77,16 +137,44 @@ impl Git {
         })
     }
 
-    fn run(self) -> Result<Vec<u8>> {
+    pub(crate) fn output(self) -> Result<Output> {
+        Ok(self.start()?.wait_with_output()?)
+    }
+
+    pub(crate) fn run(self) -> Result<Vec<u8>> {
         finish(self.start()?)
     }
 
-    fn text(self) -> Result<String> {
+    /// Gives a temporary file with the output, which may be large.
+    fn spool(mut self, folder: &Path) -> Result<std::fs::File> {
+        let mut file = tempfile::tempfile_in(folder)?;
+        self.0.stdout(file.try_clone()?);
+        self.run()?;
+        file.rewind()?;
+        Ok(file)
+    }
+
+    pub(crate) fn text(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.run()?).trim().to_owned())
     }
 
+    fn lines(self) -> Result<Vec<String>> {
+        Ok(self.text()?.lines().map(str::to_owned).collect())
+    }
+
     fn succeeds(self) -> Result<bool> {
-        Ok(self.start()?.wait_with_output()?.status.success())
+        Ok(self.output()?.status.success())
+    }
+
+    /// Those of `ids` that the repository has. A partial clone fetches none of them.
+    pub(crate) fn having(
+        self,
+        ids: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<Vec<String>> {
+        let check = ["-c", "protocol.allow=never", "cat-file", "--batch-check=%(objectname)"];
+        let mut found = self.args(&check).list(ids, b'\n')?.lines()?;
+        found.retain(|line| !line.contains(' '));
+        Ok(found)
     }
 }
 
@@ -104,22 +192,11 @@ fn items(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).filter(|item| !item.is_empty())
 }
 
-/// Stages `paths` as `work_tree` has them, in our own index, and gives the resulting tree.
-fn stage<'a>(
-    dir: &Path,
-    work_tree: &Path,
-    paths: impl Iterator<Item = &'a [u8]>,
-) -> Result<String> {
-    let list: Vec<u8> = paths.flat_map(|path| path.iter().copied().chain([0])).collect();
-    if !list.is_empty() {
-        let update = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
-        Git::trusted(dir).work_tree(work_tree).args(&update).input(&list)?.run()?;
-    }
-    Git::trusted(dir).args(&["write-tree", "--missing-ok"]).text()
-}
-
-fn commit(dir: &Path, tree: &str, parent: Option<&str>, message: &str) -> Result<String> {
-    let git = Git::trusted(dir).args(&["commit-tree", tree]);
-    let git = parent.into_iter().fold(git, |git, parent| git.args(&["-p", parent]));
-    git.input(format!("{}\n", message.replace('\0', "").trim_end()).as_bytes())?.text()
+/// A path as git reads it from a line, whatever its bytes.
+fn quoted(path: &[u8]) -> Vec<u8> {
+    let escaped = path.iter().flat_map(|byte| match byte {
+        b'"' | b'\\' | ..b' ' => format!("\\{byte:03o}").into_bytes(),
+        _ => vec![*byte],
+    });
+    [b'"'].into_iter().chain(escaped).chain([b'"']).collect()
 }

@@ -1,113 +1,94 @@
-//! What the log says: each path's versions, and what has been applied or rolled back.
+//! What the log says: each path's versions, its baseline, and what has been brought out.
+
+mod first_format;
+pub(crate) mod note;
+pub(crate) mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::atomic::AtomicU64;
 
-use glas_core::evidence::FileStatus;
 use glas_core::{Code, Error, Result};
-use serde::{Deserialize, Serialize};
 
-use crate::contents::{Entry, Kind};
-use crate::log::Fields;
+use self::note::{Branched, Move, Note, Rewrite, Transfer, Upstream};
+use self::record::{Record, Sighting};
+use crate::entry::{Entry, Step};
 use crate::source::Origin;
-use crate::{Change, Name, as_path, in_git};
+use crate::{Change, Name, in_git};
 
-const FILES: u8 = 0;
-const NOTE: u8 = 1;
+type Versions = Vec<(u64, Option<Entry>)>;
 
 #[derive(Default)]
 pub(crate) struct History {
-    pub(crate) origin: Option<Origin>,
+    /// Whether the log has the record that ends a copy.
+    pub(crate) is_complete: bool,
+    /// The last checkpoint that format 1 wrote.
+    pub(crate) first_format_until: u64,
+    pub(crate) origin: Origin,
     pub(crate) tracks: BTreeMap<Name, Track>,
-    /// The paths that each checkpoint after the baseline changed.
+    /// The paths that each checkpoint after the first changed.
     touched: Vec<Vec<Name>>,
+    /// The checkpoints that are not the agent's doing.
+    rewrites: BTreeSet<u64>,
+    /// The baselines that are no longer those of checkpoint 0.
+    bases: BTreeMap<Name, Versions>,
+    /// The checkout's state at the copy and at each sync, oldest first.
+    pub(crate) upstreams: Vec<Upstream>,
+    /// The paths that the agent plainly meant to keep, and from which checkpoint on.
+    pub(crate) kept: BTreeMap<Name, u64>,
     pub(crate) rolled_back: BTreeSet<Name>,
+    /// Each from a version with hunks that a person refused, to the one without them.
+    pub(crate) refused: Vec<Step>,
+    /// What the newest rewrite has yet to do to the workspace's files.
+    pub(crate) unwritten: Vec<Step>,
     /// The applies that stand, oldest first.
-    pub(crate) applied: Vec<Intent>,
-    pub(crate) unfinished: Option<Intent>,
+    pub(crate) applied: Vec<Transfer>,
+    pub(crate) unfinished: Option<Transfer>,
+    pub(crate) branches: Vec<Branched>,
 }
 
 #[derive(Default)]
 pub(crate) struct Track {
-    versions: Vec<(u64, Option<Entry>)>,
+    versions: Versions,
     /// The file's metadata when it was last read, or 0 if that cannot be trusted.
     pub(crate) stamp: u64,
+    pub(crate) modified: i64,
+    /// The stamp of the checkout's file when it equalled the baseline, or 0.
+    pub(crate) source: u64,
     /// Whether a rule names this path under `.git`.
     pub(crate) named: bool,
+    /// Whether it is ignored, and was copied all the same.
+    pub(crate) extra: bool,
     /// The last walk that found the file.
     pub(crate) seen: AtomicU64,
 }
 
+fn version_at(versions: &Versions, checkpoint: u64) -> Option<&Option<Entry>> {
+    versions.iter().rfind(|(id, _)| *id <= checkpoint).map(|(_, entry)| entry)
+}
+
 impl Track {
     pub(crate) fn at(&self, checkpoint: u64) -> Option<Entry> {
-        self.versions.iter().rfind(|(id, _)| *id <= checkpoint)?.1
+        *version_at(&self.versions, checkpoint)?
     }
 
     pub(crate) fn now(&self) -> Option<Entry> {
         self.versions.last()?.1
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = Entry> {
-        self.versions.iter().filter_map(|(_, entry)| *entry)
-    }
-
     /// Whether that is a new version.
     fn take_in(&mut self, checkpoint: u64, seen: &Sighting) -> bool {
-        (self.stamp, self.named) = (seen.stamp, self.named || seen.named);
+        (self.stamp, self.modified) = (seen.stamp, seen.modified);
+        (self.named, self.extra) = (self.named || seen.named, self.extra || seen.extra);
+        if seen.source != 0 {
+            self.source = seen.source;
+        }
         let is_new = self.now() != seen.entry;
         if is_new {
             self.versions.reserve_exact(usize::from(self.versions.is_empty()));
             self.versions.push((checkpoint, seen.entry));
         }
         is_new
-    }
-}
-
-/// What a scan learned about one path.
-pub(crate) struct Sighting {
-    pub(crate) path: Name,
-    pub(crate) entry: Option<Entry>,
-    pub(crate) stamp: u64,
-    pub(crate) named: bool,
-}
-
-/// A record other than a list of files.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Note {
-    Created(Box<Origin>),
-    RolledBack(Vec<Name>),
-    Intent(Intent),
-    Done,
-    Reversed,
-}
-
-/// Takes the source from one checkpoint's files to another's.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Intent {
-    pub(crate) from: u64,
-    pub(crate) to: u64,
-    /// The permission bits that each touched file had in the source, in path order.
-    pub(crate) permissions: Vec<Option<u32>>,
-}
-
-/// One path's difference between two states.
-#[derive(Clone, Debug)]
-pub(crate) struct Step {
-    pub(crate) path: Name,
-    pub(crate) old: Option<Entry>,
-    pub(crate) new: Option<Entry>,
-}
-
-impl Step {
-    pub(crate) fn change(&self) -> Change {
-        let status = match (self.old, self.new) {
-            (None, _) => FileStatus::Added,
-            (_, None) => FileStatus::Deleted,
-            _ => FileStatus::Modified,
-        };
-        Change { path: as_path(&self.path).to_owned(), status }
     }
 }
 
@@ -120,12 +101,45 @@ impl History {
         self.tracks.get(path)?.at(checkpoint)
     }
 
+    pub(crate) fn now(&self, path: &[u8]) -> Option<Entry> {
+        self.tracks.get(path)?.now()
+    }
+
+    /// What the workspace and the checkout last had in common.
+    pub(crate) fn base(&self, path: &[u8], checkpoint: u64) -> Option<Entry> {
+        self.tracks.get(path).and_then(|track| self.base_of(path, track, checkpoint))
+    }
+
+    /// As [`base`](Self::base), for a caller that has the track.
+    pub(crate) fn base_of(&self, path: &[u8], track: &Track, checkpoint: u64) -> Option<Entry> {
+        let moved = self.bases.get(path).and_then(|versions| version_at(versions, checkpoint));
+        moved.copied().unwrap_or_else(|| track.at(0))
+    }
+
+    /// The baselines that a path has had since `checkpoint`.
+    pub(crate) fn later_bases(&self, path: &[u8], checkpoint: u64) -> Versions {
+        let all = self.bases.get(path).into_iter().flatten();
+        all.filter(|(id, _)| *id > checkpoint).copied().collect()
+    }
+
+    pub(crate) fn upstream(&self, checkpoint: u64) -> Option<&Upstream> {
+        self.upstreams.iter().rfind(|upstream| upstream.at <= checkpoint)
+    }
+
+    /// `checkpoint`, or the last of the rewrites that directly follow it.
+    pub(crate) fn past_rewrites(&self, mut checkpoint: u64) -> u64 {
+        while self.rewrites.contains(&(checkpoint + 1)) {
+            checkpoint += 1;
+        }
+        checkpoint
+    }
+
     pub(crate) fn require(&self, checkpoint: u64) -> Result<()> {
         if checkpoint <= self.latest() {
             return Ok(());
         }
         Err(Error::new(Code::NOT_FOUND, format!("the session has no checkpoint {checkpoint}"))
-            .hint("if a power cut lost it, `glas-harness diff` still prints each run's patch"))
+            .hint("if a power cut lost it, `glas-harness diff --sealed` still prints each run's patch"))
     }
 
     /// Every path that changed between two checkpoints, even if it changed back.
@@ -134,6 +148,14 @@ impl History {
         let between = from.min(to)..from.max(to);
         let lists = (0..).zip(&self.touched).filter(|(before, _)| between.contains(before));
         Ok(lists.flat_map(|(_, paths)| paths).collect())
+    }
+
+    /// Every path outside `.git` that may differ from its baseline, or from checkpoint 0.
+    pub(crate) fn in_play(&self, checkpoint: u64) -> Result<BTreeSet<&Name>> {
+        let mut paths = self.touched(0, checkpoint)?;
+        paths.extend(self.bases.keys());
+        paths.retain(|path| !in_git(path));
+        Ok(paths)
     }
 
     /// The net difference, in path order. `from` may be the later one.
@@ -146,119 +168,131 @@ impl History {
         Ok(self.touched(from, to)?.into_iter().map(step).filter(|s| s.old != s.new).collect())
     }
 
-    /// The steps that may leave the workspace.
-    pub(crate) fn outgoing(&self, from: u64, to: u64) -> Result<Vec<Step>> {
-        Ok(self.steps(from, to)?.into_iter().filter(|step| !in_git(&step.path)).collect())
-    }
-
     pub(crate) fn reported(&self, steps: &[Step]) -> Vec<Change> {
         let named = |path| self.tracks.get(path).is_some_and(|track: &Track| track.named);
         steps.iter().filter(|s| !in_git(&s.path) || named(&s.path)).map(Step::change).collect()
     }
 
-    /// Takes in one record of the log.
-    pub(crate) fn replay(&mut self, record: &[u8]) -> Option<()> {
-        match record.split_first()? {
-            (&FILES, files) => return self.replay_files(Fields(files)),
-            (&NOTE, note) => match serde_json::from_slice(note).ok()? {
-                Note::Created(origin) => self.origin = Some(*origin),
-                Note::RolledBack(paths) => self.rolled_back.extend(paths),
-                Note::Intent(intent) => self.unfinished = Some(intent),
-                Note::Reversed => self.unfinished = None,
-                Note::Done => match self.unfinished.take()? {
-                    intent if intent.from < intent.to => self.applied.push(intent),
-                    _ => drop(self.applied.pop()),
-                },
-            },
-            _ => return None,
+    /// Takes in one record of the log. `None` if it does not fit what came before.
+    pub(crate) fn replay(&mut self, record: Record) -> Option<()> {
+        match record {
+            Record::Files(checkpoint, sightings) => self.take_in(checkpoint, sightings),
+            Record::FirstFiles(checkpoint, sightings) => {
+                self.take_in(checkpoint, sightings);
+                self.first_format_until = self.latest();
+            }
+            Record::Note(note) => return self.take_note(*note),
         }
         Some(())
     }
 
-    /// For a stretch of the log, whose notes may refer to what came before it.
-    pub(crate) fn replay_if_files(&mut self, record: &[u8]) {
-        if let Some((&FILES, files)) = record.split_first() {
-            self.replay_files(Fields(files));
+    fn take_note(&mut self, note: Note) -> Option<()> {
+        match note {
+            Note::Created(origin) => {
+                (self.origin, self.is_complete) = (*origin, true);
+            }
+            Note::Surveyed(upstream) => self.take_upstream(upstream),
+            Note::Moved { root, identity } => {
+                (self.origin.root, self.origin.identity) = (Some(root), identity);
+            }
+            Note::Kept { from, paths } => {
+                for path in paths {
+                    self.kept.entry(path.0).or_insert(from);
+                }
+            }
+            Note::RolledBack(paths) => self.rolled_back.extend(paths),
+            Note::Rewritten(rewrite) => self.rewrite(*rewrite),
+            Note::Written => self.unwritten.clear(),
+            Note::Intent(intent) => self.unfinished = Some(self.transfer_of(&intent)?),
+            Note::Begun(transfer) => self.unfinished = Some(*transfer),
+            Note::Staged(marks) => self.unfinished.as_mut()?.marks = Some(marks),
+            Note::Reversed => self.unfinished = None,
+            Note::Done => {
+                let mut transfer = self.unfinished.take()?;
+                self.move_bases(std::mem::take(&mut transfer.moves));
+                transfer.then.take().into_iter().for_each(|rewrite| self.rewrite(rewrite));
+                if transfer.undoes {
+                    self.applied.pop();
+                } else if !transfer.writes.is_empty() {
+                    self.applied.push(transfer);
+                }
+            }
+            Note::Branched(branched) => self.branches.push(branched),
+        }
+        Some(())
+    }
+
+    fn take_upstream(&mut self, mut upstream: Upstream) {
+        if let Some(rules) = upstream.rules.take() {
+            self.origin.rules = rules;
+        }
+        self.upstreams.push(upstream);
+    }
+
+    fn rewrite(&mut self, rewrite: Rewrite) {
+        let Rewrite { steps, moves, refused, upstream, time } = rewrite;
+        let checkpoint = self.latest() + 1;
+        let seen = |step: &Step| Sighting { modified: time, ..Sighting::of(&step.path, step.new) };
+        self.take_in(checkpoint, steps.iter().map(seen).collect());
+        self.rewrites.insert(checkpoint);
+        self.unwritten.extend(steps);
+        self.refused.extend(refused);
+        self.move_bases(moves);
+        upstream.into_iter().for_each(|upstream| self.take_upstream(upstream));
+    }
+
+    fn move_bases(&mut self, moves: Vec<Move>) {
+        for Move { path, at, entry, source, extra } in moves {
+            let track = self.tracks.entry(path.clone()).or_default();
+            (track.source, track.extra) = (source, extra.unwrap_or(track.extra));
+            let versions = self.bases.entry(path).or_default();
+            versions.retain(|(id, _)| *id != at);
+            versions.insert(versions.partition_point(|(id, _)| *id < at), (at, entry));
         }
     }
 
-    fn replay_files(&mut self, mut fields: Fields) -> Option<()> {
-        let id = fields.number()?;
-        let mut sightings = Vec::new();
-        while !fields.0.is_empty() {
-            sightings.push(Sighting::read(&mut fields)?);
-        }
-        let mut changed = Vec::new();
-        if id == 0 && self.tracks.is_empty() {
+    fn take_in(&mut self, checkpoint: u64, sightings: Vec<Sighting>) {
+        if checkpoint == 0 && self.tracks.is_empty() && !self.is_complete {
             // A map is built much faster from all its entries than grown by each.
             let first = |seen: Sighting| {
                 let mut track = Track::default();
-                track.take_in(id, &seen);
+                track.take_in(checkpoint, &seen);
                 (seen.path, track)
             };
             self.tracks = sightings.into_iter().map(first).collect();
-        } else {
-            for seen in sightings {
-                if self.tracks.entry(seen.path.clone()).or_default().take_in(id, &seen) && id > 0 {
-                    changed.push(seen.path);
-                }
+            return;
+        }
+        let mut changed = Vec::new();
+        for seen in sightings {
+            let is_unknown = !self.tracks.contains_key(&seen.path);
+            if !self.tracks.entry(seen.path.clone()).or_default().take_in(checkpoint, &seen) {
+                continue;
+            }
+            if checkpoint > 0 {
+                changed.push(seen.path);
+            } else if is_unknown && self.is_complete {
+                // A later run's rules brought it into view. It did not come from the checkout.
+                self.bases.insert(seen.path, vec![(0, None)]);
             }
         }
-        if id > self.latest() {
+        if checkpoint > self.latest() {
             self.touched.push(changed);
+        } else if let Some(last) = self.touched.last_mut() {
+            last.extend(changed);
         }
-        Some(())
     }
 }
 
-/// Whether `map` has a path inside `folder`.
-pub(crate) fn has_below<T>(map: &BTreeMap<Name, T>, folder: &[u8]) -> bool {
+/// The entries of `map` inside `folder`.
+pub(crate) fn below<'a, T>(
+    map: &'a BTreeMap<Name, T>,
+    folder: &[u8],
+) -> impl Iterator<Item = (&'a Name, &'a T)> + use<'a, T> {
     let start = [folder, b"/"].concat();
-    let mut after = map.range::<[u8], _>((Bound::Included(&*start), Bound::Unbounded));
-    after.next().is_some_and(|(path, _)| path.starts_with(&start))
+    let after = map.range::<[u8], _>((Bound::Included(&*start), Bound::Unbounded));
+    after.take_while(move |(path, _)| path.starts_with(&start))
 }
 
-impl Note {
-    pub(crate) fn record(&self) -> Result<Vec<u8>> {
-        Ok([vec![NOTE], serde_json::to_vec(self)?].concat())
-    }
-}
-
-impl Sighting {
-    /// The next one of a [`files_record`].
-    fn read(fields: &mut Fields) -> Option<Self> {
-        let length = fields.number()?;
-        let (path, stamp, [named, kind]) =
-            (fields.take(length)?, fields.number()?, fields.array()?);
-        let kinds = [Kind::File, Kind::Executable, Kind::Link, Kind::Unkept];
-        let entry = match kinds.get(usize::from(kind)) {
-            Some(&kind) => Some(Entry {
-                kind,
-                permissions: u32::from_le_bytes(fields.array()?),
-                hash: fields.array()?,
-                offset: fields.number()?,
-                size: fields.number()?,
-            }),
-            None => None,
-        };
-        Some(Self { path: path.to_vec(), entry, stamp, named: named != 0 })
-    }
-}
-
-pub(crate) fn files_record(checkpoint: u64, sightings: &[Sighting]) -> Vec<u8> {
-    let mut record = vec![FILES];
-    record.extend(checkpoint.to_le_bytes());
-    for Sighting { path, entry, stamp, named } in sightings {
-        record.extend((path.len() as u64).to_le_bytes());
-        record.extend(path);
-        record.extend(stamp.to_le_bytes());
-        record.extend([u8::from(*named), entry.map_or(u8::MAX, |entry| entry.kind as u8)]);
-        if let Some(entry) = entry {
-            record.extend(entry.permissions.to_le_bytes());
-            record.extend(entry.hash);
-            record.extend(entry.offset.to_le_bytes());
-            record.extend(entry.size.to_le_bytes());
-        }
-    }
-    record
+pub(crate) fn has_below<T>(map: &BTreeMap<Name, T>, folder: &[u8]) -> bool {
+    below(map, folder).next().is_some()
 }

@@ -2,23 +2,30 @@
 //!
 //! `docs/workspaces.md` describes the behaviour, the limits and the format on disk.
 
+mod apply;
+mod cache;
 mod changes;
 mod contents;
 mod copy;
+mod delivery;
+mod entry;
 mod folder;
 mod git;
 mod history;
 mod lines;
 mod log;
+mod merge;
 mod parcel;
 mod patch;
 mod rules;
 mod scan;
 mod session;
 mod source;
-mod transfer;
+mod sync;
+mod text;
 mod tree;
 mod undo;
+mod untracked;
 mod view;
 mod walk;
 mod watch;
@@ -32,13 +39,15 @@ use glas_core::Error;
 use glas_core::evidence::{FileChange, FileStatus};
 use glas_core::text::{path_label, visible_line};
 
+pub use apply::Plan;
+pub use cache::{Cache, Claim, Earlier};
 pub use changes::Look;
-pub use git::branch::Branched;
+pub use git::branch::Branch;
 pub use parcel::{Depot, Load};
 pub use patch::Patch;
 pub use session::SessionFiles;
-pub use source::Source;
-pub use transfer::Transfer;
+pub use source::{Source, Wanted};
+pub use sync::Synced;
 pub use undo::Revert;
 
 /// What a sandbox needs to know about a session's files.
@@ -48,7 +57,7 @@ pub struct Layout {
     pub files: PathBuf,
     /// The topmost ignored paths that were not copied, from the source's root.
     pub left_behind: Vec<PathBuf>,
-    /// Host paths, some of them links, to mount read-only under the same names: the history.
+    /// Host paths to mount read-only under the same names: the history.
     pub read_only: Vec<PathBuf>,
 }
 
@@ -107,7 +116,7 @@ fn split(path: &[u8]) -> (&[u8], &[u8]) {
 }
 
 /// The folders above `path`, nearest first, without the root.
-fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn parents(path: &[u8]) -> impl Iterator<Item = &[u8]> + Clone {
     std::iter::successors(Some(split(path).0), |path| Some(split(path).0))
         .take_while(|path| !path.is_empty())
 }
@@ -122,6 +131,12 @@ fn in_git(path: &[u8]) -> bool {
             })
         })
     })
+}
+
+/// Whether a path that came from a workspace stays inside it, and out of `.git`.
+fn is_plain(path: &[u8]) -> bool {
+    !in_git(path)
+        && path.split(|byte| *byte == b'/').all(|name| !matches!(name, b"" | b"." | b".."))
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -9,8 +9,27 @@ use similar::algorithms::{DiffHook, myers};
 /// A longer stretch with no line to anchor on is replaced whole.
 const MAX_STRETCH: usize = 2000;
 
+/// A larger file, or one with more lines, counts as binary.
+pub(crate) const MAX_TEXT: u64 = 16 << 20;
+const MAX_LINES: usize = 1 << 20;
+/// How many unchanged lines a hunk has on each side.
+pub(crate) const CONTEXT: usize = 3;
+
 /// Old lines, and the new ones that take their place.
 pub(crate) type Edit = (Range<usize>, Range<usize>);
+
+pub(crate) fn is_text(bytes: &[u8]) -> bool {
+    !bytes.contains(&0) && bytes.split(|byte| *byte == b'\n').nth(MAX_LINES).is_none()
+}
+
+pub(crate) fn split(bytes: &[u8]) -> Vec<&[u8]> {
+    bytes.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
+/// The edits that a patch shows together.
+pub(crate) fn hunks(edits: &[Edit]) -> impl Iterator<Item = &[Edit]> {
+    edits.chunk_by(|one, next| next.0.start - one.0.end <= 2 * CONTEXT)
+}
 
 pub(crate) fn edits(old: &[&[u8]], new: &[&[u8]]) -> Vec<Edit> {
     let mut found = Edits::default();

@@ -49,14 +49,15 @@ impl Log {
             self.set_aside = Some(aside);
         }
         let length = record.len() as u64;
-        let frame =
-            [&length.to_le_bytes(), &(!length).to_le_bytes(), &*Sha256::digest(record), record]
-                .concat();
-        if let Err(error) = self.file.write_all_at(&frame, self.end) {
+        let head =
+            [&length.to_le_bytes(), &(!length).to_le_bytes(), &*Sha256::digest(record)].concat();
+        let body = self.end + head.len() as u64;
+        let written = self.file.write_all_at(&head, self.end);
+        if let Err(error) = written.and_then(|()| self.file.write_all_at(record, body)) {
             self.file.set_len(self.end)?;
             return Err(error.into());
         }
-        self.end += frame.len() as u64;
+        self.end = body + length;
         Ok(())
     }
 
@@ -117,5 +118,5 @@ pub(crate) fn open_private(path: &Path) -> io::Result<fs_err::File> {
 
 pub(crate) fn damaged(what: impl Display) -> Error {
     Error::new(Code::VERIFICATION_FAILED, format!("{what} is damaged"))
-        .hint("start a new session; this one's latest files are still in its `files` folder")
+        .hint("start a new session; `glas-harness diff --sealed` still prints each run's patch")
 }

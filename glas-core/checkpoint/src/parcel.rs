@@ -7,7 +7,7 @@ mod depot;
 mod fetch;
 mod rest;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use glas_core::Result;
@@ -15,10 +15,11 @@ use glas_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 pub use self::depot::Depot;
-use self::depot::Sender;
+use self::depot::{PIECE, Sender};
 pub(crate) use self::rest::Known;
-use crate::contents::{Entry, Kind};
-use crate::history::History;
+use crate::contents::{Contents, Extent};
+use crate::entry::Entry;
+use crate::history::record::Record;
 use crate::{Name, SessionFiles, as_name, in_git, log};
 
 /// In a session's folder, says which parcel the files there grew from.
@@ -29,10 +30,21 @@ struct Parcel {
     previous: Option<Digest>,
     /// In pieces.
     log: Vec<Digest>,
+    /// The versions that are too large for one blob, or that share content with earlier ones.
+    #[serde(default)]
+    extents: Vec<SentExtent>,
     /// The list of all that checkpoints do not track, in pieces.
     rest: Vec<Digest>,
     /// The sender's folder, which git's files name.
     dir: Name,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SentExtent {
+    segment: u64,
+    offset: u64,
+    length: u64,
+    digest: Digest,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,29 +73,50 @@ impl SessionFiles {
             Some(Receipt { parcel, log_end, rest }) => (Some(parcel), log_end, rest),
             None => (None, 0, Vec::new()),
         };
-        let (segment, mut added) = (self.log.since(from)?, History::default());
-        log::each_record(&segment, |record| added.replay_if_files(record));
-        let mut sender = Sender::new(depot);
-        let entries: BTreeMap<_, _> =
-            kept(&added).map(|(path, entry)| (entry.hash, (path, entry))).collect();
-        let digests: Vec<_> = entries.keys().copied().map(Digest::from_raw).collect();
+        let (segment, mut sender) = (self.log.since(from)?, Sender::new(depot));
+        let (entries, touches_git) = needs(&segment);
+        let (whole, large): (Vec<_>, Vec<_>) = entries.into_iter().partition(travels_whole);
+        let whole: BTreeMap<_, _> = whole.into_iter().map(|entry| (entry.hash, entry)).collect();
+        let digests: Vec<_> = whole.keys().copied().map(Digest::from_raw).collect();
         let lacking = sender.lacking(&digests)?;
-        for ((path, entry), digest) in entries.into_values().zip(digests) {
+        for (entry, digest) in whole.into_values().zip(digests) {
             if lacking.contains(&digest) {
-                sender.put(digest, self.contents.load(path, &entry)?)?;
+                sender.put(digest, self.contents.load(b"a file", &entry)?)?;
             }
         }
-        if load == Load::Everything
-            || rest.is_empty()
-            || added.tracks.keys().any(|path| in_git(path))
-        {
+        let extents = self.send_extents(&mut sender, &large)?;
+        if load == Load::Everything || rest.is_empty() || touches_git {
             let listed = self.send_rest(&mut sender, staying)?;
             rest = sender.pieces(&serde_json::to_vec(&listed)?)?;
         }
         let log = sender.pieces(&segment)?;
-        let parcel = Parcel { previous, log, rest: rest.clone(), dir: as_name(&self.dir) };
+        let parcel = Parcel { previous, log, extents, rest: rest.clone(), dir: as_name(&self.dir) };
         let parcel = sender.finish(serde_json::to_vec(&parcel)?)?;
         Receipt { parcel, log_end: from + segment.len() as u64, rest }.write(&self.dir)
+    }
+
+    /// Sends `entries` extent by extent, so that the older pieces of a file that grows are the same blobs.
+    fn send_extents(&self, sender: &mut Sender<'_>, entries: &[Entry]) -> Result<Vec<SentExtent>> {
+        let mut wanted = BTreeSet::new();
+        for entry in entries {
+            wanted.extend(self.contents.extents(entry)?.into_iter().chain(Contents::table(entry)));
+        }
+        let (mut sent, mut bytes) = (Vec::new(), Vec::new());
+        for Extent { segment, mut offset, length } in wanted {
+            let end = offset + length;
+            while offset < end {
+                let length = (end - offset).min(PIECE as u64);
+                self.contents.read(Extent { segment, offset, length }, &mut bytes)?;
+                sent.extend(sender.pieces(&bytes)?.pop().map(|digest| SentExtent {
+                    segment,
+                    offset,
+                    length,
+                    digest,
+                }));
+                offset += length;
+            }
+        }
+        Ok(sent)
     }
 }
 
@@ -100,9 +133,19 @@ impl Receipt {
     }
 }
 
-/// Every version whose content was kept.
-fn kept(history: &History) -> impl Iterator<Item = (&Name, Entry)> {
-    let all =
-        history.tracks.iter().flat_map(|(path, track)| track.entries().map(move |e| (path, e)));
-    all.filter(|(_, entry)| entry.kind != Kind::Unkept)
+/// The versions whose content a stretch of the log needs, and whether git's files are among them.
+fn needs(log: &[u8]) -> (Vec<Entry>, bool) {
+    let (mut entries, mut touches_git) = (Vec::new(), false);
+    log::each_record(log, |bytes| {
+        let Some(record) = Record::read(bytes) else { return };
+        entries.extend(record.entries());
+        touches_git |=
+            matches!(&record, Record::Files(_, seen) if seen.iter().any(|it| in_git(&it.path)));
+    });
+    (entries, touches_git)
+}
+
+/// Whether a version is one blob under its own hash, which all sessions then share.
+fn travels_whole(entry: &Entry) -> bool {
+    entry.place.extents == 0 && entry.size <= PIECE as u64
 }

@@ -1,50 +1,104 @@
 //! Writes patches in git's format, without git.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use glas_core::{Code, Error, Result};
+use glas_core::Result;
+use glas_core::digest::Digest;
+use glas_core::text::path_label;
 
-use crate::contents::{Entry, Kind};
-use crate::history::Step;
-use crate::{Change, SessionFiles, as_name, label, lines};
+use crate::entry::{Entry, Kind, Step};
+use crate::git::object::Format;
+use crate::lines::{self, CONTEXT, MAX_TEXT};
+use crate::{Change, SessionFiles, as_name, as_path, label, merge};
 
-const CONTEXT: usize = 3;
-/// Larger files go into a patch as binary ones.
-const MAX_TEXT: usize = 16 << 20;
-const MAX_PATCH: usize = 1 << 30;
+/// How much a patch holds where an apply can bring the rest, and where nothing else can.
+const MAX_PATCH: u64 = 32 << 20;
+const MAX_ONLY_PATCH: u64 = 1 << 30;
 
-/// A patch that `git apply` accepts.
+/// What a run itself changed.
 #[derive(Debug)]
 pub struct Patch {
-    /// Its text, which holds the files' own bytes and so need not be UTF-8.
-    pub bytes: Vec<u8>,
-    /// What it changes.
+    /// Text that `git apply` accepts. It holds the files' own bytes, and so need not be UTF-8.
+    /// An empty patch has no file.
+    pub text: Option<std::fs::File>,
+    pub digest: Digest,
     pub files: Vec<Change>,
+    /// Those of the files that it has no room for.
+    pub omitted: Vec<String>,
+}
+
+/// Counts and hashes what passes.
+struct Measured<W> {
+    to: W,
+    length: u64,
+    hash: crate::git::object::Hasher,
+}
+
+impl<W: Write> Write for Measured<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.to.write_all(bytes)?;
+        self.hash.update(bytes);
+        self.length += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.to.flush()
+    }
+}
+
+fn measured<W>(to: W) -> Measured<W> {
+    Measured { to, length: 0, hash: Format::Sha256.hasher() }
 }
 
 impl SessionFiles {
-    /// The net changes, without anything that has a `.git` component.
-    pub fn patch(&self, from: u64, to: u64) -> Result<Patch> {
-        self.patch_of(from, to, |_| true)
+    /// How the `wanted` paths of what is delivered changed between two checkpoints.
+    pub fn patch(&self, from: u64, to: u64, wanted: impl Fn(&Path) -> bool) -> Result<Patch> {
+        let mut steps = self.delivered_between(from, to)?;
+        steps.retain(|step| wanted(as_path(&step.path)));
+        let files = steps.iter().map(Step::change).collect();
+        if steps.is_empty() {
+            return Ok(Patch { text: None, digest: Digest::of(""), files, omitted: Vec::new() });
+        }
+        let mut out = BufWriter::new(measured(tempfile::tempfile_in(&self.dir)?));
+        let omitted = self.write_patch(&mut out, &steps)?;
+        let Measured { to, hash, .. } = out.into_inner().map_err(io::Error::from)?;
+        let digest = Digest::from_raw(hash.finish().try_into().unwrap_or_default());
+        Ok(Patch { text: Some(to), digest, files, omitted })
     }
 
-    /// As [`patch`](Self::patch), for the `wanted` paths alone.
-    pub fn patch_of(&self, from: u64, to: u64, wanted: impl Fn(&Path) -> bool) -> Result<Patch> {
-        let mut steps = self.history.outgoing(from, to)?;
-        steps.retain(|step| wanted(crate::as_path(&step.path)));
-        let mut bytes = Vec::new();
-        for step in &steps {
-            self.write_step(&mut bytes, step, true)?;
-            if bytes.len() > MAX_PATCH {
-                return Err(Error::new(Code::LIMIT_EXCEEDED, "the patch is larger than 1 GiB")
-                    .hint("bring the changes out with `glas-harness apply`"));
+    /// Gives the paths that the patch has no room for. The largest files are the ones left out.
+    pub(crate) fn write_patch(&self, out: &mut dyn Write, steps: &[Step]) -> Result<Vec<String>> {
+        let mut room = if self.history.origin.root.is_some() { MAX_PATCH } else { MAX_ONLY_PATCH };
+        let size =
+            |step: &Step| step.old.iter().chain(&step.new).map(|side| side.size).sum::<u64>();
+        let mut omitted = vec![false; steps.len()];
+        if steps.iter().map(size).sum::<u64>() > room {
+            let mut by_size: Vec<_> = steps.iter().zip(&mut omitted).collect();
+            by_size.sort_by_key(|(step, _)| size(step));
+            for (step, omitted) in by_size {
+                let mut needed = measured(io::sink());
+                match step.old.zip(step.new) {
+                    Some((old, new)) if old.hash == new.hash => {}
+                    Some((old, new)) if old.size.max(new.size) <= MAX_TEXT => {
+                        self.write_step(&mut needed, step, true)?;
+                    }
+                    _ => needed.length = size(step),
+                }
+                *omitted = needed.length > room;
+                room -= if *omitted { 0 } else { needed.length };
             }
         }
-        Ok(Patch { bytes, files: steps.iter().map(Step::change).collect() })
+        let of = |wanted| steps.iter().zip(&omitted).filter(move |(_, is)| **is == wanted);
+        for (step, _) in of(true) {
+            writeln!(out, "# Too large for this patch: {}", quoted("", &step.path))?;
+        }
+        of(false).try_for_each(|(step, _)| self.write_step(out, step, true))?;
+        Ok(of(true).map(|(step, _)| path_label(as_path(&step.path))).collect())
     }
 
     /// The changes to `paths`, for a person to read. Control characters are left to the caller.
@@ -52,71 +106,102 @@ impl SessionFiles {
         self.history.require(from.max(to))?;
         let mut out = Vec::new();
         for path in paths.iter().map(|path| as_name(path)) {
-            let (old, new) = (self.history.at(&path, from), self.history.at(&path, to));
-            if old == new {
-                continue;
-            }
-            if old.iter().chain(&new).any(|entry| entry.kind == Kind::Unkept) {
-                writeln!(out, "{} changed, and is too large to show", label(&path))?;
-            } else {
-                self.write_step(&mut out, &Step { path, old, new }, false)?;
+            let step =
+                Step { old: self.history.at(&path, from), new: self.history.at(&path, to), path };
+            if step.is_unkept() && step.old != step.new {
+                writeln!(out, "{} changed, and is too large to show", label(&step.path))?;
+            } else if step.old != step.new {
+                self.write_step(&mut out, &step, false)?;
             }
         }
         Ok(String::from_utf8_lossy(&out).into_owned())
     }
 
-    fn write_step(&self, out: &mut Vec<u8>, step: &Step, binaries: bool) -> Result<()> {
+    fn write_step(&self, out: &mut dyn Write, step: &Step, binaries: bool) -> Result<()> {
         let Step { path, old, new } = step;
         let is_link = |entry: &Entry| entry.kind == Kind::Link;
         if old.zip(*new).is_some_and(|(old, new)| is_link(&old) != is_link(&new)) {
             self.write_step(out, &Step { new: None, ..step.clone() }, binaries)?;
             return self.write_step(out, &Step { old: None, ..step.clone() }, binaries);
         }
-        let load = |entry: Option<Entry>| entry.map(|e| self.contents.load(path, &e)).transpose();
-        let (before, after) = (load(*old)?, load(*new)?);
         let (a, b) = (quoted("a/", path), quoted("b/", path));
-        writeln!(out, "diff --git {a} {b}")?;
+        // Git refuses a patch with a part in which it sees no change, so it must not see this one.
+        let comment = if step.shows_in_git() { "" } else { "# " };
+        writeln!(out, "{comment}diff --git {a} {b}")?;
         let mut same_mode = String::new();
-        match (old.map(|e| e.kind.git_mode()), new.map(|e| e.kind.git_mode())) {
+        match modes(step) {
             (Some(old), Some(new)) if old == new => same_mode = format!(" {old:o}"),
             (Some(old), Some(new)) => writeln!(out, "old mode {old:o}\nnew mode {new:o}")?,
             (Some(old), None) => writeln!(out, "deleted file mode {old:o}")?,
             (None, new) => writeln!(out, "new file mode {:o}", new.unwrap_or_default())?,
         }
-        if before == after {
+        if old.map(|entry| entry.hash) == new.map(|entry| entry.hash) {
             return Ok(());
         }
-        let sides = [&before, &after].map(|bytes| bytes.as_deref().unwrap_or_default());
-        let binary = sides.iter().any(|bytes| bytes.len() > MAX_TEXT || bytes.contains(&0));
-        let format = self.origin.format;
-        let [old_id, new_id] = [&before, &after].map(|bytes| {
-            let id = bytes.as_ref().map_or(vec![0; format.len()], |b| format.id("blob", b));
-            // Git applies a binary patch only if it names both contents in full.
-            hex::encode(id).chars().take(if binary { 64 } else { 7 }).collect::<String>()
-        });
-        writeln!(out, "index {old_id}..{new_id}{same_mode}")?;
-        let [before, after] = sides;
-        if binary && binaries {
-            writeln!(out, "GIT binary patch")?;
-            write_literal(out, after)?;
-            write_literal(out, before)?;
-        } else if binary {
-            writeln!(out, "Binary files {a} and {b} differ")?;
-        } else if before != after {
-            let tab = if path.contains(&b' ') { "\t" } else { "" };
-            let [a, b] = [(old, a), (new, b)]
-                .map(|(entry, name)| entry.map_or("/dev/null".into(), |_| name + tab));
-            writeln!(out, "--- {a}\n+++ {b}")?;
-            write_hunks(out, before, after)?;
+        let text = |side: Option<Entry>| {
+            merge::text(&self.contents, side.map(|entry| Entry { kind: Kind::File, ..entry }))
+        };
+        let texts =
+            text(*old)?.map(|old| text(*new).map(|new| Some(old).zip(new))).transpose()?.flatten();
+        // Git applies a binary patch only if it names both contents in full.
+        let digits = if texts.is_some() { 7 } else { 64 };
+        let [old_id, new_id] = [self.blob_id(path, *old)?, self.blob_id(path, *new)?];
+        writeln!(out, "index {old_id:.digits$}..{new_id:.digits$}{same_mode}")?;
+        match texts {
+            None if binaries => {
+                writeln!(out, "GIT binary patch")?;
+                self.write_literal(out, path, *new)?;
+                self.write_literal(out, path, *old)?;
+            }
+            None => writeln!(out, "Binary files {a} and {b} differ")?,
+            Some((before, after)) if before == after => {}
+            Some((before, after)) => {
+                let tab = if path.contains(&b' ') { "\t" } else { "" };
+                let [a, b] = [(old, a), (new, b)]
+                    .map(|(entry, name)| entry.map_or("/dev/null".into(), |_| name + tab));
+                writeln!(out, "--- {a}\n+++ {b}")?;
+                write_hunks(out, &before, &after)?;
+            }
         }
         Ok(())
     }
+
+    /// The id that git gives the bytes as they are. No file has all zeros.
+    pub(crate) fn blob_id(&self, path: &[u8], side: Option<Entry>) -> Result<String> {
+        let format = self.history.origin.format;
+        let Some(entry) = side else { return Ok("00".repeat(format.len())) };
+        let mut id = format.object("blob", entry.size);
+        self.contents.copy(path, &entry, &mut id)?;
+        Ok(hex::encode(id.finish()))
+    }
+
+    fn write_literal(&self, out: &mut dyn Write, path: &[u8], side: Option<Entry>) -> Result<()> {
+        writeln!(out, "literal {}", side.map_or(0, |entry| entry.size))?;
+        let mut deflated = ZlibEncoder::new(Base85 { out, line: Vec::new() }, Compression::fast());
+        side.iter().try_for_each(|entry| self.contents.copy(path, entry, &mut deflated))?;
+        let mut encoder = deflated.finish()?;
+        encoder.end_line()?;
+        Ok(writeln!(encoder.out)?)
+    }
 }
 
-fn write_hunks(out: &mut Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<()> {
-    let [old, new] = [old, new].map(|b| b.split_inclusive(|b| *b == b'\n').collect::<Vec<_>>());
+/// Git's modes, but the real ones where a file is made private. Git reads those as its own.
+fn modes(step: &Step) -> (Option<u32>, Option<u32>) {
+    let is_private = match (step.old, step.new) {
+        (Some(old), Some(new)) => new.tightened_since(&old) != 0 || !step.shows_in_git(),
+        (None, Some(new)) => new.is_file() && new.permissions & 0o044 != 0o044,
+        _ => false,
+    };
+    let mode = |entry: Entry| {
+        if is_private { 0o100_000 | entry.permissions } else { entry.kind.git_mode() }
+    };
+    (step.old.map(mode), step.new.map(mode))
+}
+
+fn write_hunks(out: &mut dyn Write, old: &[u8], new: &[u8]) -> io::Result<()> {
+    let [old, new] = [old, new].map(lines::split);
     let edits = lines::edits(&old, &new);
-    for hunk in edits.chunk_by(|one, next| next.0.start - one.0.end <= 2 * CONTEXT) {
+    for hunk in lines::hunks(&edits) {
         let (Some(first), Some(last)) = (hunk.first(), hunk.last()) else { continue };
         let (lead, trail) = (first.0.start.min(CONTEXT), (old.len() - last.0.end).min(CONTEXT));
         let span = |start: usize, end: usize| match end + trail + lead - start {
@@ -128,42 +213,72 @@ fn write_hunks(out: &mut Vec<u8>, old: &[u8], new: &[u8]) -> io::Result<()> {
         writeln!(out, "@@ -{} +{} @@", spans.0, spans.1)?;
         let mut next = first.0.start - lead;
         for (removed, added) in hunk {
-            write_lines(out, b' ', &old, next..removed.start);
-            write_lines(out, b'-', &old, removed.clone());
-            write_lines(out, b'+', &new, added.clone());
+            write_lines(out, b' ', &old, next..removed.start)?;
+            write_lines(out, b'-', &old, removed.clone())?;
+            write_lines(out, b'+', &new, added.clone())?;
             next = removed.end;
         }
-        write_lines(out, b' ', &old, next..next + trail);
+        write_lines(out, b' ', &old, next..next + trail)?;
     }
     Ok(())
 }
 
-fn write_lines(out: &mut Vec<u8>, mark: u8, lines: &[&[u8]], range: Range<usize>) {
+fn write_lines(
+    out: &mut dyn Write,
+    mark: u8,
+    lines: &[&[u8]],
+    range: Range<usize>,
+) -> io::Result<()> {
     for line in lines.get(range).unwrap_or_default() {
-        out.push(mark);
-        out.extend_from_slice(line);
+        out.write_all(&[mark])?;
+        out.write_all(line)?;
         if !line.ends_with(b"\n") {
-            out.extend_from_slice(b"\n\\ No newline at end of file\n");
+            out.write_all(b"\n\\ No newline at end of file\n")?;
         }
+    }
+    Ok(())
+}
+
+/// Git's base 85, each line led by a letter that gives its length.
+struct Base85<'a> {
+    out: &'a mut dyn Write,
+    line: Vec<u8>,
+}
+
+impl Base85<'_> {
+    const LINE: usize = 52;
+
+    fn end_line(&mut self) -> io::Result<()> {
+        const DIGITS: &[u8] =
+            b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+        if self.line.is_empty() {
+            return Ok(());
+        }
+        let mut text = Vec::with_capacity(2 * Self::LINE);
+        text.extend(DIGITS.get(9 + self.line.len()));
+        for group in self.line.chunks(4) {
+            let word = group.iter().chain(&[0; 3]).take(4).fold(0, |w, b| w << 8 | usize::from(*b));
+            text.extend((0..5).rev().filter_map(|at| DIGITS.get(word / 85_usize.pow(at) % 85)));
+        }
+        text.push(b'\n');
+        self.line.clear();
+        self.out.write_all(&text)
     }
 }
 
-/// Deflated, then in git's base 85, each line led by a letter that gives its length.
-fn write_literal(out: &mut Vec<u8>, bytes: &[u8]) -> io::Result<()> {
-    const DIGITS: &[u8] =
-        b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
-    writeln!(out, "literal {}", bytes.len())?;
-    let mut deflated = ZlibEncoder::new(Vec::new(), Compression::fast());
-    deflated.write_all(bytes)?;
-    for line in deflated.finish()?.chunks(52) {
-        out.extend(DIGITS.get(9 + line.len()));
-        for group in line.chunks(4) {
-            let word = group.iter().chain(&[0; 3]).take(4).fold(0, |w, b| w << 8 | usize::from(*b));
-            out.extend((0..5).rev().filter_map(|at| DIGITS.get(word / 85_usize.pow(at) % 85)));
+impl Write for Base85<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let count = bytes.len().min(Self::LINE - self.line.len());
+        self.line.extend(bytes.iter().take(count));
+        if self.line.len() == Self::LINE {
+            self.end_line()?;
         }
-        out.push(b'\n');
+        Ok(count)
     }
-    writeln!(out)
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 fn quoted(side: &str, path: &[u8]) -> String {

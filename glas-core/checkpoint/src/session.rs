@@ -1,58 +1,85 @@
 //! Makes and opens a session's files.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use glas_core::text::path_label;
 use glas_core::{Code, Error, Result};
+use rustix::fs::AtFlags;
 
+use crate::cache::{Cache, Earlier};
 use crate::changes::Lookout;
 use crate::contents::Contents;
-use crate::folder::{Folder, Unlock};
-use crate::history::{History, Note, Sighting, Track, files_record, has_below};
+use crate::folder::{Folder, Unlock, present};
+use crate::history::note::{Branched, Note};
+use crate::history::record::{Record, Sighting};
+use crate::history::{History, Track};
 use crate::log::{self, Log};
 use crate::parcel::Known;
+use crate::rules::Compiled;
 use crate::scan::MAX_DEPTH;
-use crate::source::Origin;
-use crate::{Change, Guarded, Layout, Source, as_name, as_path, copy, in_git, parents};
+use crate::view::View;
+use crate::{Change, Guarded, Layout, Name, Source, as_name, as_path, copy, in_git, parents};
 
-/// A workspace and its checkpoints, of which 0 is the baseline. The caller holds the session's lock.
+/// A workspace and its checkpoints, of which 0 is the copy. Only the session's owner may change it.
 pub struct SessionFiles {
     pub(crate) dir: PathBuf,
-    pub(crate) origin: Origin,
     pub(crate) history: History,
     pub(crate) contents: Contents,
     pub(crate) log: Log,
+    /// Whether records are only taken in, and not written.
+    is_reader: bool,
     pub(crate) known: Known,
     pub(crate) guarded: Option<Arc<dyn Guarded>>,
+    pub(crate) compiled: Compiled,
     pub(crate) lookout: Option<Lookout>,
     pub(crate) walks: u64,
+    /// What was out of view at the last look, if there has been one.
+    pub(crate) skipped: Option<BTreeSet<Name>>,
+    /// The ignored paths that git's index has gained.
+    pub(crate) added: BTreeMap<Name, ()>,
+    /// The ignored paths that stay in a sandbox on another machine, and whether each is a folder.
+    pub(crate) remote: BTreeMap<Name, bool>,
 }
 
 impl SessionFiles {
-    /// Copies the source into `dir`. Nothing else may write there until this returns.
-    pub fn create(dir: &Path, source: Source, guarded: Arc<dyn Guarded>) -> Result<Self> {
+    /// Copies the source into `dir`, with what `cache` gave it. Nothing else may write there until this returns.
+    pub fn create(
+        dir: &Path,
+        source: Source,
+        cache: Option<(&Cache, Earlier)>,
+        guarded: Arc<dyn Guarded>,
+    ) -> Result<Self> {
         source.layout(dir)?;
         let dir = std::path::absolute(dir)?;
         let log = Log::open(&dir, |_| None).map_err(|_| {
             Error::new(Code::CONFLICT, format!("{} already holds a session", dir.display()))
         })?;
-        let contents = Contents::open(&dir)?;
-        let (origin, baseline) = copy::run(&dir, source, &contents, &*guarded)?;
-        let mut files = Self::new(dir, Origin::default(), History::default(), contents, log);
+        let (cache, earlier) = cache.unzip();
+        let (origin, baseline, upstream) = copy::run(&dir, source, earlier.unwrap_or_default())?;
+        let mut files = Self::new(dir, History::default(), log, false)?;
         files.guarded = Some(guarded);
-        files.record(&files_record(0, &baseline))?;
+        files.record(Record::Files(0, baseline))?;
         files.name_git_paths()?;
-        let created = Note::Created(Box::new(origin));
-        files.log.append(&created.record()?)?;
-        if let Note::Created(origin) = created {
-            files.origin = *origin;
-        }
+        files.record(Note::Surveyed(upstream).into())?;
+        files.record(Note::Created(Box::new(origin)).into())?;
+        cache.inspect(|cache| cache.remember(&files.dir));
         Ok(files)
     }
 
     /// Opens what [`create`](Self::create) made. Until [`guard`](Self::guard), no new ignored path is tracked.
     pub fn open(dir: &Path) -> Result<Self> {
+        Self::load(dir, false)?.with_first_format()
+    }
+
+    /// As [`open`](Self::open), for a review by someone who need not own the session.
+    pub fn read(dir: &Path) -> Result<Self> {
+        Self::load(dir, true)?.with_first_format()
+    }
+
+    pub(crate) fn load(dir: &Path, is_reader: bool) -> Result<Self> {
         let dir = std::path::absolute(dir)?;
         let missing = || {
             Error::new(Code::NOT_FOUND, format!("{} holds no complete workspace", dir.display()))
@@ -62,15 +89,49 @@ impl SessionFiles {
             return Err(missing());
         }
         let mut history = History::default();
-        let log = Log::open(&dir, |record| history.replay(record))?;
-        let origin = history.origin.take().ok_or_else(missing)?;
-        let contents = Contents::open(&dir)?;
-        Ok(Self::new(dir, origin, history, contents, log))
+        let log = Log::open(&dir, |record| history.replay(Record::read(record)?))?;
+        if history.is_complete { Self::new(dir, history, log, is_reader) } else { Err(missing()) }
     }
 
-    fn new(dir: PathBuf, origin: Origin, history: History, contents: Contents, log: Log) -> Self {
-        let known = Known::new();
-        Self { dir, origin, history, contents, log, known, guarded: None, lookout: None, walks: 0 }
+    fn new(dir: PathBuf, history: History, log: Log, is_reader: bool) -> Result<Self> {
+        Ok(Self {
+            contents: if is_reader { Contents::scratch(&dir) } else { Contents::own(&dir)? },
+            dir,
+            history,
+            log,
+            is_reader,
+            known: Known::new(),
+            guarded: None,
+            compiled: Compiled::default(),
+            lookout: None,
+            walks: 0,
+            skipped: None,
+            added: BTreeMap::new(),
+            remote: BTreeMap::new(),
+        })
+    }
+
+    /// Format 1 delivered every tracked file, and named its last branch in a file of its own.
+    fn with_first_format(mut self) -> Result<Self> {
+        if self.history.first_format_until == 0 {
+            return Ok(self);
+        }
+        let branched =
+            std::fs::read_to_string(self.dir.join("branched")).ok().and_then(|at| at.parse().ok());
+        if let Some(at) = branched.filter(|at| *at <= self.latest()) {
+            self.history.branches.push(Branched {
+                tip: self.head(at)?,
+                files: Some(at),
+                without: Vec::new(),
+            });
+        }
+        let until = self.history.first_format_until;
+        let was_delivered =
+            |path: &&Name| !in_git(path) && self.history.origin.ignores(path, false);
+        let ignored: Vec<_> =
+            self.history.touched(0, until)?.into_iter().filter(was_delivered).cloned().collect();
+        self.history.kept.extend(ignored.into_iter().map(|path| (path, 0)));
+        Ok(self)
     }
 
     /// What to tell the user, once, after a torn record has been set aside.
@@ -81,21 +142,7 @@ impl SessionFiles {
 
     /// Where the files are.
     pub fn layout(&self) -> Layout {
-        self.origin.layout(&self.dir)
-    }
-
-    /// Fails if the history that the workspace borrows is not on this machine.
-    pub fn require_history(&self) -> Result<()> {
-        let Some(repo) = &self.origin.repo else { return Ok(()) };
-        let Some((_, store)) =
-            repo.links(&self.dir).zip(&repo.stores).find(|(link, _)| !link.exists())
-        else {
-            return Ok(());
-        };
-        let cause =
-            format!("the session's history, {}, is not on this machine", crate::label(store));
-        Err(Error::new(Code::CONFLICT, cause)
-            .hint("go on where its repo is; a session on a repo by URL goes on anywhere"))
+        self.history.origin.layout(&self.dir)
     }
 
     /// The newest checkpoint.
@@ -103,24 +150,47 @@ impl SessionFiles {
         self.history.latest()
     }
 
-    /// Whether checkpoints have no use for `path`, nor for anything below it.
-    pub fn passes_over(&self, path: &Path, is_folder: bool) -> bool {
-        let (name, rules, tracks) = (as_name(path), &self.origin.rules, &self.history.tracks);
-        let ignored = !path.starts_with(".git")
-            && (rules.ignore(&name, is_folder) || parents(&name).any(|at| rules.ignore(at, true)));
-        let named = |guarded: &dyn Guarded| {
-            let label = path_label(path);
-            guarded.matches(&label) || is_folder && guarded.may_match_below(&label)
-        };
-        ignored
-            && !tracks.contains_key(&name)
-            && !has_below(tracks, &name)
-            && !self.guarded.as_deref().is_some_and(named)
+    /// `checked`, or the last of the checkpoints right after it that are not the agent's doing.
+    /// Those need no check by policy.
+    pub fn past_rewrites(&self, checked: u64) -> u64 {
+        self.history.past_rewrites(checked)
+    }
+
+    /// The checkout's HEAD when the workspace last followed it, and whether it had uncommitted changes.
+    pub fn source_state(&self) -> Result<(Option<String>, Option<bool>)> {
+        self.upstream(self.latest()).map(|(upstream, _)| (upstream.commit, upstream.dirty))
+    }
+
+    /// Whether a sandbox on another machine may keep `path`, with all below it, to itself.
+    pub fn leaves_remote(&mut self, path: &Path, is_folder: bool) -> bool {
+        let name = as_name(path);
+        let stays = self.is_out_of_view(&name, is_folder);
+        if stays && !parents(&name).any(|folder| self.remote.contains_key(folder)) {
+            self.remote.insert(name, is_folder);
+        } else if !stays {
+            self.remote.remove(&name);
+        }
+        stays
+    }
+
+    /// Whether checkpoints have no use for a path outside `.git`, nor for anything below it.
+    pub(crate) fn is_out_of_view(&self, path: &[u8], is_folder: bool) -> bool {
+        let view = View(self);
+        !as_path(path).starts_with(".git")
+            && self.history.origin.ignores(path, is_folder)
+            && self.ignored(path, is_folder, self.latest()).is_some()
+            && !(view.wants(path) || view.names(path) || is_folder && view.reaches_into(path))
     }
 
     /// The net changes, with guarded paths that are ignored or under `.git`.
     pub fn changes(&self, from: u64, to: u64) -> Result<Vec<Change>> {
         Ok(self.history.reported(&self.history.steps(from, to)?))
+    }
+
+    /// Removes the lock files of a git that was killed. Nothing may run in the workspace.
+    pub fn remove_git_locks(&self) -> Result<()> {
+        let git = Folder::root(&self.files(), Unlock::Writing)?.folder(b".git")?;
+        Ok(git.map_or(Ok(()), |git| remove_locks(&git, 0))?)
     }
 
     /// Deletes `dir`, whatever its depth and permissions. It need not exist.
@@ -143,9 +213,15 @@ impl SessionFiles {
         self.dir.join("files")
     }
 
-    pub(crate) fn record(&mut self, record: &[u8]) -> Result<()> {
-        self.log.append(record)?;
+    pub(crate) fn record(&mut self, record: Record) -> Result<()> {
+        if !self.is_reader {
+            self.log.append(&record.bytes()?)?;
+        }
         self.history.replay(record).ok_or_else(|| log::damaged("a new record"))
+    }
+
+    pub(crate) fn is_reader(&self) -> bool {
+        self.is_reader
     }
 
     /// Records which tracked paths under `.git` the rules name.
@@ -153,9 +229,24 @@ impl SessionFiles {
         let Some(rules) = &self.guarded else { return Ok(()) };
         let newly_named = |(path, track): (&Vec<u8>, &Track)| {
             let named = !track.named && in_git(path) && rules.matches(&path_label(as_path(path)));
-            named.then(|| Sighting { path: path.clone(), entry: track.now(), stamp: 0, named })
+            named.then(|| Sighting {
+                named,
+                modified: track.modified,
+                ..Sighting::of(path, track.now())
+            })
         };
         let named: Vec<_> = self.history.tracks.iter().filter_map(newly_named).collect();
-        if named.is_empty() { Ok(()) } else { self.record(&files_record(self.latest(), &named)) }
+        if named.is_empty() { Ok(()) } else { self.record(Record::Files(self.latest(), named)) }
     }
+}
+
+fn remove_locks(folder: &Folder, depth: usize) -> io::Result<()> {
+    for (name, is_folder) in folder.list()? {
+        if !is_folder && name.ends_with(b".lock") {
+            present(rustix::fs::unlinkat(&folder.fd, &*name, AtFlags::empty()))?;
+        } else if is_folder && depth < MAX_DEPTH && (depth > 0 || name != b"objects") {
+            folder.folder(&name)?.map_or(Ok(()), |inner| remove_locks(&inner, depth + 1))?;
+        }
+    }
+    Ok(())
 }

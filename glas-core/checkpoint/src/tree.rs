@@ -1,26 +1,29 @@
-//! Looks at, writes and deletes single paths in the workspace or the source, never through a link.
+//! Looks at single paths in the workspace or the checkout, and writes the workspace's. No link is
+//! followed.
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, Write as _};
+use std::io::{self, Write};
 use std::path::Path;
 
 use glas_core::{Code, Error, Result};
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::contents::{Contents, Entry, Kind, MAX_FILE};
-use crate::folder::{self, Folder, Unlock, present};
-use crate::history::Step;
-use crate::scan::{self, MAX_DEPTH};
+use crate::contents::{Contents, MAX_FILE};
+use crate::entry::{Entry, Kind, Step, deletions_first};
+use crate::folder::{Folder, Unlock, present};
+use crate::scan::MAX_DEPTH;
 use crate::{Name, failed, join, label, parents, split};
 
 /// A file is written under this name and then renamed, so that it is never seen half done.
 pub(crate) const PARTIAL: &[u8] = b".glas-harness-partial";
 
+/// Without this folder, git does not take `.git` for a repository. It may be empty.
+pub(crate) const REFS: &[u8] = b".git/refs";
+
 pub(crate) struct Tree {
-    root: Folder,
-    is_source: bool,
+    pub(crate) root: Folder,
 }
 
 /// What is at a path.
@@ -35,201 +38,168 @@ pub(crate) enum Found {
 }
 
 impl Found {
-    pub(crate) fn permissions(&self) -> Option<u32> {
-        match self {
-            Self::File(entry) if entry.kind != Kind::Link => Some(entry.permissions),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn is(&self, expected: Option<Entry>) -> bool {
-        *self == expected.map_or(Self::Nothing, Self::File)
+    pub(crate) fn entry(&self) -> Option<Entry> {
+        if let Self::File(entry) = self { Some(*entry) } else { None }
     }
 }
 
 impl Tree {
-    /// Writes here are synced, and never clear anything out of their way.
-    pub(crate) fn source(path: &Path) -> Result<Self> {
-        Ok(Self { root: Folder::root(path, Unlock::Nothing)?, is_source: true })
+    pub(crate) fn checkout(path: &Path) -> Result<Self> {
+        Ok(Self { root: Folder::root(path, Unlock::Nothing)? })
     }
 
     /// Writes here succeed whatever is in their way.
     pub(crate) fn workspace(path: &Path) -> Result<Self> {
-        Ok(Self { root: Folder::root(path, Unlock::Writing)?, is_source: false })
+        Ok(Self { root: Folder::root(path, Unlock::Writing)? })
     }
 
-    /// The open folder `path`, or what stops the way there.
-    fn reach(&self, path: &[u8], make: bool) -> io::Result<Result<Folder, Found>> {
+    /// The deepest open folder on the way to `path`, and the first part of `path` that is none.
+    pub(crate) fn nearest<'a>(&self, path: &'a [u8]) -> io::Result<(Folder, Option<&'a [u8]>)> {
         let mut folder = self.root.folder(b".")?.ok_or(Errno::NOENT)?;
-        let mut reached = Name::new();
-        for name in path.split(|byte| *byte == b'/').filter(|name| !name.is_empty()) {
-            reached = join(&reached, name);
-            if let Some(inner) = folder.folder(name)? {
-                folder = inner;
-                continue;
+        let way: Vec<_> = [path].into_iter().chain(parents(path)).collect();
+        for part in way.into_iter().rev().filter(|part| !part.is_empty()) {
+            match folder.folder(split(part).1)? {
+                Some(inner) => folder = inner,
+                None => return Ok((folder, Some(part))),
             }
-            match folder.stat(name)? {
-                Some(_) if make && !self.is_source => folder.remove_all(name)?,
-                Some(_) => return Ok(Err(Found::Behind(reached))),
-                None if make => {}
-                None => return Ok(Err(Found::Nothing)),
-            }
-            fs::mkdirat(&folder.fd, name, Mode::from_raw_mode(0o777))?;
-            self.sync(&folder.fd)?;
-            folder = folder.folder(name)?.ok_or(Errno::NOENT)?;
         }
-        Ok(Ok(folder))
+        Ok((folder, None))
     }
 
-    pub(crate) fn look(&self, path: &[u8]) -> Result<Found> {
+    /// What is at the step's path. A file with the content of either side shares its place in the
+    /// store, and any other is kept in `keep_in`, if that is given.
+    pub(crate) fn look(&self, step: &Step, keep_in: Option<&Contents>) -> Result<Found> {
         let look = || {
-            let (parent, name) = split(path);
-            let folder = match self.reach(parent, false)? {
-                Ok(folder) => folder,
-                Err(found) => return Ok(found),
+            let (parent, name) = split(&step.path);
+            let (folder, missing) = self.nearest(parent)?;
+            if let Some(part) = missing {
+                let blocked = folder.stat(split(part).1)?.is_some();
+                return Ok(if blocked { Found::Behind(part.to_vec()) } else { Found::Nothing });
+            }
+            let Some(meta) = folder.meta(name)? else { return Ok(Found::Nothing) };
+            if meta.kind().is_dir() {
+                return Ok(Found::Folder);
+            }
+            let mut sides = step.old.iter().chain(&step.new).filter(|side| side.size == meta.size);
+            let may_be_known = sides.clone().any(|side| side.kind != Kind::Unkept);
+            if meta.size > MAX_FILE && !may_be_known {
+                return Ok(Found::File(Entry::unkept(&meta)));
+            }
+            let found = match (folder.hash(name, &meta)?, keep_in) {
+                (Some(found), _) if let Some(side) = sides.find(|side| side.hash == found.hash) => {
+                    Some(Entry { place: side.place, ..found })
+                }
+                (Some(_), Some(contents)) => folder
+                    .read(name, &meta, |file, from| contents.keep_after(step.old, file, from))?,
+                (found, _) => found,
             };
-            Ok(match folder.stat(name)? {
-                None => Found::Nothing,
-                Some(stat) if folder::kind(&stat).is_dir() => Found::Folder,
-                Some(stat) if folder::size(&stat) > MAX_FILE => {
-                    Found::File(Entry::unkept(scan::stamp(&stat)))
-                }
-                Some(stat) => {
-                    scan::read(&folder, name, &stat, None)?.map_or(Found::Special, Found::File)
-                }
-            })
+            Ok(found.map_or(Found::Special, Found::File))
         };
-        look().map_err(failed("read", path))
+        look().map_err(failed("read", &step.path))
+    }
+
+    /// Whether a new file can go to `path`, where `found` is, once `leaving` have been deleted.
+    pub(crate) fn has_room(
+        &self,
+        path: &[u8],
+        found: &Found,
+        leaving: &BTreeSet<&[u8]>,
+    ) -> Result<bool> {
+        Ok(match found {
+            Found::Nothing => true,
+            Found::Behind(parent) => leaving.contains(&**parent),
+            Found::Folder => self.holds_only(path, leaving)?,
+            Found::File(_) | Found::Special => false,
+        })
     }
 
     /// Fails, naming the paths, unless each step starts from what is there.
-    pub(crate) fn check(&self, steps: &[Step]) -> Result<Vec<Found>> {
-        let leaving: BTreeSet<&[u8]> =
-            steps.iter().filter(|step| step.new.is_none()).map(|step| &*step.path).collect();
-        let (mut all, mut conflicts) = (Vec::new(), Vec::new());
-        for Step { path, old, .. } in steps {
-            let found = self.look(path)?;
-            let fits = match (&found, old) {
-                (Found::Behind(parent), None) => leaving.contains(&**parent),
-                (Found::Folder, None) => self.holds_only(path, &leaving, 0)?,
-                _ => found.is(*old),
+    pub(crate) fn check(&self, steps: &[Step]) -> Result<()> {
+        let (leaving, mut conflicts) = (leaving(steps), Vec::new());
+        for step in steps {
+            let found = self.look(step, None)?;
+            let fits = match step.old {
+                None => self.has_room(&step.path, &found, &leaving)?,
+                old => found.entry() == old,
             };
-            conflicts.extend((!fits).then_some(&**path));
-            all.push(found);
+            conflicts.extend((!fits).then_some(&*step.path));
         }
-        if conflicts.is_empty() { Ok(all) } else { Err(conflict(&conflicts)) }
+        if conflicts.is_empty() { Ok(()) } else { Err(changed_meanwhile(&conflicts)) }
     }
 
-    fn holds_only(&self, path: &[u8], files: &BTreeSet<&[u8]>, depth: usize) -> io::Result<bool> {
-        let Ok(names) = self.reach(path, false)?.map(|folder| folder.list()) else {
-            return Ok(false);
-        };
-        for (name, is_folder) in names? {
+    pub(crate) fn holds_only(&self, path: &[u8], files: &BTreeSet<&[u8]>) -> io::Result<bool> {
+        let (folder, None) = self.nearest(path)? else { return Ok(false) };
+        for (name, is_folder) in folder.list()? {
             let inner = join(path, &name);
-            if !(files.contains(&*inner)
-                || is_folder && depth < MAX_DEPTH && self.holds_only(&inner, files, depth + 1)?)
-            {
+            let may_enter = is_folder && parents(&inner).count() < MAX_DEPTH;
+            if !(files.contains(&*inner) || may_enter && self.holds_only(&inner, files)?) {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// Whether a file can go to `path` at no cost but empty folders.
-    pub(crate) fn is_vacant(&self, path: &[u8], found: &Found) -> Result<bool> {
-        Ok(*found == Found::Nothing
-            || *found == Found::Folder && self.holds_only(path, &BTreeSet::new(), 0)?)
-    }
-
-    /// Gives each path its new content and recorded permissions.
+    /// Gives each path its new content and permissions.
     pub(crate) fn restore(&self, contents: &Contents, steps: &[Step]) -> Result<()> {
-        for step in deletions_first(steps) {
-            self.put(contents, &step.path, step.new, step.new.map(|entry| entry.permissions))?;
+        deletions_first(steps)
+            .try_for_each(|(_, step)| self.put(contents, &step.path, step.new))?;
+        if steps.iter().any(|step| step.path == b".git/HEAD" && step.new.is_some()) {
+            self.make_folder(REFS)?;
         }
         Ok(())
     }
 
-    /// Writes or deletes one path. Without `permissions` the umask decides.
-    pub(crate) fn put(
-        &self,
-        contents: &Contents,
-        path: &[u8],
-        entry: Option<Entry>,
-        permissions: Option<u32>,
-    ) -> Result<()> {
+    /// Writes or deletes one path.
+    pub(crate) fn put(&self, contents: &Contents, path: &[u8], entry: Option<Entry>) -> Result<()> {
         let Some(entry) = entry else { return self.delete(path).map_err(failed("delete", path)) };
-        let bytes = contents.load(path, &entry)?;
-        self.write(path, entry.kind, &bytes, permissions).map_err(failed("write", path))
+        self.replace(path, |folder| create(folder, PARTIAL, contents, path, &entry).map(drop))
+    }
+
+    /// Puts at `path` what `make` creates under the name [`PARTIAL`].
+    pub(crate) fn replace(
+        &self,
+        path: &[u8],
+        make: impl FnOnce(&Folder) -> Result<()>,
+    ) -> Result<()> {
+        let (parent, name) = split(path);
+        let folder = self.make_folder(parent).map_err(failed("write", path))?;
+        folder.remove_all(PARTIAL)?;
+        make(&folder)?;
+        if folder.meta(name)?.is_some_and(|meta| meta.kind().is_dir()) {
+            folder.remove_all(name)?;
+        }
+        fs::renameat(&folder.fd, PARTIAL, &folder.fd, name)
+            .map_err(|e| failed("write", path)(e.into()))
     }
 
     pub(crate) fn make_folder(&self, path: &[u8]) -> io::Result<Folder> {
-        Ok(self.reach(path, true)?.map_err(|_| Errno::NOTDIR)?)
-    }
-
-    pub(crate) fn write(
-        &self,
-        path: &[u8],
-        kind: Kind,
-        bytes: &[u8],
-        bits: Option<u32>,
-    ) -> io::Result<()> {
-        let (parent, name) = split(path);
-        let folder = self.make_folder(parent)?;
-        folder.remove_all(PARTIAL)?;
-        if kind == Kind::Link {
-            fs::symlinkat(bytes, &folder.fd, PARTIAL)?;
-        } else {
-            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-            let mode = bits.unwrap_or(if kind == Kind::Executable { 0o777 } else { 0o666 });
-            let mode = Mode::from_raw_mode(mode);
-            let mut file = File::from(fs::openat(&folder.fd, PARTIAL, flags, mode)?);
-            file.write_all(bytes)?;
-            if bits.is_some() {
-                fs::fchmod(&file, mode)?;
-            }
-            self.sync(&file)?;
+        loop {
+            let (folder, missing) = self.nearest(path)?;
+            let Some(part) = missing else { return Ok(folder) };
+            folder.remove_all(split(part).1)?;
+            fs::mkdirat(&folder.fd, split(part).1, Mode::from_raw_mode(0o777))?;
         }
-        if folder.stat(name)?.is_some_and(|stat| folder::kind(&stat).is_dir())
-            && (!self.is_source || self.is_empty(path)?)
-        {
-            folder.remove_all(name)?;
-        }
-        fs::renameat(&folder.fd, PARTIAL, &folder.fd, name)?;
-        self.sync(&folder.fd)
-    }
-
-    fn is_empty(&self, path: &[u8]) -> io::Result<bool> {
-        self.holds_only(path, &BTreeSet::new(), 0)
     }
 
     fn delete(&self, path: &[u8]) -> io::Result<()> {
         let (parent, name) = split(path);
-        if let Ok(folder) = self.reach(parent, false)? {
+        if let (folder, None) = self.nearest(parent)? {
             match fs::unlinkat(&folder.fd, name, AtFlags::empty()) {
                 // Only a folder that was too deep to enter is tracked as one path.
-                Err(Errno::ISDIR) if parents(path).count() >= MAX_DEPTH && !self.is_source => {
-                    folder.remove_all(name)?;
+                Err(Errno::ISDIR) if parents(path).count() >= MAX_DEPTH => {
+                    folder.remove_all(name)?
                 }
                 Err(Errno::ISDIR) => {}
                 result => drop(present(result)?),
             }
-            self.sync(&folder.fd)?;
         }
-        self.prune(path)
+        self.prune(path, &|folder| folder == REFS)
     }
 
-    /// Clears what a write to `path` that was cut short may have left.
-    pub(crate) fn tidy(&self, path: &[u8], and_folders: bool) -> Result<()> {
-        if let Ok(folder) = self.reach(split(path).0, false)? {
-            folder.remove_all(PARTIAL)?;
-        }
-        Ok(if and_folders { self.prune(path) } else { Ok(()) }?)
-    }
-
-    /// Removes the empty folders above `path`, but not the one that makes `.git` a repository.
-    fn prune(&self, path: &[u8]) -> io::Result<()> {
-        for (above, name) in parents(path).take_while(|path| *path != b".git/refs").map(split) {
-            if let Ok(folder) = self.reach(above, false)?
+    /// Removes the empty folders above `path`, up to one that `stays`.
+    pub(crate) fn prune(&self, path: &[u8], stays: &dyn Fn(&[u8]) -> bool) -> io::Result<()> {
+        for (above, name) in parents(path).take_while(|folder| !stays(folder)).map(split) {
+            if let (folder, None) = self.nearest(above)?
                 && present(fs::unlinkat(&folder.fd, name, AtFlags::REMOVEDIR)).is_err()
             {
                 break;
@@ -237,25 +207,67 @@ impl Tree {
         }
         Ok(())
     }
+}
 
-    fn sync(&self, fd: impl std::os::fd::AsFd) -> io::Result<()> {
-        Ok(if self.is_source { fs::fsync(fd) } else { Ok(()) }?)
+/// Makes `name` in `folder` the version `entry` of `path`. Gives the open file, unless it is a link.
+pub(crate) fn create(
+    folder: &Folder,
+    name: &[u8],
+    contents: &Contents,
+    path: &[u8],
+    entry: &Entry,
+) -> Result<Option<File>> {
+    let made = if entry.kind == Kind::Link {
+        let target = contents.load(path, entry)?;
+        fs::symlinkat(target, &folder.fd, name)
+            .map(|()| None)
+            .map_err(|e| io::Error::from(e).into())
+    } else {
+        create_file(folder, name, entry.permissions).map_err(Error::from).and_then(|mut file| {
+            contents.copy(path, entry, &mut file as &mut dyn Write).map(|()| Some(file))
+        })
+    };
+    made.map_err(|error: Error| match error.code {
+        code if code == Code::IO => {
+            Error::new(code, format!("cannot write {}: {}", label(path), error.message))
+        }
+        _ => error,
+    })
+}
+
+/// A new, empty file with exactly these permissions.
+pub(crate) fn create_file(folder: &Folder, name: &[u8], permissions: u32) -> io::Result<File> {
+    let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+    let mode = Mode::from_raw_mode(permissions);
+    let file = fs::openat(&folder.fd, name, flags, mode)?;
+    if permissions & umask() != 0 {
+        fs::fchmod(&file, mode)?;
     }
+    Ok(file.into())
 }
 
-/// The order in which a file can take a folder's place, and the reverse.
-pub(crate) fn deletions_first(steps: &[Step]) -> impl Iterator<Item = &Step> {
-    let deletions = steps.iter().filter(|step| step.new.is_none());
-    deletions.chain(steps.iter().filter(|step| step.new.is_some()))
+/// Read without being set, since other threads create files meanwhile.
+pub(crate) fn umask() -> u32 {
+    static UMASK: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status.lines().find_map(|line| line.strip_prefix("Umask:"));
+        mask.and_then(|mask| u32::from_str_radix(mask.trim(), 8).ok()).unwrap_or(0o077)
+    });
+    *UMASK
 }
 
-pub(crate) fn conflict(paths: &[&[u8]]) -> Error {
+/// The paths that `steps` delete.
+pub(crate) fn leaving(steps: &[Step]) -> BTreeSet<&[u8]> {
+    steps.iter().filter(|step| step.new.is_none()).map(|step| &*step.path).collect()
+}
+
+pub(crate) fn changed_meanwhile(paths: &[&[u8]]) -> Error {
     Error::new(Code::CONFLICT, format!("changed in the meantime: {}", listed(paths)))
-        .hint("nothing was overwritten; take those changes back first, or merge the patch by hand")
+        .hint("nothing was overwritten; take those changes back first")
 }
 
-pub(crate) fn listed(paths: &[&[u8]]) -> String {
-    let mut names: Vec<_> = paths.iter().take(50).map(|path| label(path)).collect();
+pub(crate) fn listed(paths: &[impl AsRef<[u8]>]) -> String {
+    let mut names: Vec<_> = paths.iter().take(50).map(|path| label(path.as_ref())).collect();
     names.extend((paths.len() > 50).then(|| format!("and {} more", paths.len() - 50)));
     names.join(", ")
 }

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use glas_core::{Code, Error, Result};
 
-use crate::contents::Entry;
-use crate::history::{Note, Step};
-use crate::tree::{Tree, conflict};
-use crate::{Change, Look, SessionFiles, as_name, git};
+use crate::entry::{Entry, Step};
+use crate::git::index;
+use crate::history::note::Note;
+use crate::tree::{Tree, changed_meanwhile};
+use crate::{Change, Look, SessionFiles, as_name};
 
 /// A checked undo of one checkpoint.
 #[derive(Debug)]
@@ -35,7 +36,7 @@ impl SessionFiles {
         let step =
             |path: &Vec<u8>| Step { path: path.clone(), old: None, new: self.history.at(path, to) };
         let steps: Vec<_> = names.iter().map(step).collect();
-        self.record(&Note::RolledBack(names).record()?)?;
+        self.record(Note::RolledBack(names).into())?;
         self.restore(&steps)
     }
 
@@ -60,7 +61,7 @@ impl SessionFiles {
             }
         }
         if !conflicts.is_empty() {
-            return Err(conflict(&conflicts));
+            return Err(changed_meanwhile(&conflicts));
         }
         Tree::workspace(&self.files())?.check(&steps)?;
         self.verify(&steps)?;
@@ -75,9 +76,11 @@ impl SessionFiles {
     }
 
     /// Fails unless every content that `steps` would write is intact.
-    pub(crate) fn verify(&self, steps: &[Step]) -> Result<()> {
+    fn verify(&self, steps: &[Step]) -> Result<()> {
         for step in steps {
-            step.new.map(|entry| self.contents.load(&step.path, &entry)).transpose()?;
+            step.new
+                .map(|entry| self.contents.copy(&step.path, &entry, &mut std::io::sink()))
+                .transpose()?;
         }
         Ok(())
     }
@@ -90,11 +93,10 @@ impl SessionFiles {
 
     /// Equal, or two indexes that stage the same things.
     fn alike(&self, path: &[u8], one: Option<Entry>, other: Option<Entry>) -> Result<bool> {
-        let (Some(a), Some(b), true) = (one, other, path == b".git/index" && one != other) else {
+        if path != index::PATH || one == other {
             return Ok(one == other);
-        };
-        let (a, b) = (self.contents.load(path, &a)?, self.contents.load(path, &b)?);
-        let staged = git::index::staged(&a, self.origin.format);
-        Ok(staged.is_some() && staged == git::index::staged(&b, self.origin.format))
+        }
+        let staged = self.read_index(one)?.zip(self.read_index(other)?);
+        Ok(staged.is_some_and(|(one, other)| one.entries == other.entries))
     }
 }

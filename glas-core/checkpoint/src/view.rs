@@ -5,20 +5,17 @@ use std::collections::BTreeMap;
 use glas_core::text::path_label;
 
 use crate::history::{Track, has_below};
-use crate::rules::Rules;
 use crate::tree::PARTIAL;
-use crate::{Guarded, Name, as_path, in_git, split};
+use crate::{Name, SessionFiles, as_path, in_git, split};
 
 /// Git's objects, logs and scratch files.
 const GIT_SCRATCH: [&[u8]; 7] =
     [b"objects", b"logs", b"lfs", b"modules", b"COMMIT_EDITMSG", b"FETCH_HEAD", b"ORIG_HEAD"];
+/// The one log that is state: the list of stashes.
+pub(crate) const STASHES: &[u8] = b".git/logs/refs/stash";
 
 #[derive(Clone, Copy)]
-pub(crate) struct View<'a> {
-    pub(crate) tracks: &'a BTreeMap<Name, Track>,
-    pub(crate) rules: &'a Rules,
-    pub(crate) guarded: Option<&'a dyn Guarded>,
-}
+pub(crate) struct View<'a>(pub(crate) &'a SessionFiles);
 
 /// A path that may not be as recorded.
 pub(crate) struct Suspect {
@@ -27,29 +24,69 @@ pub(crate) struct Suspect {
     pub(crate) unveiled: bool,
 }
 
-impl View<'_> {
-    /// The file as a suspect, unless it is out of view. `ignored` is about its folder.
-    pub(crate) fn suspect(&self, path: Name, ignored: bool) -> Option<Suspect> {
-        let unveiled = !self.tracks.contains_key(&path) && (ignored || self.ignores(&path, false));
-        (!unveiled || self.names(&path)).then_some(Suspect { path, unveiled })
+/// What one look at the workspace came upon.
+#[derive(Default)]
+pub(crate) struct Found {
+    pub(crate) suspects: Vec<Suspect>,
+    /// The files and folders that are out of view.
+    pub(crate) skipped: Vec<Name>,
+}
+
+impl Found {
+    pub(crate) fn append(&mut self, more: &mut Self) {
+        self.suspects.append(&mut more.suspects);
+        self.skipped.append(&mut more.skipped);
+    }
+}
+
+impl<'a> View<'a> {
+    pub(crate) fn tracks(self) -> &'a BTreeMap<Name, Track> {
+        &self.0.history.tracks
+    }
+
+    /// Adds a file to the suspects, or to what is out of view. `ignored` is about its folder.
+    pub(crate) fn sort(self, path: Name, ignored: bool, found: &mut Found) {
+        let unveiled = !self.wants(&path) && (ignored || self.ignores(&path, false));
+        if unveiled && !self.names(&path) {
+            found.skipped.push(path);
+        } else {
+            found.suspects.push(Suspect { path, unveiled });
+        }
+    }
+
+    /// Whether a path is in view even if it is ignored, and no rule names it.
+    pub(crate) fn wants(self, path: &[u8]) -> bool {
+        self.tracks().contains_key(path)
+            || self.0.history.kept.contains_key(path)
+            || self.0.added.contains_key(path)
+            || path == STASHES
     }
 
     /// Whether an ignored folder could hold a file in view.
-    pub(crate) fn reaches_into(&self, folder: &[u8]) -> bool {
-        let may_match = |rules: &dyn Guarded| rules.may_match_below(&path_label(as_path(folder)));
-        has_below(self.tracks, folder) || self.guarded.is_some_and(may_match)
+    pub(crate) fn reaches_into(self, folder: &[u8]) -> bool {
+        let label = || path_label(as_path(folder));
+        has_below(self.tracks(), folder)
+            || has_below(&self.0.history.kept, folder)
+            || has_below(&self.0.added, folder)
+            || STASHES.strip_prefix(folder).is_some_and(|rest| rest.starts_with(b"/"))
+            || self.0.guarded.as_ref().is_some_and(|rules| rules.may_match_below(&label()))
     }
 
-    pub(crate) fn names(&self, path: &[u8]) -> bool {
-        self.guarded.is_some_and(|rules| rules.matches(&path_label(as_path(path))))
+    pub(crate) fn names(self, path: &[u8]) -> bool {
+        self.0.guarded.as_ref().is_some_and(|rules| rules.matches(&path_label(as_path(path))))
     }
 
-    /// Git's state is tracked, but not its scratch files, nor the state of inner repositories.
-    pub(crate) fn ignores(&self, path: &[u8], is_folder: bool) -> bool {
+    /// Git's state is tracked, but not its scratch files, nor the state of inner repositories. Any
+    /// other path is out of view only while both the checkout and the workspace ignore it.
+    pub(crate) fn ignores(self, path: &[u8], is_folder: bool) -> bool {
         match path.strip_prefix(b".git/") {
             Some(inner) => GIT_SCRATCH.contains(&inner) || inner.ends_with(b".lock"),
             None if split(path).1 == PARTIAL => true,
-            None => path != b".git" && (in_git(path) || self.rules.ignore(path, is_folder)),
+            None if in_git(path) => path != b".git",
+            None => {
+                self.0.history.origin.rules.ignore(path, is_folder)
+                    && self.0.ignored(path, is_folder, self.0.latest()).is_some()
+            }
         }
     }
 }

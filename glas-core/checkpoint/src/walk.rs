@@ -10,8 +10,8 @@ use rayon::Scope;
 
 use crate::folder::Folder;
 use crate::history::Track;
-use crate::scan::{MAX_DEPTH, stamp};
-use crate::view::{Suspect, View};
+use crate::scan::MAX_DEPTH;
+use crate::view::{Found, Suspect, View};
 use crate::watch::Watch;
 use crate::{Name, failed, join, lock, parents};
 
@@ -22,7 +22,7 @@ struct Walk<'a> {
     view: View<'a>,
     number: u64,
     watch: Option<&'a Watch>,
-    found: Mutex<Result<Vec<Suspect>>>,
+    found: Mutex<Result<Found>>,
 }
 
 /// Each walk of a workspace has a `number` of its own. `watch` gets every folder that is entered.
@@ -31,17 +31,17 @@ pub(crate) fn run(
     view: View<'_>,
     number: u64,
     watch: Option<&Watch>,
-) -> Result<Vec<Suspect>> {
-    let walk = Walk { view, number, watch, found: Mutex::new(Ok(Vec::new())) };
-    if view.tracks.len() < LARGE {
+) -> Result<Found> {
+    let walk = Walk { view, number, watch, found: Mutex::new(Ok(Found::default())) };
+    if view.tracks().len() < LARGE {
         walk.folder(root, b"", false, None)?;
     } else {
         rayon::in_place_scope(|threads| walk.folder(root, b"", false, Some(threads)))?;
     }
     let mut found = walk.found.into_inner().unwrap_or_else(PoisonError::into_inner)?;
-    for (path, track) in view.tracks {
+    for (path, track) in view.tracks() {
         if track.seen.load(Ordering::Relaxed) != number && track.now().is_some() {
-            found.push(Suspect { path: path.clone(), unveiled: false });
+            found.suspects.push(Suspect { path: path.clone(), unveiled: false });
         }
     }
     Ok(found)
@@ -57,25 +57,26 @@ impl Walk<'_> {
     ) -> Result<()> {
         // Before the listing, so that no change falls between the two.
         self.watch.inspect(|watch| watch.add(&folder, at, ignored));
-        let (folder, mut found) = (Arc::new(folder), Vec::new());
+        let (folder, mut found) = (Arc::new(folder), Found::default());
         let (mut names, mut tracks) =
-            (folder.list().map_err(failed("list", at))?, Cursor::new(self.view.tracks));
+            (folder.list().map_err(failed("list", at))?, Cursor::new(self.view.tracks()));
         names.sort_unstable();
         for (name, is_folder) in names {
             let path = join(at, &name);
             if !is_folder {
                 let is_same = self.is_same(tracks.find(&path), &folder, &name);
                 if !is_same.map_err(failed("read", &path))? {
-                    found.extend(self.view.suspect(path, ignored));
+                    self.view.sort(path, ignored, &mut found);
                 }
                 continue;
             }
             let ignored = ignored || self.view.ignores(&path, true);
             if ignored && !self.view.reaches_into(&path) {
+                found.skipped.push(path);
                 continue;
             }
             if parents(&path).count() >= MAX_DEPTH {
-                found.push(Suspect { path, unveiled: false });
+                found.suspects.push(Suspect { path, unveiled: false });
                 continue;
             }
             let parent = Arc::clone(&folder);
@@ -97,7 +98,7 @@ impl Walk<'_> {
     fn is_same(&self, track: Option<&Track>, folder: &Folder, name: &[u8]) -> io::Result<bool> {
         let Some(track) = track else { return Ok(false) };
         track.seen.store(self.number, Ordering::Relaxed);
-        Ok(folder.stat(name)?.is_some_and(|stat| stamp(&stat) == track.stamp))
+        Ok(folder.meta(name)?.is_some_and(|meta| meta.stamp() == track.stamp))
     }
 
     fn fail(&self, error: Error) {

@@ -14,7 +14,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
 use crate::folder::{self, Folder};
-use crate::view::{Suspect, View};
+use crate::view::{Found, View};
 use crate::{Name, as_path, join, lock};
 
 const CHANGES: WatchFlags = WatchFlags::ALL_EVENTS
@@ -48,17 +48,17 @@ impl Watch {
 
     /// What has changed below `root` since the last call. After `None`, only a walk can tell, and it
     /// must add every folder again.
-    pub(crate) fn suspects(&self, root: &Path, view: View<'_>) -> Option<Vec<Suspect>> {
+    pub(crate) fn suspects(&self, root: &Path, view: View<'_>) -> Option<Found> {
         let mut folders = lock(&self.folders);
         let found = self.changed_files(&folders).and_then(|changed| {
-            let mut found = Vec::new();
+            let mut found = Found::default();
             for (path, ignored) in changed {
                 // The write also reached its other names.
                 let stat = rustix::fs::lstat(root.join(as_path(&path)));
                 if stat.is_ok_and(|stat| stat.st_nlink > 1) {
                     return None;
                 }
-                found.extend(view.suspect(path, ignored));
+                view.sort(path, ignored, &mut found);
             }
             Some(found)
         });

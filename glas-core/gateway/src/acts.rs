@@ -3,11 +3,13 @@
 mod apply;
 mod end;
 pub(crate) mod gc;
+mod relocate;
+mod review;
 mod undo;
 
 use std::sync::Arc;
 
-use glas_checkpoint::{Load, SessionFiles};
+use glas_checkpoint::Load;
 use glas_core::actor::Caller;
 use glas_core::evidence::FileChange;
 use glas_core::harness::Journal;
@@ -47,19 +49,27 @@ impl Gateway {
         })
     }
 
-    /// Closes an act whose process died, leaving the source wholly old or wholly new.
+    /// Closes an act whose process died. Any command may do that, so it writes to no checkout.
     pub(crate) async fn close_cut_act(&self, recorder: &Arc<Recorder>, act: Act) -> Result<()> {
         let (mut status, mut detail) = (CallStatus::Unknown, "its process died");
-        if let Act::Apply { to } | Act::Unapply { to } = act {
+        if let Act::Apply { .. } | Act::Unapply { .. } = act {
             let files = self.open_files(&recorder.session_id).await?;
-            files.with(SessionFiles::recover_transfer).await?;
             files.send(Load::Everything).await?;
-            let plan = files.with(move |files| files.plan_apply(to)).await;
-            let applied = plan.is_ok_and(|plan| plan.files().is_empty());
-            (status, detail) = if applied == matches!(act, Act::Apply { .. }) {
-                (CallStatus::Ok, "its process died after the last write")
+            let (is_cut, standing) =
+                files.with(|files| Ok((files.has_cut_transfer(), files.applied().len()))).await?;
+            let id = recorder.session_id.clone();
+            let mut recorded = 0;
+            for run in self.store.read(move |store| store.runs_of(&id)).await? {
+                recorded += review::standing_applies(&self.checked_journal(&run).await?).len();
+            }
+            (status, detail) = if is_cut {
+                let run = &recorder.run_id;
+                tracing::warn!("an apply of {run} was cut short; `apply` or `undo` settles it");
+                (CallStatus::Unknown, "its process died, and the checkout may hold a part of it")
+            } else if standing == recorded {
+                (CallStatus::Error, "its process died, and nothing was changed")
             } else {
-                (CallStatus::Error, "its process died, and what it had written was reversed")
+                (CallStatus::Ok, "its process died after the last write")
             };
         }
         finish(recorder, ActFinished { act, status, detail: Some(detail.into()) }, |_| {}).await
@@ -116,7 +126,9 @@ impl Subject {
         let id = &self.run.evidence.run_id;
         match (self.run.span, self.session.stored.checked) {
             (Some(_), Some(checked)) => {
-                Ok((self.gateway.open_files(&self.run.session_id).await?, checked))
+                let files = self.gateway.open_files(&self.run.session_id).await?;
+                let checked = files.with(move |files| Ok(files.past_rewrites(checked))).await?;
+                Ok((files, checked))
             }
             (Some(_), None) => {
                 Err(Error::new(Code::CONFLICT, format!("`gc` has removed the files of {id}")).hint(

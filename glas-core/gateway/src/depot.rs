@@ -1,8 +1,10 @@
-//! A session's files in a store that machines share.
+//! Where a session's files are when they are not in its folder: in a store that machines share, or
+//! with another session.
 
-use glas_checkpoint::{Depot, SessionFiles};
+use glas_checkpoint::{Cache, Depot, SessionFiles};
 use glas_core::Result;
 use glas_core::digest::Digest;
+use glas_core::session::Session;
 use glas_store::Store;
 use tokio::runtime::Handle;
 
@@ -24,6 +26,19 @@ impl Gateway {
             store: self.store.clone(),
             session_id: session_id.to_owned(),
             runtime: Handle::current(),
+        })
+    }
+
+    /// What the sessions of one repo and actor share on this machine.
+    pub(crate) fn cache(&self, session: &Session) -> Option<Cache> {
+        let url = session.remote.as_ref().map(|remote| &remote.url);
+        let repo = session.repo.as_ref().map(|repo| repo.display().to_string()).or(url.cloned())?;
+        let key = Digest::of(format!("{}\n{repo}", session.actor));
+        let store = self.store.clone();
+        Some(Cache {
+            folder: self.folders.repos().join(format!("{:.32}", key.hex())),
+            sessions: self.folders.sessions(),
+            claim: Box::new(move |id| Some(Box::new(store.try_claim_here(id).ok()??))),
         })
     }
 

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use glas_checkpoint::{Change, Guarded, Load, SessionFiles};
 use glas_core::evidence::FileChange;
-use glas_core::{Code, Error, Result};
+use glas_core::{Code, Error, Result, text};
 use glas_policy::PathSet;
 
 use crate::depot::SessionDepot;
@@ -55,6 +55,15 @@ pub(crate) async fn remove(folder: PathBuf) -> Result<()> {
 
 pub(crate) fn labels(changes: &[Change]) -> Vec<FileChange> {
     changes.iter().map(Change::label).collect()
+}
+
+/// The first few of `paths`, for a sentence.
+pub(crate) fn list(paths: impl ExactSizeIterator<Item = String>) -> String {
+    const NAMED: usize = 30;
+    let more = paths.len().saturating_sub(NAMED);
+    let named: Vec<_> =
+        paths.take(NAMED).map(|path| text::visible_line(&path).into_owned()).collect();
+    named.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }
 
 /// The ignored paths that checkpoints track because a rule names them.

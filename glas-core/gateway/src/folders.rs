@@ -10,6 +10,7 @@ pub(crate) const KEYS: &str = "keys";
 const SESSIONS: &str = "sessions";
 const SCRATCH: &str = "scratch";
 const HOMES: &str = "homes";
+const REPOS: &str = "repos";
 
 /// All that Glas keeps in its folders.
 const ENTRIES: &[&str] = &[
@@ -20,6 +21,7 @@ const ENTRIES: &[&str] = &[
     SESSIONS,
     SCRATCH,
     HOMES,
+    REPOS,
     "claims",
     "store.db",
     "store.db-wal",
@@ -37,7 +39,7 @@ impl Folders {
     pub(crate) fn create(data: &Path, config: PathBuf) -> Result<Self> {
         // The data folder may be an existing one that others can enter, so each entry is private too.
         let create = || {
-            for entry in [SESSIONS, SCRATCH, "claims"] {
+            for entry in [SESSIONS, SCRATCH, REPOS, "claims"] {
                 create_private(&data.join(entry))?;
             }
             std::fs::canonicalize(data)
@@ -66,6 +68,11 @@ impl Folders {
 
     pub(crate) fn session(&self, id: &str) -> PathBuf {
         self.sessions().join(id)
+    }
+
+    /// For each repo and actor, which of their sessions the next one can learn from.
+    pub(crate) fn repos(&self) -> PathBuf {
+        self.data.join(REPOS)
     }
 
     /// What a run needs only while it goes on, under its own id or its session's.

@@ -1,5 +1,6 @@
 //! The [`Harness`] trait, each method a step away from the module that does the work.
 
+use std::path::Path;
 use std::time::Duration;
 
 use glas_core::actor::Caller;
@@ -11,7 +12,7 @@ use glas_core::harness::{
 use glas_core::profile::ProfileSummary;
 use glas_core::proposal::Proposal;
 use glas_core::request::ExecutionRequest;
-use glas_core::review::{ApplyOptions, Review, ReviewKind};
+use glas_core::review::{ApplyOptions, Review};
 use glas_core::session::Session;
 use glas_core::tool::ToolSpec;
 use glas_core::{Code, Error, Result, async_trait};
@@ -55,15 +56,12 @@ impl Harness for Gateway {
         self.answer(caller, approval_id, answer).await
     }
 
-    async fn review(&self, caller: &Caller, run: &str, _: &ApplyOptions) -> Result<Review> {
-        let evidence = self.evidence(caller, run).await?;
-        let patch = self.patch(caller, &evidence.run_id).await?;
-        let files = evidence.changes.map(|changes| changes.files).unwrap_or_default();
-        Ok(Review::new(evidence.run_id, ReviewKind::Sealed, files, patch))
+    async fn review(&self, caller: &Caller, run: &str, options: &ApplyOptions) -> Result<Review> {
+        self.review_run(caller, run, options).await
     }
 
-    async fn relocate(&self, _: &Caller, _: &str, _: &std::path::Path) -> Result<()> {
-        Err(Error::new(Code::BAD_REQUEST, "a session cannot follow a moved checkout"))
+    async fn relocate(&self, caller: &Caller, run: &str, repo: &Path) -> Result<()> {
+        self.relocate_run(caller, run, repo).await
     }
 
     async fn apply_with(
@@ -72,11 +70,7 @@ impl Harness for Gateway {
         run: &str,
         options: ApplyOptions,
     ) -> Result<Applied> {
-        let subject = self.subject(caller, run).await?;
-        match &options.branch {
-            Some(name) => subject.branch(name).await,
-            None => subject.apply().await,
-        }
+        self.subject(caller, run).await?.apply(caller, &options).await
     }
 
     async fn undo(&self, caller: &Caller, run: &str, call_id: Option<&str>) -> Result<Undone> {

@@ -166,6 +166,14 @@ records! {
         checkpoint: u64,
         files: Vec<FileChange>,
     }
+    /// The user's changes, merged in from the checkout.
+    "workspace.synced" Synced {
+        checkpoint: u64,
+        /// The checkout's HEAD, if that had moved.
+        commit: Option<String>,
+        files: Vec<FileChange>,
+        conflicts: Vec<String>,
+    }
     "act.started" ActStarted {
         #[serde(flatten)]
         act: Act,

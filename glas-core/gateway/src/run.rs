@@ -22,6 +22,7 @@ mod session;
 mod setup;
 mod stop;
 mod subagent;
+mod sync;
 mod toolbox;
 
 use std::panic::AssertUnwindSafe;

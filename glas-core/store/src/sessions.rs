@@ -51,10 +51,25 @@ pub struct Busy {
 #[serde(tag = "act", rename_all = "snake_case")]
 pub enum Act {
     Run,
-    Apply { to: u64 },
-    Branch { name: String },
-    Unapply { to: u64 },
-    UndoCall { call_id: String },
+    Apply {
+        to: u64,
+    },
+    Branch {
+        name: String,
+    },
+    Unapply {
+        to: u64,
+    },
+    UndoCall {
+        call_id: String,
+    },
+    /// Takes hunks out of the workspace, and applies none.
+    Refuse,
+    /// Takes back what an apply or its undo wrote before it was cut short.
+    Recover,
+    Relocate {
+        repo: std::path::PathBuf,
+    },
 }
 
 /// What the next run must tell its agent.

@@ -1,106 +1,240 @@
-//! Writes and compares git's index file.
+//! Reads and writes git's index file. One from a workspace is hostile.
 
-use rustix::fs::Stat;
+use glas_core::Result;
 
+use super::SUBMODULE;
 use super::object::Format;
-use super::survey::Staged;
+use crate::entry::{Entry, Meta, seconds_and_nanos};
 use crate::log::Fields;
+use crate::{Name, SessionFiles};
 
+pub(crate) const PATH: &[u8] = b".git/index";
+const ASSUME_UNCHANGED: u16 = 0x8000;
 const EXTENDED: u16 = 0x4000;
-const SKIP_WORKTREE: u16 = 0x4000;
+const STAGE: u16 = 0x3000;
 const LONGEST_NAME: u16 = 0xfff;
+const SKIP_WORKTREE: u16 = 0x4000;
+const INTENT_TO_ADD: u16 = 0x2000;
+const SPARSE_FOLDER: u32 = 0o40_000;
+/// Far above any real path. It bounds what a short index can expand to.
+const MAX_PATH: usize = 4096;
 
-pub(super) struct Row<'a> {
-    pub(super) path: &'a [u8],
-    pub(super) staged: &'a Staged,
-    /// The file's metadata; none for a submodule, or a file outside a sparse checkout.
-    pub(super) stat: Option<&'a Stat>,
+#[derive(Clone, Default)]
+pub(crate) struct Index {
+    /// In path order.
+    pub(crate) entries: Vec<Row>,
+    /// The cache of trees.
+    pub(super) trees: Option<Vec<u8>>,
+    /// Whether most entries are in another file.
+    pub(super) is_split: bool,
 }
 
-/// An index of `rows`, which are in path order.
-pub(super) fn write(rows: &[Row], format: Format) -> Vec<u8> {
-    let skipped = |row: &Row| row.staged.sparse && row.stat.is_none();
-    let mut out = b"DIRC".to_vec();
-    out.extend(low(if rows.iter().any(skipped) { 3 } else { 2 }));
-    out.extend(low(rows.len() as u64));
-    for row in rows {
-        let (start, mode) = (out.len(), low(row.staged.mode));
-        let fields = row.stat.map_or([[0; 4]; 9], |stat| {
-            let (changed, modified) = (low(stat.st_ctime), low(stat.st_mtime));
-            let (device, inode, size) = (low(stat.st_dev), low(stat.st_ino), low(stat.st_size));
-            let (nanos, owner) = (low(stat.st_ctime_nsec), low(stat.st_uid));
-            [
-                changed,
-                nanos,
-                modified,
-                low(stat.st_mtime_nsec),
-                device,
-                inode,
-                owner,
-                low(stat.st_gid),
-                size,
-            ]
-        });
-        out.extend(fields.iter().take(6).chain([&mode]).chain(fields.iter().skip(6)).flatten());
-        out.extend(&row.staged.id);
-        let length = u16::try_from(row.path.len()).unwrap_or(u16::MAX).min(LONGEST_NAME);
-        if skipped(row) {
-            out.extend([length | EXTENDED, SKIP_WORKTREE].map(u16::to_be_bytes).as_flattened());
-        } else {
-            out.extend(length.to_be_bytes());
-        }
-        out.extend(row.path);
-        out.resize(out.len() + 8 - (out.len() - start) % 8, 0);
+#[derive(Clone)]
+pub(crate) struct Row {
+    pub(crate) path: Name,
+    pub(super) mode: u32,
+    pub(super) id: [u8; 32],
+    flags: u16,
+    extended: u16,
+    /// The two times in seconds and nanoseconds, device, inode, mode, owner, group and size.
+    stat: [u32; 10],
+}
+
+/// Two are equal when they stage the same, whatever `git status` has refreshed.
+impl PartialEq for Row {
+    fn eq(&self, other: &Self) -> bool {
+        (self.mode, self.id, self.flags, self.extended, &self.path)
+            == (other.mode, other.id, other.flags, other.extended, &other.path)
     }
-    let mut checksum = format.hasher();
-    checksum.update(&out);
-    out.extend(checksum.finish());
-    out
+}
+
+impl Row {
+    /// A row of stage 0 whose file git must read to compare it.
+    pub(super) fn new(path: &[u8], mode: u32, id: &str) -> Self {
+        let mut row =
+            Self { path: path.to_vec(), mode, id: [0; 32], flags: 0, extended: 0, stat: [0; 10] };
+        row.id
+            .iter_mut()
+            .zip(hex::decode(id).unwrap_or_default())
+            .for_each(|(to, from)| *to = from);
+        row
+    }
+
+    pub(super) fn hex(&self, format: Format) -> String {
+        hex::encode(self.id.get(..format.len()).unwrap_or_default())
+    }
+
+    pub(super) fn is_unmerged(&self) -> bool {
+        self.flags & STAGE != 0
+    }
+
+    pub(super) fn is_skipped(&self) -> bool {
+        self.extended & SKIP_WORKTREE != 0
+    }
+
+    pub(super) fn is_intent(&self) -> bool {
+        self.extended & INTENT_TO_ADD != 0
+    }
+
+    pub(crate) fn is_submodule(&self) -> bool {
+        self.mode == SUBMODULE
+    }
+
+    /// Whether git expects a file at its path.
+    pub(crate) fn is_checked_out(&self) -> bool {
+        !self.is_submodule() && !self.is_skipped()
+    }
+
+    /// Whether git recorded the file with this metadata, before the index was `written`.
+    pub(super) fn describes(&self, meta: &Meta, written: i64) -> bool {
+        let [changed, _, modified, nanos, _, inode, _, _, _, size] = self.stat;
+        let [c, _, m, n, _, i, _, _, _, s] = stat_of(meta, self.mode);
+        (changed, modified, inode, size) == (c, m, i, s)
+            && (nanos == n || nanos == 0)
+            && meta.modified < written
+    }
+
+    /// Lets git take the file with this metadata for what the row stages.
+    pub(super) fn describe(&mut self, meta: &Meta) {
+        self.stat = stat_of(meta, self.mode);
+    }
+
+    /// Makes git compare the file's size and content.
+    pub(super) fn forget_file(&mut self) {
+        let [.., size] = self.stat;
+        self.stat = [0, 0, 0, 0, 0, 0, self.mode, 0, 0, size];
+    }
 }
 
 /// The index holds the low 32 bits of each number.
-fn low(number: impl Into<i128>) -> [u8; 4] {
-    let [.., a, b, c, d] = number.into().to_be_bytes();
-    [a, b, c, d]
+fn stat_of(meta: &Meta, mode: u32) -> [u32; 10] {
+    let low = |number: i128| u32::try_from(number & i128::from(u32::MAX)).unwrap_or_default();
+    let times = [meta.changed, meta.modified].map(seconds_and_nanos);
+    let [[changed, c_nanos], [modified, m_nanos]] =
+        times.map(|(s, n)| [low(s.into()), low(n.into())]);
+    let (inode, size, (user, group)) = (low(meta.inode.into()), low(meta.size.into()), meta.owner);
+    [changed, c_nanos, modified, m_nanos, 0, inode, mode, user, group, size]
 }
 
-/// The id of the tree that `rows` make, once `skip` bytes are taken off each path.
-pub(super) fn tree_id(mut rows: &[Row], skip: usize, format: Format) -> Vec<u8> {
-    let mut tree = Vec::new();
-    while let Some(row) = rows.first() {
-        let below = row.path.get(skip..).unwrap_or_default();
-        let part = below.split_inclusive(|byte| *byte == b'/').next().unwrap_or_default();
-        let (mut mode, mut name, mut count) = (row.staged.mode, part, 1);
-        let id = if let Some(folder) = part.strip_suffix(b"/") {
-            count =
-                rows.partition_point(|r| r.path.get(skip..).is_some_and(|p| p.starts_with(part)));
-            (mode, name) = (0o40_000, folder);
-            &tree_id(rows.get(..count).unwrap_or_default(), skip + part.len(), format)
-        } else {
-            &row.staged.id
-        };
-        tree.extend([format!("{mode:o} ").as_bytes(), name, b"\0", id].concat());
-        rows = rows.get(count..).unwrap_or_default();
-    }
-    format.id("tree", &tree)
-}
-
-/// What an index of version 2 or 3 stages, without the metadata that `git status` refreshes.
-pub(crate) fn staged(index: &[u8], format: Format) -> Option<Vec<u8>> {
-    let mut fields = Fields(index.strip_prefix(b"DIRC\0\0\0")?);
-    let [2 | 3] = fields.array()? else { return None };
-    let mut staged = Vec::new();
-    for _ in 0..u32::from_be_bytes(fields.array()?) {
-        let start = fields.0.len();
-        staged.extend(fields.take(40)?.get(24..28)?);
-        staged.extend(fields.take(format.len() as u64)?);
-        let flags = fields.array()?;
-        staged.extend(flags);
-        if u16::from_be_bytes(flags) & EXTENDED != 0 {
-            staged.extend(fields.take(2)?);
+impl Index {
+    /// Reads versions 2 to 4.
+    pub(super) fn parse(bytes: &[u8], format: Format) -> Option<Self> {
+        let body = bytes.get(..bytes.len().checked_sub(format.len())?)?;
+        let mut fields = Fields(body.strip_prefix(b"DIRC\0\0\0")?);
+        let [version @ 2..=4] = fields.array()? else { return None };
+        let mut index = Self::default();
+        for _ in 0..u32::from_be_bytes(fields.array()?) {
+            let previous = index.entries.last().map_or(&[][..], |row| &row.path);
+            let row = read_row(&mut fields, format, (version == 4).then_some(previous))?;
+            index.entries.push(row);
         }
-        staged.extend(fields.take(fields.0.iter().position(|byte| *byte == 0)? as u64)?);
-        fields.take(8 - (start - fields.0.len()) as u64 % 8)?;
+        while let Some(name) = fields.array() {
+            let length = u32::from_be_bytes(fields.array()?);
+            match (&name, fields.take(length.into())?) {
+                (b"TREE", trees) => index.trees = Some(trees.to_vec()),
+                (b"link", _) => index.is_split = true,
+                _ => {}
+            }
+        }
+        Some(index)
     }
-    Some(staged)
+
+    /// The id of the tree that the entries make, if git has noted it.
+    pub(super) fn tree(&self, format: Format) -> Option<String> {
+        let mut halves = self.trees.as_ref()?.strip_prefix(b"\0")?.splitn(2, |byte| *byte == b'\n');
+        halves.next().filter(|counts| !counts.starts_with(b"-"))?;
+        halves.next()?.get(..format.len()).map(hex::encode)
+    }
+
+    pub(crate) fn bytes(&self, format: Format) -> Vec<u8> {
+        let version: u32 = if self.entries.iter().any(|row| row.extended != 0) { 3 } else { 2 };
+        let count = u32::try_from(self.entries.len()).unwrap_or(u32::MAX);
+        let mut out = [*b"DIRC", version.to_be_bytes(), count.to_be_bytes()].concat();
+        for row in &self.entries {
+            let (start, mut stat) = (out.len(), row.stat);
+            stat[6] = row.mode;
+            out.extend(stat.map(u32::to_be_bytes).as_flattened());
+            out.extend(row.id.iter().take(format.len()));
+            let length = u16::try_from(row.path.len()).unwrap_or(u16::MAX).min(LONGEST_NAME);
+            if row.extended == 0 {
+                out.extend((row.flags | length).to_be_bytes());
+            } else {
+                out.extend(
+                    [row.flags | length | EXTENDED, row.extended]
+                        .map(u16::to_be_bytes)
+                        .as_flattened(),
+                );
+            }
+            out.extend(&row.path);
+            out.resize(out.len() + 8 - (out.len() - start) % 8, 0);
+        }
+        let is_sparse = self.entries.iter().any(|row| row.mode == SPARSE_FOLDER);
+        for (name, data) in
+            [(b"TREE", self.trees.as_deref()), (b"sdir", is_sparse.then_some(&[][..]))]
+        {
+            if let Some((data, Ok(length))) = data.map(|data| (data, u32::try_from(data.len()))) {
+                out.extend([name, &length.to_be_bytes(), data].concat());
+            }
+        }
+        let mut checksum = format.hasher();
+        checksum.update(&out);
+        out.extend(checksum.finish());
+        out
+    }
+
+    /// The rows of one path: one, or its stages.
+    pub(crate) fn rows(&self, path: &[u8]) -> &[Row] {
+        let rest = self.from(path);
+        rest.get(..rest.iter().take_while(|row| row.path == path).count()).unwrap_or_default()
+    }
+
+    pub(crate) fn has_below(&self, folder: &[u8]) -> bool {
+        let start = [folder, b"/"].concat();
+        self.from(&start).first().is_some_and(|row| row.path.starts_with(&start))
+    }
+
+    /// The rows at and after `path`.
+    pub(crate) fn from(&self, path: &[u8]) -> &[Row] {
+        self.entries
+            .get(self.entries.partition_point(|row| *row.path < *path)..)
+            .unwrap_or_default()
+    }
+}
+
+/// In version 4, a path is written as what it changes of the `previous` one.
+fn read_row(fields: &mut Fields, format: Format, previous: Option<&[u8]>) -> Option<Row> {
+    let (start, mut stat, mut id) = (fields.0.len(), [0; 10], [0; 32]);
+    for number in &mut stat {
+        *number = u32::from_be_bytes(fields.array()?);
+    }
+    id.get_mut(..format.len())?.copy_from_slice(fields.take(format.len() as u64)?);
+    let flags = u16::from_be_bytes(fields.array()?);
+    let extended = if flags & EXTENDED == 0 { 0 } else { u16::from_be_bytes(fields.array()?) };
+    let mut shared = &[][..];
+    if let Some(previous) = previous {
+        let [mut byte] = fields.array()?;
+        let mut dropped = usize::from(byte & 0x7f);
+        while byte & 0x80 != 0 {
+            [byte] = fields.array()?;
+            dropped = dropped.checked_add(1)?.checked_mul(0x80)? | usize::from(byte & 0x7f);
+        }
+        shared = previous.get(..previous.len().checked_sub(dropped)?)?;
+    }
+    let length = fields.0.iter().position(|byte| *byte == 0)?;
+    let path = Some([shared, fields.take(length as u64)?].concat())
+        .filter(|path| path.len() <= MAX_PATH)?;
+    fields.take(if previous.is_some() { 1 } else { 8 - (start - fields.0.len()) as u64 % 8 })?;
+    Some(Row { path, mode: stat[6], id, flags: flags & (ASSUME_UNCHANGED | STAGE), extended, stat })
+}
+
+impl SessionFiles {
+    /// The workspace's index, if it has one that can be read.
+    pub(crate) fn index_at(&self, checkpoint: u64) -> Result<Option<Index>> {
+        self.read_index(self.history.at(PATH, checkpoint))
+    }
+
+    pub(crate) fn read_index(&self, entry: Option<Entry>) -> Result<Option<Index>> {
+        let Some(entry) = entry.filter(Entry::is_file) else { return Ok(None) };
+        Ok(Index::parse(&self.contents.load(PATH, &entry)?, self.history.origin.format))
+    }
 }

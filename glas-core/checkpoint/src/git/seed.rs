@@ -1,138 +1,169 @@
-//! Writes the workspace's `.git`, and our own repository beside it. A clean source needs no git.
+//! The files of a workspace's `.git`, and of our own repository beside it.
 
+use std::collections::BTreeMap;
 use std::fmt::Write as _;
 use std::path::Path;
 
 use glas_core::Result;
 
-use super::index::{self, Row};
+use super::index::Index;
 use super::object::Format;
-use super::survey::{Repo, SUBMODULE, Survey};
-use crate::contents::Kind;
-use crate::copy::Copied;
-use crate::{Name, as_name, as_path, parents};
+use super::packs::HISTORY;
+use super::status::Status;
+use super::survey::{Survey, read, text};
+use super::{Git, OWN, filters, refs};
+use crate::entry::Meta;
+use crate::{Name, as_name};
 
-const LABEL: &str = "glas-harness: uncommitted changes in the source\n\n\
-    These were there before the session began. They are not the agent's work.";
+pub(crate) const ALTERNATES: &[u8] = b".git/objects/info/alternates";
+/// The settings that change what git shows or stores. None names a program, a path or an address.
+const COPIED: [&str; 17] = [
+    "core.autocrlf",
+    "core.eol",
+    "core.filemode",
+    "core.ignorecase",
+    "core.quotepath",
+    "core.sparsecheckout",
+    "core.sparsecheckoutcone",
+    "core.symlinks",
+    "diff.renames",
+    "index.sparse",
+    "merge.conflictstyle",
+    "status.branch",
+    "status.renames",
+    "status.short",
+    "status.showuntrackedfiles",
+    "user.email",
+    "user.name",
+];
 
-/// Gives the files that it wrote into the workspace. `copied` is in path order.
-pub(crate) fn run(
-    dir: &Path,
-    repo: &mut Repo,
-    format: Format,
-    survey: &Survey,
-    copied: &[&Copied],
-) -> Result<Vec<(Name, Vec<u8>)>> {
-    let line = |path: &Path| [as_name(path), vec![b'\n']].concat();
-    let history: Vec<u8> = repo.links(dir).flat_map(|link| line(&link)).collect();
-    let mut packed = String::new();
-    for (name, id) in &survey.refs {
-        let _ = writeln!(packed, "{id} {name}");
+impl Survey {
+    /// Every tracked file of the copy's `.git` but its index, as the checkout has it now.
+    pub(crate) fn git_files(&self, dir: &Path) -> BTreeMap<Name, Vec<u8>> {
+        let head = self.branch.as_ref().map(|name| format!("ref: {name}")).or(self.head.clone());
+        let stand_ins = filters::config(dir);
+        let mut files = self.state.clone();
+        let symbolic = self.refs.iter().filter(|(_, value)| value.starts_with("ref:"));
+        files.extend(
+            symbolic.map(|(name, value)| (name.clone(), format!("{value}\n").into_bytes())),
+        );
+        let optional = [
+            ("info/attributes", self.attributes()),
+            ("shallow", self.shallow()),
+            (
+                filters::SCRIPT.0,
+                if stand_ins.is_empty() { Vec::new() } else { filters::SCRIPT.1.into() },
+            ),
+        ];
+        let optional = optional.into_iter().filter(|(_, bytes)| !bytes.trim_ascii().is_empty());
+        let always = [
+            ("HEAD", format!("{}\n", head.unwrap_or_default()).into_bytes()),
+            ("config", (self.config() + &stand_ins).into_bytes()),
+            ("info/exclude", self.excludes()),
+            (refs::PACKED, refs::packed(&self.refs)),
+        ];
+        files.extend(optional.chain(always).map(|(name, bytes)| (name.to_owned(), bytes)));
+        files
+            .into_iter()
+            .map(|(name, bytes)| (format!(".git/{name}").into_bytes(), bytes))
+            .collect()
     }
-    let mut shared = vec![("config", config(survey, format)), ("packed-refs", packed.into())];
-    shared.extend([("shallow", survey.shallow.clone())]);
-    shared.retain(|(_, bytes)| !bytes.is_empty());
 
-    let own = dir.join("git");
-    fs_err::create_dir(own.join("refs"))?;
-    fs_err::write(own.join("HEAD"), "ref: refs/glas-harness/none\n")?;
-    for (name, bytes) in &shared {
-        fs_err::write(own.join(name), bytes)?;
-    }
-    // Git touches a borrowed object that it would have written, so history is lent only afterwards.
-    let (index, uncommitted) = settle(dir, repo, format, survey, copied)?;
-    fs_err::write(own.join("objects/info/alternates"), &history)?;
-    if let Some(tree) = uncommitted {
-        repo.base = Some(super::commit(dir, &tree, repo.base.as_deref(), LABEL)?);
-    }
-
-    let mut files = shared;
-    let base = repo.base.as_ref().map(|id| format!("{id}\n").into_bytes());
-    let symbolic = repo.branch.as_ref().map(|name| format!("ref: {name}\n").into_bytes());
-    files.extend(repo.branch.as_deref().zip(base.clone()));
-    files.extend([
-        ("HEAD", symbolic.or(base).unwrap_or_default()),
-        ("index", index),
-        ("info/exclude", survey.excludes.clone()),
-        ("objects/info/alternates", [history, line(&own.join("objects"))].concat()),
-    ]);
-    let workspace = dir.join("files");
-    for folder in [".git", ".git/info", ".git/objects", ".git/objects/info", ".git/refs"] {
-        fs_err::create_dir(workspace.join(folder))?;
-    }
-    if let Some(folder) = repo.branch.as_ref().and_then(|name| Path::new(name).parent()) {
-        fs_err::create_dir_all(workspace.join(".git").join(folder))?;
-    }
-    let write = |(name, bytes): (&str, Vec<u8>)| {
-        let path = format!(".git/{name}").into_bytes();
-        fs_err::write(workspace.join(as_path(&path)), &bytes)?;
-        Ok((path, bytes))
-    };
-    files.into_iter().map(write).collect()
-}
-
-/// An index that matches the files, and its tree if that is not HEAD's.
-fn settle(
-    dir: &Path,
-    repo: &Repo,
-    format: Format,
-    survey: &Survey,
-    copied: &[&Copied],
-) -> Result<(Vec<u8>, Option<String>)> {
-    let is_submodule = |path: &[u8]| repo.submodules.binary_search_by(|s| (**s).cmp(path)).is_ok();
-    let modes_count = survey.settings.get("core.filemode").is_none_or(|value| value != "false");
-    let (mut rows, mut edited) = (Vec::new(), Vec::new());
-    for file in copied.iter().filter(|file| !file.ignored && !parents(&file.path).any(is_submodule))
-    {
-        let same_mode = |mode: u32| {
-            mode == file.entry.kind.git_mode()
-                || !modes_count && mode >> 12 == 0o10 && file.entry.kind != Kind::Link
-        };
-        match survey.staged.get(&file.path) {
-            Some(staged) if staged.id == file.id && same_mode(staged.mode) => {
-                rows.push(Row { path: &file.path, staged, stat: Some(&file.stat) });
+    /// The checkout's index for a copy whose files have the metadata that `copied` gives.
+    pub(crate) fn copied_index(
+        &self,
+        status: &Status,
+        copied: impl Fn(usize) -> Option<Meta>,
+    ) -> Index {
+        let mut index = self.index.clone();
+        for (row, clean) in index.entries.iter_mut().zip(&status.clean) {
+            match clean.and_then(&copied) {
+                Some(meta) => row.describe(&meta),
+                None => row.forget_file(),
             }
-            _ => edited.push(&*file.path),
         }
+        // The trees of an index with staged changes may not be in the history.
+        index.trees = index
+            .trees
+            .filter(|_| self.index.tree(self.format) == self.head_tree && self.head.is_some());
+        index
     }
-    for (path, staged) in &survey.staged {
-        let absent = || copied.binary_search_by(|file| file.path.cmp(path)).is_err();
-        if staged.sparse && absent()
-            || staged.mode == SUBMODULE && dir.join("files").join(as_path(path)).is_dir()
-        {
-            rows.push(Row { path, staged, stat: None });
+
+    /// A log in which `git status` finds where a detached HEAD came from.
+    pub(crate) fn detachment(&self) -> Result<Option<Vec<u8>>> {
+        let (None, Some(head)) = (&self.branch, &self.head) else { return Ok(None) };
+        let log = text(&read(&self.own.join("logs/HEAD")));
+        let line = log.lines().rfind(|line| line.contains("\tcheckout: moving from "));
+        let Some((_, rest)) = line.and_then(|line| line.split_once(' ')) else { return Ok(None) };
+        let id = rest.split(' ').next().filter(|id| self.format.is_id(id)).unwrap_or("HEAD^{tree}");
+        let is_copied = Git::in_source(&self.top)
+            .args(&["merge-base", "--is-ancestor", id, head])
+            .succeeds()?;
+        Ok(is_copied.then(|| format!("{id} {rest}\n").into_bytes()))
+    }
+
+    /// Makes the session's own repository, or brings it up to date.
+    pub(crate) fn write_own_repo(&self, dir: &Path) -> Result<()> {
+        let own = dir.join(OWN);
+        fs_err::create_dir_all(own.join("refs"))?;
+        fs_err::write(own.join("HEAD"), "ref: refs/glas-harness/none\n")?;
+        fs_err::write(own.join("config"), self.config())?;
+        fs_err::write(own.join("objects/info/alternates"), line(&dir.join(HISTORY)))?;
+        let shallow = self.shallow();
+        if !shallow.is_empty() {
+            fs_err::write(own.join("shallow"), shallow)?;
+        } else if own.join("shallow").exists() {
+            fs_err::remove_file(own.join("shallow"))?;
         }
+        Ok(())
     }
-    rows.sort_by_key(|row| row.path);
-    let index = index::write(&rows, format);
-    let head_tree = survey.head_tree.clone().unwrap_or_else(|| hex::encode(format.id("tree", b"")));
-    if edited.is_empty() && hex::encode(index::tree_id(&rows, 0, format)) == head_tree {
-        return Ok((index, None));
+
+    /// Remotes keep their branches, so that `git status` compares with them, but have no address.
+    fn config(&self) -> String {
+        let is_remote = |name: &str| self.setting(&format!("remote.{name}.url")).is_some();
+        let is_copied =
+            |(name, value): &&(String, String)| match (name.split_once('.'), name.rsplit_once('.'))
+            {
+                (
+                    Some(("remote", _)),
+                    Some((section, "fetch" | "promisor" | "partialclonefilter")),
+                ) => section.strip_prefix("remote.").is_some_and(is_remote),
+                (Some(("branch", _)), Some((_, "merge"))) => true,
+                (Some(("branch", _)), Some((_, "remote")))
+                | (Some(("extensions", "partialclone")), _) => value == "." || is_remote(value),
+                _ => COPIED.contains(&&**name) && !value.trim().is_empty(),
+            };
+        let mut config = format!(
+            "[core]\n\trepositoryformatversion = {}\n\tsafecrlf = false\n\
+             [user]\n\tname = glas-harness\n\temail = glas-harness@localhost\n\
+             [gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n",
+            u8::from(self.format == Format::Sha256),
+        );
+        if self.format == Format::Sha256 {
+            config += "[extensions]\n\tobjectformat = sha256\n";
+        }
+        for (name, value) in self.settings.iter().filter(is_copied) {
+            let (section, key) = name.rsplit_once('.').unwrap_or_default();
+            let _ = match section.split_once('.') {
+                Some((section, inner)) => writeln!(config, "[{section} \"{}\"]", escaped(inner)),
+                None => writeln!(config, "[{section}]"),
+            };
+            let _ = writeln!(config, "\t{key} = \"{}\"", escaped(value));
+        }
+        config
     }
-    let own_index = dir.join("git/index");
-    fs_err::write(&own_index, index)?;
-    let tree = super::stage(dir, &dir.join("files"), edited.into_iter())?;
-    Ok((fs_err::read(own_index)?, (tree != head_tree).then_some(tree)))
 }
 
-/// Fresh, but for the user's name and for how the working files differ from the stored ones.
-fn config(survey: &Survey, format: Format) -> Vec<u8> {
-    let sha256 = format == Format::Sha256;
-    let mut text = format!("[core]\n\trepositoryformatversion = {}\n", u8::from(sha256));
-    for (section, key, fallback) in [
-        ("core", "filemode", "true"),
-        ("core", "autocrlf", "false"),
-        ("user", "name", "glas-harness"),
-        ("user", "email", "glas-harness@localhost"),
-    ] {
-        let set = survey.settings.get(&format!("{section}.{key}")).filter(|v| !v.trim().is_empty());
-        let value = set.map_or(fallback, String::as_str);
-        let value = value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " ");
-        let _ = writeln!(text, "[{section}]\n\t{key} = \"{value}\"");
-    }
-    text += "[core]\n\tsafecrlf = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
-    if sha256 {
-        text += "[extensions]\n\tobjectformat = sha256\n";
-    }
-    text.into_bytes()
+/// Where a workspace's git finds the history, and the commits that a sync has rebased.
+pub(crate) fn alternates(dir: &Path) -> Vec<u8> {
+    [line(&dir.join(HISTORY)), line(&dir.join(OWN).join("objects"))].concat()
+}
+
+fn line(path: &Path) -> Vec<u8> {
+    [as_name(path), vec![b'\n']].concat()
+}
+
+/// `text` between the quotes of a setting.
+pub(super) fn escaped(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', " ")
 }

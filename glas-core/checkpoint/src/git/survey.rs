@@ -1,194 +1,292 @@
 //! Asks the source's repository what a copy needs to know.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read as _;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use glas_core::{Code, Error, Result};
-use serde::{Deserialize, Serialize};
 
+use super::index::Index;
 use super::object::Format;
-use super::{Git, finish, items};
-use crate::source::Origin;
-use crate::{Name, as_name, as_path, parents};
+use super::refs::{self, Refs};
+use super::{Git, NO_HOOKS, finish, items};
+use crate::entry::Meta;
+use crate::{Name, as_name, as_path};
 
-pub(super) const SUBMODULE: u32 = 0o160_000;
-const LIST: [&str; 4] = ["ls-files", "-z", "--stage", "-t"];
-const SETTINGS: &str = r"^(user\.(name|email)|core\.(excludesfile|autocrlf|filemode))$";
+/// How long a git command may take to finish changing the checkout's files.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(20);
+/// What shows that a merge, a rebase or the like is under way.
+pub(super) const OPERATIONS: [&str; 6] =
+    ["MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply", "sequencer"];
+/// What else such an operation keeps. Git leaves some of these behind afterwards.
+const OPERATION_FILES: [&str; 5] =
+    ["MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "AUTO_MERGE", "REBASE_HEAD"];
+const OTHER_STATE: [&str; 7] = [
+    "SQUASH_MSG",
+    "BISECT_LOG",
+    "BISECT_START",
+    "BISECT_TERMS",
+    "BISECT_NAMES",
+    "BISECT_EXPECTED_REV",
+    "info/sparse-checkout",
+];
 
-/// What a session remembers about its source's repository.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Repo {
-    /// The source's object folder, then the ones that it borrows from.
-    pub(crate) stores: Vec<Name>,
-    /// The commit that the workspace starts at.
-    pub(super) base: Option<String>,
-    /// The ref that HEAD named.
-    pub(super) branch: Option<String>,
-    pub(super) submodules: Vec<Name>,
-}
-
-impl Repo {
-    /// A name for each store that the workspace, mounted over the source, does not hide.
-    pub(crate) fn links(&self, dir: &Path) -> impl Iterator<Item = PathBuf> {
-        (0..self.stores.len()).map(move |number| dir.join(format!("history-{number}")))
-    }
-}
-
-/// What only the copy needs.
-#[derive(Default)]
+/// A repository as it is now.
 pub(crate) struct Survey {
-    pub(crate) staged: BTreeMap<Name, Staged>,
+    pub(crate) top: PathBuf,
+    /// The source's place in it; empty at the top.
+    pub(crate) prefix: Name,
+    /// This worktree's git folder, and the one that all worktrees share.
+    pub(super) own: PathBuf,
+    pub(crate) common: PathBuf,
+    pub(crate) format: Format,
+    /// Later ones win.
+    pub(crate) settings: Vec<(String, String)>,
+    pub(crate) head: Option<String>,
     pub(super) head_tree: Option<String>,
-    pub(super) settings: BTreeMap<String, String>,
-    pub(super) refs: BTreeMap<String, String>,
-    pub(super) excludes: Vec<u8>,
-    pub(super) shallow: Vec<u8>,
+    /// The ref that HEAD names.
+    pub(crate) branch: Option<String>,
+    pub(super) refs: Refs,
+    /// With paths from the source's root.
+    pub(crate) index: Index,
+    pub(super) index_written: i64,
+    /// Files of the git folder that a copy has as they are, by their names in it.
+    pub(super) state: BTreeMap<String, Vec<u8>>,
+    seen: Seen,
 }
 
-pub(crate) struct Staged {
-    pub(super) mode: u32,
-    pub(super) id: Vec<u8>,
-    pub(super) sparse: bool,
+/// What every git command that changes the checkout's files also changes.
+#[derive(PartialEq)]
+struct Seen {
+    index: u64,
+    head: Vec<u8>,
 }
 
-/// Fills in `origin`, unless `root` is a plain folder.
-pub(crate) fn run(root: &Path, origin: &mut Origin) -> Result<Survey> {
-    let is_top =
-        |folder: &&Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
-    let Some(top) = root.ancestors().find(is_top) else { return Ok(Survey::default()) };
+/// The top of the repository that holds `root`.
+pub(crate) fn top_of(root: &Path) -> Option<&Path> {
+    root.ancestors().find(|top| top.join(".git").is_file() || top.join(".git/HEAD").exists())
+}
+
+/// `None` for a plain folder, and for a subfolder in which git tracks nothing.
+pub(crate) fn run(root: &Path) -> Result<Option<Survey>> {
+    let Some(top) = top_of(root) else { return Ok(None) };
+    let survey = loop {
+        if let Some(survey) = ask(root, top).map_err(|error| match error.hint {
+            Some(_) => error,
+            None => error
+                .recode(Code::BAD_REQUEST)
+                .context(top.display())
+                .hint("make `git status` work in that folder"),
+        })? {
+            break survey;
+        }
+    };
+    Ok(Some(survey).filter(|survey| top == root || !survey.index.entries.is_empty()))
+}
+
+/// `None` if it had to wait for another git command, so that its answers are stale.
+fn ask(root: &Path, top: &Path) -> Result<Option<Survey>> {
     let facts = ["--git-dir", "--git-common-dir", "--show-object-format", "--revs-only"];
     let facts = [&["rev-parse"], &facts[..], &["HEAD", "HEAD^{tree}"]].concat();
-    let started = [&LIST[..], &facts, &["config", "-z", "--get-regexp", SETTINGS]]
-        .map(|args| Git::in_source(root).args(args).start());
-    let [listed, facts, settings] = started.map(|child| finish(child?));
-    let unreadable = |error: Error| {
-        let hint = error.hint.clone().unwrap_or("make `git status` work in that folder".into());
-        error.recode(Code::BAD_REQUEST).context(top.display()).hint(hint)
-    };
-    let mut survey = Survey { staged: parse(&listed.map_err(unreadable)?), ..Survey::default() };
-    if top != root && survey.staged.is_empty() {
-        return Ok(survey);
-    }
-    // `git config` fails when nothing is set; a broken file has already failed the listing.
-    for setting in items(&settings.unwrap_or_default()).map(String::from_utf8_lossy) {
-        let (name, value) = setting.split_once('\n').unwrap_or((&setting, "true"));
-        survey.settings.insert(name.to_owned(), value.to_owned());
-    }
-    let facts = facts.map_err(unreadable)?;
+    let started = [&facts[..], &["config", "-z", "--list"]]
+        .map(|args| Git::in_source(top).args(args).start());
+    let [facts, settings] = started.map(|child| finish(child?));
+    let (facts, settings) = (facts?, settings?);
     let mut facts = facts.split(|byte| *byte == b'\n');
-    let mut folder = || fs_err::canonicalize(root.join(as_path(facts.next().unwrap_or_default())));
+    let mut folder = || fs_err::canonicalize(top.join(as_path(facts.next().unwrap_or_default())));
     let (own, common) = (folder()?, folder()?);
-    origin.format = if facts.next() == Some(b"sha256") { Format::Sha256 } else { Format::Sha1 };
+    if wait_for_lock(&own)? {
+        return Ok(None);
+    }
+    let format = if facts.next() == Some(b"sha256") { Format::Sha256 } else { Format::Sha1 };
     let mut ids =
         facts.map(|id| String::from_utf8_lossy(id).into_owned()).filter(|id| !id.is_empty());
-    let submodules = survey.staged.iter().filter(|(_, staged)| staged.mode == SUBMODULE);
-    let mut repo = Repo {
-        stores: stores(&common)?,
-        base: None,
-        branch: Some("refs/heads/main".into()),
-        submodules: submodules.map(|(path, _)| path.clone()).collect(),
+    let setting = |item: &[u8]| {
+        let item = String::from_utf8_lossy(item);
+        let (name, value) = item.split_once('\n').unwrap_or((&item, "true"));
+        (name.to_owned(), value.to_owned())
     };
-    if top == root {
-        (repo.base, survey.head_tree) = (ids.next(), ids.next());
-        let head = text(&own.join("HEAD"));
-        let named = head.trim().strip_prefix("ref: ").filter(|name| !name.ends_with("/.invalid"));
-        repo.branch = named.map(str::to_owned).or(repo.branch.filter(|_| repo.base.is_none()));
-        survey.refs = refs(&common, origin.format);
-        survey.shallow = read(&common.join("shallow"));
+    let (prefix, seen) =
+        (as_name(root.strip_prefix(top).unwrap_or(Path::new(""))), Seen::in_folder(&own));
+    let (mut index, index_written) = read_index(top, &own, format)?;
+    if !prefix.is_empty() {
+        let start = [&*prefix, b"/"].concat();
+        index.entries.retain_mut(|row| {
+            row.path.starts_with(&start) && { row.path.drain(..start.len()).count() > 0 }
+        });
     }
-    origin.repo = Some(repo);
-    origin.rules.prefix = as_name(root.strip_prefix(top).unwrap_or(Path::new("")));
-    freeze_outer_rules(top, &common, origin, &mut survey);
-    Ok(survey)
+    let (refs, branch) = refs::of_source(top, &own, &common, format)?;
+    let (head, head_tree) = (ids.next(), ids.next());
+    let mut survey = Survey {
+        top: top.to_owned(),
+        prefix,
+        own,
+        common,
+        format,
+        settings: items(&settings)
+            .map(setting)
+            .filter(|(name, value)| !NO_HOOKS.contains(&(name, value)))
+            .collect(),
+        head,
+        head_tree,
+        branch,
+        refs,
+        index,
+        index_written,
+        state: BTreeMap::new(),
+        seen,
+    };
+    survey.read_state()?;
+    Ok(Some(survey))
 }
 
-/// The rules from outside the copied folder, which the workspace's own git gets too.
-fn freeze_outer_rules(top: &Path, common: &Path, origin: &mut Origin, survey: &mut Survey) {
-    let home = std::env::home_dir().unwrap_or_default();
-    let global = match survey.settings.get("core.excludesfile") {
-        Some(path) => path.strip_prefix("~/").map_or(top.join(path), |path| home.join(path)),
-        None => std::env::var_os("XDG_CONFIG_HOME")
-            .filter(|folder| !folder.is_empty())
-            .map_or(home.join(".config"), PathBuf::from)
-            .join("git/ignore"),
-    };
-    let prefix = origin.rules.prefix.clone();
-    let mut files = vec![(&[][..], global), (&[], common.join("info/exclude"))];
-    let above = parents(&prefix).chain((!prefix.is_empty()).then_some(&[][..]));
-    files.extend(above.map(|folder| (folder, top.join(as_path(folder)).join(".gitignore"))));
-    for (folder, file) in files {
-        let rules = text(&file);
-        origin.rules.add(folder, rules.as_bytes());
-        // A line that is tied to a folder above the workspace would mean something else in it.
-        let floats =
-            |line: &str| !line.trim_start_matches("**/").trim_end_matches('/').contains('/');
-        for line in rules.lines().filter(|line| prefix.is_empty() || floats(line)) {
-            survey.excludes.extend(line.bytes().chain([b'\n']));
+/// Says whether it had to wait. A lock with content is that of a commit whose editor is open: git
+/// writes a new index only when it is done with the files.
+fn wait_for_lock(own: &Path) -> Result<bool> {
+    let (began, mut waited) = (Instant::now(), false);
+    while is_locked(own) {
+        if began.elapsed() > LOCK_TIMEOUT {
+            let cause = format!(
+                "a git command is changing the checkout, and holds {}",
+                own.join("index.lock").display()
+            );
+            return Err(Error::new(Code::CONFLICT, cause)
+                .hint("wait for it to end; if none is running, remove that file"));
         }
+        waited = true;
+        std::thread::sleep(Duration::from_millis(10));
     }
+    Ok(waited)
+}
+
+fn is_locked(own: &Path) -> bool {
+    own.join("index.lock").metadata().is_ok_and(|lock| lock.len() == 0)
+}
+
+/// And the time at which it was written.
+fn read_index(top: &Path, own: &Path, format: Format) -> Result<(Index, i64)> {
+    let mut file = match fs_err::File::open(own.join("index")) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Default::default()),
+        opened => opened?,
+    };
+    let (meta, mut bytes) =
+        (Meta::from(&rustix::fs::fstat(&file).map_err(std::io::Error::from)?), Vec::new());
+    file.read_to_end(&mut bytes)?;
+    let mut index = Index::parse(&bytes, format);
+    if index.as_ref().is_some_and(|index| index.is_split) {
+        let scratch = tempfile::tempdir()?;
+        let whole = scratch.path().join("index");
+        fs_err::write(&whole, bytes)?;
+        let join = ["-c", "core.splitIndex=false", "update-index", "--no-split-index"];
+        Git::in_source(top).env("GIT_INDEX_FILE", &whole).args(&join).run()?;
+        index = Index::parse(&fs_err::read(whole)?, format);
+    }
+    let index = index.ok_or_else(|| Error::new(Code::IO, "git's index cannot be read"))?;
+    Ok((index, meta.modified))
+}
+
+impl Seen {
+    fn in_folder(own: &Path) -> Self {
+        let index = rustix::fs::stat(own.join("index")).map_or(0, |stat| Meta::from(&stat).stamp());
+        Self { index, head: read(&own.join("HEAD")) }
+    }
+}
+
+impl Survey {
+    /// Whether no git command has changed the checkout's files since, or is doing so.
+    pub(crate) fn still_holds(&self) -> bool {
+        !is_locked(&self.own) && Seen::in_folder(&self.own) == self.seen
+    }
+
+    pub(crate) fn index_stamp(&self) -> u64 {
+        self.seen.index
+    }
+
+    pub(crate) fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.iter().rfind(|(known, _)| known == name).map(|(_, value)| &**value)
+    }
+
+    /// One of the user's files that holds for every repository, such as `ignore`.
+    pub(crate) fn global_file(&self, setting: &str, name: &str) -> Vec<u8> {
+        let home = std::env::home_dir().unwrap_or_default();
+        let config = std::env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty());
+        read(&match self.setting(setting) {
+            Some(path) => {
+                path.strip_prefix("~/").map_or(self.top.join(path), |path| home.join(path))
+            }
+            None => config.map_or(home.join(".config"), PathBuf::from).join("git").join(name),
+        })
+    }
+
+    /// The ignore rules that are in no file of the checkout.
+    pub(crate) fn excludes(&self) -> Vec<u8> {
+        let files = [
+            self.global_file("core.excludesfile", "ignore"),
+            read(&self.common.join("info/exclude")),
+        ];
+        files.map(|file| text(&file) + "\n").concat().into_bytes()
+    }
+
+    /// The folders with its objects: its own, and those that it borrows from.
+    pub(crate) fn stores(&self) -> Result<Vec<PathBuf>> {
+        let (mut stores, mut next) = (vec![fs_err::canonicalize(self.common.join("objects"))?], 0);
+        while let Some(store) = stores.get(next).cloned() {
+            for line in read(&store.join("info/alternates")).split(|byte| *byte == b'\n') {
+                let borrowed = store.join(as_path(line)).canonicalize().ok();
+                let borrowed = borrowed.filter(|borrowed| !stores.contains(borrowed));
+                stores.extend(borrowed);
+            }
+            next += 1;
+        }
+        Ok(stores)
+    }
+
+    pub(super) fn has_operation(&self) -> bool {
+        self.state.keys().any(|name| is_operation(name))
+    }
+
+    fn read_state(&mut self) -> Result<()> {
+        let under_way = OPERATIONS.iter().any(|name| self.own.join(name).exists());
+        let more =
+            if under_way { [&OPERATIONS[..], &OPERATION_FILES].concat() } else { Vec::new() };
+        let mut names: Vec<_> =
+            OTHER_STATE.iter().chain(&more).map(|name| (*name).to_owned()).collect();
+        while let Some(name) = names.pop() {
+            match std::fs::symlink_metadata(self.own.join(&name)) {
+                Ok(meta) if meta.is_dir() => {
+                    for entry in fs_err::read_dir(self.own.join(&name))? {
+                        names.push(format!("{name}/{}", entry?.file_name().display()));
+                    }
+                }
+                Ok(meta) if meta.is_file() => {
+                    drop(self.state.insert(name.clone(), read(&self.own.join(name))))
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a file of the git folder belongs to a merge, a rebase or the like.
+pub(super) fn is_operation(name: &str) -> bool {
+    OPERATIONS.contains(&name.split('/').next().unwrap_or_default())
 }
 
 /// What an inner repository tracks and excludes. One that git cannot read is a plain folder.
-pub(crate) fn inner(root: &Path) -> (BTreeMap<Name, Staged>, Vec<u8>) {
+pub(crate) fn inner(root: &Path) -> (BTreeSet<Name>, Vec<u8>) {
     let ask = |args: &[&str]| Git::in_source(root).args(args).run().unwrap_or_default();
     let exclude = ask(&["rev-parse", "--git-path", "info/exclude"]);
-    (parse(&ask(&LIST)), read(&root.join(as_path(exclude.trim_ascii_end()))))
-}
-
-fn parse(listing: &[u8]) -> BTreeMap<Name, Staged> {
-    let row = |row: &[u8]| {
-        let mut halves = row.splitn(2, |byte| *byte == b'\t');
-        let mut fields = str::from_utf8(halves.next()?).ok()?.split(' ');
-        let sparse = fields.next()? == "S";
-        let mode = u32::from_str_radix(fields.next()?, 8).ok()?;
-        Some((
-            halves.next()?.to_vec(),
-            Staged { mode, id: hex::decode(fields.next()?).ok()?, sparse },
-        ))
-    };
-    items(listing).filter_map(row).collect()
-}
-
-fn stores(common: &Path) -> Result<Vec<Name>> {
-    let (mut stores, mut next) = (vec![fs_err::canonicalize(common.join("objects"))?], 0);
-    while let Some(store) = stores.get(next).cloned() {
-        for line in read(&store.join("info/alternates")).split(|byte| *byte == b'\n') {
-            let borrowed = store.join(as_path(line)).canonicalize().ok();
-            let borrowed = borrowed.filter(|borrowed| !stores.contains(borrowed));
-            stores.extend(borrowed);
-        }
-        next += 1;
-    }
-    Ok(stores.iter().map(|store| as_name(store)).collect())
-}
-
-/// Branches, tags and remote branches, read from their files to save starting git again.
-fn refs(common: &Path, format: Format) -> BTreeMap<String, String> {
-    const SHARED: [&str; 3] = ["refs/heads", "refs/tags", "refs/remotes"];
-    let packed = text(&common.join("packed-refs"));
-    let packed = packed.lines().filter_map(|line| line.split_once(' '));
-    let mut refs: BTreeMap<_, _> =
-        packed.map(|(id, name)| (name.to_owned(), id.to_owned())).collect();
-    let mut folders = SHARED.map(str::to_owned).to_vec();
-    while let Some(folder) = folders.pop() {
-        for entry in std::fs::read_dir(common.join(&folder)).into_iter().flatten().flatten() {
-            let name = format!("{folder}/{}", entry.file_name().display());
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                folders.push(name);
-            } else if entry.path().extension().is_none_or(|ending| ending != "lock") {
-                refs.insert(name, text(&entry.path()).trim().to_owned());
-            }
-        }
-    }
-    refs.retain(|name, id| format.is_id(id) && SHARED.iter().any(|kind| name.starts_with(kind)));
-    refs
+    let tracked = items(&ask(&["ls-files", "-z"])).map(<[u8]>::to_vec).collect();
+    (tracked, read(&root.join(as_path(exclude.trim_ascii_end()))))
 }
 
 /// A file that git, too, does without.
-fn read(path: &Path) -> Vec<u8> {
+pub(crate) fn read(path: &Path) -> Vec<u8> {
     std::fs::read(path).unwrap_or_default()
 }
 
-fn text(path: &Path) -> String {
-    glas_core::text::without_bom(&String::from_utf8_lossy(&read(path))).to_owned()
+pub(super) fn text(bytes: &[u8]) -> String {
+    glas_core::text::without_bom(&String::from_utf8_lossy(bytes)).to_owned()
 }

@@ -1,19 +1,23 @@
 //! Making a session's folder from its parcels.
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt as _;
 use std::path::Path;
 
+use glas_core::Result;
 use glas_core::digest::Digest;
-use glas_core::{Code, Error, Result};
 
-use super::depot::{Depot, joined, receive};
-use super::{Parcel, Receipt, kept, rest};
-use crate::contents::Kind;
-use crate::history::{Sighting, files_record};
+use super::depot::{Depot, PIECE, joined, receive};
+use super::{Parcel, RECEIPT, Receipt, SentExtent, needs, rest, travels_whole};
+use crate::cache::Inventory;
+use crate::entry::Entry;
+use crate::folder::{Folder, Unlock};
+use crate::git::OWN;
+use crate::git::packs::HISTORY;
+use crate::git::seed::ALTERNATES;
+use crate::history::record::{Record, Sighting};
 use crate::tree::Tree;
-use crate::{SessionFiles, as_name, as_path, label, log};
-
-const ALTERNATES: &str = "objects/info/alternates";
+use crate::{SessionFiles, as_name, as_path, log};
 
 impl SessionFiles {
     /// Replaces `dir` with the depot's newest parcel, unless it grew from that. Says whether it did.
@@ -25,23 +29,31 @@ impl SessionFiles {
         let read = |digest: &Digest| -> Result<Parcel> {
             Ok(serde_json::from_slice(&joined(depot, std::slice::from_ref(digest))?)?)
         };
-        let Parcel { mut previous, log: mut pieces, rest, dir: sender_dir } = read(&newest)?;
+        let Parcel { mut previous, log: mut pieces, mut extents, rest, dir: sender_dir } =
+            read(&newest)?;
         pieces.reverse();
         while let Some(parcel) = previous.as_ref().map(read).transpose()? {
             pieces.extend(parcel.log.into_iter().rev());
+            extents.extend(parcel.extents);
             previous = parcel.previous;
         }
         pieces.reverse();
         let (log, rest) = (joined(depot, &pieces)?, joined(depot, &rest)?);
 
-        Self::remove(dir)?;
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
+        // A checkout's history does not travel, and the checkout may have dropped some of it since.
+        let folder = Folder::root(dir, Unlock::Writing)?;
+        folder.remove_all(RECEIPT.as_bytes())?;
+        for (name, _) in folder.list()?.into_iter().filter(|(name, _)| name != HISTORY.as_bytes()) {
+            folder.remove_all(&name)?;
+        }
         fs_err::create_dir(dir.join("files"))?;
         std::io::Write::write_all(&mut log::open_private(&dir.join(log::NAME))?, &log)?;
-        let mut files = Self::open(dir)?;
+        let mut files = Self::load(dir, false)?;
         rest::unpack(depot, &Tree::workspace(dir)?, &serde_json::from_slice::<Vec<_>>(&rest)?)?;
-        files.unpack_tracked(depot)?;
-        files.relocate(as_path(&sender_dir))?;
+        files.unpack_contents(depot, needs(&log).0, extents)?;
+        files.fill(&files.files(), &Inventory::default())?;
+        files.follow_folder(as_path(&sender_dir))?;
         Receipt { parcel: newest, log_end: log.len() as u64, rest: Vec::new() }.write(dir)?;
         Ok(true)
     }
@@ -51,26 +63,36 @@ impl SessionFiles {
         Receipt::read(dir).map(|receipt| receipt.parcel)
     }
 
-    fn unpack_tracked(&self, depot: &dyn Depot) -> Result<()> {
-        let wanted = kept(&self.history).map(|(_, e)| (Digest::from_raw(e.hash), e.size, e.offset));
-        receive(depot, wanted, |offset, bytes| self.contents.put_back(offset, bytes))?;
-        let workspace = Tree::workspace(&self.files())?;
-        for (path, track) in &self.history.tracks {
-            let Some(entry) = track.now() else { continue };
-            if entry.kind == Kind::Unkept {
-                let cause =
-                    format!("{} is too large or too deep to leave its machine", label(path));
-                return Err(Error::new(Code::LIMIT_EXCEEDED, cause)
-                    .hint("go on with the session on the machine of its last run"));
-            }
-            workspace.put(&self.contents, path, Some(entry), Some(entry.permissions))?;
+    fn unpack_contents(
+        &self,
+        depot: &dyn Depot,
+        entries: Vec<Entry>,
+        extents: Vec<SentExtent>,
+    ) -> Result<()> {
+        let mut wanted = BTreeMap::new();
+        for SentExtent { segment, offset, length, digest } in extents {
+            wanted.insert((segment, offset, length), digest);
         }
-        Ok(())
+        // Format 1 sent even a large file as one blob.
+        let is_pieced =
+            |it: &Entry| wanted.contains_key(&(it.place.segment, it.place.offset, PIECE as u64));
+        let whole = entries
+            .iter()
+            .filter(|it| travels_whole(it) || it.place.extents == 0 && !is_pieced(it));
+        let whole: Vec<_> = whole
+            .map(|it| ((it.place.segment, it.place.offset, it.size), Digest::from_raw(it.hash)))
+            .collect();
+        let wanted = wanted.into_iter().chain(BTreeMap::from_iter(whole));
+        let wanted =
+            wanted.map(|((segment, offset, length), digest)| (digest, length, (segment, offset)));
+        receive(depot, wanted, |(segment, offset), bytes| {
+            self.contents.put_back(segment, offset, bytes)
+        })
     }
 
-    /// Git names borrowed history by its whole path. The new one joins the baseline: nobody changed it.
-    fn relocate(&mut self, from: &Path) -> Result<()> {
-        if self.origin.repo.is_none() || from == self.dir {
+    /// Git names the history by its whole path, which is another one here.
+    fn follow_folder(&mut self, from: &Path) -> Result<()> {
+        if self.history.origin.repo.is_none() || from == self.dir {
             return Ok(());
         }
         let moved = |list: &[u8]| -> Vec<u8> {
@@ -80,16 +102,13 @@ impl SessionFiles {
             };
             list.split_inclusive(|byte| *byte == b'\n').flat_map(line).collect()
         };
-        let own = self.dir.join("git").join(ALTERNATES);
+        let own = self.dir.join(OWN).join("objects/info/alternates");
         fs_err::write(&own, moved(&fs_err::read(&own)?))?;
-        let path = format!(".git/{ALTERNATES}").into_bytes();
-        let Some(old) = self.history.at(&path, self.latest()) else { return Ok(()) };
-        let list = moved(&self.contents.load(&path, &old)?);
-        let entry = self.contents.keep(old.kind, 0o644, list.len() as u64, &*list, |_| Ok(()))?;
-        Tree::workspace(&self.files())?.put(&self.contents, &path, Some(entry), None)?;
-        self.record(&files_record(
-            0,
-            &[Sighting { path, entry: Some(entry), stamp: 0, named: false }],
-        ))
+        let Some(old) = self.history.now(ALTERNATES) else { return Ok(()) };
+        let entry =
+            self.contents.keep_bytes(0o644, &moved(&self.contents.load(ALTERNATES, &old)?))?;
+        Tree::workspace(&self.files())?.put(&self.contents, ALTERNATES, Some(entry))?;
+        // As a part of checkpoint 0, it is nobody's change.
+        self.record(Record::Files(0, vec![Sighting::of(ALTERNATES, Some(entry))]))
     }
 }

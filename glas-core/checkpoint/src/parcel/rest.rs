@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read as _, Write as _};
-use std::time::SystemTime;
 
 use glas_core::digest::Digest;
 use glas_core::{Code, Error, Result};
@@ -12,11 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use super::RECEIPT;
 use super::depot::{Depot, PIECE, Sender, receive};
-use crate::contents::Kind;
-use crate::folder::{self, Folder, Unlock};
-use crate::scan::{MAX_CHECKPOINT, MAX_DEPTH, settled_stamp, stamp};
-use crate::tree::Tree;
-use crate::{Name, SessionFiles, as_path, contents, failed, in_git, join, log, split};
+use crate::cache::{REBUILDING, REST};
+use crate::entry::{Meta, now};
+use crate::folder::{Folder, Unlock};
+use crate::git::packs::HISTORY;
+use crate::scan::{MAX_CHECKPOINT, MAX_DEPTH};
+use crate::tree::{PARTIAL, Tree, create_file};
+use crate::{Name, SessionFiles, contents, failed, in_git, join, log, split};
 
 /// The stamp and pieces of each file that has been sent, so that it is read once.
 pub(crate) type Known = HashMap<Name, (u64, Vec<Digest>)>;
@@ -46,7 +47,11 @@ impl SessionFiles {
     ) -> Result<Vec<(Name, Item)>> {
         // Taken, so that after a failure nothing counts as sent.
         let known = std::mem::take(&mut self.known);
-        let staying = [staying, &[contents::NAME, log::NAME, RECEIPT]].concat();
+        let mut staying =
+            [staying, &[contents::OWN, contents::SHARED, log::NAME, RECEIPT, REBUILDING]].concat();
+        // A checkout's history can be large, and can be packed again wherever the checkout is.
+        let packs = format!("{HISTORY}/pack");
+        staying.extend(self.has_checkout().then_some(&*packs));
         let mut walk = Walk {
             files: self,
             sender,
@@ -70,7 +75,12 @@ impl Walk<'_, '_> {
         let before = self.listed.len();
         let mut has_tracked = false;
         for (name, is_folder) in names {
-            let path = join(at, &name);
+            // What waits for its working folder belongs in there.
+            let path = if at.is_empty() && name == REST.as_bytes() {
+                b"files".to_vec()
+            } else {
+                join(at, &name)
+            };
             let inner = path.strip_prefix(b"files/");
             let tracks = &self.files.history.tracks;
             if inner.and_then(|path| tracks.get(path)?.now()).is_some() {
@@ -78,7 +88,7 @@ impl Walk<'_, '_> {
                 continue;
             }
             let stays = match inner {
-                Some(inner) if is_folder => self.files.passes_over(as_path(inner), true),
+                Some(inner) if is_folder => self.files.is_out_of_view(inner, true),
                 Some(inner) => !in_git(inner) || inner.ends_with(b".lock"),
                 None => self.staying.iter().any(|staying| staying.as_bytes() == path),
             };
@@ -101,12 +111,13 @@ impl Walk<'_, '_> {
             self.listed.extend(target.map(|target| (path, Item::Link(target))));
             return Ok(());
         };
-        let size = folder::size(&stat);
+        let meta = Meta::from(&stat);
+        let size = meta.size;
         self.budget = self.budget.checked_sub(size).ok_or_else(too_large)?;
         let pieces = match self.known.get(&path) {
-            Some((known, pieces)) if *known == stamp(&stat) => pieces.clone(),
+            Some((known, pieces)) if *known == meta.stamp() => pieces.clone(),
             _ => {
-                let settled = settled_stamp(&stat, SystemTime::now());
+                let settled = meta.settled_stamp(now());
                 let (mut file, mut pieces, mut piece) = (file.take(size), Vec::new(), Vec::new());
                 while (&mut file).take(PIECE as u64).read_to_end(&mut piece)? > 0 {
                     pieces.extend(self.sender.pieces(&std::mem::take(&mut piece))?);
@@ -124,14 +135,17 @@ pub(super) fn unpack(depot: &dyn Depot, tree: &Tree, listed: &[(Name, Item)]) ->
     let mut wanted = Vec::new();
     for (path, item) in listed {
         match item {
-            Item::Folder => tree.make_folder(path).map(drop),
-            Item::Link(target) => tree.write(path, Kind::Link, target, None),
+            Item::Folder => tree.make_folder(path).map(drop).map_err(failed("write", path)),
+            Item::Link(target) => tree.replace(path, |folder| {
+                Ok(fs::symlinkat(&**target, &folder.fd, PARTIAL).map_err(std::io::Error::from)?)
+            }),
             Item::File { permissions, size, pieces } => {
                 wanted.extend(pieces.iter().map(|piece| (piece.clone(), *size, path)));
-                tree.write(path, Kind::File, &[], Some(permissions | 0o600))
+                tree.replace(path, |folder| {
+                    Ok(create_file(folder, PARTIAL, permissions | 0o600).map(drop)?)
+                })
             }
-        }
-        .map_err(failed("write", path))?;
+        }?;
     }
     receive(depot, wanted, |path, bytes| {
         let (parent, name) = split(path);

@@ -5,8 +5,9 @@ use std::process::{Command, Stdio};
 
 use glas_checkpoint::SessionFiles;
 use glas_core::Code;
+use glas_core::review::{ApplyOptions, OnConflict, Pick};
 
-use crate::{SNAPSHOT, Scene, names};
+use crate::{SNAPSHOT, Scene, apply, apply_with, on_branch, options, unapply};
 
 #[test]
 fn runs_apply_in_turn_and_keep_permissions() {
@@ -15,36 +16,39 @@ fn runs_apply_in_turn_and_keep_permissions() {
     let first = scene.call(&mut files, "echo 2 >a; chmod 777 a; rm d/b");
     let second = scene.call(&mut files, "echo 3 >a");
     for at in [first, second] {
-        assert!(files.has_unapplied().unwrap());
-        files.transfer(files.plan_apply(at).unwrap()).unwrap();
-        assert_eq!(files.plan_apply(at).unwrap().files(), []);
+        assert!(files.only_copy().unwrap().is_some());
+        apply(&mut files, at).unwrap();
+        assert_eq!(apply(&mut files, at).unwrap(), "");
     }
-    assert!(!files.has_unapplied().unwrap());
+    assert!(files.only_copy().unwrap().is_none());
     assert_eq!(scene.user("cat a; stat -c %a a"), "3\n750");
-    assert_eq!(files.plan_unapply(first).unwrap_err().code, Code::CONFLICT);
+    assert_eq!(unapply(&mut files, first).unwrap_err().code, Code::CONFLICT);
     for at in [second, first] {
-        files.transfer(files.plan_unapply(at).unwrap()).unwrap();
+        unapply(&mut files, at).unwrap();
     }
     assert_eq!(scene.user(SNAPSHOT), before);
-    assert_eq!(files.plan_unapply(first).unwrap_err().code, Code::BAD_REQUEST);
-    assert_eq!(names(&files.plan_apply(second).unwrap().files()), "Modified a, Deleted d/b");
+    assert_eq!(unapply(&mut files, first).unwrap_err().code, Code::BAD_REQUEST);
+    assert_eq!(apply(&mut files, second).unwrap(), "Modified a, Deleted d/b");
 }
 
 #[test]
 fn the_users_changes_are_conflicts() {
     for (user, path) in [
         ("echo mine >a", "a"),
-        ("echo n >new", "new"),
+        ("echo other >new", "new"),
         ("mkdir new; touch new/mine", "new"),
         ("mv d ../moved; ln -s ../moved d", "d/b"),
     ] {
         let scene = Scene::repo("");
         let mut files = scene.start();
         let at = scene.call(&mut files, "echo 2 >a; echo 2 >d/b; echo n >new");
-        let early = files.plan_apply(at).unwrap();
+        let early = files.plan_apply(at, &ApplyOptions::default()).unwrap();
         let before = scene.user(&format!("{user}; {SNAPSHOT}"));
-        for error in [files.plan_apply(at).unwrap_err(), files.transfer(early).unwrap_err()] {
-            assert!(error.code == Code::CONFLICT && error.message.ends_with(&format!(": {path}")));
+        for error in [files.transfer(early).unwrap_err(), apply(&mut files, at).unwrap_err()] {
+            assert!(
+                error.code == Code::CONFLICT && error.message.contains(&format!(": {path}")),
+                "{error}"
+            );
         }
         assert_eq!(scene.user(SNAPSHOT), before);
     }
@@ -55,11 +59,11 @@ fn unapply_spares_later_work() {
     let scene = Scene::repo("");
     let mut files = scene.start();
     let at = scene.call(&mut files, "echo 2 >a");
-    files.transfer(files.plan_apply(at).unwrap()).unwrap();
+    apply(&mut files, at).unwrap();
     scene.user("echo mine >b; echo 3 >a; git commit -qam mine");
-    assert_eq!(files.plan_unapply(at).unwrap_err().code, Code::CONFLICT);
+    assert_eq!(unapply(&mut files, at).unwrap_err().code, Code::CONFLICT);
     scene.user("echo 2 >a");
-    files.transfer(files.plan_unapply(at).unwrap()).unwrap();
+    unapply(&mut files, at).unwrap();
     assert_eq!(scene.user("cat a b; git log -1 --format=%s"), "a\nmine\nmine");
 }
 
@@ -71,9 +75,7 @@ fn a_kill_at_any_point_leaves_the_source_old_or_new() {
     if let Some(dir) = std::env::var_os(SESSION) {
         let mut files = SessionFiles::open(dir.as_ref()).unwrap();
         loop {
-            files
-                .transfer(files.plan_unapply(1).or_else(|_| files.plan_apply(1)).unwrap())
-                .unwrap();
+            unapply(&mut files, 1).or_else(|_| apply(&mut files, 1).map(drop)).unwrap();
         }
     }
     let scene = Scene::plain("mkdir d; for n in 1 2 3 4; do echo $n >f$n; echo $n >d/$n; done");
@@ -96,18 +98,126 @@ fn a_kill_at_any_point_leaves_the_source_old_or_new() {
         child.kill().unwrap();
         child.wait().unwrap();
         let mut files = SessionFiles::open(&scene.path("session")).unwrap();
-        reversed += usize::from(files.recover_transfer().unwrap());
-        assert_eq!(&scene.user(SNAPSHOT), if files.has_unapplied().unwrap() { &old } else { &new });
+        reversed += usize::from(files.has_cut_transfer());
+        files.recover_transfer().unwrap();
+        assert_eq!(
+            &scene.user(SNAPSHOT),
+            if files.only_copy().unwrap().is_some() { &old } else { &new }
+        );
     }
 }
 
 #[test]
-fn recovery_spares_a_later_edit() {
+fn recovery_spares_whatever_was_written_since() {
     let scene = Scene::repo("");
     let mut files = scene.start();
-    let at = scene.call(&mut files, "echo 2 >a; echo 2 >d/b");
-    files.transfer(files.plan_apply(at).unwrap()).unwrap();
-    scene.user("truncate -s -1 ../session/checkpoints; echo mine >a");
-    assert!(SessionFiles::open(&scene.path("session")).unwrap().recover_transfer().unwrap());
-    assert_eq!(scene.user("cat a d/b"), "mine\nb");
+    let at = scene.call(&mut files, "echo 2 >a; echo 2 >d/b; echo 2 >c");
+    apply(&mut files, at).unwrap();
+    scene.user("truncate -s -1 ../session/checkpoints; echo mine >a; cp c same; mv same c");
+    let reversed = SessionFiles::open(&scene.path("session")).unwrap().recover_transfer().unwrap();
+    assert_eq!(crate::names(&reversed), "Modified d/b");
+    assert_eq!(scene.user("cat a c d/b"), "mine\n2\nb");
+}
+
+fn long() -> Scene {
+    Scene::repo("seq 60 >long; git add long; git commit -qm long")
+}
+
+#[test]
+fn edits_in_other_places_merge_and_so_does_the_undo() {
+    let scene = long();
+    let mut files = scene.start();
+    let at = scene.call(&mut files, "sed -i 's/^30$/agent/' long");
+    scene.user("echo user >>long");
+    apply(&mut files, at).unwrap();
+    assert_eq!(scene.user("sed -i '1s/.*/later/' long; grep '[a-z]' long"), "later\nagent\nuser");
+    unapply(&mut files, at).unwrap();
+    assert_eq!(scene.user("grep '[a-z]' long"), "later\nuser");
+}
+
+#[test]
+fn a_change_follows_a_rename_by_either_side() {
+    let (edit, rename) = ("sed -i 's/^30$/edit/' long", "mv long d/new; echo more >>d/new");
+    for (agent, user) in [(edit, rename), (rename, edit)] {
+        let scene = long();
+        let mut files = scene.start();
+        let at = scene.call(&mut files, agent);
+        let before = scene.user(&format!("{user}; {SNAPSHOT}"));
+        apply(&mut files, at).unwrap();
+        assert_eq!(scene.user("test ! -e long; grep '[a-z]' d/new"), "edit\nmore");
+        unapply(&mut files, at).unwrap();
+        assert_eq!(scene.user(SNAPSHOT), before);
+    }
+}
+
+#[test]
+fn markers_are_written_only_when_asked_for() {
+    let scene = Scene::repo("printf '\\0' >bin");
+    let mut files = scene.start();
+    let at = scene.call(&mut files, "echo agent >a; echo agent >>bin; echo 2 >d/b");
+    scene.user("echo user >a; echo user >>bin");
+    assert_eq!(scene.review(&ApplyOptions::default()).remarks.conflicts, ["a", "bin"]);
+    let markers = options(|it| it.conflicts = OnConflict::Markers);
+    assert_eq!(apply_with(&mut files, at, &markers).unwrap(), "Modified a, Modified d/b");
+    assert_eq!(scene.user("cat a"), "<<<<<<< yours\nuser\n=======\nagent\n>>>>>>> agent's");
+    assert_eq!(scene.review(&ApplyOptions::default()).remarks.conflicts, ["bin"]);
+}
+
+#[test]
+fn hunks_are_accepted_refused_or_left_for_later() {
+    let scene = long();
+    let mut files = scene.start();
+    let at = scene.call(
+        &mut files,
+        "sed -i 's/^10$/yes/; s/^30$/no/; s/^50$/later/' long; git commit -qam x",
+    );
+    let reviewed = scene.review(&ApplyOptions::default()).digest;
+    let pick = |hunk, accepted| Pick { file: 0, hunk: Some(hunk), accepted };
+    let picks = options(|it| {
+        (it.picks, it.reviewed) = (Some(vec![pick(0, true), pick(1, false)]), Some(reviewed))
+    });
+    scene.user("echo user >>long");
+    assert!(apply_with(&mut files, at, &picks).unwrap_err().message.contains("since the review"));
+    let picks = options(|it| {
+        (it.picks, it.reviewed) = (picks.picks, Some(scene.review(&ApplyOptions::default()).digest))
+    });
+    apply_with(&mut files, at, &picks).unwrap();
+    assert_eq!(scene.user("grep '[a-z]' long"), "yes\nuser");
+    assert_eq!(scene.agent("grep '[a-z]' long"), "yes\nlater\nuser");
+    let at = files.latest();
+    assert!(files.branch(at, &on_branch("work"), "rest").unwrap_err().message.contains("refused"));
+    apply(&mut files, at).unwrap();
+    assert_eq!(scene.user("grep '[a-z]' long"), "yes\nlater\nuser");
+    (0..2).for_each(|_| unapply(&mut files, at).unwrap());
+    assert_eq!(scene.user("grep '[a-z]' long"), "user");
+}
+
+#[test]
+fn an_automatic_apply_holds_back_what_runs_by_itself_and_its_undo_is_for_good() {
+    let scene = Scene::repo("mkdir -p .git/hooks; ln -s ../../d/b .git/hooks/pre-commit");
+    let mut files = scene.start();
+    let at = scene
+        .call(&mut files, "mkdir .VSCode; touch .VSCode/tasks.json .envrc; echo 2 >a; echo 2 >d/b");
+    let automatic = options(|it| it.automatic = true);
+    assert_eq!(apply_with(&mut files, at, &automatic).unwrap(), "Modified a");
+    unapply(&mut files, at).unwrap();
+    assert_eq!((scene.user("cat a"), scene.agent("cat a")), ("a".into(), "a".into()));
+    let at = files.latest();
+    assert_eq!(
+        apply(&mut files, at).unwrap(),
+        "Added .VSCode/tasks.json, Added .envrc, Modified d/b"
+    );
+}
+
+#[test]
+fn only_the_same_repo_is_written_and_it_may_move() {
+    let scene = Scene::repo("");
+    let mut files = scene.start();
+    let at = scene.call(&mut files, "echo 2 >a");
+    scene.user("cd ..; mv src moved; mkdir src; cd src; git init -q; echo z >z; git add z; git commit -qm other");
+    assert!(apply(&mut files, at).unwrap_err().message.contains("another repo"));
+    assert!(files.relocate(&scene.path("src")).is_err());
+    files.relocate(&scene.path("moved")).unwrap();
+    apply(&mut files, at).unwrap();
+    assert_eq!(scene.user("cat ../moved/a"), "2");
 }

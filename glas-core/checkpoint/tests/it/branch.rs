@@ -2,44 +2,108 @@
 
 use glas_core::Code;
 
-use crate::{SNAPSHOT, Scene, names};
+use crate::{SNAPSHOT, Scene, apply, apply_with, names, on_branch, options, patch};
 
 #[test]
 fn a_branch_has_the_commits_and_the_leftovers() {
-    let scene = Scene::repo("echo mine >d/b");
+    let scene = Scene::repo("echo mine >pending");
     let (mut files, before) = (scene.start(), scene.user(SNAPSHOT));
     let at = scene.call(&mut files, "echo 2 >a; git commit -qam one; git gc -q; git rm -q a; git commit -qm two; rm -r d; touch d");
     assert_eq!(
         files.commits(0, at).unwrap().join("\n"),
         scene.agent("git rev-list --reverse -2 HEAD")
     );
-    let branched = files.branch(at, "glas/work", "rest").unwrap();
+    let branched = files.branch(at, &on_branch("glas/work"), "rest").unwrap();
     assert_eq!(names(&branched.files), "Deleted a, Added d, Deleted d/b");
     assert_eq!(scene.user("git fsck; git rev-parse glas/work"), branched.commit);
     let log = scene.user("git log --format=%s glas/work");
-    assert_eq!(log, "rest\ntwo\none\nglas-harness: uncommitted changes in the source\nfirst");
+    assert_eq!(log, "rest\ntwo\none\nfirst");
     assert_eq!(scene.user(SNAPSHOT), before);
-    assert!(!files.has_unapplied().unwrap());
+    assert!(files.only_copy().unwrap().is_none());
     for (name, code) in
         [("glas/work", Code::CONFLICT), ("a..b", Code::BAD_REQUEST), ("-f", Code::BAD_REQUEST)]
     {
-        assert_eq!(files.branch(at, name, "rest").unwrap_err().code, code);
+        assert_eq!(files.branch(at, &on_branch(name), "rest").unwrap_err().code, code);
     }
 }
 
 #[test]
-fn no_program_from_either_repository_runs() {
-    let plant = "mkdir -p .git/hooks; hook=$PWD/.git/hooks/reference-transaction
-        printf '#!/bin/sh\ntouch %s/marker\n' $PWD >$hook; chmod +x $hook
-        for key in core.fsmonitor diff.external filter.x.clean; do git config $key $hook; done
-        echo '* filter=x' >.gitattributes";
-    let scene = Scene::repo(plant);
+fn no_hook_runs_and_no_program_that_the_agent_names() {
+    let plant = |keys: &str| {
+        format!(
+            "mkdir -p .git/hooks; hook=$PWD/.git/hooks/reference-transaction
+            printf '#!/bin/sh\ntouch %s/marker\n' $PWD >$hook; chmod +x $hook
+            for key in core.fsmonitor diff.external {keys}; do git config $key $hook; done
+            echo '* filter=x' >.gitattributes"
+        )
+    };
+    let scene = Scene::repo(&plant(""));
     let mut files = scene.start();
-    let at = scene.call(&mut files, &format!("echo 2 >a; git commit -qam x; echo 3 >a; {plant}"));
+    let script = format!("echo 2 >a; git commit -qam x; echo 3 >a; {}", plant("filter.x.clean"));
+    let at = scene.call(&mut files, &script);
     assert_eq!(files.commits(0, at).unwrap().len(), 1);
-    assert_eq!(names(&files.patch(0, at).unwrap().files), "Modified a");
-    files.branch(at, "work", "rest").unwrap();
+    assert_eq!(patch(&files, 0, at).0, "Modified a");
+    files.branch(at, &on_branch("work"), "rest").unwrap();
     assert_eq!(scene.user("find .. -name marker"), "");
+}
+
+#[test]
+fn the_users_pending_edit_stays_off_even_in_a_file_that_the_agent_changed_and_applied() {
+    let scene = Scene::repo("seq 60 >long; git add long; git commit -qm long; echo mine >>long");
+    let mut files = scene.start();
+    let at = scene.call(&mut files, "sed -i 's/^10$/first/' long; echo n >new");
+    apply(&mut files, at).unwrap();
+    scene.user("sed -i 's/^30$/also mine/' long");
+    scene.sync(&mut files).unwrap();
+    let at = scene.call(&mut files, "sed -i 's/^first$/agent/' long");
+    assert_eq!(
+        names(&files.branch(at, &on_branch("work"), "rest").unwrap().files),
+        "Modified long, Added new"
+    );
+    assert_eq!(scene.user("git show work:long | grep '[a-z]'"), "agent");
+
+    let at = scene.call(&mut files, "git commit -qam all");
+    let error = files.branch(at, &on_branch("all"), "rest").unwrap_err();
+    assert!(error.message.ends_with("uncommitted changes to: long"), "{error}");
+    let mut with = on_branch("all");
+    with.with_uncommitted = true;
+    files.branch(at, &with, "rest").unwrap();
+    assert_eq!(scene.user("git show all:long | grep '[a-z]'"), "agent\nalso mine\nmine");
+}
+
+#[test]
+fn other_branches_and_stashes_are_reported_and_pass_the_rules() {
+    let scene = Scene::repo("echo mine >d/b");
+    let mut files = scene.start_in("src", &["ci.yml"]);
+    let side = |name: &str, file: &str| {
+        format!(
+            "git checkout -qb {name}; echo x >{file}; git add {file}; git commit -qm {name}; git checkout -q main"
+        )
+    };
+    let script =
+        format!("{}; {}; echo s >a; git stash -q", side("fix", "fixed"), side("sly", "ci.yml"));
+    let at = scene.call(&mut files, &script);
+    let others = |files: &glas_checkpoint::SessionFiles| {
+        Vec::from_iter(files.other_refs(at).unwrap().into_iter().map(|it| it.name))
+    };
+    assert_eq!(others(&files), ["fix", "sly", "stash@{0}"]);
+    let from = |name: &str| options(|it| it.from = Some(name.into()));
+    assert_eq!(apply_with(&mut files, at, &from("fix")).unwrap(), "Added fixed");
+    assert!(apply_with(&mut files, at, &from("sly")).unwrap_err().message.ends_with(": ci.yml"));
+    let mut stash = from("stash@{0}");
+    stash.branch = Some("stashed".into());
+    assert_eq!(names(&files.branch(at, &stash, "rest").unwrap().files), "Modified a");
+    assert_eq!(others(&files), ["sly"]);
+}
+
+#[test]
+fn a_commit_that_the_user_has_amended_away_does_not_come_back() {
+    let scene = Scene::repo("echo secret >key; git add key; git commit -qm oops");
+    let mut files = scene.start();
+    let at = scene.call(&mut files, "echo 2 >a; git commit -qam agent");
+    scene.user("git rm -q key; git commit -q --amend --allow-empty -m fine; git reflog expire --expire=now --all; git gc -q --prune=now");
+    assert_eq!(names(&files.branch(at, &on_branch("work"), "rest").unwrap().files), "Modified a");
+    assert_eq!(scene.user("git fsck; git log --format=%s work"), "agent\nfine\nfirst");
 }
 
 #[test]
@@ -54,9 +118,12 @@ fn unfit_commits_are_refused_before_the_source_is_written() {
         let (mut files, before) = (scene.start(), scene.user("find .git | sort"));
         scene.call(&mut files, script);
         let at = files.roll_back(&["d/b".into()], 0).unwrap();
-        assert!(files.branch(at, "work", "rest").is_err(), "{script}");
+        assert!(files.branch(at, &on_branch("work"), "rest").is_err(), "{script}");
         assert_eq!(scene.user("find .git | sort"), before);
     }
     let scene = Scene::plain("");
-    assert_eq!(scene.start().branch(0, "work", "rest").unwrap_err().code, Code::BAD_REQUEST);
+    assert_eq!(
+        scene.start().branch(0, &on_branch("work"), "rest").unwrap_err().code,
+        Code::BAD_REQUEST
+    );
 }

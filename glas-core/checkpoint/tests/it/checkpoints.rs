@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use glas_checkpoint::{Look, SessionFiles};
 use glas_core::Code;
+use glas_core::review::ApplyOptions;
 
-use crate::{Endings, SNAPSHOT, Scene, names};
+use crate::{Endings, SNAPSHOT, Scene, apply, names, patch};
 
 #[test]
 fn no_trick_hides_a_change() {
@@ -25,7 +26,8 @@ fn no_trick_hides_a_change() {
         assert_eq!(files.checkpoint(Look::Quickly).unwrap(), None, "{script}");
     }
     assert_eq!(scene.agent("stat -c %a d"), "0");
-    assert_eq!(files.patch(0, files.latest()).unwrap_err().code, Code::LIMIT_EXCEEDED);
+    let left = files.left_behind(files.latest()).unwrap();
+    assert_eq!(Vec::from_iter(left.iter().map(|it| &*it.path)), [".env", "hidden", "sparse"]);
     let deep = scene.call(&mut files, &format!("mkdir -p {}", "x/".repeat(1500)));
     assert_eq!(files.changes(deep - 1, deep).unwrap().len(), 1);
 
@@ -57,7 +59,7 @@ fn guarded_paths_are_tracked_and_rolled_back_without_following_links() {
     );
     let changes = files.changes(0, at).unwrap();
     assert_eq!(names(&changes), "Modified .git/config, Added d, Deleted d/b, Added out/.env");
-    assert_eq!(names(&files.patch(0, at).unwrap().files), "Added d, Deleted d/b, Added out/.env");
+    assert_eq!(patch(&files, 0, at).0, "Added d, Deleted d/b");
     assert!(files.diff_of(0, at, &[".git/config".into()]).unwrap().contains("+\tb = c"));
     let after =
         files.roll_back(&["d/b".into(), "out/.env".into(), ".git/config".into()], 0).unwrap();
@@ -122,5 +124,54 @@ fn a_torn_tail_is_set_aside_and_other_damage_reported() {
     fs::write(&log, "").unwrap();
     assert_eq!(SessionFiles::open(&dir).err().unwrap().code, Code::NOT_FOUND);
     fs::write(dir.join("contents"), "wrong").unwrap();
-    assert_eq!(files.plan_apply(1).unwrap_err().code, Code::VERIFICATION_FAILED);
+    assert_eq!(apply(&mut files, 1).unwrap_err().code, Code::VERIFICATION_FAILED);
+}
+
+#[test]
+fn a_file_that_grows_or_changes_in_place_costs_its_new_bytes() {
+    let scene = Scene::plain("");
+    let mut files = scene.start();
+    for _ in 0..20 {
+        scene.call(&mut files, "head -c 50001 /dev/urandom >>log");
+    }
+    let at =
+        scene.call(&mut files, "printf x | dd of=log bs=1 seek=500000 conv=notrunc 2>/dev/null");
+    assert!(fs::metadata(scene.path("session/contents")).unwrap().len() < 1_100_000);
+    for at in [7, at] {
+        apply(&mut files, at).unwrap();
+        let size = fs::metadata(scene.path("src/log")).unwrap().len();
+        scene.user(&format!("cmp -n {size} log ../session/files/log"));
+        assert_eq!(size, at.min(20) * 50_001);
+    }
+}
+
+#[test]
+fn ignored_files_are_delivered_if_the_agent_meant_to_keep_them() {
+    let scene = Scene::repo("echo mine >.env; echo 'lock' >>.gitignore; git commit -qam lock");
+    let mut files = scene.start();
+    files.keep(&["out/tool".into(), ".env".into()]).unwrap();
+    scene.call(&mut files, "mkdir out; echo t >out/tool; echo theirs >.env; echo r >out/report");
+    scene.call(
+        &mut files,
+        "mv a out/moved; echo s >out/staged; git add -f out/staged; echo l >lock",
+    );
+    let at = scene.call(
+        &mut files,
+        "sed -i /lock/d .gitignore; echo site >>.gitignore; mkdir site; touch site/1 site/2",
+    );
+    let left = scene.review(&ApplyOptions::default()).remarks.left_behind;
+    let left: Vec<_> =
+        left.iter().map(|it| format!("{} {:?} {}", it.path, it.reason, it.files)).collect();
+    assert_eq!(left, [".env NotCopied 1", "out/ Ignored 1", "site/ Ignored 2"]);
+    assert_eq!(
+        apply(&mut files, at).unwrap(),
+        "Modified .gitignore, Deleted a, Added lock, Added out/moved, Added out/staged, Added out/tool"
+    );
+    let include = crate::options(|it| it.include = vec!["out".into(), "site/1".into()]);
+    assert_eq!(scene.review(&include).files.len(), 2);
+    assert_eq!(
+        crate::apply_with(&mut files, at, &include).unwrap(),
+        "Added out/report, Added site/1"
+    );
+    assert_eq!(scene.user("cat .env out/report"), "mine\nr");
 }

@@ -55,7 +55,7 @@ fn a_walk_finds_nothing_that_notifications_did_not() {
         look(&mut files, Look::Quickly);
         // Another reader, which leaves the watch as it is. It writes only if it finds a change.
         scene.agent(
-            "rm -rf ../../twin; mkdir ../../twin; cp ../c* ../../twin; cp -a . ../../twin/files",
+            "rm -rf ../../twin; mkdir ../../twin; cp -r ../c* ../shared ../../twin; cp -a . ../../twin/files",
         );
         let mut twin = SessionFiles::open(&scene.path("twin")).unwrap();
         twin.keep_guarding(Arc::new(Endings(&[".env"])));

@@ -3,16 +3,22 @@
 
 mod apply;
 mod branch;
+mod cache;
 mod checkpoints;
 mod large;
+mod oracle;
 mod patches;
 mod sources;
+mod sync;
 
+use std::io::{Read as _, Seek as _};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use glas_checkpoint::{Change, Guarded, Look, SessionFiles, Source};
+use glas_checkpoint::{Change, Guarded, Look, SessionFiles, Source, Synced, Wanted};
+use glas_core::Result;
+use glas_core::review::{ApplyOptions, Review};
 
 /// Guards the paths that end in one of these.
 struct Endings(&'static [&'static str]);
@@ -55,8 +61,23 @@ impl Scene {
     }
 
     fn start_in(&self, source: &str, guarded: &'static [&'static str]) -> SessionFiles {
-        let source = Source::inspect(Some(&self.path(source)), &[], &[]).unwrap();
-        SessionFiles::create(&self.path("session"), source, Arc::new(Endings(guarded))).unwrap()
+        let (dir, guarded) = (self.path("session"), Arc::new(Endings(guarded)));
+        SessionFiles::create(&dir, self.source(source), None, guarded).unwrap()
+    }
+
+    fn source(&self, name: &str) -> Source {
+        Source::inspect(Wanted { repo: Some(self.path(name)), ..Wanted::default() }).unwrap()
+    }
+
+    fn sync(&self, files: &mut SessionFiles) -> Result<Option<Synced>> {
+        files.checkpoint(Look::Everywhere)?;
+        files.sync(self.source("src"))
+    }
+
+    /// What `diff` shows of the newest checkpoint.
+    fn review(&self, options: &ApplyOptions) -> Review {
+        let mut files = SessionFiles::read(&self.path("session")).unwrap();
+        files.review(Some(files.latest()), &[], options).unwrap()
     }
 
     fn user(&self, script: &str) -> String {
@@ -73,6 +94,41 @@ impl Scene {
         self.agent(script);
         files.checkpoint(Look::Quickly).unwrap().unwrap()
     }
+}
+
+fn options(choose: impl FnOnce(&mut ApplyOptions)) -> ApplyOptions {
+    let mut options = ApplyOptions::default();
+    choose(&mut options);
+    options
+}
+
+fn on_branch(name: &str) -> ApplyOptions {
+    options(|it| it.branch = Some(name.into()))
+}
+
+/// Applies a checkpoint, and names what that wrote.
+fn apply_with(files: &mut SessionFiles, at: u64, options: &ApplyOptions) -> Result<String> {
+    let plan = files.plan_apply(at, options)?;
+    let written = names(&plan.files());
+    files.transfer(plan).map(|()| written)
+}
+
+fn apply(files: &mut SessionFiles, at: u64) -> Result<String> {
+    apply_with(files, at, &ApplyOptions::default())
+}
+
+fn unapply(files: &mut SessionFiles, at: u64) -> Result<()> {
+    files.transfer(files.plan_unapply(at)?)
+}
+
+/// What changed between two checkpoints, and its patch.
+fn patch(files: &SessionFiles, from: u64, to: u64) -> (String, Vec<u8>) {
+    let (patch, mut bytes) = (files.patch(from, to, |_| true).unwrap(), Vec::new());
+    if let Some(mut text) = patch.text {
+        text.rewind().and_then(|()| text.read_to_end(&mut bytes)).unwrap();
+    }
+    assert_eq!(glas_core::digest::Digest::of(&bytes), patch.digest);
+    (names(&patch.files), bytes)
 }
 
 /// Prints every file's name, kind, permissions and content.

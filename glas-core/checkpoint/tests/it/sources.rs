@@ -1,65 +1,118 @@
-//! Every shape of source gives a faithful, clean workspace.
+//! Every shape of source gives a faithful workspace.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use glas_checkpoint::{Look, SessionFiles, Source};
+use glas_checkpoint::{Look, SessionFiles, Source, Wanted};
 use glas_core::Code;
 
-use crate::{Endings, SNAPSHOT, Scene, shell};
+use crate::{Endings, Scene, apply, on_branch, shell};
 
 #[test]
-fn each_kind_of_repository_starts_clean_and_is_not_written() {
+fn each_kind_of_repository_is_copied_as_git_sees_it_and_is_not_written() {
     let second = "echo 2 >a; git commit -qam second";
     let submodule =
         "git clone -q . ../lib; git -c protocol.file.allow=always submodule -q add ../lib";
     let sha256 =
         "rm -rf .git; git init -q --object-format=sha256; git add -A; git commit -qm first";
-    for (script, source, commits, labelled) in [
-        (String::new(), "src", 1, false),
+    for (script, source) in [
+        (String::new(), "src"),
         (
             "ln -s a l; chmod +x a; touch d.x \"$(printf 'n\\377')\"; git add -A; git commit -qm x"
                 .into(),
             "src",
-            2,
-            false,
         ),
-        ("echo 2 >a; rm d/b; echo n >new; echo s >staged; git add staged".into(), "src", 2, true),
-        ("mkdir out; echo k >out/k; git add -f out; git commit -qm x".into(), "src", 2, false),
-        ("git checkout -q --detach; git gc -q".into(), "src", 1, false),
-        ("rm -rf .git; git init -q".into(), "src", 1, true),
-        ("git worktree add -q ../linked".into(), "linked", 1, false),
-        (format!("{second}; git clone -q --depth 1 file://$PWD ../shallow"), "shallow", 1, false),
-        ("git clone -qs . ../borrower".into(), "borrower", 1, false),
-        (format!("{submodule}; git commit -qm x"), "src", 2, false),
-        ("git clone -q . inner".into(), "src", 2, true),
-        (sha256.into(), "src", 1, false),
-        (format!("{sha256}; echo 2 >a"), "src", 2, true),
-        ("git config core.autocrlf true; rm a; git checkout -q a".into(), "src", 1, false),
-        ("git sparse-checkout set elsewhere".into(), "src", 1, false),
-        (String::new(), "src/d", 1, true),
+        ("echo 2 >a; rm d/b; echo n >new; echo s >staged; git add staged".into(), "src"),
+        ("mkdir out; echo k >out/k; git add -f out; git commit -qm x".into(), "src"),
+        ("git checkout -q --detach; git gc -q".into(), "src"),
+        ("rm -rf .git; git init -q".into(), "src"),
+        ("git worktree add -q ../linked".into(), "linked"),
+        (format!("{second}; git clone -q --depth 1 file://$PWD ../shallow"), "shallow"),
+        ("git clone -qs . ../borrower".into(), "borrower"),
+        (format!("{submodule}; git commit -qm x"), "src"),
+        ("git clone -q . inner".into(), "src"),
+        (sha256.into(), "src"),
+        (format!("{sha256}; echo 2 >a"), "src"),
+        ("git config core.autocrlf true; rm a; git checkout -q a".into(), "src"),
+        ("git sparse-checkout set elsewhere".into(), "src"),
+        ("git sparse-checkout set --sparse-index elsewhere".into(), "src"),
+        (
+            format!(
+                "git config uploadpack.allowfilter true; {second}; git clone -q --filter=blob:none --sparse file://$PWD ../partial"
+            ),
+            "partial",
+        ),
+        ("git update-index --index-version 4; echo 2 >a".into(), "src"),
+        ("git update-index --split-index; echo 2 >a; git add a".into(), "src"),
+        (
+            "echo n >new; git add -N new; git update-index --assume-unchanged a; echo 2 >a".into(),
+            "src",
+        ),
+        (format!("git clone -q . ../clone; cd ../clone; {second}"), "clone"),
+        ("mkdir cache; echo '*' >cache/.gitignore; touch cache/x".into(), "src"),
     ] {
         let scene = Scene::repo(&script);
-        let everything = "find . -printf '%p %s %C@\\n' | sort";
+        // Git itself touches a split index's other half whenever it reads it.
+        let everything = "find . ! -name 'sharedindex.*' -printf '%p %s %C@\\n' | sort";
         let before = scene.user(everything);
         let mut files = scene.start_in(source, &[]);
         assert_eq!(files.checkpoint(Look::Quickly).unwrap(), None, "{script}");
         assert_eq!(scene.user(everything), before, "{script}");
-        assert_eq!(scene.agent(SNAPSHOT), shell(&scene.path(source), SNAPSHOT), "{script}");
-        assert_eq!(scene.agent("git status --porcelain 2>&1"), "", "{script}");
-        let log = scene.agent("git log --format=%s");
+        let state = "git status 2>&1; git diff; git diff --cached; git ls-files -sv; git log --all --format=%H 2>&1
+            git ls-files -z --exclude-standard -co | xargs -0 stat -c '%n %a %y' 2>/dev/null | grep -v '^lib\\|^inner' || true";
+        assert_eq!(scene.agent(state), shell(&scene.path(source), state), "{script}");
+        let after = scene.call(&mut files, "echo x >x; git add x; git commit -qm x x; git fsck");
+        assert_eq!(files.commits(0, after).unwrap(), [scene.agent("git rev-parse HEAD")]);
         assert_eq!(
-            (log.lines().count(), log.starts_with("glas-harness:")),
-            (commits, labelled),
+            files.branch(after, &on_branch("work"), "rest").unwrap().files.len(),
+            1,
             "{script}"
         );
-        let after = scene.call(&mut files, "echo x >x; git add x; git commit -qm x; git fsck");
-        assert_eq!(files.commits(0, after).unwrap(), [scene.agent("git rev-parse HEAD")]);
-        if source != "src/d" {
-            assert_eq!(files.branch(after, "work", "rest").unwrap().files.len(), 1, "{script}");
-            shell(&scene.path(source), "git fsck; git cat-file -e work:x");
-        }
+        shell(&scene.path(source), "git fsck; git cat-file -e work:x");
     }
+}
+
+#[test]
+fn an_operation_under_way_can_be_finished() {
+    let diverge =
+        "git checkout -qb other; echo other >a; echo o >o; git add o; git commit -qam other
+        git checkout -q main; echo main >a; git commit -qam main";
+    for (start, finish, parents) in [
+        ("merge other", "git commit -qam merged", 2),
+        ("merge other", "true", 2),
+        ("cherry-pick other", "git add a; git cherry-pick --continue", 1),
+        ("rebase other", "git add a; git rebase --continue", 1),
+    ] {
+        let scene = Scene::repo(&format!("{diverge}; git {start} || true; echo mine >pending"));
+        let mut files = scene.start();
+        assert_eq!(scene.agent("git status"), scene.user("git status"), "{start}");
+        let at = scene.call(&mut files, &format!("echo both >a; export GIT_EDITOR=true; {finish}"));
+        files.branch(at, &on_branch("work"), "rest").unwrap();
+        assert_eq!(scene.user("git rev-parse work^@").lines().count(), parents, "{start}");
+        assert_eq!(
+            scene.user("git show work:a work:o; git ls-tree --name-only work pending"),
+            "both\no"
+        );
+    }
+}
+
+#[test]
+fn only_what_the_refs_reach_can_be_read() {
+    let scene = Scene::repo(
+        "echo secret-1 >.env; git stash -qa; echo secret-2 >a; git commit -qam dropped; git reset -q --hard HEAD^; git gc -q",
+    );
+    scene.start();
+    assert_eq!(
+        scene.agent("git cat-file --batch-all-objects --batch | grep -ac secret || true"),
+        "0"
+    );
+    SessionFiles::remove(&scene.path("session")).unwrap();
+    let files = scene.start_in("src/d", &[]);
+    assert_eq!((scene.agent("ls -A"), files.layout().read_only), ("b".into(), vec![]));
+    assert_eq!(
+        files.source_state().unwrap(),
+        (Some(scene.user("git rev-parse HEAD")), Some(false))
+    );
 }
 
 #[test]
@@ -67,18 +120,26 @@ fn ignored_and_hidden_files_stay_behind_unless_included() {
     let scene = Scene::repo(
         "mkdir out data; touch .env out/x out/y data/key d/z d/kept; printf '\\357\\273\\277z\\r\\n' >d/.gitignore",
     );
-    let source =
-        Source::inspect(Some(&scene.path("src")), &["out/x".into()], &[scene.path("src/data")])
-            .unwrap();
+    let source = Source::inspect(Wanted {
+        repo: Some(scene.path("src")),
+        include_ignored: vec!["out/x".into()],
+        hidden: vec![scene.path("src/data")],
+        ..Wanted::default()
+    })
+    .unwrap();
     let layout = source.layout(&scene.path("session")).unwrap();
     assert_eq!(layout.left_behind, [".env", "d/z", "out/y"].map(PathBuf::from));
     assert!(layout.read_only.iter().all(|path| path.is_dir()));
     let mut files =
-        SessionFiles::create(&scene.path("session"), source, Arc::new(Endings(&[]))).unwrap();
+        SessionFiles::create(&scene.path("session"), source, None, Arc::new(Endings(&[]))).unwrap();
     assert_eq!(SessionFiles::open(&scene.path("session")).unwrap().layout(), layout);
     assert_eq!(scene.agent("echo * */*; echo 1 >out/x"), "a d out d/b d/kept out/x");
-    assert_eq!(files.checkpoint(Look::Quickly).unwrap(), None);
-    assert_eq!(scene.agent("git ls-files out"), "");
+    let at = files.checkpoint(Look::Quickly).unwrap().unwrap();
+    assert_eq!(files.left_behind(at).unwrap()[0].path, "out/");
+    assert_eq!(
+        (scene.agent("git ls-files out"), apply(&mut files, at).unwrap()),
+        Default::default()
+    );
 }
 
 #[test]
@@ -86,13 +147,15 @@ fn plain_empty_and_missing_sources() {
     let scene = Scene::plain("echo o >.gitignore; touch o a");
     scene.start();
     assert_eq!(scene.agent("ls -A"), ".gitignore\na");
-    let error = Source::inspect(Some(&scene.path("none")), &[], &[]).err().unwrap();
+    let error = Source::inspect(Wanted { repo: Some(scene.path("none")), ..Wanted::default() })
+        .err()
+        .unwrap();
     assert!(error.code == Code::BAD_REQUEST && error.hint.is_some());
 
     SessionFiles::remove(&scene.path("session")).unwrap();
-    let empty = Source::inspect(None, &[], &[]).unwrap();
+    let empty = Source::inspect(Wanted::default()).unwrap();
     let mut files =
-        SessionFiles::create(&scene.path("session"), empty, Arc::new(Endings(&[]))).unwrap();
+        SessionFiles::create(&scene.path("session"), empty, None, Arc::new(Endings(&[]))).unwrap();
     let after = scene.call(&mut files, "touch a");
-    assert_eq!(files.plan_apply(after).unwrap_err().code, Code::BAD_REQUEST);
+    assert_eq!(apply(&mut files, after).unwrap_err().code, Code::BAD_REQUEST);
 }

@@ -2,94 +2,20 @@
 
 use std::path::PathBuf;
 
-use glas_checkpoint::Transfer;
-use glas_core::digest::Digest;
+use glas_checkpoint::{Load, Plan, SessionFiles};
+use glas_core::actor::Caller;
 use glas_core::evidence::FileChange;
 use glas_core::harness::{Applied, Undone};
-use glas_core::journal::CallStatus;
+use glas_core::review::ApplyOptions;
 use glas_core::{Code, Error, Result, text};
-use glas_store::{Act, Claim, StoredSession};
+use glas_store::{Act, StoredSession};
 
 use super::Subject;
+use super::review::{add_remote, from_the_top, standing_applies};
 use crate::files::{Files, labels};
-use crate::records::ActFinished;
 
 impl Subject {
-    pub(crate) async fn apply(self) -> Result<Applied> {
-        let (repo, _claim) = self.claim_repo()?;
-        let (files, to) = self.reach().await?;
-        let plan = files.with(move |files| files.plan_apply(to)).await?;
-        let run_id = self.run.evidence.run_id.clone();
-        let changed = self.transfer(&files, plan, Act::Apply { to }).await?;
-        Ok(Applied::new(run_id, repo, changed))
-    }
-
-    pub(crate) async fn branch(self, name: &str) -> Result<Applied> {
-        let (repo, _claim) = self.claim_repo()?;
-        let (files, to) = self.reach().await?;
-        let run_id = self.run.evidence.run_id.clone();
-        // A run that changed nothing, such as a closing "thanks", does not describe the work.
-        let evidence = &self.run.evidence;
-        let worked = evidence.changes.as_ref().is_some_and(|changes| !changes.files.is_empty());
-        let title = if worked { &evidence.title } else { &self.session.stored.session.title };
-        let message = format!("{}\n\nGlas-Run: {run_id}\n", text::visible_line(title));
-        let act = Act::Branch { name: name.to_owned() };
-        let mut applied = Applied::new(run_id, repo, Vec::new());
-        applied.branch = Some(name.to_owned());
-        let work = async {
-            let name = name.to_owned();
-            let branched = files.with(move |files| files.branch(to, &name, &message)).await?;
-            (applied.files, applied.commit) =
-                (labels(&branched.files), Some(branched.commit.clone()));
-            Ok((Some(branched.commit), |_: &mut StoredSession| {}))
-        };
-        self.perform(act, (Some(&files), Vec::new()), work).await?;
-        Ok(applied)
-    }
-
-    pub(crate) async fn unapply(self) -> Result<Undone> {
-        let run_id = self.run.evidence.run_id.clone();
-        let Some(to) = self.standing_applies().pop() else {
-            return Err(Error::new(Code::CONFLICT, format!("{run_id} has no apply to take back"))
-                .hint("`--call ID` reverses one of its calls; a branch is removed with `git branch -D`"));
-        };
-        let (_, _claim) = self.claim_repo()?;
-        let (files, _) = self.files().await?;
-        let plan = files.with(move |files| files.plan_unapply(to)).await?;
-        let changed = self.transfer(&files, plan, Act::Unapply { to }).await?;
-        Ok(Undone { run_id, call_ids: Vec::new(), files: changed, output: None })
-    }
-
-    async fn transfer(&self, files: &Files, plan: Transfer, act: Act) -> Result<Vec<FileChange>> {
-        let changed = labels(&plan.files());
-        if !changed.is_empty() {
-            let work = files
-                .with(|files| files.transfer(plan).map(|()| (None, |_: &mut StoredSession| {})));
-            self.perform(act, (Some(files), changed.clone()), work).await?;
-        }
-        Ok(changed)
-    }
-
-    /// The checkpoints up to which this run was applied and not taken back, oldest first.
-    fn standing_applies(&self) -> Vec<u64> {
-        let mut standing = Vec::new();
-        for record in &self.journal.later {
-            match record.body_as() {
-                Some(ActFinished { act: Act::Apply { to }, status: CallStatus::Ok, .. }) => {
-                    standing.push(to);
-                }
-                Some(ActFinished { act: Act::Unapply { .. }, status: CallStatus::Ok, .. }) => {
-                    standing.pop();
-                }
-                _ => {}
-            }
-        }
-        standing
-    }
-
-    /// The checkpoint that applying this run means. An undo counts at once, but a later run's work
-    /// is not brought along unasked.
-    async fn reach(&self) -> Result<(Files, u64)> {
+    pub(crate) async fn apply(self, caller: &Caller, options: &ApplyOptions) -> Result<Applied> {
         if let Some(parent) = &self.run.evidence.parent_run_id {
             return Err(Error::new(
                 Code::BAD_REQUEST,
@@ -97,43 +23,169 @@ impl Subject {
             )
             .hint(format!("run `glas-harness apply {parent}`")));
         }
-        let (files, checked) = self.files().await?;
-        let (session, session_id) = (&self.session.stored, self.run.session_id.clone());
-        let runs = self.gateway.store.read(move |store| store.runs_of(&session_id)).await?;
-        let later =
-            runs.iter().skip_while(|run| run.evidence.run_id != self.run.evidence.run_id).skip(1);
-        let Some(next) = later
-            .filter(|run| run.evidence.parent_run_id.is_none())
-            .filter_map(|run| run.span)
-            .find(|span| span.from != span.to)
-        else {
-            return Ok((files, checked));
-        };
-        if session.undone_at.is_some_and(|undone_at| undone_at > next.from) {
-            let newest = &session.session.last_run_id;
-            return Err(Error::new(
-                Code::CONFLICT,
-                "a call was undone after the session's later runs",
-            )
-            .hint(format!("apply the session as it now is: `glas-harness apply {newest}`")));
+        let (repo, (files, checked)) = (self.repo()?, self.files().await?);
+        let options = from_the_top(options, caller, &repo);
+        let to = self
+            .gateway
+            .reach(&self.run, &self.session.stored, (&files, checked), &options)
+            .await?;
+        let mut applied = Applied::new(self.run.evidence.run_id.clone(), repo, Vec::new());
+        if let Some(name) = options.branch.clone() {
+            self.branch(&files, (to, name), options, &mut applied).await?;
+        } else {
+            let recovered = self.recover(&files).await?;
+            let note = recovered.as_deref().map(recovery_note);
+            let plan = files.with(move |files| files.plan_apply(to, &options)).await.map_err(
+                |mut error| {
+                    error.message +=
+                        &note.as_ref().map(|note| format!(". {note}")).unwrap_or_default();
+                    error
+                },
+            )?;
+            applied.remarks = plan.remarks().clone();
+            applied.remarks.notes.extend(note);
+            let act = if plan.files().is_empty() {
+                Act::Refuse
+            } else {
+                Act::Apply { to: plan.checkpoint() }
+            };
+            let withdrawn;
+            (applied.files, withdrawn) =
+                self.transfer(&files, plan, act, "refused some of").await?;
+            applied.remarks.notes.extend(
+                withdrawn
+                    .map(|paths| format!("What you refused in {paths} has left the workspace.")),
+            );
         }
-        Ok((files, next.from))
+        add_remote(&mut applied.remarks, &self.run);
+        Ok(applied)
     }
 
-    /// Two sessions never write one source at the same time.
-    fn claim_repo(&self) -> Result<(PathBuf, Claim)> {
-        let repo = self.session.stored.session.repo.clone().ok_or_else(|| {
+    async fn branch(
+        &self,
+        files: &Files,
+        (to, name): (u64, String),
+        options: ApplyOptions,
+        applied: &mut Applied,
+    ) -> Result<()> {
+        // A run that changed nothing, such as a closing "thanks", does not describe the work.
+        let evidence = &self.run.evidence;
+        let worked = evidence.changes.as_ref().is_some_and(|changes| !changes.files.is_empty());
+        let title = if worked { &evidence.title } else { &self.session.stored.session.title };
+        let message = format!("{}\n\nGlas-Run: {}\n", text::visible_line(title), evidence.run_id);
+        applied.branch = Some(name.clone());
+        let work = async {
+            let branch = files.with(move |files| files.branch(to, &options, &message)).await?;
+            (applied.files, applied.remarks) = (labels(&branch.files), branch.remarks);
+            applied.commit = Some(branch.commit.clone());
+            Ok((Some(branch.commit), |_: &mut StoredSession| {}))
+        };
+        self.perform(Act::Branch { name }, (Some(files), Vec::new()), work).await
+    }
+
+    pub(crate) async fn unapply(self) -> Result<Undone> {
+        let run_id = self.run.evidence.run_id.clone();
+        let mut undone = Undone { run_id, call_ids: Vec::new(), files: Vec::new(), output: None };
+        let (standing, files) = (standing_applies(&self.journal).pop(), self.files().await);
+        if let Ok((files, _)) = &files
+            && let Some(recovered) = self.recover(files).await?
+        {
+            return Ok(Undone {
+                output: Some(recovery_note(&recovered)),
+                files: recovered,
+                ..undone
+            });
+        }
+        let Some(to) = standing else { return Err(self.nothing_to_take_back().await?) };
+        let (files, _) = files?;
+        let plan = files.with(move |files| files.plan_unapply(to)).await?;
+        let withdrawn;
+        (undone.files, withdrawn) =
+            self.transfer(&files, plan, Act::Unapply { to }, "taken back").await?;
+        undone.output = withdrawn.map(|_| {
+            "The changes have left the workspace too, so no later run brings them back.".into()
+        });
+        Ok(undone)
+    }
+
+    async fn nothing_to_take_back(&self) -> Result<Error> {
+        let (id, run_id) = (self.run.session_id.clone(), &self.run.evidence.run_id);
+        let error = Error::new(Code::CONFLICT, format!("{run_id} has no apply to take back"));
+        for run in self.gateway.store.read(move |store| store.runs_of(&id)).await?.iter().rev() {
+            if !standing_applies(&self.gateway.checked_journal(run).await?).is_empty() {
+                let other = &run.evidence.run_id;
+                return Ok(error.hint(format!(
+                    "another run of its session has one: `glas-harness undo {other}`"
+                )));
+            }
+        }
+        Ok(error.hint(
+            "`--call ID` reverses one of its calls; a branch is removed with `git branch -D`",
+        ))
+    }
+
+    /// Takes back what an apply or undo that was cut short had written, and gives those files.
+    async fn recover(&self, files: &Files) -> Result<Option<Vec<FileChange>>> {
+        if !files.with(|files| Ok(files.has_cut_transfer())).await? {
+            return Ok(None);
+        }
+        let mut reversed = Vec::new();
+        let work = async {
+            reversed = labels(&files.with(SessionFiles::recover_transfer).await?);
+            Ok((Some(recovery_note(&reversed)), |_: &mut StoredSession| {}))
+        };
+        self.perform(Act::Recover, (Some(files), Vec::new()), work).await?;
+        Ok(Some(reversed))
+    }
+
+    /// Gives what changed in the checkout, and names the files whose changes have left the workspace.
+    /// The agent hears that the user has `done` that.
+    async fn transfer(
+        &self,
+        files: &Files,
+        plan: Plan,
+        act: Act,
+        done: &str,
+    ) -> Result<(Vec<FileChange>, Option<String>)> {
+        let changed = labels(&plan.files());
+        let withdrawn = Some(labels(&plan.withdrawn()))
+            .filter(|files| !files.is_empty())
+            .map(|files| named(&files));
+        if act == Act::Refuse && withdrawn.is_none() {
+            // The checkout has it all already, so only baselines move.
+            files.with(|files| files.transfer(plan)).await?;
+            return files.send(Load::Checkpoints).await.map(|()| (changed, None));
+        }
+        let news = withdrawn.as_ref().map(|paths| {
+            format!("The user has {done} your changes to {paths}, and those have left the workspace. Do not make them again unasked.")
+        });
+        let work = files.with(|files| {
+            files.transfer(plan)?;
+            let at = files.latest();
+            Ok((None, move |stored: &mut StoredSession| {
+                stored.undone_at = news.as_ref().map(|_| at).or(stored.undone_at);
+                stored.handover.news.extend(news);
+            }))
+        });
+        self.perform(act, (Some(files), changed.clone()), work).await?;
+        Ok((changed, withdrawn))
+    }
+
+    fn repo(&self) -> Result<PathBuf> {
+        self.session.stored.session.repo.clone().ok_or_else(|| {
             Error::new(Code::CONFLICT, "the run had no source checkout")
                 .hint("`glas-harness diff` prints what it made")
-        })?;
-        let claim = self
-            .gateway
-            .store
-            .try_claim_here(Digest::of(repo.as_os_str().as_encoded_bytes()).hex())?;
-        let claim = claim.ok_or_else(|| {
-            Error::new(Code::CONFLICT, format!("another command is writing to {}", repo.display()))
-                .hint("try again when that has ended")
-        })?;
-        Ok((repo, claim))
+        })
     }
+}
+
+fn recovery_note(reversed: &[FileChange]) -> String {
+    match reversed {
+        [] => "An earlier apply or undo was cut short. No file was still as it had left it, so none was taken back.".into(),
+        files => format!("An earlier apply or undo was cut short. What it had written was taken back: {}.", named(files)),
+    }
+}
+
+fn named(files: &[FileChange]) -> String {
+    crate::files::list(files.iter().map(|file| file.path.clone()))
 }

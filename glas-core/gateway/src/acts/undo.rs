@@ -44,6 +44,8 @@ impl Subject {
             (None, Some(checkpoint)) if !decided.elevated => {
                 let (files, checked) = self.files().await?;
                 refuse_partial(&files, checkpoint, &finished.files).await?;
+                let cache = self.gateway.cache(&self.session.stored.session);
+                files.with(move |files| files.occupy(cache.as_ref())).await?;
                 let plan = files.with(move |files| files.plan_revert(checkpoint)).await?;
                 self.refuse_unchecked(&files, checked).await?;
                 undone.files = labels(&plan.files());

@@ -1,5 +1,6 @@
 //! A running call, and the changes that checkpoints have laid at its door.
 
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 use glas_core::evidence::FileChange;
@@ -36,6 +37,15 @@ impl Cause {
     /// A call that ran no program changed only what it planned to.
     pub(super) fn could_change(&self, path: &str) -> bool {
         self.planned(path) || self.parts.iter().any(|part| part.effect == Effect::Execute)
+    }
+
+    /// The files that it writes, if it is a file tool's call and no program's.
+    pub(super) fn written_files(&self) -> Vec<PathBuf> {
+        if self.parts.iter().any(|part| part.effect == Effect::Execute) {
+            return Vec::new();
+        }
+        let writes = self.parts.iter().filter(|part| part.effect == Effect::Write);
+        writes.filter_map(|part| part.path.as_ref().map(PathBuf::from)).collect()
     }
 
     pub(super) fn planned(&self, path: &str) -> bool {

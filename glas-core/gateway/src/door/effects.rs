@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
-use glas_checkpoint::{Change, Load, Look, SessionFiles};
+use glas_checkpoint::{Change, Load, Look, SessionFiles, Source, Synced};
 use glas_core::evidence::FileChange;
 use glas_core::journal::RolledBack;
 use glas_core::plan::Decision;
@@ -120,6 +120,29 @@ impl Effects {
         running.retain(|call| call.strong_count() > 0);
         running.extend(cause.mutates().then(|| Arc::downgrade(&cause)));
         cause
+    }
+
+    /// Tells checkpoints what the running file tools write, since that is delivered even if ignored.
+    pub(crate) async fn keep_planned(&self) -> Result<()> {
+        let running: Vec<_> = lock(&self.watch.running).iter().filter_map(Weak::upgrade).collect();
+        let paths: Vec<_> = running.iter().flat_map(|cause| cause.written_files()).collect();
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.watch.files.with(move |files| files.keep(&paths)).await
+    }
+
+    /// Brings in the checkout's changes. They are the user's, so policy has no say in them.
+    pub(crate) async fn sync(&self, source: Source) -> Result<Option<Synced>> {
+        let (files, mut checked) = (&self.watch.files, self.watch.checked.lock().await);
+        let from = *checked;
+        let (synced, to) =
+            files.with(move |files| Ok((files.sync(source), files.past_rewrites(from)))).await?;
+        if to != from {
+            files.send(Load::Everything).await?;
+        }
+        *checked = to;
+        synced
     }
 
     /// Checkpoints, rolls back what policy does not let stay, and tells each running call its share.

@@ -37,6 +37,7 @@ impl Door {
         let latencies: Vec<_> = ended.iter().map(|call| milliseconds(call.cleared.began)).collect();
         let mut checked = None;
         if ended.iter().any(|call| call.cleared.cause.mutates()) {
+            self.effects.keep_planned().await?;
             self.workspace.pull().await?;
             checked =
                 self.effects.settle(Look::Quickly, Some((&self.asker, &*self.workspace))).await?;

@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use glas_checkpoint::{Load, Look, SessionFiles};
-use glas_core::digest::Digest;
+use glas_checkpoint::{Load, Look, Patch, SessionFiles};
 use glas_core::evidence::{Changes, ExecutionEvidence, Outcome};
 use glas_core::journal::{CallStatus, ToolDecided, ToolFinished};
 use glas_core::session::SessionState;
@@ -35,7 +34,7 @@ impl Closing {
         let drained = self.recorder.drain().await;
         let run_id = self.recorder.run_id.clone();
         let mut ledger = self.gateway.store.read(move |store| Ledger::read(store, &run_id)).await?;
-        let mut patch = Vec::new();
+        let mut patch = None;
         let gathered = self.gather_changes(&mut ledger, ending.is_ok(), &mut patch).await;
         if let Err(error) = drained.and(gathered) {
             match &mut ending {
@@ -62,9 +61,8 @@ impl Closing {
             Outcome::Failed | Outcome::Interrupted => SessionState::Error,
             _ => SessionState::Idle,
         });
-        if let Some(changes) = run.evidence.changes.as_ref().filter(|_| !patch.is_empty()) {
-            let patch = vec![(changes.patch_digest.clone(), patch)];
-            gateway.store.put_blobs(&recorder.run_id, patch).await?;
+        if let Some(Patch { text: Some(text), digest, .. }) = patch {
+            gateway.store.put_patch(&recorder.run_id, &digest, text).await?;
         }
         recorder.commit(move |writer| seal(writer, run, ledger)).await
     }
@@ -73,7 +71,7 @@ impl Closing {
         &mut self,
         ledger: &mut Ledger,
         completed: bool,
-        patch: &mut Vec<u8>,
+        patch: &mut Option<Patch>,
     ) -> Result<()> {
         let (Some(effects), Some(Span { from, .. })) = (&self.effects, self.run.span) else {
             return Ok(());
@@ -87,27 +85,32 @@ impl Closing {
         let gather = move |files: &mut SessionFiles| {
             let own =
                 |path: &Path| only.as_ref().is_none_or(|only| only.contains(&path_label(path)));
-            Ok((files.patch_of(from, to, own)?, files.commits(from, to)))
+            let beside = only.is_none().then(|| (files.left_behind(to), files.other_refs(to)));
+            Ok((files.patch(from, to, own)?, files.commits(from, to), beside))
         };
-        let (made, commits) = effects.files().with(gather).await?;
-        let commits = commits.unwrap_or_else(|error| {
-            self.recorder.notice(&format!(
-                "the agent's commits cannot be read, so the evidence lists none: {error}"
-            ));
-            Vec::new()
-        });
+        let (made, commits, beside) = effects.files().with(gather).await?;
+        let evidence = &mut self.run.evidence;
         self.run.span = Some(Span { from, to });
-        self.run.evidence.changes = Some(Changes {
+        evidence.changes = Some(Changes {
             files: labels(&made.files),
-            commits,
-            patch_digest: Digest::of(&made.bytes),
+            commits: or_none(&self.recorder, "the agent's commits", commits),
+            patch_digest: made.digest.clone(),
         });
-        *patch = made.bytes;
-        if self.recorder.is_subagent() {
-            Ok(())
-        } else {
-            effects.files().send(Load::Everything).await
+        evidence.not_in_patch.clone_from(&made.omitted);
+        *patch = Some(made);
+        let Some((left_behind, other_refs)) = beside else { return Ok(()) };
+        evidence.left_behind = or_none(&self.recorder, "the ignored files", left_behind);
+        evidence.other_refs = or_none(&self.recorder, "the agent's other branches", other_refs);
+        for other in &mut evidence.other_refs {
+            self.recorder.masker.string(&mut other.title);
         }
+        effects.files().send(Load::Everything).await?;
+        let cache =
+            self.gateway.cache(&self.gateway.stored_session(&self.run.session_id).await?.session);
+        effects
+            .files()
+            .with(move |files| Ok(cache.iter().for_each(|cache| files.offer(cache))))
+            .await
     }
 
     /// What changed since the last checkpoint belongs to the calls that were cut, if any could have done it.
@@ -133,6 +136,7 @@ impl Closing {
                 effects.settle_strays(Look::Everywhere, None).await
             };
         }
+        effects.keep_planned().await?;
         let checked = effects.settle(Look::Everywhere, None).await?;
         let mut records = Vec::new();
         for (cause, record) in cut {
@@ -167,6 +171,14 @@ impl Closing {
             let _ = files::remove(folders.session(&self.run.session_id)).await;
         }
     }
+}
+
+/// The agent can make these unreadable, and that must not cost the run its patch.
+fn or_none<T>(recorder: &Recorder, what: &str, read: Result<Vec<T>>) -> Vec<T> {
+    read.unwrap_or_else(|error| {
+        recorder.notice(&format!("{what} cannot be read, so the evidence lists none: {error}"));
+        Vec::new()
+    })
 }
 
 fn outcome(ending: &Result<String>, ledger: &Ledger) -> Outcome {

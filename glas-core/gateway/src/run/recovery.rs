@@ -66,10 +66,10 @@ impl Gateway {
             }
         }
         let (files, guarded) = (self.open_files(&run.session_id).await?, guarded_by(&authority));
-        files
-            .with(|files| {
+        let checked = files
+            .with(move |files| {
                 files.keep_guarding(guarded);
-                Ok(())
+                files.occupy(None).map(|()| files.past_rewrites(checked))
             })
             .await?;
         Ok(Effects::new(Arc::clone(recorder), files, authority, checked))

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use glas_catalog::{Resolved, WorkspaceAccess};
-use glas_checkpoint::{Layout, Load, Look, SessionFiles, Source};
-use glas_core::evidence::Enforcement;
+use glas_checkpoint::{Layout, Load, Look, SessionFiles, Source, Wanted as WantedFiles};
+use glas_core::evidence::{Enforcement, SourceEvidence};
 use glas_core::sandbox::SandboxRequest;
+use glas_core::text::path_label;
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result};
 use glas_store::Span;
@@ -69,7 +70,7 @@ impl Run {
                 (Ok(effects), sandbox)
             }
             (None, Some(checked)) => {
-                let effects = self.reopen_files(authority, checked).await?;
+                let effects = self.reopen_files(selection, authority, checked).await?;
                 let sandbox = self.sandbox_on(selection, &effects).await;
                 (Ok(effects), sandbox)
             }
@@ -150,15 +151,26 @@ impl Run {
         self.held.effects = Some(site.effects.clone());
         let from = site.effects.checked().await;
         self.stored.span = Some(Span { from, to: from });
+        self.stored.evidence.source = self.source_evidence(&site).await?;
         let run = self.stored.clone();
         self.recorder.post(move |writer| {
             writer.store.update_session(&run.session_id, |session| {
-                session.checked = session.checked.or(Some(from));
+                session.checked = session.checked.max(Some(from));
                 session.session.remote.clone_from(&run.evidence.remote);
             })?;
             writer.store.put_run(&run)
         })?;
         Ok(site)
+    }
+
+    async fn source_evidence(&self, site: &Site) -> Result<Option<SourceEvidence>> {
+        let session = &self.session.session;
+        let url = session.remote.as_ref().map(|remote| remote.url.clone());
+        let repo = session.repo.as_deref().map(path_label).or(url);
+        let is_empty = self.gateway.folders.session(&session.id).join(STARTED_EMPTY).exists();
+        let Some(repo) = repo.filter(|_| !is_empty && !site.hides_files) else { return Ok(None) };
+        let (commit, dirty) = site.effects.files().with(|files| files.source_state()).await?;
+        Ok(Some(SourceEvidence { repo, commit, dirty }))
     }
 
     /// Whether the session's files hold a repo that this run may not see. That is so for a subagent
@@ -178,40 +190,80 @@ impl Run {
         let folder = self.gateway.folders.session(&self.session.session.id);
         let (session, shown) = (&self.session.session, shows_repo(&selection.resolved));
         let clone = session.remote.as_ref().map(|_| folder.join(CLONE));
-        let (fetched, repo) = (clone.is_some(), clone.or(session.repo.clone()).filter(|_| shown));
-        let (hidden, at) = (selection.hidden.clone(), folder.clone());
-        let include_ignored = selection.resolved.provider.describe().include_ignored;
-        let limits = self.caller.limits.clone();
-        let (layout, source) = blocking(move || {
-            let mut source = Source::inspect(repo.as_deref(), &include_ignored, &hidden)?;
-            if fetched {
-                source = source.disposable();
-            } else if let Some(limits) = limits {
-                source.keep_within(&limits.repo_roots)?;
-            }
-            let layout = source.layout(&at)?;
-            if !shown {
-                fs_err::write(at.join(STARTED_EMPTY), "")?;
-            }
-            Ok((layout, source))
-        })
-        .await?;
+        let mut wanted = self.wanted_files(selection);
+        if clone.is_some() {
+            (wanted.repo, wanted.roots, wanted.disposable) = (clone, None, true);
+        }
+        wanted.repo = wanted.repo.filter(|_| shown);
+        let (cache, at) = (self.gateway.cache(session).filter(|_| shown), folder.clone());
+        let earlier = blocking(move || Ok(cache.map(|cache| (cache.take(&at), cache))));
+        let (earlier, source) = tokio::join!(earlier, blocking(move || Source::inspect(wanted)));
+        let (earlier, source) = (earlier?, source?);
+        let layout = source.layout(&folder)?;
+        if !shown {
+            fs_err::write(folder.join(STARTED_EMPTY), "")?;
+        }
+        if let Some((top, inner)) = source.part_of() {
+            self.recorder.notice(&format!(
+                "the agent gets this folder alone, without git; `--repo {} --workdir {}` gives it the whole repo, and starts it here",
+                top.display(),
+                inner.display()
+            ));
+        }
         let guarded = guarded_by(authority);
         let copy = async {
-            let files = blocking(move || SessionFiles::create(&folder, source, guarded)).await?;
-            let files = Files::new(files, self.gateway.depot(&session.id));
+            let create = move || {
+                let (earlier, cache) = earlier.unzip();
+                SessionFiles::create(&folder, source, cache.as_ref().zip(earlier), guarded)
+            };
+            let files = Files::new(blocking(create).await?, self.gateway.depot(&session.id));
             files.send(Load::Everything).await.map(|()| files)
         };
         Ok(tokio::join!(copy, self.create_sandbox(selection, layout)))
     }
 
+    /// What this run may copy of the session's checkout.
+    fn wanted_files(&self, selection: &Selection) -> WantedFiles {
+        WantedFiles {
+            repo: self.session.session.repo.clone(),
+            include_ignored: selection.resolved.provider.describe().include_ignored,
+            hidden: selection.hidden.clone(),
+            roots: self.caller.limits.as_ref().map(|limits| limits.repo_roots.clone()),
+            disposable: false,
+        }
+    }
+
     /// What changed between runs is checked and recorded first, so that it is not taken for this run's.
-    async fn reopen_files(&self, authority: Authority, checked: u64) -> Result<Effects> {
-        let files = self.gateway.open_files(&self.session.session.id).await?;
-        let guarded = guarded_by(&authority);
-        files.with(|files| files.require_history().and_then(|()| files.guard(guarded))).await?;
+    async fn reopen_files(
+        &mut self,
+        selection: &Selection,
+        authority: Authority,
+        checked: u64,
+    ) -> Result<Effects> {
+        let (session, wanted) = (&self.session.session, self.wanted_files(selection));
+        let follows = self.request.sync != Some(false)
+            && wanted.repo.is_some()
+            && !self.hides_files(&selection.resolved);
+        let (guarded, cache) = (guarded_by(&authority), self.gateway.cache(session));
+        let open = async {
+            let files = self.gateway.open_files(&session.id).await?;
+            let ready = move |files: &mut SessionFiles| {
+                files.occupy(cache.as_ref())?;
+                files.require_history()?;
+                files.remove_git_locks()?;
+                files.guard(guarded)?;
+                Ok((files.past_rewrites(checked), files.has_checkout()))
+            };
+            files.with(ready).await.map(|ready| (files, ready))
+        };
+        let source = blocking(move || follows.then(|| Source::inspect(wanted)).transpose());
+        let (opened, source) = tokio::join!(open, source);
+        let (files, (checked, has_checkout)) = opened?;
         let effects = Effects::new(Arc::clone(&self.recorder), files, authority, checked);
         effects.settle_strays(Look::Quickly, None).await?;
+        if let Some(source) = source.transpose().filter(|_| has_checkout) {
+            self.follow_checkout(&effects, source).await?;
+        }
         Ok(effects)
     }
 

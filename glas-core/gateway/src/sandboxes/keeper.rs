@@ -207,7 +207,7 @@ impl SandboxContext for Keeper {
         files
             .with(move |files| {
                 let passed =
-                    paths.into_iter().filter(|(path, folder)| files.passes_over(path, *folder));
+                    paths.into_iter().filter(|(path, folder)| files.leaves_remote(path, *folder));
                 Ok(passed.map(|(path, _)| path).collect())
             })
             .await

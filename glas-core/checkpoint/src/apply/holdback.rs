@@ -1,0 +1,110 @@
+//! The agent's files that an apply does not write, whatever their content.
+
+use std::path::Path;
+
+use glas_core::Result;
+use glas_core::review::LeftBecause;
+
+use crate::entry::{Step, same_content};
+use crate::git::survey;
+use crate::tree::{Found, Tree};
+use crate::{Name, SessionFiles, as_name, as_path, parents, split};
+
+/// The files and folders that git, a shell, an editor or an agent acts on without being asked.
+#[rustfmt::skip]
+const SELF_RUNNING: &[&str] = &[
+    // Git, and the managers of its hooks.
+    ".githooks", ".git-hooks", ".gitmodules", ".lfsconfig", ".husky", ".huskyrc", ".huskyrc.js",
+    ".huskyrc.json", ".overcommit.yml", ".pre-commit-config.yaml", ".pre-commit-config.yml",
+    "prek.toml", "lefthook.yml", "lefthook.yaml", "lefthook.toml", "lefthook.json",
+    "lefthook-local.yml", ".lefthook", ".lefthook.yml", ".lefthook.yaml",
+    // Shells and version managers, on entering the folder.
+    ".envrc", ".direnv", ".autoenv", ".autoenv.zsh", "mise.toml", "mise.local.toml", ".mise",
+    ".mise.toml", ".mise.local.toml",
+    // Editors, on opening it.
+    ".vscode", ".idea", ".run", ".zed", ".helix", ".fleet", ".devcontainer", ".devcontainer.json",
+    ".cargo", ".exrc", ".vimrc", ".nvimrc", ".nvim.lua", ".lazy.lua", ".dir-locals.el",
+    ".dir-locals-2.el",
+    // Agents, on starting in it.
+    ".claude", ".codex", ".cursor", ".gemini", ".qwen", ".kiro", ".continue", ".windsurf", ".roo",
+    ".clinerules", ".opencode", ".mcp.json", "opencode.json", "opencode.jsonc", ".aider.conf.yml",
+];
+const SELF_RUNNING_ENDINGS: [&str; 2] = [".code-workspace", ".sublime-project"];
+const SELF_RUNNING_PATHS: [&str; 1] = [".github/hooks"];
+
+impl SessionFiles {
+    /// Takes those files out of `steps`. An `automatic` apply holds back more.
+    pub(super) fn hold_back(
+        &self,
+        (root, checkout): (&Path, &Tree),
+        steps: &mut Vec<Step>,
+        automatic: bool,
+    ) -> Result<Vec<(Step, LeftBecause)>> {
+        let origin = &self.history.origin;
+        let configured =
+            if automatic && !steps.is_empty() { configured_programs(root)? } else { Vec::new() };
+        let holds_dependencies = |folder: &[u8]| {
+            let there = root.join(as_path(folder));
+            (split(folder).1 == b"node_modules" && there.is_dir()
+                || there.join("pyvenv.cfg").is_file())
+                && origin.ignores(&crate::join(folder, b"any"), false)
+        };
+        let mut held = Vec::new();
+        for step in std::mem::take(steps) {
+            let way = || [&*step.path].into_iter().chain(parents(&step.path));
+            let is_unseen = step.old.is_none() && origin.ignores(&step.path, false);
+            let why = if way().any(|at| origin.hidden.iter().any(|hidden| hidden.0 == at)) {
+                Some(LeftBecause::NotCopied)
+            } else if is_unseen && parents(&step.path).any(holds_dependencies) {
+                Some(LeftBecause::Dependencies)
+            } else if is_unseen
+                && matches!(checkout.look(&step, None)?, Found::File(there) if !same_content(Some(there), step.new))
+            {
+                Some(LeftBecause::NotCopied)
+            } else {
+                (automatic
+                    && way().any(|at| runs_by_itself(at) || configured.iter().any(|it| it == at)))
+                .then_some(LeftBecause::RunsOnHost)
+            };
+            match why {
+                Some(why) => held.push((step, why)),
+                None => steps.push(step),
+            }
+        }
+        Ok(held)
+    }
+}
+
+/// Some file systems take no notice of letter case.
+fn runs_by_itself(path: &[u8]) -> bool {
+    let path = String::from_utf8_lossy(path).to_ascii_lowercase();
+    SELF_RUNNING.contains(&path.rsplit('/').next().unwrap_or_default())
+        || SELF_RUNNING_ENDINGS.iter().any(|ending| path.ends_with(ending))
+        || SELF_RUNNING_PATHS.contains(&&*path)
+}
+
+/// The checkout's files and folders that its git settings and hooks lead to.
+fn configured_programs(root: &Path) -> Result<Vec<Name>> {
+    let Some(survey) = survey::run(root)? else { return Ok(Vec::new()) };
+    let hooks = survey
+        .setting("core.hookspath")
+        .map_or(survey.common.join("hooks"), |path| survey.top.join(path));
+    let mut paths: Vec<_> =
+        std::fs::read_dir(&hooks).into_iter().flatten().flatten().map(|hook| hook.path()).collect();
+    paths.push(hooks);
+    for (name, value) in &survey.settings {
+        match name.split('.').next().zip(name.rsplit('.').next()) {
+            Some(("include" | "includeif", "path")) => paths.push(survey.common.join(value)),
+            Some(("filter" | "diff" | "merge", _) | ("core", "fsmonitor")) => {
+                let words = value.split([' ', '"', '\'']).filter(|word| !word.is_empty());
+                paths.extend(words.map(|word| survey.top.join(word)).filter(|path| path.is_file()));
+            }
+            _ => {}
+        }
+    }
+    let inside = |path: std::path::PathBuf| {
+        let real = path.canonicalize().unwrap_or_else(|_| path.components().collect());
+        Some(as_name(real.strip_prefix(root).ok()?))
+    };
+    Ok(paths.into_iter().filter_map(inside).collect())
+}

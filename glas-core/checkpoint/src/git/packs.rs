@@ -1,0 +1,248 @@
+//! A session's history: packs of just what the copied refs reach.
+//!
+//! Each pack adds to those before it. A new session links the ones of an earlier session that hold
+//! nothing that it may not read, so a repo's history is kept once.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use glas_core::digest::Digest;
+use glas_core::{Code, Error, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Git;
+use super::survey::{Survey, read, text};
+
+/// In a session's folder, a folder of git objects.
+pub(crate) const HISTORY: &str = "history";
+const LIST: &str = "history.json";
+/// Each pack slows git down a little, so a new session joins those beyond this many.
+const MAX_INHERITED: usize = 16;
+/// The files of an operation under way that name objects. The others hold messages and patches.
+const NAMING: [&str; 11] = [
+    "_HEAD",
+    "AUTO_MERGE",
+    "MERGE_AUTOSTASH",
+    "/onto",
+    "head",
+    "/autostash",
+    "/stopped-sha",
+    "/original-commit",
+    "/git-rebase-todo",
+    "/rewritten-list",
+    "/abort-safety",
+];
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Packs(Vec<Pack>);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Pack {
+    /// The names of its files, without their endings.
+    names: Vec<String>,
+    /// It holds what these reach, less what the packs before it do.
+    tips: BTreeSet<String>,
+    /// Stands for what the source lacked: a shallow or partial clone can gain objects later.
+    extent: Digest,
+    is_partial: bool,
+}
+
+impl Survey {
+    /// What the copy's refs, HEAD and operation under way name.
+    pub(crate) fn tips(&self) -> BTreeSet<String> {
+        let naming =
+            self.state.iter().filter(|(name, _)| NAMING.iter().any(|end| name.ends_with(end)));
+        let texts: Vec<_> = naming.map(|(_, bytes)| text(bytes)).collect();
+        let words =
+            texts.iter().flat_map(|text| text.lines().flat_map(|line| line.split(' ').take(2)));
+        let all = words.chain(self.refs.values().chain(&self.head).map(String::as_str));
+        all.filter(|id| self.format.is_id(id)).map(str::to_owned).collect()
+    }
+
+    /// Those that are seldom rewritten. With a pack of their own, an amended commit costs little.
+    fn published_tips(&self) -> BTreeSet<String> {
+        let is_trunk = |name: &str| name.ends_with("/main") || name.ends_with("/master");
+        let is_published = |name: &str| {
+            name.starts_with("refs/tags/") || name.starts_with("refs/remotes/") && is_trunk(name)
+        };
+        let published =
+            self.refs.iter().filter(|(name, id)| is_published(name) && self.format.is_id(id));
+        published.map(|(_, id)| id.clone()).collect()
+    }
+
+    pub(super) fn shallow(&self) -> Vec<u8> {
+        read(&self.common.join("shallow"))
+    }
+
+    fn is_partial(&self) -> bool {
+        self.settings
+            .iter()
+            .any(|(name, _)| name == "extensions.partialclone" || name.ends_with(".promisor"))
+    }
+
+    fn extent(&self) -> Digest {
+        let packs =
+            self.is_partial().then(|| std::fs::read_dir(self.common.join("objects/pack")).ok());
+        let names: BTreeSet<_> =
+            packs.into_iter().flatten().flatten().flatten().map(|it| it.file_name()).collect();
+        Digest::of(format!("{names:?}{}", text(&self.shallow())))
+    }
+}
+
+impl Packs {
+    pub(crate) fn of(dir: &Path) -> Self {
+        serde_json::from_slice(&read(&dir.join(LIST))).unwrap_or_default()
+    }
+
+    pub(crate) fn tips(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().flat_map(|pack| &pack.tips)
+    }
+
+    /// Whether their files are on this machine.
+    pub(crate) fn are_here(&self, dir: &Path) -> bool {
+        self.0.iter().flat_map(|pack| pack.files(dir)).all(|file| file.exists())
+    }
+
+    /// Links the first packs of the session in `earlier`, for as long as `tips` reach all of theirs.
+    pub(crate) fn inherit(
+        dir: &Path,
+        earlier: &Path,
+        survey: &Survey,
+        tips: &BTreeSet<String>,
+    ) -> Result<Self> {
+        let (mut packs, extent) = (Self::default(), survey.extent());
+        let offered = Self::of(earlier).0;
+        let count = if offered.len() > MAX_INHERITED { 2 } else { offered.len() };
+        for pack in offered.into_iter().take(count).take_while(|pack| pack.extent == extent) {
+            if !pack.tips.is_subset(tips) {
+                let beyond =
+                    ["rev-list", "--objects", "--missing=allow-promisor", "-n1", "--stdin"];
+                let list = pack
+                    .tips
+                    .difference(tips)
+                    .cloned()
+                    .chain(tips.iter().map(|id| format!("^{id}")));
+                let found = Git::in_source(&survey.top).args(&beyond).list(list, b'\n')?.run();
+                if !found.is_ok_and(|objects| objects.is_empty()) {
+                    break;
+                }
+            }
+            if pack
+                .files(earlier)
+                .zip(pack.files(dir))
+                .any(|(from, to)| std::fs::hard_link(from, to).is_err())
+            {
+                pack.files(dir).for_each(|file| drop(std::fs::remove_file(file)));
+                break;
+            }
+            packs.0.push(pack);
+        }
+        Ok(packs)
+    }
+
+    /// Adds a pack for what each of these sets of tips reaches in the source.
+    pub(crate) fn extend(
+        &mut self,
+        dir: &Path,
+        survey: &Survey,
+        sets: &[&BTreeSet<String>],
+    ) -> Result<()> {
+        let (extent, is_partial) = (survey.extent(), survey.is_partial());
+        let source = || {
+            Git::in_source(&survey.top)
+                .objects(&dir.join(HISTORY), &[survey.common.join("objects")])
+        };
+        let first = if self.0.is_empty() { survey.published_tips() } else { BTreeSet::new() };
+        for tips in [&first].into_iter().chain(sets.iter().copied()) {
+            let same = self.0.iter().filter(|pack| pack.extent == extent);
+            let packed: BTreeSet<_> = same.flat_map(|pack| pack.tips.iter().cloned()).collect();
+            if tips.is_subset(&packed) {
+                continue;
+            }
+            // Git itself passes over a ref whose object is gone.
+            let tips = BTreeSet::from_iter(source().having(tips.difference(&packed))?);
+            let names = pack(source(), dir, &tips, &packed)?;
+            self.add(dir, Pack { names, tips, extent: extent.clone(), is_partial })?;
+        }
+        self.save(dir)
+    }
+
+    /// Packs again, from the source, what another machine's copy of the session had.
+    pub(crate) fn rebuild(&self, dir: &Path, survey: &Survey) -> Result<()> {
+        let tips: BTreeSet<_> = self.tips().cloned().collect();
+        if Git::in_source(&survey.top).having(&tips)?.len() < tips.len() {
+            return Err(Error::new(Code::CONFLICT, "the checkout no longer has all of it"));
+        }
+        Self::default().extend(dir, survey, &[&tips])
+    }
+
+    /// Packs what `all` reach through the session's own repository, which borrows from the source.
+    pub(super) fn of_borrowed(
+        dir: &Path,
+        copied: BTreeSet<String>,
+        all: &BTreeSet<String>,
+    ) -> Result<()> {
+        let own = || {
+            Git::trusted(dir).objects(&dir.join(HISTORY), &[dir.join(super::OWN).join("objects")])
+        };
+        let names = pack(own(), dir, &BTreeSet::from_iter(own().having(all)?), &BTreeSet::new())?;
+        // It holds the agent's objects too, so no other session may inherit it.
+        let mut packs = Self::default();
+        packs.add(
+            dir,
+            Pack { names, tips: copied, extent: Digest::of("borrowed"), is_partial: false },
+        )?;
+        packs.save(dir)
+    }
+
+    fn add(&mut self, dir: &Path, pack: Pack) -> Result<()> {
+        // This tells git that what the pack lacks is no damage.
+        let marks =
+            pack.files(dir).filter(|file| file.extension().is_some_and(|it| it == "promisor"));
+        marks.into_iter().try_for_each(|mark| fs_err::write(mark, ""))?;
+        self.0.push(pack);
+        Ok(())
+    }
+
+    fn save(&self, dir: &Path) -> Result<()> {
+        let partial = dir.join(LIST).with_extension("partial");
+        fs_err::write(&partial, serde_json::to_vec(self)?)?;
+        Ok(fs_err::rename(partial, dir.join(LIST))?)
+    }
+}
+
+impl Pack {
+    fn files(&self, dir: &Path) -> impl Iterator<Item = PathBuf> {
+        let endings =
+            ["pack", "idx", "promisor"].into_iter().take(2 + usize::from(self.is_partial));
+        endings.flat_map(move |ending| {
+            self.names
+                .iter()
+                .map(move |name| dir.join(format!("{HISTORY}/pack/pack-{name}.{ending}")))
+        })
+    }
+}
+
+/// The source's deltas are kept and no new ones are looked for, which makes this little more than a copy.
+fn pack(
+    git: Git,
+    dir: &Path,
+    tips: &BTreeSet<String>,
+    packed: &BTreeSet<String>,
+) -> Result<Vec<String>> {
+    let settings = [
+        "-c",
+        "pack.writeReverseIndex=false",
+        "-c",
+        "pack.useSparse=false",
+        "-c",
+        "core.fsync=none",
+    ];
+    let pack = ["pack-objects", "-q", "--revs", "--non-empty", "--delta-base-offset", "--window=0"];
+    let git = git.args(&settings).args(&pack).args(&["--compression=1", "--missing=allow-any"]);
+    let list = tips.iter().cloned().chain(packed.iter().map(|id| format!("^{id}")));
+    let names = git.paths([dir.join(HISTORY).join("pack/pack")]).list(list, b'\n')?.lines();
+    names.map_err(|error| {
+        error.context("cannot copy the history").hint("make `git fsck` pass in the checkout")
+    })
+}

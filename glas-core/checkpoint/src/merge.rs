@@ -1,0 +1,266 @@
+//! The three-way merge that an apply, its undo and a sync all make.
+
+use std::collections::{BTreeSet, HashSet};
+use std::io::Write as _;
+
+use glas_core::{Code, Error, Result};
+
+use crate::Name;
+use crate::contents::Contents;
+use crate::entry::{Entry, Kind, Step, same_content};
+use crate::git::Git;
+use crate::lines::{self, MAX_TEXT};
+use crate::tree::{Found, Tree, leaving};
+
+/// With more new files than this, only a file that was renamed and not changed is looked for.
+pub(crate) const MAX_RENAME_CANDIDATES: usize = 1000;
+
+/// Merges `incoming` changes into a target.
+pub(crate) struct Merge<'a> {
+    pub(crate) contents: &'a Contents,
+    pub(crate) target: &'a Tree,
+    /// What the target has at a step's path, with its content kept.
+    pub(crate) look: &'a dyn Fn(&Step) -> Result<Found>,
+    /// The files that the target has gained, one of which may be a renamed one.
+    pub(crate) gained: &'a dyn Fn() -> Result<Vec<Step>>,
+    /// The permissions of a step's result, given the target's version.
+    pub(crate) permissions: fn(&Step, Option<Entry>) -> u32,
+    pub(crate) markers: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Merged {
+    /// From what the target has to what it gets, in path order.
+    pub(crate) writes: Vec<Step>,
+    /// The incoming steps that the target then holds.
+    pub(crate) settled: Vec<Step>,
+    /// The others.
+    pub(crate) conflicts: Vec<Step>,
+    /// The written paths that hold conflict markers.
+    pub(crate) marked: Vec<Name>,
+}
+
+/// The result for one file.
+pub(crate) enum Outcome {
+    Clean(Option<Entry>),
+    Marked(Entry),
+    Conflict,
+}
+
+impl Merge<'_> {
+    pub(crate) fn run(&self, incoming: Vec<Step>) -> Result<Merged> {
+        let (mut merged, mut cramped) = (Merged::default(), Vec::new());
+        for step in incoming {
+            let found = (self.look)(&step)?;
+            let ours = found.entry();
+            let outcome = match found {
+                Found::Special => Outcome::Conflict,
+                Found::Folder | Found::Behind(_) if step.old.is_none() => {
+                    cramped.push((step, found));
+                    continue;
+                }
+                _ => self.file(&step, ours)?,
+            };
+            merged.take(step, ours, &outcome);
+        }
+        self.follow_renames(&mut merged)?;
+        let deletions = merged.writes.clone();
+        let leaving = leaving(&deletions);
+        for (step, found) in cramped {
+            let fits = self.target.has_room(&step.path, &found, &leaving)?;
+            let outcome = if fits { self.file(&step, None)? } else { Outcome::Conflict };
+            merged.take(step, None, &outcome);
+        }
+        for steps in [&mut merged.writes, &mut merged.settled, &mut merged.conflicts] {
+            steps.sort_by(|a, b| a.path.cmp(&b.path));
+        }
+        Ok(merged)
+    }
+
+    fn file(&self, step: &Step, ours: Option<Entry>) -> Result<Outcome> {
+        let with_mode = |entry: Entry| entry.with_permissions((self.permissions)(step, ours));
+        Ok(match content(self.contents, step, ours)? {
+            Outcome::Clean(entry) => Outcome::Clean(entry.map(with_mode)),
+            Outcome::Marked(entry) if self.markers => Outcome::Marked(with_mode(entry)),
+            _ => Outcome::Conflict,
+        })
+    }
+
+    /// Where one side changed a file that the other renamed, the change goes to the new name.
+    fn follow_renames(&self, merged: &mut Merged) -> Result<()> {
+        let (mut gained, mut taken) = (None, HashSet::new());
+        for step in std::mem::take(&mut merged.conflicts) {
+            let ours = (self.look)(&step)?.entry();
+            let Some(base) = step.old.filter(|_| step.new.is_none() != ours.is_none()) else {
+                merged.conflicts.push(step);
+                continue;
+            };
+            let candidates = match (step.new, &mut gained) {
+                (None, _) => &merged.writes,
+                (Some(_), Some(gained)) => gained,
+                (Some(_), gained) => gained.insert((self.gained)()?),
+            };
+            let free =
+                candidates.iter().filter(|new| new.old.is_none() && !taken.contains(&new.path));
+            let Some(renamed) = self.most_alike(&base, &free.collect::<Vec<_>>())? else {
+                merged.conflicts.push(step);
+                continue;
+            };
+            taken.insert(renamed.path.clone());
+            let (moved, there) = match step.new {
+                None => (Step { old: step.old, ..renamed }, ours),
+                new => (Step { path: renamed.path, old: step.old, new }, renamed.new),
+            };
+            let result = match self.file(&moved, there)? {
+                Outcome::Clean(entry) => entry,
+                Outcome::Marked(entry) => {
+                    merged.marked.push(moved.path.clone());
+                    Some(entry)
+                }
+                Outcome::Conflict => {
+                    merged.conflicts.push(step);
+                    continue;
+                }
+            };
+            merged.writes.retain(|write| write.path != moved.path);
+            let old = there.filter(|_| step.new.is_some());
+            merged.writes.extend((old != result).then_some(Step {
+                path: moved.path,
+                old,
+                new: result,
+            }));
+            merged.take(step, ours, &Outcome::Clean(None));
+        }
+        Ok(())
+    }
+
+    /// The new file that has at least half of its lines in common with `base`, as git asks.
+    fn most_alike(&self, base: &Entry, new: &[&Step]) -> Result<Option<Step>> {
+        if let Some(same) =
+            new.iter().find(|step| base.size > 0 && same_content(step.new, Some(*base)))
+        {
+            return Ok(Some((*same).clone()));
+        }
+        let mut best = None;
+        let old = text(self.contents, Some(*base))?.filter(|_| new.len() <= MAX_RENAME_CANDIDATES);
+        let Some(old) = old else { return Ok(None) };
+        let old_lines: BTreeSet<_> = lines::split(&old).into_iter().collect();
+        for step in new {
+            let near =
+                step.new.filter(|new| new.size / 2 <= base.size && base.size / 2 <= new.size);
+            let Some(bytes) = near.map(|_| text(self.contents, near)).transpose()?.flatten() else {
+                continue;
+            };
+            let new_lines: BTreeSet<_> = lines::split(&bytes).into_iter().collect();
+            let shared: usize = old_lines.intersection(&new_lines).map(|line| line.len()).sum();
+            let score = shared * 100 / old.len().max(bytes.len()).max(1);
+            if score >= 50 && best.is_none_or(|(most, _)| score > most) {
+                best = Some((score, *step));
+            }
+        }
+        Ok(best.map(|(_, step)| step.clone()))
+    }
+}
+
+impl Merged {
+    fn take(&mut self, step: Step, ours: Option<Entry>, outcome: &Outcome) {
+        let new = match *outcome {
+            Outcome::Clean(entry) => entry,
+            Outcome::Marked(entry) => {
+                self.marked.push(step.path.clone());
+                Some(entry)
+            }
+            Outcome::Conflict => return self.conflicts.push(step),
+        };
+        self.writes.extend((new != ours).then(|| Step { path: step.path.clone(), old: ours, new }));
+        self.settled.push(step);
+    }
+}
+
+/// The incoming permissions, unless the target has changed them too.
+pub(crate) fn incoming_permissions(step: &Step, ours: Option<Entry>) -> u32 {
+    let bits = |entry: Option<Entry>| entry.filter(Entry::is_file).map(|entry| entry.permissions);
+    match bits(ours) {
+        Some(own) if Some(own) != bits(step.old) => own,
+        own => bits(step.new).or(own).unwrap_or(0o644),
+    }
+}
+
+/// `onto` with the change that `step` makes, unless the two are in conflict.
+pub(crate) fn replay(
+    contents: &Contents,
+    step: &Step,
+    onto: Option<Entry>,
+) -> Result<Option<Option<Entry>>> {
+    let Outcome::Clean(entry) = content(contents, step, onto)? else { return Ok(None) };
+    Ok(Some(entry.map(|entry| entry.with_permissions(incoming_permissions(step, onto)))))
+}
+
+/// Merges the content alone.
+pub(crate) fn content(contents: &Contents, step: &Step, ours: Option<Entry>) -> Result<Outcome> {
+    let Step { old: base, new: theirs, .. } = *step;
+    if same_content(ours, theirs) || same_content(base, theirs) && ours.is_some() {
+        return Ok(Outcome::Clean(ours));
+    }
+    if same_content(ours, base) {
+        return Ok(Outcome::Clean(theirs));
+    }
+    let Some(own) = ours.filter(|_| theirs.is_some()) else { return Ok(Outcome::Conflict) };
+    let mut files = Vec::new();
+    for side in [ours, base, theirs] {
+        let Some(bytes) = text(contents, side)? else { return Ok(Outcome::Conflict) };
+        let mut file = tempfile::NamedTempFile::new()?;
+        file.write_all(&bytes)?;
+        files.push(file);
+    }
+    let names = ["merge-file", "-p", "-q", "-L", "yours", "-L", "base", "-L", "agent's"];
+    let output = Git::alone().args(&names).paths(files.iter().map(|file| file.path())).output()?;
+    let entry = contents.keep_bytes(own.permissions, &output.stdout)?;
+    match output.status.code() {
+        Some(0) => Ok(Outcome::Clean(Some(entry))),
+        Some(1..=127) => Ok(Outcome::Marked(entry)),
+        _ => Err(Error::new(Code::IO, format!("git cannot merge {}", crate::label(&step.path)))
+            .hint("check that the temporary folder has room")),
+    }
+}
+
+/// A side's bytes if it can be merged by lines. No file at all is an empty one.
+pub(crate) fn text(contents: &Contents, side: Option<Entry>) -> Result<Option<Vec<u8>>> {
+    let Some(entry) = side else { return Ok(Some(Vec::new())) };
+    if matches!(entry.kind, Kind::Link | Kind::Unkept) || entry.size > MAX_TEXT {
+        return Ok(None);
+    }
+    Ok(Some(contents.load(b"a file", &entry)?).filter(|bytes| lines::is_text(bytes)))
+}
+
+/// Whether `version` has any part of the change that `step` makes.
+pub(crate) fn holds(contents: &Contents, step: &Step, version: Option<Entry>) -> Result<bool> {
+    if same_content(step.old, step.new) || same_content(version, step.old) {
+        return Ok(false);
+    }
+    if same_content(version, step.new) || step.old.is_none() {
+        return Ok(true);
+    }
+    let sides = (text(contents, step.old)?, text(contents, step.new)?, text(contents, version)?);
+    let (Some(without), Some(with), Some(bytes)) = sides else { return Ok(version.is_some()) };
+    let (without, with, bytes) =
+        (lines::split(&without), lines::split(&with), lines::split(&bytes));
+    // Each edit is looked for by itself: a commit may hold one of them, and not the others.
+    let made: HashSet<_> = lines::edits(&without, &bytes)
+        .into_iter()
+        .map(|(old, new)| (old, bytes.get(new)))
+        .collect();
+    let (known, present): (HashSet<_>, HashSet<_>) =
+        (without.iter().collect(), bytes.iter().collect());
+    Ok(lines::edits(&without, &with).into_iter().any(|(old, new)| {
+        let added = with.get(new);
+        let is_telling =
+            |line: &&&[u8]| !known.contains(line) && line.iter().any(u8::is_ascii_alphanumeric);
+        made.contains(&(old, added))
+            || added
+                .unwrap_or_default()
+                .iter()
+                .filter(is_telling)
+                .any(|line| present.contains(line))
+    }))
+}

@@ -1,0 +1,262 @@
+//! Merges into the workspace what has changed in the checkout.
+
+use glas_core::text::path_label;
+use glas_core::{Code, Error, Result};
+
+use crate::copy::readable;
+use crate::entry::{Entry, Kind, Meta, Step, now, same_content};
+use crate::git::filters;
+use crate::git::packs::Packs;
+use crate::git::status::Status;
+use crate::history::note::{Move, Note, Rewrite, Upstream};
+use crate::merge::{Merge, Merged, incoming_permissions};
+use crate::source::unreadable;
+use crate::text::Text;
+use crate::tree::{Found, Tree};
+use crate::{Change, SessionFiles, Source, as_path, in_git, split};
+
+/// How often the checkout is read again because git changed it meanwhile.
+const MAX_ATTEMPTS: usize = 4;
+
+/// What a sync brought into the workspace.
+#[derive(Debug, Default)]
+pub struct Synced {
+    pub checkpoint: u64,
+    /// The checkout's HEAD, if that had moved.
+    pub commit: Option<String>,
+    /// Whether the agent's commits are now on top of it, with new ids.
+    pub rebased: bool,
+    pub files: Vec<Change>,
+    /// The files that both changed in the same place, and that stay as the agent had them.
+    pub conflicts: Vec<String>,
+}
+
+/// A file of the checkout that may not be as its baseline.
+struct Incoming {
+    step: Step,
+    source: u64,
+    extra: Option<bool>,
+}
+
+impl SessionFiles {
+    /// `None` if the agent has nothing to hear. On an error, nothing has changed. The workspace must
+    /// be as its last checkpoint has it.
+    pub fn sync(&mut self, mut source: Source) -> Result<Option<Synced>> {
+        let root = self.checkout()?;
+        if self.history.unfinished.is_some() {
+            return Err(stopped("an apply of this session was cut short")
+                .hint("settle it with `glas-harness apply` or `glas-harness undo`"));
+        }
+        if source.root() != Some(&root) {
+            return Err(stopped("its path now leads to another folder")
+                .hint("give its new place with --repo"));
+        }
+        self.history.origin.left_behind.clone_from(&source.origin.left_behind);
+        for _ in 0..MAX_ATTEMPTS {
+            let planned = self.plan_sync(&source);
+            if source.survey.as_ref().is_none_or(crate::git::survey::Survey::still_holds) {
+                let Some((rewrite, synced)) = planned? else { return Ok(None) };
+                self.rewrite(rewrite)?;
+                let is_news = synced.commit.is_some()
+                    || !synced.files.is_empty()
+                    || !synced.conflicts.is_empty();
+                return Ok(is_news.then(|| Synced { checkpoint: self.latest(), ..synced }));
+            }
+            source = source.again()?;
+        }
+        Err(stopped("git kept changing the checkout").hint("the next run tries again"))
+    }
+
+    fn plan_sync(&self, source: &Source) -> Result<Option<(Rewrite, Synced)>> {
+        let (at, origin) = (self.latest(), &self.history.origin);
+        let (known, fork) = self.upstream(at)?;
+        let is_whole = origin.repo.is_some() && origin.rules.prefix.is_empty();
+        let git_changed = match &source.survey {
+            None if is_whole => return Err(stopped("it is no longer a git repository")),
+            None => false,
+            Some(survey) => {
+                let was_asked = is_whole || known.branch.is_some() && origin.repo.is_none();
+                let mut obstacle = survey.switch_since(&known).filter(|_| was_asked);
+                if obstacle.is_none() && is_whole {
+                    obstacle = self.obstacle(survey, fork.as_deref())?;
+                }
+                if let Some(cause) = obstacle {
+                    return Err(stopped(&cause).hint("the agent goes on with the files as they were; an apply still merges its work"));
+                }
+                survey.index_stamp() != known.index
+                    || survey.head != known.commit
+                    || is_whole && self.git_has_changed(survey)?
+            }
+        };
+        let incoming = self.incoming(source)?;
+        let new_rules = source.origin.rules != origin.rules;
+        if incoming.is_empty() && !git_changed && !new_rules {
+            return Ok(None);
+        }
+        let merged = self.merge_in(&incoming)?;
+        let mut rewrite = Rewrite::default();
+        for Incoming { step, source, extra } in incoming {
+            if merged.conflicts.binary_search_by(|it| it.path.cmp(&step.path)).is_err() {
+                rewrite.moves.push(Move {
+                    source,
+                    extra,
+                    ..Move::new(&step.path, at + 1, step.new)
+                });
+            }
+        }
+        let mut synced = Synced {
+            files: merged
+                .writes
+                .iter()
+                .filter(|step| step.shows_in_git())
+                .map(Step::change)
+                .collect(),
+            conflicts: merged
+                .conflicts
+                .iter()
+                .map(|step| path_label(as_path(&step.path)))
+                .collect(),
+            ..Synced::default()
+        };
+        rewrite.steps = merged.writes;
+        let mut upstream = Upstream::default();
+        if let Some((survey, root)) = source.survey.as_ref().zip(source.root()) {
+            let status = survey.status(root, &source.listing.files)?;
+            if is_whole {
+                self.extend_history(source, &status, &rewrite.moves)?;
+                synced.rebased = self.follow_git(survey, &status, fork.as_deref(), &mut rewrite)?;
+                synced.commit =
+                    survey.head.clone().filter(|head| Some(head) != known.commit.as_ref());
+            }
+            upstream = status.upstream;
+        }
+        let conflicts = merged.conflicts.into_iter().map(|step| Text(step.path)).collect();
+        let rules = new_rules.then(|| source.origin.rules.clone());
+        rewrite.upstream = Some(Upstream { at: at + 1, conflicts, rules, ..upstream });
+        Ok(Some((rewrite, synced)))
+    }
+
+    /// Reads the checkout's files whose metadata does not show them to be as their baseline.
+    fn incoming(&self, source: &Source) -> Result<Vec<Incoming>> {
+        let (history, started, mut found) = (&self.history, now(), Vec::new());
+        let checkout = Tree::checkout(source.root().unwrap_or(&self.dir))?;
+        let mut read = |path: &[u8], base: Option<Entry>, extra: Option<bool>| -> Result<()> {
+            let file = || -> std::io::Result<Option<(Entry, Meta)>> {
+                let (folder, None) = checkout.nearest(split(path).0)? else { return Ok(None) };
+                let Some(meta) = folder.meta(split(path).1)? else { return Ok(None) };
+                let same = base
+                    .filter(|base| base.size == meta.size)
+                    .map(|_| folder.hash(split(path).1, &meta))
+                    .transpose()?
+                    .flatten();
+                let entry = match base.zip(same) {
+                    Some((base, same)) if base.hash == same.hash => {
+                        Some(Entry { place: base.place, ..same })
+                    }
+                    _ => folder.read(split(path).1, &meta, |file, from| {
+                        self.contents.keep_after(base, file, from)
+                    })?,
+                };
+                Ok(entry.map(|entry| (Entry { permissions: readable(entry), ..entry }, meta)))
+            };
+            let file = file().map_err(unreadable(path))?;
+            let (new, source) =
+                (file.map(|it| it.0), file.map_or(0, |it| it.1.settled_stamp(started)));
+            found.push(Incoming {
+                step: Step { path: path.to_vec(), old: base, new },
+                source,
+                extra,
+            });
+            Ok(())
+        };
+        let mut listed = source.listing.files.iter().peekable();
+        for (path, track) in history.tracks.iter().filter(|(path, _)| !in_git(path)) {
+            while let Some(new) = listed.next_if(|file| file.path < *path) {
+                read(&new.path, None, Some(new.extra))?;
+            }
+            let base = || history.base_of(path, track, history.latest());
+            match listed.next_if(|file| file.path == *path) {
+                Some(file) if file.meta.stamp() == track.source && file.extra == track.extra => {}
+                Some(file) => read(path, base(), Some(file.extra))?,
+                // It is gone, or the checkout ignores it. An apply may have put it there.
+                None if base().is_some() => read(path, base(), None)?,
+                None => {}
+            }
+        }
+        listed.try_for_each(|new| read(&new.path, None, Some(new.extra)))?;
+        found.retain(|it| it.step.old != it.step.new || it.extra.is_some());
+        Ok(found)
+    }
+
+    fn merge_in(&self, incoming: &[Incoming]) -> Result<Merged> {
+        let (history, workspace) = (&self.history, Tree::workspace(&self.files())?);
+        let look = |step: &Step| match history.now(&step.path) {
+            Some(entry) => Ok(Found::File(entry)),
+            None => workspace.look(step, Some(&self.contents)),
+        };
+        let merge = Merge {
+            contents: &self.contents,
+            target: &workspace,
+            look: &look,
+            gained: &|| Ok(self.work(history.latest())?.steps),
+            permissions: incoming_permissions,
+            markers: false,
+        };
+        let steps = incoming.iter().map(|it| it.step.clone()).filter(|step| step.old != step.new);
+        let mut merged = merge.run(steps.collect())?;
+        // Format 1 did not keep a large file, so nothing but its being untouched can be told.
+        let is_untouched = |step: &Step| {
+            step.old.is_some_and(|old| old.kind == Kind::Unkept)
+                && same_content(step.old, history.now(&step.path))
+        };
+        merged.writes.extend(merged.conflicts.extract_if(.., |step| is_untouched(step)));
+        Ok(merged)
+    }
+
+    fn extend_history(&self, source: &Source, status: &Status, moves: &[Move]) -> Result<()> {
+        let Some(survey) = &source.survey else { return Ok(()) };
+        let mut tips = survey.tips();
+        let committed = tips.clone();
+        tips.extend(status.staged.iter().cloned());
+        Packs::of(&self.dir).extend(&self.dir, survey, &[&committed, &tips])?;
+        survey.write_own_repo(&self.dir)?;
+        let version = |at: usize| {
+            let path = &source.listing.files.get(at)?.path;
+            let moved =
+                moves.binary_search_by(|it| it.path.cmp(path)).ok().and_then(|at| moves.get(at));
+            let is_current = self.history.tracks.get(path).is_some_and(|it| {
+                source.listing.files.get(at).is_some_and(|file| file.meta.stamp() == it.source)
+            });
+            moved.map_or_else(
+                || self.history.base(path, self.latest()).filter(|_| is_current),
+                |it| it.entry,
+            )
+        };
+        let filtered = status.filtered.iter().filter_map(|file| Some((file, version(file.file)?)));
+        filters::teach((&self.dir, None), &self.contents, filtered)
+    }
+
+    /// Changes the workspace in nobody's name. A crash cannot leave that half done, or make it the agent's.
+    pub(crate) fn rewrite(&mut self, rewrite: Rewrite) -> Result<()> {
+        self.record(Note::Rewritten(Box::new(Rewrite { time: now(), ..rewrite })).into())?;
+        self.finish_rewrite()
+    }
+
+    pub(crate) fn finish_rewrite(&mut self) -> Result<()> {
+        if self.history.unwritten.is_empty() || self.is_reader() {
+            return Ok(());
+        }
+        // A folder that is gone is rebuilt from the newest checkpoint.
+        if self.files().exists() {
+            let newest = |step: &Step| Step { new: self.history.now(&step.path), ..step.clone() };
+            let steps: Vec<_> = self.history.unwritten.iter().map(newest).collect();
+            Tree::workspace(&self.files())?.restore(&self.contents, &steps)?;
+        }
+        self.stop_watching();
+        self.record(Note::Written.into())
+    }
+}
+
+fn stopped(cause: &str) -> Error {
+    Error::new(Code::CONFLICT, cause)
+}

@@ -1,0 +1,102 @@
+//! Sessions of one repo share their content and history, and pass the working folder around.
+
+use std::sync::Arc;
+
+use glas_checkpoint::{Cache, Look, SessionFiles};
+
+use crate::{Endings, SNAPSHOT, Scene, apply, on_branch, shell};
+
+fn cache(scene: &Scene) -> Cache {
+    let claim = Box::new(|_: &str| Some(Box::new(()) as Box<dyn Send>));
+    Cache { folder: scene.path("cache"), sessions: scene.path(""), claim }
+}
+
+fn start(scene: &Scene, name: &str) -> SessionFiles {
+    let (cache, dir) = (cache(scene), scene.path(name));
+    let earlier = Some((&cache, cache.take(&dir)));
+    SessionFiles::create(&dir, scene.source("src"), earlier, Arc::new(Endings(&[]))).unwrap()
+}
+
+fn large() -> Scene {
+    Scene::repo("head -c 2000000 /dev/urandom >big; git add big; git commit -qm big; mkdir empty")
+}
+
+/// With git's own files, and the files' times.
+const EVERYTHING: &str = "git status; git stash list; git cat-file --batch-all-objects --batch-check
+    find . -printf '%p %y %m %n %l\\n' | sort; find . -name .git -prune -o -type f -printf '%p %T@\\n' | sort";
+
+#[test]
+fn a_folder_that_is_handed_on_equals_a_fresh_copy_and_comes_back_whole() {
+    let scene = large();
+    let mut first = start(&scene, "session");
+    let script = "echo 2 >a; git commit -qam x; echo s >d/b; git stash -q; ln big twin; chmod 700 d; touch .gitignore
+        mkdir -p out/deep new; echo installed >out/deep/x; echo n >new/file; echo hook >.git/hook";
+    let at = scene.call(&mut first, script);
+    let own = "git log --format=%H; git stash list; git status; git fsck; cat out/deep/x; stat -c '%n %y' a big new/file out/deep/x";
+    let (before, inode) = (scene.agent(own), scene.agent("stat -c %i .gitignore"));
+    first.offer(&cache(&scene));
+    scene.user("echo pending >d/b; rm a");
+
+    let mut second = start(&scene, "second");
+    let fresh = scene.source("src");
+    SessionFiles::create(&scene.path("fresh"), fresh, None, Arc::new(Endings(&[]))).unwrap();
+    let look =
+        |name: &str| shell(&scene.path(name).join("files"), &format!("{EVERYTHING}; {SNAPSHOT}"));
+    assert_eq!(second.checkpoint(Look::Everywhere).unwrap(), None);
+    assert_eq!(look("second"), look("fresh"));
+    assert_eq!(shell(&scene.path("second/files"), "stat -c %i .gitignore"), inode);
+    assert!(!scene.path("session/files").exists());
+
+    let mut first = SessionFiles::open(&scene.path("session")).unwrap();
+    assert_eq!(first.left_behind(at).unwrap()[0].path, "out/");
+    assert_eq!(first.branch(at, &on_branch("work"), "rest").unwrap().remarks.commits.len(), 2);
+    second.checkpoint(Look::Everywhere).unwrap();
+    second.offer(&cache(&scene));
+    first.occupy(Some(&cache(&scene))).unwrap();
+    assert_eq!(first.checkpoint(Look::Everywhere).unwrap(), None);
+    assert_eq!(scene.agent(own), before);
+    assert!(!scene.path("second/files").exists());
+}
+
+#[test]
+fn content_and_history_are_kept_once_and_outlive_their_first_session() {
+    let scene = large();
+    for number in 0..6 {
+        scene.user(&format!("echo {number} >a; git commit -qam {number}"));
+        start(&scene, &format!("s{number}")).offer(&cache(&scene));
+    }
+    let mut files = start(&scene, "session");
+    let used: u64 = scene.user("cd ..; du -skc s? session | tail -1 | cut -f1").parse().unwrap();
+    assert!(used < 4 * 2000, "{used} KiB");
+    scene.user("rm -rf ../s?");
+    let at = scene.call(&mut files, "git fsck; rm big");
+    apply(&mut files, at).unwrap();
+    crate::unapply(&mut files, at).unwrap();
+    assert_eq!(scene.user("git status --porcelain"), "");
+}
+
+#[test]
+fn a_new_session_inherits_no_history_that_its_refs_do_not_reach() {
+    let scene = Scene::repo(
+        "git tag v1; echo secret >a; git commit -qam oops; echo staged-secret >d/b; git add d",
+    );
+    start(&scene, "first");
+    scene.user("git reset -q --hard HEAD^");
+    start(&scene, "session");
+    assert_eq!(
+        scene.agent("git fsck; git cat-file --batch-all-objects --batch | grep -ac secret || true"),
+        "0"
+    );
+}
+
+#[test]
+fn a_folder_with_changes_that_no_checkpoint_holds_is_never_given_up() {
+    let scene = large();
+    let files = start(&scene, "session");
+    files.offer(&cache(&scene));
+    scene.agent("echo unrecorded >a");
+    start(&scene, "second");
+    files.drop_folder().unwrap();
+    assert_eq!(scene.agent("cat a"), "unrecorded");
+    assert!(files.only_copy().unwrap().is_some());
+}

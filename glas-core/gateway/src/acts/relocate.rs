@@ -1,0 +1,62 @@
+//! Following a checkout that has moved.
+
+use std::path::{Path, PathBuf};
+
+use glas_checkpoint::Load;
+use glas_core::actor::Caller;
+use glas_core::journal::CallStatus;
+use glas_core::{Code, Error, Result};
+use glas_store::Act;
+
+use crate::ownership::Owned;
+use crate::records::{ActFinished, ActStarted};
+use crate::run::find_repo;
+use crate::{Gateway, access};
+
+impl Gateway {
+    pub(crate) async fn relocate_run(&self, caller: &Caller, run: &str, repo: &Path) -> Result<()> {
+        access::check_repo(caller, Some(repo))?;
+        let session_id = self.ended_run(caller, run).await?.session_id;
+        self.relocate_session(caller, &mut self.own(&session_id).await?, find_repo(repo)?).await
+    }
+
+    /// The caller must be able to reach both the old place and the new one.
+    pub(crate) async fn relocate_session(
+        &self,
+        caller: &Caller,
+        owned: &mut Owned,
+        repo: PathBuf,
+    ) -> Result<()> {
+        let session = &owned.stored.session;
+        access::check_reach(caller, &session.profile_ref, session)?;
+        if owned.stored.checked.is_none() || session.repo.is_none() {
+            let cause = format!("the session {} has no copy of a checkout", session.id);
+            return Err(Error::new(Code::BAD_REQUEST, cause).hint("leave the repo out"));
+        }
+        let (files, root) = (self.open_files(&session.id).await?, repo.clone());
+        let is_there = session.repo.as_ref() == Some(&repo);
+        let relocate = move |files: &mut glas_checkpoint::SessionFiles| {
+            if is_there && files.checkout().is_ok() {
+                Ok(false)
+            } else {
+                files.relocate(&root).map(|()| true)
+            }
+        };
+        if !files.with(relocate).await? {
+            return Ok(());
+        }
+        files.send(Load::Checkpoints).await?;
+        let recorder =
+            self.recorder_for(&self.stored_run(&session.last_run_id).await?, &caller.actor)?;
+        let (act, channel) = (Act::Relocate { repo: repo.clone() }, caller.channel.clone());
+        let record = move |writer: &mut crate::recorder::Writer<'_>| {
+            writer.record(&ActStarted { act: act.clone(), channel, files: Vec::new() })?;
+            writer.record(&ActFinished { act, status: CallStatus::Ok, detail: None })?;
+            writer.store.update_session(&writer.recorder.session_id, |stored| {
+                stored.session.repo = Some(repo)
+            })
+        };
+        owned.stored = recorder.commit(record).await?;
+        Ok(())
+    }
+}

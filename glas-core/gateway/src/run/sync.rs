@@ -1,0 +1,100 @@
+//! Brings a further run's workspace up to date with its checkout, and tells the agent and the caller.
+
+use glas_checkpoint::{Source, Synced};
+use glas_core::Result;
+
+use super::Run;
+use crate::door::effects::Effects;
+use crate::files::{labels, list};
+use crate::records;
+
+impl Run {
+    /// A checkout that cannot be followed does not stop the run: an apply still merges its work.
+    pub(super) async fn follow_checkout(
+        &mut self,
+        effects: &Effects,
+        source: Result<Source>,
+    ) -> Result<()> {
+        let synced = async {
+            // This names a checkout that has moved better than the failed listing does.
+            effects.files().with(|files| files.checkout()).await?;
+            effects.sync(source?).await
+        };
+        let (news, record) = match synced.await {
+            Ok(None) => return Ok(()),
+            Ok(Some(synced)) => {
+                self.recorder.notice(&for_caller(&synced));
+                let Synced { checkpoint, commit, files, conflicts, .. } = &synced;
+                let (checkpoint, commit, conflicts) =
+                    (*checkpoint, commit.clone(), conflicts.clone());
+                (
+                    for_agent(&synced),
+                    Some(records::Synced { checkpoint, commit, files: labels(files), conflicts }),
+                )
+            }
+            Err(error) => {
+                let hint = error.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+                self.recorder.notice(&format!(
+                    "the checkout's changes are not synced: {}{hint}",
+                    error.message
+                ));
+                // A sync that failed while it wrote must be finished before the agent sees the files.
+                effects.files().with(|files| files.occupy(None)).await?;
+                (
+                    format!(
+                        "The workspace could not be brought up to date with the user's checkout: {}.",
+                        error.message
+                    ),
+                    None,
+                )
+            }
+        };
+        let news = self.recorder.masker.text(&news).into_owned();
+        self.session.handover.news.push(news.clone());
+        let Some(record) = record else { return Ok(()) };
+        // Stored, so that the agent still hears of it if this run never reaches the model.
+        self.recorder.post(move |writer| {
+            writer.store.update_session(&writer.recorder.session_id, |stored| {
+                stored.handover.news.push(news)
+            })?;
+            writer.record(&record)
+        })
+    }
+}
+
+fn for_caller(synced: &Synced) -> String {
+    let mut parts = Vec::new();
+    parts.extend((!synced.files.is_empty()).then(|| format!("your changes to {}", files(synced))));
+    let rebased = if synced.rebased { ", with the agent's commits rebased onto it" } else { "" };
+    parts.extend(synced.commit.as_ref().map(|commit| format!("your HEAD {commit:.12}{rebased}")));
+    let mut notice =
+        Vec::from_iter((!parts.is_empty()).then(|| format!("synced {}", parts.join(", and "))));
+    notice.extend((!synced.conflicts.is_empty()).then(|| {
+        let paths = list(synced.conflicts.iter().cloned());
+        format!("your changes to {paths} are in conflict with the agent's, so it keeps its own version, and `apply` will report that")
+    }));
+    notice.join("; ")
+}
+
+fn for_agent(synced: &Synced) -> String {
+    let mut sentences = Vec::new();
+    sentences.extend((!synced.files.is_empty()).then(|| {
+        format!("The user has changed {} in their checkout, and that is now merged into the workspace. Read a file again before you edit it.", files(synced))
+    }));
+    let rebased = if synced.rebased { ", and your commits were rebased onto it" } else { "" };
+    sentences.extend(
+        synced
+            .commit
+            .as_ref()
+            .map(|commit| format!("The user's HEAD is now {commit:.12}{rebased}.")),
+    );
+    sentences.extend((!synced.conflicts.is_empty()).then(|| {
+        let paths = list(synced.conflicts.iter().cloned());
+        format!("The user's changes to {paths} are in conflict with yours. The workspace keeps your version, and the user will have to resolve that.")
+    }));
+    sentences.join(" ")
+}
+
+fn files(synced: &Synced) -> String {
+    list(synced.files.iter().map(|file| file.label().path))
+}
