@@ -1,13 +1,15 @@
 //! What an apply would write, what it wrote, and what stays out of it.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine as _};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::evidence::FileChange;
+use crate::evidence::{ExecutionEvidence, FileChange};
 
 /// Which of a session's work to bring out, and how. The default is all of it, into the checkout's
 /// files. A review with the same options shows it beforehand.
@@ -106,6 +108,30 @@ impl Review {
         Self { run_id, kind, repo: None, files, not_in_patch: Vec::new(), patch, digest, remarks }
     }
 
+    /// A run's own signed `patch`, with what its evidence says beside it.
+    pub fn sealed(run: ExecutionEvidence, patch: Vec<u8>) -> Self {
+        let ExecutionEvidence { run_id, changes, not_in_patch, left_behind, other_refs, .. } = run;
+        let files = changes.map(|changes| changes.files).unwrap_or_default();
+        let remarks = Remarks { left_behind, other_refs, ..Remarks::default() };
+        Self { not_in_patch, remarks, ..Self::new(run_id, ReviewKind::Sealed, files, patch) }
+    }
+
+    /// What to say of a patch that is empty, or is not what an apply would write.
+    pub fn caption(&self) -> Option<&'static str> {
+        Some(match (self.kind, self.files.is_empty()) {
+            (ReviewKind::Pending, true) => "An apply would write no files.",
+            (ReviewKind::Branch, true) => "The branch would change no files.",
+            (ReviewKind::Pending | ReviewKind::Branch, false) => return None,
+            (ReviewKind::Applied, _) => "This is what was applied. Nothing is left to apply.",
+            (ReviewKind::Sealed, true) => {
+                "There is nothing to apply to, and the run's own patch is empty."
+            }
+            (ReviewKind::Sealed, false) => {
+                "There is nothing to apply to, so this is the run's own patch."
+            }
+        })
+    }
+
     /// Each of `files` with its part of the patch, which is empty for one that is not in it.
     pub fn sections(&self) -> Vec<(&FileChange, &[u8])> {
         let (mut starts, mut at, mut header) = (Vec::new(), 0, &[][..]);
@@ -121,6 +147,28 @@ impl Review {
         let omitted: HashSet<_> = self.not_in_patch.iter().collect();
         let mut part = |path| if omitted.contains(path) { None } else { parts.next() };
         self.files.iter().map(|file| (file, part(&file.path).unwrap_or_default())).collect()
+    }
+}
+
+/// A review and its patch, as JSON gives them.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct ReviewJson {
+    #[serde(flatten)]
+    review: Review,
+    /// A patch that `git apply` accepts; null when it is not UTF-8.
+    patch: Option<String>,
+    /// The patch in Base64, when it is not UTF-8 and so would no longer apply as a string.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    patch_base64: Option<String>,
+}
+
+impl From<Review> for ReviewJson {
+    fn from(mut review: Review) -> Self {
+        let (patch, patch_base64) = match String::from_utf8(std::mem::take(&mut review.patch)) {
+            Ok(text) => (Some(text), None),
+            Err(error) => (None, Some(BASE64_STANDARD.encode(error.as_bytes()))),
+        };
+        Self { review, patch, patch_base64 }
     }
 }
 
@@ -156,6 +204,25 @@ pub struct LeftBehind {
     pub files: u64,
     /// Their size.
     pub bytes: u64,
+}
+
+/// The path, how much it is, and why, as in `dist/ (3 files, 12 KiB): ignored by git`.
+impl fmt::Display for LeftBehind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let files = match self.files {
+            1 if self.path.ends_with('/') => Some("1 file".to_owned()),
+            0 | 1 => None,
+            files => Some(format!("{files} files")),
+        };
+        let units = [(30, "GiB"), (20, "MiB"), (10, "KiB"), (0, "B")];
+        let unit = units.into_iter().find(|(shift, _)| self.bytes >> shift > 0);
+        let size = unit.map(|(shift, unit)| {
+            format!("{} {unit}", self.bytes.saturating_add(1 << shift >> 1) >> shift)
+        });
+        let amount = files.into_iter().chain(size).collect::<Vec<_>>().join(", ");
+        let amount = if amount.is_empty() { amount } else { format!(" ({amount})") };
+        write!(f, "{}{amount}: {}", self.path, self.reason.describe())
+    }
 }
 
 /// Why a path is not delivered.
@@ -218,6 +285,13 @@ pub struct Commit {
     pub files: Vec<FileChange>,
 }
 
+/// The start of its id, and its title.
+impl fmt::Display for Commit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.12}  {}", self.id, self.title)
+    }
+}
+
 /// A branch, tag or stash of the agent's, with commits that its HEAD does not have.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct OtherRef {
@@ -227,4 +301,11 @@ pub struct OtherRef {
     pub commit: String,
     /// The first line of that commit's message.
     pub title: String,
+}
+
+/// Its name, and its tip's title.
+impl fmt::Display for OtherRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}  {}", self.name, self.title)
+    }
 }
