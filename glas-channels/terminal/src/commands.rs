@@ -1,5 +1,6 @@
 //! The subcommands, and what they share.
 
+use std::ffi::OsString;
 use std::iter::successors;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ mod approve;
 mod audit;
 mod cancel;
 mod chat;
+mod choices;
 mod deny;
 mod diff;
 mod export;
@@ -27,7 +29,10 @@ mod run;
 mod runs;
 mod sessions;
 mod show;
+mod uncut;
 mod undo;
+
+const LAST: &str = "last";
 
 /// Each module has its command's name, and gives `ABOUT`, `EXAMPLES`, `Args` and `execute`.
 macro_rules! subcommands {
@@ -72,22 +77,39 @@ impl Context {
     fn new(invocation: &Invocation) -> Self {
         let levels = successors(Some(&invocation.arguments), |level| Some(level.subcommand()?.1));
         let catalogs = levels.filter_map(|level| level.try_get_raw("catalog").ok().flatten());
+        let mut user = Caller::operator(invocation.user.clone(), ID);
+        user.folder = std::env::current_dir().ok();
         Self {
             harness: Arc::clone(&invocation.harness),
-            user: Caller::operator(invocation.user.clone(), ID),
+            user,
             catalogs: catalogs.flatten().map(|dir| dir.display().to_string()).collect(),
             data_folder: invocation.folders.data.clone(),
         }
     }
 
     fn caller(&self, actor: Option<Actor>) -> Caller {
-        actor.map_or_else(|| self.user.clone(), |actor| Caller::operator(actor, ID))
+        let mut caller = self.user.clone();
+        caller.actor = actor.unwrap_or(caller.actor);
+        caller
     }
+}
+
+/// Reads a command's arguments from `words` that no shell passed in.
+fn parse<T: clap::Args>(words: impl IntoIterator<Item: Into<OsString> + Clone>) -> Result<T> {
+    let command = T::augment_args(Command::new(ID).no_binary_name(true).disable_help_flag(true));
+    let matches = command.try_get_matches_from(words);
+    matches.and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
+        // The cause is the first paragraph, and the others are for a shell.
+        let text = error.to_string();
+        let cause = text.trim_start_matches("error: ").split("\n\n").next();
+        Error::new(Code::BAD_REQUEST, cause.unwrap_or_default())
+    })
 }
 
 #[derive(clap::Args)]
 struct Target {
     /// A run's id, the start of one, or `last`
+    #[arg(default_value = LAST)]
     run: String,
     /// Print JSON
     #[arg(long)]

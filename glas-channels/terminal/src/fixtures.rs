@@ -1,11 +1,14 @@
-//! Evidence, records and approvals for the tests.
+//! Evidence, reviews, records and approvals for the tests.
 
 use glas_core::Timestamp;
 use glas_core::approval::Approval;
 use glas_core::digest::Digest;
 use glas_core::evidence::{Changes, ExecutionEvidence, FileChange, FileStatus};
 use glas_core::journal::Record;
+use glas_core::review::{ApplyOptions, Review, ReviewKind};
 use serde_json::{Value, from_value, json};
+
+use crate::view::ways::Ways;
 
 /// A view as it looks without colour.
 pub(crate) fn plain(view: &str) -> String {
@@ -48,6 +51,72 @@ pub(crate) fn evidence() -> ExecutionEvidence {
         "journal": { "records": 9, "head": Digest::of("") },
     }))
     .unwrap()
+}
+
+/// A run whose patch is empty.
+pub(crate) fn with_other_work_only() -> ExecutionEvidence {
+    let (mut run, remarks) = (evidence(), review().remarks);
+    run.source =
+        from_value(json!({ "repo": "/repo", "commit": "4b825dc", "dirty": true })).unwrap();
+    (run.left_behind, run.other_refs) = (remarks.left_behind, remarks.other_refs);
+    run.changes = Some(changes(0));
+    run
+}
+
+/// One of each kind of change, and of each remark.
+pub(crate) fn review() -> Review {
+    let sections = [
+        (
+            "q.sql",
+            "modified",
+            "index 1..2 100644\n--- a/q.sql\n+++ b/q.sql\n\
+             @@ -1 +1 @@\n--- old\n+++ new\n@@ -9 +9,2 @@\n @@ same\n+\u{1b}[2J\n",
+        ),
+        ("huge.log", "added", ""),
+        ("key", "modified", "old mode 100644\nnew mode 100600\n"),
+        (
+            "logo.png",
+            "modified",
+            "index 1..2 100644\nGIT binary patch\nliteral 1\nIc$@<O000310RR91\n\n",
+        ),
+        (
+            "run.sh",
+            "added",
+            "new file mode 100755\n--- /dev/null\n+++ b/run.sh\n@@ -0,0 +1 @@\n+ls\n",
+        ),
+        (
+            "to",
+            "modified",
+            "deleted file mode 100644\n--- a/to\n+++ /dev/null\n@@ -1 +0,0 @@\n-text\n\
+             diff --git a/to b/to\nnew file mode 120000\n--- /dev/null\n+++ b/to\n@@ -0,0 +1 @@\n+key\n",
+        ),
+    ];
+    let files = sections.map(|(path, status, _)| json!({ "path": path, "status": status }));
+    let patch = sections.map(|(path, _, text)| match text {
+        "" => String::new(),
+        text => format!("diff --git a/{path} b/{path}\n{text}"),
+    });
+    let files = from_value(json!(files)).unwrap();
+    let mut review = Review::new("run_1".into(), ReviewKind::Pending, files, patch.concat().into());
+    review.not_in_patch = vec!["huge.log".into()];
+    review.remarks = from_value(json!({
+        "conflicts": ["q.sql"],
+        "left_behind": [
+            { "path": "-dist/", "reason": "ignored", "files": 311, "bytes": 5 << 20 },
+            { "path": "a\n.env", "reason": "not_copied", "files": 1, "bytes": 12 },
+            { "path": ".envrc", "reason": "runs_on_host", "files": 0, "bytes": 0 },
+            { "path": "mine.txt", "reason": "uncommitted", "files": 1, "bytes": 0 },
+        ],
+        "commits": [{ "id": "a".repeat(40), "title": "Fix \u{1b}[31mit", "files": changes(1).files }],
+        "other_refs": [{ "name": "stash@{0}", "commit": "b".repeat(40), "title": "WIP on main" }],
+        "notes": ["One thing.\nerror: and another."],
+    }))
+    .unwrap();
+    review
+}
+
+pub(crate) fn ways(options: &ApplyOptions) -> Ways<'_> {
+    Ways { run_id: "run_1", options, in_chat: false, top: None }
 }
 
 pub(crate) fn refused() -> ExecutionEvidence {

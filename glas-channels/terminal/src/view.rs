@@ -9,13 +9,18 @@ macro_rules! put {
 }
 pub(crate) use put;
 
+pub(crate) mod applied;
 pub(crate) mod approval;
 pub(crate) mod call;
 pub(crate) mod chat;
 pub(crate) mod evidence;
 pub(crate) mod journal;
 pub(crate) mod patch;
+pub(crate) mod remarks;
+pub(crate) mod section;
+pub(crate) mod stat;
 pub(crate) mod table;
+pub(crate) mod ways;
 
 use std::fmt::Display;
 
@@ -43,26 +48,41 @@ pub(crate) fn block(margin: &str, text: &str) -> String {
 
 /// A command line to paste.
 pub(crate) fn command(words: &[&str]) -> String {
+    paint(CYAN, format!("glas-harness {}", quoted(words)))
+}
+
+fn quoted(words: &[&str]) -> String {
     // Only a NUL cannot be quoted, and no id or argument holds one.
-    let words = shlex::try_join(words.iter().copied()).unwrap_or_default();
-    paint(CYAN, format!("glas-harness {words}"))
+    shlex::try_join(words.iter().copied()).unwrap_or_default()
 }
 
 /// At most `max` of `files`, one a line.
 pub(crate) fn files(files: &[FileChange], max: usize) -> String {
+    lines(files, max, |file| format!("{}  {}", status(file.status), paint(PLAIN, &file.path)))
+}
+
+/// At most `max` of `items`, one a line.
+fn list(items: &[impl Display], max: usize) -> String {
+    lines(items, max, |item| paint(PLAIN, item))
+}
+
+fn lines<T>(items: &[T], max: usize, show: impl Fn(&T) -> String) -> String {
     let mut out = String::new();
-    for file in files.iter().take(max) {
-        let (style, status) = match file.status {
-            FileStatus::Added => (GREEN, "added   "),
-            FileStatus::Modified => (YELLOW, "modified"),
-            FileStatus::Deleted => (RED, "deleted "),
-        };
-        put!(out, "  {}  {}", paint(style, status), paint(PLAIN, &file.path));
+    for item in items.iter().take(max) {
+        put!(out, "  {}", show(item));
     }
-    if files.len() > max {
-        put!(out, "  {}", paint(DIM, format!("… and {} more", files.len() - max)));
+    if items.len() > max {
+        put!(out, "  {}", paint(DIM, format!("… and {} more", items.len() - max)));
     }
     out
+}
+
+fn status(status: FileStatus) -> String {
+    match status {
+        FileStatus::Added => paint(GREEN, "added   "),
+        FileStatus::Modified => paint(YELLOW, "modified"),
+        FileStatus::Deleted => paint(RED, "deleted "),
+    }
 }
 
 /// Such as `1 file` or `1,200 files`.

@@ -1,54 +1,88 @@
 //! `apply`: brings a run's changes into the source.
 
-use glas_core::Result;
+pub(super) mod automatic;
+mod interactive;
+mod picker;
+
 use glas_core::channel::Status;
 use glas_core::harness::Applied;
+use glas_core::review::OnConflict;
+use glas_core::session::Session;
+use glas_core::{Code, Error, Result};
 
-use super::{Context, Target};
+use super::Context;
+use super::choices::{Choices, Chosen};
+use super::uncut::uncut;
 use crate::output;
-use crate::view::{BOLD, PLAIN, command, count, files, paint};
+use crate::view::{applied, remarks};
 
 pub(super) const ABOUT: &str =
-    "Bring a run's changes into the source checkout, or into a new branch of it";
+    "Merge a run's changes into the source checkout, or make a new branch of them";
 pub(super) const EXAMPLES: &str = "Examples:
-  glas-harness apply last
-  glas-harness apply last --branch agent/fix-parser";
+  glas-harness apply
+  glas-harness apply last src/parser.rs tests
+  glas-harness apply --interactive
+  glas-harness apply --include dist/report.html
+  glas-harness apply last --branch agent/fix-parser
 
-#[derive(clap::Args)]
+`diff` with the same arguments shows it beforehand. The checkout changes wholly or not at all.";
+
+#[derive(Debug, PartialEq, clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
-    /// Make this branch, and leave the checkout's files alone
-    #[arg(long, value_name = "NAME")]
-    branch: Option<String>,
+    choices: Choices,
+    /// Choose hunk by hunk, on a terminal; a hunk that you refuse leaves the agent's workspace too
+    #[arg(long, short, conflicts_with = "branch")]
+    interactive: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
-    let applied =
-        context.harness.apply(&context.user, &args.target.run, args.branch.as_deref()).await?;
-    output::data(args.target.json, &applied, report)?;
-    if !args.target.json && applied.branch.is_none() && !applied.files.is_empty() {
-        output::progress(&format!("To take it back: {}\n", command(&["undo", &applied.run_id])));
+    perform(args, context, None).await
+}
+
+/// A chat gives its `session`.
+pub(super) async fn perform(
+    args: Args,
+    context: &Context,
+    session: Option<&Session>,
+) -> Result<Status> {
+    let keyboard = args.interactive.then(interactive::keyboard).transpose()?;
+    let mut chosen = args.choices.resolve(context, session).await?;
+    if let Some(keyboard) = keyboard {
+        interactive::choose(context, &mut chosen, keyboard).await?;
+    }
+    let done = write(context, &chosen).await?;
+    output::data(args.json, &done, |done| applied::report(done, &chosen.options))?;
+    if !args.json {
+        output::progress(&applied::afterword(&done, &chosen.ways(context, Some(&done.repo))));
     }
     Ok(Status::Success)
 }
 
-pub(super) fn report(applied: &Applied) -> String {
-    let repo = paint(PLAIN, applied.repo.display());
-    let changed = count(applied.files.len(), "file");
-    let list = files(&applied.files, usize::MAX);
-    match &applied.branch {
-        Some(branch) => {
-            let tip = paint(
-                PLAIN,
-                applied.commit.as_ref().map(|id| format!(" at {id:.12}")).unwrap_or_default(),
-            );
-            format!(
-                "Made branch {}{tip} in {repo}, with {changed} changed\n{list}",
-                paint(BOLD, branch)
-            )
-        }
-        None if applied.files.is_empty() => format!("Nothing is left to apply to {repo}\n"),
-        None => format!("Applied {changed} to {repo}\n{list}"),
+/// Applies what was chosen. A conflict is shown with the ways on.
+async fn write(context: &Context, chosen: &Chosen) -> Result<Applied> {
+    let (harness, user, run_id) = (&context.harness, &context.user, &chosen.run.run_id);
+    let Chosen { options, .. } = chosen;
+    let applying = harness.apply_with(user, run_id, options.clone());
+    let (result, was_signalled) = uncut("apply", applying).await?;
+    // A branch has its own reasons to refuse, and a signal asks for no more work.
+    let may_be_a_merge = options.conflicts == OnConflict::Refuse && options.branch.is_none();
+    if result.as_ref().is_err_and(|error| error.code == Code::CONFLICT)
+        && may_be_a_merge
+        && !was_signalled
+        && let Ok(review) = harness.review(user, run_id, options).await
+        && !review.remarks.conflicts.is_empty()
+    {
+        let ways = chosen.ways(context, review.repo.as_deref());
+        output::progress(&remarks::conflicts(&review.remarks.conflicts, &ways));
+        return Err(in_conflict());
     }
+    result
+}
+
+fn in_conflict() -> Error {
+    Error::new(Code::CONFLICT, "the changes are in conflict with yours, so nothing was changed")
 }

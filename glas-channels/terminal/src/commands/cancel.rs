@@ -3,7 +3,7 @@
 use glas_core::Result;
 use glas_core::channel::Status;
 
-use super::{Context, Target};
+use super::Context;
 use crate::{output, view};
 
 pub(super) const ABOUT: &str = "Stop a run, in whichever process it is";
@@ -12,12 +12,15 @@ pub(super) const EXAMPLES: &str = "Example:
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    #[command(flatten)]
-    target: Target,
+    /// A run's id, the start of one, or `last`
+    run: String,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
-    let evidence = context.harness.cancel(&context.user, &args.target.run).await?;
-    output::data(args.target.json, &evidence, view::evidence::ending)?;
+    let evidence = context.harness.cancel(&context.user, &args.run).await?;
+    output::data(args.json, &evidence, view::evidence::ending)?;
     Ok(Status::Success)
 }

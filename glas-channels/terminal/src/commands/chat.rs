@@ -1,8 +1,8 @@
 //! `chat`: a conversation, in which each message is a run of one session.
 
-mod changes;
 mod input;
 mod line;
+mod undo;
 
 use std::path::PathBuf;
 
@@ -17,32 +17,31 @@ use glas_core::{Code, Error, Result, text};
 
 use self::input::Input;
 use self::line::Line;
-use super::Context;
+use super::apply::automatic::Automatic;
+use super::run::place::Place;
 use super::run::progress::Progress;
-use super::run::request::{TITLE_BYTES, absolute, image};
+use super::run::request::{TITLE_BYTES, image};
 use super::run::{self, Asking};
+use super::{Context, apply, diff};
 use crate::output;
 use crate::view::{self, DIM, paint};
 
 pub(super) const ABOUT: &str = "Talk with an agent that works on a copy of a repo, under a profile";
 pub(super) const EXAMPLES: &str = "Examples:
   glas-harness chat --harness-profile harness.agent-dev-openweights-local --repo .
+  glas-harness chat -p harness.agent-dev-openweights-local --workdir . --apply
   glas-harness chat --session ses_5c1d0e7a92b4f6038d1e
 
 /help lists the commands. When stdin is not a terminal, each of its lines is a message or a command.";
-
-/// How many sessions or runs are fetched at a time.
-const PAGE: u32 = 100;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     /// The profile, as ID or ID@VERSION; `profiles` lists them
     #[arg(long, short = 'p', value_name = "REF", required_unless_present = "session")]
     harness_profile: Option<String>,
-    /// The source checkout; the agent works on a copy
-    #[arg(long, value_name = "DIR")]
-    repo: Option<PathBuf>,
-    /// Resume a session, with its profile and repo
+    #[command(flatten)]
+    place: Place,
+    /// Resume a session, with its profile and repo: its id, the start of one, or `last`
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// On whose behalf the runs act; TYPE is adm, agt or atm [default: adm and the OS user]
@@ -50,6 +49,8 @@ pub(super) struct Args {
     actor: Option<Actor>,
     #[command(flatten)]
     asking: Asking,
+    #[command(flatten)]
+    automatic: Automatic,
 }
 
 struct Chat<'a> {
@@ -59,24 +60,23 @@ struct Chat<'a> {
     next: ExecutionRequest,
     /// None before the first message.
     session: Option<Session>,
+    automatic: Automatic,
+    /// The newest turn of this chat.
+    last_turn: Option<ExecutionEvidence>,
 }
 
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
-    let session_id = match args.session {
-        Some(name) if name.eq_ignore_ascii_case("last") => {
-            context.harness.evidence(&context.user, &name).await?.session_id.or(Some(name))
-        }
-        named => named,
-    };
-    let next = ExecutionRequest {
+    let mut next = ExecutionRequest {
         harness_profile_ref: args.harness_profile,
-        repo: args.repo.as_deref().map(absolute).transpose()?,
-        session_id,
+        session_id: args.session,
         actor: args.actor,
         ..ExecutionRequest::default()
     };
-    let mut chat = Chat { context, progress: args.asking.progress(true)?, next, session: None };
+    args.place.add_to(&mut next)?;
+    let (progress, automatic) = (args.asking.progress(true)?, args.automatic);
+    let mut chat = Chat { context, progress, next, session: None, automatic, last_turn: None };
     chat.refresh().await?;
+    automatic.check(context, &chat.next).await?;
     let mut input = Input::open(&context.data_folder)?;
     if input.is_interactive() {
         output::progress(&chat.greeting().await?);
@@ -130,11 +130,15 @@ impl Chat<'_> {
             }
             Line::Plan(on) => self.plan(on.unwrap_or(!self.is_planning())),
             Line::Image(files) => self.attach(&files)?,
-            Line::Diff => changes::diff(self.context, &self.runs().await?).await?,
-            Line::Apply { branch } => {
-                changes::apply(self.context, self.begun()?, branch).await?;
+            Line::Diff(args) => {
+                return diff::perform(args, self.context, Some(self.begun()?)).await;
             }
-            Line::Undo(what) => changes::undo(self.context, &self.runs().await?, &what).await?,
+            Line::Apply(args) => {
+                return apply::perform(args, self.context, Some(self.begun()?)).await;
+            }
+            Line::Undo(what) => {
+                undo::undo(self.context, &self.runs().await?, &what, self.automatic.apply).await?;
+            }
             Line::Usage => output::styled(&view::chat::usage(&self.runs().await?))?,
             Line::Help => output::styled(&line::help())?,
             Line::Empty | Line::Exit => {}
@@ -149,7 +153,8 @@ impl Chat<'_> {
         let request = ExecutionRequest { title, description, images, ..self.next.clone() };
         let run = self.turn(request).await?;
         run::print_summary(&run, &self.progress)?;
-        output::progress(&view::chat::ending(&run));
+        self.close_turn(&run);
+        self.automatic.after(self.context, &run, true).await?;
         Ok(run::status(&run))
     }
 
@@ -166,8 +171,13 @@ impl Chat<'_> {
         if run.outcome == Some(Outcome::Completed) && self.progress.was_silent() {
             output::progress("There is nothing to compact.\n\n");
         }
-        output::progress(&view::chat::ending(&run));
+        self.close_turn(&run);
         Ok(run::status(&run))
+    }
+
+    fn close_turn(&mut self, run: &ExecutionEvidence) {
+        let before = self.last_turn.replace(run.clone());
+        output::progress(&view::chat::ending(run, before.as_ref()));
     }
 
     async fn turn(&mut self, request: ExecutionRequest) -> Result<ExecutionEvidence> {
@@ -178,7 +188,7 @@ impl Chat<'_> {
         let run = run::perform(self.context, request, &mut self.progress).await?;
         if run.outcome != Some(Outcome::Refused) {
             self.next.session_id.clone_from(&run.session_id);
-            self.next.plan = None;
+            (self.next.plan, self.next.workdir) = (None, None);
             if let Err(error) = self.refresh().await {
                 report(&error);
             }
@@ -215,47 +225,25 @@ impl Chat<'_> {
     /// Learns how the session stands, once there is one.
     async fn refresh(&mut self) -> Result<()> {
         let Some(id) = &self.next.session_id else { return Ok(()) };
-        let mut page = Page { after: None, limit: Some(PAGE) };
-        let session = loop {
-            let sessions = self.context.harness.sessions(&self.context.user, page.clone()).await?;
-            page.after = sessions.last().map(|session| session.id.clone());
-            match sessions.into_iter().find(|session| session.id == *id) {
-                Some(session) => break session,
-                None if page.after.is_some() => {}
-                None => {
-                    return Err(Error::new(Code::NOT_FOUND, format!("there is no session `{id}`"))
-                        .hint("`glas-harness sessions` lists them"));
-                }
-            }
-        };
+        let session = self.context.harness.session(&self.context.user, id).await?;
+        let id = &session.id;
         if session.state == SessionState::Dead {
             return Err(Error::new(Code::CONFLICT, format!("the session {id} has ended"))
                 .hint("start another with `glas-harness chat -p REF --repo DIR`"));
         }
+        self.next.session_id = Some(id.clone());
         self.session = Some(session);
         Ok(())
     }
 
     /// The session's runs, oldest first.
     async fn runs(&self) -> Result<Vec<ExecutionEvidence>> {
-        let session = self.begun()?;
-        let (mut found, mut page) = (Vec::new(), Page { after: None, limit: Some(PAGE) });
-        loop {
-            let runs = self
-                .context
-                .harness
-                .runs(&self.context.user, RunFilter::default(), page.clone())
-                .await?;
-            let oldest = runs.last().filter(|run| run.started_at >= session.created_at);
-            page.after = oldest.map(|run| run.run_id.clone());
-            found.extend(
-                runs.into_iter().filter(|run| run.session_id.as_ref() == Some(&session.id)),
-            );
-            if page.after.is_none() {
-                found.reverse();
-                return Ok(found);
-            }
-        }
+        let filter =
+            RunFilter { session_id: Some(self.begun()?.id.clone()), ..RunFilter::default() };
+        let mut runs =
+            self.context.harness.runs(&self.context.user, filter, Page::default()).await?;
+        runs.reverse();
+        Ok(runs)
     }
 
     async fn greeting(&self) -> Result<String> {

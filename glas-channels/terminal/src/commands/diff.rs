@@ -1,67 +1,93 @@
-//! `diff`: a run's patch.
+//! `diff`: what an apply would write.
 
-use base64::prelude::{BASE64_STANDARD, Engine as _};
-use glas_core::Result;
 use glas_core::channel::Status;
-use glas_core::evidence::ExecutionEvidence;
-use serde_json::{Value, json};
+use glas_core::review::{ApplyOptions, Review, ReviewJson};
+use glas_core::session::Session;
+use glas_core::{Code, Error, Result};
 
-use super::{Context, Target};
+use super::Context;
+use super::choices::Choices;
 use crate::{output, view};
 
-pub(super) const ABOUT: &str = "Print what a run changed, as a patch that `git apply` accepts";
+pub(super) const ABOUT: &str =
+    "Print all that `apply` would write, or wrote, as a patch that `git apply` accepts";
 pub(super) const EXAMPLES: &str = "Examples:
-  glas-harness diff last
-  glas-harness diff last | git apply --stat";
+  glas-harness diff
+  glas-harness diff --stat
+  glas-harness diff last src/parser.rs
+  glas-harness diff last --branch
+  glas-harness diff run_3f9a --sealed | sha256sum
 
-#[derive(clap::Args)]
+The patch goes to stdout. What it does not tell, such as conflicts and files left behind, goes to stderr.";
+
+#[derive(Debug, PartialEq, clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
+    choices: Choices,
+    /// List the files with their counts of lines, in place of the patch
+    #[arg(long, conflicts_with = "json")]
+    stat: bool,
+    /// Print the run's own signed patch, which `verify --patch` checks
+    #[arg(long)]
+    sealed: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
 }
 
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
-    let evidence = context.harness.evidence(&context.user, &args.target.run).await?;
-    let patch = context.harness.patch(&context.user, &evidence.run_id).await?;
-    if args.target.json {
-        output::json(&as_json(&evidence, &patch))?;
-    } else if patch.is_empty() && output::stdout_is_terminal() {
-        output::progress("No files changed.\n");
+    perform(args, context, None).await
+}
+
+/// A chat gives its `session`.
+pub(super) async fn perform(
+    args: Args,
+    context: &Context,
+    session: Option<&Session>,
+) -> Result<Status> {
+    let chosen = args.choices.resolve(context, session).await?;
+    let (harness, user, run_id) = (&context.harness, &context.user, &chosen.run.run_id);
+    let review = if !args.sealed {
+        harness.review(user, run_id, &chosen.options).await?
+    } else if chosen.options == ApplyOptions::default() {
+        Review::sealed(chosen.run.clone(), harness.patch(user, run_id).await?)
     } else {
-        print(&patch)?;
+        return Err(Error::new(Code::BAD_REQUEST, "a sealed patch is only ever printed whole")
+            .hint("leave out --sealed, or else the paths and the choices that `apply` takes"));
+    };
+    if args.json {
+        output::json(&ReviewJson::from(review))?;
+        return Ok(Status::Success);
     }
+    if args.stat {
+        output::styled(&view::stat::stat(&review))?;
+    } else if output::stdout_is_terminal() {
+        output::styled(&view::patch::patch("", &String::from_utf8_lossy(&review.patch)))?;
+    } else {
+        output::bytes(&review.patch)?;
+    }
+    if let Some(caption) = review.caption().filter(|_| !args.sealed) {
+        output::progress(&format!("{caption}\n"));
+    }
+    let ways = chosen.ways(context, review.repo.as_deref());
+    output::progress(&view::remarks::of_review(&review, &ways));
     Ok(Status::Success)
-}
-
-/// In colour for a person, and byte for byte for a program.
-pub(super) fn print(patch: &[u8]) -> Result<()> {
-    if output::stdout_is_terminal() {
-        output::styled(&view::patch::patch("", &String::from_utf8_lossy(patch)))
-    } else {
-        output::bytes(patch)
-    }
-}
-
-/// A patch that is not UTF-8 would no longer apply as a JSON string, so it goes in Base64.
-fn as_json(evidence: &ExecutionEvidence, patch: &[u8]) -> Value {
-    let run_id = &evidence.run_id;
-    let files = evidence.changes.as_ref().map(|changes| &changes.files);
-    if let Ok(patch) = str::from_utf8(patch) {
-        return json!({ "run_id": run_id, "files": files, "patch": patch });
-    }
-    let encoded = BASE64_STANDARD.encode(patch);
-    json!({ "run_id": run_id, "files": files, "patch": null, "patch_base64": encoded })
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::fixtures::evidence;
 
     #[test]
     fn json_loses_no_byte() {
-        assert_eq!(as_json(&evidence(), b"+a\r\n")["patch"], "+a\r\n");
-        let latin = as_json(&evidence(), b"+\xe9\n");
+        let of = |patch: &[u8]| json!(ReviewJson::from(Review::sealed(evidence(), patch.into())));
+        let text = of(b"+a\r\n");
+        assert_eq!((&text["patch"], text.get("patch_base64")), (&json!("+a\r\n"), None));
+        assert_eq!((&text["kind"], &text["conflicts"]), (&json!("sealed"), &json!([])));
+        let latin = of(b"+\xe9\n");
         assert_eq!((&latin["patch"], &latin["patch_base64"]), (&json!(null), &json!("K+kK")));
     }
 }

@@ -1,8 +1,9 @@
 //! `run`: one run, from the request to the evidence.
 
 mod attend;
+pub(super) mod place;
 pub(super) mod progress;
-mod prompt;
+pub(super) mod prompt;
 pub(super) mod request;
 pub(super) mod signals;
 
@@ -22,6 +23,7 @@ use self::progress::Progress;
 use self::prompt::Keyboard;
 use self::request::RequestFlags;
 use super::Context;
+use super::apply::automatic::Automatic;
 use crate::output;
 use crate::view::{self, BOLD, DIM, command, paint, put};
 
@@ -29,10 +31,11 @@ pub(super) const ABOUT: &str = "Run an agent on a copy of a repo, under a profil
 pub(super) const EXAMPLES: &str = r#"Examples:
   glas-harness run -p harness.agent-dev-openweights-local --repo . "Fix the failing test"
   glas-harness run --session ses_5c1d0e7a92b4f6038d1e "Now add a test for it"
+  glas-harness run -p harness.agent-dev-openweights-local --workdir web --apply "Rename the button"
   glas-harness run --request request.json --fail-on-deny --json
 
 Exit status:
-  0 completed, 1 failed, 2 bad usage, 3 refused, 4 see --fail-on-deny, 130 cancelled"#;
+  0 completed, 1 failed or --apply could not write, 2 bad usage, 3 refused, 4 see --fail-on-deny, 130 cancelled"#;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -40,6 +43,8 @@ pub(super) struct Args {
     request: RequestFlags,
     #[command(flatten)]
     asking: Asking,
+    #[command(flatten)]
+    automatic: Automatic,
     /// Exit with 4 when the run completes, but a call was denied or ran unasked, or a change was rolled back
     #[arg(long)]
     fail_on_deny: bool,
@@ -78,6 +83,7 @@ pub(super) const NO_REPO: &str = "no --repo is given, so the agent starts with n
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
     let mut progress = args.asking.progress(!args.request.reads_stdin())?;
     let request = args.request.build()?;
+    args.automatic.check(context, &request).await?;
     let may_have_repo =
         request.repo.is_some() || request.repo_url.is_some() || request.session_id.is_some();
     if !may_have_repo {
@@ -88,10 +94,16 @@ pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
     let printed =
         if args.json { output::json(&evidence) } else { print_summary(&evidence, &progress) };
     output::progress(&view::evidence::ending(&evidence));
-    output::progress(&next_steps(&evidence, may_have_repo, &context.user.actor, &context.catalogs));
+    let applied = args.automatic.after(context, &evidence, false).await;
+    if let Err(error) = &applied {
+        output::progress(&view::error(error));
+    }
+    let may_apply = may_have_repo && !args.automatic.is_due(&evidence);
+    output::progress(&next_steps(&evidence, may_apply, &context.user.actor, &context.catalogs));
     printed?;
 
     Ok(match status(&evidence) {
+        _ if applied.is_err() => Status::Failure,
         Status::Success if args.fail_on_deny && met_a_deny(context, &evidence).await? => {
             Status::Denied
         }
@@ -172,19 +184,36 @@ async fn met_a_deny(context: &Context, run: &ExecutionEvidence) -> Result<bool> 
     Ok(journal.records.iter().any(|record| record.kind == RolledBack::TYPE))
 }
 
+/// How to see each kind of work that the run left, and how to take it.
+fn ways_out(run: &ExecutionEvidence, may_apply: bool) -> Vec<(&'static str, String)> {
+    let changes = run.changes.as_ref();
+    let has_files = changes.is_some_and(|changes| !changes.files.is_empty());
+    let has_commits = changes.is_some_and(|changes| !changes.commits.is_empty());
+    let line = |verb, flags: &[&str]| command(&[&[verb, &*run.run_id], flags].concat());
+    let mut steps = Vec::new();
+    if has_files || !run.not_in_patch.is_empty() {
+        steps.push(("apply", line("apply", &[])));
+    }
+    if has_commits {
+        steps.push(("branch", line("apply", &["--branch"])));
+    }
+    if let Some(other) = run.other_refs.first() {
+        steps.push(("take", line("apply", &["--from", &other.name])));
+    }
+    if run.left_behind.iter().any(|left| left.reason.can_be_included()) {
+        steps.push(("include", line("apply", &["--include", "PATH"])));
+    }
+    let review = (!steps.is_empty()).then(|| ("review", line("diff", &[])));
+    review.into_iter().chain(steps.into_iter().filter(|_| may_apply)).collect()
+}
+
 fn next_steps(
     run: &ExecutionEvidence,
-    may_have_repo: bool,
+    may_apply: bool,
     user: &Actor,
     catalogs: &[String],
 ) -> String {
-    let mut steps = Vec::new();
-    if run.changes.as_ref().is_some_and(|changes| !changes.files.is_empty()) {
-        steps.push(("review", command(&["diff", &run.run_id])));
-        if may_have_repo && run.remote.is_none() {
-            steps.push(("apply", command(&["apply", &run.run_id])));
-        }
-    }
+    let mut steps = ways_out(run, may_apply && run.remote.is_none());
     if let Some(session) = run.session_id.as_ref().filter(|_| run.outcome != Some(Outcome::Refused))
     {
         let actor = run.actor.to_string();
@@ -209,7 +238,7 @@ fn next_steps(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{evidence, plain, refused};
+    use crate::fixtures::{evidence, plain, refused, with_other_work_only};
 
     #[test]
     fn only_a_terminal_prompts() {
@@ -228,5 +257,15 @@ mod tests {
         let steps = next_steps(&evidence(), true, &user, &["my $catalog".to_owned()]);
         insta::assert_snapshot!(plain(&steps));
         assert_eq!(next_steps(&refused(), true, &user, &[]), "");
+    }
+
+    #[test]
+    fn work_outside_the_patch_has_next_steps_too() {
+        let purposes = |may_apply| {
+            let steps = ways_out(&with_other_work_only(), may_apply);
+            steps.into_iter().map(|(purpose, _)| purpose).collect::<Vec<_>>()
+        };
+        assert_eq!(purposes(true), ["review", "branch", "take", "include"]);
+        assert_eq!(purposes(false), ["review"]);
     }
 }

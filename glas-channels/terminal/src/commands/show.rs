@@ -8,7 +8,7 @@ use crate::{output, view};
 
 pub(super) const ABOUT: &str = "Show a run's evidence";
 pub(super) const EXAMPLES: &str = "Examples:
-  glas-harness show last
+  glas-harness show
   glas-harness show run_3f9a --json";
 
 #[derive(clap::Args)]

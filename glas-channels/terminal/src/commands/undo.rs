@@ -4,13 +4,15 @@ use glas_core::Result;
 use glas_core::channel::Status;
 use glas_core::harness::Undone;
 
+use super::choices::Moved;
+use super::uncut::uncut;
 use super::{Context, Target};
 use crate::output;
 use crate::view::{PLAIN, block, files, paint};
 
 pub(super) const ABOUT: &str = "Take back a run's apply, or reverse one of its calls";
 pub(super) const EXAMPLES: &str = "Examples:
-  glas-harness undo last
+  glas-harness undo
   glas-harness undo last --call call_2";
 
 #[derive(clap::Args)]
@@ -20,13 +22,22 @@ pub(super) struct Args {
     /// Reverse this call; `audit` shows the ids
     #[arg(long, value_name = "ID")]
     call: Option<String>,
+    #[command(flatten)]
+    moved: Moved,
 }
 
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
-    let undone =
-        context.harness.undo(&context.user, &args.target.run, args.call.as_deref()).await?;
+    let run_id = context.harness.evidence(&context.user, &args.target.run).await?.run_id;
+    args.moved.tell(context, &run_id).await?;
+    let undone = perform(context, &run_id, args.call.as_deref()).await?;
     output::data(args.target.json, &undone, report)?;
     Ok(Status::Success)
+}
+
+pub(super) async fn perform(context: &Context, run: &str, call: Option<&str>) -> Result<Undone> {
+    let undoing = context.harness.undo(&context.user, run, call);
+    // Only the undo of an apply writes to the checkout.
+    if call.is_some() { undoing.await } else { uncut("undo", undoing).await?.0 }
 }
 
 pub(super) fn report(undone: &Undone) -> String {

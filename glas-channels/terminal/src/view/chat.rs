@@ -34,18 +34,31 @@ pub(crate) fn greeting(
     out
 }
 
-/// Nothing, unless the turn changed files or did not complete.
-pub(crate) fn ending(run: &ExecutionEvidence) -> String {
+/// Nothing, unless the turn left work or did not complete. What the turn `before` said of the
+/// session's other work is not said again.
+pub(crate) fn ending(run: &ExecutionEvidence, before: Option<&ExecutionEvidence>) -> String {
     let mut out = match run.outcome {
         Some(Outcome::Cancelled) => paint(YELLOW, "Interrupted.") + "\n",
         _ => run.error.as_ref().map(error).unwrap_or_default(),
     };
     out += &evidence::unasked(run);
+    let commands = paint(DIM, "/diff /apply /undo");
     if let Some(changes) = run.changes.as_ref().filter(|changes| !changes.files.is_empty()) {
         let paths: Vec<_> = changes.files.iter().map(|file| file.path.as_str()).collect();
         let changed =
             if paths.len() > NAMED_FILES { count(paths.len(), "file") } else { paths.join(", ") };
-        put!(out, "Changed {}  {}", paint(BOLD, changed), paint(DIM, "/diff /apply /undo"));
+        put!(out, "Changed {}  {commands}", paint(BOLD, changed));
+    }
+    if let Some(changes) = run.changes.as_ref().filter(|changes| !changes.commits.is_empty()) {
+        let commits = paint(BOLD, count(changes.commits.len(), "commit"));
+        put!(out, "Made {commits}  {}", paint(DIM, "/apply --branch"));
+    }
+    let is_told = before.is_some_and(|before| {
+        (&before.left_behind, &before.other_refs) == (&run.left_behind, &run.other_refs)
+    });
+    let other_work = evidence::other_work_in_brief(run);
+    if !other_work.is_empty() && (!is_told || !run.not_in_patch.is_empty()) {
+        put!(out, "{other_work}{}", paint(DIM, "/diff tells how to take them."));
     }
     if out.is_empty() { out } else { out + "\n" }
 }
@@ -69,4 +82,17 @@ pub(crate) fn usage(runs: &[ExecutionEvidence]) -> String {
     };
     let rows = [("last message", used.last().copied().unwrap_or(&total)), ("session", &total)];
     glas_print::table(&rows.map(|(label, used)| [paint(DIM, label), evidence::usage(used)]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::{plain, with_other_work_only};
+
+    #[test]
+    fn other_work_is_told_once() {
+        let run = with_other_work_only();
+        assert!(plain(&ending(&run, None)).contains("Left behind"));
+        assert_eq!(plain(&ending(&run, Some(&run))), "Made 1 commit  /apply --branch\n\n");
+    }
 }

@@ -1,13 +1,14 @@
 //! A run's evidence: at the end of the run, and in full.
 
 use glas_core::evidence::{
-    Changes, ExecutionEvidence, Outcome, SandboxEvidence, ToolCallCounts, UsageEvidence,
+    ExecutionEvidence, Outcome, SandboxEvidence, SourceEvidence, ToolCallCounts, UsageEvidence,
 };
 
 use super::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
-use super::{block, count, error, files, paint, span};
+use super::{block, count, error, files, paint, remarks, span};
 
 const FILES_AT_THE_END: usize = 15;
+const OTHERS_AT_THE_END: usize = 3;
 
 pub(crate) fn outcome(outcome: Option<Outcome>) -> String {
     match outcome {
@@ -21,9 +22,7 @@ pub(crate) fn outcome(outcome: Option<Outcome>) -> String {
 /// What a person wants to know as a run ends.
 pub(crate) fn ending(run: &ExecutionEvidence) -> String {
     let mut out = headline(run) + &run.error.as_ref().map(error).unwrap_or_default();
-    if let Some(changes) = &run.changes {
-        out += &changed(changes, FILES_AT_THE_END);
-    }
+    out += &(changed(run, FILES_AT_THE_END) + &other_work_in_brief(run));
     let counted = [
         run.tool_calls.filter(|counts| counts.total > 0).map(calls),
         run.usage.as_ref().filter(|used| used.turns > 0).map(usage),
@@ -32,6 +31,17 @@ pub(crate) fn ending(run: &ExecutionEvidence) -> String {
         put!(out, "{}", paint(DIM, line));
     }
     out + &unasked(run)
+}
+
+/// The work that the run's patch does not hold, in a few lines.
+pub(crate) fn other_work_in_brief(run: &ExecutionEvidence) -> String {
+    other_work(run, OTHERS_AT_THE_END)
+}
+
+fn other_work(run: &ExecutionEvidence, max: usize) -> String {
+    remarks::not_in_patch(&run.not_in_patch, max)
+        + &remarks::left_behind(&run.left_behind, max)
+        + &remarks::other_refs(&run.other_refs, max)
 }
 
 /// The warning about an observed agent's calls, if it is due.
@@ -65,9 +75,10 @@ pub(crate) fn full(run: &ExecutionEvidence) -> String {
         ("started", Some(format!("{:.0}", run.started_at))),
         ("session", run.session_id.clone()),
         ("parent", run.parent_run_id.clone()),
+        ("source", run.source.as_ref().map(source)),
         (
             "fetched",
-            run.remote.as_ref().map(|remote| {
+            run.remote.as_ref().filter(|_| run.source.is_none()).map(|remote| {
                 format!("{} at {}", remote.url, remote.commit.as_deref().unwrap_or("no commit"))
             }),
         ),
@@ -93,8 +104,9 @@ pub(crate) fn full(run: &ExecutionEvidence) -> String {
             put!(out, "{}  {}", paint(DIM, format!("{name:<10}")), paint(PLAIN, value));
         }
     }
-    if let Some(changes) = &run.changes {
-        out = out + "\n" + &changed(changes, usize::MAX);
+    let work = changed(run, usize::MAX) + &other_work(run, usize::MAX);
+    if !work.is_empty() {
+        out = out + "\n" + &work;
     }
     if let Some(summary) = &run.summary {
         out = out + "\n" + &block(&paint(DIM, "│ "), summary.trim());
@@ -108,16 +120,24 @@ fn headline(run: &ExecutionEvidence) -> String {
     format!("{}{}  {id}\n", outcome(run.outcome), took.unwrap_or_default())
 }
 
-fn changed(changes: &Changes, max: usize) -> String {
+fn changed(run: &ExecutionEvidence, max: usize) -> String {
+    let Some(changes) = &run.changes else { return String::new() };
     let commits = match changes.commits.len() {
         0 => String::new(),
         commits => format!(", {}", count(commits, "commit")),
     };
     let heading = match changes.files.len() {
-        0 => format!("No files changed{commits}"),
+        0 if other_work(run, 0).is_empty() => format!("No files changed{commits}"),
+        0 => format!("Work outside the patch{commits}"),
         files => format!("{} changed{commits}", count(files, "file")),
     };
     format!("{}\n{}", paint(BOLD, heading), files(&changes.files, max))
+}
+
+fn source(source: &SourceEvidence) -> String {
+    let commit = source.commit.as_ref().map(|id| format!(" at {id}")).unwrap_or_default();
+    let dirty = if source.dirty == Some(true) { ", with uncommitted changes" } else { "" };
+    format!("{}{commit}{dirty}", source.repo)
 }
 
 fn sandbox(sandbox: &SandboxEvidence) -> String {
@@ -157,7 +177,7 @@ pub(crate) fn usage(usage: &UsageEvidence) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{changes, evidence, plain, refused};
+    use crate::fixtures::{changes, evidence, plain, refused, with_other_work_only};
 
     #[test]
     fn in_full() {
@@ -170,6 +190,15 @@ mod tests {
         let mut run = evidence();
         run.tool_calls = tool_calls;
         assert!(plain(&ending(&run)).contains("2 calls ran unasked"));
+    }
+
+    #[test]
+    fn work_outside_the_patch_is_told() {
+        let run = with_other_work_only();
+        insta::assert_snapshot!(plain(&ending(&run)));
+        let shown = plain(&full(&run));
+        assert!(shown.contains("/repo at 4b825dc, with uncommitted changes"), "{shown}");
+        assert!(shown.contains("mine.txt") && !shown.contains("No files changed"), "{shown}");
     }
 
     #[test]

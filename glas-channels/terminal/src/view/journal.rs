@@ -154,6 +154,15 @@ fn sentence(kind: &str, body: &Value) -> Option<String> {
         "workspace.checkpointed" => {
             format!("checkpoint {}, {} changed outside any call", at("/checkpoint")?, files()?)
         }
+        "workspace.synced" => {
+            let commit = at("/commit").map(|id| format!(", at {id:.12}")).unwrap_or_default();
+            let paths = body.get("conflicts").and_then(Value::as_array).into_iter().flatten();
+            let paths = paths.filter_map(Value::as_str).collect::<Vec<_>>().join(", ");
+            let conflicts =
+                if paths.is_empty() { paths } else { format!("; in conflict: {paths}") };
+            let (checkpoint, files) = (at("/checkpoint")?, files()?);
+            format!("checkpoint {checkpoint}, the user's changes to {files}{commit}{conflicts}")
+        }
         "act.started" => format!("{}, {} ({})", act()?, files()?, at("/channel")?),
         "act.finished" => format!("{}: {}{}", act()?, at("/status")?, optional(", ", "/detail")),
         "session.ended" => at("/session_id")? + &after(": ", "/cause")?,
@@ -199,6 +208,11 @@ mod tests {
                 "subagent.finished",
                 json!({ "child_run_id": "r", "outcome": "failed", "files": [] }),
                 "r failed, 0 files changed",
+            ),
+            (
+                "workspace.synced",
+                json!({ "checkpoint": 4, "commit": "4b825dc", "files": [{}], "conflicts": ["a"] }),
+                "checkpoint 4, the user's changes to 1 file, at 4b825dc; in conflict: a",
             ),
             ("agent.started", json!({ "version": "1.2" }), "version 1.2"),
             (

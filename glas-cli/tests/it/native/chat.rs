@@ -20,7 +20,7 @@ fn new_chat(world: &World) -> Command {
 }
 
 fn resumed_chat(world: &World) -> Command {
-    world.command(&["chat", "--session", &world.evidence("last").session_id.unwrap()])
+    world.command(&["chat", "--session", "last"])
 }
 
 fn script(world: &World, mut chat: Command, lines: &str) -> Ran {
@@ -79,7 +79,7 @@ fn changes_are_shown_applied_and_taken_back() {
     let again = |lines| script(&world, resumed_chat(&world), lines);
     let applied = || ["a", "b"].map(|file| world.path("repo").join(file).exists());
 
-    again("/apply\n/diff").ok().says("no new changes");
+    again("/apply\n/diff").ok().says("This is what was applied");
     assert_eq!(applied(), [true, true]);
     again("/undo").ok().says("Took back the apply");
     assert_eq!(applied(), [false, false]);
@@ -92,11 +92,29 @@ fn changes_are_shown_applied_and_taken_back() {
 }
 
 #[test]
+fn each_turn_is_applied_by_itself_and_taken_back_in_order() {
+    let done = || Reply::text("Done.");
+    let world = World::new([write_file("a"), done(), write_file("b"), done()]);
+    let automatic = |mut chat: Command, lines| {
+        chat.arg("--apply");
+        script(&world, chat, lines)
+    };
+    let applied = || ["a", "b"].map(|file| world.path("repo").join(file).exists());
+    automatic(world.command(&["chat", "-p", PROFILE]), "one").exits(2).says("has no checkout");
+    automatic(new_chat(&world), "one\ntwo").ok().says("To take it back: /undo apply");
+    assert_eq!(applied(), [true, true]);
+    automatic(resumed_chat(&world), "/undo\n/undo").ok();
+    assert_eq!(applied(), [false, false]);
+}
+
+#[test]
 fn mistakes_are_explained_and_the_chat_goes_on() {
     let world = World::new([Reply::status(400, "{}"), Reply::text("Still here.")]);
-    let lines = "/dif\n/apply\n/image none.png\n/image ../script\nfail\n/undo c9\nhello";
+    let lines =
+        "/dif\n/diff --all\n/apply\n/image none.png\n/image ../script\nfail\n/undo c9\nhello";
     let ran = script(&world, new_chat(&world), lines).exits(2);
     let ran = ran.says("no command /dif").says("has not begun").says("none.png").says("not a PNG");
+    let ran = ran.says("unexpected argument '--all'");
     ran.says("model_rejected").says("`c9`").says("Still here.");
 
     script(&world, world.command(&["chat", "--session", "ses_0"]), "").exits(2).says("no session");
@@ -215,6 +233,24 @@ fn a_person_pastes_interrupts_approves_and_comes_back() {
     assert!(last_message(&world).ends_with("write it"));
     assert_eq!(screen.prompts("> ").signal(Signal::TERM).exit_code(), Some(130));
     assert!(tcgetattr(&screen.person).unwrap().local_modes.contains(LocalModes::ECHO));
+}
+
+#[test]
+fn a_person_picks_what_is_applied() {
+    let writes = Reply::shell("echo in a > a; echo in b > b; echo in c > c");
+    let world = World::new([writes, Reply::text("Done.")]);
+    let applied = || ["a", "b", "c"].map(|file| world.path("repo").join(file).exists());
+    let mut screen = Screen::open(new_chat(&world));
+    screen.prompts("> ").types("Write\r").prompts("> ").types("/apply -i\r");
+    screen.shows("(1/3)").types("y\n").shows("(2/3)").signal(Signal::INT);
+    screen.shows("nothing was changed").prompts("> ");
+    assert_eq!(applied(), [false; 3]);
+
+    screen.types("/apply -i\r").shows("+in a").types("y\nn\ns\n").shows("Applied 1 file");
+    assert_eq!(applied(), [true, false, false]);
+    screen.prompts("> ").types("/apply\r").shows("Applied 1 file");
+    assert_eq!(applied(), [true, false, true]);
+    script(&world, resumed_chat(&world), "/apply -i").exits(2).says("needs a terminal");
 }
 
 #[test]

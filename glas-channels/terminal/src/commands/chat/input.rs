@@ -153,7 +153,7 @@ impl Editor {
     }
 }
 
-/// Tab completes a command, and a file after `/image`.
+/// Tab completes a command, and a file after one that takes files.
 struct Completion(FilenameCompleter);
 
 impl Completer for Completion {
@@ -165,7 +165,7 @@ impl Completer for Completion {
         position: usize,
         _: &rustyline::Context,
     ) -> rustyline::Result<(usize, Vec<Pair>)> {
-        if line.starts_with("/image ") {
+        if ["/image ", "/diff ", "/apply "].iter().any(|command| line.starts_with(command)) {
             return self.0.complete_path(line, position);
         }
         let typed = line.get(..position).filter(|typed| typed.starts_with('/'));

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use glas_core::{Code, Error, Result};
 
+use crate::commands::{self, apply, diff};
 use crate::view::{BOLD, DIM, PLAIN, paint};
 
 /// Each command's name, its arguments and what it does.
 pub(super) const COMMANDS: [(&str, &str, &str); 9] = [
-    ("/diff", "", "Show what has changed since the last apply"),
-    ("/apply", "[--branch NAME]", "Bring the changes into your checkout, or a new branch"),
+    ("/diff", "[PATH...] [--stat]", "Show all that /apply would write"),
+    ("/apply", "[PATH...] [-i] [--branch [NAME]]", "Merge it into your checkout, or a new branch"),
     ("/undo", "[CALL|apply]", "Take back the last change, a call, or the apply"),
     ("/plan", "[on|off|MESSAGE]", "Change nothing until you accept a plan"),
     ("/compact", "[WHAT TO KEEP]", "Shorten the conversation to a summary"),
@@ -19,17 +20,16 @@ pub(super) const COMMANDS: [(&str, &str, &str); 9] = [
     ("/exit", "", "Leave; the session can be resumed"),
 ];
 
-const KEYS: &str = "Ctrl-J or Alt-Enter starts a new line, Ctrl-R searches the history,
+const KEYS: &str = "/diff and /apply take every option of `glas-harness diff` and `apply`.
+Ctrl-J or Alt-Enter starts a new line, Ctrl-R searches the history,
 Ctrl-C interrupts the agent, and Ctrl-D leaves.";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Line {
     Empty,
     Message(String),
-    Diff,
-    Apply {
-        branch: Branch,
-    },
+    Diff(diff::Args),
+    Apply(apply::Args),
     Undo(Undo),
     /// On, off, or the other way round.
     Plan(Option<bool>),
@@ -39,13 +39,6 @@ pub(super) enum Line {
     Usage,
     Help,
     Exit,
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) enum Branch {
-    None,
-    AfterRun,
-    Named(String),
 }
 
 #[derive(Debug, PartialEq)]
@@ -67,12 +60,18 @@ impl Line {
             Error::new(Code::BAD_REQUEST, format!("{name} does not take that"))
                 .hint(format!("it is written `{}`", format!("{name} {arguments}").trim_end()))
         };
+        let quoted = || {
+            let words = shlex::split(rest).ok_or_else(misused)?;
+            Ok::<Vec<_>, Error>(words.iter().map(|word| path(word)).collect())
+        };
+        let see_help = |error: Error| {
+            let command = name.trim_start_matches('/');
+            error.hint(format!("`glas-harness {command} --help` lists what {name} takes"))
+        };
         let words: Vec<_> = rest.split_whitespace().collect();
         Ok(match (name.as_str(), words.as_slice()) {
-            ("/diff", []) => Self::Diff,
-            ("/apply", []) => Self::Apply { branch: Branch::None },
-            ("/apply", ["--branch"]) => Self::Apply { branch: Branch::AfterRun },
-            ("/apply", ["--branch", name]) => Self::Apply { branch: Branch::Named((*name).into()) },
+            ("/diff", _) => Self::Diff(commands::parse(quoted()?).map_err(see_help)?),
+            ("/apply", _) => Self::Apply(commands::parse(quoted()?).map_err(see_help)?),
             ("/undo", []) => Self::Undo(Undo::Last),
             ("/undo", [word]) if word.eq_ignore_ascii_case("apply") => Self::Undo(Undo::Apply),
             ("/undo", [id] | ["--call", id]) => Self::Undo(Undo::Call((*id).into())),
@@ -81,9 +80,7 @@ impl Line {
             ("/plan", [word]) if word.eq_ignore_ascii_case("off") => Self::Plan(Some(false)),
             ("/plan", _) => Self::PlanFor(rest.into()),
             ("/compact", _) => Self::Compact((!rest.is_empty()).then(|| rest.into())),
-            ("/image", [_, ..]) => Self::Image(
-                shlex::split(rest).ok_or_else(misused)?.iter().map(|word| path(word)).collect(),
-            ),
+            ("/image", [_, ..]) => Self::Image(quoted()?),
             ("/usage", []) => Self::Usage,
             ("/help", _) => Self::Help,
             ("/exit", []) => Self::Exit,
@@ -130,7 +127,7 @@ mod tests {
         {
             assert_eq!(Line::parse(message), Ok(Line::Message(message.into())));
         }
-        for mistake in ["/dif", "/apply now", "/exit the loop early", "/image", "/image 'a"] {
+        for mistake in ["/dif", "/apply --now", "/exit the loop early", "/image", "/image 'a"] {
             assert_eq!(Line::parse(mistake).unwrap_err().code, Code::BAD_REQUEST, "{mistake}");
         }
     }
@@ -139,7 +136,8 @@ mod tests {
     fn commands_as_people_type_them() {
         for (typed, line) in [
             (" \r\n", Line::Empty),
-            (" /DIFF\r\n", Line::Diff),
+            (" /DIFF --stat\r\n", Line::Diff(commands::parse(["--stat"]).unwrap())),
+            ("/apply 'a b.rs' -i", Line::Apply(commands::parse(["a b.rs", "-i"]).unwrap())),
             ("/undo  Apply", Line::Undo(Undo::Apply)),
             ("/undo c_1", Line::Undo(Undo::Call("c_1".into()))),
             ("/plan OFF", Line::Plan(Some(false))),

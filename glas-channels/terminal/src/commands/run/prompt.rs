@@ -13,14 +13,14 @@ use tokio::io::unix::AsyncFd;
 use crate::view::approval::options;
 use crate::view::{BOLD, DIM, paint};
 
-pub(super) struct Keyboard {
+pub(crate) struct Keyboard {
     terminal: AsyncFd<OwnedFd>,
     typed: Vec<u8>,
 }
 
 impl Keyboard {
     #[expect(deprecated, reason = "an `OwnedFd` meets the condition of the unsafe successor")]
-    pub(super) fn new(terminal: impl AsFd) -> io::Result<Self> {
+    pub(crate) fn new(terminal: impl AsFd) -> io::Result<Self> {
         let terminal = terminal.as_fd().try_clone_to_owned()?;
         Ok(Self { terminal: AsyncFd::with_interest(terminal, Interest::READABLE)?, typed: vec![] })
     }
@@ -34,7 +34,7 @@ impl Keyboard {
 
     /// The next line; an empty one for Ctrl-D, and `None` when the terminal has gone. Dropping the
     /// future loses nothing.
-    pub(super) async fn line(&mut self) -> Option<String> {
+    pub(crate) async fn line(&mut self) -> Option<String> {
         loop {
             let mut ready = self.terminal.readable().await.ok()?;
             // The shell shares this descriptor, so it stays blocking: look before reading.

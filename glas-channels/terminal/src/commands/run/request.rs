@@ -8,6 +8,8 @@ use glas_core::image::{Image, MAX_IMAGE_BYTES};
 use glas_core::request::{ExecutionRequest, MAX_REQUEST_BYTES};
 use glas_core::{Code, Error, Result, text};
 
+use super::place::Place;
+
 pub(crate) const TITLE_BYTES: usize = 72;
 const REFS: &str = "References, passed to the evidence unread";
 
@@ -19,9 +21,8 @@ pub(super) struct RequestFlags {
     /// The profile, as ID or ID@VERSION; `profiles` lists them
     #[arg(long, short = 'p', value_name = "REF")]
     harness_profile: Option<String>,
-    /// The source checkout; the agent works on a copy
-    #[arg(long, value_name = "DIR")]
-    repo: Option<PathBuf>,
+    #[command(flatten)]
+    place: Place,
     /// A git URL to fetch, in place of a checkout
     #[arg(long, value_name = "URL", conflicts_with = "repo")]
     repo_url: Option<String>,
@@ -80,13 +81,12 @@ impl RequestFlags {
             Some(path) => read(fs_err::File::open(path))?,
             None => self.task()?,
         };
-        let repo = self.repo.as_deref().map(absolute).transpose()?;
         let images = self.image.map(|files| files.iter().map(|file| image(file)).collect());
         add("image", &mut request.images, images.transpose()?)?;
         add("plan", &mut request.plan, self.plan.then_some(Some(true)))?;
         add("harness-profile", &mut request.harness_profile_ref, self.harness_profile.map(Some))?;
-        add("repo", &mut request.repo, repo.map(Some))?;
         add("repo-url", &mut request.repo_url, self.repo_url.map(Some))?;
+        self.place.add_to(&mut request)?;
         add("revision", &mut request.revision, self.revision.map(Some))?;
         add("title", &mut request.title, self.title)?;
         add("description", &mut request.description, self.description)?;
@@ -114,10 +114,6 @@ impl RequestFlags {
     }
 }
 
-pub(crate) fn absolute(repo: &Path) -> Result<PathBuf> {
-    Ok(std::path::absolute(repo)?.components().collect())
-}
-
 /// Reads no more of the file than it takes to tell that it is too large.
 pub(crate) fn image(file: &Path) -> Result<Image> {
     let mut bytes = Vec::new();
@@ -132,7 +128,11 @@ pub(crate) fn image(file: &Path) -> Result<Image> {
 }
 
 /// Lets a flag fill a field that the request left empty, or repeat it.
-fn add<T: Default + PartialEq>(flag: &str, field: &mut T, given: Option<T>) -> Result<()> {
+pub(super) fn add<T: Default + PartialEq>(
+    flag: &str,
+    field: &mut T,
+    given: Option<T>,
+) -> Result<()> {
     let Some(given) = given else { return Ok(()) };
     if *field != T::default() && *field != given {
         let cause = format!("--{flag} differs from what the request file says");
@@ -160,14 +160,10 @@ fn read(source: io::Result<impl Read>) -> Result<ExecutionRequest> {
 
 #[cfg(test)]
 mod tests {
-    use clap::{Args as _, FromArgMatches as _};
-
     use super::*;
 
     fn build(line: &str) -> Result<ExecutionRequest> {
-        let command = RequestFlags::augment_args(clap::Command::new("run").no_binary_name(true));
-        let matches = command.try_get_matches_from(shlex::split(line).unwrap()).unwrap();
-        RequestFlags::from_arg_matches(&matches).unwrap().build()
+        crate::commands::parse::<RequestFlags>(shlex::split(line).unwrap()).unwrap().build()
     }
 
     #[test]

@@ -1,14 +1,10 @@
-//! `/diff`, `/apply` and `/undo`, which learn from the journals what still stands.
-
-use std::mem::take;
+//! `/undo`, which learns from the journals what still stands.
 
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::journal::{Record, ToolFinished};
-use glas_core::session::Session;
 use glas_core::{Code, Error, Result, Timestamp};
 
-use super::line::{Branch, Undo};
-use super::note;
+use super::line::Undo;
 use crate::commands::{self, Context};
 use crate::output;
 
@@ -16,58 +12,25 @@ use crate::output;
 struct Ledger {
     /// Its calls that changed something and have not been undone, with when they ended.
     calls: Vec<(Timestamp, ToolFinished)>,
-    undone: Vec<String>,
     /// When it was applied, for each apply that has not been taken back.
     applies: Vec<Timestamp>,
+    was_taken_back: bool,
 }
 
-pub(super) async fn diff(context: &Context, runs: &[ExecutionEvidence]) -> Result<()> {
-    let mut unapplied = Vec::new();
-    let (mut undone, mut standing) = (Vec::new(), 0);
-    for run in runs.iter().rev() {
-        let ledger = Ledger::read(context, run).await?;
-        if !ledger.applies.is_empty() {
-            break;
-        }
-        undone.extend(ledger.undone);
-        standing += ledger.calls.len();
-        // Subagents come up before their parent here, and their changes are in its patch.
-        if run.parent_run_id.is_none() {
-            let (undone, standing) = (take(&mut undone), take(&mut standing));
-            let changed = run.changes.as_ref().is_some_and(|changes| !changes.files.is_empty());
-            if changed && (undone.is_empty() || standing > 0) {
-                unapplied.push((run, undone));
-            }
-        }
-    }
-    if unapplied.is_empty() {
-        note("There are no new changes.");
-    }
-    for (run, undone) in unapplied.iter().rev() {
-        note(format!("{}  {}", run.title, run.run_id));
-        commands::diff::print(&context.harness.patch(&context.user, &run.run_id).await?)?;
-        if !undone.is_empty() {
-            note(format!("Shown above, but undone since: {}", undone.join(", ")));
-        }
-    }
-    Ok(())
-}
-
-pub(super) async fn apply(context: &Context, session: &Session, branch: Branch) -> Result<()> {
-    let branch = match branch {
-        Branch::None => None,
-        Branch::AfterRun => Some(format!("glas/{}", session.last_run_id)),
-        Branch::Named(name) => Some(name),
-    };
-    let (user, run) = (&context.user, &session.last_run_id);
-    let applied = context.harness.apply(user, run, branch.as_deref()).await?;
-    output::styled(&commands::apply::report(&applied))
-}
-
-pub(super) async fn undo(context: &Context, runs: &[ExecutionEvidence], what: &Undo) -> Result<()> {
+/// With `automatic`, the chat applies each run by itself.
+pub(super) async fn undo(
+    context: &Context,
+    runs: &[ExecutionEvidence],
+    what: &Undo,
+    automatic: bool,
+) -> Result<()> {
     let mut choices = Vec::new();
     for run in runs {
-        let Ledger { calls, applies, .. } = Ledger::read(context, run).await?;
+        let Ledger { mut calls, applies, was_taken_back } = Ledger::read(context, run).await?;
+        // The undo of an automatic apply has taken these calls' files out of the workspace too.
+        if automatic && was_taken_back && *what == Undo::Last {
+            calls.retain(|(_, call)| call.undo.is_some());
+        }
         choices.extend(applies.into_iter().map(|time| (time, &run.run_id, None)));
         choices
             .extend(calls.into_iter().map(|(time, call)| (time, &run.run_id, Some(call.call_id))));
@@ -86,7 +49,7 @@ pub(super) async fn undo(context: &Context, runs: &[ExecutionEvidence], what: &U
                 .hint("`glas-harness audit RUN` lists a run's calls"),
         }
     })?;
-    let undone = context.harness.undo(&context.user, run, call.as_deref()).await?;
+    let undone = commands::undo::perform(context, run, call.as_deref()).await?;
     output::styled(&commands::undo::report(&undone))
 }
 
@@ -96,12 +59,14 @@ impl Ledger {
         let finished = |record: &Record| Some((record.time, record.body_as::<ToolFinished>()?));
         let calls = journal.records.iter().filter_map(finished);
         let calls = calls.filter(|(_, call)| !call.files.is_empty() || call.undo.is_some());
-        let mut ledger = Self { calls: calls.collect(), undone: vec![], applies: vec![] };
+        let mut ledger = Self { calls: calls.collect(), applies: vec![], was_taken_back: false };
         for record in journal.later.iter().filter(|record| record.kind == "act.finished") {
             let field = |name| record.body.get(name)?.as_str();
             match (field("status"), field("act"), field("call_id")) {
                 (Some("ok"), Some("apply"), _) => ledger.applies.push(record.time),
-                (Some("ok"), Some("unapply"), _) => drop(ledger.applies.pop()),
+                (Some("ok"), Some("unapply"), _) => {
+                    ledger.was_taken_back = ledger.applies.pop().is_some();
+                }
                 (Some("ok"), Some("undo_call"), Some(id)) => ledger.strike(id),
                 _ => {}
             }
@@ -116,6 +81,5 @@ impl Ledger {
         self.calls.retain(|(_, call)| {
             call.call_id != id && (shared.is_none() || call.checkpoint != shared)
         });
-        self.undone.push(id.to_owned());
     }
 }
