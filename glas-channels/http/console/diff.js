@@ -81,8 +81,8 @@ function parse(patch) {
 
 function readHeader(file, line) {
   const [, what, mode] = /^(new file|deleted file|old|new) mode (\d+)$/.exec(line) ?? [];
-  const kind = { 100755: "executable", 120000: "link" }[mode];
-  if (what === "new") file.notes.push(`now ${kind ?? "not executable"}`);
+  const kind = { 100644: "", 100755: "executable", 120000: "link" }[mode] ?? `mode ${mode}`;
+  if (what === "new") file.notes.push(`now ${kind || `mode ${mode}`}`);
   if (what?.endsWith("file")) file.notes.push([what.split(" ")[0], kind].filter(Boolean).join(" "));
   if (!file.name && line.startsWith("+++ ")) file.name = line.replace(/^\+\+\+ (b\/)?/, "");
   return what || /^(index|---|\+\+\+) /.test(line);

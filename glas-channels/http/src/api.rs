@@ -1,6 +1,7 @@
 //! The table of routes, from which both the router and the `OpenAPI` document are made.
 
 mod approvals;
+mod changes;
 mod events;
 mod list;
 mod openapi;
@@ -34,11 +35,12 @@ fn routes() -> Vec<Route> {
         get("/v1/runs/{id}/evidence", "getEvidence", "A run's evidence, with no `outcome` until it ends", runs::evidence),
         get("/v1/runs/{id}/events", "followRun", "A run's server-sent events, resumed by `Last-Event-ID`", events::follow),
         get("/v1/runs/{id}/journal", "getJournal", "A run's records, after checking their chains", runs::journal),
-        get("/v1/runs/{id}/patch", "getPatch", "What a finished run changed, for `git apply`", runs::patch),
+        get("/v1/runs/{id}/diff", "getDiff", "All that an apply with the same choices would write, or wrote", changes::diff),
+        get("/v1/runs/{id}/patch", "getPatch", "What a finished run itself changed, as its evidence seals it", changes::patch),
         get("/v1/runs/{id}/bundle", "getBundle", "A finished run's signed bundle", runs::bundle),
         post("/v1/runs/{id}/cancel", "cancelRun", "Stop this run; its session goes on", runs::cancel),
-        post("/v1/runs/{id}/apply", "applyRun", "Bring a run's changes into the source", runs::apply),
-        post("/v1/runs/{id}/undo", "undoRun", "Take an apply back, or reverse one call", runs::undo),
+        post("/v1/runs/{id}/apply", "applyRun", "Merge a run's changes into the source, or make a branch", changes::apply),
+        post("/v1/runs/{id}/undo", "undoRun", "Take an apply back, or reverse one call", changes::undo),
 
         get("/v1/sessions", "listSessions", "Sessions, newest first", sessions::list),
         get("/v1/sessions/{id}", "getSession", "One session", sessions::one),

@@ -17,7 +17,8 @@ const FILES: &[(&str, &str)] = files! {
     "pages/approvals.js" "pages/profiles.js" "pages/run.js" "pages/runs.js" "pages/sign-in.js"
     "pages/start.js"
     "run/call.js" "run/changes.js" "run/facts.js" "run/journal.js" "run/message.js" "run/records.js"
-    "run/signature.js" "run/subagents.js" "run/tabs.js" "run/timeline.js" "run/verify.js"
+    "run/review.js" "run/signature.js" "run/subagents.js" "run/tabs.js" "run/timeline.js"
+    "run/verify.js"
     "style/diff.css" "style/pages.css" "style/parts.css" "style/run.css" "style/theme.css"
 };
 

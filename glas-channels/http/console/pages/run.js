@@ -40,7 +40,7 @@ export async function runPage({ me, inbox, id, signal }) {
   const [activity, raw, patch, seal] = [
     timeline(journal, view, undoCall),
     recordList(journal),
-    changes(fetchLater),
+    changes(runId, fetchLater, redraw),
     signature(view.ended),
   ];
   const approvals = approvalList({ me, inbox, inInbox: false });
@@ -87,11 +87,9 @@ export async function runPage({ me, inbox, id, signal }) {
     refresh(gauges, usage(run, journal));
     refresh(details, runFacts(run, journal));
     refresh(branches, tree(runId, family, inbox));
-    refresh(files, run.changes?.files.length || null);
+    refresh(files, (patch.files() ?? run.changes?.files)?.length || null);
     refresh(records, journal.records.length || null);
-    [activity.update, () => patch.update(run, later, Boolean(session?.repo)), raw.update][
-      views.selected()
-    ]();
+    [activity.update, () => patch.update(run, later), raw.update][views.selected()]();
     if (following) scrollTo(0, document.documentElement.scrollHeight);
   }
 

@@ -1,12 +1,10 @@
-// A run's patch: reading it, saving it, applying it and taking that back.
+// A run's changes: reviewing them, applying them and taking that back.
 
-import { path, post, request } from "../api.js";
-import { diff } from "../diff.js";
-import { announce, fill, h, refresh } from "../dom.js";
+import { get, path, post, query, request } from "../api.js";
+import { announce, fill, focus, h, refresh } from "../dom.js";
 import { actor, count, date } from "../format.js";
 import { action, confirm, empty, field, load, save } from "../widgets.js";
-
-const LARGEST_SHOWN = 32 << 20;
+import { reviewView } from "./review.js";
 
 const ACTS = {
   apply: () => "Applied to the repo's files",
@@ -15,79 +13,87 @@ const ACTS = {
   undo_call: ({ call_id }) => `Call ${call_id} was undone`,
 };
 
-/** `acted` is called after each act, to fetch the chain of later acts anew. */
-export function changes(acted) {
-  const [element, history, report] = [h("div.stack"), h("ul.acts"), h("div")];
-  const toggle = h("button");
-  let [drawn, applied] = [false, false];
+/** `acted` is called after each act, to fetch the chain of later acts anew, and `redraw` after each review. */
+export function changes(runId, acted, redraw) {
+  const [element, history, report, body] = [h("div.stack"), h("ul.acts"), h("div"), h("div")];
+  const button = (selector, work, label) => h(selector, { onclick: action(report, work) }, label);
+  const buttons = {
+    apply: button("button.primary", apply, "Apply to the repo…"),
+    markers: button("button", applyWithMarkers, "Apply with conflict markers…"),
+    undo: button("button", undo, "Undo the apply…"),
+    branch: button("button", branch, "Apply as a branch…"),
+    download: button("button", download, "Download sealed patch"),
+  };
+  const ofSubagent = h("p.muted", "A subagent's changes are applied with its parent's.");
+  /** The review on the screen, and how many later records there were when it was asked for. */
+  let [shown, asOf] = [null, null];
 
-  async function act(run, verb, body) {
-    const { files } = await post(path`runs/${run.run_id}/${verb}`, body);
-    await acted();
-    announce(`Done: ${count(files.length, "file")} changed`);
-    if (!files.length) fill(report, h("p.note.quiet", "There was nothing left to do."));
-  }
+  const review = (choices = {}) => get(query(path`runs/${runId}/diff`, choices));
 
-  async function applyOrUndo(run) {
-    const [title, verb, text] = applied
-      ? [
-          "Take the apply back?",
-          "Undo",
-          "The repo's files get their earlier contents. If one has been edited since, nothing changes.",
-        ]
-      : [
-          "Apply to the repo?",
-          "Apply",
-          "The session's changes up to this run, less any calls that were undone, are written into the repo's files. If one has been edited since, nothing changes.",
-        ];
-    const route = applied ? "undo" : "apply";
-    if (await confirm(title, verb, h("p", text))) await act(run, route, {});
-  }
-
-  async function branch(run) {
-    const name = h("input", { required: true, value: `glas/${run.run_id}`, autocapitalize: "off" });
-    const text = h(
-      "p",
-      "The repo gets a new branch. Its files and its other branches stay as they are.",
-    );
-    if (await confirm("Apply as a branch", "Create the branch", text, field("Branch name", name))) {
-      await act(run, "apply", { branch: name.value.trim() });
+  async function act(verb, choices) {
+    try {
+      const { files, output, notes = [] } = await post(path`runs/${runId}/${verb}`, choices);
+      announce(`Done: ${count(files.length, "file")} changed`);
+      const said = [!files.length && "No files were changed.", output, ...notes].filter(Boolean);
+      fill(
+        report,
+        said.map((text) => h("p.note.quiet", text)),
+      );
+    } finally {
+      // An act that fails has most often found that the review is out of date.
+      await acted().finally(() => ((asOf = null), redraw()));
     }
   }
 
-  function draw(run, hasRepo) {
-    const patch = async () => (await request(path`runs/${run.run_id}/patch`)).blob();
-    const download = async () => save(await patch(), `${run.run_id}.patch`);
-    const body = h("div");
-    toggle.addEventListener(
-      "click",
-      action(report, () => applyOrUndo(run)),
-    );
-    fill(
-      element,
-      h(
-        "div.row",
-        hasRepo &&
-          !run.parent_run_id && [
-            toggle,
-            h("button", { onclick: action(report, () => branch(run)) }, "Apply as a branch…"),
-          ],
-        h("button", { onclick: action(report, download) }, "Download patch"),
-      ),
-      run.parent_run_id && h("p.muted", "A subagent's changes are applied with its parent's."),
-      report,
-      history,
-      body,
-    );
-    load(body, async () => {
-      const blob = await patch();
-      return blob.size > LARGEST_SHOWN
-        ? empty("The patch is over 32 MiB.", h("p", "Download it to read it."))
-        : diff(await blob.text());
+  async function apply() {
+    const { files, digest } = shown;
+    const text = `This writes the ${count(files.length, "file")} shown. If the repo or the session has changed so that anything else would be written, nothing changes.`;
+    if (await confirm("Apply to the repo?", "Apply", h("p", text)))
+      await act("apply", { reviewed: digest });
+  }
+
+  async function applyWithMarkers() {
+    const marked = await review({ conflicts: "markers" });
+    if (await confirm("Apply with conflict markers?", "Apply", reviewView(marked)))
+      await act("apply", { conflicts: "markers", reviewed: marked.digest });
+  }
+
+  async function undo() {
+    const text =
+      "The repo's files get their earlier contents. If an edit since is in the way, nothing changes.";
+    if (await confirm("Take the apply back?", "Undo", h("p", text))) await act("undo", {});
+  }
+
+  async function branch() {
+    const name = h("input", { required: true, value: `glas/${runId}`, autocapitalize: "off" });
+    const held = await review({ branch: name.value });
+    const parts = [
+      h("p", "The repo gets a new branch. Its files and its other branches stay as they are."),
+      field("Branch name", name),
+      reviewView(held),
+    ];
+    if (await confirm("Apply as a branch", "Create the branch", parts))
+      await act("apply", { branch: name.value.trim(), reviewed: held.digest });
+  }
+
+  async function download() {
+    save(await (await request(path`runs/${runId}/patch`)).blob(), `${runId}.patch`);
+  }
+
+  /** Each review has an element of its own, so that a slow one cannot replace a newer one. */
+  function reviewAnew() {
+    const place = h("div");
+    shown = null;
+    fill(body, place);
+    load(place, async () => {
+      const latest = await review();
+      if (body.contains(place)) shown = latest;
+      redraw();
+      return reviewView(latest);
     });
   }
 
-  function update(run, later, hasRepo) {
+  function update(run, later) {
     if (!run.outcome)
       return refresh(
         element,
@@ -96,14 +102,26 @@ export function changes(acted) {
           h("p", "Until then, each call lists the files that it changed."),
         ),
       );
-    if (!run.changes?.files.length)
-      return refresh(element, empty(run.changes ? "No files changed." : "This run has no patch."));
-    if (!drawn) draw(run, hasRepo);
-    drawn = true;
+    if (run.outcome === "refused") return refresh(element, empty("This run has no patch."));
+    if (!element.contains(body))
+      fill(element, h("div.row", Object.values(buttons)), ofSubagent, report, history, body);
+    if (asOf !== later.length) reviewAnew();
+    asOf = later.length;
+
     const done = later.filter(({ type, status }) => type === "act.finished" && status === "ok");
-    applied = done.findLast(({ act }) => act.endsWith("apply"))?.act === "apply";
-    toggle.classList.toggle("primary", !applied);
-    refresh(toggle, applied ? "Undo the apply…" : "Apply to the repo…");
+    const times = (wanted) => done.filter(({ act }) => act === wanted).length;
+    const [pending, inConflict] = [shown?.kind === "pending", shown?.conflicts.length > 0];
+    const offered = {
+      apply: pending && !inConflict && shown.files.length > 0,
+      markers: pending && inConflict,
+      undo: times("apply") > times("unapply"),
+      branch: shown && shown.kind !== "sealed" && shown.files.length + shown.commits.length > 0,
+      download: run.changes?.files.length > 0,
+    };
+    const focused = Object.values(buttons).find((it) => it === document.activeElement);
+    for (const [name, it] of Object.entries(buttons)) it.hidden = !offered[name];
+    if (focused?.hidden) focus(element, { preventScroll: true });
+    ofSubagent.hidden = !run.parent_run_id;
     const line = (record) =>
       h(
         "li",
@@ -113,5 +131,5 @@ export function changes(acted) {
     refresh(history, done.map(line));
   }
 
-  return { element, update };
+  return { element, update, files: () => shown?.files };
 }

@@ -91,7 +91,7 @@ export function runFacts(run, journal) {
       ],
     ],
     ["Sandbox", sandboxFacts(run, journal)],
-    ["Repo", journal.request?.repo],
+    ["Repo", run.source?.repo ?? journal.request?.repo],
     ["References", refs.join(", ")],
     ["Started", date(run.started_at)],
     ["Parent", run.parent_run_id && runLink(run.parent_run_id)],

@@ -43,6 +43,15 @@ const NOTES = {
     "quiet",
     `${count(files.length, "file")} changed outside any call`,
   ],
+  "workspace.synced": ({ files, commit, conflicts = [] }) => [
+    conflicts.length ? "warn" : "quiet",
+    [
+      `The user's changes came in from the checkout: ${count(files.length, "file")}`,
+      files.length ? ` (${paths(files)})` : "",
+      commit ? `, at ${commit.slice(0, 12)}` : "",
+      conflicts.length ? `. In conflict, and kept as the agent had it: ${preview(conflicts.join(", "))}` : "",
+    ].join(""),
+  ],
 };
 
 export class Journal {

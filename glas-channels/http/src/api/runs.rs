@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use glas_core::approval::ApprovalMode;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
-use glas_core::harness::{Applied, RunFilter, RunOptions, Undone};
+use glas_core::harness::{RunFilter, RunOptions};
 use glas_core::journal::Record;
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::list::{List, Paging};
-use super::reply::{Accepted, Json, Patch};
+use super::reply::{Accepted, Json};
 use super::route::{Call, Nothing};
 
 const MAX_WAIT_SECONDS: u16 = 300;
@@ -149,38 +149,10 @@ pub(super) async fn journal(call: Call, _: Nothing) -> Result<Json<Journal>> {
     Ok(Json(Journal { records: journal.records, later: journal.later }))
 }
 
-pub(super) async fn patch(call: Call, _: Nothing) -> Result<Patch> {
-    call.server.harness.patch(&call.caller, &call.id).await.map(Patch)
-}
-
 pub(super) async fn bundle(call: Call, _: Nothing) -> Result<Json<Value>> {
     call.server.harness.bundle(&call.caller, &call.id).await.map(Json)
 }
 
 pub(super) async fn cancel(call: Call, _: Nothing, _: Nothing) -> Result<Json<ExecutionEvidence>> {
     call.server.harness.cancel(&call.caller, &call.id).await.map(Json)
-}
-
-/// Where a run's changes go.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Apply {
-    /// A new branch to make, in place of changing the source's files.
-    branch: Option<String>,
-}
-
-pub(super) async fn apply(call: Call, _: Nothing, body: Apply) -> Result<Json<Applied>> {
-    call.server.harness.apply(&call.caller, &call.id, body.branch.as_deref()).await.map(Json)
-}
-
-/// What to take back.
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Undo {
-    /// A call to reverse, in place of the apply.
-    call_id: Option<String>,
-}
-
-pub(super) async fn undo(call: Call, _: Nothing, body: Undo) -> Result<Json<Undone>> {
-    call.server.harness.undo(&call.caller, &call.id, body.call_id.as_deref()).await.map(Json)
 }

@@ -98,10 +98,16 @@ await scene("hostile text stays text", null, async () => {
 });
 
 await scene("the patch is saved, applied and taken back", null, async () => {
-  assert.equal(readFileSync(await download("Download patch"), "utf8"), glas("diff", first));
+  const sealed = readFileSync(await download("Download sealed patch"), "utf8");
+  assert.equal(sealed, glas("diff", first, "--sealed"));
+  await named("button", "Apply as a branch…").click();
+  await see(`+${HOSTILE}`, page.getByRole("dialog"));
+  await confirm("Create the branch");
+  await see(`Applied as the branch glas/${first}`);
   await named("button", "Apply to the repo…").click();
   await confirm("Apply");
   await see("Applied to the repo's files");
+  await see("This is what was applied.");
   assert(existsSync(`${REPO}/released`));
   await named("button", "Undo the apply…").click();
   await confirm("Undo");

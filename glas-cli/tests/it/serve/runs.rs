@@ -41,7 +41,12 @@ fn a_run_is_started_with_curl_followed_verified_applied_and_undone() {
         api.with("last-event-id", "3").events(run).filter_map(|it| it.id).collect();
     assert_eq!(resumed, (4..=journal.len() as u64).collect::<Vec<_>>());
 
-    assert_eq!(api.get(&at("patch")).is(200).body, world.glas(&["diff", run]).ok().stdout);
+    let sealed = world.glas(&["diff", run, "--sealed"]).ok().stdout;
+    assert_eq!(api.get(&at("patch")).is(200).body, sealed);
+    let review = api.get(&at("diff")).is(200).json();
+    assert_eq!(review, world.glas(&["diff", run, "--json"]).ok().json());
+    assert_eq!(review["patch"], world.glas(&["diff", run]).ok().stdout);
+    api.get(&at("diff?path=new.txt")).fails(400, "bad_request");
     world.write("cwd/bundle.json", api.get(&at("bundle")).is(200).body);
     world.write("cwd/key.pem", world.glas(&["key"]).ok().stdout);
     world.glas(&["verify", "bundle.json", "--key", "key.pem"]).ok();
@@ -50,7 +55,8 @@ fn a_run_is_started_with_curl_followed_verified_applied_and_undone() {
     assert_eq!(world.read("repo/new.txt"), "new\n");
     api.post(&at("undo"), &json!({})).is(200);
     assert!(!world.path("repo/new.txt").exists());
-    api.post(&at("apply"), &json!({ "branch": "work" })).is(200);
+    let reviewed = api.get(&at("diff?branch")).is(200).text("digest");
+    api.post(&at("apply"), &json!({ "branch": "work", "reviewed": reviewed })).is(200);
     assert_eq!(world.git(&["show", "work:new.txt"]), "new\n");
     let stored = api.get(&at("journal")).is(200).json();
     assert_eq!(stored["records"], json!(journal));
