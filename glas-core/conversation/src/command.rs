@@ -65,7 +65,7 @@ pub(crate) fn help(prefix: char) -> String {
         "new: begin a new session",
         "status: show what is going on",
         "stop: stop the run",
-        "diff: show the session's changes",
+        "diff: show what an apply would write",
         "undo: take back the last change",
         "help: show this",
     ];
