@@ -59,8 +59,8 @@ fn dispatch() -> Result<()> {
 
 fn bench(rows: &[&str]) -> Result<()> {
     let among = |names: &'static [&str]| move |row: &&str| names.contains(row);
-    let plain =
-        !rows.is_empty() && rows.iter().all(among(&["native", "growth", "large", "tenfold"]));
+    let plain = !rows.is_empty()
+        && rows.iter().all(among(&["native", "growth", "large", "tenfold", "disk", "bulk"]));
     let others = if plain { Purpose::Sandbox } else { Purpose::Agents };
     let peers = rows.iter().any(among(&["--peers", "peers"]));
     provision::install(if peers { Purpose::Peers } else { others })?;

@@ -22,6 +22,8 @@ pub(crate) enum Gauge {
     Time,
     /// The most that its processes hold, in MiB.
     Memory,
+    /// The most that it holds itself, without the processes that it starts.
+    OwnMemory,
 }
 
 impl Gauge {
@@ -31,7 +33,8 @@ impl Gauge {
             return Ok((ended, milliseconds(time)));
         }
         let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let (ended, peak) = memory::watch(child.id(), || child.wait_with_output())?;
+        let watch = if let Self::OwnMemory = self { memory::watch_alone } else { memory::watch };
+        let (ended, peak) = watch(child.id(), || child.wait_with_output())?;
         Ok((ended?, peak))
     }
 }
@@ -39,6 +42,14 @@ impl Gauge {
 /// One figure of a new session with that many shell calls.
 pub(crate) fn measure(scratch: &Scratch, run: (Gauge, u32)) -> Result<f64> {
     Ok(checked_run(scratch, &mut command(scratch), run, "")?.0)
+}
+
+/// Sets the data folder aside for a new one, which has a store and has seen only the usual repo.
+pub(crate) fn renew_data_folder(scratch: &Scratch) -> Result<()> {
+    // Nothing is removed: ext4 is slow to hand out inodes that it has just freed.
+    fs_err::create_dir_all(scratch.path("glas"))?;
+    fs_err::rename(scratch.path("glas"), tempfile::tempdir_in(scratch.path(""))?.keep())?;
+    measure(scratch, (Gauge::Time, 1)).map(drop)
 }
 
 /// The milliseconds that each call after the first adds to what `run` measures.

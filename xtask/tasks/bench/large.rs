@@ -24,6 +24,7 @@ pub(crate) fn measure(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
         anyhow::Ok(milliseconds(time))
     };
     let round = || {
+        harness::renew_data_folder(scratch)?;
         // Nothing is removed meanwhile: ext4 is slow to hand out inodes that it has just freed.
         baseline("sync", &[])?;
         let copy = format!("../copy-{}", copies.next().unwrap_or(0));
@@ -35,12 +36,16 @@ pub(crate) fn measure(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
         let (later, small) =
             (go_on(scratch, &large, (Gauge::Time, 1))?, start(scratch, ".", Gauge::Time)?.1);
         let call = |session| harness::further_call(calls, |run| go_on(scratch, session, run));
-        Ok([[first, copy], [later, status], [call(&large)?, call(&small)?]])
+        let calls = [call(&large)?, call(&small)?];
+        baseline("sync", &[])?;
+        let (again, _) = start(scratch, "../large", Gauge::Time)?;
+        Ok([[first, copy], [later, status], [again, status], calls])
     };
     let rounds = effort.rounds(ROUNDS, round)?;
     let rows = [
         ("A first run with one call, in 50,000 files", 1.0, "`cp -r`"),
         ("A later run of that session", 2.0, "`git status`"),
+        ("A new session on that repo, once it has been seen", 4.0, "`git status`"),
         ("A call that changes one of those files", 2.0, "in a small repo"),
     ];
     let row = |(place, (name, most, baseline))| {

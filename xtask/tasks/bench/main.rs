@@ -6,8 +6,10 @@ mod agents;
 mod background;
 mod bare;
 mod baselines;
+mod bulk;
 mod chart;
 mod claude;
+mod disk;
 mod fleet;
 mod growth;
 mod harness;
@@ -38,6 +40,8 @@ const MEASURES: &[(&str, &[&str], Measure)] = &[
     ("large", &["", "--peers"], large::measure),
     ("growth", &[""], growth::measure),
     ("tenfold", &[""], tenfold::measure),
+    ("disk", &[""], disk::measure),
+    ("bulk", &[""], bulk::measure),
     ("notes", &[""], notes::measure),
     ("ssh", &[""], ssh::measure),
     ("crowd", &[""], serve::crowd),

@@ -1,4 +1,4 @@
-//! The memory of a process and all its descendants, with shared pages counted once.
+//! The memory of a process, alone or with all its descendants.
 
 use std::fs::{read_dir, read_to_string};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,12 +8,21 @@ use anyhow::{Result, ensure};
 
 /// Samples the tree below `root` until `wait` returns, and gives the peak in MiB.
 pub(crate) fn watch<T>(root: u32, wait: impl FnOnce() -> T) -> Result<(T, f64)> {
+    peak_of(|| tree_kib(root), wait)
+}
+
+/// As [`watch`], for the kernel's high-water mark of that process alone.
+pub(crate) fn watch_alone<T>(process: u32, wait: impl FnOnce() -> T) -> Result<(T, f64)> {
+    peak_of(|| field(process, "status", "VmHWM:").unwrap_or(0), wait)
+}
+
+fn peak_of<T>(kib: impl Fn() -> u32 + Sync, wait: impl FnOnce() -> T) -> Result<(T, f64)> {
     let (over, mut peak) = (AtomicBool::new(false), 0);
     let result = std::thread::scope(|scope| {
         scope.spawn(|| {
             let mut previous = 0;
             while !over.load(Ordering::Relaxed) {
-                let now = tree_kib(root);
+                let now = kib();
                 // Between vfork and exec a child reports its parent's memory as its own, so a
                 // level counts once two samples in a row reach it.
                 peak = peak.max(now.min(previous));

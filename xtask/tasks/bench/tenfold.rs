@@ -49,7 +49,10 @@ fn calls(scratch: &Scratch, calls: u32) -> Result<Run<'_>> {
 
 fn files(scratch: &Scratch, files: u32) -> Result<Run<'_>> {
     large::make_repo(scratch, "large", files)?;
-    Ok(Box::new(|gauge| Ok(large::start(scratch, "../large", gauge)?.0)))
+    Ok(Box::new(|gauge| {
+        harness::renew_data_folder(scratch)?;
+        Ok(large::start(scratch, "../large", gauge)?.0)
+    }))
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "the same signature as the others")]
