@@ -29,3 +29,4 @@ mod settings;
 mod support;
 mod tool_suite;
 mod verify;
+mod workspace;

@@ -12,9 +12,9 @@ pub(super) const FOR_PACKAGES: [Package; 3] = [BUBBLEWRAP, GIT, DPKG];
 pub(super) const FOR_CONVERTER: [Package; 3] = [BUBBLEWRAP, GIT, PYTHON];
 pub(super) const FOR_AGENTS: [Package; 11] =
     [BUBBLEWRAP, GIT, NODE, NPM, RIPGREP, PYTHON, SSH, SSHD, CURL, OPENSSL, POSTGRES];
-pub(super) const FOR_TESTS: [Package; 15] = [
+pub(super) const FOR_TESTS: [Package; 17] = [
     BUBBLEWRAP, GIT, PYTHON, NODE, NPM, RIPGREP, CURL, JQ, OPENSSL, SSH, SSHD, CHROMIUM, DOVECOT,
-    POSTGRES, DPKG,
+    POSTGRES, DPKG, GIT_CRYPT, GIT_LFS,
 ];
 
 const BUBBLEWRAP: Package = Package::new("bubblewrap", &["bwrap", "--version"]);
@@ -24,6 +24,8 @@ const CURL: Package = Package::new("curl", &["curl", "--version"]);
 const DOVECOT: Package = Package::new("dovecot", &["sh", "-c", "ls /usr/lib*/dovecot/imap"]);
 const DPKG: Package = Package::new("dpkg-dev", &["dpkg-shlibdeps", "--version"]);
 const GIT: Package = Package::new("git", &["git", "--version"]);
+const GIT_CRYPT: Package = Package::new("git-crypt", &["git-crypt", "--version"]);
+const GIT_LFS: Package = Package::new("git-lfs", &["git-lfs", "version"]);
 const JQ: Package = Package::new("jq", &["jq", "--version"]);
 const NODE: Package = Package::new("nodejs", &["node", "--version"]);
 const NPM: Package = Package::new("npm", &["npm", "--version"]);
