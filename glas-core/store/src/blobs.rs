@@ -1,4 +1,4 @@
-//! Patches and sessions' files, each stored once under its digest for as long as something uses it.
+//! Small patches and sessions' files, each stored once under its digest for as long as something uses it.
 
 use glas_core::Result;
 use glas_core::digest::Digest;
@@ -6,7 +6,8 @@ use glas_core::digest::Digest;
 use crate::worker::Terms;
 use crate::{Store, Transaction};
 
-const APART: Terms = Terms { access: Terms::FREE.access, subject: None, lease: None, apart: true };
+pub(crate) const APART: Terms =
+    Terms { access: Terms::FREE.access, subject: None, lease: None, apart: true };
 
 impl Store {
     /// Keeps `blobs` for `user`, a run or a session.

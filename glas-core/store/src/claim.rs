@@ -46,7 +46,16 @@ impl Store {
 
     /// As [`try_claim`](Self::try_claim), for something that only this machine has.
     pub fn try_claim_here(&self, name: &str) -> Result<Option<Claim>> {
-        self.lock(name).map_err(|error| {
+        let locked = match self.lock(name) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded) =>
+            {
+                self.reserve.give_up_half();
+                self.lock(name)
+            }
+            locked => locked,
+        };
+        locked.map_err(|error| {
             Error::new(Code::STORE_UNAVAILABLE, format!("the store cannot be written: {error}"))
                 .hint("make its folder writable for this user, and check that its disk is not full")
         })
@@ -61,16 +70,20 @@ impl Store {
             };
             let _ = self.queue(Job::new(Terms::FREE, ring, drop));
         } else if let Ok(sender) =
-            pipe::OpenOptions::new().open_sender(self.claims.join(name).with_extension("bell"))
+            pipe::OpenOptions::new().open_sender(self.claims().join(name).with_extension("bell"))
         {
             // A full pipe has already been rung.
             let _ = rustix::io::write(&sender, b"!");
         }
     }
 
+    fn claims(&self) -> PathBuf {
+        self.folder.join("claims")
+    }
+
     fn lock(&self, name: &str) -> io::Result<Option<Claim>> {
-        fs_err::create_dir_all(&self.claims)?;
-        let path = self.claims.join(name);
+        fs_err::create_dir_all(self.claims())?;
+        let path = self.claims().join(name);
         loop {
             let lock = fs_err::File::create(&path)?;
             match lock.file().try_lock() {

@@ -10,8 +10,11 @@ mod engine;
 mod journal;
 mod lease;
 mod param;
+mod patches;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod repos;
+mod reserve;
 mod runs;
 mod sandboxes;
 mod sessions;
@@ -33,6 +36,8 @@ use crate::engine::{Access, Engine};
 pub use crate::journal::{Chain, is_channel_chain};
 use crate::lease::Leases;
 pub use crate::lease::Watch;
+pub use crate::patches::MAX_PATCH_BYTES;
+use crate::reserve::Reserve;
 pub use crate::runs::{Span, StoredRun};
 pub use crate::sandboxes::StoredSandbox;
 pub use crate::sessions::{Act, Busy, Handover, StoredSession};
@@ -62,7 +67,8 @@ pub struct Database {
 pub struct Store {
     jobs: mpsc::Sender<Message>,
     name: Arc<str>,
-    claims: PathBuf,
+    folder: PathBuf,
+    reserve: Arc<Reserve>,
     /// Only with PostgreSQL.
     leases: Option<Arc<Leases>>,
     written: Arc<AtomicBool>,
@@ -72,7 +78,7 @@ impl Store {
     /// Opens the SQLite store in `folder`, creating or migrating it as needed.
     pub async fn open(folder: &Path) -> Result<Self> {
         let file = folder.join(sqlite::FILE);
-        Self::start(folder, None, move || Ok(Box::new(Sqlite::open(&file)?))).await
+        Self::start(folder, None, move |reserve| Ok(Box::new(Sqlite::open(&file, &reserve)?))).await
     }
 
     /// Opens the store in `database` for the machine whose data is in `folder`.
@@ -87,19 +93,25 @@ impl Store {
     async fn start(
         folder: &Path,
         leases: Option<Arc<Leases>>,
-        open: impl FnOnce() -> Result<Box<dyn Engine>> + Send + 'static,
+        open: impl FnOnce(Arc<Reserve>) -> Result<Box<dyn Engine>> + Send + 'static,
     ) -> Result<Self> {
         let (jobs, queue) = mpsc::channel();
         let (opened, outcome) = oneshot::channel();
-        std::thread::Builder::new().name("store".into()).spawn(move || match open() {
-            Ok(engine) => {
-                let _ = opened.send(Ok(engine.name().into()));
-                serve(engine, &queue);
+        let reserve = Reserve::of(folder);
+        let kept = Arc::clone(&reserve);
+        std::thread::Builder::new().name("store".into()).spawn(move || {
+            match open(Arc::clone(&kept)) {
+                Ok(engine) => {
+                    let _ = opened.send(Ok(engine.name().into()));
+                    // Nobody waits for this, and it is nearly always there.
+                    kept.fill();
+                    serve(engine, &queue);
+                }
+                Err(error) => drop(opened.send(Err(error))),
             }
-            Err(error) => drop(opened.send(Err(error))),
         })?;
         let name = outcome.await.map_err(|_| closed())??;
-        Ok(Self { jobs, name, claims: folder.join("claims"), leases, written: Arc::default() })
+        Ok(Self { jobs, name, folder: folder.to_owned(), reserve, leases, written: Arc::default() })
     }
 
     /// Its file, or its URL without a password.
@@ -149,6 +161,16 @@ impl Store {
         self.written.load(Ordering::Relaxed)
     }
 
+    /// Frees the few MiB that are set aside for a full disk. They are set aside again once there is room.
+    pub async fn give_up_reserve(&self) -> Result<()> {
+        let reserve = Arc::clone(&self.reserve);
+        blocking(move || {
+            reserve.give_up();
+            Ok(())
+        })
+        .await
+    }
+
     /// Finishes the queued jobs and closes the database. Later jobs fail.
     pub async fn close(&self) {
         let (closed, wait) = oneshot::channel();
@@ -180,6 +202,13 @@ impl Store {
     fn queue(&self, job: Job) -> Result<()> {
         self.jobs.send(Message::Job(job)).map_err(|_| closed())
     }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|error| Error::new(Code::INTERNAL, error.to_string()))?
 }
 
 fn closed() -> Error {

@@ -25,7 +25,8 @@ use crate::transaction::{Transaction, transact};
 use crate::{Database, Durability, Store};
 
 /// A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/postgres/1.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/postgres/1.sql"), include_str!("../migrations/postgres/2.sql")];
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(200);
 
 const LOCK: &str = "SELECT pg_advisory_xact_lock(hashtextextended(name, 0))
@@ -41,7 +42,7 @@ impl Store {
         let address = Address::parse(database)?;
         let leases = Arc::new(Leases::new(database.lease));
         let kept = Arc::downgrade(&leases);
-        let open = move || {
+        let open = move |_| {
             let postgres = Postgres::open(address.clone())?;
             keeper::start(address, kept)?;
             Ok(Box::new(postgres) as Box<dyn Engine>)

@@ -1,4 +1,4 @@
-//! Runs, their evidence and their patches.
+//! Runs and their evidence.
 
 use glas_core::actor::Actor;
 use glas_core::digest::Digest;
@@ -139,13 +139,6 @@ impl Transaction<'_> {
             "SELECT cancelled_by FROM runs WHERE id = ?1 AND cancelled_by IS NOT NULL",
             &[&run_id],
         )
-    }
-
-    /// A run's patch, which is kept as a blob. An empty one is not stored.
-    pub fn patch(&self, run_id: &str) -> Result<Vec<u8>> {
-        let sql = "SELECT bytes FROM blob_uses JOIN blobs USING (digest) WHERE user_id = ?1 AND digest = ?2";
-        let Some(changes) = self.run(run_id)?.evidence.changes else { return Ok(Vec::new()) };
-        Ok(self.value(sql, &[&run_id, &changes.patch_digest.as_str()])?.unwrap_or_default())
     }
 }
 

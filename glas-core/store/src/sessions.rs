@@ -9,8 +9,8 @@ use glas_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Transaction;
 use crate::transaction::Row;
+use crate::{Transaction, repos};
 
 /// A session, with what its next owner must know.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,8 +72,9 @@ impl Transaction<'_> {
     pub fn put_session(&self, stored: &StoredSession) -> Result<()> {
         let session = &stored.session;
         self.execute(
-            "INSERT INTO sessions (id, actor, listed, busy, state, doc) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-             ON CONFLICT (id) DO UPDATE SET listed = ?3, busy = ?4, state = ?5, doc = ?6",
+            "INSERT INTO sessions (id, actor, listed, busy, state, doc, repo)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+             ON CONFLICT (id) DO UPDATE SET listed = ?3, busy = ?4, state = ?5, doc = ?6, repo = ?7",
             &[
                 &session.id,
                 &session.actor.to_string(),
@@ -81,6 +82,7 @@ impl Transaction<'_> {
                 &stored.busy.is_some(),
                 &session.state.to_string(),
                 &serde_json::to_string(stored)?,
+                &session.repo.as_deref().and_then(repos::indexed),
             ],
         )
     }
@@ -88,6 +90,23 @@ impl Transaction<'_> {
     pub fn session(&self, id: &str) -> Result<StoredSession> {
         let mut found = self.rows("SELECT doc, state FROM sessions WHERE id = ?1", &[&id], read)?;
         found.pop().ok_or_else(|| StoredSession::unknown(id))
+    }
+
+    /// The listed session that a person means: an id, or the start of exactly one. With `actor`,
+    /// only that actor's sessions exist.
+    pub fn find_session(&self, name: &str, actor: Option<&Actor>) -> Result<StoredSession> {
+        let start = name.trim().to_ascii_lowercase();
+        let mut found = self.rows(
+            "SELECT doc, state FROM sessions WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != ''
+             AND listed AND (actor = ?2 OR ?2 IS NULL) LIMIT 2",
+            &[&start, &actor.map(Actor::to_string)],
+            read,
+        )?;
+        if found.len() > 1 {
+            let cause = format!("several sessions start with `{start}`");
+            return Err(Error::new(Code::BAD_REQUEST, cause).hint("give more of the id"));
+        }
+        found.pop().ok_or_else(|| StoredSession::unknown(name))
     }
 
     /// Changes a session in place.
@@ -156,6 +175,7 @@ impl Transaction<'_> {
         self.empty_session(id)?;
         for run_id in self.values::<String>("SELECT id FROM runs WHERE session_id = ?1", &[&id])? {
             self.release_blobs(&run_id)?;
+            self.execute("DELETE FROM patch_pieces WHERE run_id = ?1", &[&run_id])?;
             self.execute("DELETE FROM records WHERE run_id = ?1", &[&run_id])?;
         }
         [

@@ -1,8 +1,12 @@
 //! The SQLite file: opening it, migrating it, and naming what is wrong with it.
 
+mod long_write;
+mod shrink;
+
 use std::cell::Cell;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use glas_core::{Code, Error, Result};
@@ -12,37 +16,85 @@ use rusqlite::{Connection, ErrorCode, params_from_iter};
 use crate::Durability;
 use crate::engine::{Access, Engine, pending};
 use crate::param::Params;
+use crate::reserve::Reserve;
 use crate::transaction::{Transaction, transact};
 
 /// The store's file in a data folder.
 pub(crate) const FILE: &str = "store.db";
 
 /// A released one is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("../migrations/sqlite/1.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("../migrations/sqlite/1.sql"), include_str!("../migrations/sqlite/2.sql")];
 
 /// How long another process may hold the write lock.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
+/// What the log is cut to after a large write. It is above the size at which the log starts over.
+const LOG_BYTES: u32 = 8 << 20;
 
 pub(crate) struct Sqlite {
     connection: Connection,
+    file: PathBuf,
     name: String,
+    reserve: Arc<Reserve>,
     durability: Cell<Option<Durability>>,
 }
 
 impl Sqlite {
-    pub(crate) fn open(file: &Path) -> Result<Self> {
+    /// Even reading needs room, for the index of the log.
+    pub(crate) fn open(file: &Path, reserve: &Arc<Reserve>) -> Result<Self> {
+        reserve.make_room();
+        match Self::try_open(file, reserve) {
+            Err(_) if reserve.is_short() => Self::try_open(file, reserve),
+            opened => opened,
+        }
+    }
+
+    fn try_open(file: &Path, reserve: &Arc<Reserve>) -> Result<Self> {
         let name = file.display().to_string();
         let connection = connect(file).map_err(|error| explain(&name, &error))?;
-        let sqlite = Self { connection, name, durability: Cell::default() };
-        if !transact(&sqlite, Access::Read, &[], missing)?.is_empty() {
-            sqlite.checked(sqlite.use_write_ahead_log())?;
-            transact(&sqlite, Access::Write(Durability::Ordered), &[], migrate)?;
+        let (file, reserve) = (file.to_owned(), Arc::clone(reserve));
+        let sqlite = Self { connection, file, name, reserve, durability: Cell::default() };
+        let missing = transact(&sqlite, Access::Read, &[], missing)?;
+        let is_new = missing.len() == MIGRATIONS.len();
+        if is_new {
+            // Only a file without a page takes this, which lets it shrink in steps.
+            sqlite.batch("PRAGMA auto_vacuum = INCREMENTAL")?;
         }
+        if !missing.is_empty() {
+            sqlite.checked(sqlite.use_write_ahead_log())?;
+            transact(&sqlite, Access::Write(Durability::Ordered), &[], |store| {
+                // A large store takes long. The lock is dropped after the commit.
+                let lock = (!is_new).then(|| long_write::begin(&sqlite.file)).transpose()?;
+                migrate(store).map(|()| lock)
+            })?;
+        }
+        sqlite.checked(sqlite.connection.pragma_update(None, "journal_size_limit", LOG_BYTES))?;
         Ok(sqlite)
     }
 
     fn checked<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
-        result.map_err(|error| explain(&self.name, &error))
+        result.map_err(|error| {
+            // A quota, and a log that cannot be made, are told as other faults.
+            if let Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure | ErrorCode::CannotOpen) =
+                error.sqlite_error_code()
+            {
+                self.reserve.give_up_half();
+            }
+            explain(&self.name, &error)
+        })
+    }
+
+    fn lock_for_writing(&self) -> rusqlite::Result<()> {
+        let lock = || self.connection.prepare_cached("BEGIN IMMEDIATE")?.execute(()).map(drop);
+        match lock() {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && long_write::wait(&self.file) =>
+            {
+                lock()
+            }
+            locked => locked,
+        }
     }
 
     /// This switch does not wait for a lock as other statements do, and first runs can race for it.
@@ -83,7 +135,8 @@ impl Engine for Sqlite {
                     })?;
                     self.durability.set(Some(durability));
                 }
-                self.send("BEGIN IMMEDIATE", &[])?;
+                self.reserve.make_room();
+                self.checked(self.lock_for_writing())?;
             }
         }
         Ok(Vec::new())

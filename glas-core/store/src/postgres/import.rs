@@ -7,12 +7,13 @@ use glas_core::{Code, Error, Result};
 use crate::Store;
 use crate::engine::Access;
 use crate::param::Param;
+use crate::reserve::Reserve;
 use crate::sqlite::{self, Sqlite};
 use crate::transaction::{Transaction, transact};
 use crate::worker::Terms;
 
-const TABLES: [(&str, &str); 9] = [
-    ("sessions", "seq, id, actor, listed, busy, state, doc"),
+const TABLES: [(&str, &str); 10] = [
+    ("sessions", "seq, id, actor, listed, busy, state, doc, repo, terminal_run"),
     ("session_log", "seq, session_id, doc"),
     (
         "runs",
@@ -20,6 +21,7 @@ const TABLES: [(&str, &str); 9] = [
     ),
     ("blobs", "digest, bytes"),
     ("blob_uses", "user_id, digest"),
+    ("patch_pieces", "run_id, digest, seq, bytes"),
     ("records", "position, run_id, later, seq, kind, hash, doc"),
     ("channel_state", "channel, key, doc"),
     ("approvals", "seq, id, session_id, live, doc"),
@@ -30,9 +32,10 @@ impl Store {
     /// Copies all of the SQLite store in `folder`, or nothing. That store is only read. A copy that
     /// has been made before stays.
     pub async fn import(&self, folder: &Path) -> Result<()> {
-        let file = folder.join(sqlite::FILE);
+        let (file, reserve) = (folder.join(sqlite::FILE), Reserve::of(folder));
         let import = move |target: &Transaction<'_>| {
-            transact(&Sqlite::open(&file)?, Access::Read, &[], |source| copy(source, target))
+            let source = Sqlite::open(&file, &reserve)?;
+            transact(&source, Access::Read, &[], |source| copy(source, target))
         };
         self.call(Terms { apart: true, ..Terms::FREE }, import).await
     }

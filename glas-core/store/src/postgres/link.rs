@@ -12,8 +12,9 @@ use super::address::Address;
 use super::values::Bound;
 use crate::param::Params;
 
-/// Bounds the memory of what waits to be sent.
+/// These bound the memory of what waits to be sent.
 const MAX_QUEUED: usize = 256;
+const LARGE_BYTES: usize = 1 << 20;
 
 pub(super) struct Link {
     address: Address,
@@ -46,7 +47,11 @@ impl Link {
     }
 
     pub(super) async fn queue(&mut self, sql: &str, params: Params<'_>) -> Result<()> {
-        if self.queued.len() >= MAX_QUEUED {
+        let is_large =
+            |param: &Bound| matches!(param, Bound::Bytes(all) if all.len() >= LARGE_BYTES);
+        if self.queued.len() >= MAX_QUEUED
+            || self.queued.last().is_some_and(|(_, params)| params.iter().any(is_large))
+        {
             self.flush().await?;
         }
         let statement = if let Some(statement) = self.prepared.get(sql) {

@@ -20,9 +20,12 @@ macro_rules! on_both {
 }
 
 mod claims;
+mod patches;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod records;
+mod repos;
+mod room;
 mod sharing;
 mod versions;
 
