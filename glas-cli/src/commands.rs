@@ -70,5 +70,7 @@ impl Own {
 }
 
 fn operator() -> Caller {
-    Caller::operator(setup::user(), "terminal")
+    let mut caller = Caller::operator(setup::user(), "terminal");
+    caller.folder = std::env::current_dir().ok();
+    caller
 }

@@ -22,7 +22,8 @@ use crate::{Code, Error, Result, async_trait};
 /// The gateway, as channels and embedding programs use it. Only Glas implements it.
 ///
 /// Wherever a method takes a `run`, that is a run's id, the start of exactly one, or `last` for the
-/// caller's newest run without a parent.
+/// caller's newest run without a parent. With a [`Caller::folder`] in a checkout, `last` is that
+/// checkout's newest run from the command line, and no method changes another repo's run by it.
 #[async_trait]
 pub trait Harness: Send + Sync {
     /// Accepts a request and starts its run, which may first wait for its turn. A malformed
@@ -91,7 +92,7 @@ pub trait Harness: Send + Sync {
         page: Page,
     ) -> Result<Vec<ExecutionEvidence>>;
 
-    /// One session, by its whole id or as `last`.
+    /// One session, by its id, the start of exactly one, or `last`.
     async fn session(&self, caller: &Caller, session_id: &str) -> Result<Session>;
 
     /// Sessions, newest first.

@@ -5,9 +5,10 @@ use std::path::Path;
 use glas_core::actor::{Actor, Caller};
 use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
-use glas_store::{StoredRun, StoredSession};
+use glas_store::{StoredRun, StoredSession, Transaction};
 
 use crate::Gateway;
+use crate::checkout::Checkout;
 
 const MAX_MISSING_FOLDERS: usize = 16;
 
@@ -81,10 +82,15 @@ pub(crate) fn names_profile(name: &str, profile_ref: &str) -> bool {
 }
 
 impl Gateway {
+    /// The run that a command which only reads means.
     pub(crate) async fn visible_run(&self, caller: &Caller, name: &str) -> Result<StoredRun> {
-        self.recover_all().await?;
-        let (name, actor) = (name.to_owned(), only_actor(caller));
-        self.store.read(move |store| store.find_run(&name, actor.as_ref())).await
+        self.named_run(caller, name, Purpose::Reading).await
+    }
+
+    /// As [`visible_run`](Self::visible_run), for a command that changes something. Inside a
+    /// checkout, `last` is then never a run on another repo.
+    pub(crate) async fn run_to_act_on(&self, caller: &Caller, name: &str) -> Result<StoredRun> {
+        self.named_run(caller, name, Purpose::Acting).await
     }
 
     /// Seeing a session is not enough to act in it: an operator may have started it for this actor.
@@ -93,16 +99,90 @@ impl Gateway {
         check_reach(caller, &session.profile_ref, &session)
     }
 
-    /// `last` is the session of the newest run.
-    pub(crate) async fn visible_session(&self, caller: &Caller, id: &str) -> Result<StoredSession> {
-        let mut wanted = id.trim().to_ascii_lowercase();
-        if wanted == "last" {
-            wanted = self.visible_run(caller, "last").await?.session_id;
+    /// By its id or the start of that. `last` is the session of the run that `last` is.
+    pub(crate) async fn visible_session(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<StoredSession> {
+        self.named_session(caller, name, Purpose::Reading).await
+    }
+
+    /// As [`run_to_act_on`](Self::run_to_act_on), for a session.
+    pub(crate) async fn session_to_act_on(
+        &self,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<StoredSession> {
+        self.named_session(caller, name, Purpose::Acting).await
+    }
+
+    async fn named_run(&self, caller: &Caller, name: &str, purpose: Purpose) -> Result<StoredRun> {
+        self.recover_all().await?;
+        let folder = caller.folder.clone().filter(|_| is_last(name));
+        let (name, actor) = (name.to_owned(), only_actor(caller));
+        let find = move |store: &Transaction<'_>| {
+            let checkout = folder.map(|folder| Checkout::around(store, &folder)).transpose()?;
+            let Some(checkout) = checkout.flatten() else {
+                return store.find_run(&name, actor.as_ref());
+            };
+            if let Some(own) = checkout.last_run(store, actor.as_ref())? {
+                return Ok(own);
+            }
+            let newest = store.find_run(&name, actor.as_ref())?;
+            if purpose == Purpose::Acting {
+                check_is_not_elsewhere(
+                    &newest,
+                    &store.session(&newest.session_id)?.session,
+                    &checkout,
+                )?;
+            }
+            Ok(newest)
+        };
+        self.store.read(find).await
+    }
+
+    async fn named_session(
+        &self,
+        caller: &Caller,
+        name: &str,
+        purpose: Purpose,
+    ) -> Result<StoredSession> {
+        let (given, actor) = (name.to_owned(), only_actor(caller));
+        if !is_last(name) {
+            return self.store.read(move |store| store.find_session(&given, actor.as_ref())).await;
         }
-        let stored = self.store.read(move |store| store.session(&wanted)).await?;
+        let run = self.named_run(caller, name, purpose).await?;
+        let stored = self.stored_session(&run.session_id).await?;
         if !stored.listed || !may_see(caller, &stored.session.actor) {
-            return Err(StoredSession::unknown(id));
+            return Err(StoredSession::unknown(name));
         }
         Ok(stored)
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Reading,
+    Acting,
+}
+
+fn is_last(name: &str) -> bool {
+    name.trim().eq_ignore_ascii_case("last")
+}
+
+fn check_is_not_elsewhere(run: &StoredRun, session: &Session, checkout: &Checkout) -> Result<()> {
+    let repo = match (&session.repo, &session.remote) {
+        (Some(repo), _) if !checkout.holds(repo) => repo.display().to_string(),
+        (None, Some(remote)) => remote.url.clone(),
+        _ => return Ok(()),
+    };
+    let (run_id, top) = (&run.evidence.run_id, checkout.top.display());
+    let cause = format!(
+        "{top} has no run from the command line, and the newest run, {run_id}, works on {repo}"
+    );
+    Err(Error::new(Code::BAD_REQUEST, cause).hint(format!(
+        "if you mean that one, give {run_id} or its session {} in place of `last`",
+        session.id
+    )))
 }

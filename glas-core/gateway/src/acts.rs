@@ -34,7 +34,8 @@ pub(crate) struct Subject {
 
 impl Gateway {
     pub(crate) async fn subject(&self, caller: &Caller, run: &str) -> Result<Subject> {
-        let run = self.ended_run(caller, run).await?;
+        let id = self.run_to_act_on(caller, run).await?.evidence.run_id;
+        let run = self.ended_run(caller, &id).await?;
         self.check_reach_of(caller, &run.session_id).await?;
         let session = self.own(&run.session_id).await?;
         Ok(Subject {

@@ -41,7 +41,7 @@ impl Harness for Gateway {
     }
 
     async fn cancel(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence> {
-        let run = self.visible_run(caller, run).await?;
+        let run = self.run_to_act_on(caller, run).await?;
         if run.evidence.outcome.is_none() {
             self.check_reach_of(caller, &run.session_id).await?;
         }
@@ -88,7 +88,7 @@ impl Harness for Gateway {
     }
 
     async fn end_session(&self, caller: &Caller, session_id: &str) -> Result<Session> {
-        let id = self.visible_session(caller, session_id).await?.session.id;
+        let id = self.session_to_act_on(caller, session_id).await?.session.id;
         self.check_reach_of(caller, &id).await?;
         self.end(&self.own(&id).await?, Some(&caller.actor), "asked").await
     }

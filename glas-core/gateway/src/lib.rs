@@ -7,6 +7,7 @@ mod access;
 mod acts;
 mod approvals;
 mod audience;
+mod checkout;
 mod credentials;
 mod depot;
 mod door;

@@ -56,7 +56,8 @@ impl Channel for Attach {
     async fn command(&self, invocation: Invocation) -> Result<Status> {
         let Invocation { harness, user, arguments, .. } = invocation;
         let run = arguments.subcommand().and_then(|(_, own)| own.get_one::<String>("run"));
-        let caller = Caller::operator(user, ID);
+        let mut caller = Caller::operator(user, ID);
+        caller.folder = std::env::current_dir().ok();
         let run = harness.evidence(&caller, run.map_or("", String::as_str)).await?;
         let no_screen = || {
             Error::new(Code::NOT_FOUND, format!("the run {} has no screen", run.run_id)).hint(

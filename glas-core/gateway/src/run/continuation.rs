@@ -21,7 +21,7 @@ impl Gateway {
         session_id: &str,
     ) -> Result<Option<Started>> {
         self.recover_all().await?;
-        let stored = self.visible_session(caller, session_id).await?;
+        let stored = self.session_to_act_on(caller, session_id).await?;
         let (session, asked) = (stored.session, stored.handover.approvals);
         if asked.is_empty() || session.state == SessionState::Dead {
             return Ok(None);

@@ -11,6 +11,7 @@ use glas_core::session::Session;
 use glas_store::Durability;
 
 use super::Run;
+use crate::checkout::TERMINAL;
 use crate::prove::ProofStarted;
 use crate::recorder::Recorder;
 use crate::records::{Pinned, ProfileResolved, RunStarted};
@@ -41,6 +42,9 @@ impl Run {
                     writer.store.put_session(&session)?;
                 }
                 writer.store.put_run(&run)?;
+                if started.channel == TERMINAL && !writer.recorder.is_subagent() {
+                    writer.store.mark_terminal_run(&run)?;
+                }
                 writer.record(&started)?;
                 pinned.iter().try_for_each(|pinned| writer.record(pinned))?;
                 proof.iter().try_for_each(|proof| writer.record(proof))

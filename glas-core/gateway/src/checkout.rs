@@ -1,0 +1,53 @@
+//! The checkout that a person stands in, which decides what `last` is.
+
+use std::path::{Path, PathBuf};
+
+use glas_core::Result;
+use glas_core::actor::Actor;
+use glas_store::{StoredRun, Transaction};
+
+/// The channel of the command line.
+pub(crate) const TERMINAL: &str = "terminal";
+
+/// A git checkout, or a plain folder that some run named as its repo.
+pub(crate) struct Checkout {
+    pub(crate) top: PathBuf,
+}
+
+impl Checkout {
+    /// The innermost one that holds `folder`.
+    pub(crate) fn around(store: &Transaction<'_>, folder: &Path) -> Result<Option<Self>> {
+        // Sessions name their repos with links resolved.
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        if let Some(top) = folder.ancestors().find(|above| is_git_top(above)) {
+            return Ok(Some(Self { top: top.to_owned() }));
+        }
+        for above in folder.ancestors() {
+            if store.is_repo(above)? {
+                return Ok(Some(Self { top: above.to_owned() }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether `repo` is this checkout or a folder of it. A nested repo or a linked worktree is not.
+    pub(crate) fn holds(&self, repo: &Path) -> bool {
+        repo.starts_with(&self.top)
+            && !repo.ancestors().take_while(|above| *above != self.top).any(is_git_top)
+    }
+
+    /// Its newest run from the command line.
+    pub(crate) fn last_run(
+        &self,
+        store: &Transaction<'_>,
+        actor: Option<&Actor>,
+    ) -> Result<Option<StoredRun>> {
+        store.newest_terminal_run(&self.top, actor, |repo| self.holds(repo))
+    }
+}
+
+/// A linked worktree and a submodule have a file in place of the folder.
+fn is_git_top(folder: &Path) -> bool {
+    let git = folder.join(".git");
+    git.is_file() || git.join("HEAD").exists()
+}
