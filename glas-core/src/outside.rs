@@ -71,7 +71,7 @@ pub struct MappedCall {
     pub arguments: Value,
     /// What it would do.
     pub plan: Plan,
-    /// Where a [`Plan::Shell`] starts, if not in the workspace root.
+    /// Where a [`Plan::Shell`] starts, if not in the workspace's `workdir`.
     pub folder: Option<String>,
     /// Whether it shows the contents of many files below the path that it reads. Where a rule could
     /// withhold one of them, the gateway's own tool performs the call instead of the agent's.
@@ -85,7 +85,7 @@ impl MappedCall {
         Self { tool: tool.into(), arguments, plan, folder: None, sweeps: false }
     }
 
-    /// A shell line that starts in `folder`, or else in the workspace root.
+    /// A shell line that starts in `folder`, or else in the workspace's `workdir`.
     pub fn shell(line: &str, folder: Option<&str>) -> Self {
         let mut arguments = serde_json::json!({ "command": line });
         if let (Some(fields), Some(folder)) = (arguments.as_object_mut(), folder) {

@@ -102,7 +102,7 @@ pub enum Plan {
         /// cover the rest.
         undoable: bool,
     },
-    /// A shell line that starts in the workspace root. The gateway parses it.
+    /// A shell line that starts in the workspace's `workdir`. The gateway parses it.
     Shell(String),
     /// A command that asks to run outside the sandbox. The gateway runs it, not the backend.
     Elevated(String),

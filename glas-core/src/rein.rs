@@ -29,8 +29,9 @@ pub trait Rein: Send + Sync {
     /// run is cancelled or out of time; the gateway then ends whatever it started.
     async fn run(&self, context: Arc<dyn ReinContext>) -> Result<String>;
 
-    /// What a call of an outside agent's own tool would do; `root` is the workspace root as the
-    /// agent sees it. `None`, also for arguments that are not understood, makes it `external`.
+    /// What a call of an outside agent's own tool would do; `root` is the
+    /// [folder in which the agent starts](Workspace::start_folder), and so do the relative paths of the
+    /// result. `None`, also for arguments that are not understood, makes it `external`.
     fn map_call(&self, _call: &ToolCall, _root: &Path) -> Option<MappedCall> {
         None
     }
@@ -153,8 +154,8 @@ pub trait ReinContext: Send + Sync {
     /// The sandbox. What the model asks for goes through [`call_tools`](Self::call_tools) instead.
     fn workspace(&self) -> &Arc<dyn Workspace>;
 
-    /// A workspace file that the rein wants to show the model, such as `AGENTS.md`, with secrets
-    /// masked. `None` when it is missing, leads outside the workspace, or a rule withholds it.
+    /// A workspace file that the rein wants to show the model, such as `AGENTS.md`, by its path from
+    /// the root and with secrets masked. `None` when it is missing, leads outside the workspace, or a rule withholds it.
     async fn project_file(&self, path: &str) -> Result<Option<String>>;
 
     /// Asks the model, within the run's limits. Text is streamed to the caller as it arrives.

@@ -135,6 +135,17 @@ impl ExecutionRequest {
         if self.revision.is_some() && self.repo_url.is_none() {
             return bad("`revision` needs `repo_url`", "a folder is copied as it is now");
         }
+        if let Some(workdir) = &self.workdir {
+            if self.repo.is_none() && self.repo_url.is_none() && self.session_id.is_none() {
+                return bad("`workdir` needs a repo", "name the repo that holds that folder");
+            }
+            if workdir.to_str().is_none_or(|path| path.is_empty() || path.contains('\0')) {
+                return bad(
+                    "`workdir` is not a path in UTF-8",
+                    "give a folder from the top of the repo, such as `packages/web`",
+                );
+            }
+        }
         self.repo_url.as_deref().map_or(Ok(()), remote::check_url)?;
         self.revision.as_deref().map_or(Ok(()), remote::check_revision)?;
         if self.actor.as_ref().is_some_and(|actor| !actor.has_valid_id()) {

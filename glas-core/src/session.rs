@@ -27,6 +27,9 @@ pub struct Session {
     /// The repo that it fetched in place of one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub remote: Option<RemoteRepo>,
+    /// The folder in which its agent starts, from the top of the repo.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workdir: Option<PathBuf>,
     /// Its first run's title.
     pub title: String,
     /// Its newest run.
@@ -57,6 +60,7 @@ impl Session {
             profile_ref,
             repo: None,
             remote: None,
+            workdir: None,
             title,
             last_run_id: String::new(),
             planning: false,

@@ -19,8 +19,19 @@ pub trait Workspace: Send + Sync {
     /// The sandbox's id and the paths that programs in it see.
     fn info(&self) -> &WorkspaceInfo;
 
-    /// Where `path` leads for a program that starts in the root, after `~`, `..` and links. It need
-    /// not exist.
+    /// The folder in which programs and relative paths start, from the root. The gateway sets it from
+    /// the request's `workdir`, so a provider leaves this as it is: the root.
+    fn workdir(&self) -> &Path {
+        Path::new("")
+    }
+
+    /// That folder's whole path, as programs see it.
+    fn start_folder(&self) -> PathBuf {
+        self.info().root.iter().chain(self.workdir()).collect()
+    }
+
+    /// Where `path` leads for a program that starts in the [`workdir`](Self::workdir), after `~`, `..`
+    /// and links. It need not exist. For a path from the root, join it to [`WorkspaceInfo::root`].
     async fn resolve(&self, path: &Path) -> Result<Location>;
 
     /// A regular file's content, or `None` when nothing is there. A larger file than `limit` bytes,
@@ -146,7 +157,7 @@ pub struct Command {
     pub argv: Vec<String>,
     /// Variables added to the sandbox's own.
     pub env: Vec<(String, String)>,
-    /// Where it starts; the workspace root by default.
+    /// Where it starts, from the workspace root; the [`workdir`](Workspace::workdir) by default.
     pub cwd: Option<PathBuf>,
     /// How its streams are connected.
     pub streams: Streams,

@@ -5,6 +5,7 @@ mod claude_code;
 mod codex;
 mod native;
 mod opencode;
+mod workdir;
 
 use std::path::PathBuf;
 

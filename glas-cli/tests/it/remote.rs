@@ -99,6 +99,27 @@ fn works_as_it_does_locally(agent: Agent, way: Way) {
 }
 
 #[test]
+fn the_agent_starts_in_the_workdir_there_too() {
+    for (agent, way) in [
+        (Agent::Native, Way::Ssh),
+        (Agent::Native, Way::SandBoxerApi),
+        (Agent::ClaudeCode, Way::SshAndBubblewrap),
+    ] {
+        let first = ["cat main.py ../README.md", "echo no > frozen", "mv ../src ../moved"];
+        let world = world(agent, &[&first, &["touch again"]]);
+        world.rule(json!({ "id": "guard", "decision": "deny", "paths": ["src/frozen"] }));
+        let _machine = new_machine(&world, agent, way);
+        let id = world.run_request(&json!({ "workdir": "src" })).ok().evidence().session_id;
+        let results = heard(&world);
+        assert!(results[0].contains("print('hello')\n# Sample"), "{results:?}");
+        assert!(results[1].contains("Denied by rule `guard`"), "{results:?}");
+        let again =
+            world.run_request(&json!({ "session_id": id })).ok().says("was gone").evidence();
+        assert_eq!(again.changes.unwrap().files[0].path, "src/again");
+    }
+}
+
+#[test]
 fn a_built_in_profile_needs_only_the_program() {
     let world = world(Agent::Native, &[&["cat ../../README.md; ls -A ../.. | grep -c env"]]);
     world.write("repo/.gitignore", ".env\n");

@@ -4,11 +4,13 @@ mod by_url;
 mod contract;
 mod credentials;
 mod endings;
+mod last;
 mod models;
 mod refusals;
 mod sources;
 mod terminal;
 mod tools;
+mod workdir;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

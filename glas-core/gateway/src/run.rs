@@ -23,6 +23,7 @@ mod setup;
 mod stop;
 mod subagent;
 mod toolbox;
+mod workdir;
 
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
@@ -174,7 +175,7 @@ impl Run {
         // Never dropped: a copy or a sandbox that is half made could not be cleaned up.
         let stopping = self.held.stopping.clone();
         let mut preparing = Box::pin(self.prepare(&mut selection));
-        let site = tokio::select! {
+        let mut site = tokio::select! {
             biased;
             site = &mut preparing => site?,
             error = &mut stopped => {
@@ -184,6 +185,11 @@ impl Run {
             }
         };
         drop(preparing);
+        site.workspace = tokio::select! {
+            biased;
+            error = &mut stopped => return Err(error),
+            entered = Box::pin(self.enter_workdir(site.workspace, &selection.resolved)) => entered?,
+        };
         let work = match self.proposed.clone() {
             Some(proposed) => self.run_proposed(proposed, selection, site, wakes).boxed(),
             None => self.run_rein(selection, site, wakes).boxed(),

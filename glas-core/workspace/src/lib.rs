@@ -15,11 +15,13 @@ pub mod agent;
 mod capture;
 mod environment;
 mod local;
+mod relative;
 mod supervisor;
 mod tree;
 
 pub use capture::{Captured, HostProgram, capture};
 pub use environment::{base_environment, check_config};
 pub use local::LocalWorkspace;
+pub use relative::{down_to, path_from};
 pub use supervisor::Supervisor;
 pub use tree::{Layout, Tree, failure as file_failure};

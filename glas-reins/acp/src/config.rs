@@ -28,7 +28,8 @@ pub(crate) struct Entry {
     /// Further host paths that it needs in the sandbox.
     #[serde(default)]
     pub read_only: Vec<PathBuf>,
-    /// Workspace paths that it would load whatever its settings say. It is not started beside one.
+    /// Workspace paths that it would load whatever its settings say. It is not started beside one,
+    /// at the top or in any folder down to the `workdir`.
     #[serde(default)]
     pub refuse_files: Vec<PathBuf>,
     /// The `_meta` of `session/new` and `session/load`, with placeholders.

@@ -6,7 +6,7 @@ use glas_core::rein::ReinContext;
 use glas_core::workspace::{Command, Exit, Location};
 use glas_core::{ExposeSecret, Result};
 use glas_workspace::agent::{self, Program, failure};
-use glas_workspace::capture;
+use glas_workspace::{capture, down_to};
 use serde_json::{Value, json};
 
 use crate::config::Entry;
@@ -56,8 +56,11 @@ fn command(context: &dyn ReinContext, entry: &Entry, program: &Program) -> Resul
 
 async fn check_refused_files(context: &dyn ReinContext, entry: &Entry) -> Result<()> {
     let workspace = context.workspace();
-    for path in &entry.refuse_files {
-        let absent = match workspace.resolve(path).await? {
+    // An agent may look in the folder in which it starts, and in each above that.
+    let folders = down_to(workspace.workdir()).into_iter();
+    let paths = folders.flat_map(|folder| entry.refuse_files.iter().map(|file| folder.join(file)));
+    for path in paths.collect::<Vec<_>>() {
+        let absent = match workspace.resolve(&workspace.info().root.join(&path)).await? {
             Location::Inside(inside) => matches!(workspace.read(&inside, 0).await, Ok(None)),
             Location::Private | Location::Outside => false,
         };
@@ -110,12 +113,13 @@ async fn open(
     loads: bool,
 ) -> Result<(String, String)> {
     let outside = context.outside()?;
-    let root = context.workspace().info().root.to_string_lossy();
+    let folder = context.workspace().start_folder().to_string_lossy().into_owned();
     let meta = Value::from(entry.meta.clone());
     let meta = placeholders::fill(&meta, &mut |name| placeholders::value(name, outside));
     if let Some(logged) = context.session_log().await?.last() {
         let session = text(logged, "/session");
-        let params = json!({ "sessionId": session, "cwd": root, "mcpServers": [], "_meta": meta });
+        let params =
+            json!({ "sessionId": session, "cwd": folder, "mcpServers": [], "_meta": meta });
         let loaded = if loads {
             agent.ask("session/load", params, None).await?
         } else {
@@ -126,7 +130,7 @@ async fn open(
             Err(why) => context.notice(&format!("{NAME} starts a new conversation: {why}")),
         }
     }
-    let params = json!({ "cwd": root, "mcpServers": [], "_meta": meta });
+    let params = json!({ "cwd": folder, "mcpServers": [], "_meta": meta });
     let session = text(&agent.call("session/new", params).await?, "/sessionId").to_owned();
     if session.is_empty() {
         return Err(failure(NAME, "gave its session no id"));

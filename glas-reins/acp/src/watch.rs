@@ -137,7 +137,7 @@ impl<'a> Watch<'a> {
             images: Vec::new(),
         };
         outside.observe(&call, &result).await?;
-        let root = &self.context.workspace().info().root;
+        let root = &self.context.workspace().start_folder();
         if open.asked.is_some_and(|asked| exceeds(&call, &asked, root)) {
             call.id = new_id("call")?;
             result.call_id.clone_from(&call.id);

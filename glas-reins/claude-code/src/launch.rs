@@ -26,7 +26,7 @@ const FLAGS: [&str; 9] = [
 const VARIABLES: [(&str, &str); 13] = [
     // Lets root bypass the agent's own permissions, which the relay replaces.
     ("IS_SANDBOX", "1"),
-    // Policy plans each command from the workspace root.
+    // Policy plans each command from the folder in which the agent starts.
     ("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1"),
     // `@file` in a prompt, and reminders about changed files, would read around the policy.
     ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),

@@ -161,8 +161,8 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// The path that Claude Code opens for `path`, from the root where it is inside. Unlike the kernel,
-/// it resolves `..` before links.
+/// The path that Claude Code opens for `path`, from `root`, where it starts, if it is below that.
+/// Unlike the kernel, it resolves `..` before links.
 fn locate(path: &str, root: &Path) -> Option<String> {
     if !is_trimmed(path) || path.contains('\0') {
         return None;

@@ -67,7 +67,8 @@ pub(crate) fn is_mentioned(line: &str) -> bool {
 }
 
 fn located(folder: &str, path: &str) -> Option<String> {
-    plain_path(path).map(|path| joined(folder, path))
+    // The folder may be a link, and a `..` after it is no longer at the start.
+    plain_path(&joined(folder, plain_path(path)?)).map(str::to_owned)
 }
 
 /// The content, where all that a patch does is add one file.

@@ -1,11 +1,11 @@
 //! Codex's home, written afresh for each run.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use glas_core::outside::Relay;
 use glas_core::rein::ReinContext;
-use glas_core::workspace::{Command, Exit, Streams};
+use glas_core::workspace::{Command, Exit, Streams, Workspace};
 use glas_core::{Code, Error, Result};
 use glas_workspace::agent::{Program, failure};
 use glas_workspace::capture;
@@ -66,7 +66,7 @@ pub(crate) async fn prepare(context: &dyn ReinContext, program: &Program) -> Res
         ],
         ..Command::new(program.argv().iter().map(String::as_str).chain(arguments.iter().copied()))
     };
-    let config = toml::to_string(&config(relay, &context.workspace().info().root, home))
+    let config = toml::to_string(&config(relay, &**context.workspace(), home))
         .map_err(|error| Error::new(Code::INTERNAL, format!("Codex's settings: {error}")))?;
 
     // The home is not yet to be trusted, and `/` has no settings.
@@ -81,8 +81,7 @@ pub(crate) async fn prepare(context: &dyn ReinContext, program: &Program) -> Res
 /// The settings again, for a thread, where they outrank a file that a command has since rewritten.
 pub(crate) fn for_thread(context: &dyn ReinContext, skills: &[&Value]) -> Result<Value> {
     let outside = context.outside()?;
-    let mut config =
-        config(outside.relay()?, &context.workspace().info().root, outside.state_folder());
+    let mut config = config(outside.relay()?, &**context.workspace(), outside.state_folder());
     if let Some(Value::Object(table)) = config.get_mut("skills") {
         let off = skills.iter().map(|path| json!({ "path": path, "enabled": false }));
         table.insert("config".into(), off.collect());
@@ -90,7 +89,12 @@ pub(crate) fn for_thread(context: &dyn ReinContext, skills: &[&Value]) -> Result
     Ok(config)
 }
 
-fn config(relay: &Relay, root: &Path, home: &Path) -> Value {
+fn config(relay: &Relay, workspace: &dyn Workspace, home: &Path) -> Value {
+    let untrusted = |folder: &Path| {
+        let whole: PathBuf = workspace.info().root.iter().chain(folder).collect();
+        (whole.to_string_lossy().into_owned(), json!({ "trust_level": "untrusted" }))
+    };
+    let projects: Map<_, _> = workspace.workdir().ancestors().map(untrusted).collect();
     let features: Map<_, _> =
         FEATURES_OFF.iter().map(|&name| (name.into(), false.into())).collect();
     let mut config = json!({
@@ -108,7 +112,7 @@ fn config(relay: &Relay, root: &Path, home: &Path) -> Value {
         "model_catalog_json": home.join(CATALOG_FILE).to_string_lossy(),
         "approval_policy": "never",
         "sandbox_mode": "danger-full-access",
-        "projects": { root.to_string_lossy(): { "trust_level": "untrusted" } },
+        "projects": projects,
         "project_root_markers": [],
         "project_doc_max_bytes": 0,
         // A login shell would first run whatever is in the home's profile.

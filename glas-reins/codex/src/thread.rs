@@ -55,9 +55,9 @@ pub(crate) async fn run(
 
 /// Resumes the session's thread or starts one, and gives its id.
 async fn open(context: &dyn ReinContext, server: &mut Server) -> Result<String> {
-    let root = context.workspace().info().root.to_string_lossy();
+    let folder = context.workspace().start_folder().to_string_lossy().into_owned();
     // `$name` in a prompt makes Codex read a skill's file unasked, even in an untrusted repo.
-    let listed = server.call("skills/list", json!({ "cwds": [root] })).await?;
+    let listed = server.call("skills/list", json!({ "cwds": [folder] })).await?;
     let skills = listed.pointer("/data/0/skills").and_then(Value::as_array);
     let skills: Vec<_> = skills.into_iter().flatten().filter_map(|one| one.get("path")).collect();
     let config = settings::for_thread(context, &skills)?;
@@ -69,7 +69,7 @@ async fn open(context: &dyn ReinContext, server: &mut Server) -> Result<String> 
         let params = json!({
             "threadId": thread,
             "excludeTurns": true,
-            "cwd": root,
+            "cwd": folder,
             "config": config,
             "developerInstructions": instructions,
         });
@@ -80,7 +80,7 @@ async fn open(context: &dyn ReinContext, server: &mut Server) -> Result<String> 
             }
         }
     }
-    let params = json!({ "cwd": root, "config": config, "developerInstructions": instructions });
+    let params = json!({ "cwd": folder, "config": config, "developerInstructions": instructions });
     let thread = text(&server.call("thread/start", params).await?, "/thread/id").to_owned();
     context.append(vec![json!({ "thread": thread })]).await?;
     Ok(thread)

@@ -52,22 +52,29 @@ const GUIDANCE: &[(&[&str], &str)] = &[
     ),
 ];
 
-/// The agent's own guidance, then the profile's instructions, then the repo's.
+/// The agent's own guidance, then the profile's instructions, then the repo's from its top down.
 pub(crate) async fn system(context: &dyn ReinContext) -> Result<String> {
     let offered = |name: &&str| context.tools().iter().any(|tool| tool.name == *name);
     let guidance = GUIDANCE.iter().filter(|(needs, _)| needs.iter().all(offered));
-    let info = context.workspace().info();
-    let root = format!(
-        "The workspace root is {}. Give paths relative to it.",
-        text::visible_line(&text::path_label(&info.root))
-    );
+    let (info, workdir) = (context.workspace().info(), context.workspace().workdir());
+    // Otherwise a note says where paths start.
+    let root = workdir.as_os_str().is_empty().then(|| {
+        format!(
+            "The workspace root is {}. Give paths relative to it.",
+            text::visible_line(&text::path_label(&info.root))
+        )
+    });
     let mut sections = vec![
         ROLE.to_owned(),
         list("# How to work", guidance.map(|(_, line)| *line)),
-        list("# Environment", [&root].into_iter().chain(&info.notes).map(String::as_str)),
+        list("# Environment", root.iter().chain(&info.notes).map(String::as_str)),
     ];
     sections.extend(context.task().instructions.iter().map(|document| clean(document)));
-    sections.extend(project_instructions(context).await?);
+    let (folders, mut seen): (Vec<_>, _) = (workdir.ancestors().collect(), Vec::new());
+    for folder in folders.into_iter().rev() {
+        let file = text::path_label(&folder.join(PROJECT_FILE));
+        sections.extend(project_instructions(context, &file, &mut seen).await?);
+    }
     sections.retain(|section| !section.is_empty());
     Ok(sections.join("\n\n"))
 }
@@ -93,25 +100,31 @@ fn title_repeats_description(task: &Task) -> bool {
     title.chars().filter(|c| !c.is_whitespace()).all(|c| description.next() == Some(c))
 }
 
-async fn project_instructions(context: &dyn ReinContext) -> Result<Option<String>> {
-    let whole = match context.project_file(PROJECT_FILE).await {
+/// A text that was `seen` in a folder above, as through a link, is not repeated.
+async fn project_instructions(
+    context: &dyn ReinContext,
+    file: &str,
+    seen: &mut Vec<String>,
+) -> Result<Option<String>> {
+    let whole = match context.project_file(file).await {
         Ok(found) => clean(&found.unwrap_or_default()),
         Err(error) if error.code == Code::SANDBOX_LOST => return Err(error),
         Err(error) => {
-            context.notice(&format!("going on without {PROJECT_FILE}: {error}"));
+            context.notice(&format!("going on without {file}: {error}"));
             return Ok(None);
         }
     };
-    if whole.is_empty() {
+    if whole.is_empty() || seen.contains(&whole) {
         return Ok(None);
     }
     let shown = text::head(&whole, MAX_PROJECT_BYTES);
-    let mut section = format!("# The project's {PROJECT_FILE}\n\n{shown}");
+    let mut section = format!("# The project's {file}\n\n{shown}");
     if shown.len() < whole.len() {
         let kib = MAX_PROJECT_BYTES / 1024;
-        context.notice(&format!("the model gets only the first {kib} KiB of {PROJECT_FILE}"));
+        context.notice(&format!("the model gets only the first {kib} KiB of {file}"));
         section.push_str("\n[The file goes on; the rest is left out here.]");
     }
+    seen.push(whole);
     Ok(Some(section))
 }
 

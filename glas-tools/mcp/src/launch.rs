@@ -38,7 +38,9 @@ pub(crate) fn mounts(config: &Config, folders: &Folders) -> Result<Vec<PathBuf>>
 pub(crate) async fn in_sandbox(config: &Config, context: &dyn OpenContext) -> Result<Stdio> {
     let (argv, _) = locate(config)?;
     let env = config.env.clone().into_iter().collect();
-    Stdio::start(&**context.workspace(), Command { env, ..Command::new(argv) }).await
+    // Its entry was written for the top of the repo, wherever the agent starts.
+    let cwd = Some(PathBuf::new());
+    Stdio::start(&**context.workspace(), Command { env, cwd, ..Command::new(argv) }).await
 }
 
 /// The server, and the empty workspace of its own whose end is the end of all its processes.

@@ -15,9 +15,9 @@ pub(crate) async fn scan(context: &dyn OpenContext) -> Shelf {
     shelf
 }
 
-/// `path` with its links resolved.
+/// `path`, from the root, with its links resolved.
 pub(crate) async fn inside(workspace: &dyn Workspace, path: &Path) -> Result<PathBuf> {
-    match workspace.resolve(path).await? {
+    match workspace.resolve(&workspace.info().root.join(path)).await? {
         Location::Inside(real) => Ok(real),
         _ => Err(Error::new(Code::TOOL_FAILED, "it leads out of the workspace")),
     }

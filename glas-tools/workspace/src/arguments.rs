@@ -14,7 +14,7 @@ impl<'a> Arguments<'a> {
         Self(&call.arguments)
     }
 
-    /// `path`, or the root where it is empty or left out.
+    /// `path`, or the working folder where it is empty or left out.
     pub(crate) fn path(self) -> &'a str {
         self.optional_text("path").unwrap_or(".")
     }

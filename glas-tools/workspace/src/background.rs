@@ -41,7 +41,7 @@ impl ToolBackend for Background {
         vec![
             spec(
                 "start_command",
-                "Start a bash command in the background, in the workspace root, and get its id. It is killed when you give your final answer.",
+                "Start a bash command in the background, in your working folder, and get its id. It is killed when you give your final answer.",
                 &["command"],
                 json!({ "command": { "type": "string" } }),
             ),

@@ -23,7 +23,7 @@ pub(crate) struct Edit {
 impl Edit {
     pub(crate) async fn write(arguments: Arguments<'_>, workspace: &dyn Workspace) -> Result<Self> {
         let path = files::locate(workspace, arguments.path()).await?;
-        let (label, content) = (files::label(&path), arguments.text("content")?);
+        let (label, content) = (files::shown(workspace, &path), arguments.text("content")?);
         // Writing back what `read_file` showed of such a file would destroy the bytes it could not show.
         if content.contains(char::REPLACEMENT_CHARACTER)
             && let Some(existing) = workspace.read(&path, MAX_FILE_BYTES).await?
@@ -40,7 +40,7 @@ impl Edit {
         workspace: &dyn Workspace,
     ) -> Result<Self> {
         let path = files::locate(workspace, arguments.path()).await?;
-        let label = files::label(&path);
+        let label = files::shown(workspace, &path);
         let before = String::from_utf8(files::read_existing(workspace, &path).await?)
             .map_err(|_| not_utf8(&label))?;
         let (old, new) = (arguments.text("old")?, arguments.text("new")?);

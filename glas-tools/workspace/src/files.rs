@@ -23,20 +23,25 @@ pub(crate) async fn locate(workspace: &dyn Workspace, path: &str) -> Result<Path
 
 /// The content of a file that must exist and be text.
 pub(crate) async fn read_existing(workspace: &dyn Workspace, path: &Path) -> Result<Vec<u8>> {
-    unless_binary(path, read_any(workspace, path).await?)
+    unless_binary(workspace, path, read_any(workspace, path).await?)
 }
 
 /// The content of a file that must exist.
 pub(crate) async fn read_any(workspace: &dyn Workspace, path: &Path) -> Result<Vec<u8>> {
     workspace.read(path, MAX_FILE_BYTES).await?.ok_or_else(|| {
-        failure(format!("`{}` does not exist", label(path)))
-            .hint("check the path, which starts at the workspace root, or create the file first")
+        failure(format!("`{}` does not exist", shown(workspace, path)))
+            .hint("check the path, which starts in your working folder, or create the file first")
     })
 }
 
-pub(crate) fn unless_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
+pub(crate) fn unless_binary(
+    workspace: &dyn Workspace,
+    path: &Path,
+    bytes: Vec<u8>,
+) -> Result<Vec<u8>> {
     if is_binary(&bytes) {
-        let cause = format!("`{}` is binary or UTF-16 ({} bytes)", label(path), bytes.len());
+        let cause =
+            format!("`{}` is binary or UTF-16 ({} bytes)", shown(workspace, path), bytes.len());
         return Err(failure(cause).hint("use a program that understands its format"));
     }
     Ok(bytes)
@@ -44,6 +49,11 @@ pub(crate) fn unless_binary(path: &Path, bytes: Vec<u8>) -> Result<Vec<u8>> {
 
 pub(crate) fn is_binary(bytes: &[u8]) -> bool {
     bytes.contains(&0)
+}
+
+/// A path from the root as the model would write it, in a call or in the shell.
+pub(crate) fn shown(workspace: &dyn Workspace, path: &Path) -> String {
+    label(&glas_workspace::path_from(workspace.workdir(), path))
 }
 
 /// A path on one line, so that no file name can pass for another line of a result.

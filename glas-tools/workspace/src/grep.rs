@@ -7,6 +7,7 @@ use glas_core::text::{self, HeadTail};
 use glas_core::tool::ToolContext;
 use glas_core::workspace::Depth;
 use glas_core::{Code, Result};
+use glas_workspace::path_from;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use regex::{Regex, RegexBuilder};
 
@@ -33,7 +34,8 @@ pub(crate) async fn run(arguments: Arguments<'_>, context: &dyn ToolContext) -> 
     let base = files::locate(workspace, arguments.path()).await?;
     let is_wanted = |path: &Path| {
         glob.as_ref().is_none_or(|glob| {
-            glob.is_match(path) || path.strip_prefix(&base).is_ok_and(|below| glob.is_match(below))
+            glob.is_match(path_from(workspace.workdir(), path))
+                || path.strip_prefix(&base).is_ok_and(|below| glob.is_match(below))
         })
     };
 
@@ -49,7 +51,8 @@ pub(crate) async fn run(arguments: Arguments<'_>, context: &dyn ToolContext) -> 
         match workspace.read(&entry.path, MAX_FILE_BYTES).await {
             Ok(Some(bytes)) if !files::is_binary(&bytes) => {
                 searched += 1;
-                search.file(&entry.path, text::without_bom(&String::from_utf8_lossy(&bytes)));
+                let label = files::shown(workspace, &entry.path);
+                search.file(&label, text::without_bom(&String::from_utf8_lossy(&bytes)));
             }
             Ok(_) => {}
             Err(error) if error.code == Code::SANDBOX_LOST => return Err(error),
@@ -82,8 +85,7 @@ struct Search {
 }
 
 impl Search {
-    fn file(&mut self, path: &Path, content: &str) {
-        let label = files::label(path);
+    fn file(&mut self, label: &str, content: &str) {
         let mut before = VecDeque::new();
         let mut last_match = None;
         for (number, line) in (1_usize..).zip(content.lines()) {

@@ -15,11 +15,14 @@ pub(crate) async fn run(arguments: Arguments<'_>, context: &dyn ToolContext) -> 
     let bytes = files::read_any(workspace, &path).await?;
     // Text, too, can start with `GIF89a`.
     if let Some(media_type) = Image::media_type_of(&bytes).filter(|_| files::is_binary(&bytes)) {
-        let what =
-            format!("`{}` is an image ({media_type}, {} bytes)", files::label(&path), bytes.len());
+        let what = format!(
+            "`{}` is an image ({media_type}, {} bytes)",
+            files::shown(workspace, &path),
+            bytes.len()
+        );
         return image(&what, &bytes, context);
     }
-    page(arguments, &files::unless_binary(&path, bytes)?).map(ToolOutput::ok)
+    page(arguments, &files::unless_binary(workspace, &path, bytes)?).map(ToolOutput::ok)
 }
 
 fn image(what: &str, bytes: &[u8], context: &dyn ToolContext) -> Result<ToolOutput> {

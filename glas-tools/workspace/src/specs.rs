@@ -38,7 +38,7 @@ pub(crate) fn all() -> Vec<ToolSpec> {
             &["pattern"],
             json!({
                 "pattern": { "type": "string", "description": "Rust regex syntax; no look-around." },
-                "path": { "type": ["string", "null"], "description": "File or folder; default is the root." },
+                "path": { "type": ["string", "null"], "description": "File or folder; default is your working folder." },
                 "glob": { "type": ["string", "null"], "description": "Only these files, such as *.rs or src/**/*.{ts,tsx}." },
                 "ignore_case": { "type": ["boolean", "null"] },
                 "context": { "type": ["integer", "null"], "minimum": 0, "description": "Lines to show around each match." },
@@ -46,13 +46,13 @@ pub(crate) fn all() -> Vec<ToolSpec> {
         ),
         spec(
             "list_dir",
-            "List what is directly in a folder; \".\" is the root. Folders end in /, links in @.",
+            "List what is directly in a folder; \".\" is your working folder. Folders end in /, links in @.",
             &["path"],
             json!({ "path": { "type": "string" } }),
         ),
         spec(
             "run_terminal_cmd",
-            "Run a bash command and get its output. Each call starts in the workspace root, in a new shell with no input or terminal. Long output is cut to its start and end.",
+            "Run a bash command and get its output. Each call starts in your working folder, in a new shell with no input or terminal. Long output is cut to its start and end.",
             &["command"],
             json!({
                 "command": { "type": "string" },

@@ -72,9 +72,16 @@ fn opencode() -> Subject {
 
 #[tokio::test]
 async fn it_is_not_started_beside_settings_that_it_would_load() {
-    for file in [".opencode/plugin/own.js", "opencode.json"] {
-        let stage = Stage::new(&opencode());
-        stage.write(&format!("repo/{file}"), "");
+    for (file, workdir) in [
+        (".opencode/plugin/own.js", None),
+        ("opencode.json", None),
+        ("opencode.json", Some("a/b")),
+        ("a/opencode.json", Some("a/b")),
+        ("a/b/opencode.json", Some("a/b")),
+    ] {
+        let mut stage = Stage::new(&opencode());
+        stage.workdir = workdir.map(Into::into);
+        stage.write("repo/a/b/file", "").write(&format!("repo/{file}"), "");
         let ended = stage.run(&stage.task([Reply::text("Hello.")])).await.is(Outcome::Failed);
         let error = ended.evidence.error.unwrap();
         assert!(ended.requests.is_empty() && error.message.contains("would load"), "{error}");
@@ -93,4 +100,9 @@ async fn a_prompt_stays_text_and_a_refused_request_fails_the_run() {
     assert!(!ended.requests.iter().any(|request| request.mentions("PLANTED")), "{ended}");
     let error = ended.evidence.error.unwrap();
     assert!(error.message.contains("No such parameter."), "{error}");
+}
+
+#[tokio::test]
+async fn it_starts_in_the_workdir() {
+    super::workdir::paths_start_there_and_rules_at_the_top(&opencode()).await;
 }

@@ -158,3 +158,23 @@ async fn a_subscription_token_is_presented_as_one_in_every_run() {
     assert_eq!(request.header("authorization"), Some(&*format!("Bearer {}", Stage::KEY)));
     assert!(request.header("anthropic-beta").unwrap().contains("oauth"), "{:?}", request.headers);
 }
+
+#[tokio::test]
+async fn it_starts_in_the_workdir() {
+    super::workdir::paths_start_there_and_rules_at_the_top(&subject()).await;
+}
+
+#[tokio::test]
+async fn it_does_not_follow_its_workdir_around_a_rule() {
+    for moving in ["mv ../web ../private/web", "mv ../web ../private/web; mkdir ../../web"] {
+        let mut stage = Stage::new(&subject());
+        stage.workdir = Some("web".into());
+        stage.write("repo/web/file", "").write("repo/private/notes", "PLANTED\n");
+        stage.rule(json!({ "id": "private", "decision": "deny", "effects": ["read"], "paths": ["private/**"] }));
+        let calls = [shell(moving), shell("cat < ../notes"), (DIALECT.read)("../notes")];
+        let replies = calls.map(|call| calling([call])).into_iter().chain([Reply::text("Done.")]);
+        let ended = stage.run(&stage.task(replies)).await.is(Outcome::Completed);
+        assert!(ended.changed().contains(&"private/web/file"), "{ended}");
+        assert!(!mentions(&ended, "PLANTED"), "{moving}: {ended}");
+    }
+}

@@ -158,3 +158,8 @@ async fn a_refused_request_and_a_lost_conversation_are_told() {
     let ended = stage.run(&stage.task([Reply::text("Hello.")])).await.is(Outcome::Completed);
     assert!(ended.notices().iter().any(|notice| notice.contains("starts afresh")), "{ended}");
 }
+
+#[tokio::test]
+async fn it_starts_in_the_workdir() {
+    super::workdir::paths_start_there_and_rules_at_the_top(&codex()).await;
+}

@@ -184,3 +184,15 @@ async fn shown(screen: &mut (impl AsyncRead + Unpin), words: &str) {
         assert!(read > 0, "no {words} in {:?}", String::from_utf8_lossy(&output));
     }
 }
+
+#[tokio::test]
+async fn in_run_mode_it_starts_in_the_workdir() {
+    super::workdir::paths_start_there_and_rules_at_the_top(&subject("run", Protocol::OpenaiChat))
+        .await;
+}
+
+#[tokio::test]
+async fn in_serve_mode_it_starts_in_the_workdir() {
+    super::workdir::paths_start_there_and_rules_at_the_top(&subject("serve", Protocol::OpenaiChat))
+        .await;
+}

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::journal::Record;
 use glas_testkit::{Reply, ScriptedModel};
+use serde_json::Value;
 use tempfile::TempDir;
 
 pub(crate) use catalog::PROFILE;
@@ -54,6 +55,14 @@ impl World {
     /// Runs a task on [`PROFILE`] and the repo to its end, with further `flags`.
     pub(crate) fn run(&self, flags: &[&str]) -> Ran {
         self.finish(self.run_command().args(flags))
+    }
+
+    /// Runs a request for [`PROFILE`] and the repo, with `fields` in place of its own.
+    pub(crate) fn run_request(&self, fields: &Value) -> Ran {
+        let mut request = self.request();
+        request.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        self.write("request.json", request.to_string());
+        self.glas(&["run", "--request", &self.arg("request.json"), "--json"])
     }
 
     /// The binary with `arguments`, to adjust and give to [`finish`](Self::finish) or

@@ -236,8 +236,7 @@ async fn locate_files(parts: &mut [Part], site: Site<'_>) -> Result<(), String> 
             Location::Inside(inside) => *path = rule_path(&inside),
             Location::Private | Location::Outside => {
                 return Err(
-                    "The path leads outside the workspace. Give one from the workspace root."
-                        .into(),
+                    "The path leads outside the workspace. Give one that stays inside it.".into()
                 );
             }
         }

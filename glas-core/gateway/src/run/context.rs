@@ -1,6 +1,5 @@
 //! What a rein gets: the two doors, and its session's log.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use glas_checkpoint::Look;
@@ -137,7 +136,7 @@ impl ReinContext for Context {
 
 pub(super) async fn project_file(door: &Door, path: &str) -> Result<Option<String>> {
     let Door { workspace, judge, recorder, .. } = door;
-    let Location::Inside(path) = workspace.resolve(Path::new(path)).await? else {
+    let Location::Inside(path) = workspace.resolve(&workspace.info().root.join(path)).await? else {
         return Ok(None);
     };
     // Only a rule withholds it: a profile with no file tools still gets the repo's instructions.

@@ -6,6 +6,7 @@ mod observed;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -18,10 +19,14 @@ use glas_model::relay::Amendment;
 
 pub(super) use self::gated::Gate;
 use super::toolbox::Toolbox;
-use crate::door::judge::Site;
+use super::workdir;
+use crate::door::judge::{OUTSIDE_WORKSPACE, Site};
 use crate::door::{Cleared, Door, Ended, Proposal};
 use crate::lock;
 use crate::records::Amended;
+
+const ADRIFT: &str = "Your working folder was moved or removed, so where your paths lead can no longer be \
+    told. Give your last message now; the next run starts in that folder again.";
 
 pub(super) struct Agent {
     pub(super) rein: Arc<dyn Rein>,
@@ -46,6 +51,8 @@ pub(super) struct Outside {
     /// The calls that an observed agent was refused, and has not yet reported on.
     denied: Mutex<HashSet<String>>,
     held_text: Mutex<String>,
+    /// Whether the folder in which the agent started has been gone in this run.
+    adrift: AtomicBool,
 }
 
 type Amendments = HashMap<String, Arc<Amendment>>;
@@ -60,13 +67,14 @@ impl Outside {
             amendments: Mutex::new(amendments),
             denied: Mutex::default(),
             held_text: Mutex::default(),
+            adrift: AtomicBool::new(false),
         }
     }
 
     /// A tool that the rein does not know is `external`, under its own name. If that is also a
     /// common tool's, it gets another, so that a rule for the common tool does not allow it.
     fn map(&self, call: &ToolCall) -> MappedCall {
-        self.agent.rein.map_call(call, &self.door.workspace.info().root).unwrap_or_else(|| {
+        self.agent.rein.map_call(call, &self.door.workspace.start_folder()).unwrap_or_else(|| {
             let prefix = if self.door.judge.tool(&call.name).is_some() { "unmapped_" } else { "" };
             let name = format!("{prefix}{}", call.name);
             MappedCall::new(name, call.arguments.clone(), vec![Part::new(Effect::External)])
@@ -78,7 +86,11 @@ impl Outside {
         let MappedCall { tool, arguments, plan, folder, .. } = mapped;
         let call = ToolCall { id: agent_call.id.clone(), name: tool, arguments };
         let site = Site::Sandbox(&*self.door.workspace);
-        let judgement = self.door.judge.judge_mapped(&call, plan, folder.as_deref(), site).await;
+        let mut judgement =
+            self.door.judge.judge_mapped(&call, plan, folder.as_deref(), site).await;
+        if self.is_adrift().await {
+            judgement = judgement.denied(OUTSIDE_WORKSPACE, ADRIFT.into());
+        }
         Proposal {
             call,
             agent_call: Some(agent_call.clone()),
@@ -86,6 +98,14 @@ impl Outside {
             judgement,
             began,
         }
+    }
+
+    /// An agent may follow its folder to a new place, and stay there when the old one is made again.
+    async fn is_adrift(&self) -> bool {
+        if !workdir::is_in_place(&*self.door.workspace).await {
+            self.adrift.store(true, Ordering::Relaxed);
+        }
+        self.adrift.load(Ordering::Relaxed)
     }
 
     /// Lets the agent run a call, or gives the denial.

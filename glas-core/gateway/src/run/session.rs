@@ -10,6 +10,7 @@ use glas_core::session::{Session, SessionState};
 use glas_core::{Code, Error, Result};
 use glas_store::{Handover, StoredSession};
 
+use super::workdir;
 use crate::ownership::Owned;
 use crate::{Gateway, access};
 
@@ -28,6 +29,9 @@ impl Gateway {
             revision: request.revision.clone(),
             commit: None,
         });
+        if let Some(given) = &request.workdir {
+            session.workdir = workdir::choose(given, &session)?;
+        }
         let claim = self.store.try_claim(&session.id).await?;
         let claim =
             claim.ok_or_else(|| Error::new(Code::INTERNAL, "a new session's id is in use"))?;
@@ -51,8 +55,10 @@ impl Gateway {
         id: &str,
         request: &ExecutionRequest,
     ) -> Result<Owned> {
-        let Session { id, profile_ref, repo, remote, .. } =
-            self.visible_session(caller, id).await?.session;
+        let session = self.session_to_act_on(caller, id).await?.session;
+        let moves =
+            request.workdir.as_ref().is_some_and(|given| !workdir::is_same(given, &session));
+        let Session { id, profile_ref, repo, remote, workdir, .. } = session;
         let bad = |cause: String, fix: &str| {
             Err(Error::new(Code::BAD_REQUEST, format!("the session {id} {cause}")).hint(fix))
         };
@@ -79,6 +85,13 @@ impl Gateway {
             let repo = repo.map(|repo| repo.display().to_string()).or(fetched);
             let repo = repo.as_deref().unwrap_or("no repo");
             return bad(format!("works on {repo}"), "leave the repo out, or start a new session");
+        }
+        if moves {
+            let own = workdir.map(|own| format!("in `{}`", own.display()));
+            return bad(
+                format!("starts {}", own.as_deref().unwrap_or("at the top of its workspace")),
+                "leave the workdir out, or start a new session",
+            );
         }
         let owned = self.own(&id).await?;
         if owned.stored.session.state == SessionState::Dead {

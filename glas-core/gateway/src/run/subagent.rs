@@ -184,6 +184,8 @@ impl Parent {
             title: masker.text(&delegation.title).into_owned(),
             description: masker.text(&delegation.prompt).into_owned(),
             session_id: None,
+            // It starts where its parent does, and a continued session's request may name no repo.
+            workdir: None,
             idempotency_key: None,
             images: Vec::new(),
             plan: None,

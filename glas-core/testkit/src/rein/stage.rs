@@ -24,6 +24,8 @@ pub struct Stage {
     pub model: ScriptedModel,
     /// What becomes of an `ask`; it is denied by default.
     pub approvals: ApprovalMode,
+    /// The folder of the repo in which the agent starts; the top by default.
+    pub workdir: Option<PathBuf>,
     pub(super) subject: Subject,
     pub(super) traits: ReinTraits,
     pub(crate) caller: Caller,
@@ -44,6 +46,7 @@ impl Stage {
         let stage = Self {
             model: ScriptedModel::answering(move |request| lock(&playing).answer(request)),
             approvals: ApprovalMode::Deny,
+            workdir: None,
             subject: subject.clone(),
             traits: subject.rein().describe(),
             caller: Caller::operator("adm:tester".parse().unwrap(), "test"),
@@ -91,6 +94,7 @@ impl Stage {
         let request = ExecutionRequest {
             harness_profile_ref: Some(catalog::PROFILE.into()),
             repo: Some(self.path("repo")),
+            workdir: self.workdir.clone(),
             title: prompt.lines().next().unwrap().into(),
             description: prompt.into(),
             session_id: lock(&self.session).clone(),
