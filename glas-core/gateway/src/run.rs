@@ -24,6 +24,7 @@ mod stop;
 mod subagent;
 mod sync;
 mod toolbox;
+mod workdir;
 
 use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
@@ -175,7 +176,7 @@ impl Run {
         // Never dropped: a copy or a sandbox that is half made could not be cleaned up.
         let stopping = self.held.stopping.clone();
         let mut preparing = Box::pin(self.prepare(&mut selection));
-        let site = tokio::select! {
+        let mut site = tokio::select! {
             biased;
             site = &mut preparing => site?,
             error = &mut stopped => {
@@ -185,6 +186,11 @@ impl Run {
             }
         };
         drop(preparing);
+        site.workspace = tokio::select! {
+            biased;
+            error = &mut stopped => return Err(error),
+            entered = Box::pin(self.enter_workdir(site.workspace, &selection.resolved)) => entered?,
+        };
         let work = match self.proposed.clone() {
             Some(proposed) => self.run_proposed(proposed, selection, site, wakes).boxed(),
             None => self.run_rein(selection, site, wakes).boxed(),
