@@ -136,8 +136,10 @@ impl Review {
     pub fn sections(&self) -> Vec<(&FileChange, &[u8])> {
         let (mut starts, mut at, mut header) = (Vec::new(), 0, &[][..]);
         for line in self.patch.split_inclusive(|byte| *byte == b'\n') {
+            // A change of permissions that git cannot see has its header in a comment.
+            let is_header = line.strip_prefix(b"# ").unwrap_or(line).starts_with(b"diff --git ");
             // A file that became a link, or the reverse, has the same header twice.
-            if line.starts_with(b"diff --git ") && std::mem::replace(&mut header, line) != line {
+            if is_header && std::mem::replace(&mut header, line) != line {
                 starts.push(at);
             }
             at += line.len();

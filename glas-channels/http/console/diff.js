@@ -56,8 +56,8 @@ function parse(patch) {
     part = "head";
   };
   for (const line of patch.replace(/\n$/, "").split("\n")) {
-    if (line.startsWith("diff --git ")) {
-      begin(nameIn(line));
+    if (/^(# )?diff --git /.test(line)) {
+      begin(nameIn(line.replace(/^# /, "")));
       continue;
     }
     if (!file) begin("");

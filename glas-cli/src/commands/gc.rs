@@ -22,7 +22,7 @@ pub(crate) struct Args {
     /// Only sessions unused for this long: a number and s, m, h, d or w
     #[arg(long, value_name = "AGE", default_value = "7d", value_parser = age)]
     older_than: Duration,
-    /// Also remove sessions with changes that were never applied, a pending approval, or a sandbox that cannot be destroyed
+    /// Also remove sessions with the only copy of files or commits, a pending approval, or a sandbox that cannot be destroyed
     #[arg(long)]
     unapplied: bool,
     /// Also remove the sessions' runs, evidence, journals and patches

@@ -49,6 +49,7 @@ use tokio::time::Instant;
 
 use self::closing::Closing;
 use self::proposal::Proposed;
+pub(crate) use self::session::find_repo;
 use self::stop::Stop;
 pub(crate) use self::subagent::Parent;
 use crate::credentials::Secrets;

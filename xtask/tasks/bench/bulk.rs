@@ -33,7 +33,10 @@ pub(crate) fn measure(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
     let files = evidence.changes.map(|changes| changes.files.len());
     ensure!(files == Some(1 + parts as usize), "the evidence shows {files:?} changed files");
     let (shown, diff) = glas(&["diff", &evidence.run_id])?;
-    ensure!(shown.stdout.starts_with(b"diff --git"), "`diff` printed no patch");
+    ensure!(
+        shown.stdout.windows(10).any(|bytes| bytes == b"diff --git"),
+        "`diff` printed no patch"
+    );
     let (_, apply) = glas(&["apply", &evidence.run_id])?;
     ensure!(disk::megabytes(scratch, "bulk/out")? >= f64::from(size), "`apply` left files out");
 

@@ -9,7 +9,7 @@ pub(crate) fn patch(margin: &str, patch: &str) -> String {
     let mut out = String::new();
     let mut in_hunk = false;
     for line in text::visible(patch).lines() {
-        in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with("diff "));
+        in_hunk = line.starts_with("@@") || (in_hunk && !line.starts_with(['d', '#']));
         let style = match line.chars().next() {
             _ if !in_hunk => BOLD,
             Some('@') => CYAN,

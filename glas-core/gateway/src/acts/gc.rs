@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use glas_checkpoint::SessionFiles;
+use glas_checkpoint::{Cache, SessionFiles};
 use glas_core::{Code, Result, Timestamp};
-use glas_store::{StoredRun, StoredSession};
+use glas_store::{StoredRun, StoredSession, Transaction};
 use serde::Serialize;
 
 use crate::Gateway;
@@ -17,7 +17,7 @@ use crate::sandboxes::name_for;
 pub struct GcOptions {
     /// Only sessions in which nothing has happened for this long.
     pub older_than: Duration,
-    /// Also work that was never applied, and sessions with an approval still pending or a sandbox
+    /// Also sessions that have the only copy of some work, an approval still pending, or a sandbox
     /// that cannot be destroyed.
     pub unapplied: bool,
     /// Also their runs' journals, evidence and patches.
@@ -45,10 +45,12 @@ impl Gateway {
         let is_garbage = |stored: &StoredSession| {
             stored.session.updated_at <= cutoff
                 && (options.journals
+                    || stored.checked.is_some()
                     || stored.parcel.is_some()
                     || self.folders.session(&stored.session.id).exists())
         };
         if options.remove {
+            self.store.give_up_reserve().await?;
             self.reap(|_| true).await;
             self.remove_orphans().await?;
         }
@@ -71,6 +73,16 @@ impl Gateway {
                     ..self.measure(&stored).await?.0
                 }),
             }
+        }
+        if options.remove {
+            let (caches, sessions) = (self.folders.repos(), self.folders.sessions());
+            blocking(move || Ok(Cache::tidy(&caches, &sessions))).await?;
+        }
+        if options.remove
+            && options.journals
+            && let Err(error) = self.store.shrink().await
+        {
+            tracing::warn!(%error, "the store keeps its size, and reuses the room");
         }
         Ok(garbage)
     }
@@ -122,10 +134,12 @@ impl Gateway {
         if options.remove && garbage.kept_because.is_none() {
             garbage.kept_because = self.give_up_sandboxes(&session.id, options.unapplied).await?;
         }
-        if options.remove && garbage.kept_because.is_none() {
-            self.end(owned, None, "gc").await?;
-            let id = session.id.clone();
-            self.store.write(&session.id, move |store| store.empty_session(&id)).await?;
+        if !options.remove {
+        } else if garbage.kept_because.is_some() {
+            // The working folder is only a cache. One that cannot be given up stays.
+            let _ = blocking(move || SessionFiles::open(&folder)?.drop_folder()).await;
+        } else {
+            // The files go first, since the store may need their room for its own writes.
             for folder in runs
                 .iter()
                 .flat_map(|run| [run.evidence.run_id.clone(), name_for(&run.evidence.run_id)])
@@ -134,10 +148,12 @@ impl Gateway {
             {
                 files::remove(folder).await?;
             }
-            if options.journals {
-                let id = session.id.clone();
-                self.store.write(&session.id, move |store| store.delete_session(&id)).await?;
-            }
+            self.end(owned, None, "gc").await?;
+            let id = session.id.clone();
+            let forget = move |store: &Transaction<'_>| {
+                if options.journals { store.delete_session(&id) } else { store.empty_session(&id) }
+            };
+            self.store.write(&session.id, forget).await?;
         }
         Ok(garbage)
     }
@@ -168,11 +184,18 @@ impl Gateway {
         if stored.checked.is_none() {
             return Ok(None);
         }
-        let unapplied = async {
-            self.open_files(&stored.session.id).await?.with(|files| files.has_unapplied()).await
+        let only_copy = async {
+            self.open_files(&stored.session.id).await?.with(|files| files.only_copy()).await
         };
-        Ok(match unapplied.await {
-            Ok(unapplied) => unapplied.then(|| "it has unapplied work".into()),
+        Ok(match only_copy.await {
+            Ok(reason) => reason.map(str::to_owned),
+            // An earlier `gc` was cut short.
+            Err(_)
+                if stored.parcel.is_none()
+                    && !self.folders.session(&stored.session.id).exists() =>
+            {
+                None
+            }
             Err(error) => Some(format!("its checkpoints cannot be read: {error}")),
         })
     }

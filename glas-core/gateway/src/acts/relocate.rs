@@ -16,11 +16,12 @@ use crate::{Gateway, access};
 impl Gateway {
     pub(crate) async fn relocate_run(&self, caller: &Caller, run: &str, repo: &Path) -> Result<()> {
         access::check_repo(caller, Some(repo))?;
-        let session_id = self.ended_run(caller, run).await?.session_id;
+        let session_id = self.run_to_act_on(caller, run).await?.session_id;
         self.relocate_session(caller, &mut self.own(&session_id).await?, find_repo(repo)?).await
     }
 
-    /// The caller must be able to reach both the old place and the new one.
+    /// The caller must be able to reach both the old place and the new one. Naming the old place
+    /// confirms that the folder there is the checkout.
     pub(crate) async fn relocate_session(
         &self,
         caller: &Caller,
@@ -29,14 +30,19 @@ impl Gateway {
     ) -> Result<()> {
         let session = &owned.stored.session;
         access::check_reach(caller, &session.profile_ref, session)?;
+        let is_there = session.repo.as_ref() == Some(&repo);
         if owned.stored.checked.is_none() || session.repo.is_none() {
-            let cause = format!("the session {} has no copy of a checkout", session.id);
-            return Err(Error::new(Code::BAD_REQUEST, cause).hint("leave the repo out"));
+            let cause = format!("the session {} has no copy of that repo", session.id);
+            let error = Error::new(Code::BAD_REQUEST, cause);
+            return if is_there {
+                Ok(())
+            } else {
+                Err(error.hint("leave the repo out, or start a new session"))
+            };
         }
         let (files, root) = (self.open_files(&session.id).await?, repo.clone());
-        let is_there = session.repo.as_ref() == Some(&repo);
         let relocate = move |files: &mut glas_checkpoint::SessionFiles| {
-            if is_there && files.checkout().is_ok() {
+            if is_there && (!files.has_checkout() || files.checkout().is_ok()) {
                 Ok(false)
             } else {
                 files.relocate(&root).map(|()| true)

@@ -6,7 +6,7 @@ use glas_checkpoint::SessionFiles;
 use glas_core::actor::Caller;
 use glas_core::harness::{Harness as _, Journal};
 use glas_core::journal::CallStatus;
-use glas_core::review::{ApplyOptions, LeftBecause, Remarks, Review, ReviewKind};
+use glas_core::review::{ApplyOptions, LeftBecause, Remarks, Review};
 use glas_core::{Code, Error, Result};
 use glas_store::{Act, StoredRun, StoredSession};
 
@@ -103,11 +103,7 @@ impl Gateway {
             }));
         }
         let patch = self.patch(caller, &evidence.run_id).await?;
-        let files = evidence.changes.map(|changes| changes.files).unwrap_or_default();
-        let mut review = Review::new(evidence.run_id, ReviewKind::Sealed, files, patch);
-        review.not_in_patch = evidence.not_in_patch;
-        (review.remarks.left_behind, review.remarks.other_refs) =
-            (evidence.left_behind, evidence.other_refs);
+        let mut review = Review::sealed(evidence, patch);
         review.remarks.notes.extend(why.map(|Error { message, hint, .. }| {
             format!(
                 "It cannot be applied: {message}{}.",
@@ -195,7 +191,7 @@ fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {
-            Component::ParentDir => drop(plain.pop()),
+            Component::ParentDir => _ = plain.pop(),
             part => plain.push(part),
         }
     }

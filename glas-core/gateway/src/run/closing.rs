@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use glas_checkpoint::{Load, Look, Patch, SessionFiles};
+use glas_checkpoint::{Load, Look, SessionFiles};
 use glas_core::evidence::{Changes, ExecutionEvidence, Outcome};
 use glas_core::journal::{CallStatus, ToolDecided, ToolFinished};
 use glas_core::session::SessionState;
@@ -34,8 +34,7 @@ impl Closing {
         let drained = self.recorder.drain().await;
         let run_id = self.recorder.run_id.clone();
         let mut ledger = self.gateway.store.read(move |store| Ledger::read(store, &run_id)).await?;
-        let mut patch = None;
-        let gathered = self.gather_changes(&mut ledger, ending.is_ok(), &mut patch).await;
+        let gathered = self.gather_changes(&mut ledger, ending.is_ok()).await;
         if let Err(error) = drained.and(gathered) {
             match &mut ending {
                 Ok(_) => ending = Err(error),
@@ -61,18 +60,10 @@ impl Closing {
             Outcome::Failed | Outcome::Interrupted => SessionState::Error,
             _ => SessionState::Idle,
         });
-        if let Some(Patch { text: Some(text), digest, .. }) = patch {
-            gateway.store.put_patch(&recorder.run_id, &digest, text).await?;
-        }
         recorder.commit(move |writer| seal(writer, run, ledger)).await
     }
 
-    async fn gather_changes(
-        &mut self,
-        ledger: &mut Ledger,
-        completed: bool,
-        patch: &mut Option<Patch>,
-    ) -> Result<()> {
+    async fn gather_changes(&mut self, ledger: &mut Ledger, completed: bool) -> Result<()> {
         let (Some(effects), Some(Span { from, .. })) = (&self.effects, self.run.span) else {
             return Ok(());
         };
@@ -89,15 +80,17 @@ impl Closing {
             Ok((files.patch(from, to, own)?, files.commits(from, to), beside))
         };
         let (made, commits, beside) = effects.files().with(gather).await?;
-        let evidence = &mut self.run.evidence;
         self.run.span = Some(Span { from, to });
+        if let Some(text) = made.text {
+            self.gateway.store.put_patch(&self.recorder.run_id, &made.digest, text).await?;
+        }
+        let evidence = &mut self.run.evidence;
         evidence.changes = Some(Changes {
             files: labels(&made.files),
             commits: or_none(&self.recorder, "the agent's commits", commits),
             patch_digest: made.digest.clone(),
         });
         evidence.not_in_patch.clone_from(&made.omitted);
-        *patch = Some(made);
         let Some((left_behind, other_refs)) = beside else { return Ok(()) };
         evidence.left_behind = or_none(&self.recorder, "the ignored files", left_behind);
         evidence.other_refs = or_none(&self.recorder, "the agent's other branches", other_refs);

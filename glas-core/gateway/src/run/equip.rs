@@ -33,6 +33,10 @@ use crate::network;
 use crate::records::ModelLoaded;
 
 const READ_ONLY: &str = "The workspace is read-only: a change to it fails, or is rolled back.";
+const DELIVERY: &str = "The workspace is a copy of the user's repo, with their uncommitted changes; \
+    commit only your own. The user gets the files that you change and the commits that you make. \
+    A file that git ignores reaches them only if you wrote it with a file tool, moved it there or \
+    added it to git. Other ignored files, such as build output, are left behind.";
 const PLAN_MODE: &str = "Plan mode is on: every call that would change anything is denied, shell commands too. \
     Read and search, then propose a plan, with exit_plan_mode if you have that tool.";
 
@@ -220,7 +224,11 @@ impl Run {
             request.plan.map_or(Ok(()), |on| door.notes.set_planning(on))?;
             task.settled_calls = resume::settle_calls(door, &self.session.handover).await?;
         }
-        task.instructions.extend(door.judge.authority.is_read_only().then(|| READ_ONLY.to_owned()));
+        if door.judge.authority.is_read_only() {
+            task.instructions.push(READ_ONLY.to_owned());
+        } else if self.stored.evidence.source.is_some() {
+            task.instructions.push(DELIVERY.to_owned());
+        }
         task.news.extend(door.notes.is_planning().then(|| PLAN_MODE.to_owned()));
         Ok(task)
     }

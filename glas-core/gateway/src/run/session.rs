@@ -76,13 +76,14 @@ impl Gateway {
             Some(&remote.url) == request.repo_url.as_ref()
                 && [&None, &remote.revision, &remote.commit].contains(&&request.revision)
         };
-        if request.repo.is_some() && request.repo.as_deref().map(find_repo).transpose()? != repo
+        let named = request.repo.as_deref().map(find_repo).transpose()?;
+        if named.is_some() && repo.is_none()
             || request.repo_url.is_some() && !remote.as_ref().is_some_and(same_remote)
         {
             let fetched = remote.map(|remote| {
                 format!("{} at {}", remote.url, remote.revision.as_deref().unwrap_or("HEAD"))
             });
-            let repo = repo.map(|repo| repo.display().to_string()).or(fetched);
+            let repo = repo.as_ref().map(|repo| repo.display().to_string()).or(fetched);
             let repo = repo.as_deref().unwrap_or("no repo");
             return bad(format!("works on {repo}"), "leave the repo out, or start a new session");
         }
@@ -93,18 +94,22 @@ impl Gateway {
                 "leave the workdir out, or start a new session",
             );
         }
-        let owned = self.own(&id).await?;
+        let mut owned = self.own(&id).await?;
         if owned.stored.session.state == SessionState::Dead {
             return bad(
                 "has ended".into(),
                 "start a new one: leave the session out and name a profile",
             );
         }
+        // A chat names its repo with every message, which confirms nothing.
+        if let Some(named) = named.filter(|named| Some(named) != repo.as_ref()) {
+            self.relocate_session(caller, &mut owned, named).await?;
+        }
         Ok(owned)
     }
 }
 
-fn find_repo(repo: &Path) -> Result<PathBuf> {
+pub(crate) fn find_repo(repo: &Path) -> Result<PathBuf> {
     let cause = match repo.canonicalize() {
         Ok(real) if real.is_dir() && real.to_str().is_some() => return Ok(real),
         Ok(_) => "it is not a folder with a path in UTF-8".to_owned(),
