@@ -116,6 +116,10 @@ pub trait Harness: Send + Sync {
     /// A run's evidence, which has no outcome while the run goes on.
     async fn evidence(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence>;
 
+    /// As [`evidence`](Self::evidence), for a run that is about to be applied, undone or continued.
+    /// Inside a checkout, `last` is then never a run on another repo.
+    async fn run_to_change(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence>;
+
     /// A run's journal, after checking each of its chains. For an operator, `channel.ID` names a
     /// channel's own.
     async fn journal(&self, caller: &Caller, run: &str) -> Result<Journal>;

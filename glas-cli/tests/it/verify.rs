@@ -10,7 +10,7 @@ fn exported() -> World {
     let world = World::new([Reply::shell("echo made > made.txt"), Reply::text("Done.")]);
     world.run(&[]).ok();
     world.glas(&["export", "last", "--output", "run.json"]).ok();
-    world.write("cwd/run.patch", world.glas(&["diff", "last"]).ok().stdout);
+    world.write("cwd/run.patch", world.glas(&["diff", "last", "--sealed"]).ok().stdout);
     world.write("cwd/glas.pem", world.glas(&["key"]).ok().stdout);
     world
 }

@@ -147,6 +147,10 @@ impl Harness for Gateway {
         Ok(evidence)
     }
 
+    async fn run_to_change(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence> {
+        self.evidence(caller, &self.run_to_act_on(caller, run).await?.evidence.run_id).await
+    }
+
     async fn journal(&self, caller: &Caller, run: &str) -> Result<Journal> {
         if is_channel_chain(run) && caller.limits.is_none() {
             let name = run.to_owned();

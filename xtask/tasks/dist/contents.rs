@@ -26,7 +26,8 @@ pub(crate) fn write(binary: &Path, prefix: &Path) -> Result<()> {
     clap_mangen::generate_to(glas_cli::Cli::new().command()?, &pages)?;
     run(Command::new("gzip").args(["-9", "--no-name"]).args(files_below(&pages)?))?;
 
-    let beside = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"].map(|name| root().join(name));
+    let beside = ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT"]
+        .map(|name| root().join(name));
     for file in xtask::project_files("docs")?.into_iter().chain(beside) {
         put(&docs.join(file.strip_prefix(root())?), fs_err::read(&file)?)?;
     }

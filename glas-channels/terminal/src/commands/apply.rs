@@ -11,7 +11,7 @@ use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
 
 use super::Context;
-use super::choices::{Choices, Chosen};
+use super::choices::{Choices, Chosen, Purpose};
 use super::uncut::uncut;
 use crate::output;
 use crate::view::{applied, remarks};
@@ -50,7 +50,7 @@ pub(super) async fn perform(
     session: Option<&Session>,
 ) -> Result<Status> {
     let keyboard = args.interactive.then(interactive::keyboard).transpose()?;
-    let mut chosen = args.choices.resolve(context, session).await?;
+    let mut chosen = args.choices.resolve(context, session, Purpose::Changing).await?;
     if let Some(keyboard) = keyboard {
         interactive::choose(context, &mut chosen, keyboard).await?;
     }

@@ -66,9 +66,15 @@ struct Chat<'a> {
 }
 
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+    let session_id = match args.session {
+        Some(name) if name.trim().eq_ignore_ascii_case(super::LAST) => {
+            context.harness.run_to_change(&context.user, &name).await?.session_id.or(Some(name))
+        }
+        named => named,
+    };
     let mut next = ExecutionRequest {
         harness_profile_ref: args.harness_profile,
-        session_id: args.session,
+        session_id,
         actor: args.actor,
         ..ExecutionRequest::default()
     };

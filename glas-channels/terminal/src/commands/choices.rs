@@ -45,6 +45,12 @@ pub(super) struct Moved {
     repo: Option<PathBuf>,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    Reading,
+    Changing,
+}
+
 /// The run that was meant, and what of it.
 pub(super) struct Chosen {
     pub run: ExecutionEvidence,
@@ -64,17 +70,17 @@ impl Choices {
         mut self,
         context: &Context,
         session: Option<&Session>,
+        purpose: Purpose,
     ) -> Result<Chosen> {
         let name = self.take_run()?;
         let newest = session.map(|session| &session.last_run_id);
         let name = newest.filter(|_| name.eq_ignore_ascii_case(LAST)).unwrap_or(&name);
-        let run = context.harness.evidence(&context.user, name).await.map_err(|error| {
+        let run = self.moved.find(context, name, purpose).await.map_err(|error| {
             if error.code != Code::NOT_FOUND || is_run(name) {
                 return error;
             }
             error.hint(format!("`glas-harness runs` lists them; for a path, write `last {name}`"))
         })?;
-        self.moved.tell(context, &run.run_id).await?;
         let in_chat = newest == Some(&run.run_id);
         Ok(Chosen { options: self.options(&run.run_id), run, in_chat })
     }
@@ -118,11 +124,24 @@ fn is_run(word: &str) -> bool {
 }
 
 impl Moved {
-    /// It takes the run's id, since a move changes what `last` means.
-    pub(super) async fn tell(&self, context: &Context, run_id: &str) -> Result<()> {
-        let Some(repo) = &self.repo else { return Ok(()) };
-        let repo = super::run::place::absolute(repo)?;
-        context.harness.relocate(&context.user, run_id, &repo).await
+    /// The run that `name` means. Its session is told of the move, if there was one.
+    pub(super) async fn find(
+        &self,
+        context: &Context,
+        name: &str,
+        purpose: Purpose,
+    ) -> Result<ExecutionEvidence> {
+        let (harness, user) = (&context.harness, &context.user);
+        let Some(repo) = &self.repo else {
+            return match purpose {
+                Purpose::Reading => harness.evidence(user, name).await,
+                Purpose::Changing => harness.run_to_change(user, name).await,
+            };
+        };
+        // No run is known at the new place yet. The gateway checks that it is the same repo.
+        let run = harness.evidence(user, name).await?;
+        harness.relocate(user, &run.run_id, &super::run::place::absolute(repo)?).await?;
+        Ok(run)
     }
 }
 

@@ -6,7 +6,7 @@ use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
 
 use super::Context;
-use super::choices::Choices;
+use super::choices::{Choices, Purpose};
 use crate::{output, view};
 
 pub(super) const ABOUT: &str =
@@ -45,7 +45,7 @@ pub(super) async fn perform(
     context: &Context,
     session: Option<&Session>,
 ) -> Result<Status> {
-    let chosen = args.choices.resolve(context, session).await?;
+    let chosen = args.choices.resolve(context, session, Purpose::Reading).await?;
     let (harness, user, run_id) = (&context.harness, &context.user, &chosen.run.run_id);
     let review = if !args.sealed {
         harness.review(user, run_id, &chosen.options).await?

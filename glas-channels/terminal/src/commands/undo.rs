@@ -4,7 +4,7 @@ use glas_core::Result;
 use glas_core::channel::Status;
 use glas_core::harness::Undone;
 
-use super::choices::Moved;
+use super::choices::{Moved, Purpose};
 use super::uncut::uncut;
 use super::{Context, Target};
 use crate::output;
@@ -27,8 +27,7 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
-    let run_id = context.harness.evidence(&context.user, &args.target.run).await?.run_id;
-    args.moved.tell(context, &run_id).await?;
+    let run_id = args.moved.find(context, &args.target.run, Purpose::Changing).await?.run_id;
     let undone = perform(context, &run_id, args.call.as_deref()).await?;
     output::data(args.target.json, &undone, report)?;
     Ok(Status::Success)

@@ -30,7 +30,7 @@ fn a_run_is_approved_elsewhere_applied_undone_and_verified_without_a_store() {
     assert_eq!(acts, ["apply", "apply", "unapply", "unapply"]);
 
     world.glas(&["export", "last", "--output", "run.json"]).ok();
-    world.write("cwd/run.patch", world.glas(&["diff", "last"]).ok().stdout);
+    world.write("cwd/run.patch", world.glas(&["diff", "last", "--sealed"]).ok().stdout);
     world.write("cwd/glas.pem", world.glas(&["key"]).ok().stdout);
     std::fs::remove_dir_all(world.path("glas")).unwrap();
     world.glas(&["verify", "run.json", "--key", "glas.pem", "--patch", "run.patch"]).ok();

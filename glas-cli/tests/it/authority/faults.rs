@@ -75,12 +75,12 @@ fn a_tampered_store_is_neither_shown_nor_signed() {
         ("UPDATE records SET doc = replace(doc, 'touch a', 'touch b')", "audit", "was changed"),
         ("DELETE FROM records WHERE seq = 3", "audit", "record 3 is missing"),
         ("DELETE FROM records WHERE seq > 3", "audit", "that the evidence seals"),
-        ("UPDATE blobs SET bytes = x'00'", "diff", "not the one in its evidence"),
+        ("UPDATE blobs SET bytes = x'00'", "diff --sealed", "not the one in its evidence"),
     ] {
         let world = running(&["touch a"]);
         world.run(&[]).ok();
         database(&world).execute_batch(sql).unwrap();
-        world.glas(&[command, "last"]).exits(1).says(cause);
+        world.glas(&Vec::from_iter(command.split(' '))).exits(1).says(cause);
         if command == "audit" {
             world.glas(&["export", "last", "--output", "run.json"]).exits(1).says(cause);
             world.glas(&["apply", "last"]).exits(1).says(cause);

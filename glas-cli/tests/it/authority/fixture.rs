@@ -61,7 +61,7 @@ fn check(fixture: &Path) {
     let runs = glas(&["runs", "--json"]).json();
     assert_eq!([&runs[0]["outcome"], &runs[1]["outcome"]], ["interrupted", "completed"]);
     let first = text(&runs[1]["run_id"]);
-    world.write("cwd/patch", glas(&["diff", first]).stdout);
+    world.write("cwd/patch", glas(&["diff", first, "--sealed"]).stdout);
     let verify = ["verify", "../glas/bundle.json", "--key", "../glas/key.pem", "--patch", "patch"];
     world.glas(&verify).ok().says(first);
     glas(&["undo", first]);

@@ -154,7 +154,7 @@ fn an_apply_and_its_undo_can_be_killed_anywhere() {
     }
     world.run(&[]).ok();
     let source = || {
-        let script = "cd ../repo && { find . -path ./.git -prune -o -print; grep -r --exclude-dir=.git ''; } | sort";
+        let script = "cd ../repo && { find . -path './.g*' -prune -o -print; grep -r --exclude-dir='.g*' ''; } | sort";
         world.finish(world.program("sh").args(["-c", script])).ok().stdout
     };
     let (old, began) = (source(), Instant::now());
@@ -174,7 +174,7 @@ fn an_apply_and_its_undo_can_be_killed_anywhere() {
             assert!(Instant::now() < deadline, "{}", program.wait());
             std::thread::sleep(Duration::from_micros(50));
         }
-        let span = if watched.is_some() { whole / 8 } else { whole };
+        let span = [whole, whole / 200, whole / 8][attempt % 3];
         let killed = kill_after(program, span.mul_f64(random.f64()));
 
         let cut = source();
@@ -185,8 +185,15 @@ fn an_apply_and_its_undo_can_be_killed_anywhere() {
         acts = of("act.started").len();
         assert_eq!(of("act.finished").len(), acts);
         assert!(recorded || cut == *before, "the source changed without a record");
+        assert_eq!(after, cut, "a command that only reads wrote to the source");
+        let status = recorded.then(|| of("act.finished")[acts - 1].body["status"].clone());
+        if status == Some(json!("unknown")) {
+            world.glas(&["undo", "last"]).ok().says("was cut short");
+            assert_eq!(world.git(&["status", "--short", "--ignored", ".glas*"]), "");
+            acts += 1;
+        }
+        let (succeeded, after) = (status == Some(json!("ok")), source());
         assert!(after == old || after == new, "the source is torn:\n{after}");
-        let succeeded = recorded && of("act.finished")[acts - 1].body["status"] == "ok";
         assert_eq!(succeeded, after != *before, "the record tells what happened");
         applied = after == new;
         killed.then_some(match recorded {

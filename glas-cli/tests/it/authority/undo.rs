@@ -61,7 +61,7 @@ fn applies_of_one_session_are_taken_back_latest_first() {
         world.glas(&[verb, run]).ok();
         assert_eq!(world.read("repo/a"), content);
     }
-    world.glas(&["undo", &first]).exits(1).says("a later run");
+    world.glas(&["undo", &first]).exits(1).says("another run");
     world.glas(&["undo", "last"]).ok();
     world.glas(&["undo", &first]).ok();
     assert_eq!(world.git(&["status", "--porcelain"]), "");

@@ -64,7 +64,7 @@ fn evidence_and_journal_say_what_happened() {
         "changes": {
             "files": [{ "path": "README.md", "status": "modified" }, { "path": "a.txt", "status": "added" },
                       { "path": "src/main.py", "status": "deleted" }],
-            "commits": [], "patch_digest": sha256(&world, world.glas(&["diff", "last"]).ok().stdout),
+            "commits": [], "patch_digest": sha256(&world, world.glas(&["diff", "last", "--sealed"]).ok().stdout),
         },
         "journal": { "records": records.len(), "head": prev },
     });

@@ -17,9 +17,9 @@ fn sh(world: &World, script: &str) {
 fn only_apply_changes_a_source_of_any_kind() {
     for (make, source, log) in [
         (":", "repo", Some("Work\nStart")),
-        ("echo mine >> README.md; echo new > new", "repo", Some("Work\nglas-harness: uncommitted")),
+        ("echo mine >> README.md; echo new > new", "repo", Some("?? new\nWork\nStart")),
         ("git worktree add -q ../linked", "linked", Some("Work\nStart")),
-        ("rm -rf .git; git init -q", "repo", Some("Work\nglas-harness: uncommitted")),
+        ("rm -rf .git; git init -q", "repo", Some("?? data.bin\nWork")),
         ("rm -rf .git", "repo", None),
     ] {
         let world = shell_world(&[EDIT, COMMIT]);

@@ -123,7 +123,8 @@ fn history_beyond_the_roots_stays_out_of_the_sandbox() {
         ("repo/src", "repo/src", false),
         ("roots", "roots/linked", false),
         ("roots/linked", "roots/linked", true),
-        ("repo", "repo/src", true),
+        ("repo", "repo/src", false),
+        ("repo", "repo", true),
     ] {
         let flags = ["--actor", "atm:ci", "-p", PROFILE, "--repo-root", &world.arg(root)];
         let (api, mut request) = (server.client(&world.token(&flags)), world.request());

@@ -8,9 +8,13 @@ fn is_kept(project: &Project, flags: &str) -> bool {
     sessions.get(0).unwrap()["kept_because"].is_string()
 }
 
-/// The kibibytes of these paths in the data folder. A file with several names counts once.
+/// The kibibytes of these paths in the data folder. A file with several names counts once,
+/// and the room that is set aside for a full disk does not count.
 fn used(project: &Project, paths: &str) -> u32 {
-    project.sh(&format!("cd ../glas; du -skc {paths} | tail -1 | cut -f1")).parse().unwrap()
+    project
+        .sh(&format!("cd ../glas; du -skc --exclude=reserve {paths} | tail -1 | cut -f1"))
+        .parse()
+        .unwrap()
 }
 
 const IGNORE: &str = "echo '*.out' > .gitignore; git add .; git commit -qm Ignore";

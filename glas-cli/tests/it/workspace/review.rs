@@ -105,6 +105,16 @@ fn inside_a_checkout_the_default_run_is_that_checkouts_newest() {
 }
 
 #[test]
+fn a_checkout_with_no_run_of_its_own_changes_no_other() {
+    let project = Project::new("git clone -q . ../other");
+    project.start_with("--repo ../other", "echo theirs > theirs");
+    for line in ["apply", "apply last --branch work", "undo last", "chat --session last"] {
+        project.glas_in("repo", line).exits(2).says("works on");
+    }
+    assert_eq!(project.sh("git -C ../other status --short"), "");
+}
+
+#[test]
 fn a_run_that_came_through_the_api_is_not_a_checkouts_last() {
     let project = Project::new("");
     project.start("echo typed > typed");

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash as _, Hasher as _};
 use std::io::{self, Write as _};
 
+use glas_core::digest::Digest;
 use glas_core::{Error, Result};
 use rustix::fs::{self, AtFlags, Gid, Mode, Uid};
 use rustix::io::Errno;
@@ -28,6 +29,11 @@ impl SessionFiles {
     /// Changes the checkout wholly, or not at all.
     pub fn transfer(&mut self, plan: Plan) -> Result<()> {
         let Plan { mut transfer, lock: _lock, .. } = plan;
+        let checkout = Tree::checkout(&self.checkout()?)?;
+        // The name is the session's own, so a folder that a crash left after the last write is found again.
+        let session = Digest::of(self.dir.as_os_str().as_encoded_bytes());
+        transfer.staging = format!(".glas-harness-apply-{:.12}", session.hex());
+        Writer::new(&checkout, &self.contents, &transfer).clear()?;
         if transfer.writes.is_empty()
             && transfer.moves.is_empty()
             && transfer.then.is_none()
@@ -35,8 +41,6 @@ impl SessionFiles {
         {
             return Ok(());
         }
-        transfer.staging = format!(".glas-harness-apply-{:012x}", fastrand::u64(..1 << 48));
-        let checkout = Tree::checkout(&self.checkout()?)?;
         for Step { path, .. } in transfer.writes.iter().filter(|step| step.old.is_none()) {
             let missing = checkout.nearest(path)?.1;
             transfer.existing.insert(Text(missing.map_or(&**path, |part| split(part).0).to_vec()));
@@ -206,6 +210,14 @@ impl<'a> Writer<'a> {
             if step.new.is_none() {
                 let stays = |folder: &[u8]| self.transfer.existing.contains(&Text(folder.to_vec()));
                 self.checkout.prune(&step.path, &stays)?;
+                // The file had taken the place of an empty folder.
+                if stays(&step.path)
+                    && let (folder, Some(missing)) = self.checkout.nearest(&step.path)?
+                    && missing == step.path
+                    && folder.stat(split(missing).1)?.is_none()
+                {
+                    make_folder(&folder, split(missing).1)?;
+                }
             }
             folders.extend(parents(&step.path));
         }

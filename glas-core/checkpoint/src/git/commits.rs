@@ -46,7 +46,9 @@ impl SessionFiles {
 
     /// Whether the repository at `root` has any commit of the session's history. `None` if that has none.
     pub(crate) fn shares_history_with(&self, root: &Path) -> Result<Option<bool>> {
-        let mut known = self.known();
+        // The copy of a subfolder that format 1 made has a history of its own.
+        let is_whole = self.history.origin.rules.prefix.is_empty();
+        let mut known = if is_whole { self.known() } else { BTreeSet::new() };
         known.extend(self.history.upstreams.iter().filter_map(|upstream| upstream.commit.clone()));
         if known.is_empty() || survey::top_of(root).is_none() {
             return Ok((!known.is_empty()).then_some(false));

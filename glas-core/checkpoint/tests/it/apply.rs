@@ -100,6 +100,8 @@ fn a_kill_at_any_point_leaves_the_source_old_or_new() {
         let mut files = SessionFiles::open(&scene.path("session")).unwrap();
         reversed += usize::from(files.has_cut_transfer());
         files.recover_transfer().unwrap();
+        // An apply with nothing to write still clears the staging folder of one that was killed at its end.
+        apply(&mut files, 0).unwrap();
         assert_eq!(
             &scene.user(SNAPSHOT),
             if files.only_copy().unwrap().is_some() { &old } else { &new }

@@ -16,7 +16,7 @@ use crate::{Gateway, access};
 impl Gateway {
     pub(crate) async fn relocate_run(&self, caller: &Caller, run: &str, repo: &Path) -> Result<()> {
         access::check_repo(caller, Some(repo))?;
-        let session_id = self.run_to_act_on(caller, run).await?.session_id;
+        let session_id = self.visible_run(caller, run).await?.session_id;
         self.relocate_session(caller, &mut self.own(&session_id).await?, find_repo(repo)?).await
     }
 

@@ -152,10 +152,10 @@ pub(super) fn standing_applies(journal: &Journal) -> Vec<u64> {
     for record in &journal.later {
         match record.body_as() {
             Some(ActFinished { act: Act::Apply { to }, status: CallStatus::Ok, .. }) => {
-                standing.push(to)
+                standing.push(to);
             }
             Some(ActFinished { act: Act::Unapply { .. }, status: CallStatus::Ok, .. }) => {
-                drop(standing.pop())
+                standing.pop();
             }
             _ => {}
         }

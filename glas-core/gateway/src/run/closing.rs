@@ -47,7 +47,7 @@ impl Closing {
         }
         self.remove_leftovers().await;
 
-        let Self { gateway, recorder, mut run, .. } = self;
+        let Self { recorder, mut run, .. } = self;
         let outcome = outcome(&ending, &ledger);
         run.evidence.outcome = Some(outcome);
         run.evidence.finished_at = (outcome != Outcome::Interrupted).then(Timestamp::now);
