@@ -276,9 +276,9 @@ impl SessionFiles {
             let track = self.history.tracks.get(&path).filter(|_| !is_folder);
             let Some((track, entry)) = track.and_then(|track| Some((track, track.now()?))) else {
                 if is_folder && self.holds(&path, true) && parents(&path).count() < MAX_DEPTH {
-                    inner.push(path)
+                    inner.push(path);
                 } else {
-                    stock.untracked.push(path)
+                    stock.untracked.push(path);
                 }
                 continue;
             };

@@ -214,7 +214,10 @@ pub(crate) fn content(contents: &Contents, step: &Step, ours: Option<Entry>) -> 
         files.push(file);
     }
     let names = ["merge-file", "-p", "-q", "-L", "yours", "-L", "base", "-L", "agent's"];
-    let output = Git::alone().args(&names).paths(files.iter().map(|file| file.path())).output()?;
+    let output = Git::alone()
+        .args(&names)
+        .paths(files.iter().map(tempfile::NamedTempFile::path))
+        .output()?;
     let entry = contents.keep_bytes(own.permissions, &output.stdout)?;
     match output.status.code() {
         Some(0) => Ok(Outcome::Clean(Some(entry))),

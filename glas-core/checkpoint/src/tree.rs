@@ -187,7 +187,7 @@ impl Tree {
             match fs::unlinkat(&folder.fd, name, AtFlags::empty()) {
                 // Only a folder that was too deep to enter is tracked as one path.
                 Err(Errno::ISDIR) if parents(path).count() >= MAX_DEPTH => {
-                    folder.remove_all(name)?
+                    folder.remove_all(name)?;
                 }
                 Err(Errno::ISDIR) => {}
                 result => drop(present(result)?),

@@ -195,7 +195,7 @@ fn merge_indexes(base: &Index, ours: &Index, theirs: &Index, moved: &[TreeChange
             (_, []) => {}
             // The workspace's rows have its files' metadata.
             (own, other) => {
-                drop(merged.insert(path.clone(), if own == other { own } else { other }.to_vec()))
+                drop(merged.insert(path.clone(), if own == other { own } else { other }.to_vec()));
             }
         }
     }

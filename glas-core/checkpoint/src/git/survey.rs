@@ -260,7 +260,7 @@ impl Survey {
                     }
                 }
                 Ok(meta) if meta.is_file() => {
-                    drop(self.state.insert(name.clone(), read(&self.own.join(name))))
+                    drop(self.state.insert(name.clone(), read(&self.own.join(name))));
                 }
                 _ => {}
             }

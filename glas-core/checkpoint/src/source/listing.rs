@@ -80,9 +80,9 @@ pub(super) fn run(
     let mut listing = walk.found.into_inner().unwrap_or_else(PoisonError::into_inner)?;
     let by_path = |a: &Listed, b: &Listed| a.path.cmp(&b.path);
     if is_large {
-        listing.files.par_sort_by(by_path)
+        listing.files.par_sort_by(by_path);
     } else {
-        listing.files.sort_by(by_path)
+        listing.files.sort_by(by_path);
     }
     listing.folders.sort_unstable();
     listing.left_behind.sort_unstable();
@@ -141,7 +141,7 @@ impl Walk<'_> {
         match ignored_rules {
             // A folder that ignores all of itself, such as a tool's cache, stays behind whole.
             Some(_) if !at.is_empty() && !entered && found.files.is_empty() => {
-                found.left_behind = vec![at.to_vec()]
+                found.left_behind = vec![at.to_vec()];
             }
             ignored_rules => {
                 // Without its ignore files, the copy's git would see more than the checkout's.

@@ -176,12 +176,13 @@ fn hunks_are_accepted_refused_or_left_for_later() {
     let reviewed = scene.review(&ApplyOptions::default()).digest;
     let pick = |hunk, accepted| Pick { file: 0, hunk: Some(hunk), accepted };
     let picks = options(|it| {
-        (it.picks, it.reviewed) = (Some(vec![pick(0, true), pick(1, false)]), Some(reviewed))
+        (it.picks, it.reviewed) = (Some(vec![pick(0, true), pick(1, false)]), Some(reviewed));
     });
     scene.user("echo user >>long");
     assert!(apply_with(&mut files, at, &picks).unwrap_err().message.contains("since the review"));
     let picks = options(|it| {
-        (it.picks, it.reviewed) = (picks.picks, Some(scene.review(&ApplyOptions::default()).digest))
+        (it.picks, it.reviewed) =
+            (picks.picks, Some(scene.review(&ApplyOptions::default()).digest));
     });
     apply_with(&mut files, at, &picks).unwrap();
     assert_eq!(scene.user("grep '[a-z]' long"), "yes\nuser");

@@ -76,7 +76,11 @@ impl Gateway {
         }
         if options.remove {
             let (caches, sessions) = (self.folders.repos(), self.folders.sessions());
-            blocking(move || Ok(Cache::tidy(&caches, &sessions))).await?;
+            blocking(move || {
+                Cache::tidy(&caches, &sessions);
+                Ok(())
+            })
+            .await?;
         }
         if options.remove
             && options.journals

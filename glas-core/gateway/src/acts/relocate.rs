@@ -59,7 +59,7 @@ impl Gateway {
             writer.record(&ActStarted { act: act.clone(), channel, files: Vec::new() })?;
             writer.record(&ActFinished { act, status: CallStatus::Ok, detail: None })?;
             writer.store.update_session(&writer.recorder.session_id, |stored| {
-                stored.session.repo = Some(repo)
+                stored.session.repo = Some(repo);
             })
         };
         owned.stored = recorder.commit(record).await?;

@@ -129,7 +129,12 @@ impl Gateway {
             ruled.dedup_by_key(|run| &run.tool_profile);
             let bind = |all: Authority, run| Ok::<_, Error>(all.within(&Authority::frozen(run)?));
             let guarded = guarded_by(&ruled.into_iter().try_fold(Authority::frozen(run)?, bind)?);
-            files.with(|files| Ok(files.keep_guarding(guarded))).await?;
+            files
+                .with(|files| {
+                    let _: () = files.keep_guarding(guarded);
+                    Ok(())
+                })
+                .await?;
         }
         let later = runs.iter().skip_while(|it| it.evidence.run_id != run.evidence.run_id).skip(1);
         let mut later = later.filter(|it| it.evidence.parent_run_id.is_none());

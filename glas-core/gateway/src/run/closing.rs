@@ -102,7 +102,10 @@ impl Closing {
             self.gateway.cache(&self.gateway.stored_session(&self.run.session_id).await?.session);
         effects
             .files()
-            .with(move |files| Ok(cache.iter().for_each(|cache| files.offer(cache))))
+            .with(move |files| {
+                let _: () = cache.iter().for_each(|cache| files.offer(cache));
+                Ok(())
+            })
             .await
     }
 

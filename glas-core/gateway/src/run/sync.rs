@@ -55,7 +55,7 @@ impl Run {
         // Stored, so that the agent still hears of it if this run never reaches the model.
         self.recorder.post(move |writer| {
             writer.store.update_session(&writer.recorder.session_id, |stored| {
-                stored.handover.news.push(news)
+                stored.handover.news.push(news);
             })?;
             writer.record(&record)
         })
