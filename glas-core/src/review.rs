@@ -246,6 +246,10 @@ pub enum LeftBecause {
     Dependencies,
     /// It would run by itself on the host, so only an apply that a person asks for writes it.
     RunsOnHost,
+    /// It would stop git ignoring files of the user's, so only an apply that a person asks for writes it.
+    Unignores,
+    /// It is the folder of a repository that the agent made, and an apply writes into none.
+    Repository,
     /// It is in conflict, and cannot hold markers.
     Conflict,
     /// It is the user's uncommitted work, which a branch holds only when asked to.
@@ -264,6 +268,8 @@ impl LeftBecause {
             Self::NotCopied => "your ignored file of that name was never copied",
             Self::Dependencies => "among your installed dependencies",
             Self::RunsOnHost => "it would run by itself on your machine",
+            Self::Unignores => "git would no longer ignore some files of yours",
+            Self::Repository => "a repository's own folder, which is never written",
             Self::Conflict => "in conflict, and it cannot hold markers",
             Self::Uncommitted => "your own uncommitted change",
             Self::NotInGit => "ignored by git, and not added to it",

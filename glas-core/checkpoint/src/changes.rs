@@ -101,7 +101,7 @@ impl SessionFiles {
         let files = staged.into_iter().filter(index::Row::is_checked_out).map(|row| row.path);
         let new: Vec<_> = files.filter(is_new).collect();
         let any = !new.is_empty();
-        self.added.extend(new.into_iter().map(|path| (path, ())));
+        self.added.extend(new);
         Ok(any)
     }
 

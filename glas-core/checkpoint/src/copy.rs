@@ -9,7 +9,8 @@ use glas_core::{Code, Error, Result};
 use rayon::prelude::*;
 use rustix::fs;
 
-use crate::cache::{Earlier, Held, Inventory};
+use crate::cache::Earlier;
+use crate::cache::inventory::{Held, Inventory};
 use crate::contents::{Contents, SHARED};
 use crate::entry::{Entry, Meta, modified_at, now};
 use crate::folder::{Folder, Unlock};

@@ -103,6 +103,33 @@ impl SessionFiles {
         Ok(self.tally(&self.work(at)?.left, at)?.list())
     }
 
+    /// What only this session has, if anything: the reason why `gc` keeps it.
+    pub fn only_copy(&self) -> Result<Option<&'static str>> {
+        let (history, at) = (&self.history, self.latest());
+        let is_branched = |step: &Step| {
+            let mut holders = history
+                .branches
+                .iter()
+                .filter(|it| !it.without.iter().any(|path| path.0 == step.path));
+            holders
+                .any(|it| it.files.is_some_and(|files| history.at(&step.path, files) == step.new))
+        };
+        let mut work = self.work(at)?;
+        work.left.retain(|(step, _)| step.new.is_some() && !is_branched(step));
+        Ok(if history.unfinished.is_some() {
+            Some("an apply of it was cut short")
+        } else if !work.steps.iter().all(is_branched) || self.has_unrecorded_changes()? {
+            Some("it has unapplied work")
+        } else if !self.describe_untaken_commits(at)?.is_empty() || !self.other_refs(at)?.is_empty()
+        {
+            Some("it has commits that are on no branch of the checkout")
+        } else if !self.tally(&work.left, at)?.list().is_empty() {
+            Some("it has files that were left behind")
+        } else {
+            None
+        })
+    }
+
     /// Counts `left`, and what no checkpoint holds.
     pub(crate) fn tally(&self, left: &[(Step, LeftBecause)], at: u64) -> Result<Tally> {
         let mut tally = Tally::default();
@@ -113,7 +140,9 @@ impl SessionFiles {
                 let top = self.ignored(path, false, at).or(inner_git).unwrap_or(path);
                 last_top = [top, if top == path { b"" } else { b"/" }].concat();
             }
-            tally.add(&last_top, LeftBecause::Ignored, size);
+            let why =
+                if in_git(&last_top) { LeftBecause::Repository } else { LeftBecause::Ignored };
+            tally.add(&last_top, why, size);
         };
         for (step, reason) in left {
             let size = step.new.map_or(0, |entry| entry.size);
@@ -126,6 +155,9 @@ impl SessionFiles {
             add_ignored(&mut tally, path, meta.size);
             Ok(())
         })?;
+        if self.history.origin.repo.is_none() && self.head(at)?.is_some() {
+            tally.0.insert((b".git/".to_vec(), LeftBecause::Repository), (0, 0));
+        }
         for (path, is_folder) in &self.remote {
             let is_topmost = !parents(path).any(|folder| self.remote.contains_key(folder));
             if is_topmost && !in_git(path) && !self.holds(path, *is_folder) {

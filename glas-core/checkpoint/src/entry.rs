@@ -229,9 +229,9 @@ pub(crate) fn now() -> i64 {
 
 /// What sets a file's modification time alone.
 pub(crate) fn modified_at(time: i64) -> Timestamps {
-    let (tv_sec, tv_nsec) = seconds_and_nanos(time);
+    let (seconds, nanos) = seconds_and_nanos(time);
     Timestamps {
         last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
-        last_modification: Timespec { tv_sec, tv_nsec },
+        last_modification: Timespec { tv_sec: seconds, tv_nsec: nanos },
     }
 }

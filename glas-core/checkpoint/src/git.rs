@@ -2,9 +2,11 @@
 
 pub(crate) mod branch;
 mod commits;
+mod draft;
 pub(crate) mod filters;
 pub(crate) mod follow;
 pub(crate) mod index;
+mod merged;
 pub(crate) mod object;
 mod objects;
 pub(crate) mod packs;
@@ -12,10 +14,12 @@ mod refs;
 mod screening;
 pub(crate) mod seed;
 pub(crate) mod status;
+mod storing;
 pub(crate) mod survey;
+mod uncommitted;
 
 use std::ffi::OsStr;
-use std::io::{Seek as _, Write as _};
+use std::io::{Read as _, Seek as _, Write as _};
 use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::MetadataExt as _;
 use std::os::unix::process::CommandExt as _;
@@ -27,7 +31,14 @@ use glas_core::{Code, Error, Result};
 
 /// In a session's folder, the bare repository in which git may run.
 pub(crate) const OWN: &str = "git";
-const NO_HOOKS: [(&str, &str); 2] = [("core.fsmonitor", "false"), ("core.hookspath", "/dev/null")];
+/// No hook runs, and a folder whose files only look like a repository is not taken for one.
+const SAFE: [(&str, &str); 3] = [
+    ("core.fsmonitor", "false"),
+    ("core.hookspath", "/dev/null"),
+    ("safe.barerepository", "explicit"),
+];
+/// About a million files. A few small trees that name each other can stand for many more.
+const MAX_LISTING: u64 = 160 << 20;
 const SUBMODULE: u32 = 0o160_000;
 
 pub(crate) struct Git(Command);
@@ -72,7 +83,7 @@ impl Git {
         }
         command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_NO_LAZY_FETCH", "1");
         command.env("GIT_NO_REPLACE_OBJECTS", "1").env("GIT_TERMINAL_PROMPT", "0");
-        for (name, value) in NO_HOOKS {
+        for (name, value) in SAFE {
             command.args(["-c", &format!("{name}={value}")]);
         }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -143,6 +154,20 @@ impl Git {
 
     pub(crate) fn run(self) -> Result<Vec<u8>> {
         finish(self.start()?)
+    }
+
+    /// As [`run`](Self::run), for a list of files.
+    fn listing(self) -> Result<Vec<u8>> {
+        let (mut child, mut listing) = (self.start()?, Vec::new());
+        if let Some(output) = child.stdout.take() {
+            output.take(MAX_LISTING).read_to_end(&mut listing)?;
+        }
+        let finished = finish(child);
+        if listing.len() as u64 == MAX_LISTING {
+            return Err(Error::new(Code::LIMIT_EXCEEDED, "a commit has more than a million files")
+                .hint("apply the working files, without --branch or --from"));
+        }
+        finished.map(|_| listing)
     }
 
     /// Gives a temporary file with the output, which may be large.

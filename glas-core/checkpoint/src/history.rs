@@ -43,6 +43,8 @@ pub(crate) struct History {
     pub(crate) unwritten: Vec<Step>,
     /// The applies that stand, oldest first.
     pub(crate) applied: Vec<Transfer>,
+    /// The work that the checkout had already, so that there is nothing to take back.
+    pub(crate) settled: Vec<Transfer>,
     pub(crate) unfinished: Option<Transfer>,
     pub(crate) branches: Vec<Branched>,
 }
@@ -208,18 +210,28 @@ impl History {
             Note::Staged(marks) => self.unfinished.as_mut()?.marks = Some(marks),
             Note::Reversed => self.unfinished = None,
             Note::Done => {
-                let mut transfer = self.unfinished.take()?;
-                self.move_bases(std::mem::take(&mut transfer.moves));
-                transfer.then.take().into_iter().for_each(|rewrite| self.rewrite(rewrite));
-                if transfer.undoes {
-                    self.applied.pop();
-                } else if !transfer.writes.is_empty() {
-                    self.applied.push(transfer);
-                }
+                let transfer = self.unfinished.take()?;
+                self.take_transfer(transfer);
             }
+            Note::Settled(transfer) => self.take_transfer(*transfer),
             Note::Branched(branched) => self.branches.push(branched),
         }
         Some(())
+    }
+
+    fn take_transfer(&mut self, mut transfer: Transfer) {
+        self.move_bases(std::mem::take(&mut transfer.moves));
+        if let Some(rewrite) = transfer.then.take() {
+            self.rewrite(rewrite);
+        }
+        transfer.upstreams = self.upstreams.len();
+        if transfer.undoes {
+            self.applied.pop();
+        } else if transfer.writes.is_empty() {
+            self.settled.push(transfer);
+        } else {
+            self.applied.push(transfer);
+        }
     }
 
     fn take_upstream(&mut self, mut upstream: Upstream) {
@@ -238,7 +250,9 @@ impl History {
         self.unwritten.extend(steps);
         self.refused.extend(refused);
         self.move_bases(moves);
-        upstream.into_iter().for_each(|upstream| self.take_upstream(upstream));
+        if let Some(upstream) = upstream {
+            self.take_upstream(upstream);
+        }
     }
 
     fn move_bases(&mut self, moves: Vec<Move>) {

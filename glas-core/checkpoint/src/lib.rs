@@ -17,6 +17,7 @@ mod log;
 mod merge;
 mod parcel;
 mod patch;
+mod renames;
 mod rules;
 mod scan;
 mod session;
@@ -145,4 +146,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn failed(verb: &str, path: &[u8]) -> impl FnOnce(std::io::Error) -> Error {
     move |error| Error::from(error).context(format_args!("cannot {verb} {}", label(path)))
+}
+
+/// Whether any of `paths` is inside `folder`.
+fn any_below(paths: &std::collections::BTreeSet<Name>, folder: &[u8]) -> bool {
+    let start = [folder, b"/"].concat();
+    paths.range(start.clone()..).next().is_some_and(|path| path.starts_with(&start))
 }

@@ -1,6 +1,6 @@
 //! The three-way merge that an apply, its undo and a sync all make.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::io::Write as _;
 
 use glas_core::{Code, Error, Result};
@@ -10,10 +10,8 @@ use crate::contents::Contents;
 use crate::entry::{Entry, Kind, Step, same_content};
 use crate::git::Git;
 use crate::lines::{self, MAX_TEXT};
+use crate::renames::Renames;
 use crate::tree::{Found, Tree, leaving};
-
-/// With more new files than this, only a file that was renamed and not changed is looked for.
-pub(crate) const MAX_RENAME_CANDIDATES: usize = 1000;
 
 /// Merges `incoming` changes into a target.
 pub(crate) struct Merge<'a> {
@@ -89,6 +87,7 @@ impl Merge<'_> {
     /// Where one side changed a file that the other renamed, the change goes to the new name.
     fn follow_renames(&self, merged: &mut Merged) -> Result<()> {
         let (mut gained, mut taken) = (None, HashSet::new());
+        let mut finder = Renames::new(self.contents);
         for step in std::mem::take(&mut merged.conflicts) {
             let ours = (self.look)(&step)?.entry();
             let Some(base) = step.old.filter(|_| step.new.is_none() != ours.is_none()) else {
@@ -102,7 +101,7 @@ impl Merge<'_> {
             };
             let free =
                 candidates.iter().filter(|new| new.old.is_none() && !taken.contains(&new.path));
-            let Some(renamed) = self.most_alike(&base, &free.collect::<Vec<_>>())? else {
+            let Some(renamed) = finder.most_alike(&base, &free.collect::<Vec<_>>())? else {
                 merged.conflicts.push(step);
                 continue;
             };
@@ -133,33 +132,6 @@ impl Merge<'_> {
         }
         Ok(())
     }
-
-    /// The new file that has at least half of its lines in common with `base`, as git asks.
-    fn most_alike(&self, base: &Entry, new: &[&Step]) -> Result<Option<Step>> {
-        if let Some(same) =
-            new.iter().find(|step| base.size > 0 && same_content(step.new, Some(*base)))
-        {
-            return Ok(Some((*same).clone()));
-        }
-        let mut best = None;
-        let old = text(self.contents, Some(*base))?.filter(|_| new.len() <= MAX_RENAME_CANDIDATES);
-        let Some(old) = old else { return Ok(None) };
-        let old_lines: BTreeSet<_> = lines::split(&old).into_iter().collect();
-        for step in new {
-            let near =
-                step.new.filter(|new| new.size / 2 <= base.size && base.size / 2 <= new.size);
-            let Some(bytes) = near.map(|_| text(self.contents, near)).transpose()?.flatten() else {
-                continue;
-            };
-            let new_lines: BTreeSet<_> = lines::split(&bytes).into_iter().collect();
-            let shared: usize = old_lines.intersection(&new_lines).map(|line| line.len()).sum();
-            let score = shared * 100 / old.len().max(bytes.len()).max(1);
-            if score >= 50 && best.is_none_or(|(most, _)| score > most) {
-                best = Some((score, *step));
-            }
-        }
-        Ok(best.map(|(_, step)| step.clone()))
-    }
 }
 
 impl Merged {
@@ -187,6 +159,7 @@ pub(crate) fn incoming_permissions(step: &Step, ours: Option<Entry>) -> u32 {
 }
 
 /// `onto` with the change that `step` makes, unless the two are in conflict.
+#[expect(clippy::option_option, reason = "a version is `None` where there is no file")]
 pub(crate) fn replay(
     contents: &Contents,
     step: &Step,

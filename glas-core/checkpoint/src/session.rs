@@ -39,7 +39,7 @@ pub struct SessionFiles {
     /// What was out of view at the last look, if there has been one.
     pub(crate) skipped: Option<BTreeSet<Name>>,
     /// The ignored paths that git's index has gained.
-    pub(crate) added: BTreeMap<Name, ()>,
+    pub(crate) added: BTreeSet<Name>,
     /// The ignored paths that stay in a sandbox on another machine, and whether each is a folder.
     pub(crate) remote: BTreeMap<Name, bool>,
 }
@@ -106,7 +106,7 @@ impl SessionFiles {
             lookout: None,
             walks: 0,
             skipped: None,
-            added: BTreeMap::new(),
+            added: BTreeSet::new(),
             remote: BTreeMap::new(),
         })
     }
@@ -120,6 +120,7 @@ impl SessionFiles {
             std::fs::read_to_string(self.dir.join("branched")).ok().and_then(|at| at.parse().ok());
         if let Some(at) = branched.filter(|at| *at <= self.latest()) {
             self.history.branches.push(Branched {
+                commit: None,
                 tip: self.head(at)?,
                 files: Some(at),
                 without: Vec::new(),

@@ -127,7 +127,9 @@ impl Source {
             identity: Identity::of(&root),
             ..Origin::default()
         };
-        survey.iter().for_each(|survey| origin.learn_outer_rules(survey));
+        if let Some(survey) = &survey {
+            origin.learn_outer_rules(survey);
+        }
         let listing = listing::run(folder, &mut origin, survey.as_ref(), &wanted.include_ignored)?;
         if let Some(roots) = &wanted.roots {
             let may_copy = may_copy_history(&root, survey.as_ref(), roots)?;
@@ -181,8 +183,11 @@ impl Origin {
         self.outer.prefix.clone_from(prefix);
         self.outer.add(b"", &survey.excludes());
         for folder in parents(prefix).chain((!prefix.is_empty()).then_some(&[][..])) {
-            self.outer
-                .add(folder, &survey::read(&survey.top.join(as_path(folder)).join(".gitignore")));
+            let file = survey.top.join(as_path(folder)).join(".gitignore");
+            // As in git, a link is not followed.
+            if !file.is_symlink() {
+                self.outer.add(folder, &survey::read(&file));
+            }
         }
         self.rules = self.outer.clone();
     }

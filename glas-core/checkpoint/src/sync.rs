@@ -26,6 +26,8 @@ pub struct Synced {
     pub commit: Option<String>,
     /// Whether the agent's commits are now on top of it, with new ids.
     pub rebased: bool,
+    /// The files that those commits lost on the way. Their working copies still have that work.
+    pub uncommitted: Vec<String>,
     pub files: Vec<Change>,
     /// The files that both changed in the same place, and that stay as the agent had them.
     pub conflicts: Vec<String>,
@@ -52,6 +54,12 @@ impl SessionFiles {
                 .hint("give its new place with --repo"));
         }
         self.history.origin.left_behind.clone_from(&source.origin.left_behind);
+        if !self.history.branches.is_empty() {
+            let known = self.upstream(self.latest())?.0;
+            if source.survey.as_ref().is_some_and(|it| it.switch_since(&known).is_none()) {
+                self.settle_merged_branches(&root)?;
+            }
+        }
         for _ in 0..MAX_ATTEMPTS {
             let planned = self.plan_sync(&source);
             if source.survey.as_ref().is_none_or(crate::git::survey::Survey::still_holds) {
@@ -124,7 +132,10 @@ impl SessionFiles {
             let status = survey.status(root, &source.listing.files)?;
             if is_whole {
                 self.extend_history(source, &status, &rewrite.moves)?;
-                synced.rebased = self.follow_git(survey, &status, fork.as_deref(), &mut rewrite)?;
+                let lost;
+                (synced.rebased, lost) =
+                    self.follow_git(survey, &status, fork.as_deref(), &mut rewrite)?;
+                synced.uncommitted = lost.iter().map(|path| path_label(as_path(path))).collect();
                 synced.commit =
                     survey.head.clone().filter(|head| Some(head) != known.commit.as_ref());
             }
@@ -169,6 +180,11 @@ impl SessionFiles {
             });
             Ok(())
         };
+        let is_there = |path: &[u8]| -> Result<bool> {
+            let (folder, None) = checkout.nearest(split(path).0)? else { return Ok(false) };
+            let kind = folder.meta(split(path).1)?.map(|meta| meta.kind());
+            Ok(kind.is_some_and(|kind| kind.is_file() || kind.is_symlink()))
+        };
         let mut listed = source.listing.files.iter().peekable();
         for (path, track) in history.tracks.iter().filter(|(path, _)| !in_git(path)) {
             while let Some(new) = listed.next_if(|file| file.path < *path) {
@@ -178,8 +194,8 @@ impl SessionFiles {
             match listed.next_if(|file| file.path == *path) {
                 Some(file) if file.meta.stamp() == track.source && file.extra == track.extra => {}
                 Some(file) => read(path, base(), Some(file.extra))?,
-                // It is gone, or the checkout ignores it. An apply may have put it there.
-                None if base().is_some() => read(path, base(), None)?,
+                // If it is there, the checkout now ignores it, and its new content is not for the agent.
+                None if base().is_some() && !is_there(path)? => read(path, base(), None)?,
                 None => {}
             }
         }
@@ -222,12 +238,12 @@ impl SessionFiles {
         survey.write_own_repo(&self.dir)?;
         let version = |at: usize| {
             let path = &source.listing.files.get(at)?.path;
-            let moved =
+            let new =
                 moves.binary_search_by(|it| it.path.cmp(path)).ok().and_then(|at| moves.get(at));
             let is_current = self.history.tracks.get(path).is_some_and(|it| {
                 source.listing.files.get(at).is_some_and(|file| file.meta.stamp() == it.source)
             });
-            moved.map_or_else(
+            new.map_or_else(
                 || self.history.base(path, self.latest()).filter(|_| is_current),
                 |it| it.entry,
             )

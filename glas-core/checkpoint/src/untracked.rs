@@ -5,7 +5,7 @@ use std::io;
 
 use glas_core::Result;
 
-use crate::cache::REST;
+use crate::cache::working::REST;
 use crate::entry::Meta;
 use crate::folder::{Folder, Unlock};
 use crate::history::below;
@@ -26,6 +26,16 @@ impl SessionFiles {
     pub(crate) fn holds(&self, path: &[u8], is_folder: bool) -> bool {
         let mut inside = below(&self.history.tracks, path);
         self.history.now(path).is_some() || is_folder && inside.any(|(_, it)| it.now().is_some())
+    }
+
+    /// Whether it has files outside the top `.git` that no checkpoint holds, and so no other machine.
+    pub fn has_untracked_files(&self) -> Result<bool> {
+        let mut found = false;
+        self.each_untracked(&mut |_, _, _| {
+            found = true;
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     /// Visits every file and link outside the top `.git` that no checkpoint holds.

@@ -58,7 +58,7 @@ impl<'a> View<'a> {
     pub(crate) fn wants(self, path: &[u8]) -> bool {
         self.tracks().contains_key(path)
             || self.0.history.kept.contains_key(path)
-            || self.0.added.contains_key(path)
+            || self.0.added.contains(path)
             || path == STASHES
     }
 
@@ -67,7 +67,7 @@ impl<'a> View<'a> {
         let label = || path_label(as_path(folder));
         has_below(self.tracks(), folder)
             || has_below(&self.0.history.kept, folder)
-            || has_below(&self.0.added, folder)
+            || crate::any_below(&self.0.added, folder)
             || STASHES.strip_prefix(folder).is_some_and(|rest| rest.starts_with(b"/"))
             || self.0.guarded.as_ref().is_some_and(|rules| rules.may_match_below(&label()))
     }

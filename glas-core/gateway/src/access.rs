@@ -167,7 +167,7 @@ enum Purpose {
     Acting,
 }
 
-fn is_last(name: &str) -> bool {
+pub(crate) fn is_last(name: &str) -> bool {
     name.trim().eq_ignore_ascii_case("last")
 }
 
@@ -182,7 +182,7 @@ fn check_is_not_elsewhere(run: &StoredRun, session: &Session, checkout: &Checkou
         "{top} has no run from the command line, and the newest run, {run_id}, works on {repo}"
     );
     Err(Error::new(Code::BAD_REQUEST, cause).hint(format!(
-        "if you mean that one, give {run_id} or its session {} in place of `last`",
+        "if you mean that one, give {run_id} or its session {} in place of `last`, and `--repo .` if its checkout has moved here",
         session.id
     )))
 }

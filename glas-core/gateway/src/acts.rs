@@ -59,15 +59,15 @@ impl Gateway {
             let (is_cut, standing) =
                 files.with(|files| Ok((files.has_cut_transfer(), files.applied().len()))).await?;
             let id = recorder.session_id.clone();
-            let mut recorded = 0;
+            let mut in_journals = 0;
             for run in self.store.read(move |store| store.runs_of(&id)).await? {
-                recorded += review::standing_applies(&self.checked_journal(&run).await?).len();
+                in_journals += review::standing_applies(&self.checked_journal(&run).await?).len();
             }
             (status, detail) = if is_cut {
                 let run = &recorder.run_id;
                 tracing::warn!("an apply of {run} was cut short; `apply` or `undo` settles it");
                 (CallStatus::Unknown, "its process died, and the checkout may hold a part of it")
-            } else if standing == recorded {
+            } else if standing == in_journals {
                 (CallStatus::Error, "its process died, and nothing was changed")
             } else {
                 (CallStatus::Ok, "its process died after the last write")

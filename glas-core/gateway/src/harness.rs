@@ -74,7 +74,12 @@ impl Harness for Gateway {
     }
 
     async fn undo(&self, caller: &Caller, run: &str, call_id: Option<&str>) -> Result<Undone> {
-        let subject = self.subject(caller, run).await?;
+        let mut run = run.to_owned();
+        if call_id.is_none() && crate::access::is_last(&run) {
+            let last = self.run_to_act_on(caller, &run).await?;
+            run = self.newest_applied(&last.session_id).await?.unwrap_or(last.evidence.run_id);
+        }
+        let subject = self.subject(caller, &run).await?;
         match call_id {
             Some(call_id) => subject.undo_call(call_id).await,
             None => subject.unapply().await,

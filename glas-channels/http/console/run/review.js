@@ -25,6 +25,8 @@ const LEFT_BECAUSE = {
   not_copied: "your ignored file of that name was never copied",
   dependencies: "among your installed dependencies",
   runs_on_host: "it would run by itself on your machine",
+  unignores: "git would no longer ignore some files of yours",
+  repository: "a repository's own folder, which is never written",
   conflict: "in conflict, and it cannot hold markers",
   uncommitted: "your own uncommitted change",
   not_in_git: "ignored by git, and not added to it",
@@ -65,7 +67,7 @@ function remarks({ run_id, kind, conflicts, not_in_patch, left_behind, commits, 
         ])
       : remark(
           "quiet",
-          `An apply writes files, and leaves out ${made} of the agent's`,
+          `An apply makes no commits, and leaves out ${made} of the agent's`,
           commits,
           commit,
           "A branch keeps commits.",

@@ -42,7 +42,7 @@ pub(super) struct Choices {
 pub(super) struct Moved {
     /// Where the session's checkout is now, if it has moved
     #[arg(long, value_name = "DIR")]
-    repo: Option<PathBuf>,
+    pub(super) repo: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]

@@ -30,11 +30,10 @@ pub(crate) fn of_review(review: &Review, ways: &Ways) -> String {
 
 /// All that does not land, and the notes.
 pub(crate) fn left_out(remarks: &Remarks, ways: &Ways) -> String {
-    let (held, left): (Vec<_>, Vec<_>) = remarks
-        .left_behind
-        .iter()
-        .cloned()
-        .partition(|left| left.reason == LeftBecause::RunsOnHost);
+    let (held, left): (Vec<_>, Vec<_>) =
+        remarks.left_behind.iter().cloned().partition(|left| {
+            matches!(left.reason, LeftBecause::RunsOnHost | LeftBecause::Unignores)
+        });
     let mut out = left_behind(&left, usize::MAX);
     if let Some(first) = left.iter().find(|left| left.reason.can_be_included()) {
         out += &way("To take one", &ways.to("apply", &["--include", &ways.path(&first.path)]));
@@ -52,7 +51,7 @@ pub(crate) fn left_out(remarks: &Remarks, ways: &Ways) -> String {
     }
     if ways.options.branch.is_none() && !remarks.commits.is_empty() {
         let commits = count(remarks.commits.len(), "commit");
-        let heading = format!("An apply writes files, and leaves out {commits} of the agent's");
+        let heading = format!("An apply makes no commits, and leaves out {commits} of the agent's");
         out += &titled(&heading, &remarks.commits, COMMITS_LEFT_OUT);
         out += &way("To keep commits", &ways.to_apply(&["--branch"]));
     }

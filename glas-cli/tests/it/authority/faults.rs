@@ -80,7 +80,7 @@ fn a_tampered_store_is_neither_shown_nor_signed() {
         let world = running(&["touch a"]);
         world.run(&[]).ok();
         database(&world).execute_batch(sql).unwrap();
-        world.glas(&Vec::from_iter(command.split(' '))).exits(1).says(cause);
+        world.glas(&command.split(' ').collect::<Vec<_>>()).exits(1).says(cause);
         if command == "audit" {
             world.glas(&["export", "last", "--output", "run.json"]).exits(1).says(cause);
             world.glas(&["apply", "last"]).exits(1).says(cause);

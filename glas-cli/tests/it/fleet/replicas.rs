@@ -73,6 +73,30 @@ fn a_run_starts_on_one_replica_is_approved_on_a_second_and_goes_on_on_a_third() 
 }
 
 #[test]
+fn another_machine_makes_the_branch_and_ignored_files_stay_where_they_were_made() {
+    let work =
+        "mkdir dist; echo only > dist/report; echo new > new; git add new; git commit -qm New";
+    let world = World::new([Reply::shell(work), done()]);
+    let database = Postgres::start();
+    world.share(&database, 60);
+    world.write("repo/.git/info/exclude", "dist/\n");
+    let run = world.run(&["--json"]).ok().evidence();
+    let on_b = |arguments: &[&str]| world.finish(&mut world.on("b", arguments)).ok();
+    on_b(&["apply", &run.run_id, "--branch", "work"]);
+    assert_eq!(world.git(&["log", "-1", "--format=%s", "work"]).trim(), "New");
+
+    let gc = ["gc", "--older-than", "0s", "--journals", "--yes"];
+    world.glas(&["gc", "--yes"]).ok();
+    world.glas(&gc).ok().says("left behind");
+    on_b(&gc);
+    world.glas(&gc).ok().says("left behind on this machine");
+    let session = run.session_id.unwrap();
+    assert_eq!(world.read(&format!("glas/sessions/{session}/rest/dist/report")), "only\n");
+    world.glas(&["gc", "--unapplied", "--yes"]).ok();
+    assert_eq!(world.path("glas/sessions").read_dir().unwrap().count(), 0);
+}
+
+#[test]
 fn a_replica_that_was_paused_past_its_lease_decides_nothing_more() {
     let shell = Reply::shell;
     let world = World::new([shell("echo kept > first"), shell("touch late"), shell("ls"), done()]);

@@ -18,6 +18,17 @@ fn a_runs_changes_land_and_an_undo_takes_them_back_for_good() {
 }
 
 #[test]
+fn a_bare_undo_takes_back_the_sessions_newest_apply() {
+    let project = Project::new("");
+    project.start_with(APPLYING, "echo 1 > first.txt");
+    project.go_on_with("--apply", "echo 2 > second.txt");
+    project.glas("undo").ok().says("second.txt");
+    project.glas("undo").ok().says("first.txt");
+    assert_eq!(project.sh("git status --short"), "");
+    project.refused("undo").says("no apply to take back");
+}
+
+#[test]
 fn each_message_of_a_chat_is_applied_before_the_next() {
     let project = Project::new("");
     project.plan([write_file("a"), Reply::text("One."), write_file("b")]);

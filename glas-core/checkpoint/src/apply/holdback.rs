@@ -1,14 +1,15 @@
 //! The agent's files that an apply does not write, whatever their content.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use glas_core::Result;
 use glas_core::review::LeftBecause;
 
-use crate::entry::{Step, same_content};
+use crate::entry::{Kind, Step, same_content};
 use crate::git::survey;
+use crate::source::Origin;
 use crate::tree::{Found, Tree};
-use crate::{Name, SessionFiles, as_name, as_path, parents, split};
+use crate::{Name, SessionFiles, as_name, as_path, parents, rules, split};
 
 /// The files and folders that git, a shell, an editor or an agent acts on without being asked.
 #[rustfmt::skip]
@@ -38,11 +39,22 @@ impl SessionFiles {
         &self,
         (root, checkout): (&Path, &Tree),
         steps: &mut Vec<Step>,
-        automatic: bool,
+        (to, automatic): (u64, bool),
     ) -> Result<Vec<(Step, LeftBecause)>> {
         let origin = &self.history.origin;
-        let configured =
-            if automatic && !steps.is_empty() { configured_programs(root)? } else { Vec::new() };
+        let (mut configured, mut exposed) = (Vec::new(), Vec::new());
+        if automatic && !steps.is_empty() {
+            configured = self.programs(root)?;
+        }
+        if automatic && steps.iter().any(|step| split(&step.path).1 == rules::FILE) {
+            exposed = self.no_longer_ignored(root, to)?;
+        }
+        let unignores = |(folder, name): (&[u8], &[u8])| {
+            name == rules::FILE
+                && exposed
+                    .iter()
+                    .any(|path| folder.is_empty() || parents(path).any(|at| at == folder))
+        };
         let holds_dependencies = |folder: &[u8]| {
             let there = root.join(as_path(folder));
             (split(folder).1 == b"node_modules" && there.is_dir()
@@ -61,6 +73,8 @@ impl SessionFiles {
                 && matches!(checkout.look(&step, None)?, Found::File(there) if !same_content(Some(there), step.new))
             {
                 Some(LeftBecause::NotCopied)
+            } else if unignores(split(&step.path)) {
+                Some(LeftBecause::Unignores)
             } else {
                 (automatic
                     && way().any(|at| runs_by_itself(at) || configured.iter().any(|it| it == at)))
@@ -73,18 +87,53 @@ impl SessionFiles {
         }
         Ok(held)
     }
+
+    /// The checkout's ignored paths that the workspace's rules do not ignore. A sync would copy them.
+    fn no_longer_ignored(&self, root: &Path, at: u64) -> Result<Vec<Name>> {
+        let Origin { left_behind, rules, .. } = self.inspect_checkout()?.origin;
+        let is_exposed = |path: &Name| {
+            let is_folder = root.join(as_path(path)).symlink_metadata().is_ok_and(|it| it.is_dir());
+            rules.ignore(path, is_folder) && self.ignored(path, is_folder, at).is_none()
+        };
+        Ok(left_behind.into_iter().filter(is_exposed).collect())
+    }
+
+    /// The checkout's files and folders that its git settings, its hooks or its self-running links lead to.
+    fn programs(&self, root: &Path) -> Result<Vec<Name>> {
+        let tracks = self.history.tracks.iter();
+        let links = tracks.filter(|(_, it)| it.now().is_some_and(|entry| entry.kind == Kind::Link));
+        let links = links.map(|(path, _)| path).chain(&self.history.origin.left_behind);
+        let links = links.filter(|path| runs_by_itself(path) || parents(path).any(runs_by_itself));
+        let inside = |path: PathBuf| {
+            // A link may name a file that is not there yet.
+            let path = path.read_link().map_or(path.clone(), |target| path.with_file_name(target));
+            let real = path.canonicalize().or_else(|_| {
+                let name = path.file_name().unwrap_or_default();
+                path.with_file_name("").canonicalize().map(|folder| folder.join(name))
+            });
+            Some(as_name(
+                real.unwrap_or_else(|_| path.components().collect()).strip_prefix(root).ok()?,
+            ))
+        };
+        let all = links.map(|path| root.join(as_path(path))).chain(configured_programs(root)?);
+        Ok(all.filter_map(inside).collect())
+    }
 }
 
-/// Some file systems take no notice of letter case.
 fn runs_by_itself(path: &[u8]) -> bool {
+    // With this file, git can take a folder for a repository, and obey the settings in it.
+    if split(path).1 == b"HEAD" {
+        return true;
+    }
+    // Some file systems take no notice of letter case.
     let path = String::from_utf8_lossy(path).to_ascii_lowercase();
     SELF_RUNNING.contains(&path.rsplit('/').next().unwrap_or_default())
         || SELF_RUNNING_ENDINGS.iter().any(|ending| path.ends_with(ending))
         || SELF_RUNNING_PATHS.contains(&&*path)
 }
 
-/// The checkout's files and folders that its git settings and hooks lead to.
-fn configured_programs(root: &Path) -> Result<Vec<Name>> {
+/// What the checkout's git settings and hooks lead to.
+fn configured_programs(root: &Path) -> Result<Vec<PathBuf>> {
     let Some(survey) = survey::run(root)? else { return Ok(Vec::new()) };
     let hooks = survey
         .setting("core.hookspath")
@@ -102,9 +151,5 @@ fn configured_programs(root: &Path) -> Result<Vec<Name>> {
             _ => {}
         }
     }
-    let inside = |path: std::path::PathBuf| {
-        let real = path.canonicalize().unwrap_or_else(|_| path.components().collect());
-        Some(as_name(real.strip_prefix(root).ok()?))
-    };
-    Ok(paths.into_iter().filter_map(inside).collect())
+    Ok(paths)
 }

@@ -20,6 +20,7 @@ use crate::{SessionFiles, as_path, label};
 
 /// Larger objects and packs are not taken out of the workspace.
 const MAX_OBJECT: u64 = 1 << 30;
+const NO_REPOSITORY: &str = "no repository is there";
 /// The title of the commit in which format 1 kept the user's uncommitted changes.
 const LABEL: &str = "glas-harness: uncommitted changes in the source";
 
@@ -50,14 +51,14 @@ impl SessionFiles {
         let is_whole = self.history.origin.rules.prefix.is_empty();
         let mut known = if is_whole { self.known() } else { BTreeSet::new() };
         known.extend(self.history.upstreams.iter().filter_map(|upstream| upstream.commit.clone()));
-        if known.is_empty() || survey::top_of(root).is_none() {
+        let Some(top) = survey::top_of(root).filter(|_| !known.is_empty()) else {
             return Ok((!known.is_empty()).then_some(false));
-        }
+        };
         let first = ["rev-list", "--max-parents=0", "--ignore-missing", "--stdin"];
         known.extend(
             Git::trusted(&self.dir).args(&first).list(&known, b'\n')?.lines().unwrap_or_default(),
         );
-        Ok(Some(!Git::in_source(root).having(&known)?.is_empty()))
+        Ok(Some(!Git::in_source(top).having(&known)?.is_empty()))
     }
 
     /// The agent's branches, tags and stashes with commits that HEAD lacks and nobody has taken.
@@ -134,33 +135,34 @@ impl SessionFiles {
         Ok((upstream, repo.base.clone()))
     }
 
+    /// Packs the checkout's history again, if the session has come here from another machine.
+    pub(super) fn repack_history(&self) -> Result<()> {
+        let (origin, packs) = (&self.history.origin, Packs::of(&self.dir));
+        let (Some(root), Some(_)) = (&origin.root, &origin.repo) else { return Ok(()) };
+        if origin.borrows_history(&self.dir) || packs.are_here(&self.dir) {
+            return Ok(());
+        }
+        fs_err::create_dir_all(self.dir.join(HISTORY).join("pack"))?;
+        let rebuild = |survey: Option<_>| match survey {
+            Some(survey) => packs.rebuild(&self.dir, &survey),
+            None => Err(Error::new(Code::CONFLICT, NO_REPOSITORY)),
+        };
+        survey::run(as_path(root))
+            .and_then(rebuild)
+            .map_err(|error| history_is_missing(root, &error))
+    }
+
     /// Brings the history to this machine if it is not here. A session of format 1, which borrowed
     /// the source's objects, gets its own packs.
     pub fn require_history(&mut self) -> Result<()> {
-        let (origin, packs) = (&self.history.origin, Packs::of(&self.dir));
-        let (Some(root), Some(_)) = (origin.root.clone(), &origin.repo) else { return Ok(()) };
-        let missing = |error: Error| {
-            let cause = format!(
-                "the session's history, from {}, is not on this machine: {error}",
-                label(&root)
-            );
-            Error::new(Code::CONFLICT, cause)
-                .hint("go on where its repo is, or name its new place with --repo")
-        };
+        let origin = &self.history.origin;
+        let (Some(root), Some(_)) = (&origin.root, &origin.repo) else { return Ok(()) };
         if !origin.borrows_history(&self.dir) {
-            if !packs.are_here(&self.dir) {
-                fs_err::create_dir_all(self.dir.join(HISTORY).join("pack"))?;
-                let rebuild = |survey: Option<_>| match survey {
-                    Some(survey) => packs.rebuild(&self.dir, &survey),
-                    None => Err(Error::new(Code::CONFLICT, "no repository is there")),
-                };
-                survey::run(as_path(&root)).and_then(rebuild).map_err(missing)?;
-            }
-            return Ok(());
+            return self.repack_history();
         }
         let links = origin.history_folders(&self.dir);
         if !links.iter().all(|link| link.exists()) {
-            return Err(missing(Error::new(Code::CONFLICT, "no repository is there")));
+            return Err(history_is_missing(root, &NO_REPOSITORY));
         }
         let (at, format) = (self.latest(), origin.format);
         self.collect_objects()?;
@@ -230,4 +232,11 @@ impl SessionFiles {
         }
         Ok(())
     }
+}
+
+fn history_is_missing(root: &[u8], why: &dyn std::fmt::Display) -> Error {
+    let cause =
+        format!("the session's history, from {}, is not on this machine: {why}", label(root));
+    Error::new(Code::CONFLICT, cause)
+        .hint("go on where its repo is, or name its new place with --repo")
 }

@@ -9,8 +9,9 @@ use std::path::Path;
 
 use glas_core::Result;
 
+use super::objects::Objects;
 use super::survey::{Survey, read, text};
-use super::{Git, items, packs};
+use super::{Git, packs};
 use crate::contents::Contents;
 use crate::entry::{Entry, Step};
 use crate::source::listing::Listed;
@@ -50,33 +51,62 @@ impl Survey {
         [global, read(&self.common.join("info/attributes"))].join(&b'\n')
     }
 
-    /// The driver of each of `paths` that has one, by the attributes that `git` reads.
-    pub(super) fn drivers_of<'a>(
+    /// Runs the checkout's filter on `entry`, and gives the id of the result. A `preview` writes
+    /// nothing in the checkout.
+    pub(super) fn clean(
         &self,
-        git: Git,
-        paths: impl IntoIterator<Item = &'a Name>,
-    ) -> Result<BTreeMap<Name, String>> {
-        let (drivers, mut found) = (self.drivers(), BTreeMap::new());
-        if drivers.is_empty() {
-            return Ok(found);
+        objects: &Objects,
+        (contents, entry): (&Contents, &Entry),
+        path: &[u8],
+        preview: bool,
+    ) -> Result<String> {
+        let mut input = tempfile::tempfile_in(objects.folder())?;
+        contents.copy(path, entry, &mut input)?;
+        let mut git = objects.in_source(&self.top);
+        if preview {
+            git = keeping_in(git, objects.folder());
         }
-        let output = git.args(&["-z", "--stdin", "filter"]).list(paths, 0)?.run()?;
-        let mut fields = items(&output);
-        while let (Some(path), Some(_), Some(driver)) =
-            (fields.next(), fields.next(), fields.next().map(text))
-        {
-            found.extend(drivers.contains(&*driver).then(|| (path.to_vec(), driver)));
+        // Unless it is required, git stores the plain text when a filter fails.
+        for driver in self.drivers() {
+            git = git.args(&["-c", &format!("filter.{driver}.required=true")]);
         }
-        Ok(found)
+        let git = git.args(&["hash-object", "-w", "--stdin", "--path"]).paths([as_path(path)]);
+        git.input_file(input)?.text().map_err(|error| {
+            error.context(format_args!("the checkout's filter cannot store {}", label(path)))
+        })
     }
 
-    /// As [`drivers_of`](Self::drivers_of), by the checkout's attributes.
+    /// The driver of each of `paths` that has one, and has it set up.
     pub(super) fn drivers_here<'a>(
         &self,
         paths: impl IntoIterator<Item = &'a Name>,
     ) -> Result<BTreeMap<Name, String>> {
-        self.drivers_of(Git::in_source(&self.top).args(&["check-attr"]), paths)
+        let drivers = self.drivers();
+        let paths = paths.into_iter().take_while(|_| !drivers.is_empty());
+        let mut found = named(Git::in_source(&self.top).args(&["check-attr"]), paths)?;
+        found.retain(|_, driver| drivers.contains(&**driver));
+        Ok(found)
     }
+}
+
+/// The driver that the attributes name for each of `paths`. `git` is a `check-attr`.
+pub(super) fn named<'a>(
+    git: Git,
+    paths: impl IntoIterator<Item = &'a Name>,
+) -> Result<BTreeMap<Name, String>> {
+    let (mut paths, mut found) = (paths.into_iter().peekable(), BTreeMap::new());
+    if paths.peek().is_none() {
+        return Ok(found);
+    }
+    let output = git.args(&["-z", "--stdin", "filter"]).list(paths, 0)?.run()?;
+    let mut fields = output.split(|byte| *byte == 0);
+    while let (Some(path), Some(_), Some(driver)) =
+        (fields.next(), fields.next(), fields.next().map(text))
+    {
+        let is_named = !["", "unspecified", "unset", "set"].contains(&&*driver);
+        found.extend(is_named.then(|| (path.to_vec(), driver)));
+    }
+    Ok(found)
 }
 
 /// Git is not asked unless some attribute names a filter: Git LFS sets itself up for every repo.
@@ -85,7 +115,9 @@ pub(super) fn drivers_of_listed(
     root: &Path,
     files: &[Listed],
 ) -> Result<BTreeMap<Name, String>> {
-    let attributes = files.iter().filter(|file| split(&file.path).1 == b".gitattributes");
+    // Git follows no link here, and one could lead to a file without end.
+    let plain = files.iter().filter(|file| file.meta.kind().is_file());
+    let attributes = plain.filter(|file| split(&file.path).1 == b".gitattributes");
     let mut texts = attributes.map(|file| read(&root.join(as_path(&file.path))));
     let names_filter = |bytes: Vec<u8>| text(&bytes).contains("filter=");
     if !survey.prefix.is_empty()
@@ -131,9 +163,9 @@ pub(crate) fn teach<'a>(
         }
         fs_err::create_dir_all(known(dir))?;
         let file = known(dir).join(&working);
-        let link =
+        let share =
             |earlier: &Path| std::fs::hard_link(known(earlier).join(&working), &file).is_ok();
-        if !file.exists() && !earlier.is_some_and(link) {
+        if !file.exists() && !earlier.is_some_and(share) {
             let mut copy = tempfile::NamedTempFile::new_in(known(dir))?;
             contents.copy(b"a filtered file", &entry, &mut copy)?;
             copy.persist(&file).map_err(|failure| failure.error)?;
@@ -165,22 +197,40 @@ impl SessionFiles {
             let Some(entry) = step.new.filter(Entry::is_file) else { continue };
             let id = self.blob_id(&step.path, step.new)?;
             if !self.in_history([&id])?.is_empty() {
-                step.new = Some(self.working_form(
-                    &survey,
-                    &self.objects()?,
-                    &step.path,
-                    (entry.permissions, &id),
-                )?);
+                let objects = self.objects()?;
+                step.new =
+                    self.unstored((&survey, &objects), &step.path, &entry, &id)?.or(step.new);
             }
         }
         Ok(())
+    }
+
+    /// The working form of `entry`, which is the blob `id`, if that is a stored form from the checkout.
+    /// History alone does not tell: a file may have been committed before it was filtered.
+    pub(super) fn unstored(
+        &self,
+        (survey, objects): (&Survey, &Objects),
+        path: &[u8],
+        entry: &Entry,
+        id: &String,
+    ) -> Result<Option<Entry>> {
+        if self.in_history([id])?.is_empty() {
+            return Ok(None);
+        }
+        let working = self.working_form(survey, objects, path, (entry.permissions, id))?;
+        let table = text(&read(&self.dir.join(packs::HISTORY).join(KNOWN).join("table")));
+        // Some filters store the same text in another way each time.
+        let is_stored = working.hash != entry.hash
+            && (table.contains(&format!(" {} {id}\n", hex::encode(working.hash)))
+                || survey.clean(objects, (&self.contents, &working), path, true)? == *id);
+        Ok(is_stored.then_some(working))
     }
 
     /// A blob as the checkout's git would write it at `path`.
     pub(super) fn working_form(
         &self,
         survey: &Survey,
-        objects: &super::objects::Objects,
+        objects: &Objects,
         path: &[u8],
         (mode, id): (u32, &str),
     ) -> Result<Entry> {

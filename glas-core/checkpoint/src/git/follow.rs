@@ -86,22 +86,22 @@ impl SessionFiles {
     }
 
     /// Adds to `rewrite` what makes HEAD, the refs and the index follow. The agent's commits start at
-    /// `fork`. Says whether any of them were rebased.
+    /// `fork`. Says whether any of them were rebased, and which paths they lost to conflicts.
     pub(crate) fn follow_git(
         &self,
         survey: &Survey,
         status: &Status,
         fork: Option<&str>,
         rewrite: &mut Rewrite,
-    ) -> Result<bool> {
+    ) -> Result<(bool, Vec<Name>)> {
         let at = self.latest();
-        let (tip, mut moved) = (self.head(at)?, Vec::new());
+        let (tip, mut moved, mut lost) = (self.head(at)?, Vec::new(), Vec::new());
         let mut new_tip = tip.clone();
         if survey.head.as_deref() != fork {
             new_tip.clone_from(&survey.head);
             if let Some(tip) = tip.as_deref().filter(|tip| Some(*tip) != fork) {
                 let objects = self.objects()?.kept();
-                new_tip = objects.rebase(tip, fork, survey.head.as_deref())?.0;
+                (new_tip, lost) = objects.rebase(tip, fork, survey.head.as_deref())?;
                 moved = objects.changes(Some(tip), new_tip.as_deref())?;
             } else if self.history.now(index::PATH) != self.history.base(index::PATH, at) {
                 moved = self.objects()?.changes(tip.as_deref(), new_tip.as_deref())?;
@@ -138,7 +138,7 @@ impl SessionFiles {
         }
         let step = |(path, new): (Name, _)| Step { old: self.history.now(&path), new, path };
         rewrite.steps.extend(files.into_iter().map(step).filter(Step::shows_in_git));
-        Ok(new_tip != tip && new_tip != survey.head)
+        Ok((new_tip != tip && new_tip != survey.head, lost))
     }
 
     /// The files that give each ref that the agent has not moved the checkout's value, and HEAD its new tip.

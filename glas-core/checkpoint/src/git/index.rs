@@ -87,11 +87,11 @@ impl Row {
 
     /// Whether git recorded the file with this metadata, before the index was `written`.
     pub(super) fn describes(&self, meta: &Meta, written: i64) -> bool {
-        let [changed, _, modified, nanos, _, inode, _, _, _, size] = self.stat;
-        let [c, _, m, n, _, i, _, _, _, s] = stat_of(meta, self.mode);
-        (changed, modified, inode, size) == (c, m, i, s)
-            && (nanos == n || nanos == 0)
-            && meta.modified < written
+        let parts = |[changed, _, modified, nanos, _, inode, _, _, _, size]: [u32; 10]| {
+            ((changed, modified, inode, size), nanos)
+        };
+        let ((recorded, nanos), found) = (parts(self.stat), parts(stat_of(meta, self.mode)));
+        recorded == found.0 && (nanos == found.1 || nanos == 0) && meta.modified < written
     }
 
     /// Lets git take the file with this metadata for what the row stages.
@@ -151,7 +151,7 @@ impl Index {
         let count = u32::try_from(self.entries.len()).unwrap_or(u32::MAX);
         let mut out = [*b"DIRC", version.to_be_bytes(), count.to_be_bytes()].concat();
         for row in &self.entries {
-            let (start, mut stat) = (out.len(), row.stat);
+            let (offset, mut stat) = (out.len(), row.stat);
             stat[6] = row.mode;
             out.extend(stat.map(u32::to_be_bytes).as_flattened());
             out.extend(row.id.iter().take(format.len()));
@@ -166,7 +166,7 @@ impl Index {
                 );
             }
             out.extend(&row.path);
-            out.resize(out.len() + 8 - (out.len() - start) % 8, 0);
+            out.resize(out.len() + 8 - (out.len() - offset) % 8, 0);
         }
         let is_sparse = self.entries.iter().any(|row| row.mode == SPARSE_FOLDER);
         for (name, data) in
@@ -203,7 +203,7 @@ impl Index {
 
 /// In version 4, a path is written as what it changes of the `previous` one.
 fn read_row(fields: &mut Fields, format: Format, previous: Option<&[u8]>) -> Option<Row> {
-    let (start, mut stat, mut id) = (fields.0.len(), [0; 10], [0; 32]);
+    let (remaining, mut stat, mut id) = (fields.0.len(), [0; 10], [0; 32]);
     for number in &mut stat {
         *number = u32::from_be_bytes(fields.array()?);
     }
@@ -223,7 +223,11 @@ fn read_row(fields: &mut Fields, format: Format, previous: Option<&[u8]>) -> Opt
     let length = fields.0.iter().position(|byte| *byte == 0)?;
     let path = Some([shared, fields.take(length as u64)?].concat())
         .filter(|path| path.len() <= MAX_PATH)?;
-    fields.take(if previous.is_some() { 1 } else { 8 - (start - fields.0.len()) as u64 % 8 })?;
+    fields.take(if previous.is_some() {
+        1
+    } else {
+        8 - (remaining - fields.0.len()) as u64 % 8
+    })?;
     Some(Row { path, mode: stat[6], id, flags: flags & (ASSUME_UNCHANGED | STAGE), extended, stat })
 }
 

@@ -77,6 +77,7 @@ pub(super) fn parse_changes(output: &[u8]) -> Vec<TreeChange> {
 impl SessionFiles {
     pub(super) fn objects(&self) -> Result<Objects<'_>> {
         self.collect_objects()?;
+        self.repack_history()?;
         let scratch = tempfile::tempdir_in(&self.dir).or_else(|_| tempfile::tempdir())?;
         let own = scratch.path().join("objects");
         fs_err::create_dir_all(own.join("pack"))?;
@@ -148,13 +149,15 @@ impl Objects<'_> {
     /// Each side is a tree or a commit, or nothing at all.
     pub(super) fn changes(&self, old: Option<&str>, new: Option<&str>) -> Result<Vec<TreeChange>> {
         let [old, new] = [old, new].map(|side| side.unwrap_or(&self.empty_tree));
-        Ok(parse_changes(&self.git().args(&["diff-tree", "-r", "-z", "--raw", old, new]).run()?))
+        Ok(parse_changes(
+            &self.git().args(&["diff-tree", "-r", "-z", "--raw", old, new]).listing()?,
+        ))
     }
 
     /// What a commit itself changes. For a merge, that is what differs from every parent.
     pub(super) fn changes_of(&self, commit: &str) -> Result<Vec<TreeChange>> {
         let compare = ["diff-tree", "-r", "-z", "--raw", "-c", "--root", "--no-commit-id", commit];
-        Ok(parse_changes(&self.git().args(&compare).run()?))
+        Ok(parse_changes(&self.git().args(&compare).listing()?))
     }
 
     pub(crate) fn describe(&self, commit: &str) -> Result<Commit> {
@@ -238,7 +241,7 @@ impl Objects<'_> {
                 _ if cramped && new.is_some() => None,
                 None => Some(new),
                 Some(other) if *other == new => continue,
-                Some(other) => self.merge_blobs(&path, [old, new, other.clone()])?.map(Some),
+                Some(other) => self.merge_blobs(&path, &[old, new, other.clone()])?.map(Some),
             };
             match merged {
                 Some(blob) => updates.push((path, blob)),
@@ -250,8 +253,8 @@ impl Objects<'_> {
         Ok((self.write_tree()?, conflicts))
     }
 
-    fn merge_blobs(&self, path: &[u8], sides: [Option<Blob>; 3]) -> Result<Option<Blob>> {
-        let [base, Some(changed), Some(onto)] = &sides else { return Ok(None) };
+    fn merge_blobs(&self, path: &[u8], sides: &[Option<Blob>; 3]) -> Result<Option<Blob>> {
+        let [base, Some(changed), Some(onto)] = sides else { return Ok(None) };
         let loaded = self.load(&self.contents, sides.iter().map(Option::as_ref))?;
         let [old, new @ Some(_), ours @ Some(_)] = *loaded else { return Ok(None) };
         let Outcome::Clean(Some(merged)) =
@@ -275,8 +278,8 @@ impl Objects<'_> {
         git.input(format!("{}\n", message.replace('\0', "").trim_end()).as_bytes())?.text()
     }
 
-    /// Moves the commits after `old` onto `new`, and drops those that then change nothing. A path in
-    /// conflict stays as `new` has it. Gives the new tip, and those paths.
+    /// Moves the commits after `old` onto `new`, and drops those that `new` has had or that then change
+    /// nothing. A path in conflict stays as `new` has it. Gives the new tip, and those paths.
     pub(super) fn rebase(
         &self,
         tip: &str,
@@ -284,11 +287,18 @@ impl Objects<'_> {
         new: Option<&str>,
     ) -> Result<(Option<String>, Vec<Name>)> {
         let list = self.git().args(&["rev-list", "--first-parent", "--parents", "--reverse", tip]);
-        let lines = list.paths(old.map(|old| format!("^{old}"))).lines()?;
+        let lines = list.paths(old.iter().chain(&new).map(|id| format!("^{id}"))).lines()?;
+        let marks = new.filter(|_| !lines.is_empty()).and_then(|new| {
+            let list = ["rev-list", "--cherry-mark", "--right-only", &format!("{new}...{tip}")];
+            self.git().args(&list).paths(old.map(|old| format!("^{old}"))).text().ok()
+        });
         let (mut onto, mut conflicts) = (new.map(str::to_owned), Vec::new());
         for line in &lines {
             let mut ids = line.split(' ');
             let (commit, parent) = (ids.next().unwrap_or_default(), ids.next());
+            if marks.as_ref().is_some_and(|marks| marks.contains(&format!("={commit}"))) {
+                continue;
+            }
             let (tree, mut failed) = self.merge(parent, commit, onto.as_deref())?;
             conflicts.append(&mut failed);
             let mut parents = Vec::from_iter(onto.clone());

@@ -62,7 +62,7 @@ impl Survey {
                 doubtful.push((row, clean, *at));
             }
         }
-        let ids = self.stored_ids(root, doubtful.iter().map(|(row, ..)| &row.path))?;
+        let ids = self.stored_ids(doubtful.iter().map(|(row, ..)| &row.path))?;
         for (number, (row, clean, at)) in doubtful.into_iter().enumerate() {
             if ids.get(number) == Some(&row.hex(self.format)) {
                 *clean = Some(at);
@@ -80,7 +80,7 @@ impl Survey {
             .zip(tracked)
             .filter(|(file, tracked)| !tracked && !file.extra && is_own(&file.path));
         pending.extend(untracked.map(|(file, _)| (file.path.clone(), None)));
-        pending.extend(self.staged(root)?);
+        pending.extend(self.staged()?);
 
         let unmerged = rows.iter().filter(|row| row.is_unmerged() && !row.is_submodule());
         let staged = pending
@@ -97,7 +97,7 @@ impl Survey {
             })
         };
         let filtered = rows.iter().zip(&clean).filter_map(pair).collect();
-        let merging = self.merging(&pending, &clean)?;
+        let merging = self.merging(&pending, &clean);
         let upstream = Upstream {
             commit: self.head.clone(),
             branch: self.branch.clone(),
@@ -126,28 +126,29 @@ impl Survey {
     /// The ids of the files once the checkout's filters have had them. It stops at one that fails.
     fn stored_ids<'a>(
         &self,
-        root: &Path,
         paths: impl ExactSizeIterator<Item = &'a Name>,
     ) -> Result<Vec<String>> {
         if paths.len() == 0 {
             return Ok(Vec::new());
         }
         let scratch = tempfile::tempdir()?;
-        let git = filters::keeping_in(Git::in_source(root), scratch.path());
+        let git = filters::keeping_in(Git::in_source(&self.top), scratch.path());
         let paths = paths.map(|path| quoted(&crate::join(&self.prefix, path)));
         let git = git.args(&["-c", "core.safecrlf=false", "hash-object", "--stdin-paths"]);
         Ok(text(&git.list(paths, b'\n')?.output()?.stdout).lines().map(str::to_owned).collect())
     }
 
     /// The paths in which the index differs from HEAD, with what it stages there.
-    fn staged(&self, root: &Path) -> Result<Vec<(Name, Option<String>)>> {
+    fn staged(&self) -> Result<Vec<(Name, Option<String>)>> {
         if self.head.is_some() && self.index.tree(self.format) == self.head_tree {
             return Ok(Vec::new());
         }
         let empty = hex::encode(self.format.id("tree", b""));
-        let compare = ["diff-index", "--cached", "--raw", "-z", "--no-renames", "--relative"];
-        let output = Git::in_source(root)
+        let compare = ["diff-index", "--cached", "--raw", "-z", "--no-renames"];
+        let relative = [b"--relative=", &*self.prefix, b"/"].concat();
+        let output = Git::in_source(&self.top)
             .args(&compare)
+            .paths((!self.prefix.is_empty()).then(|| crate::as_path(&relative)))
             .args(&[self.head.as_ref().unwrap_or(&empty)])
             .run()?;
         let staged = |change: super::objects::TreeChange| {
@@ -161,14 +162,14 @@ impl Survey {
         &self,
         pending: &BTreeMap<Name, Option<String>>,
         clean: &[Option<usize>],
-    ) -> Result<BTreeSet<Name>> {
+    ) -> BTreeSet<Name> {
         let rows = self.index.entries.iter().zip(clean);
         let edited: BTreeSet<_> =
             rows.filter(|(_, clean)| clean.is_none()).map(|(row, _)| &row.path).collect();
         let mut merging = BTreeSet::new();
         let (Some(head), true) = (&self.head, self.has_operation() && self.prefix.is_empty())
         else {
-            return Ok(merging);
+            return merging;
         };
         for (name, parent) in [
             ("MERGE_HEAD", ""),
@@ -197,6 +198,6 @@ impl Survey {
         merging.extend(
             self.index.entries.iter().filter(|row| row.is_unmerged()).map(|row| row.path.clone()),
         );
-        Ok(merging)
+        merging
     }
 }

@@ -10,7 +10,7 @@ use glas_core::{Code, Error, Result};
 use super::index::Index;
 use super::object::Format;
 use super::refs::{self, Refs};
-use super::{Git, NO_HOOKS, finish, items};
+use super::{Git, SAFE, finish, items};
 use crate::entry::Meta;
 use crate::{Name, as_name, as_path};
 
@@ -126,7 +126,7 @@ fn ask(root: &Path, top: &Path) -> Result<Option<Survey>> {
         format,
         settings: items(&settings)
             .map(setting)
-            .filter(|(name, value)| !NO_HOOKS.contains(&(name, value)))
+            .filter(|(name, value)| !SAFE.contains(&(name, value)))
             .collect(),
         head,
         head_tree,

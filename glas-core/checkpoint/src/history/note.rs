@@ -39,6 +39,8 @@ pub(crate) enum Note {
     Staged(Vec<u64>),
     Done,
     Reversed,
+    /// The checkout has got this work by itself.
+    Settled(Box<Transfer>),
     Branched(Branched),
 }
 
@@ -51,7 +53,7 @@ pub(crate) struct Upstream {
     /// The ref that HEAD named.
     pub(crate) branch: Option<String>,
     pub(crate) dirty: Option<bool>,
-    /// The user's own uncommitted changes.
+    /// The user's own uncommitted changes, in path order.
     pub(crate) pending: Vec<Pending>,
     /// What a merge or rebase under way had changed.
     pub(crate) merging: Vec<Text>,
@@ -62,6 +64,14 @@ pub(crate) struct Upstream {
     pub(crate) index: u64,
     /// Its ignore rules, if they have changed.
     pub(crate) rules: Option<Rules>,
+}
+
+impl Upstream {
+    /// Whether the user had changed `path`, and not committed that.
+    pub(crate) fn differs_at(&self, path: &[u8]) -> bool {
+        self.pending.binary_search_by(|it| (*it.path).cmp(path)).is_ok()
+            || self.conflicts.iter().any(|it| it.0 == path)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -127,11 +137,15 @@ pub(crate) struct Transfer {
     /// For each write, what tells its file from any other. It is 0 where only the content does.
     #[serde(skip)]
     pub(crate) marks: Option<Vec<u64>>,
+    /// How many of the checkout's states were known when it was done.
+    #[serde(skip)]
+    pub(crate) upstreams: usize,
 }
 
 /// A branch that was made.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Branched {
+    pub(crate) commit: Option<String>,
     /// The agent's commit that it came from.
     pub(crate) tip: Option<String>,
     /// The checkpoint whose files it holds, unless it came from another ref.
@@ -143,7 +157,9 @@ pub(crate) struct Branched {
 impl Note {
     pub(super) fn entries(&self) -> Vec<Entry> {
         let (transfer, rewrite) = match self {
-            Self::Begun(transfer) => (Some(transfer), transfer.then.as_ref()),
+            Self::Begun(transfer) | Self::Settled(transfer) => {
+                (Some(transfer), transfer.then.as_ref())
+            }
             Self::Rewritten(rewrite) => (None, Some(&**rewrite)),
             _ => (None, None),
         };

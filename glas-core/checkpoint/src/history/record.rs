@@ -58,7 +58,9 @@ impl Record {
             Self::Files(checkpoint, sightings) | Self::FirstFiles(checkpoint, sightings) => {
                 let mut out = vec![FILES];
                 out.extend(checkpoint.to_le_bytes());
-                sightings.iter().for_each(|seen| seen.write(&mut out));
+                for seen in sightings {
+                    seen.write(&mut out);
+                }
                 Ok(out)
             }
         }

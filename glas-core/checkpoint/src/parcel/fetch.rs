@@ -9,7 +9,8 @@ use glas_core::digest::Digest;
 
 use super::depot::{Depot, PIECE, joined, receive};
 use super::{Parcel, RECEIPT, Receipt, SentExtent, needs, rest, travels_whole};
-use crate::cache::Inventory;
+use crate::cache::inventory::Inventory;
+use crate::cache::working::REST;
 use crate::entry::Entry;
 use crate::folder::{Folder, Unlock};
 use crate::git::OWN;
@@ -43,15 +44,20 @@ impl SessionFiles {
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         // A checkout's history does not travel, and the checkout may have dropped some of it since.
         let folder = Folder::root(dir, Unlock::Writing)?;
+        // Ignored files do not travel either, so this is their only copy.
+        if let Ok(old) = Self::read(dir) {
+            old.keep_untracked()?;
+        }
         folder.remove_all(RECEIPT.as_bytes())?;
-        for (name, _) in folder.list()?.into_iter().filter(|(name, _)| name != HISTORY.as_bytes()) {
+        let stays = |name: &[u8]| name == HISTORY.as_bytes() || name == REST.as_bytes();
+        for (name, _) in folder.list()?.into_iter().filter(|(name, _)| !stays(name)) {
             folder.remove_all(&name)?;
         }
         fs_err::create_dir(dir.join("files"))?;
         std::io::Write::write_all(&mut log::open_private(&dir.join(log::NAME))?, &log)?;
         let mut files = Self::load(dir, false)?;
         rest::unpack(depot, &Tree::workspace(dir)?, &serde_json::from_slice::<Vec<_>>(&rest)?)?;
-        files.unpack_contents(depot, needs(&log).0, extents)?;
+        files.unpack_contents(depot, &needs(&log).0, extents)?;
         files.fill(&files.files(), &Inventory::default())?;
         files.follow_folder(as_path(&sender_dir))?;
         Receipt { parcel: newest, log_end: log.len() as u64, rest: Vec::new() }.write(dir)?;
@@ -66,7 +72,7 @@ impl SessionFiles {
     fn unpack_contents(
         &self,
         depot: &dyn Depot,
-        entries: Vec<Entry>,
+        entries: &[Entry],
         extents: Vec<SentExtent>,
     ) -> Result<()> {
         let mut wanted = BTreeMap::new();

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RECEIPT;
 use super::depot::{Depot, PIECE, Sender, receive};
-use crate::cache::{REBUILDING, REST};
+use crate::cache::working::{REBUILDING, REST};
 use crate::entry::{Meta, now};
 use crate::folder::{Folder, Unlock};
 use crate::git::packs::HISTORY;

@@ -1,6 +1,6 @@
 //! Lists the source's files that a copy has: the tracked ones, and those that are not ignored.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::io::Read as _;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
@@ -13,11 +13,10 @@ use crate::entry::Meta;
 use crate::folder::Folder;
 use crate::git::index::Index;
 use crate::git::survey::{self, Survey};
-use crate::history::has_below;
 use crate::rules::{self, Patterns};
 use crate::scan::MAX_DEPTH;
 use crate::walk::LARGE;
-use crate::{Name, as_path, failed, in_git, join, label, lock, parents};
+use crate::{Name, any_below, as_path, failed, in_git, join, label, lock, parents};
 
 #[derive(Default)]
 pub(crate) struct Listing {
@@ -49,7 +48,7 @@ struct Walk<'a> {
     include_ignored: &'a [String],
     included: Patterns,
     /// What submodules and other inner repositories track.
-    nested: RwLock<BTreeMap<Name, ()>>,
+    nested: RwLock<BTreeSet<Name>>,
     found: Mutex<Result<Listing>>,
 }
 
@@ -170,7 +169,7 @@ impl Walk<'_> {
             return None;
         }
         let nested = || self.nested.read().unwrap_or_else(PoisonError::into_inner);
-        let is_tracked = is_staged || !is_folder && nested().contains_key(path);
+        let is_tracked = is_staged || !is_folder && nested().contains(path);
         let ignored = !is_tracked && (above.ignored || origin.rules.ignore(path, is_folder));
         Some(Inherited {
             ignored,
@@ -184,7 +183,7 @@ impl Walk<'_> {
         if !at.is_empty() && has(b".git") {
             let root = write().root.clone().unwrap_or_default();
             let (tracked, excluded) = survey::inner(&as_path(&root).join(as_path(at)));
-            let tracked = tracked.into_iter().map(|path| (join(at, &path), ()));
+            let tracked = tracked.into_iter().map(|path| join(at, &path));
             self.nested.write().unwrap_or_else(PoisonError::into_inner).extend(tracked);
             let mut origin = write();
             let here = join(&origin.rules.prefix, at);
@@ -207,7 +206,7 @@ impl Walk<'_> {
     fn leads_in(&self, folder: &[u8]) -> bool {
         let start = [folder, b"/"].concat();
         self.index.has_below(folder)
-            || has_below(&self.nested.read().unwrap_or_else(PoisonError::into_inner), folder)
+            || any_below(&self.nested.read().unwrap_or_else(PoisonError::into_inner), folder)
             || self
                 .include_ignored
                 .iter()

@@ -37,7 +37,7 @@ fn no_hook_runs_and_no_program_that_the_agent_names() {
             echo '* filter=x' >.gitattributes"
         )
     };
-    let scene = Scene::repo(&plant(""));
+    let scene = Scene::repo(&format!("{}; git config filter.x.clean cat", plant("")));
     let mut files = scene.start();
     let script = format!("echo 2 >a; git commit -qam x; echo 3 >a; {}", plant("filter.x.clean"));
     let at = scene.call(&mut files, &script);
@@ -84,7 +84,7 @@ fn other_branches_and_stashes_are_reported_and_pass_the_rules() {
         format!("{}; {}; echo s >a; git stash -q", side("fix", "fixed"), side("sly", "ci.yml"));
     let at = scene.call(&mut files, &script);
     let others = |files: &glas_checkpoint::SessionFiles| {
-        Vec::from_iter(files.other_refs(at).unwrap().into_iter().map(|it| it.name))
+        files.other_refs(at).unwrap().into_iter().map(|it| it.name).collect::<Vec<_>>()
     };
     assert_eq!(others(&files), ["fix", "sly", "stash@{0}"]);
     let from = |name: &str| options(|it| it.from = Some(name.into()));

@@ -100,3 +100,15 @@ fn a_folder_with_changes_that_no_checkpoint_holds_is_never_given_up() {
     assert_eq!(scene.agent("cat a"), "unrecorded");
     assert!(files.only_copy().unwrap().is_some());
 }
+
+#[test]
+fn a_folder_with_a_path_too_long_to_write_again_is_never_given_up() {
+    let scene = large();
+    let mut files = start(&scene, "session");
+    let name = "n".repeat(200);
+    scene.call(&mut files, &format!("mkdir top; echo x >top/file; for _ in $(seq 22); do mkdir new; mv top new/{name}; mv new top; done"));
+    files.offer(&cache(&scene));
+    start(&scene, "second");
+    files.occupy(Some(&cache(&scene))).unwrap();
+    assert_eq!(files.checkpoint(Look::Everywhere).unwrap(), None);
+}

@@ -27,7 +27,7 @@ fn no_trick_hides_a_change() {
     }
     assert_eq!(scene.agent("stat -c %a d"), "0");
     let left = files.left_behind(files.latest()).unwrap();
-    assert_eq!(Vec::from_iter(left.iter().map(|it| &*it.path)), [".env", "hidden", "sparse"]);
+    assert_eq!(left.iter().map(|it| &*it.path).collect::<Vec<_>>(), [".env", "hidden", "sparse"]);
     let deep = scene.call(&mut files, &format!("mkdir -p {}", "x/".repeat(1500)));
     assert_eq!(files.changes(deep - 1, deep).unwrap().len(), 1);
 

@@ -5,6 +5,7 @@ mod apply;
 mod branch;
 mod cache;
 mod checkpoints;
+mod delivered;
 mod large;
 mod oracle;
 mod patches;

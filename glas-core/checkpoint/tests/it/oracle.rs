@@ -67,7 +67,7 @@ fn contents(scene: &Scene, folder: &str, left: &[&str]) -> BTreeSet<String> {
     let list = "find . -name .git -prune -o -type l -printf '%P link %l\\n' -o -type f -printf '%P ' \\( -perm -100 -printf 'x ' -o -true \\) -exec sh -c 'cksum <\"$0\"' {} \\;";
     let is_left = |line: &&str| {
         left.iter().any(|path| {
-            line.starts_with(path) && (path.ends_with('/') || line[path.len()..].starts_with(' '))
+            line.strip_prefix(path).is_some_and(|rest| path.ends_with('/') || rest.starts_with(' '))
         })
     };
     shell(&scene.path(folder), list)
@@ -103,7 +103,7 @@ fn apply_branch_and_undo_agree_with_real_git() {
         let mut story = format!("seed {seed}:\n{history}\n{pending}\n--");
         for number in 10..rng.u8(14..20) {
             let command = COMMANDS[rng.usize(..COMMANDS.len())];
-            story += &format!("\n{command}");
+            story.extend(["\n", command]);
             for folder in ["oracle", "session/files"] {
                 shell(
                     &scene.path(folder),
@@ -146,7 +146,7 @@ fn apply_branch_and_undo_agree_with_real_git() {
         let review = scene.review(&ApplyOptions::default());
         let plan = files.plan_apply(at, &ApplyOptions::default()).unwrap();
         assert_eq!(
-            Vec::from_iter(plan.files().iter().map(glas_checkpoint::Change::label)),
+            plan.files().iter().map(glas_checkpoint::Change::label).collect::<Vec<_>>(),
             review.files,
             "{story}"
         );

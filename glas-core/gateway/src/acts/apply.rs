@@ -109,15 +109,11 @@ impl Subject {
     }
 
     async fn nothing_to_take_back(&self) -> Result<Error> {
-        let (id, run_id) = (self.run.session_id.clone(), &self.run.evidence.run_id);
+        let run_id = &self.run.evidence.run_id;
         let error = Error::new(Code::CONFLICT, format!("{run_id} has no apply to take back"));
-        for run in self.gateway.store.read(move |store| store.runs_of(&id)).await?.iter().rev() {
-            if !standing_applies(&self.gateway.checked_journal(run).await?).is_empty() {
-                let other = &run.evidence.run_id;
-                return Ok(error.hint(format!(
-                    "another run of its session has one: `glas-harness undo {other}`"
-                )));
-            }
+        if let Some(other) = self.gateway.newest_applied(&self.run.session_id).await? {
+            return Ok(error
+                .hint(format!("another run of its session has one: `glas-harness undo {other}`")));
         }
         Ok(error.hint(
             "`--call ID` reverses one of its calls; a branch is removed with `git branch -D`",

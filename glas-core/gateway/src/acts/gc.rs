@@ -52,9 +52,8 @@ impl Gateway {
         if options.remove {
             self.store.give_up_reserve().await?;
             self.reap(|_| true).await;
-            self.remove_orphans().await?;
         }
-        let mut garbage = Vec::new();
+        let mut garbage = self.remove_orphans(options).await?;
         #[expect(
             clippy::redundant_closure_for_method_calls,
             reason = "the method is not general over lifetimes"
@@ -91,10 +90,12 @@ impl Gateway {
         Ok(garbage)
     }
 
-    /// Removes this machine's copies of sessions that another has gone on with, or removed.
-    async fn remove_orphans(&self) -> Result<()> {
+    /// Removes this machine's copies of sessions that another has gone on with, or removed. Gives
+    /// those that stay although the store no longer knows them.
+    async fn remove_orphans(&self, options: GcOptions) -> Result<Vec<Garbage>> {
+        let mut kept = Vec::new();
         if !self.store.is_shared() {
-            return Ok(());
+            return Ok(kept);
         }
         for entry in fs_err::read_dir(self.folders.sessions())? {
             let id = entry?.file_name().to_string_lossy().into_owned();
@@ -103,15 +104,41 @@ impl Gateway {
             else {
                 continue;
             };
-            let newest = match self.stored_session(&id).await {
+            let stored = match self.stored_session(&id).await {
                 Err(error) if error.code == Code::NOT_FOUND => None,
-                stored => stored?.parcel,
+                stored => Some(stored?),
             };
-            if SessionFiles::parcel_in(&folder).is_some_and(|here| Some(here) != newest) {
-                files::remove(folder).await?;
+            let newest = stored.as_ref().and_then(|stored| stored.parcel.as_ref());
+            if SessionFiles::parcel_in(&folder).is_none_or(|here| Some(&here) == newest) {
+                continue;
+            }
+            // A session that goes on elsewhere gets its turn when it is old enough.
+            let is_forced = options.unapplied && stored.is_none();
+            match if is_forced { None } else { self.left_here(&id).await? } {
+                None if options.remove => files::remove(folder).await?,
+                Some(reason) if stored.is_none() => kept.push(Garbage {
+                    session_id: id,
+                    title: String::new(),
+                    bytes: blocking(move || Ok(SessionFiles::disk_usage(&folder))).await?,
+                    runs: 0,
+                    kept_because: Some(reason),
+                }),
+                _ => {}
             }
         }
-        Ok(())
+        Ok(kept)
+    }
+
+    /// Says so if this machine's copy of a session has ignored files, which never reach the store.
+    async fn left_here(&self, session_id: &str) -> Result<Option<String>> {
+        let folder = self.folders.session(session_id);
+        let look = move || {
+            let has_any = || SessionFiles::read(&folder)?.has_untracked_files();
+            Ok(SessionFiles::parcel_in(&folder).is_some() && has_any().unwrap_or(false))
+        };
+        Ok(blocking(look)
+            .await?
+            .then(|| "it has files that were left behind on this machine".into()))
     }
 
     async fn measure(&self, stored: &StoredSession) -> Result<(Garbage, Vec<StoredRun>)> {
@@ -186,7 +213,7 @@ impl Gateway {
             return Ok(Some("a call waits for its approval".into()));
         }
         if stored.checked.is_none() {
-            return Ok(None);
+            return self.left_here(&stored.session.id).await;
         }
         let only_copy = async {
             self.open_files(&stored.session.id).await?.with(|files| files.only_copy()).await

@@ -113,6 +113,17 @@ impl Gateway {
         Ok(review)
     }
 
+    /// The session's newest run that has an apply to take back.
+    pub(crate) async fn newest_applied(&self, session_id: &str) -> Result<Option<String>> {
+        let id = session_id.to_owned();
+        for run in self.store.read(move |store| store.runs_of(&id)).await?.into_iter().rev() {
+            if !standing_applies(&self.checked_journal(&run).await?).is_empty() {
+                return Ok(Some(run.evidence.run_id));
+            }
+        }
+        Ok(None)
+    }
+
     /// The checkpoint that applying `run` means. An undo counts at once, but a later run's work is
     /// not brought along unasked. Where commits are taken, `files` get the rules that they must pass.
     pub(super) async fn reach(
@@ -131,7 +142,7 @@ impl Gateway {
             let guarded = guarded_by(&ruled.into_iter().try_fold(Authority::frozen(run)?, bind)?);
             files
                 .with(|files| {
-                    let _: () = files.keep_guarding(guarded);
+                    files.keep_guarding(guarded);
                     Ok(())
                 })
                 .await?;

@@ -73,6 +73,10 @@ fn for_caller(synced: &Synced) -> String {
         let paths = list(synced.conflicts.iter().cloned());
         format!("your changes to {paths} are in conflict with the agent's, so it keeps its own version, and `apply` will report that")
     }));
+    notice.extend((!synced.uncommitted.is_empty()).then(|| {
+        let paths = list(synced.uncommitted.iter().cloned());
+        format!("the agent's changes to {paths} are no longer in its commits, only in its files")
+    }));
     notice.join("; ")
 }
 
@@ -91,6 +95,10 @@ fn for_agent(synced: &Synced) -> String {
     sentences.extend((!synced.conflicts.is_empty()).then(|| {
         let paths = list(synced.conflicts.iter().cloned());
         format!("The user's changes to {paths} are in conflict with yours. The workspace keeps your version, and the user will have to resolve that.")
+    }));
+    sentences.extend((!synced.uncommitted.is_empty()).then(|| {
+        let paths = list(synced.uncommitted.iter().cloned());
+        format!("Your commits' changes to {paths} did not fit on it, and are now only in the working files.")
     }));
     sentences.join(" ")
 }
