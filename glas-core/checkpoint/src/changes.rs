@@ -163,6 +163,20 @@ impl SessionFiles {
         self.stop_watching();
     }
 
+    /// Watches a large copy that has just been made, so that the first look need not be a walk.
+    pub(crate) fn watch_fresh_copy(&mut self) -> Result<()> {
+        let Some(watch) = (self.history.tracks.len() >= LARGE).then(Watch::new).flatten() else {
+            return Ok(());
+        };
+        self.walks += 1;
+        let root = Folder::root(&self.files(), Unlock::Reading)?;
+        let found = walk::run(root, View(self), (self.walks, true), Some(&watch))?;
+        self.skipped = Some(found.skipped.into_iter().collect());
+        let unread = found.suspects.into_iter().map(|suspect| suspect.path).collect();
+        self.lookout = watch.is_whole().then_some(Lookout { watch, unread });
+        Ok(())
+    }
+
     /// Makes the next look a walk.
     pub(crate) fn stop_watching(&mut self) {
         if let Some(lookout) = self.lookout.take() {
@@ -192,7 +206,7 @@ impl SessionFiles {
             None => None,
         };
         let root = Folder::root(&files, Unlock::Reading)?;
-        let found = walk::run(root, View(self), self.walks, watch.as_ref())?;
+        let found = walk::run(root, View(self), (self.walks, false), watch.as_ref())?;
         self.skipped = Some(found.skipped.into_iter().collect());
         Ok((found.suspects, watch.filter(Watch::is_whole)))
     }

@@ -161,13 +161,10 @@ impl Copier<'_> {
     fn history(&self, dir: &Path, source: &Source, survey: &Survey) -> Result<Status> {
         let status = survey.status(source.root().unwrap_or(dir), &source.listing.files)?;
         if source.origin.repo.is_some() {
-            let (mut tips, mut packs) = (survey.tips(), Packs::of(dir));
-            let committed = tips.clone();
-            tips.extend(status.staged.iter().cloned());
+            let ([committed, tips], mut packs) = (survey.tip_sets(&status), Packs::of(dir));
             if let (Some(earlier), None) = (&self.earlier.files, Packs::of(dir).tips().next()) {
                 packs = Packs::inherit(dir, &earlier.dir, survey, &tips)?;
             }
-            // What is staged is soon dropped, and then costs only its own pack.
             packs.extend(dir, survey, &[&committed, &tips])?;
             survey.write_own_repo(dir)?;
         }

@@ -65,6 +65,7 @@ impl SessionFiles {
         files.name_git_paths()?;
         files.record(Note::Surveyed(upstream).into())?;
         files.record(Note::Created(Box::new(origin)).into())?;
+        files.watch_fresh_copy()?;
         cache.inspect(|cache| cache.remember(&files.dir));
         Ok(files)
     }

@@ -231,9 +231,7 @@ impl SessionFiles {
 
     fn extend_history(&self, source: &Source, status: &Status, moves: &[Move]) -> Result<()> {
         let Some(survey) = &source.survey else { return Ok(()) };
-        let mut tips = survey.tips();
-        let committed = tips.clone();
-        tips.extend(status.staged.iter().cloned());
+        let [committed, tips] = survey.tip_sets(status);
         Packs::of(&self.dir).extend(&self.dir, survey, &[&committed, &tips])?;
         survey.write_own_repo(&self.dir)?;
         let version = |at: usize| {

@@ -21,18 +21,20 @@ pub(crate) const LARGE: usize = 1000;
 struct Walk<'a> {
     view: View<'a>,
     number: u64,
+    is_fresh: bool,
     watch: Option<&'a Watch>,
     found: Mutex<Result<Found>>,
 }
 
 /// Each walk of a workspace has a `number` of its own. `watch` gets every folder that is entered.
+/// In a copy that `is_fresh`, nobody has written yet, so the files' stamps still hold.
 pub(crate) fn run(
     root: Folder,
     view: View<'_>,
-    number: u64,
+    (number, is_fresh): (u64, bool),
     watch: Option<&Watch>,
 ) -> Result<Found> {
-    let walk = Walk { view, number, watch, found: Mutex::new(Ok(Found::default())) };
+    let walk = Walk { view, number, is_fresh, watch, found: Mutex::new(Ok(Found::default())) };
     if view.tracks().len() < LARGE {
         walk.folder(root, b"", false, None)?;
     } else {
@@ -98,6 +100,9 @@ impl Walk<'_> {
     fn is_same(&self, track: Option<&Track>, folder: &Folder, name: &[u8]) -> io::Result<bool> {
         let Some(track) = track else { return Ok(false) };
         track.seen.store(self.number, Ordering::Relaxed);
+        if self.is_fresh {
+            return Ok(track.stamp != 0);
+        }
         Ok(folder.meta(name)?.is_some_and(|meta| meta.stamp() == track.stamp))
     }
 

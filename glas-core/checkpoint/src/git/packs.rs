@@ -49,7 +49,7 @@ struct Pack {
 
 impl Survey {
     /// What the copy's refs, HEAD and operation under way name.
-    pub(crate) fn tips(&self) -> BTreeSet<String> {
+    fn tips(&self) -> BTreeSet<String> {
         let naming =
             self.state.iter().filter(|(name, _)| NAMING.iter().any(|end| name.ends_with(end)));
         let texts: Vec<_> = naming.map(|(_, bytes)| text(bytes)).collect();
@@ -57,6 +57,12 @@ impl Survey {
             texts.iter().flat_map(|text| text.lines().flat_map(|line| line.split(' ').take(2)));
         let all = words.chain(self.refs.values().chain(&self.head).map(String::as_str));
         all.filter(|id| self.format.is_id(id)).map(str::to_owned).collect()
+    }
+
+    /// Those tips, and then they with what is staged. That is soon dropped, and then costs only its own pack.
+    pub(crate) fn tip_sets(&self, status: &super::status::Status) -> [BTreeSet<String>; 2] {
+        let committed = self.tips();
+        [committed.clone(), committed.into_iter().chain(status.staged.iter().cloned()).collect()]
     }
 
     /// Those that are seldom rewritten. With a pack of their own, an amended commit costs little.
