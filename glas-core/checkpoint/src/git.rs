@@ -19,7 +19,7 @@ pub(crate) mod survey;
 mod uncommitted;
 
 use std::ffi::OsStr;
-use std::io::{Read as _, Seek as _, Write as _};
+use std::io::{Seek as _, Write as _};
 use std::os::unix::ffi::OsStrExt as _;
 use std::os::unix::fs::MetadataExt as _;
 use std::os::unix::process::CommandExt as _;
@@ -28,6 +28,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 use glas_core::text::{head, visible_line};
 use glas_core::{Code, Error, Result};
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
 /// In a session's folder, the bare repository in which git may run.
 pub(crate) const OWN: &str = "git";
@@ -37,8 +38,8 @@ const SAFE: [(&str, &str); 3] = [
     ("core.hookspath", "/dev/null"),
     ("safe.barerepository", "explicit"),
 ];
-/// About a million files. A few small trees that name each other can stand for many more.
-const MAX_LISTING: u64 = 160 << 20;
+/// Room for git to list about a million files. A few small trees that name each other can stand for many more.
+const MAX_LISTING_MEMORY: u64 = 512 << 20;
 const SUBMODULE: u32 = 0o160_000;
 
 pub(crate) struct Git(Command);
@@ -158,16 +159,21 @@ impl Git {
 
     /// As [`run`](Self::run), for a list of files.
     fn listing(self) -> Result<Vec<u8>> {
-        let (mut child, mut listing) = (self.start()?, Vec::new());
-        if let Some(output) = child.stdout.take() {
-            output.take(MAX_LISTING).read_to_end(&mut listing)?;
-        }
-        let finished = finish(child);
-        if listing.len() as u64 == MAX_LISTING {
-            return Err(Error::new(Code::LIMIT_EXCEEDED, "a commit has more than a million files")
-                .hint("apply the working files, without --branch or --from"));
-        }
-        finished.map(|_| listing)
+        let child = self.env("LC_ALL", "C").start()?;
+        let most = Some(MAX_LISTING_MEMORY);
+        // This fails only if git has ended already, or has a lower limit.
+        let _ = prlimit(
+            Some(Pid::from_child(&child)),
+            Resource::Data,
+            Rlimit { current: most, maximum: most },
+        );
+        finish(child).map_err(|error| {
+            if !error.message.to_lowercase().contains("out of memory") {
+                return error;
+            }
+            Error::new(Code::LIMIT_EXCEEDED, "a commit has more than a million files")
+                .hint("apply the working files, without --branch or --from")
+        })
     }
 
     /// Gives a temporary file with the output, which may be large.

@@ -127,3 +127,17 @@ fn unfit_commits_are_refused_before_the_source_is_written() {
         Code::BAD_REQUEST
     );
 }
+
+#[test]
+fn a_few_trees_that_stand_for_millions_of_files_are_refused() {
+    let scene = Scene::repo("");
+    let mut files = scene.start();
+    let at = scene.call(
+        &mut files,
+        "t=$(git rev-parse HEAD^{tree}); name=$(printf %0200d 0)
+        for _ in $(seq 9); do t=$(seq 10 | sed \"s/^/040000 tree $t\t$name/\" | git mktree); done
+        git update-ref HEAD $(git commit-tree $t -p HEAD -m many)",
+    );
+    let error = files.branch(at, &on_branch("work"), "rest").unwrap_err();
+    assert_eq!(error.code, Code::LIMIT_EXCEEDED, "{error}");
+}
