@@ -103,7 +103,9 @@ impl Closing {
         effects
             .files()
             .with(move |files| {
-                let _: () = cache.iter().for_each(|cache| files.offer(cache));
+                if let Some(cache) = &cache {
+                    files.offer(cache);
+                }
                 Ok(())
             })
             .await
