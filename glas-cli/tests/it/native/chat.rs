@@ -117,7 +117,7 @@ fn mistakes_are_explained_and_the_chat_goes_on() {
     let ran = ran.says("unexpected argument '--all'");
     ran.says("model_rejected").says("`c9`").says("Still here.");
 
-    script(&world, world.command(&["chat", "--session", "ses_0"]), "").exits(2).says("no session");
+    script(&world, world.command(&["chat", "--session", "ses_x"]), "").exits(2).says("no session");
     let refused = script(&world, world.command(&["chat", "-p", "harness.none"]), "a\nb").exits(3);
     assert_eq!(refused.stderr.matches("profile_unknown").count(), 1);
 }

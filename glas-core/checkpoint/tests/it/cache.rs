@@ -34,6 +34,8 @@ fn a_folder_that_is_handed_on_equals_a_fresh_copy_and_comes_back_whole() {
     let at = scene.call(&mut first, script);
     let own = "git log --format=%H; git stash list; git status; git fsck; cat out/deep/x; stat -c '%n %y' a big new/file out/deep/x";
     let (before, inode) = (scene.agent(own), scene.agent("stat -c %i .gitignore"));
+    // `git status` may have refreshed the index.
+    first.checkpoint(Look::Everywhere).unwrap();
     first.offer(&cache(&scene));
     scene.user("echo pending >d/b; rm a");
 
