@@ -259,3 +259,18 @@ fn naming_a_file_in_a_new_folder_removes_the_file_that_stood_there() {
     let part = options(|it| it.paths = vec!["a/one".into()]);
     assert_eq!(apply_with(&mut files, at, &part).unwrap(), "Deleted a, Added a/one");
 }
+
+#[test]
+fn installed_dependencies_and_the_users_own_changes_are_named_as_left_behind() {
+    let scene = long("echo node_modules/ >>.git/info/exclude; mkdir node_modules; echo mine >d/b");
+    let mut files = scene.start();
+    let at = scene.call(&mut files, "mkdir node_modules; mv long node_modules/x; echo 2 >a");
+    let left = |options: &ApplyOptions| {
+        let left = scene.review(options).remarks.left_behind;
+        left.into_iter().map(|it| (it.path, it.reason)).collect::<Vec<_>>()
+    };
+    let dependency = ("node_modules/x".into(), LeftBecause::Dependencies);
+    assert_eq!(left(&ApplyOptions::default()), [dependency]);
+    assert!(left(&on_branch("work")).contains(&("d/b".into(), LeftBecause::Uncommitted)));
+    assert_eq!(apply(&mut files, at).unwrap(), "Modified a, Deleted long");
+}
