@@ -44,6 +44,7 @@ pub use apply::Plan;
 pub use cache::{Cache, Claim, Earlier};
 pub use changes::Look;
 pub use git::branch::Branch;
+pub use git::survey::is_git_top;
 pub use parcel::{Depot, Load};
 pub use patch::Patch;
 pub use session::SessionFiles;

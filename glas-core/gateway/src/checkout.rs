@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use glas_checkpoint::is_git_top;
 use glas_core::Result;
 use glas_core::actor::Actor;
 use glas_store::{StoredRun, Transaction};
@@ -44,10 +45,4 @@ impl Checkout {
     ) -> Result<Option<StoredRun>> {
         store.newest_terminal_run(&self.top, actor, |repo| self.holds(repo))
     }
-}
-
-/// A linked worktree and a submodule have a file in place of the folder.
-fn is_git_top(folder: &Path) -> bool {
-    let git = folder.join(".git");
-    git.is_file() || git.join("HEAD").exists()
 }

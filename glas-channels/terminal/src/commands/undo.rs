@@ -27,10 +27,12 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
-    let run_id = args.moved.find(context, &args.target.run, Purpose::Changing).await?.run_id;
-    // Unlike its id, `last` stands for the session's newest apply, whichever run that was of.
-    let run = if args.moved.repo.is_some() { &run_id } else { &args.target.run };
-    let undone = perform(context, run, args.call.as_deref()).await?;
+    // Unlike its id, `last` stands for the session's newest apply, so only a move resolves it here.
+    let run = match args.moved.repo {
+        Some(_) => args.moved.find(context, &args.target.run, Purpose::Changing).await?.run_id,
+        None => args.target.run,
+    };
+    let undone = perform(context, &run, args.call.as_deref()).await?;
     output::data(args.target.json, &undone, report)?;
     Ok(Status::Success)
 }

@@ -8,6 +8,7 @@ use glas_core::{Code, Error, Result};
 use super::Git;
 use super::branch::without_branch;
 use super::objects::{Objects, TreeChange};
+use super::screening::{WITH_MARKERS, refuse};
 use super::survey::{self, Survey, is_operation, text};
 use crate::apply::selection::Paths;
 use crate::entry::{Entry, Kind, Step};
@@ -303,13 +304,6 @@ impl Draft<'_> {
 }
 
 fn refuse_rewritten(conflicts: &[Name]) -> Result<()> {
-    if conflicts.is_empty() {
-        return Ok(());
-    }
-    let cause = format!(
-        "the commit that the agent worked on has been rewritten, and its work is in conflict with that in: {}",
-        listed(conflicts)
-    );
-    Err(Error::new(Code::CONFLICT, cause)
-        .hint("apply the changes with --conflicts markers, and without --branch"))
+    let cause = "the commit that the agent worked on has been rewritten, and its work is in conflict with that in";
+    refuse(conflicts, cause).map_err(|error| error.hint(WITH_MARKERS))
 }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write as _;
 use std::io::Write as _;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use glas_core::Result;
 
@@ -129,9 +129,18 @@ pub(super) fn drivers_of_listed(
     survey.drivers_here(files.iter().map(|file| &file.path))
 }
 
+fn known(dir: &Path) -> PathBuf {
+    dir.join(packs::HISTORY).join(KNOWN)
+}
+
+/// A line for each file that the stand-in knows: its driver, its hash, and the id of its stored form.
+fn read_table(dir: &Path) -> String {
+    text(&read(&known(dir).join("table")))
+}
+
 /// The settings that put the stand-in in the place of each driver that has a known file.
 pub(super) fn config(dir: &Path) -> String {
-    let table = text(&read(&dir.join(packs::HISTORY).join(KNOWN).join("table")));
+    let table = read_table(dir);
     let mut config = String::new();
     for word in table.lines().filter_map(|line| line.split(' ').next()).collect::<BTreeSet<_>>() {
         let driver = super::seed::escaped(&text(&hex::decode(word).unwrap_or_default()));
@@ -151,8 +160,7 @@ pub(crate) fn teach<'a>(
     contents: &Contents,
     files: impl Iterator<Item = (&'a Filtered, Entry)>,
 ) -> Result<()> {
-    let known = |dir: &Path| dir.join(packs::HISTORY).join(KNOWN);
-    let table = text(&read(&known(dir).join("table")));
+    let table = read_table(dir);
     let (mut lines, mut new): (BTreeSet<_>, _) =
         (table.lines().map(str::to_owned).collect(), String::new());
     for (Filtered { driver, stored, .. }, entry) in files {
@@ -218,7 +226,7 @@ impl SessionFiles {
             return Ok(None);
         }
         let working = self.working_form(survey, objects, path, (entry.permissions, id))?;
-        let table = text(&read(&self.dir.join(packs::HISTORY).join(KNOWN).join("table")));
+        let table = read_table(&self.dir);
         // Some filters store the same text in another way each time.
         let is_stored = working.hash != entry.hash
             && (table.contains(&format!(" {} {id}\n", hex::encode(working.hash)))

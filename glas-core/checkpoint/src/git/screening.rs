@@ -12,6 +12,9 @@ use crate::tree::listed;
 use crate::view::View;
 use crate::{Name, is_plain, merge};
 
+pub(super) const WITH_MARKERS: &str =
+    "apply the changes with --conflicts markers, and without --branch";
+
 impl Draft<'_> {
     /// Fails if what the agent has `committed`, or the `last` changes, which make `tree`, hold what they may not.
     pub(super) fn screen(

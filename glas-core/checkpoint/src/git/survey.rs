@@ -65,7 +65,14 @@ struct Seen {
 
 /// The top of the repository that holds `root`.
 pub(crate) fn top_of(root: &Path) -> Option<&Path> {
-    root.ancestors().find(|top| top.join(".git").is_file() || top.join(".git/HEAD").exists())
+    root.ancestors().find(|top| is_git_top(top))
+}
+
+/// Whether `folder` is the top of a git checkout. A linked worktree and a submodule have a file
+/// in place of the `.git` folder.
+pub fn is_git_top(folder: &Path) -> bool {
+    let git = folder.join(".git");
+    git.is_file() || git.join("HEAD").exists()
 }
 
 /// `None` for a plain folder, and for a subfolder in which git tracks nothing.

@@ -8,7 +8,7 @@ use glas_core::review::LeftBecause;
 use super::draft::Draft;
 use super::object::Format;
 use super::objects::{Blob, TreeChange};
-use super::screening::refuse;
+use super::screening::{WITH_MARKERS, refuse};
 use crate::entry::{Entry, Kind, Step, same_content};
 use crate::history::note::{Transfer, Upstream};
 use crate::{Name, merge};
@@ -74,8 +74,7 @@ impl Draft<'_> {
     /// they are files that the checkout ignores, and those whose baseline an apply has moved.
     fn may_be_users<'p>(&'p self, changed: &'p [TreeChange]) -> BTreeSet<&'p Name> {
         let (history, upstream) = (&self.files.history, &self.upstream);
-        let applied: BTreeSet<_> =
-            self.delivered(self.at).flat_map(|it| &it.work).map(|step| &step.path).collect();
+        let applied = self.delivered_paths(self.at);
         let is_doubtful = |TreeChange { path, old, .. }: &&TreeChange| {
             let base = history.base(path, self.at);
             old.is_none() && base.is_some()
@@ -98,6 +97,10 @@ impl Draft<'_> {
         let mut all: Vec<_> = history.applied.iter().chain(&history.settled).collect();
         all.sort_by_key(|transfer| transfer.to);
         all.into_iter().rev().filter(move |transfer| transfer.to <= at)
+    }
+
+    fn delivered_paths(&self, at: u64) -> BTreeSet<&Name> {
+        self.delivered(at).flat_map(|it| &it.work).map(|step| &step.path).collect()
     }
 
     /// The user's changes to `paths` at checkpoint `at`. What an apply has written is not the user's.
@@ -213,8 +216,7 @@ impl Draft<'_> {
     /// Adds the user's uncommitted files of the earlier checkpoint `at` that have changed since.
     fn add_given_up_blobs(&self, blobs: &mut Blobs, upstream: &Upstream, at: u64) -> Result<()> {
         let history = &self.files.history;
-        let applied: BTreeSet<_> =
-            self.delivered(at).flat_map(|it| &it.work).map(|step| &step.path).collect();
+        let applied = self.delivered_paths(at);
         for path in upstream.pending.iter().map(|it| &it.path).filter(|it| !applied.contains(it)) {
             let version = history.base(path, at).filter(Entry::is_file);
             if version.is_some() && !same_content(version, history.base(path, at + 1)) {
@@ -234,9 +236,7 @@ impl Draft<'_> {
             paths.into_iter().filter(is_behind),
             "the branch would take back your newer changes to",
         )
-        .map_err(|error| {
-            error.hint("apply the changes with --conflicts markers, and without --branch")
-        })
+        .map_err(|error| error.hint(WITH_MARKERS))
     }
 
     /// Fails if the agent's changes to any paths cannot be told from the user's.
