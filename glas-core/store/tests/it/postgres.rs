@@ -34,6 +34,8 @@ async fn a_former_owner_writes_nothing_whatever_its_own_clock_says() {
     site.server.as_ref().unwrap().sql("UPDATE leases SET expires = now()");
     assert_eq!(busy().await.unwrap(), 1);
     assert_eq!(note(&one, &open).await.unwrap_err().code, Code::INTERRUPTED);
+    // The refused write holds the session's lock until the server has seen its rollback.
+    one.read(|store| Ok(store.busy_sessions()?.len())).await.unwrap();
     let _taken = other.try_claim(&open.session_id).await.unwrap().unwrap();
     assert_eq!(note(&one, &open).await.unwrap_err().code, Code::INTERRUPTED);
     drop(claim);

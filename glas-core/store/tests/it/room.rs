@@ -42,7 +42,8 @@ async fn the_file_and_its_log_shrink_while_another_process_writes() {
             done.store(true, Ordering::Relaxed);
         };
         let writing = async {
-            while !done.load(Ordering::Relaxed) {
+            // On a slow disk, notes without end would themselves outgrow the bound below.
+            for _ in (0..3000).take_while(|_| !done.load(Ordering::Relaxed)) {
                 note(&other).await.unwrap();
             }
         };
