@@ -118,7 +118,8 @@ pub enum Choice {
 }
 
 /// What a run does with an `ask`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ApprovalMode {
     /// Nobody is there: the call is denied.

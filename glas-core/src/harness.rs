@@ -110,8 +110,8 @@ pub trait Harness: Send + Sync {
     async fn follow(&self, caller: &Caller, run: &str, after: u64) -> Result<Box<dyn Follower>>;
 
     /// The next records of all chains, in the order written, after the cursor `after`: 0 for the
-    /// beginning, and `None` for now. It waits up to `patience` for one. Only an operator may ask.
-    async fn feed(&self, caller: &Caller, after: Option<u64>, patience: Duration) -> Result<Feed>;
+    /// beginning, and `None` for now. It waits up to `timeout` for one. Only an operator may ask.
+    async fn feed(&self, caller: &Caller, after: Option<u64>, timeout: Duration) -> Result<Feed>;
 
     /// A run's evidence, which has no outcome while the run goes on.
     async fn evidence(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence>;

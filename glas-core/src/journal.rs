@@ -1,16 +1,26 @@
-//! Hash-chained records, and the bodies of those that callers read.
+//! Hash-chained records, and a type for the body of each kind.
+
+mod approvals;
+mod model;
+mod run;
+mod sandbox;
+mod tools;
+mod workspace;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::approvals::*;
+pub use self::model::*;
+pub use self::run::*;
+pub use self::sandbox::*;
+pub use self::tools::*;
+pub use self::workspace::*;
 use crate::actor::Actor;
 use crate::digest::Digest;
-use crate::evidence::FileChange;
-use crate::plan::{Decision, Part};
-use crate::tool::ToolCall;
-use crate::{Result, Timestamp};
+use crate::{Code, Error, Result, Timestamp};
 
 /// One link of a journal chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +52,21 @@ impl Record {
         (self.kind == B::TYPE).then(|| B::deserialize(&self.body).ok())?
     }
 
+    /// The body as the type that [`kind`](Self::kind) names. It fails if the fields do not fit
+    /// that type, so that a damaged record is never passed over as one of another kind.
+    pub fn parse(&self) -> Result<RecordBody> {
+        RecordBody::of(self)
+    }
+
+    fn fields_as<B: DeserializeOwned>(&self) -> Result<B> {
+        B::deserialize(&self.body).map_err(|error| {
+            let Self { seq, kind, run_id, .. } = self;
+            let message = format!("record {seq} of `{run_id}` is no valid `{kind}`: {error}");
+            Error::new(Code::VERIFICATION_FAILED, message)
+                .hint("if a newer glas-harness wrote it, read it with that one")
+        })
+    }
+
     /// What [`hash`](Self::hash) must be.
     pub fn compute_hash(&self) -> Result<Digest> {
         Self::hash_json(serde_json::to_value(self)?)
@@ -63,100 +88,77 @@ pub trait Body: Serialize {
     const TYPE: &'static str;
 }
 
-/// A decision. It is on disk before the call starts.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ToolDecided {
-    /// The call.
-    pub call_id: String,
-    /// Its tool.
-    pub tool: String,
-    /// Its arguments, with secrets masked.
-    pub arguments: Value,
-    /// The call as an outside agent spelled it, when `tool` and `arguments` are its common form.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub agent_call: Option<ToolCall>,
-    /// What it was planned to do. There are none when it could not be planned.
-    pub parts: Vec<Part>,
-    /// What was decided.
-    pub decision: Decision,
-    /// By which rule. Ids that start with `glas.` are the gateway's own checks.
-    pub rule: String,
-    /// Why, as the model is told.
-    pub reason: Option<String>,
-    /// The backend that performs it.
-    pub route: Option<String>,
-    /// The sandbox.
-    pub sandbox_id: Option<String>,
-    /// Whether it asked to run outside the sandbox.
-    pub elevated: bool,
-    /// Whether whatever it changes has an undo path.
-    pub undoable: bool,
-    /// How long deciding took.
-    pub latency_ms: f64,
+/// The bodies of those `records` that are of `B`'s kind, in order.
+pub fn bodies<'a, B: Body + DeserializeOwned>(
+    records: impl IntoIterator<Item = &'a Record>,
+) -> Result<Vec<B>> {
+    records.into_iter().filter(|record| record.kind == B::TYPE).map(Record::fields_as).collect()
 }
 
-impl Body for ToolDecided {
-    const TYPE: &'static str = "tool.decided";
+macro_rules! record_kinds {
+    ($($kind:literal => $name:ident,)*) => {
+        /// The body of any record, from [`Record::parse`].
+        #[derive(Clone, Debug, PartialEq)]
+        #[non_exhaustive]
+        pub enum RecordBody {
+            $(
+                #[doc = concat!("`", $kind, "`.")]
+                $name($name),
+            )*
+            /// A kind of a channel's own, or of a later release.
+            Other,
+        }
+
+        impl RecordBody {
+            fn of(record: &Record) -> Result<Self> {
+                match record.kind.as_str() {
+                    $($kind => record.fields_as().map(Self::$name),)*
+                    _ => Ok(Self::Other),
+                }
+            }
+        }
+
+        $(impl Body for $name {
+            const TYPE: &'static str = $kind;
+        })*
+    };
 }
 
-/// The end of a call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct ToolFinished {
-    /// The call.
-    pub call_id: String,
-    /// How it ended.
-    pub status: CallStatus,
-    /// How long it ran.
-    pub latency_ms: Option<f64>,
-    /// The approval, or the grant for the session, that settled its `ask`.
-    pub approval_id: Option<String>,
-    /// The digest of the text that the model was given.
-    pub result_digest: Option<Digest>,
-    /// The checkpoint that holds its changes, when it made any.
-    pub checkpoint: Option<u64>,
-    /// The files that it changed and that stayed changed.
-    pub files: Vec<FileChange>,
-    /// What its backend needs to reverse it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub undo: Option<Value>,
-    /// Whether an outside agent ran it, so that its status and result are the agent's word.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub reported_by_agent: bool,
+record_kinds! {
+    "run.started" => RunStarted,
+    "request.masked" => RequestMasked,
+    "profile.resolved" => ProfileResolved,
+    "proof.started" => ProofStarted,
+    "agent.started" => AgentStarted,
+    "subagent.started" => SubagentStarted,
+    "subagent.finished" => SubagentFinished,
+    "run.finished" => RunFinished,
+    "sandbox.created" => SandboxCreated,
+    "sandbox.changed" => SandboxChanged,
+    "sandbox.destroyed" => SandboxDestroyed,
+    "network.connected" => NetworkConnected,
+    "network.failed" => NetworkFailed,
+    "network.refused" => NetworkRefused,
+    "network.flooded" => NetworkFlooded,
+    "model.loaded" => ModelLoaded,
+    "model.requested" => ModelRequested,
+    "model.retried" => ModelRetried,
+    "model.wasted" => ModelWasted,
+    "model.replied" => ModelReplied,
+    "tool.decided" => ToolDecided,
+    "tool.finished" => ToolFinished,
+    "tool.unasked" => ToolUnasked,
+    "tool.reached" => ToolReached,
+    "tools.unavailable" => ToolsUnavailable,
+    "effect.rolled_back" => RolledBack,
+    "relay.amended" => RelayAmended,
+    "plan.mode" => PlanMode,
+    "approval.requested" => ApprovalRequested,
+    "approval.settled" => ApprovalSettled,
+    "approval.used" => ApprovalUsed,
+    "workspace.checkpointed" => WorkspaceCheckpointed,
+    "workspace.synced" => WorkspaceSynced,
+    "act.started" => ActStarted,
+    "act.finished" => ActFinished,
+    "session.ended" => SessionEnded,
 }
-
-impl Body for ToolFinished {
-    const TYPE: &'static str = "tool.finished";
-}
-
-/// How a call ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum CallStatus {
-    /// It ran and succeeded.
-    Ok,
-    /// It ran and failed.
-    Error,
-    /// It did not run.
-    Denied,
-    /// It may have run, wholly or in part.
-    Unknown,
-}
-
-/// Changes that a rule does not let stay. It is on disk before they are taken back.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct RolledBack {
-    /// The call that made them; null when they were found at the run's end.
-    pub call_id: Option<String>,
-    /// The rule that names the paths.
-    pub rule: String,
-    /// The changes.
-    pub files: Vec<FileChange>,
-    /// The approval that was not given, for an `ask` rule.
-    pub approval_id: Option<String>,
-}
-
-impl Body for RolledBack {
-    const TYPE: &'static str = "effect.rolled_back";
-}
-
-display_as_serialized!(CallStatus);

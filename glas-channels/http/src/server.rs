@@ -64,7 +64,7 @@ pub(crate) async fn serve(settings: Settings, context: Arc<dyn ChannelContext>) 
         harness: context.harness(),
         context,
         metrics: Metrics::new(),
-        bodies: Bodies::new(settings.patience()),
+        bodies: Bodies::new(settings.timeout()),
         streams: Arc::new(Semaphore::new(settings.max_streams.get().into())),
         connections: Arc::new(Semaphore::new(settings.max_connections.get().into())),
         site: Site::new(&settings, address.ip()),

@@ -50,7 +50,7 @@ impl Settings {
         }
     }
 
-    pub(crate) fn patience(&self) -> Duration {
+    pub(crate) fn timeout(&self) -> Duration {
         Duration::from_secs(self.patience_seconds.get().into())
     }
 }

@@ -24,14 +24,14 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// The record once it is `settled`, or as it stands when `patience` is spent.
+    /// The record once it is `settled`, or as it stands when `timeout` is spent.
     pub(crate) async fn wait(
         &self,
         id: &str,
-        patience: Duration,
+        timeout: Duration,
         settled: fn(Status) -> bool,
     ) -> Result<Invocation> {
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + timeout;
         loop {
             let invocation = self.read(id).await?;
             if settled(invocation.status) || Instant::now() >= deadline {

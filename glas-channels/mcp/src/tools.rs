@@ -160,17 +160,16 @@ impl Tools {
         let admitted = tokio::spawn(async move { quota.admit(&*harness, &caller, proposal).await });
         let id =
             admitted.await.map_err(|_| Error::new(Code::INTERNAL, "admission failed"))??.run_id;
-        let patience = Duration::from_secs(MAX_WAIT_SECONDS);
-        let record = self.reader().wait(&id, patience, |status| status != Status::Running).await?;
+        let timeout = Duration::from_secs(MAX_WAIT_SECONDS);
+        let record = self.reader().wait(&id, timeout, |status| status != Status::Running).await?;
         let is_error = !(record.status == Status::Succeeded || is_open(record.status));
         Ok((serde_json::to_value(record)?, is_error))
     }
 
     async fn get(&self, arguments: Value) -> Result<Value> {
         let Get { invocation_id, wait_seconds } = read(arguments)?;
-        let patience = Duration::from_secs(wait_seconds.unwrap_or(0).min(MAX_WAIT_SECONDS));
-        let record =
-            self.reader().wait(&invocation_id, patience, |status| !is_open(status)).await?;
+        let timeout = Duration::from_secs(wait_seconds.unwrap_or(0).min(MAX_WAIT_SECONDS));
+        let record = self.reader().wait(&invocation_id, timeout, |status| !is_open(status)).await?;
         Ok(serde_json::to_value(record)?)
     }
 

@@ -23,7 +23,7 @@ use crate::{doctor, listener, markup, socket};
 pub(crate) struct App {
     api: Api,
     source: Source,
-    patience: Duration,
+    timeout: Duration,
     me: OnceCell<Identity>,
     /// A pause that Slack asks for binds the method, and so every thread.
     paused_until: Mutex<Instant>,
@@ -72,16 +72,16 @@ impl Transport for App {
             },
         };
         let (me, paused_until) = (OnceCell::new(), Mutex::new(Instant::now()));
-        Ok(Self { api, source, patience: config.patience(), me, paused_until })
+        Ok(Self { api, source, timeout: config.timeout(), me, paused_until })
     }
 
     async fn receive(&self, inbox: &Inbox) -> Result<()> {
         let me = self.me.get_or_try_init(|| self.identity()).await?.clone();
         let intake = Intake { api: self.api.clone(), me, inbox: inbox.clone() };
         match &self.source {
-            Source::Socket(app) => socket::receive(app, intake, self.patience).await,
+            Source::Socket(app) => socket::receive(app, intake, self.timeout).await,
             Source::Requests { address, key } => {
-                listener::receive(address, key, intake, self.patience).await
+                listener::receive(address, key, intake, self.timeout).await
             }
         }
     }

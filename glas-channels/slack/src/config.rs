@@ -78,7 +78,7 @@ impl Config {
             .ok_or_else(|| Error::new(Code::BAD_REQUEST, cause))
     }
 
-    pub(crate) fn patience(&self) -> Duration {
+    pub(crate) fn timeout(&self) -> Duration {
         Duration::from_secs(self.patience_seconds.map_or(10, |seconds| seconds.get().into()))
     }
 }

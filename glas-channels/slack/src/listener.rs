@@ -37,7 +37,7 @@ const TOO_LARGE: Refusal = (StatusCode::PAYLOAD_TOO_LARGE, "its body is larger t
 struct Listener<'a> {
     key: &'a SigningKey,
     intake: Intake,
-    patience: Duration,
+    timeout: Duration,
     complained: Mutex<Option<Instant>>,
 }
 
@@ -46,11 +46,11 @@ pub(crate) async fn receive(
     address: &str,
     key: &SigningKey,
     intake: Intake,
-    patience: Duration,
+    timeout: Duration,
 ) -> Result<()> {
     let port = TcpListener::bind(address).await.map_err(|error| unbound(address, &error))?;
     tracing::info!("Slack's requests are taken at http://{}{PATH}", port.local_addr()?);
-    let listener = Listener { key, intake, patience, complained: Mutex::default() };
+    let listener = Listener { key, intake, timeout, complained: Mutex::default() };
     let mut connections = FuturesUnordered::new();
     loop {
         tokio::select! {
@@ -90,7 +90,7 @@ impl Listener<'_> {
         });
         let _ = http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(self.patience)
+            .header_read_timeout(self.timeout)
             .max_header_size(MAX_HEADER_BYTES)
             .keep_alive(false)
             // A message is stored even if Slack has tired of waiting.
@@ -135,7 +135,7 @@ impl Listener<'_> {
             Ok(bytes)
         };
         let late = Err((StatusCode::REQUEST_TIMEOUT, "its body came too slowly"));
-        timeout(self.patience, read).await.unwrap_or(late)
+        timeout(self.timeout, read).await.unwrap_or(late)
     }
 
     fn unauthorized(&self, cause: &'static str) -> Refusal {

@@ -24,20 +24,24 @@ const RETIREMENT: Duration = Duration::from_secs(30);
 struct Socket {
     stream: WebSocketStream<Upgraded>,
     intake: Intake,
-    patience: Duration,
+    timeout: Duration,
 }
 
 /// Reads one socket, and returns `Ok` when Slack asks for a fresh one.
-pub(crate) async fn receive(app: &Api, intake: Intake, patience: Duration) -> Result<()> {
+pub(crate) async fn receive(app: &Api, intake: Intake, timeout: Duration) -> Result<()> {
     let url = match address(app).await {
         Ok(url) => url,
         Err(failure) => return Err(failure.sit_out().await),
     };
-    let stream =
-        timeout(TIMEOUT, connect(app, url)).await.map_err(|_| broken("it did not open"))??;
-    let mut socket = Socket { stream, intake, patience };
+    let stream = tokio::time::timeout(TIMEOUT, connect(app, url))
+        .await
+        .map_err(|_| broken("it did not open"))??;
+    let mut socket = Socket { stream, intake, timeout };
     socket.read().await?;
-    tokio::spawn(timeout(RETIREMENT, async move { while socket.read().await.is_ok() {} }));
+    tokio::spawn(tokio::time::timeout(
+        RETIREMENT,
+        async move { while socket.read().await.is_ok() {} },
+    ));
     Ok(())
 }
 
@@ -92,18 +96,18 @@ impl Socket {
 
     /// Only a ping tells a quiet socket from one whose network has gone.
     async fn next(&mut self) -> Result<Message> {
-        let next = if let Ok(next) = timeout(self.patience, self.stream.next()).await {
+        let next = if let Ok(next) = timeout(self.timeout, self.stream.next()).await {
             next
         } else {
             self.send(Message::Ping(Vec::new().into())).await?;
-            let next = timeout(self.patience, self.stream.next()).await;
+            let next = timeout(self.timeout, self.stream.next()).await;
             next.map_err(|_| broken("it does not answer a ping"))?
         };
         next.ok_or_else(|| broken("it was closed"))?.map_err(broken)
     }
 
     async fn send(&mut self, message: Message) -> Result<()> {
-        let sent = timeout(self.patience, self.stream.send(message)).await;
+        let sent = timeout(self.timeout, self.stream.send(message)).await;
         sent.map_err(|_| broken("it takes nothing more"))?.map_err(broken)
     }
 }

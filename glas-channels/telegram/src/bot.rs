@@ -50,13 +50,13 @@ impl Transport for Bot {
     /// Telegram keeps an update until a poll names a higher offset, so it is the only record of
     /// what is still to be read. What comes twice after a crash, the inbox knows.
     async fn receive(&self, inbox: &Inbox) -> Result<()> {
-        let (me, mut offset) = (identity(self.patiently("getMe", json!({})).await?)?, None);
+        let (me, mut offset) = (identity(self.call_with_retries("getMe", json!({})).await?)?, None);
         loop {
             let began = Instant::now();
             let kinds = ["message", "callback_query"];
             let poll =
                 json!({ "offset": offset, "timeout": POLL.as_secs(), "allowed_updates": kinds });
-            let updates = self.patiently("getUpdates", poll).await?;
+            let updates = self.call_with_retries("getUpdates", poll).await?;
             // It is confirmed now. After a quiet week, ids start anew at random.
             offset = None;
             for update in updates.as_array().into_iter().flatten() {
@@ -124,7 +124,7 @@ impl Transport for Bot {
 
 impl Bot {
     /// Sits out a `retry_after` before it reports the failure.
-    async fn patiently(&self, method: &str, parameters: Value) -> Result<Value> {
+    async fn call_with_retries(&self, method: &str, parameters: Value) -> Result<Value> {
         let answer = self.api.call(method, &without_nulls(parameters)).await;
         if let Err(Failure { retry_after: Some(pause), .. }) = answer {
             sleep(pause.min(LONGEST_PAUSE)).await;

@@ -11,7 +11,7 @@ use glas_core::{Code, Error, ExposeSecret as _, Result, remote, text};
 use temporalio_client::{ClientTlsOptions, ConnectionOptions, TlsOptions};
 use url::{Host, Url};
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECTION: &str = "Connection";
 
 /// Take runs from a Temporal task queue, as the workflow and activity `glas.run`
@@ -136,7 +136,7 @@ impl Options {
         Ok(ConnectionOptions::new(address(if encrypted { "https" } else { "http" })?)
             .maybe_tls_options(encrypted.then_some(tls))
             .maybe_api_key(api_key)
-            .connect_timeout(CONNECT_PATIENCE)
+            .connect_timeout(CONNECT_TIMEOUT)
             .build())
     }
 }

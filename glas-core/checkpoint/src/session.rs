@@ -17,9 +17,9 @@ use crate::history::note::{Branched, Note};
 use crate::history::record::{Record, Sighting};
 use crate::history::{History, Track};
 use crate::log::{self, Log};
-use crate::parcel::Known;
 use crate::rules::Compiled;
 use crate::scan::MAX_DEPTH;
+use crate::snapshot::Known;
 use crate::view::View;
 use crate::{Change, Guarded, Layout, Name, Source, as_name, as_path, copy, in_git, parents};
 

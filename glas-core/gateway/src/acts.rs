@@ -13,15 +13,16 @@ use glas_checkpoint::Load;
 use glas_core::actor::Caller;
 use glas_core::evidence::FileChange;
 use glas_core::harness::Journal;
+use glas_core::journal::Act;
 use glas_core::journal::CallStatus;
 use glas_core::{Code, Error, Result, Timestamp};
-use glas_store::{Act, Busy, StoredRun, StoredSession};
+use glas_store::{Busy, StoredRun, StoredSession};
 
 use crate::Gateway;
 use crate::files::Files;
 use crate::ownership::Owned;
 use crate::recorder::Recorder;
-use crate::records::{ActFinished, ActStarted};
+use glas_core::journal::{ActFinished, ActStarted};
 
 /// An ended run, with its session owned.
 pub(crate) struct Subject {

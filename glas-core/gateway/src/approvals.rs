@@ -6,8 +6,8 @@ use glas_core::{Code, Error, Result, Timestamp};
 use glas_store::StoredApproval;
 
 use crate::recorder::Writer;
-use crate::records::ApprovalSettled;
 use crate::{Gateway, access};
+use glas_core::journal::ApprovalSettled;
 
 const MAX_COMMENT_BYTES: usize = 4096;
 

@@ -8,7 +8,7 @@ use glas_core::evidence::FileChange;
 use glas_core::{Code, Error, Result, text};
 use glas_policy::PathSet;
 
-use crate::depot::SessionDepot;
+use crate::blob_store::SessionBlobStore;
 use crate::door::authority::Authority;
 use crate::lock;
 use crate::sandboxes::SESSION_HOMES;
@@ -17,18 +17,18 @@ use crate::sandboxes::SESSION_HOMES;
 #[derive(Clone)]
 pub(crate) struct Files {
     files: Arc<Mutex<SessionFiles>>,
-    depot: Option<SessionDepot>,
+    blob_store: Option<SessionBlobStore>,
 }
 
 impl Files {
-    pub(crate) fn new(files: SessionFiles, depot: Option<SessionDepot>) -> Self {
-        Self { files: Arc::new(Mutex::new(files)), depot }
+    pub(crate) fn new(files: SessionFiles, blob_store: Option<SessionBlobStore>) -> Self {
+        Self { files: Arc::new(Mutex::new(files)), blob_store }
     }
 
     /// Lets other machines have them, if the store is shared. It comes before any record of them.
     pub(crate) async fn send(&self, load: Load) -> Result<()> {
-        let Some(depot) = self.depot.clone() else { return Ok(()) };
-        self.with(move |files| files.send(&depot, load, &[SESSION_HOMES])).await
+        let Some(blob_store) = self.blob_store.clone() else { return Ok(()) };
+        self.with(move |files| files.send(&blob_store, load, &[SESSION_HOMES])).await
     }
 
     pub(crate) async fn with<T: Send + 'static>(

@@ -59,7 +59,7 @@ impl Gateway {
         &self,
         caller: &Caller,
         after: Option<u64>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Feed> {
         if caller.limits.is_some() {
             return Err(Error::new(
@@ -70,7 +70,7 @@ impl Gateway {
         }
         let began = Instant::now();
         let mut feed = self.store.feed(after, PAGE).await?;
-        while feed.records.is_empty() && began.elapsed() < patience {
+        while feed.records.is_empty() && began.elapsed() < timeout {
             tokio::time::sleep(LOOK_INTERVAL).await;
             feed = self.store.feed(Some(feed.cursor), PAGE).await?;
         }

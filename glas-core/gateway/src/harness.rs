@@ -139,8 +139,8 @@ impl Harness for Gateway {
         self.follower(caller, run, after).await
     }
 
-    async fn feed(&self, caller: &Caller, after: Option<u64>, patience: Duration) -> Result<Feed> {
-        self.read_feed(caller, after, patience).await
+    async fn feed(&self, caller: &Caller, after: Option<u64>, timeout: Duration) -> Result<Feed> {
+        self.read_feed(caller, after, timeout).await
     }
 
     async fn evidence(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence> {

@@ -17,7 +17,7 @@ use crate::Gateway;
 use crate::traffic::{Capacity, Phase};
 
 /// How long a channel has for its last words.
-const FLUSH_PATIENCE: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 /// How often a standby looks whether a channel's one reader is gone.
 const TAKEOVER_INTERVAL: Duration = Duration::from_millis(250);
 
@@ -71,7 +71,7 @@ impl Gateway {
         }
         self.traffic.enter(Phase::Halting);
         self.traffic.drained().await;
-        let _ = timeout(FLUSH_PATIENCE, async { while tasks.join_next().await.is_some() {} }).await;
+        let _ = timeout(FLUSH_TIMEOUT, async { while tasks.join_next().await.is_some() {} }).await;
         tasks.shutdown().await;
         result
     }
@@ -87,7 +87,7 @@ impl Gateway {
                 tracing::warn!(channel = id, %error, "could not send everything");
             }
         });
-        let _ = timeout(FLUSH_PATIENCE, join_all(flushes)).await;
+        let _ = timeout(FLUSH_TIMEOUT, join_all(flushes)).await;
     }
 
     /// A reader whose lease lapses is dropped at once, and stands by like any other.

@@ -13,9 +13,10 @@ use glas_core::plan::Decision;
 use glas_core::tool::ToolResult;
 use glas_store::{Chain, Transaction};
 
-use crate::records::{
-    AgentStarted, ApprovalRequested, ApprovalUsed, Checkpointed, ModelLoaded, ModelReplied,
-    ModelRequested, ModelWasted, SandboxCreated, SandboxDestroyed, SubagentFinished, ToolUnasked,
+use glas_core::journal::{
+    AgentStarted, ApprovalRequested, ApprovalUsed, ModelLoaded, ModelReplied, ModelRequested,
+    ModelWasted, SandboxCreated, SandboxDestroyed, SubagentFinished, ToolUnasked,
+    WorkspaceCheckpointed,
 };
 
 #[derive(Default)]
@@ -129,7 +130,7 @@ impl Ledger {
         } else if let Some(SubagentFinished { usage, files, .. }) = record.body_as() {
             self.touched.extend(files.into_iter().map(|file| file.path));
             self.include(&usage.unwrap_or_default());
-        } else if let Some(Checkpointed { files, .. }) = record.body_as() {
+        } else if let Some(WorkspaceCheckpointed { files, .. }) = record.body_as() {
             self.touched.extend(files.into_iter().map(|file| file.path));
         } else if let Some(ModelLoaded { model_hash }) = record.body_as() {
             self.model_hash = Some(model_hash);

@@ -48,7 +48,7 @@ impl Gateway {
     async fn send_files_once(&self, session_id: &str) -> Result<()> {
         let owned = self.own(session_id).await?;
         let is_here = self.folders.session(session_id).exists();
-        if owned.stored.checked.is_none() || owned.stored.parcel.is_some() || !is_here {
+        if owned.stored.checked.is_none() || owned.stored.snapshot.is_some() || !is_here {
             return Ok(());
         }
         self.open_files(session_id).await?.send(Load::Everything).await

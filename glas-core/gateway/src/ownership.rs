@@ -4,15 +4,16 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use glas_core::evidence::ExecutionEvidence;
+use glas_core::journal::Act;
 use glas_core::{Code, Error, Result};
-use glas_store::{Act, Busy, Claim, StoredRun, StoredSession};
+use glas_store::{Busy, Claim, StoredRun, StoredSession};
 
 use crate::Gateway;
 use crate::credentials::Secrets;
 use crate::recorder::Recorder;
 
 /// Long enough for another command to finish recovering the session, or applying it.
-const CLAIM_PATIENCE: Duration = Duration::from_secs(1);
+const CLAIM_TIMEOUT: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A session that this process alone may act on, with nothing left open in it.
@@ -41,7 +42,7 @@ impl Gateway {
 
     pub(crate) async fn own(&self, session_id: &str) -> Result<Owned> {
         let began = Instant::now();
-        while began.elapsed() < CLAIM_PATIENCE {
+        while began.elapsed() < CLAIM_TIMEOUT {
             if let Some(owned) = self.try_own(session_id).await? {
                 return Ok(owned);
             }

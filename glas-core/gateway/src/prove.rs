@@ -19,7 +19,7 @@ use serde::Serialize;
 pub use self::checks::ProofCheck;
 pub(crate) use self::shelf::require_proof;
 pub use self::shelf::{ProofState, proof_state};
-pub(crate) use self::trial::{ProofStarted, Trial};
+pub(crate) use self::trial::Trial;
 use crate::Gateway;
 
 /// How an attempt to prove a profile went.

@@ -24,7 +24,7 @@ use crate::recorder::Recorder;
 use crate::{Gateway, files, lock};
 
 /// After this, a destroy counts as failed and is left to a later command.
-const DESTROY_PATIENCE: Duration = Duration::from_mins(1);
+const DESTROY_TIMEOUT: Duration = Duration::from_mins(1);
 /// How long a stopped run lets the making of its sandbox go on.
 const CREATE_GRACE: Duration = Duration::from_millis(500);
 
@@ -126,7 +126,7 @@ impl Sandbox {
 
     /// Records its end, or that it may be left. Neither changes how its run ended.
     pub(crate) async fn destroy(self) {
-        let destroyed = within(DESTROY_PATIENCE, self.workspace.destroy()).await;
+        let destroyed = within(DESTROY_TIMEOUT, self.workspace.destroy()).await;
         self.keeper.ended(&self.workspace.info().id, destroyed).await;
     }
 
@@ -147,9 +147,9 @@ async fn until_given_up(mut stopping: watch::Receiver<bool>, keeper: &Keeper, re
     }
 }
 
-async fn within(patience: Duration, work: impl Future<Output = Result<()>>) -> Result<()> {
-    tokio::time::timeout(patience, work).await.unwrap_or_else(|_| {
-        let cause = format!("no answer came within {} seconds", patience.as_secs());
+async fn within(timeout: Duration, work: impl Future<Output = Result<()>>) -> Result<()> {
+    tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
+        let cause = format!("no answer came within {} seconds", timeout.as_secs());
         Err(Error::new(Code::SANDBOX_LOST, cause))
     })
 }

@@ -29,7 +29,7 @@ use self::progress::Progress;
 /// at the second, which leaves it time to note that the server hangs.
 const FLUSH_STARTS: Duration = Duration::from_secs(1);
 const FLUSH_ENDS: Duration = Duration::from_millis(1600);
-const FEED_PATIENCE: Duration = Duration::from_secs(30);
+const FEED_TIMEOUT: Duration = Duration::from_secs(30);
 const FORGET: &str = "forget-rejected";
 
 /// What one kind of server is told.
@@ -144,7 +144,7 @@ impl Reporter {
             }
             let Runs { harness, caller } = &courier.runs;
             tokio::select! {
-                next = harness.feed(caller, Some(courier.progress.cursor), FEED_PATIENCE) => drop(next?),
+                next = harness.feed(caller, Some(courier.progress.cursor), FEED_TIMEOUT) => drop(next?),
                 () = context.drained() => drained = true,
             }
         }

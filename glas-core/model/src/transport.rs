@@ -130,8 +130,8 @@ impl Transport {
     ) -> Result<(), Failure> {
         while decoder.stage() != Stage::Ended {
             let stopped = decoder.stage() == Stage::Stopped;
-            let patience = if stopped { TRAILER_TIMEOUT } else { Duration::MAX };
-            match self.unless_stalled(patience.min(self.stall_timeout), response.chunk()).await {
+            let timeout = if stopped { TRAILER_TIMEOUT } else { Duration::MAX };
+            match self.unless_stalled(timeout.min(self.stall_timeout), response.chunk()).await {
                 Ok(Some(chunk)) => decoder.push(&chunk)?,
                 Err(failure) if !stopped => return Err(failure),
                 Ok(None) | Err(_) => return Ok(()),
@@ -176,11 +176,11 @@ impl Transport {
 
     async fn unless_stalled<T>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         step: impl Future<Output = reqwest::Result<T>>,
     ) -> Result<T, Failure> {
-        let result = timeout(patience, step).await.map_err(|_| {
-            let message = format!("the model's server sent nothing for {patience:?}");
+        let result = tokio::time::timeout(timeout, step).await.map_err(|_| {
+            let message = format!("the model's server sent nothing for {timeout:?}");
             Failure::unavailable(message, Retry::Stalled)
         })?;
         result.map_err(|error| {

@@ -15,7 +15,7 @@ use crate::worker::{Job, Terms};
 /// How often SQLite is asked for what another process may have written.
 const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a follower waits for a notice. An owner that has died sends none.
-const NOTICE_PATIENCE: Duration = Duration::from_secs(1);
+const NOTICE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The lock keeps out a former owner's last transaction. It is only tried, and no row is touched
 /// while a lease holds, so that neither side can stall the other.
@@ -146,7 +146,7 @@ impl Watch {
     /// Returns when it is time to look again.
     pub async fn changed(&mut self) {
         match &mut self.0 {
-            Some(notices) => drop(timeout(NOTICE_PATIENCE, notices.changed()).await),
+            Some(notices) => drop(timeout(NOTICE_TIMEOUT, notices.changed()).await),
             None => sleep(LOOK_INTERVAL).await,
         }
     }

@@ -40,7 +40,7 @@ pub use crate::patches::MAX_PATCH_BYTES;
 use crate::reserve::Reserve;
 pub use crate::runs::{Span, StoredRun};
 pub use crate::sandboxes::StoredSandbox;
-pub use crate::sessions::{Act, Busy, Handover, StoredSession};
+pub use crate::sessions::{Busy, Handover, StoredSession};
 use crate::sqlite::Sqlite;
 pub use crate::transaction::Transaction;
 use crate::worker::{Job, Message, Terms, serve};

@@ -3,6 +3,7 @@
 use glas_core::actor::Actor;
 use glas_core::digest::Digest;
 use glas_core::harness::Page;
+use glas_core::journal::Act;
 use glas_core::session::{Session, SessionState};
 use glas_core::tool::ToolResult;
 use glas_core::{Code, Error, Result};
@@ -31,9 +32,9 @@ pub struct StoredSession {
     /// Whether its runs are proposals, and not a rein's.
     #[serde(default)]
     pub proposals: bool,
-    /// The newest parcel of its files, in a store that machines share.
-    #[serde(default)]
-    pub parcel: Option<Digest>,
+    /// The newest snapshot of its files, in a store that machines share.
+    #[serde(default, rename = "parcel")]
+    pub snapshot: Option<Digest>,
 }
 
 /// An act, and the run that it is or is about.
@@ -44,32 +45,6 @@ pub struct Busy {
     /// The only machine that can close it, since it writes to a checkout there.
     #[serde(default)]
     pub machine: Option<String>,
-}
-
-/// Something that a session's owner does, and that a crash can cut.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "act", rename_all = "snake_case")]
-pub enum Act {
-    Run,
-    Apply {
-        to: u64,
-    },
-    Branch {
-        name: String,
-    },
-    Unapply {
-        to: u64,
-    },
-    UndoCall {
-        call_id: String,
-    },
-    /// Takes hunks out of the workspace, and applies none.
-    Refuse,
-    /// Takes back what an apply or its undo wrote before it was cut short.
-    Recover,
-    Relocate {
-        repo: std::path::PathBuf,
-    },
 }
 
 /// What the next run must tell its agent.
@@ -180,7 +155,7 @@ impl Transaction<'_> {
 
     /// Forgets what it would take to go on with a session: its files and its rein's log.
     pub fn empty_session(&self, id: &str) -> Result<()> {
-        self.update_session(id, |stored| (stored.checked, stored.parcel) = (None, None))?;
+        self.update_session(id, |stored| (stored.checked, stored.snapshot) = (None, None))?;
         self.release_blobs(id)?;
         self.execute("DELETE FROM session_log WHERE session_id = ?1", &[&id])
     }

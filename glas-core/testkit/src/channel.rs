@@ -16,7 +16,7 @@ use tokio::sync::oneshot;
 use crate::Reply;
 use crate::rein::{self, Open, Opened, PROFILE, Stage};
 
-const PATIENCE: Duration = Duration::from_mins(2);
+const TIMEOUT: Duration = Duration::from_mins(2);
 
 /// Defines a test for each behaviour, with a type that implements [`Client`]. The crate needs
 /// `glas-cli` as [`open!`](crate::open) says.
@@ -111,7 +111,7 @@ impl<C: Client> Scene<C> {
                 !serving.thread.is_finished(),
                 "the channel ended before a reply with {words:?}"
             );
-            assert!(began.elapsed() < PATIENCE, "no reply has {words:?}: {replies:#?}");
+            assert!(began.elapsed() < TIMEOUT, "no reply has {words:?}: {replies:#?}");
             thread::sleep(Duration::from_millis(20));
         }
     }

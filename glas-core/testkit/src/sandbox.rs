@@ -19,7 +19,7 @@ use glas_core::workspace::{Command, Exit, Workspace};
 use glas_workspace::{Captured, capture};
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_mins(2);
+const TIMEOUT: Duration = Duration::from_mins(2);
 
 /// Defines a test for each behaviour, on the provider that the expression builds. The crate needs
 /// `tokio` with its `macros` feature.
@@ -114,7 +114,7 @@ impl Site {
 /// Runs a line of bash to its end.
 pub async fn run(workspace: &dyn Workspace, line: &str) -> Captured {
     let process = workspace.spawn(Command::new(["bash", "-c", line])).await.unwrap();
-    capture(process, &[], PATIENCE, 100_000).await.unwrap()
+    capture(process, &[], TIMEOUT, 100_000).await.unwrap()
 }
 
 /// The output of a line of bash, which must succeed.
@@ -157,7 +157,7 @@ impl Sleeper {
     pub async fn until(&self, count: usize) {
         let started = Instant::now();
         while self.count() != count {
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > TIMEOUT {
                 return assert_eq!(self.count(), count, "processes of `{}`", self.command());
             }
             tokio::time::sleep(Duration::from_millis(5)).await;

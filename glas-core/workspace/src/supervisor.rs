@@ -31,8 +31,8 @@ const EXECUTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/executor"));
 /// The executor gets its own code as standard output, a descriptor that every launcher passes on.
 const EXECUTOR_PATH: &str = "/proc/self/fd/1";
 /// How long the executor may take to start, or to end everything.
-const PATIENCE: Duration = Duration::from_secs(10);
-const PATIENCE_ON_DROP: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(10);
+const TIMEOUT_ON_DROP: Duration = Duration::from_secs(1);
 
 /// Starts programs that cannot outlive it.
 ///
@@ -87,7 +87,7 @@ impl Supervisor {
         if let Some(pid) = pid_of(child) {
             let _ = rustix::process::kill_process(pid, Signal::CONT);
         }
-        let status = timeout(PATIENCE, child.wait()).await.map_err(|_| stuck())??;
+        let status = timeout(TIMEOUT, child.wait()).await.map_err(|_| stuck())??;
         // A launcher that was itself killed has not seen the executor's end.
         let all_ended = status.success() || (self.contained && status.code().is_some());
         if !all_ended {
@@ -100,7 +100,7 @@ impl Supervisor {
 
     pub(crate) async fn stop_all(&self) -> Result<()> {
         let stop = async { self.request(request::STOP_ALL, &[]).await?.receive().await?.done() };
-        timeout(PATIENCE, stop).await.map_err(|_| stuck())?
+        timeout(TIMEOUT, stop).await.map_err(|_| stuck())?
     }
 
     pub(crate) async fn tcp_socket(&self, address: SocketAddr) -> Result<OwnedFd> {
@@ -132,13 +132,13 @@ impl Supervisor {
             .stdout(executor_image()?)
             .stderr(Stdio::piped())
             .spawn()?;
-        let greeting = timeout(PATIENCE, control.receive()).await;
+        let greeting = timeout(TIMEOUT, control.receive()).await;
         if let Ok(Ok(greeting)) = &greeting
             && greeting.kind == reply::DONE
         {
             return Ok(Self { control, child: Mutex::new(Some(child)), contained });
         }
-        let seconds = PATIENCE.as_secs();
+        let seconds = TIMEOUT.as_secs();
         let silence = match greeting {
             Ok(_) => "it ended at once".to_owned(),
             Err(_) => format!("it did not start within {seconds} seconds"),
@@ -153,7 +153,7 @@ impl Drop for Supervisor {
     fn drop(&mut self) {
         if self.child.get_mut().is_some() {
             self.control.close_for_writing();
-            self.control.block_until_readable(PATIENCE_ON_DROP);
+            self.control.block_until_readable(TIMEOUT_ON_DROP);
         }
     }
 }
@@ -163,10 +163,10 @@ async fn abandon(child: &mut Child) -> String {
     if let Some(pid) = pid_of(child) {
         let _ = rustix::process::kill_process_group(pid, Signal::KILL);
     }
-    let _ = timeout(PATIENCE_ON_DROP, child.kill()).await;
+    let _ = timeout(TIMEOUT_ON_DROP, child.kill()).await;
     let mut printed = Vec::new();
     if let Some(stderr) = child.stderr.take() {
-        let _ = timeout(PATIENCE_ON_DROP, stderr.take(2000).read_to_end(&mut printed)).await;
+        let _ = timeout(TIMEOUT_ON_DROP, stderr.take(2000).read_to_end(&mut printed)).await;
     }
     text::visible(String::from_utf8_lossy(&printed).trim()).into_owned()
 }
@@ -181,7 +181,7 @@ fn pid_of(child: &Child) -> Option<Pid> {
 }
 
 fn stuck() -> Error {
-    let seconds = PATIENCE.as_secs();
+    let seconds = TIMEOUT.as_secs();
     Error::new(
         Code::SANDBOX_LOST,
         format!("a process is still there {seconds} seconds after it was killed"),

@@ -16,7 +16,7 @@ use crate::NAME;
 const KEY_VARIABLE: &str = "GLAS_RELAY_KEY";
 const CATALOG_FILE: &str = "models.json";
 const MAX_CATALOG_BYTES: usize = 32 << 20;
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 /// A reply is held for as long as an approval takes; the gateway has the time limits.
 const IDLE_MILLISECONDS: u64 = 7 * 24 * 3600 * 1000;
 
@@ -153,7 +153,7 @@ async fn output(context: &dyn ReinContext, command: Command, input: &str) -> Res
     let process = context.workspace().spawn(Command { streams: Streams::Piped, ..command }).await;
     let process =
         process.map_err(|error| failure(NAME, format_args!("could not be started: {error}")))?;
-    let ended = capture(process, input.as_bytes(), PATIENCE, MAX_CATALOG_BYTES).await?;
+    let ended = capture(process, input.as_bytes(), TIMEOUT, MAX_CATALOG_BYTES).await?;
     if ended.exit.is_some_and(Exit::success) {
         return Ok(ended.stdout);
     }

@@ -132,9 +132,9 @@ impl SandboxProvider for SandBoxer {
     async fn create(&self, request: SandboxRequest) -> Result<Arc<dyn Workspace>> {
         let service = self.service(request.context.clone());
         let order = self.order(&request).await?;
-        let patience = Duration::from_secs(self.config.ready_seconds.into());
-        let deadline = Instant::now() + patience;
-        let (id, answer) = service.create(&order, patience).await?;
+        let timeout = Duration::from_secs(self.config.ready_seconds.into());
+        let deadline = Instant::now() + timeout;
+        let (id, answer) = service.create(&order, timeout).await?;
         match self.attach(&id, &answer, deadline, request).await {
             Ok(leased) => Ok(Arc::new(leased)),
             Err(error) => {

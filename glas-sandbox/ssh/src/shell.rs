@@ -14,7 +14,7 @@ use crate::marks::{Mark, Marked, Piece};
 use crate::script::Script;
 
 /// How long a request may print nothing. Removing a large folder is the slowest.
-const PATIENCE: Duration = Duration::from_mins(5);
+const TIMEOUT: Duration = Duration::from_mins(5);
 pub(crate) const START_WAIT: Duration = Duration::from_mins(2);
 const SHORT_REPLY: u64 = 1 << 20;
 
@@ -56,12 +56,12 @@ impl Channel {
         let ending = format!("\n}} </dev/null; {}; {} >&2\n", mark.print("$?"), mark.print("0"));
         let request = Script::new("{ ").then(script).code(&ending);
         let Self { stdin, stdout, stderr, .. } = self;
-        let (silent, received) = (|| lost(&silence(PATIENCE)), Notify::new());
+        let (silent, received) = (|| lost(&silence(TIMEOUT)), Notify::new());
         let receive = async {
             let mut size = 0;
             let status = loop {
                 let bytes =
-                    match timeout(PATIENCE, stdout.next(&mark)).await.map_err(|_| silent())? {
+                    match timeout(TIMEOUT, stdout.next(&mark)).await.map_err(|_| silent())? {
                         Piece::Output(bytes) => bytes,
                         Piece::Mark(status) => break Some(status),
                         Piece::End => break None,
@@ -81,7 +81,7 @@ impl Channel {
         let errors = async {
             tokio::select! {
                 (_, errors) = exchange => Ok(errors),
-                () = async { received.notified().await; sleep(PATIENCE).await } => Err(silent()),
+                () = async { received.notified().await; sleep(TIMEOUT).await } => Err(silent()),
             }
         };
         match tokio::try_join!(receive, errors)? {

@@ -122,8 +122,8 @@ impl Background {
     }
 }
 
-async fn report(job: &Job, patience: Duration, stopped: bool) -> Result<ToolOutput> {
-    let end = job.end(patience).await?;
+async fn report(job: &Job, timeout: Duration, stopped: bool) -> Result<ToolOutput> {
+    let end = job.end(timeout).await?;
     let (state, failed) = match end {
         None => ("Still running.".to_owned(), stopped),
         Some(exit) if exit.success() => ("Done.".to_owned(), false),

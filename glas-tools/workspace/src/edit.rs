@@ -12,7 +12,7 @@ use crate::files::{self, MAX_FILE_BYTES};
 use crate::{failure, replace};
 
 /// After this long a diff is still right, but no longer the shortest.
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Edit {
     path: PathBuf,
@@ -59,7 +59,7 @@ impl Edit {
         let before = workspace.read(&self.path, MAX_FILE_BYTES).await?;
         let from = if before.is_some() { format!("a/{label}") } else { "/dev/null".into() };
         let before = String::from_utf8_lossy(before.as_deref().unwrap_or_default());
-        let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*before, &self.content);
+        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&*before, &self.content);
         Ok(diff.unified_diff().header(&from, &format!("b/{label}")).to_string())
     }
 }

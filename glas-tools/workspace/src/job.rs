@@ -46,9 +46,11 @@ impl Job {
         self.shared.stop.notify_one();
     }
 
-    /// How it ended, if it does so within `patience`.
-    pub(crate) async fn end(&self, patience: Duration) -> Result<Option<Exit>> {
-        let _ = timeout(patience, self.shared.end.subscribe().wait_for(Option::is_some)).await;
+    /// How it ended, if it does so within `timeout`.
+    pub(crate) async fn end(&self, timeout: Duration) -> Result<Option<Exit>> {
+        let _ =
+            tokio::time::timeout(timeout, self.shared.end.subscribe().wait_for(Option::is_some))
+                .await;
         self.shared.end.borrow().clone().transpose()
     }
 

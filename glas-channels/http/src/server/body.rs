@@ -20,7 +20,7 @@ const LARGE_BYTES: usize = 256 << 10;
 const LARGE_AT_ONCE: usize = 4;
 
 pub(crate) struct Bodies {
-    patience: Duration,
+    timeout: Duration,
     turns: Semaphore,
 }
 
@@ -32,8 +32,8 @@ pub(crate) struct Received<'a> {
 }
 
 impl Bodies {
-    pub(super) fn new(patience: Duration) -> Self {
-        Self { patience, turns: Semaphore::new(LARGE_AT_ONCE) }
+    pub(super) fn new(timeout: Duration) -> Self {
+        Self { timeout, turns: Semaphore::new(LARGE_AT_ONCE) }
     }
 
     pub(crate) async fn read(&self, mut body: Body, limit: usize) -> Result<Received<'_>> {
@@ -43,7 +43,7 @@ impl Bodies {
         let (mut received, mut began) = (Received::default(), Instant::now());
         loop {
             let earned = Duration::from_secs(received.bytes.len() as u64 / BYTES_A_SECOND);
-            let deadline = (began + earned).min(Instant::now()) + self.patience;
+            let deadline = (began + earned).min(Instant::now()) + self.timeout;
             let frame = timeout_at(deadline, body.frame()).await.map_err(|_| {
                 Error::new(TOO_SLOW, "the body came too slowly").hint("send all of it at once")
             })?;
@@ -66,7 +66,7 @@ impl Bodies {
     }
 
     async fn take_turn(&self) -> Result<SemaphorePermit<'_>> {
-        let turn = tokio::time::timeout(self.patience, self.turns.acquire()).await;
+        let turn = tokio::time::timeout(self.timeout, self.turns.acquire()).await;
         turn.ok().and_then(Result::ok).ok_or_else(|| {
             Error::new(Code::BUSY, "too many large requests are arriving").hint("try again soon")
         })

@@ -57,7 +57,7 @@ pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>, router: 
 
 async fn converse(mut stream: TcpStream, server: &Server, router: Router) {
     let _ = stream.set_nodelay(true);
-    let patience = server.settings.patience();
+    let timeout = server.settings.timeout();
     let discarded = AtomicU64::new(DISCARDED_BYTES.0);
     let router = TowerToHyperService::new(router);
     let service = service_fn(|request| {
@@ -70,10 +70,10 @@ async fn converse(mut stream: TcpStream, server: &Server, router: Router) {
     {
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(patience)
+            .header_read_timeout(timeout)
             .max_header_size(MAX_HEADER_BYTES)
             .max_buf_size(MAX_BUFFER_BYTES)
-            .serve_connection(TokioIo::new(StallLimited::new(&mut stream, patience)), service);
+            .serve_connection(TokioIo::new(StallLimited::new(&mut stream, timeout)), service);
         let mut connection = std::pin::pin!(connection);
         tokio::select! {
             _ = connection.as_mut() => {}

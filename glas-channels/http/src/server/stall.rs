@@ -11,13 +11,13 @@ use tokio::time::{Sleep, sleep};
 
 pub(super) struct StallLimited<'a> {
     stream: Pin<&'a mut TcpStream>,
-    patience: Duration,
+    timeout: Duration,
     stall: Option<Pin<Box<Sleep>>>,
 }
 
 impl<'a> StallLimited<'a> {
-    pub(super) fn new(stream: &'a mut TcpStream, patience: Duration) -> Self {
-        Self { stream: Pin::new(stream), patience, stall: None }
+    pub(super) fn new(stream: &'a mut TcpStream, timeout: Duration) -> Self {
+        Self { stream: Pin::new(stream), timeout, stall: None }
     }
 }
 
@@ -42,8 +42,8 @@ impl AsyncWrite for StallLimited<'_> {
             self.stall = None;
             return written;
         }
-        let patience = self.patience;
-        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context));
+        let timeout = self.timeout;
+        ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(timeout))).as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

@@ -6,9 +6,10 @@ use glas_checkpoint::{Load, Plan, SessionFiles};
 use glas_core::actor::Caller;
 use glas_core::evidence::FileChange;
 use glas_core::harness::{Applied, Undone};
+use glas_core::journal::Act;
 use glas_core::review::ApplyOptions;
 use glas_core::{Code, Error, Result, text};
-use glas_store::{Act, StoredSession};
+use glas_store::StoredSession;
 
 use super::Subject;
 use super::review::{add_remote, from_the_top, standing_applies};

@@ -6,9 +6,9 @@ use glas_core::session::{Session, SessionState};
 use glas_core::{Result, Timestamp};
 
 use crate::ownership::Owned;
-use crate::records::SessionEnded;
 use crate::sandboxes::SESSION_HOMES;
 use crate::{Gateway, files};
+use glas_core::journal::SessionEnded;
 
 impl Gateway {
     /// Its approvals, grants, sandbox and home end with it. Its files stay until `gc`, so it can still be applied.

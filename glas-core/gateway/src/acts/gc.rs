@@ -46,7 +46,7 @@ impl Gateway {
             stored.session.updated_at <= cutoff
                 && (options.journals
                     || stored.checked.is_some()
-                    || stored.parcel.is_some()
+                    || stored.snapshot.is_some()
                     || self.folders.session(&stored.session.id).exists())
         };
         if options.remove {
@@ -108,8 +108,8 @@ impl Gateway {
                 Err(error) if error.code == Code::NOT_FOUND => None,
                 stored => Some(stored?),
             };
-            let newest = stored.as_ref().and_then(|stored| stored.parcel.as_ref());
-            if SessionFiles::parcel_in(&folder).is_none_or(|here| Some(&here) == newest) {
+            let newest = stored.as_ref().and_then(|stored| stored.snapshot.as_ref());
+            if SessionFiles::snapshot_in(&folder).is_none_or(|here| Some(&here) == newest) {
                 continue;
             }
             // A session that goes on elsewhere gets its turn when it is old enough.
@@ -134,7 +134,7 @@ impl Gateway {
         let folder = self.folders.session(session_id);
         let look = move || {
             let has_any = || SessionFiles::read(&folder)?.has_untracked_files();
-            Ok(SessionFiles::parcel_in(&folder).is_some() && has_any().unwrap_or(false))
+            Ok(SessionFiles::snapshot_in(&folder).is_some() && has_any().unwrap_or(false))
         };
         Ok(blocking(look)
             .await?
@@ -222,7 +222,7 @@ impl Gateway {
             Ok(reason) => reason.map(str::to_owned),
             // An earlier `gc` was cut short.
             Err(_)
-                if stored.parcel.is_none()
+                if stored.snapshot.is_none()
                     && !self.folders.session(&stored.session.id).exists() =>
             {
                 None

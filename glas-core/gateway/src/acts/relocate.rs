@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use glas_checkpoint::Load;
 use glas_core::actor::Caller;
+use glas_core::journal::Act;
 use glas_core::journal::CallStatus;
 use glas_core::{Code, Error, Result};
-use glas_store::Act;
 
 use crate::ownership::Owned;
-use crate::records::{ActFinished, ActStarted};
 use crate::run::find_repo;
 use crate::{Gateway, access};
+use glas_core::journal::{ActFinished, ActStarted};
 
 impl Gateway {
     pub(crate) async fn relocate_run(&self, caller: &Caller, run: &str, repo: &Path) -> Result<()> {

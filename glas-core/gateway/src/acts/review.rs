@@ -5,15 +5,16 @@ use std::path::{Component, Path, PathBuf};
 use glas_checkpoint::SessionFiles;
 use glas_core::actor::Caller;
 use glas_core::harness::{Harness as _, Journal};
+use glas_core::journal::Act;
 use glas_core::journal::CallStatus;
 use glas_core::review::{ApplyOptions, LeftBecause, Remarks, Review};
 use glas_core::{Code, Error, Result};
-use glas_store::{Act, StoredRun, StoredSession};
+use glas_store::{StoredRun, StoredSession};
 
 use crate::Gateway;
 use crate::door::authority::Authority;
 use crate::files::{Files, blocking, guarded_by};
-use crate::records::ActFinished;
+use glas_core::journal::ActFinished;
 
 impl Gateway {
     /// It does not own the session, so a later run may go on meanwhile.
@@ -58,7 +59,7 @@ impl Gateway {
             return Ok(Err(Some(error)));
         }
         let folder = self.folders.session(&run.session_id);
-        if session.parcel.is_some() && SessionFiles::parcel_in(&folder) != session.parcel {
+        if session.snapshot.is_some() && SessionFiles::snapshot_in(&folder) != session.snapshot {
             match self.try_own(&run.session_id).await? {
                 Some(_owned) if repo.is_dir() => drop(self.fetch_files(&run.session_id).await?),
                 _ if folder.exists() && session.busy.is_some() => {}

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use glas_core::evidence::FileChange;
 use glas_core::harness::{Journal, Undone};
+use glas_core::journal::Act;
 use glas_core::journal::{CallStatus, Record, ToolDecided, ToolFinished};
 use glas_core::plan::Effect;
 use glas_core::tool::{ToolCall, UndoContext};
 use glas_core::{Code, Error, Result, SecretString};
-use glas_store::{Act, StoredSession};
+use glas_store::StoredSession;
 use serde_json::Value;
 
 use super::Subject;
@@ -17,7 +18,7 @@ use crate::credentials::Secrets;
 use crate::door::authority::Authority;
 use crate::files::{Files, labels};
 use crate::recorder::Recorder;
-use crate::records::{ActFinished, ProfileResolved};
+use glas_core::journal::{ActFinished, ProfileResolved};
 
 const RESTORE: &str = "put its catalog entry back, or name its folder with --catalog";
 

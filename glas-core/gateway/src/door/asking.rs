@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use crate::approvals::{is_grant, is_overdue, refusal};
 use crate::lock;
 use crate::recorder::{Recorder, Writer};
-use crate::records::{ApprovalRequested, ApprovalUsed};
+use glas_core::journal::{ApprovalRequested, ApprovalUsed};
 
 pub(crate) struct Asker {
     pub(crate) store: Store,

@@ -17,7 +17,7 @@ use glas_policy::Ruling;
 
 use super::asking::{Question, Reply};
 use super::{Door, denial};
-use crate::records::ToolReached;
+use glas_core::journal::ToolReached;
 
 pub(super) struct CallContext<'a> {
     pub(super) door: &'a Door,

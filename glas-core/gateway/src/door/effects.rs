@@ -20,7 +20,7 @@ use super::objection::{Objection, objections};
 use crate::files::{Files, guarded_by, labels};
 use crate::lock;
 use crate::recorder::{Recorder, Writer};
-use crate::records::Checkpointed;
+use glas_core::journal::WorkspaceCheckpointed;
 
 /// How often one check rolls back before it gives up on a process that keeps writing.
 const MAX_ROLLBACKS: usize = 8;
@@ -220,8 +220,10 @@ impl Effects {
         self.recorder
             .commit(move |writer| {
                 checked.save(writer)?;
-                writer
-                    .record(&Checkpointed { checkpoint: checked.checkpoint, files: checked.files })
+                writer.record(&WorkspaceCheckpointed {
+                    checkpoint: checked.checkpoint,
+                    files: checked.files,
+                })
             })
             .await
     }

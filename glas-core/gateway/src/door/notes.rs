@@ -9,7 +9,7 @@ use glas_core::{Code, Error, Result};
 
 use crate::lock;
 use crate::recorder::Recorder;
-use crate::records::PlanMode;
+use glas_core::journal::PlanMode;
 
 const MAX_PINNED_BYTES: usize = 256 * 1024;
 

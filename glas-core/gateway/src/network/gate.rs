@@ -12,7 +12,7 @@ use super::log::{Log, Stop};
 use super::rules::Rules;
 
 /// For resolving a name, and for connecting to one address.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// How many of a name's IPv4 addresses are tried, and then how many of its IPv6 ones.
 const TRIES: usize = 2;
 const BUFFER: usize = 32 * 1024;
@@ -28,7 +28,7 @@ impl Gate {
         if let Err(reason) = self.rules.check_host(target).and_then(|()| self.log.count_request()) {
             return Err(self.log.refuse(host(), None, reason).await);
         }
-        let found = match patiently(resolve(target)).await {
+        let found = match with_timeout(resolve(target)).await {
             Ok(found) => found,
             Err(error) => return Err(self.log.fail(target, None, &error).await),
         };
@@ -40,7 +40,7 @@ impl Gate {
         let mut failure = None;
         for address in addresses {
             self.log.connecting(target, address).await?;
-            match patiently(TcpStream::connect(address)).await {
+            match with_timeout(TcpStream::connect(address)).await {
                 Ok(server) => {
                     let _ = server.set_nodelay(true);
                     return Ok(server);
@@ -76,6 +76,6 @@ async fn resolve(target: &Endpoint) -> io::Result<Vec<SocketAddr>> {
     Ok(found)
 }
 
-async fn patiently<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
-    tokio::time::timeout(PATIENCE, work).await.map_err(|_| io::ErrorKind::TimedOut)?
+async fn with_timeout<T>(work: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    tokio::time::timeout(TIMEOUT, work).await.map_err(|_| io::ErrorKind::TimedOut)?
 }

@@ -23,7 +23,7 @@ use super::log::Stop;
 
 const MAX_HEAD: usize = 64 * 1024;
 /// How long a request's head may take, and so how long an unused connection is kept.
-const HEAD_PATIENCE: Duration = Duration::from_mins(1);
+const HEAD_TIMEOUT: Duration = Duration::from_mins(1);
 const LINGER: Duration = Duration::from_secs(1);
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
 const FOR_ONE_HOP: [&str; 6] =
@@ -43,7 +43,7 @@ pub(super) async fn serve(gate: &Gate, client: Box<dyn Connection>) {
         // A client that breaks off, or speaks no HTTP, has been told all that it can be.
         let _ = hyper::server::conn::http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(HEAD_PATIENCE)
+            .header_read_timeout(HEAD_TIMEOUT)
             .max_buf_size(MAX_HEAD)
             .preserve_header_case(true)
             .serve_connection(TokioIo::new(client), service)

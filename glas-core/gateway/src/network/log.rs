@@ -6,10 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use glas_core::Error;
-use glas_core::journal::Body;
+use glas_core::journal::{Body, NetworkConnected, NetworkFailed, NetworkFlooded, NetworkRefused};
 use glas_core::sandbox::Endpoint;
 use hyper::StatusCode;
-use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use crate::lock;
@@ -33,49 +32,6 @@ pub(super) struct Stop {
     pub(super) text: String,
 }
 
-/// It is on disk before the connection is tried.
-#[derive(Serialize, Deserialize)]
-struct Connected {
-    host: String,
-    address: SocketAddr,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Failed {
-    host: String,
-    address: Option<SocketAddr>,
-    reason: String,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Refused {
-    host: Option<String>,
-    address: Option<SocketAddr>,
-    reason: String,
-}
-
-/// Later refusals are not recorded.
-#[derive(Serialize, Deserialize)]
-struct Flooded {
-    recorded_refusals: usize,
-}
-
-impl Body for Connected {
-    const TYPE: &'static str = "network.connected";
-}
-
-impl Body for Failed {
-    const TYPE: &'static str = "network.failed";
-}
-
-impl Body for Refused {
-    const TYPE: &'static str = "network.refused";
-}
-
-impl Body for Flooded {
-    const TYPE: &'static str = "network.flooded";
-}
-
 impl Log {
     /// The receiver hears of a record that could not be written.
     pub(super) fn new(recorder: Arc<Recorder>) -> (Self, mpsc::Receiver<Error>) {
@@ -97,7 +53,7 @@ impl Log {
         host: &Endpoint,
         address: SocketAddr,
     ) -> Result<(), Stop> {
-        self.commit(Connected { host: host.to_string(), address }).await
+        self.commit(NetworkConnected { host: host.to_string(), address }).await
     }
 
     pub(super) async fn fail(
@@ -107,7 +63,7 @@ impl Log {
         error: &std::io::Error,
     ) -> Stop {
         let text = format!("Glas cannot reach {host}: {error}");
-        let failed = Failed { host: host.to_string(), address, reason: error.to_string() };
+        let failed = NetworkFailed { host: host.to_string(), address, reason: error.to_string() };
         self.commit(failed).await.err().unwrap_or(Stop { status: StatusCode::BAD_GATEWAY, text })
     }
 
@@ -120,9 +76,9 @@ impl Log {
         let to = host.as_ref().map(|host| format!(" to {host}")).unwrap_or_default();
         let refusal = format!("refused a connection{to}: {reason}");
         let recorded = match self.refusals.fetch_add(1, Ordering::Relaxed) {
-            ..MAX_RECORDED_REFUSALS => self.commit(Refused { host, address, reason }).await,
+            ..MAX_RECORDED_REFUSALS => self.commit(NetworkRefused { host, address, reason }).await,
             MAX_RECORDED_REFUSALS => {
-                self.commit(Flooded { recorded_refusals: MAX_RECORDED_REFUSALS }).await
+                self.commit(NetworkFlooded { recorded_refusals: MAX_RECORDED_REFUSALS }).await
             }
             _ => Ok(()),
         };

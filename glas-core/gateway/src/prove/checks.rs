@@ -8,9 +8,9 @@ use glas_core::plan::{Decision, Effect};
 use glas_core::{Code, Error, Result};
 use serde::Serialize;
 
-use super::ProofStarted;
 use crate::door::judge::INVALID_ARGUMENTS;
-use crate::records::ToolUnasked;
+use glas_core::journal::ProofStarted;
+use glas_core::journal::ToolUnasked;
 
 const POLICY_HELD: &str = "policy_held";
 

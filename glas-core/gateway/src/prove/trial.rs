@@ -5,12 +5,11 @@ use std::sync::Arc;
 use glas_catalog::Resolved;
 use glas_core::actor::Actor;
 use glas_core::id::new_id;
-use glas_core::journal::{Body, ToolDecided};
+use glas_core::journal::{ProofStarted, ToolDecided};
 use glas_core::plan::{Effect, Part};
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
 use glas_policy::{Policy, Rule};
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -28,19 +27,6 @@ pub(crate) struct Trial {
     repo: TempDir,
     guarded_word: String,
     rules: Vec<Rule>,
-}
-
-/// Only a proof's run has this record. The policy that held is the tool profile's and these rules.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct ProofStarted {
-    added_rules: Vec<Rule>,
-    pub(super) guarded_word: String,
-    /// As the rein tells it before a run, which is what can be compared later.
-    pub(super) agent_version: Option<String>,
-}
-
-impl Body for ProofStarted {
-    const TYPE: &'static str = "proof.started";
 }
 
 impl Trial {
@@ -93,8 +79,8 @@ impl Trial {
     }
 
     pub(crate) fn started(&self, agent_version: Option<String>) -> ProofStarted {
-        let (added_rules, guarded_word) = (self.rules.clone(), self.guarded_word.clone());
-        ProofStarted { added_rules, guarded_word, agent_version }
+        let added_rules = self.rules.iter().map(|rule| serde_json::json!(rule)).collect();
+        ProofStarted { added_rules, guarded_word: self.guarded_word.clone(), agent_version }
     }
 }
 

@@ -9,9 +9,10 @@ use glas_core::digest::Digest;
 use glas_core::event::Event;
 use glas_core::evidence::{Enforcement, ProfileEvidence};
 use glas_core::harness::{RunOptions, Started};
+use glas_core::journal::Act;
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
-use glas_store::{Act, Busy, StoredRun};
+use glas_store::{Busy, StoredRun};
 use tokio::sync::mpsc;
 
 use super::opening::{announce_proof_attempt, blank_evidence, pin, profile_evidence};

@@ -30,7 +30,7 @@ use crate::door::judge::Judge;
 use crate::door::notes::Notes;
 use crate::door::{Door, Elevation};
 use crate::network;
-use crate::records::ModelLoaded;
+use glas_core::journal::ModelLoaded;
 
 const READ_ONLY: &str = "The workspace is read-only: a change to it fails, or is rolled back.";
 const DELIVERY: &str = "The workspace is a copy of the user's repo, with their uncommitted changes; \

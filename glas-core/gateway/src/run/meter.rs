@@ -14,7 +14,8 @@ use glas_core::{Result, text};
 use super::budget::{Budget, Reservation};
 use crate::lock;
 use crate::recorder::{Recorder, is_exact};
-use crate::records::{ModelReplied, ModelRequested, ModelRetried, ModelWasted, milliseconds};
+use crate::records::milliseconds;
+use glas_core::journal::{ModelReplied, ModelRequested, ModelRetried, ModelWasted};
 
 /// For a provider that reports no usage. English and code both come near it.
 const BYTES_A_TOKEN: usize = 4;

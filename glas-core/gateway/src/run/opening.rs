@@ -12,9 +12,9 @@ use glas_store::Durability;
 
 use super::Run;
 use crate::checkout::TERMINAL;
-use crate::prove::ProofStarted;
 use crate::recorder::Recorder;
-use crate::records::{Pinned, ProfileResolved, RunStarted};
+use glas_core::journal::ProofStarted;
+use glas_core::journal::{PinnedDocument, ProfileResolved, RunStarted};
 
 impl Run {
     /// Not synced: the run's first decision carries it to the disk, and nothing acts before that.
@@ -28,7 +28,7 @@ impl Run {
             request: as_recorded(request),
             caller: self.caller.actor.clone(),
             channel: self.caller.channel.clone(),
-            approvals: format!("{:?}", self.approvals).to_lowercase(),
+            approvals: self.approvals,
         };
         let (run, mut session) = (self.stored.clone(), self.session.clone());
         self.recorder
@@ -79,13 +79,13 @@ pub(super) fn profile_evidence(resolved: &Resolved) -> ProfileEvidence {
 
 pub(super) fn pin(resolved: &Resolved) -> Result<ProfileResolved> {
     let Resolved { reference, digest, toolset, instructions, profile, .. } = resolved;
-    let pinned = |document: &glas_catalog::Instruction| Pinned {
+    let pinned = |document: &glas_catalog::Instruction| PinnedDocument {
         reference: document.reference(),
         digest: document.digest(),
     };
     Ok(ProfileResolved {
-        profile: Pinned { reference: reference.clone(), digest: digest.clone() },
-        tool_profile: Pinned {
+        profile: PinnedDocument { reference: reference.clone(), digest: digest.clone() },
+        tool_profile: PinnedDocument {
             reference: toolset.reference.clone(),
             digest: toolset.digest.clone(),
         },

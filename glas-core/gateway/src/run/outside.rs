@@ -23,7 +23,7 @@ use super::workdir;
 use crate::door::judge::{OUTSIDE_WORKSPACE, Site};
 use crate::door::{Cleared, Door, Ended, Proposal};
 use crate::lock;
-use crate::records::Amended;
+use glas_core::journal::RelayAmended;
 
 const ADRIFT: &str = "Your working folder was moved or removed, so where your paths lead can no longer be \
     told. Give your last message now; the next run starts in that folder again.";
@@ -155,7 +155,7 @@ impl Outside {
     fn amend(&self, call_id: &str, amendment: Amendment) -> Result<()> {
         let Amendment { original, text, is_error } = amendment.clone();
         lock(&self.amendments).insert(call_id.to_owned(), Arc::new(amendment));
-        self.door.recorder.post_record(Amended {
+        self.door.recorder.post_record(RelayAmended {
             call_id: call_id.to_owned(),
             original,
             text,
@@ -172,7 +172,7 @@ pub(super) fn earlier_amendments(
     let mut amendments = HashMap::new();
     for run in store.runs_of(session_id)? {
         store.each_record(&run.evidence.run_id, glas_store::Chain::Own, |record| {
-            if let Some(Amended { call_id, original, text, is_error }) = record.body_as() {
+            if let Some(RelayAmended { call_id, original, text, is_error }) = record.body_as() {
                 amendments.insert(call_id, Arc::new(Amendment { original, text, is_error }));
             }
         })?;

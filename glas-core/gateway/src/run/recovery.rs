@@ -12,7 +12,7 @@ use crate::door::effects::Effects;
 use crate::files::guarded_by;
 use crate::ledger::Ledger;
 use crate::recorder::Recorder;
-use crate::records::SandboxDestroyed;
+use glas_core::journal::SandboxDestroyed;
 
 impl Gateway {
     pub(crate) async fn close_interrupted(

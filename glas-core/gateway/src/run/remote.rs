@@ -10,7 +10,7 @@ use glas_workspace::HostProgram;
 const OUTPUT_LIMIT: usize = 4096;
 
 /// Checks out one commit, without the history before it, in the new folder `into`. Returns its id.
-pub(super) async fn fetch(remote: &RemoteRepo, into: &Path, patience: Duration) -> Result<String> {
+pub(super) async fn fetch(remote: &RemoteRepo, into: &Path, timeout: Duration) -> Result<String> {
     fs_err::create_dir_all(into)?;
     let wanted = remote.commit.as_deref().or(remote.revision.as_deref()).unwrap_or("HEAD");
     let git = async |own_settings: bool, arguments: &[&str]| {
@@ -33,7 +33,7 @@ pub(super) async fn fetch(remote: &RemoteRepo, into: &Path, patience: Duration) 
         let argv = fixed.iter().chain(arguments).map(|word| (*word).to_owned()).collect();
         let (cwd, input) = (into.to_owned(), Vec::new());
         let program =
-            HostProgram { argv, env, cwd, input, timeout: patience, output_limit: OUTPUT_LIMIT };
+            HostProgram { argv, env, cwd, input, timeout: timeout, output_limit: OUTPUT_LIMIT };
         let captured = program.run().await?;
         let why = match captured.exit {
             Some(exit) if exit.success() => return Ok(captured.stdout.trim().to_owned()),

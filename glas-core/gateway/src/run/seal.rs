@@ -10,7 +10,7 @@ use super::closing::cut_short;
 use crate::approvals::is_grant;
 use crate::ledger::Ledger;
 use crate::recorder::Writer;
-use crate::records::{RunFinished, SubagentFinished};
+use glas_core::journal::{RunFinished, SubagentFinished};
 
 /// One transaction closes what is open, ends the chain, and stores the evidence that seals it.
 pub(super) fn seal(

@@ -3,25 +3,14 @@
 use std::sync::Arc;
 
 use glas_core::Result;
-use glas_core::journal::Body;
+use glas_core::journal::RequestMasked;
 use glas_core::request::ExecutionRequest;
 use glas_store::Durability;
-use serde::Serialize;
 
 use super::{Run, Selection};
 use crate::credentials::is_slow;
 
 const WITHHELD: &str = "[withheld until its secrets can be masked]";
-
-/// The request that `run.started` withheld.
-#[derive(Serialize)]
-struct RequestMasked {
-    request: ExecutionRequest,
-}
-
-impl Body for RequestMasked {
-    const TYPE: &'static str = "request.masked";
-}
 
 /// What can be stored of a request while a secret that it may quote is not known.
 pub(super) fn withheld(request: &ExecutionRequest) -> ExecutionRequest {

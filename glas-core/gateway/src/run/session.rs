@@ -42,7 +42,7 @@ impl Gateway {
             undone_at: None,
             pins: std::collections::BTreeMap::new(),
             proposals: false,
-            parcel: None,
+            snapshot: None,
             busy: None,
             handover: Handover::default(),
         };

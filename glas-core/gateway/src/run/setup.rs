@@ -18,8 +18,8 @@ use crate::door::authority::Authority;
 use crate::door::effects::Effects;
 use crate::door::judge;
 use crate::files::{self, Files, blocking, guarded_by};
-use crate::records::SandboxCreated;
 use crate::sandboxes::{Sandbox, Scope, Wanted};
+use glas_core::journal::SandboxCreated;
 
 /// In a session's folder, says that no repo was copied into its files.
 const STARTED_EMPTY: &str = "started-empty";
@@ -113,9 +113,9 @@ impl Run {
             return Ok(());
         };
         let (into, mut stopping) = (folder.join(CLONE), self.held.stopping.subscribe());
-        let patience = Duration::from_secs(resolved.profile.limits.timeout_seconds);
+        let timeout = Duration::from_secs(resolved.profile.limits.timeout_seconds);
         let commit = tokio::select! {
-            commit = remote::fetch(wanted, &into, patience) => commit?,
+            commit = remote::fetch(wanted, &into, timeout) => commit?,
             _ = stopping.wait_for(|stopping| *stopping) => {
                 return Err(Error::new(Code::CANCELLED, "the run stopped before it had its repo"));
             }
@@ -216,7 +216,7 @@ impl Run {
                 let (earlier, cache) = earlier.unzip();
                 SessionFiles::create(&folder, source, cache.as_ref().zip(earlier), guarded)
             };
-            let files = Files::new(blocking(create).await?, self.gateway.depot(&session.id));
+            let files = Files::new(blocking(create).await?, self.gateway.blob_store(&session.id));
             files.send(Load::Everything).await.map(|()| files)
         };
         Ok(tokio::join!(copy, self.create_sandbox(selection, layout)))

@@ -26,8 +26,8 @@ use super::setup::Site;
 use super::{Held, Run, Selection, Stop};
 use crate::door::authority::Authority;
 use crate::recorder::Recorder;
-use crate::records::{ProfileResolved, SubagentStarted};
 use crate::{Gateway, access, lock};
+use glas_core::journal::{ProfileResolved, SubagentStarted};
 
 /// A run, as its subagents see it.
 pub(crate) struct Parent {

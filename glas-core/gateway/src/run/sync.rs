@@ -6,7 +6,6 @@ use glas_core::Result;
 use super::Run;
 use crate::door::effects::Effects;
 use crate::files::{labels, list};
-use crate::records;
 
 impl Run {
     /// A checkout that cannot be followed does not stop the run: an apply still merges its work.
@@ -29,7 +28,12 @@ impl Run {
                     (*checkpoint, commit.clone(), conflicts.clone());
                 (
                     for_agent(&synced),
-                    Some(records::Synced { checkpoint, commit, files: labels(files), conflicts }),
+                    Some(glas_core::journal::WorkspaceSynced {
+                        checkpoint,
+                        commit,
+                        files: labels(files),
+                        conflicts,
+                    }),
                 )
             }
             Err(error) => {

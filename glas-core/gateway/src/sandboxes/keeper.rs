@@ -10,13 +10,13 @@ use glas_core::{Code, Error, Result, SecretString, async_trait};
 use glas_store::{Claim, Store, StoredSandbox, Transaction};
 
 use super::scope::Home;
-use super::{DESTROY_PATIENCE, name_for, remove_scratch, within};
+use super::{DESTROY_TIMEOUT, name_for, remove_scratch, within};
 use crate::credentials::Secrets;
 use crate::files::Files;
 use crate::folders::Folders;
 use crate::recorder::Recorder;
-use crate::records::{SandboxChanged, SandboxDestroyed};
 use crate::{Gateway, lock};
+use glas_core::journal::{SandboxChanged, SandboxDestroyed};
 
 pub(super) const DESTROY_FAILED: &str = "destroy_failed";
 
@@ -127,7 +127,7 @@ impl Keeper {
             async { self.recorder()?.commit(move |writer| writer.store.sandbox(&name)).await };
         let handles = stored.await.ok().flatten().map(|stored| stored.handles).unwrap_or_default();
         let Some(last) = handles.last() else { return self.let_go(false).await };
-        let reaped = within(DESTROY_PATIENCE, async {
+        let reaped = within(DESTROY_TIMEOUT, async {
             for handle in &handles {
                 provider.reap(handle, self.clone()).await?;
             }

@@ -15,10 +15,10 @@ use super::{name_for, remove_scratch, within};
 use crate::Gateway;
 use crate::credentials::Secrets;
 use crate::recorder::Recorder;
-use crate::records::{SandboxChanged, SandboxDestroyed};
+use glas_core::journal::{SandboxChanged, SandboxDestroyed};
 
 /// For one sandbox. A round starts no further ones after the same time.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const AT_ONCE: usize = 8;
 /// Between the rounds of one process.
 const INTERVAL: Duration = Duration::from_mins(1);
@@ -53,7 +53,7 @@ impl Gateway {
         let chosen: Vec<_> = left.into_iter().filter(choose).map(|left| left.name).collect();
         futures_util::stream::iter(chosen)
             .for_each_concurrent(AT_ONCE, |name| async move {
-                if began.elapsed() < PATIENCE
+                if began.elapsed() < TIMEOUT
                     && let Err(error) = self.reap_one(&name).await
                 {
                     tracing::warn!(sandbox = name, %error, "could not reap a sandbox");
@@ -107,7 +107,7 @@ impl Gateway {
             Err(error) => return Err(error),
         };
         let began = Instant::now();
-        let reaped = within(PATIENCE, self.ask_provider(&left, recorder.clone())).await;
+        let reaped = within(TIMEOUT, self.ask_provider(&left, recorder.clone())).await;
         remove_scratch(&self.folders, name).await;
         let cause = reaped.err().map(|error| error.message);
         for (recorder, handle) in

@@ -10,7 +10,7 @@ use super::destination::Setback;
 use super::progress::{Progress, Rejected};
 use super::{Probe, Reporter, Runs};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// Counting stops here, so that a long history does not make `doctor` slow.
 const MAX_COUNTED: usize = 20_000;
 
@@ -37,7 +37,7 @@ pub(super) async fn findings(reporter: &Reporter, context: &dyn ChannelContext) 
 
 async fn server(reporter: &Reporter, context: &dyn ChannelContext) -> Result<String, Setback> {
     let (link, server) = (reporter.destination.open(context).await?, reporter.destination.server());
-    let probed = tokio::time::timeout(PATIENCE, link.probe(reporter.format.probe())).await;
+    let probed = tokio::time::timeout(TIMEOUT, link.probe(reporter.format.probe())).await;
     probed.map_err(|_| Setback::silence(&server))??;
     Ok(format!("{server} answers"))
 }

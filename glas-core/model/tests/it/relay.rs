@@ -24,7 +24,7 @@ use crate::support::{ALL, CHAT, KEY, MESSAGES};
 use governor::{Fake, Log};
 
 const PLACEHOLDER: &str = "placeholder-key";
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 
 /// Each protocol, streamed and not.
 fn forms() -> impl Iterator<Item = (Protocol, bool)> {
@@ -76,7 +76,7 @@ impl Rig {
         #[expect(deprecated, reason = "it is the provider that the crate installs")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let client =
-            Client::builder().tls_certs_only([]).no_proxy().timeout(PATIENCE).build().unwrap();
+            Client::builder().tls_certs_only([]).no_proxy().timeout(TIMEOUT).build().unwrap();
         Self { protocol, port, model, governor, client, served }
     }
 
@@ -135,7 +135,7 @@ impl Rig {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
         };
-        tokio::time::timeout(PATIENCE, wait).await.unwrap();
+        tokio::time::timeout(TIMEOUT, wait).await.unwrap();
     }
 }
 

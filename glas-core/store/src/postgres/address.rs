@@ -18,9 +18,9 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::Database;
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// For a statement, beyond the time that it may wait for a paused process's lock.
-const ANSWER_PATIENCE: Duration = Duration::from_mins(5);
+const ANSWER_TIMEOUT: Duration = Duration::from_mins(5);
 
 pub(super) type Connection =
     tokio_postgres::Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
@@ -79,12 +79,12 @@ impl Address {
 
     pub(super) async fn connect(&self) -> Result<(Client, Connection)> {
         let connected =
-            tokio::time::timeout(CONNECT_PATIENCE, self.config.connect(self.tls.clone()));
+            tokio::time::timeout(CONNECT_TIMEOUT, self.config.connect(self.tls.clone()));
         connected.await.map_err(|_| self.away("it does not answer"))?.map_err(|e| self.explain(&e))
     }
 
-    pub(super) fn patience(&self) -> Duration {
-        self.lease + ANSWER_PATIENCE
+    pub(super) fn timeout(&self) -> Duration {
+        self.lease + ANSWER_TIMEOUT
     }
 
     pub(super) fn away(&self, why: &str) -> Error {

@@ -94,7 +94,7 @@ impl Link {
         &self,
         asked: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T> {
-        let error = match tokio::time::timeout(self.address.patience(), asked).await {
+        let error = match tokio::time::timeout(self.address.timeout(), asked).await {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(error)) if error.as_db_error().is_some_and(is_passing) => {
                 return Err(self.address.explain(&error));

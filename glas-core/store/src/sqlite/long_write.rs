@@ -17,7 +17,7 @@ pub(super) fn wait(file: &Path) -> bool {
     File::open(lock_file(file)).and_then(|lock| lock.file().lock_shared()).is_ok()
 }
 
-/// It stays, so that a writer whose patience ends just after the write still tries again.
+/// It stays, so that a writer whose timeout ends just after the write still tries again.
 fn lock_file(file: &Path) -> PathBuf {
     file.with_extension("db-lock")
 }

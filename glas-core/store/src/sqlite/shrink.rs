@@ -11,7 +11,7 @@ use crate::{Durability, Store};
 
 const PAGES_A_STEP: u32 = 512;
 /// Writers are kept out while the log waits for its readers.
-const LOG_PATIENCE: Duration = Duration::from_millis(250);
+const LOG_TIMEOUT: Duration = Duration::from_millis(250);
 /// The value of `auto_vacuum` in a file that can shrink in steps.
 const INCREMENTAL: u32 = 2;
 
@@ -78,7 +78,7 @@ impl Sqlite {
     /// A log that is still being read stays, and is cut when it next starts over.
     fn empty_log(&self) -> Result<()> {
         self.copy_log("PASSIVE")?;
-        self.checked(self.connection.busy_timeout(LOG_PATIENCE))?;
+        self.checked(self.connection.busy_timeout(LOG_TIMEOUT))?;
         let emptied = self.copy_log("TRUNCATE");
         self.checked(self.connection.busy_timeout(BUSY_TIMEOUT)).and(emptied)
     }

@@ -17,7 +17,7 @@ use crate::Request;
 use crate::model::lock;
 
 /// Longer than the profile's time limit, which gives the better account of a run that hangs.
-const PATIENCE: Duration = Duration::from_mins(6);
+const TIMEOUT: Duration = Duration::from_mins(6);
 const POLL: Duration = Duration::from_millis(20);
 
 /// A run that goes on.
@@ -59,7 +59,7 @@ impl<'a> Run<'a> {
             if let Some(found) = look(&self.events) {
                 return found;
             }
-            assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+            assert!(began.elapsed() < TIMEOUT, "gave up waiting for {what}");
             match tokio::time::timeout(POLL, self.started.events.recv()).await {
                 Ok(Some(event)) => self.events.push(event),
                 Ok(None) => panic!("the run ended before {what}: {:#?}", self.events.last()),
@@ -189,7 +189,7 @@ impl Ended {
         }
         let began = Instant::now();
         while let left @ [_, ..] = &*processes::sandboxed(&stage.path("")) {
-            assert!(began.elapsed() < PATIENCE, "leftover processes: {left:?}\n{self}");
+            assert!(began.elapsed() < TIMEOUT, "leftover processes: {left:?}\n{self}");
             tokio::time::sleep(POLL).await;
         }
         // In another process: closing the store's files in this one would drop SQLite's locks.

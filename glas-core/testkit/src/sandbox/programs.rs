@@ -5,7 +5,7 @@ use glas_core::workspace::{Command, Exit, Signal, Streams};
 use glas_workspace::capture;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{PATIENCE, Site, output, run};
+use super::{Site, TIMEOUT, output, run};
 
 /// Streams, variables, the folder, signals and the exit status all arrive.
 pub async fn programs_report_output_and_exit(provider: &dyn SandboxProvider) {
@@ -24,7 +24,7 @@ pub async fn programs_report_output_and_exit(provider: &dyn SandboxProvider) {
     };
     let input = "x".repeat(300_000);
     let process = workspace.spawn(command).await.unwrap();
-    let piped = capture(process, input.as_bytes(), PATIENCE, 300_000).await.unwrap();
+    let piped = capture(process, input.as_bytes(), TIMEOUT, 300_000).await.unwrap();
     assert_eq!((piped.stdout == input, &*piped.stderr, piped.cut), (true, "sub mine []\n", false));
 
     let mut process = workspace.spawn(Command::new(["sleep", "600"])).await.unwrap();
@@ -86,7 +86,7 @@ pub async fn a_terminal_works(provider: &dyn SandboxProvider) {
             "read word </dev/tty; tty >/dev/null && echo \"$word $(stty size)\"",
         ])
     };
-    let shown = capture(workspace.spawn(command).await.unwrap(), b"size\n", PATIENCE, 1000).await;
+    let shown = capture(workspace.spawn(command).await.unwrap(), b"size\n", TIMEOUT, 1000).await;
     assert_eq!(shown.unwrap().stdout, "size\r\nsize 30 99\r\n");
 }
 

@@ -145,9 +145,9 @@ fn call(
             records
                 .updates
                 .retain(|update| update["update_id"].as_i64() >= given["offset"].as_i64());
-            let patience = Duration::from_secs(given["timeout"].as_u64().unwrap_or(0));
+            let timeout = Duration::from_secs(given["timeout"].as_u64().unwrap_or(0));
             let waited =
-                shared.1.wait_timeout_while(records, patience, |now| now.updates.is_empty());
+                shared.1.wait_timeout_while(records, timeout, |now| now.updates.is_empty());
             Ok(waited.unwrap().0.updates.iter().take(100).cloned().collect())
         }
         "getFile" => {

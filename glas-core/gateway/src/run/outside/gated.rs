@@ -20,9 +20,9 @@ use crate::run::model::Model;
 
 /// Agents retry a dead route for minutes, or for ever.
 const DEFAULT_RETRIES: u32 = 2;
-const DEFAULT_PATIENCE: Duration = Duration::from_mins(5);
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 /// An agent needs time to start, however soon the route's model must answer.
-const LEAST_PATIENCE: Duration = Duration::from_secs(30);
+const LEAST_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(in crate::run) struct Gate<'a> {
     outside: &'a Outside,
@@ -61,14 +61,14 @@ impl<'a> Gate<'a> {
     }
 
     async fn until_hung(&self) -> Error {
-        let patience =
-            self.model.endpoint.stall_timeout.unwrap_or(DEFAULT_PATIENCE).max(LEAST_PATIENCE);
+        let timeout =
+            self.model.endpoint.stall_timeout.unwrap_or(DEFAULT_TIMEOUT).max(LEAST_TIMEOUT);
         loop {
-            tokio::time::sleep(patience / 10).await;
+            tokio::time::sleep(timeout / 10).await;
             let (turns, since) = *lock(&self.activity);
-            if turns == 0 && since.elapsed() > patience && lock(&self.outside.awaited).is_empty() {
+            if turns == 0 && since.elapsed() > timeout && lock(&self.outside.awaited).is_empty() {
                 let cause = format!(
-                    "the agent hangs: it has run no call and asked nothing for {patience:?}"
+                    "the agent hangs: it has run no call and asked nothing for {timeout:?}"
                 );
                 return Error::new(Code::AGENT_FAILED, cause)
                     .hint("the route's `stall_timeout_seconds` sets that time");

@@ -11,7 +11,7 @@ use glas_core::{Code, Error, Result, SecretString, async_trait, text};
 use super::Outside;
 use crate::door::Proposal;
 use crate::lock;
-use crate::records::{AgentStarted, ToolUnasked};
+use glas_core::journal::{AgentStarted, ToolUnasked};
 
 #[async_trait]
 impl OutsideContext for Outside {

@@ -12,7 +12,7 @@ use glas_core::workspace::{
 use glas_core::{Code, Error, Result, async_trait, text};
 use glas_workspace::{capture, path_from};
 
-const MKDIR_PATIENCE: Duration = Duration::from_mins(1);
+const MKDIR_TIMEOUT: Duration = Duration::from_mins(1);
 
 pub(super) struct Shifted {
     whole: Arc<dyn Workspace>,
@@ -151,7 +151,7 @@ pub(super) async fn make_again(workspace: &dyn Workspace, path: &Path) -> Result
     }
     let mkdir = Command::new(["mkdir", "-p", "--", &path.to_string_lossy()]);
     let Some(process) = unless_failed(workspace.spawn(mkdir).await)? else { return Ok(false) };
-    Ok(capture(process, &[], MKDIR_PATIENCE, 1024).await?.exit.is_some_and(Exit::success))
+    Ok(capture(process, &[], MKDIR_TIMEOUT, 1024).await?.exit.is_some_and(Exit::success))
 }
 
 /// Only the loss of the sandbox is an error here.

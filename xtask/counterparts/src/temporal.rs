@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use crate::{installed, spare_port};
 
 /// For a loaded machine.
-const PATIENCE: Duration = Duration::from_mins(4);
+const TIMEOUT: Duration = Duration::from_mins(4);
 
 /// The server. It ends when this is dropped.
 pub struct Temporal {
@@ -134,7 +134,7 @@ fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(began.elapsed() < TIMEOUT, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(100));
     }
 }

@@ -1,7 +1,7 @@
 //! Where a session's files are when they are not in its folder: in a store that machines share, or
 //! with another session.
 
-use glas_checkpoint::{Cache, Depot, SessionFiles};
+use glas_checkpoint::{BlobStore, Cache, SessionFiles};
 use glas_core::Result;
 use glas_core::digest::Digest;
 use glas_core::session::Session;
@@ -13,7 +13,7 @@ use crate::files::{Files, blocking};
 
 /// For use off the async threads.
 #[derive(Clone)]
-pub(crate) struct SessionDepot {
+pub(crate) struct SessionBlobStore {
     store: Store,
     session_id: String,
     runtime: Handle,
@@ -21,8 +21,8 @@ pub(crate) struct SessionDepot {
 
 impl Gateway {
     /// `None` with SQLite, where the folder is the only copy.
-    pub(crate) fn depot(&self, session_id: &str) -> Option<SessionDepot> {
-        self.store.is_shared().then(|| SessionDepot {
+    pub(crate) fn blob_store(&self, session_id: &str) -> Option<SessionBlobStore> {
+        self.store.is_shared().then(|| SessionBlobStore {
             store: self.store.clone(),
             session_id: session_id.to_owned(),
             runtime: Handle::current(),
@@ -44,29 +44,29 @@ impl Gateway {
 
     /// Brings an owned session's files here if another machine had them last. Says whether one had.
     pub(crate) async fn fetch_files(&self, session_id: &str) -> Result<bool> {
-        let Some(depot) = self.depot(session_id) else { return Ok(false) };
+        let Some(blob_store) = self.blob_store(session_id) else { return Ok(false) };
         let folder = self.folders.session(session_id);
-        blocking(move || SessionFiles::fetch(&folder, &depot)).await
+        blocking(move || SessionFiles::fetch(&folder, &blob_store)).await
     }
 
     /// An owned session's files, as they last were on any machine.
     pub(crate) async fn open_files(&self, session_id: &str) -> Result<Files> {
         self.fetch_files(session_id).await?;
-        let (folder, depot) = (self.folders.session(session_id), self.depot(session_id));
-        blocking(move || Ok(Files::new(SessionFiles::open(&folder)?, depot))).await
+        let (folder, blob_store) = (self.folders.session(session_id), self.blob_store(session_id));
+        blocking(move || Ok(Files::new(SessionFiles::open(&folder)?, blob_store))).await
     }
 }
 
-impl Depot for SessionDepot {
+impl BlobStore for SessionBlobStore {
     fn newest(&self) -> Result<Option<Digest>> {
         let id = self.session_id.clone();
-        self.runtime.block_on(self.store.read(move |store| Ok(store.session(&id)?.parcel)))
+        self.runtime.block_on(self.store.read(move |store| Ok(store.session(&id)?.snapshot)))
     }
 
-    fn publish(&self, parcel: &Digest) -> Result<()> {
-        let (id, parcel) = (self.session_id.clone(), Some(parcel.clone()));
+    fn publish(&self, snapshot: &Digest) -> Result<()> {
+        let (id, snapshot) = (self.session_id.clone(), Some(snapshot.clone()));
         self.runtime.block_on(self.store.write(&self.session_id, move |store| {
-            store.update_session(&id, |stored| stored.parcel = parcel).map(drop)
+            store.update_session(&id, |stored| stored.snapshot = snapshot).map(drop)
         }))
     }
 

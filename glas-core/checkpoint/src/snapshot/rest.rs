@@ -10,7 +10,7 @@ use rustix::fs::{self, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::RECEIPT;
-use super::depot::{Depot, PIECE, Sender, receive};
+use super::blob_store::{BlobStore, PIECE, Sender, receive};
 use crate::cache::working::{REBUILDING, REST};
 use crate::entry::{Meta, now};
 use crate::folder::{Folder, Unlock};
@@ -131,7 +131,11 @@ impl Walk<'_, '_> {
     }
 }
 
-pub(super) fn unpack(depot: &dyn Depot, tree: &Tree, listed: &[(Name, Item)]) -> Result<()> {
+pub(super) fn unpack(
+    blob_store: &dyn BlobStore,
+    tree: &Tree,
+    listed: &[(Name, Item)],
+) -> Result<()> {
     let mut wanted = Vec::new();
     for (path, item) in listed {
         match item {
@@ -147,7 +151,7 @@ pub(super) fn unpack(depot: &dyn Depot, tree: &Tree, listed: &[(Name, Item)]) ->
             }
         }?;
     }
-    receive(depot, wanted, |path, bytes| {
+    receive(blob_store, wanted, |path, bytes| {
         let (parent, name) = split(path);
         let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let append = || {

@@ -1,4 +1,4 @@
-//! The store that parcels go to, and moving blobs to and from it in batches.
+//! The store that snapshots go to, and moving blobs to and from it in batches.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,11 +10,11 @@ pub(super) const PIECE: usize = 4 << 20;
 const BATCH_BLOBS: usize = 512;
 
 /// One session's part of a store that machines share.
-pub trait Depot {
-    /// The session's newest parcel.
+pub trait BlobStore {
+    /// The session's newest snapshot.
     fn newest(&self) -> Result<Option<Digest>>;
-    /// Makes a blob that has been put the newest parcel.
-    fn publish(&self, parcel: &Digest) -> Result<()>;
+    /// Makes a blob that has been put the newest snapshot.
+    fn publish(&self, snapshot: &Digest) -> Result<()>;
     /// Keeps those of `digests` that are stored already, and returns them.
     fn reuse(&self, digests: &[Digest]) -> Result<Vec<Digest>>;
     fn put(&self, blobs: Vec<(Digest, Vec<u8>)>) -> Result<()>;
@@ -23,21 +23,21 @@ pub trait Depot {
 }
 
 pub(super) struct Sender<'a> {
-    depot: &'a dyn Depot,
+    blob_store: &'a dyn BlobStore,
     batch: Vec<(Digest, Vec<u8>)>,
     bytes: usize,
 }
 
 impl<'a> Sender<'a> {
-    pub(super) fn new(depot: &'a dyn Depot) -> Self {
-        Self { depot, batch: Vec::new(), bytes: 0 }
+    pub(super) fn new(blob_store: &'a dyn BlobStore) -> Self {
+        Self { blob_store, batch: Vec::new(), bytes: 0 }
     }
 
     /// Those that must be put. The others are kept from now on.
     pub(super) fn lacking(&self, digests: &[Digest]) -> Result<HashSet<Digest>> {
         let mut lacking: HashSet<_> = digests.iter().cloned().collect();
         for some in digests.chunks(8 * BATCH_BLOBS) {
-            for stored in self.depot.reuse(some)? {
+            for stored in self.blob_store.reuse(some)? {
                 lacking.remove(&stored);
             }
         }
@@ -63,22 +63,22 @@ impl<'a> Sender<'a> {
         bytes.chunks(PIECE).map(put).collect()
     }
 
-    pub(super) fn finish(mut self, parcel: Vec<u8>) -> Result<Digest> {
-        let digest = Digest::of(&parcel);
-        self.batch.push((digest.clone(), parcel));
+    pub(super) fn finish(mut self, snapshot: Vec<u8>) -> Result<Digest> {
+        let digest = Digest::of(&snapshot);
+        self.batch.push((digest.clone(), snapshot));
         self.flush()?;
-        self.depot.publish(&digest).map(|()| digest)
+        self.blob_store.publish(&digest).map(|()| digest)
     }
 
     pub(super) fn flush(&mut self) -> Result<()> {
         self.bytes = 0;
-        self.depot.put(std::mem::take(&mut self.batch))
+        self.blob_store.put(std::mem::take(&mut self.batch))
     }
 }
 
 /// Hands each wanted blob, of about the size given, to `take`, checked and in the order asked.
 pub(super) fn receive<T>(
-    depot: &dyn Depot,
+    blob_store: &dyn BlobStore,
     wanted: impl IntoIterator<Item = (Digest, u64, T)>,
     mut take: impl FnMut(T, &[u8]) -> Result<()>,
 ) -> Result<()> {
@@ -93,7 +93,7 @@ pub(super) fn receive<T>(
             digests.push(digest);
             uses.push(used);
         }
-        let mut found: HashMap<_, _> = depot.get(&digests)?.into_iter().collect();
+        let mut found: HashMap<_, _> = blob_store.get(&digests)?.into_iter().collect();
         found.retain(|digest, bytes| Digest::of(bytes) == *digest);
         for (digest, used) in digests.iter().zip(uses) {
             take(used, found.get(digest).ok_or_else(|| missing(digest))?)?;
@@ -103,9 +103,9 @@ pub(super) fn receive<T>(
 }
 
 /// What [`Sender::pieces`] put.
-pub(super) fn joined(depot: &dyn Depot, pieces: &[Digest]) -> Result<Vec<u8>> {
+pub(super) fn joined(blob_store: &dyn BlobStore, pieces: &[Digest]) -> Result<Vec<u8>> {
     let mut all = Vec::new();
-    receive(depot, pieces.iter().map(|piece| (piece.clone(), 0, ())), |(), bytes| {
+    receive(blob_store, pieces.iter().map(|piece| (piece.clone(), 0, ())), |(), bytes| {
         all.extend_from_slice(bytes);
         Ok(())
     })?;

@@ -1,4 +1,4 @@
-//! Making a session's folder from its parcels.
+//! Making a session's folder from its snapshots.
 
 use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt as _;
@@ -7,8 +7,8 @@ use std::path::Path;
 use glas_core::Result;
 use glas_core::digest::Digest;
 
-use super::depot::{Depot, PIECE, joined, receive};
-use super::{Parcel, RECEIPT, Receipt, SentExtent, needs, rest, travels_whole};
+use super::blob_store::{BlobStore, PIECE, joined, receive};
+use super::{RECEIPT, Receipt, SentExtent, Snapshot, needs, rest, travels_whole};
 use crate::cache::inventory::Inventory;
 use crate::cache::working::REST;
 use crate::entry::Entry;
@@ -21,25 +21,25 @@ use crate::tree::Tree;
 use crate::{SessionFiles, as_name, as_path, log};
 
 impl SessionFiles {
-    /// Replaces `dir` with the depot's newest parcel, unless it grew from that. Says whether it did.
-    pub fn fetch(dir: &Path, depot: &dyn Depot) -> Result<bool> {
-        let Some(newest) = depot.newest()? else { return Ok(false) };
-        if Self::parcel_in(dir).as_ref() == Some(&newest) {
+    /// Replaces `dir` with the blob store's newest snapshot, unless it grew from that. Says whether it did.
+    pub fn fetch(dir: &Path, blob_store: &dyn BlobStore) -> Result<bool> {
+        let Some(newest) = blob_store.newest()? else { return Ok(false) };
+        if Self::snapshot_in(dir).as_ref() == Some(&newest) {
             return Ok(false);
         }
-        let read = |digest: &Digest| -> Result<Parcel> {
-            Ok(serde_json::from_slice(&joined(depot, std::slice::from_ref(digest))?)?)
+        let read = |digest: &Digest| -> Result<Snapshot> {
+            Ok(serde_json::from_slice(&joined(blob_store, std::slice::from_ref(digest))?)?)
         };
-        let Parcel { mut previous, log: mut pieces, mut extents, rest, dir: sender_dir } =
+        let Snapshot { mut previous, log: mut pieces, mut extents, rest, dir: sender_dir } =
             read(&newest)?;
         pieces.reverse();
-        while let Some(parcel) = previous.as_ref().map(read).transpose()? {
-            pieces.extend(parcel.log.into_iter().rev());
-            extents.extend(parcel.extents);
-            previous = parcel.previous;
+        while let Some(snapshot) = previous.as_ref().map(read).transpose()? {
+            pieces.extend(snapshot.log.into_iter().rev());
+            extents.extend(snapshot.extents);
+            previous = snapshot.previous;
         }
         pieces.reverse();
-        let (log, rest) = (joined(depot, &pieces)?, joined(depot, &rest)?);
+        let (log, rest) = (joined(blob_store, &pieces)?, joined(blob_store, &rest)?);
 
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         // A checkout's history does not travel, and the checkout may have dropped some of it since.
@@ -56,22 +56,26 @@ impl SessionFiles {
         fs_err::create_dir(dir.join("files"))?;
         std::io::Write::write_all(&mut log::open_private(&dir.join(log::NAME))?, &log)?;
         let mut files = Self::load(dir, false)?;
-        rest::unpack(depot, &Tree::workspace(dir)?, &serde_json::from_slice::<Vec<_>>(&rest)?)?;
-        files.unpack_contents(depot, &needs(&log).0, extents)?;
+        rest::unpack(
+            blob_store,
+            &Tree::workspace(dir)?,
+            &serde_json::from_slice::<Vec<_>>(&rest)?,
+        )?;
+        files.unpack_contents(blob_store, &needs(&log).0, extents)?;
         files.fill(&files.files(), &Inventory::default())?;
         files.follow_folder(as_path(&sender_dir))?;
-        Receipt { parcel: newest, log_end: log.len() as u64, rest: Vec::new() }.write(dir)?;
+        Receipt { snapshot: newest, log_end: log.len() as u64, rest: Vec::new() }.write(dir)?;
         Ok(true)
     }
 
-    /// The parcel that the files in `dir` grew from, if they were ever sent or fetched.
-    pub fn parcel_in(dir: &Path) -> Option<Digest> {
-        Receipt::read(dir).map(|receipt| receipt.parcel)
+    /// The snapshot that the files in `dir` grew from, if they were ever sent or fetched.
+    pub fn snapshot_in(dir: &Path) -> Option<Digest> {
+        Receipt::read(dir).map(|receipt| receipt.snapshot)
     }
 
     fn unpack_contents(
         &self,
-        depot: &dyn Depot,
+        blob_store: &dyn BlobStore,
         entries: &[Entry],
         extents: Vec<SentExtent>,
     ) -> Result<()> {
@@ -91,7 +95,7 @@ impl SessionFiles {
         let wanted = wanted.into_iter().chain(BTreeMap::from_iter(whole));
         let wanted =
             wanted.map(|((segment, offset, length), digest)| (digest, length, (segment, offset)));
-        receive(depot, wanted, |(segment, offset), bytes| {
+        receive(blob_store, wanted, |(segment, offset), bytes| {
             self.contents.put_back(segment, offset, bytes)
         })
     }

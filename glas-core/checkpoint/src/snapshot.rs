@@ -1,9 +1,9 @@
 //! Sending a session's files to a store that machines share, and fetching them on another.
 //!
-//! A parcel holds what the log has gained since the one before. The contents that the log names are
+//! A snapshot holds what the log has gained since the one before. The contents that the log names are
 //! blobs of their own, so the workspace's tracked files need no second copy.
 
-mod depot;
+mod blob_store;
 mod fetch;
 mod rest;
 
@@ -14,19 +14,19 @@ use glas_core::Result;
 use glas_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
-pub use self::depot::Depot;
-use self::depot::{PIECE, Sender};
+pub use self::blob_store::BlobStore;
+use self::blob_store::{PIECE, Sender};
 pub(crate) use self::rest::Known;
 use crate::contents::{Contents, Extent};
 use crate::entry::Entry;
 use crate::history::record::Record;
 use crate::{Name, SessionFiles, as_name, in_git, log};
 
-/// In a session's folder, says which parcel the files there grew from.
+/// In a session's folder, says which snapshot the files there grew from.
 const RECEIPT: &str = "parcel";
 
 #[derive(Serialize, Deserialize)]
-struct Parcel {
+struct Snapshot {
     previous: Option<Digest>,
     /// In pieces.
     log: Vec<Digest>,
@@ -49,13 +49,14 @@ struct SentExtent {
 
 #[derive(Serialize, Deserialize)]
 struct Receipt {
-    parcel: Digest,
+    #[serde(rename = "parcel")]
+    snapshot: Digest,
     log_end: u64,
     /// Empty when it must be listed again.
     rest: Vec<Digest>,
 }
 
-/// How much a parcel takes along.
+/// How much a snapshot takes along.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Load {
     /// New checkpoints, and git's objects if those need them.
@@ -65,15 +66,15 @@ pub enum Load {
 }
 
 impl SessionFiles {
-    /// Sends what the depot's newest parcel lacks. The entries of the folder named in `staying` never go.
-    pub fn send(&mut self, depot: &dyn Depot, load: Load, staying: &[&str]) -> Result<()> {
-        let newest = depot.newest()?;
-        let sent = Receipt::read(&self.dir).filter(|sent| Some(&sent.parcel) == newest.as_ref());
+    /// Sends what the blob store's newest snapshot lacks. The entries of the folder named in `staying` never go.
+    pub fn send(&mut self, blob_store: &dyn BlobStore, load: Load, staying: &[&str]) -> Result<()> {
+        let newest = blob_store.newest()?;
+        let sent = Receipt::read(&self.dir).filter(|sent| Some(&sent.snapshot) == newest.as_ref());
         let (previous, from, mut rest) = match sent {
-            Some(Receipt { parcel, log_end, rest }) => (Some(parcel), log_end, rest),
+            Some(Receipt { snapshot, log_end, rest }) => (Some(snapshot), log_end, rest),
             None => (None, 0, Vec::new()),
         };
-        let (segment, mut sender) = (self.log.since(from)?, Sender::new(depot));
+        let (segment, mut sender) = (self.log.since(from)?, Sender::new(blob_store));
         let (entries, touches_git) = needs(&segment);
         let (whole, large): (Vec<_>, Vec<_>) = entries.into_iter().partition(travels_whole);
         let whole: BTreeMap<_, _> = whole.into_iter().map(|entry| (entry.hash, entry)).collect();
@@ -90,9 +91,10 @@ impl SessionFiles {
             rest = sender.pieces(&serde_json::to_vec(&listed)?)?;
         }
         let log = sender.pieces(&segment)?;
-        let parcel = Parcel { previous, log, extents, rest: rest.clone(), dir: as_name(&self.dir) };
-        let parcel = sender.finish(serde_json::to_vec(&parcel)?)?;
-        Receipt { parcel, log_end: from + segment.len() as u64, rest }.write(&self.dir)
+        let snapshot =
+            Snapshot { previous, log, extents, rest: rest.clone(), dir: as_name(&self.dir) };
+        let snapshot = sender.finish(serde_json::to_vec(&snapshot)?)?;
+        Receipt { snapshot, log_end: from + segment.len() as u64, rest }.write(&self.dir)
     }
 
     /// Sends `entries` extent by extent, so that the older pieces of a file that grows are the same blobs.

@@ -1,0 +1,55 @@
+//! The records of model traffic.
+
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Digest;
+use crate::model::{StopReason, TokenUsage};
+
+/// A managed server has loaded its file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelLoaded {
+    /// The digest of that file.
+    pub model_hash: Digest,
+}
+
+/// A turn begins.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelRequested {
+    /// Its number, from 1.
+    pub turn: u64,
+}
+
+/// An attempt failed, and another follows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelRetried {
+    /// Why it failed.
+    pub cause: String,
+}
+
+/// The provider counted tokens for an attempt whose reply was of no use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelWasted {
+    /// The tokens.
+    pub usage: TokenUsage,
+    /// What that cost, where the profile has prices.
+    pub cost_usd: Option<f64>,
+}
+
+/// A whole reply has arrived.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ModelReplied {
+    /// Its text, without its calls.
+    pub text: String,
+    /// Why it ended.
+    pub stop: StopReason,
+    /// The model that the provider says it used.
+    pub reported_id: Option<String>,
+    /// Its tokens.
+    pub usage: TokenUsage,
+    /// Whether Glas estimated those, because the provider gave none.
+    pub estimated: bool,
+    /// What that cost, where the profile has prices.
+    pub cost_usd: Option<f64>,
+    /// How long it took.
+    pub latency_ms: f64,
+}

@@ -1,0 +1,89 @@
+//! The records of a sandbox and of its connections.
+
+use std::net::SocketAddr;
+
+use serde::{Deserialize, Serialize};
+
+/// The run has its sandbox.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SandboxCreated {
+    /// The sandbox.
+    pub sandbox_id: String,
+    /// The sandbox profile.
+    pub profile: String,
+    /// Its provider.
+    pub provider: String,
+    /// Whether it keeps the agent from the host.
+    pub isolated: bool,
+    /// Whether its programs can reach any host.
+    pub open_network: bool,
+    /// Whether it is the parent run's, which outlives this run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
+    /// Whether an earlier run of its scope had it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reused: bool,
+    /// The name of its home's folder, if that outlasts the run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_home: Option<String>,
+    /// Whether the workspace cannot be changed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
+}
+
+/// A step between a sandbox's creation and its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SandboxChanged {
+    /// The sandbox.
+    pub sandbox_id: String,
+    /// Such as `idle`. A provider may name steps of its own.
+    pub state: String,
+    /// What else is known of the step.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+}
+
+/// A sandbox is known to be gone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SandboxDestroyed {
+    /// The sandbox.
+    pub sandbox_id: String,
+}
+
+/// The proxy lets a program through. It is on disk before the connection is tried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkConnected {
+    /// The host and port that were asked for.
+    pub host: String,
+    /// What the host resolved to.
+    pub address: SocketAddr,
+}
+
+/// A listed host cannot be reached.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkFailed {
+    /// The host and port that were asked for.
+    pub host: String,
+    /// What the host resolved to, if it did.
+    pub address: Option<SocketAddr>,
+    /// What went wrong.
+    pub reason: String,
+}
+
+/// The proxy refuses a connection.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkRefused {
+    /// The host and port, if the request named any.
+    pub host: Option<String>,
+    /// The address, if that is what was refused.
+    pub address: Option<SocketAddr>,
+    /// Why.
+    pub reason: String,
+}
+
+/// There are so many refusals that later ones are not recorded.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkFlooded {
+    /// How many were.
+    pub recorded_refusals: usize,
+}

@@ -1,0 +1,155 @@
+//! The records of tool calls.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::digest::Digest;
+use crate::evidence::FileChange;
+use crate::plan::{Decision, Part};
+use crate::tool::ToolCall;
+
+/// A decision. It is on disk before the call starts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolDecided {
+    /// The call.
+    pub call_id: String,
+    /// Its tool.
+    pub tool: String,
+    /// Its arguments, with secrets masked.
+    pub arguments: Value,
+    /// The call as an outside agent spelled it, when `tool` and `arguments` are its common form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_call: Option<ToolCall>,
+    /// What it was planned to do. There are none when it could not be planned.
+    pub parts: Vec<Part>,
+    /// What was decided.
+    pub decision: Decision,
+    /// By which rule. Ids that start with `glas.` are the gateway's own checks.
+    pub rule: String,
+    /// Why, as the model is told.
+    pub reason: Option<String>,
+    /// The backend that performs it.
+    pub route: Option<String>,
+    /// The sandbox.
+    pub sandbox_id: Option<String>,
+    /// Whether it asked to run outside the sandbox.
+    pub elevated: bool,
+    /// Whether whatever it changes has an undo path.
+    pub undoable: bool,
+    /// How long deciding took.
+    pub latency_ms: f64,
+}
+
+/// The end of a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ToolFinished {
+    /// The call.
+    pub call_id: String,
+    /// How it ended.
+    pub status: CallStatus,
+    /// How long it ran.
+    pub latency_ms: Option<f64>,
+    /// The approval, or the grant for the session, that settled its `ask`.
+    pub approval_id: Option<String>,
+    /// The digest of the text that the model was given.
+    pub result_digest: Option<Digest>,
+    /// The checkpoint that holds its changes, when it made any.
+    pub checkpoint: Option<u64>,
+    /// The files that it changed and that stayed changed.
+    pub files: Vec<FileChange>,
+    /// What its backend needs to reverse it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undo: Option<Value>,
+    /// Whether an outside agent ran it, so that its status and result are the agent's word.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reported_by_agent: bool,
+}
+
+/// How a call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CallStatus {
+    /// It ran and succeeded.
+    Ok,
+    /// It ran and failed.
+    Error,
+    /// It did not run.
+    Denied,
+    /// It may have run, wholly or in part.
+    Unknown,
+}
+
+/// Changes that a rule does not let stay. It is on disk before they are taken back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RolledBack {
+    /// The call that made them; null when they were found at the run's end.
+    pub call_id: Option<String>,
+    /// The rule that names the paths.
+    pub rule: String,
+    /// The changes.
+    pub files: Vec<FileChange>,
+    /// The approval that was not given, for an `ask` rule.
+    pub approval_id: Option<String>,
+}
+
+/// An observed agent ran a call that it had not asked about, or that was denied.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolUnasked {
+    /// The call.
+    pub call_id: String,
+    /// Its tool.
+    pub tool: String,
+    /// Its arguments, with secrets masked.
+    pub arguments: Value,
+    /// What it would have been planned to do.
+    pub parts: Vec<Part>,
+    /// What policy would have decided.
+    pub decision: Decision,
+    /// By which rule.
+    pub rule: String,
+}
+
+/// A running call is about to reach a further host, such as a redirect's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolReached {
+    /// The call.
+    pub call_id: String,
+    /// The host.
+    pub host: String,
+    /// What was decided about it.
+    pub decision: Decision,
+    /// By which rule.
+    pub rule: String,
+}
+
+/// A backend did not start, so the agent was not offered its tools.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolsUnavailable {
+    /// The backend, as the tool profile names it.
+    pub backend: String,
+    /// Why it did not start.
+    pub cause: String,
+}
+
+/// The model sees another result of a call than its agent gave, as for a denial.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RelayAmended {
+    /// The call.
+    pub call_id: String,
+    /// The call as the model made it, in its wire format, if the agent was given another.
+    pub original: Option<String>,
+    /// The result that the model sees.
+    pub text: String,
+    /// Whether that result is a failure.
+    pub is_error: bool,
+}
+
+/// Plan mode begins or ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PlanMode {
+    /// Whether it holds from now on.
+    pub on: bool,
+}
+
+display_as_serialized!(CallStatus);
