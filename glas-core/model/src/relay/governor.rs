@@ -41,8 +41,11 @@ pub struct Incoming {
     pub results: Vec<ToolResult>,
     /// Side requests, such as for a title, offer none.
     pub offers_tools: bool,
-    /// Its size, for an estimate when the provider reports no usage.
+    /// The size of its body, from which its input tokens can be estimated.
     pub bytes: usize,
+    /// The cap on the reply that the request itself asks for, before the relay lowers it. Where it
+    /// sets two, this is the higher, as the provider may follow either.
+    pub max_output_tokens: Option<u64>,
 }
 
 /// One request on its way.

@@ -89,8 +89,12 @@ impl<'a> Request<'a> {
     }
 
     pub(super) fn incoming(&self) -> Incoming {
-        let results = self.history.awaited(self.governor);
-        Incoming { results, offers_tools: self.offer.has_own, bytes: self.bytes }
+        Incoming {
+            results: self.history.awaited(self.governor),
+            offers_tools: self.offer.has_own,
+            bytes: self.bytes,
+            max_output_tokens: self.caps.iter().map(|(_, cap)| *cap).max(),
+        }
     }
 
     /// Whether a tool that the provider runs stayed in the request.

@@ -60,6 +60,22 @@ async fn the_output_cap_is_lowered_and_never_raised() {
 }
 
 #[tokio::test]
+async fn the_governor_learns_a_requests_size_and_own_cap() {
+    for (protocol, more, cap) in [
+        (CHAT, json!({}), None),
+        (CHAT, json!({"max_tokens": 70, "max_completion_tokens": 900}), Some(900)),
+        (MESSAGES, json!({"max_tokens": 900}), Some(900)),
+        (RESPONSES, json!({"max_output_tokens": 900}), Some(900)),
+    ] {
+        let rig = Rig::with(protocol, done(), |_, fake| fake.allowance = Some(100)).await;
+        let body = rig.request(false, more).to_string();
+        rig.send(&body).await;
+        let begun = rig.log().begun[0].clone();
+        assert_eq!((begun.max_output_tokens, begun.bytes), (cap, body.len()));
+    }
+}
+
+#[tokio::test]
 async fn a_chat_stream_asks_for_usage() {
     let rig = Rig::new(CHAT, done()).await;
     rig.ask(true).await;
