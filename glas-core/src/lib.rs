@@ -24,6 +24,7 @@ pub mod actor;
 pub mod approval;
 pub mod channel;
 pub mod check;
+pub mod common;
 pub mod digest;
 pub mod error;
 pub mod event;
