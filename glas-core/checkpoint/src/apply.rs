@@ -20,18 +20,18 @@ use self::selection::Paths;
 use crate::entry::{Entry, Kind, Step};
 use crate::history::note::{Move, Transfer};
 use crate::merge::{self, Merge, Merged};
-use crate::source::Wanted;
+use crate::source::WantedFiles;
 use crate::tree::{Tree, listed, umask};
 use crate::{Change, SessionFiles, Source, as_path, parents};
 
 /// A checked change to the checkout, which nobody else writes to for as long as this lives.
-pub struct Plan {
+pub struct TransferPlan {
     transfer: Transfer,
     remarks: Remarks,
     lock: Option<CheckoutLock>,
 }
 
-impl Plan {
+impl TransferPlan {
     /// What will happen to the checkout.
     pub fn files(&self) -> Vec<Change> {
         self.transfer.writes.iter().map(Step::change).collect()
@@ -54,7 +54,7 @@ impl Plan {
 
 impl SessionFiles {
     /// Merges the unapplied work up to checkpoint `to` with the checkout. Writes nothing there.
-    pub fn plan_apply(&mut self, to: u64, options: &ApplyOptions) -> Result<Plan> {
+    pub fn plan_apply(&mut self, to: u64, options: &ApplyOptions) -> Result<TransferPlan> {
         let root = self.checkout()?;
         let lock = Some(CheckoutLock::take(&root)?);
         self.settle_merged_branches(&root)?;
@@ -74,11 +74,16 @@ impl SessionFiles {
         if let Some(picks) = &options.picks {
             self.pick(&mut plan, options, picks)?;
         }
-        Ok(Plan { lock, ..plan })
+        Ok(TransferPlan { lock, ..plan })
     }
 
     /// And the conflicts that stand in its way, each from the baseline to the agent's version.
-    fn plan(&self, to: u64, options: &ApplyOptions, paths: &Paths) -> Result<(Plan, Vec<Step>)> {
+    fn plan(
+        &self,
+        to: u64,
+        options: &ApplyOptions,
+        paths: &Paths,
+    ) -> Result<(TransferPlan, Vec<Step>)> {
         let (root, mut remarks) = (self.checkout()?, Remarks::default());
         let mut transfer = Transfer { to, automatic: options.automatic, ..Transfer::default() };
         let (checkout, markers) =
@@ -135,7 +140,7 @@ impl SessionFiles {
             transfer.moves = self.moves(&transfer.work, to)?;
         }
         transfer.writes = merged.writes;
-        Ok((Plan { transfer, remarks, lock: None }, merged.conflicts))
+        Ok((TransferPlan { transfer, remarks, lock: None }, merged.conflicts))
     }
 
     fn merge_into(&self, checkout: &Tree, steps: Vec<Step>, markers: bool) -> Result<Merged> {
@@ -173,7 +178,7 @@ impl SessionFiles {
         let root = self.checkout()?;
         let hidden =
             self.history.origin.hidden.iter().map(|it| root.join(as_path(&it.0))).collect();
-        Source::inspect(Wanted { repo: Some(root), hidden, ..Wanted::default() })
+        Source::inspect(WantedFiles { repo: Some(root), hidden, ..WantedFiles::default() })
     }
 
     /// Moves the baselines along `steps`, at checkpoint `at` and wherever a later sync has set them.

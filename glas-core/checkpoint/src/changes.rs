@@ -24,11 +24,11 @@ const MAX_LOOKS: usize = 8;
 
 /// How a checkpoint finds the changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Look {
+pub enum ScanMode {
     /// By notifications, in a large workspace. A later look everywhere finds what they miss.
-    Quickly,
+    Incremental,
     /// By the metadata of every file.
-    Everywhere,
+    Full,
 }
 
 /// What one look leaves for the next. A look that fails leaves nothing, so the next one walks.
@@ -39,7 +39,7 @@ pub(crate) struct Lookout {
 
 impl SessionFiles {
     /// Gives a new checkpoint if anything changed, git's state included.
-    pub fn checkpoint(&mut self, look: Look) -> Result<Option<u64>> {
+    pub fn checkpoint(&mut self, look: ScanMode) -> Result<Option<u64>> {
         let next = self.latest() + 1;
         for _ in 0..MAX_LOOKS {
             if !self.look_once(look, next)? {
@@ -52,7 +52,7 @@ impl SessionFiles {
     }
 
     /// Adds what it finds to checkpoint `next`, and says whether that has brought more into view.
-    fn look_once(&mut self, look: Look, next: u64) -> Result<bool> {
+    fn look_once(&mut self, look: ScanMode, next: u64) -> Result<bool> {
         let (suspects, watch) = self.suspects(look)?;
         let found = self.scan(&suspects.into_iter().map(|suspect| suspect.path).collect())?;
         let changed: Vec<_> =
@@ -144,7 +144,7 @@ impl SessionFiles {
     /// Takes a later run's rules. Files that they bring into view count as having been there.
     pub fn guard(&mut self, guarded: Arc<dyn Guarded>) -> Result<()> {
         self.keep_guarding(guarded);
-        let (suspects, watch) = self.suspects(Look::Quickly)?;
+        let (suspects, watch) = self.suspects(ScanMode::Incremental)?;
         let (mut unveiled, mut unread) = (BTreeSet::new(), BTreeSet::new());
         for suspect in suspects {
             if suspect.unveiled { &mut unveiled } else { &mut unread }.insert(suspect.path);
@@ -186,10 +186,10 @@ impl SessionFiles {
     }
 
     /// And the watch that has every folder in view, if the next look can use one.
-    fn suspects(&mut self, look: Look) -> Result<(Vec<Suspect>, Option<Watch>)> {
+    fn suspects(&mut self, look: ScanMode) -> Result<(Vec<Suspect>, Option<Watch>)> {
         let files = self.files();
         self.walks += 1;
-        if look == Look::Everywhere {
+        if look == ScanMode::Full {
             self.stop_watching();
         }
         let watch = match self.lookout.take() {
@@ -202,7 +202,9 @@ impl SessionFiles {
                 }
                 Some(watch)
             }
-            None if look == Look::Quickly && self.history.tracks.len() >= LARGE => Watch::new(),
+            None if look == ScanMode::Incremental && self.history.tracks.len() >= LARGE => {
+                Watch::new()
+            }
             None => None,
         };
         let root = Folder::root(&files, Unlock::Reading)?;

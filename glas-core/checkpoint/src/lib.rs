@@ -40,21 +40,21 @@ use glas_core::Error;
 use glas_core::evidence::{FileChange, FileStatus};
 use glas_core::text::{path_label, visible_line};
 
-pub use apply::Plan;
+pub use apply::TransferPlan;
 pub use cache::{Cache, Claim, Earlier};
-pub use changes::Look;
+pub use changes::ScanMode;
 pub use git::branch::Branch;
 pub use git::survey::is_git_top;
 pub use patch::Patch;
 pub use session::SessionFiles;
-pub use snapshot::{BlobStore, Load};
-pub use source::{Source, Wanted};
+pub use snapshot::{BlobStore, SnapshotScope};
+pub use source::{Source, WantedFiles};
 pub use sync::Synced;
 pub use undo::Revert;
 
 /// What a sandbox needs to know about a session's files.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct FilesLayout {
     /// The workspace, on the host.
     pub files: PathBuf,
     /// The topmost ignored paths that were not copied, from the source's root.

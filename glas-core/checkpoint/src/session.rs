@@ -21,7 +21,7 @@ use crate::rules::Compiled;
 use crate::scan::MAX_DEPTH;
 use crate::snapshot::Known;
 use crate::view::View;
-use crate::{Change, Guarded, Layout, Name, Source, as_name, as_path, copy, in_git, parents};
+use crate::{Change, FilesLayout, Guarded, Name, Source, as_name, as_path, copy, in_git, parents};
 
 /// A workspace and its checkpoints, of which 0 is the copy. Only the session's owner may change it.
 pub struct SessionFiles {
@@ -143,7 +143,7 @@ impl SessionFiles {
     }
 
     /// Where the files are.
-    pub fn layout(&self) -> Layout {
+    pub fn layout(&self) -> FilesLayout {
         self.history.origin.layout(&self.dir)
     }
 

@@ -58,7 +58,7 @@ struct Receipt {
 
 /// How much a snapshot takes along.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Load {
+pub enum SnapshotScope {
     /// New checkpoints, and git's objects if those need them.
     Checkpoints,
     /// Those, and all else in the folder but ignored paths.
@@ -67,7 +67,12 @@ pub enum Load {
 
 impl SessionFiles {
     /// Sends what the blob store's newest snapshot lacks. The entries of the folder named in `staying` never go.
-    pub fn send(&mut self, blob_store: &dyn BlobStore, load: Load, staying: &[&str]) -> Result<()> {
+    pub fn send(
+        &mut self,
+        blob_store: &dyn BlobStore,
+        load: SnapshotScope,
+        staying: &[&str],
+    ) -> Result<()> {
         let newest = blob_store.newest()?;
         let sent = Receipt::read(&self.dir).filter(|sent| Some(&sent.snapshot) == newest.as_ref());
         let (previous, from, mut rest) = match sent {
@@ -86,7 +91,7 @@ impl SessionFiles {
             }
         }
         let extents = self.send_extents(&mut sender, &large)?;
-        if load == Load::Everything || rest.is_empty() || touches_git {
+        if load == SnapshotScope::Everything || rest.is_empty() || touches_git {
             let listed = self.send_rest(&mut sender, staying)?;
             rest = sender.pieces(&serde_json::to_vec(&listed)?)?;
         }

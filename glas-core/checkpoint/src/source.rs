@@ -17,7 +17,7 @@ use crate::git::packs::HISTORY;
 use crate::git::survey::{self, Survey};
 use crate::rules::Rules;
 use crate::text::Text;
-use crate::{Layout, Name, as_name, as_path, failed, parents};
+use crate::{FilesLayout, Name, as_name, as_path, failed, parents};
 
 /// A folder that has been looked at, ready to be copied.
 #[derive(Default)]
@@ -25,12 +25,12 @@ pub struct Source {
     pub(crate) origin: Origin,
     pub(crate) survey: Option<Survey>,
     pub(crate) listing: Listing,
-    wanted: Wanted,
+    wanted: WantedFiles,
 }
 
 /// What to copy.
 #[derive(Clone, Default)]
-pub struct Wanted {
+pub struct WantedFiles {
     /// Without one, the workspace is empty.
     pub repo: Option<PathBuf>,
     /// Patterns in `.gitignore` syntax, of ignored files that are copied all the same.
@@ -76,10 +76,10 @@ pub(crate) struct Repo {
 }
 
 impl Origin {
-    pub(crate) fn layout(&self, dir: &Path) -> Layout {
+    pub(crate) fn layout(&self, dir: &Path) -> FilesLayout {
         let objects =
             || self.history_folders(dir).into_iter().chain([dir.join(OWN).join("objects")]);
-        Layout {
+        FilesLayout {
             files: dir.join("files"),
             left_behind: self.left_behind.iter().map(|path| as_path(path).to_owned()).collect(),
             read_only: self.repo.iter().flat_map(|_| objects()).collect(),
@@ -106,7 +106,7 @@ impl Origin {
 
 impl Source {
     /// Lists the files of the source, and asks its repository how it stands.
-    pub fn inspect(wanted: Wanted) -> Result<Self> {
+    pub fn inspect(wanted: WantedFiles) -> Result<Self> {
         let Some(repo) = &wanted.repo else { return Ok(Self::default()) };
         let unusable = |cause: &dyn std::fmt::Display| {
             Error::new(Code::BAD_REQUEST, format!("cannot work on {}: {cause}", repo.display()))
@@ -166,7 +166,7 @@ impl Source {
     }
 
     /// Makes `dir` and every path that the layout names, so that a sandbox can start during the copy.
-    pub fn layout(&self, dir: &Path) -> Result<Layout> {
+    pub fn layout(&self, dir: &Path) -> Result<FilesLayout> {
         let dir = std::path::absolute(dir)?;
         fs_err::create_dir_all(dir.join("files"))?;
         if self.origin.repo.is_some() {

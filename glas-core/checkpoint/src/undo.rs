@@ -8,7 +8,7 @@ use crate::entry::{Entry, Step};
 use crate::git::index;
 use crate::history::note::Note;
 use crate::tree::{Tree, changed_meanwhile};
-use crate::{Change, Look, SessionFiles, as_name};
+use crate::{Change, ScanMode, SessionFiles, as_name};
 
 /// A checked undo of one checkpoint.
 #[derive(Debug)]
@@ -46,7 +46,7 @@ impl SessionFiles {
             .checked_sub(1)
             .ok_or_else(|| Error::new(Code::BAD_REQUEST, "the baseline cannot be undone"))?;
         self.history.require(checkpoint)?;
-        self.checkpoint(Look::Everywhere)?;
+        self.checkpoint(ScanMode::Full)?;
         let wanted = self.history.steps(checkpoint, before)?;
         let (mut steps, mut conflicts) = (Vec::new(), Vec::new());
         for Step { path, old, new } in &wanted {
@@ -87,7 +87,7 @@ impl SessionFiles {
 
     fn restore(&mut self, steps: &[Step]) -> Result<u64> {
         Tree::workspace(&self.files())?.restore(&self.contents, steps)?;
-        self.checkpoint(Look::Everywhere)?;
+        self.checkpoint(ScanMode::Full)?;
         Ok(self.latest())
     }
 

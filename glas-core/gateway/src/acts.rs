@@ -9,7 +9,7 @@ mod undo;
 
 use std::sync::Arc;
 
-use glas_checkpoint::Load;
+use glas_checkpoint::SnapshotScope;
 use glas_core::actor::Caller;
 use glas_core::evidence::FileChange;
 use glas_core::harness::Journal;
@@ -56,7 +56,7 @@ impl Gateway {
         let (mut status, mut detail) = (CallStatus::Unknown, "its process died");
         if let Act::Apply { .. } | Act::Unapply { .. } = act {
             let files = self.open_files(&recorder.session_id).await?;
-            files.send(Load::Everything).await?;
+            files.send(SnapshotScope::Everything).await?;
             let (is_cut, standing) =
                 files.with(|files| Ok((files.has_cut_transfer(), files.applied().len()))).await?;
             let id = recorder.session_id.clone();
@@ -104,7 +104,7 @@ impl Subject {
             .await?;
         let worked = work.await;
         if let Some(files) = on {
-            files.send(Load::Everything).await?;
+            files.send(SnapshotScope::Everything).await?;
         }
         match worked.map_err(|error| self.recorder.masker.error(error)) {
             Ok((detail, change)) => {

@@ -94,7 +94,7 @@ impl Gateway {
         let recorder = self.recorder_for(&self.stored_run(&approval.run_id).await?, actor)?;
         let id = approval.id.clone();
         let settled = recorder.commit(move |writer| writer.settle(&id, status, answer)).await?;
-        self.store.ring(&settled.session_id);
+        self.store.wake_owner(&settled.session_id);
         Ok(settled)
     }
 }

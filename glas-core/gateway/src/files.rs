@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use glas_checkpoint::{Change, Guarded, Load, SessionFiles};
+use glas_checkpoint::{Change, Guarded, SessionFiles, SnapshotScope};
 use glas_core::evidence::FileChange;
 use glas_core::{Code, Error, Result, text};
 use glas_policy::PathSet;
@@ -26,7 +26,7 @@ impl Files {
     }
 
     /// Lets other machines have them, if the store is shared. It comes before any record of them.
-    pub(crate) async fn send(&self, load: Load) -> Result<()> {
+    pub(crate) async fn send(&self, load: SnapshotScope) -> Result<()> {
         let Some(blob_store) = self.blob_store.clone() else { return Ok(()) };
         self.with(move |files| files.send(&blob_store, load, &[SESSION_HOMES])).await
     }

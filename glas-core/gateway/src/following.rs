@@ -7,7 +7,7 @@ use glas_core::actor::Caller;
 use glas_core::event::Event;
 use glas_core::harness::{Feed, Follower};
 use glas_core::{Code, Error, Result, async_trait};
-use glas_store::Watch;
+use glas_store::SessionWatch;
 use tokio::sync::broadcast::{self, error::RecvError};
 use tokio::time::Instant;
 
@@ -28,7 +28,7 @@ struct Following {
     /// Absent when the run is not going on in this process.
     live: Option<broadcast::Receiver<Event>>,
     /// Wakes it when there is no `live`.
-    watch: Option<Watch>,
+    watch: Option<SessionWatch>,
     /// Whether the store may hold records that `live` will not bring.
     behind: bool,
     ended: bool,

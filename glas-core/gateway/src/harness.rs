@@ -48,7 +48,7 @@ impl Harness for Gateway {
         }
         let (run_id, by) = (run.evidence.run_id.clone(), caller.actor.clone());
         self.store.write(&run.session_id, move |store| store.request_cancel(&run_id, &by)).await?;
-        self.store.ring(&run.session_id);
+        self.store.wake_owner(&run.session_id);
         self.wait_for_end(&run.evidence.run_id).await
     }
 

@@ -1,6 +1,6 @@
 //! Moving a SQLite store, with its sessions' files, into PostgreSQL.
 
-use glas_checkpoint::Load;
+use glas_checkpoint::SnapshotScope;
 use glas_core::{Code, Error, Result};
 use glas_store::{Chain, Transaction};
 use serde::Serialize;
@@ -51,7 +51,7 @@ impl Gateway {
         if owned.stored.checked.is_none() || owned.stored.snapshot.is_some() || !is_here {
             return Ok(());
         }
-        self.open_files(session_id).await?.send(Load::Everything).await
+        self.open_files(session_id).await?.send(SnapshotScope::Everything).await
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Claim {
 }
 
 /// Lets another process wake a claim's owner, who then looks in the store.
-pub struct Bell(Wire);
+pub struct WakeUps(Wire);
 
 enum Wire {
     /// Without a writer of our own, the pipe would read as ended between rings.
@@ -62,7 +62,7 @@ impl Store {
     }
 
     /// Wakes the owner of the claim on `name`, if one listens.
-    pub fn ring(&self, name: &str) {
+    pub fn wake_owner(&self, name: &str) {
         if self.is_shared() {
             let name = name.to_owned();
             let ring = move |store: &Transaction<'_>| {
@@ -100,10 +100,10 @@ impl Store {
 }
 
 impl Claim {
-    /// Starts listening for [`Store::ring`].
-    pub fn bell(&self) -> Result<Bell> {
+    /// Starts listening for [`Store::wake_owner`].
+    pub fn wake_ups(&self) -> Result<WakeUps> {
         if let Some(lease) = &self.lease {
-            return Ok(Bell(Wire::Notices(Arc::clone(&lease.held))));
+            return Ok(WakeUps(Wire::Notices(Arc::clone(&lease.held))));
         }
         let path = self.path.with_extension("bell");
         match rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).map_err(io::Error::from) {
@@ -112,7 +112,7 @@ impl Claim {
         }
         let options = pipe::OpenOptions::new();
         let receiver = options.open_receiver(&path)?;
-        Ok(Bell(Wire::Pipe { receiver, _sender: options.open_sender(&path)? }))
+        Ok(WakeUps(Wire::Pipe { receiver, _sender: options.open_sender(&path)? }))
     }
 
     /// Returns once the claim no longer holds, which only a lease's can come to.
@@ -135,9 +135,9 @@ impl Drop for Claim {
     }
 }
 
-impl Bell {
+impl WakeUps {
     /// Waits for a ring. One that came earlier counts.
-    pub async fn rung(&mut self) -> Result<()> {
+    pub async fn wait(&mut self) -> Result<()> {
         match &mut self.0 {
             Wire::Pipe { receiver, .. } => drop(receiver.read(&mut [0; 64]).await?),
             Wire::Notices(held) => held.bell.notified().await,

@@ -51,7 +51,7 @@ pub(crate) struct Lease {
 }
 
 /// Waits for what other processes write about a session.
-pub struct Watch(Option<watch::Receiver<()>>);
+pub struct SessionWatch(Option<watch::Receiver<()>>);
 
 impl Leases {
     pub(crate) fn token(&self, name: &str) -> Option<String> {
@@ -132,8 +132,8 @@ impl Store {
     }
 
     /// Starts to follow a session.
-    pub fn watch(&self, session_id: &str) -> Watch {
-        Watch(self.leases.as_ref().map(|leases| {
+    pub fn watch(&self, session_id: &str) -> SessionWatch {
+        SessionWatch(self.leases.as_ref().map(|leases| {
             let watch =
                 lock(&leases.followed).entry(session_id.to_owned()).or_default().subscribe();
             leases.news.notify_one();
@@ -142,7 +142,7 @@ impl Store {
     }
 }
 
-impl Watch {
+impl SessionWatch {
     /// Returns when it is time to look again.
     pub async fn changed(&mut self) {
         match &mut self.0 {

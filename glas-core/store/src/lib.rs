@@ -31,14 +31,14 @@ use glas_core::{Code, Error, Result, SecretString};
 use tokio::sync::oneshot;
 
 pub use crate::approvals::StoredApproval;
-pub use crate::claim::{Bell, Claim};
+pub use crate::claim::{Claim, WakeUps};
 use crate::engine::{Access, Engine};
 pub use crate::journal::{Chain, is_channel_chain};
 use crate::lease::Leases;
-pub use crate::lease::Watch;
+pub use crate::lease::SessionWatch;
 pub use crate::patches::MAX_PATCH_BYTES;
 use crate::reserve::Reserve;
-pub use crate::runs::{Span, StoredRun};
+pub use crate::runs::{CheckpointRange, StoredRun};
 pub use crate::sandboxes::StoredSandbox;
 pub use crate::sessions::{Busy, Handover, StoredSession};
 use crate::sqlite::Sqlite;

@@ -25,12 +25,12 @@ pub struct StoredRun {
     /// The tool profile as it was frozen at the start.
     pub tool_profile: Option<Value>,
     /// The run's checkpoints, once it has a workspace.
-    pub span: Option<Span>,
+    pub span: Option<CheckpointRange>,
 }
 
 /// The checkpoints at which a run began and ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Span {
+pub struct CheckpointRange {
     pub from: u64,
     pub to: u64,
 }

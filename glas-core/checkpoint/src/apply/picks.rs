@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use glas_core::review::{ApplyOptions, Pick};
 use glas_core::{Code, Error, Result};
 
-use super::Plan;
+use super::TransferPlan;
 use crate::entry::{Entry, Step, now};
 use crate::history::note::{Move, Rewrite};
 use crate::{SessionFiles, lines, merge};
@@ -15,7 +15,7 @@ impl SessionFiles {
     /// sync, since its hunks were shown against the checkout's version.
     pub(super) fn pick(
         &self,
-        plan: &mut Plan,
+        plan: &mut TransferPlan,
         options: &ApplyOptions,
         picks: &[Pick],
     ) -> Result<()> {

@@ -3,7 +3,7 @@
 use glas_core::review::Remarks;
 use glas_core::{Code, Error, Result};
 
-use super::Plan;
+use super::TransferPlan;
 use super::lock::CheckoutLock;
 use crate::SessionFiles;
 use crate::entry::{Step, now};
@@ -13,7 +13,7 @@ use crate::tree::{Tree, changed_meanwhile};
 
 impl SessionFiles {
     /// Checks that the newest apply, which must be that of checkpoint `to`, can be taken back.
-    pub fn plan_unapply(&self, to: u64) -> Result<Plan> {
+    pub fn plan_unapply(&self, to: u64) -> Result<TransferPlan> {
         let apply = match self.history.applied.last() {
             Some(last) if last.to == to => last,
             _ if self.history.applied.iter().any(|apply| apply.to == to) => {
@@ -59,7 +59,7 @@ impl SessionFiles {
             then,
             ..Transfer::default()
         };
-        Ok(Plan { transfer, remarks: Remarks::default(), lock: held })
+        Ok(TransferPlan { transfer, remarks: Remarks::default(), lock: held })
     }
 
     /// Takes `work` back in the workspace too. Where later work builds on it, it is dropped from the

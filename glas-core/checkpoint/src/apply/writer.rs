@@ -12,7 +12,7 @@ use glas_core::{Error, Result};
 use rustix::fs::{self, AtFlags, Gid, Mode, Uid};
 use rustix::io::Errno;
 
-use super::Plan;
+use super::TransferPlan;
 use super::lock::CheckoutLock;
 use crate::contents::Contents;
 use crate::entry::{Meta, Step, deletions_first, same_content};
@@ -27,8 +27,8 @@ const NO_FILE: u64 = 1;
 
 impl SessionFiles {
     /// Changes the checkout wholly, or not at all.
-    pub fn transfer(&mut self, plan: Plan) -> Result<()> {
-        let Plan { mut transfer, lock: _lock, .. } = plan;
+    pub fn transfer(&mut self, plan: TransferPlan) -> Result<()> {
+        let TransferPlan { mut transfer, lock: _lock, .. } = plan;
         let checkout = Tree::checkout(&self.checkout()?)?;
         // The name is the session's own, so a folder that a crash left after the last write is found again.
         let session = Digest::of(self.dir.as_os_str().as_encoded_bytes());

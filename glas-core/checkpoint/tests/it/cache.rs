@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glas_checkpoint::{Cache, Look, SessionFiles};
+use glas_checkpoint::{Cache, ScanMode, SessionFiles};
 
 use crate::{Endings, SNAPSHOT, Scene, apply, on_branch, shell};
 
@@ -35,7 +35,7 @@ fn a_folder_that_is_handed_on_equals_a_fresh_copy_and_comes_back_whole() {
     let own = "git log --format=%H; git stash list; git status; git fsck; cat out/deep/x; stat -c '%n %y' a big new/file out/deep/x";
     let (before, inode) = (scene.agent(own), scene.agent("stat -c %i .gitignore"));
     // `git status` may have refreshed the index.
-    first.checkpoint(Look::Everywhere).unwrap();
+    first.checkpoint(ScanMode::Full).unwrap();
     first.offer(&cache(&scene));
     scene.user("echo pending >d/b; rm a");
 
@@ -44,7 +44,7 @@ fn a_folder_that_is_handed_on_equals_a_fresh_copy_and_comes_back_whole() {
     SessionFiles::create(&scene.path("fresh"), fresh, None, Arc::new(Endings(&[]))).unwrap();
     let look =
         |name: &str| shell(&scene.path(name).join("files"), &format!("{EVERYTHING}; {SNAPSHOT}"));
-    assert_eq!(second.checkpoint(Look::Everywhere).unwrap(), None);
+    assert_eq!(second.checkpoint(ScanMode::Full).unwrap(), None);
     assert_eq!(look("second"), look("fresh"));
     assert_eq!(shell(&scene.path("second/files"), "stat -c %i .gitignore"), inode);
     assert!(!scene.path("session/files").exists());
@@ -52,10 +52,10 @@ fn a_folder_that_is_handed_on_equals_a_fresh_copy_and_comes_back_whole() {
     let mut first = SessionFiles::open(&scene.path("session")).unwrap();
     assert_eq!(first.left_behind(at).unwrap()[0].path, "out/");
     assert_eq!(first.branch(at, &on_branch("work"), "rest").unwrap().remarks.commits.len(), 2);
-    second.checkpoint(Look::Everywhere).unwrap();
+    second.checkpoint(ScanMode::Full).unwrap();
     second.offer(&cache(&scene));
     first.occupy(Some(&cache(&scene))).unwrap();
-    assert_eq!(first.checkpoint(Look::Everywhere).unwrap(), None);
+    assert_eq!(first.checkpoint(ScanMode::Full).unwrap(), None);
     assert_eq!(scene.agent(own), before);
     assert!(!scene.path("second/files").exists());
 }
@@ -112,5 +112,5 @@ fn a_folder_with_a_path_too_long_to_write_again_is_never_given_up() {
     files.offer(&cache(&scene));
     start(&scene, "second");
     files.occupy(Some(&cache(&scene))).unwrap();
-    assert_eq!(files.checkpoint(Look::Everywhere).unwrap(), None);
+    assert_eq!(files.checkpoint(ScanMode::Full).unwrap(), None);
 }

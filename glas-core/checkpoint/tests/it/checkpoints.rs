@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use glas_checkpoint::{Look, SessionFiles};
+use glas_checkpoint::{ScanMode, SessionFiles};
 use glas_core::Code;
 use glas_core::review::ApplyOptions;
 
@@ -23,7 +23,7 @@ fn no_trick_hides_a_change() {
     ] {
         let at = scene.call(&mut files, script);
         assert_eq!(names(&files.changes(at - 1, at).unwrap()), expected);
-        assert_eq!(files.checkpoint(Look::Quickly).unwrap(), None, "{script}");
+        assert_eq!(files.checkpoint(ScanMode::Incremental).unwrap(), None, "{script}");
     }
     assert_eq!(scene.agent("stat -c %a d"), "0");
     let left = files.left_behind(files.latest()).unwrap();
@@ -45,7 +45,7 @@ fn edits_within_one_clock_tick_are_seen() {
     let mut files = scene.start();
     for round in 1..200 {
         fs::write(scene.path("session/files/a"), format!("{round:03}")).unwrap();
-        assert_eq!(files.checkpoint(Look::Quickly).unwrap(), Some(round));
+        assert_eq!(files.checkpoint(ScanMode::Incremental).unwrap(), Some(round));
     }
 }
 
@@ -68,7 +68,7 @@ fn guarded_paths_are_tracked_and_rolled_back_without_following_links() {
 
     let mut files = SessionFiles::open(&scene.path("session")).unwrap();
     files.guard(Arc::new(Endings(&["key"]))).unwrap();
-    assert_eq!(files.checkpoint(Look::Quickly).unwrap(), None);
+    assert_eq!(files.checkpoint(ScanMode::Incremental).unwrap(), None);
     let at = scene.call(&mut files, "echo k >out/key");
     assert_eq!(names(&files.changes(0, at).unwrap()), "Modified out/key");
 }
@@ -79,7 +79,7 @@ fn undo_restores_files_head_and_index() {
     let mut files = scene.start();
     let state = format!("git rev-parse HEAD; git status --porcelain; {SNAPSHOT}");
     let before = scene.agent(&state);
-    files.checkpoint(Look::Quickly).unwrap();
+    files.checkpoint(ScanMode::Incremental).unwrap();
     for script in ["echo 2 >a; rm -r d; echo f >d; git add -A; git commit -qm x", "rm -rf .git a"] {
         let at = scene.call(&mut files, script);
         scene.agent("touch -d 2001-01-01 .gitignore; git status || true");
@@ -110,7 +110,10 @@ fn a_torn_tail_is_set_aside_and_other_damage_reported() {
     let whole = fs::read(&log).unwrap();
     for cut in start + 1..whole.len() {
         fs::write(&log, &whole[..cut]).unwrap();
-        assert_eq!(SessionFiles::open(&dir).unwrap().checkpoint(Look::Quickly).unwrap(), Some(1));
+        assert_eq!(
+            SessionFiles::open(&dir).unwrap().checkpoint(ScanMode::Incremental).unwrap(),
+            Some(1)
+        );
         assert_eq!(SessionFiles::open(&dir).unwrap().latest(), 1);
         assert!(fs::read(dir.join("checkpoints.torn")).unwrap().ends_with(&whole[start..cut]));
     }

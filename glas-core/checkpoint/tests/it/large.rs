@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use glas_checkpoint::{Look, SessionFiles};
+use glas_checkpoint::{ScanMode, SessionFiles};
 
 use crate::{Endings, SNAPSHOT, Scene, names};
 
@@ -16,11 +16,11 @@ fn large() -> Scene {
 /// Files whose every folder is watched.
 fn watched(scene: &Scene, guarded: &'static [&'static str]) -> SessionFiles {
     let mut files = scene.start_in("src", guarded);
-    assert_eq!(files.checkpoint(Look::Quickly).unwrap(), None);
+    assert_eq!(files.checkpoint(ScanMode::Incremental).unwrap(), None);
     files
 }
 
-fn look(files: &mut SessionFiles, look: Look) -> String {
+fn look(files: &mut SessionFiles, look: ScanMode) -> String {
     let before = files.latest();
     files.checkpoint(look).unwrap();
     names(&files.changes(before, files.latest()).unwrap())
@@ -52,14 +52,14 @@ fn a_walk_finds_nothing_that_notifications_did_not() {
         let (d, e, f) = (rng.u8(1..=12), rng.u8(1..=12), rng.u8(1..=3));
         let act = format!("N={round} D=m{d} E=m{e} F=m{d}/{f}; {}", ACTS[round % ACTS.len()]);
         scene.agent(&format!("({act}) 2>/dev/null || true"));
-        look(&mut files, Look::Quickly);
+        look(&mut files, ScanMode::Incremental);
         // Another reader, which leaves the watch as it is. It writes only if it finds a change.
         scene.agent(
             "rm -rf ../../twin; mkdir ../../twin; cp -r ../c* ../shared ../../twin; cp -a . ../../twin/files",
         );
         let mut twin = SessionFiles::open(&scene.path("twin")).unwrap();
         twin.keep_guarding(Arc::new(Endings(&[".env"])));
-        assert_eq!(twin.checkpoint(Look::Everywhere).unwrap(), None, "{act}");
+        assert_eq!(twin.checkpoint(ScanMode::Full).unwrap(), None, "{act}");
     }
     assert!(files.latest() > 2 * ACTS.len() as u64);
     let changed = files.changes(0, files.latest()).unwrap();
@@ -74,8 +74,8 @@ fn a_write_through_a_link_that_is_gone_is_found_by_the_next_walk() {
     let scene = large();
     let mut files = watched(&scene, &[]);
     scene.agent("ln a twin; echo more >> twin; rm twin; echo more >> d/b");
-    assert_eq!(look(&mut files, Look::Quickly), "Modified d/b");
-    assert_eq!(look(&mut files, Look::Everywhere), "Modified a");
+    assert_eq!(look(&mut files, ScanMode::Incremental), "Modified d/b");
+    assert_eq!(look(&mut files, ScanMode::Full), "Modified a");
 }
 
 #[test]
@@ -83,7 +83,7 @@ fn more_changes_than_the_kernel_queues_are_all_found() {
     let scene = large();
     let mut files = watched(&scene, &[]);
     scene.agent("for n in $(seq 12000); do echo $n > .env; done; echo more >> m12/100");
-    assert_eq!(look(&mut files, Look::Quickly), "Modified m12/100");
+    assert_eq!(look(&mut files, ScanMode::Incremental), "Modified m12/100");
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn what_changed_between_runs_is_not_taken_for_the_baseline() {
     scene.agent("echo secret > .env; echo more >> a; rm d/b; echo new > m1/new");
     let mut files = SessionFiles::open(&scene.path("session")).unwrap();
     files.guard(Arc::new(Endings(&[".env"]))).unwrap();
-    assert_eq!(look(&mut files, Look::Quickly), "Modified a, Deleted d/b, Added m1/new");
+    assert_eq!(look(&mut files, ScanMode::Incremental), "Modified a, Deleted d/b, Added m1/new");
     scene.agent("echo other > .env");
-    assert_eq!(look(&mut files, Look::Quickly), "Modified .env");
+    assert_eq!(look(&mut files, ScanMode::Incremental), "Modified .env");
 }

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
-use glas_checkpoint::{Change, Guarded, Look, SessionFiles, Source, Synced, Wanted};
+use glas_checkpoint::{Change, Guarded, ScanMode, SessionFiles, Source, Synced, WantedFiles};
 use glas_core::Result;
 use glas_core::review::{ApplyOptions, Review};
 
@@ -67,11 +67,12 @@ impl Scene {
     }
 
     fn source(&self, name: &str) -> Source {
-        Source::inspect(Wanted { repo: Some(self.path(name)), ..Wanted::default() }).unwrap()
+        Source::inspect(WantedFiles { repo: Some(self.path(name)), ..WantedFiles::default() })
+            .unwrap()
     }
 
     fn sync(&self, files: &mut SessionFiles) -> Result<Option<Synced>> {
-        files.checkpoint(Look::Everywhere)?;
+        files.checkpoint(ScanMode::Full)?;
         files.sync(self.source("src"))
     }
 
@@ -93,7 +94,7 @@ impl Scene {
     /// Runs `script` in the workspace, and gives the checkpoint that it must cause.
     fn call(&self, files: &mut SessionFiles, script: &str) -> u64 {
         self.agent(script);
-        files.checkpoint(Look::Quickly).unwrap().unwrap()
+        files.checkpoint(ScanMode::Incremental).unwrap().unwrap()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use glas_checkpoint::Look;
+use glas_checkpoint::ScanMode;
 use glas_core::Code;
 use glas_core::review::ApplyOptions;
 
@@ -110,7 +110,7 @@ fn apply_branch_and_undo_agree_with_real_git() {
                     &format!("{SAME}; N={number}; ({command}) >/dev/null 2>&1 || true"),
                 );
             }
-            files.checkpoint(Look::Quickly).unwrap();
+            files.checkpoint(ScanMode::Incremental).unwrap();
         }
         let at = files.latest();
         let before = scene.user(&format!("git status --porcelain; {SNAPSHOT}"));

@@ -7,7 +7,7 @@ use std::os::unix::fs::{PermissionsExt as _, symlink};
 use std::path::Path;
 
 use fastrand::Rng;
-use glas_checkpoint::Look;
+use glas_checkpoint::ScanMode;
 
 use crate::{SNAPSHOT, Scene, apply, patch, shell, unapply};
 
@@ -59,7 +59,7 @@ fn random_changes_round_trip() {
         scramble(&scene.path("src"), &mut rng, 0);
         let mut files = scene.start();
         scramble(&scene.path("session/files"), &mut rng, 0);
-        let at = files.checkpoint(Look::Quickly).unwrap().unwrap();
+        let at = files.checkpoint(ScanMode::Incremental).unwrap().unwrap();
         let (old, new) = (scene.user(SNAPSHOT), scene.agent(SNAPSHOT));
 
         fs::write(scene.path("patch"), patch(&files, 0, at).1).unwrap();

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use glas_checkpoint::{Look, SessionFiles, Source, Wanted};
+use glas_checkpoint::{ScanMode, SessionFiles, Source, WantedFiles};
 use glas_core::Code;
 
 use crate::{Endings, Scene, apply, on_branch, shell};
@@ -56,7 +56,7 @@ fn each_kind_of_repository_is_copied_as_git_sees_it_and_is_not_written() {
         let everything = "find . ! -name 'sharedindex.*' -printf '%p %s %C@\\n' | sort";
         let before = scene.user(everything);
         let mut files = scene.start_in(source, &[]);
-        assert_eq!(files.checkpoint(Look::Quickly).unwrap(), None, "{script}");
+        assert_eq!(files.checkpoint(ScanMode::Incremental).unwrap(), None, "{script}");
         assert_eq!(scene.user(everything), before, "{script}");
         let state = "git status 2>&1; git diff; git diff --cached; git ls-files -sv; git log --all --format=%H 2>&1
             git ls-files -z --exclude-standard -co | xargs -0 stat -c '%n %a %y' 2>/dev/null | grep -v '^lib\\|^inner' || true";
@@ -120,11 +120,11 @@ fn ignored_and_hidden_files_stay_behind_unless_included() {
     let scene = Scene::repo(
         "mkdir out data; touch .env out/x out/y data/key d/z d/kept; printf '\\357\\273\\277z\\r\\n' >d/.gitignore",
     );
-    let source = Source::inspect(Wanted {
+    let source = Source::inspect(WantedFiles {
         repo: Some(scene.path("src")),
         include_ignored: vec!["out/x".into()],
         hidden: vec![scene.path("src/data")],
-        ..Wanted::default()
+        ..WantedFiles::default()
     })
     .unwrap();
     let layout = source.layout(&scene.path("session")).unwrap();
@@ -134,7 +134,7 @@ fn ignored_and_hidden_files_stay_behind_unless_included() {
         SessionFiles::create(&scene.path("session"), source, None, Arc::new(Endings(&[]))).unwrap();
     assert_eq!(SessionFiles::open(&scene.path("session")).unwrap().layout(), layout);
     assert_eq!(scene.agent("echo * */*; echo 1 >out/x"), "a d out d/b d/kept out/x");
-    let at = files.checkpoint(Look::Quickly).unwrap().unwrap();
+    let at = files.checkpoint(ScanMode::Incremental).unwrap().unwrap();
     assert_eq!(files.left_behind(at).unwrap()[0].path, "out/");
     assert_eq!(
         (scene.agent("git ls-files out"), apply(&mut files, at).unwrap()),
@@ -147,13 +147,14 @@ fn plain_empty_and_missing_sources() {
     let scene = Scene::plain("echo o >.gitignore; touch o a");
     scene.start();
     assert_eq!(scene.agent("ls -A"), ".gitignore\na");
-    let error = Source::inspect(Wanted { repo: Some(scene.path("none")), ..Wanted::default() })
-        .err()
-        .unwrap();
+    let error =
+        Source::inspect(WantedFiles { repo: Some(scene.path("none")), ..WantedFiles::default() })
+            .err()
+            .unwrap();
     assert!(error.code == Code::BAD_REQUEST && error.hint.is_some());
 
     SessionFiles::remove(&scene.path("session")).unwrap();
-    let empty = Source::inspect(Wanted::default()).unwrap();
+    let empty = Source::inspect(WantedFiles::default()).unwrap();
     let mut files =
         SessionFiles::create(&scene.path("session"), empty, None, Arc::new(Endings(&[]))).unwrap();
     let after = scene.call(&mut files, "touch a");

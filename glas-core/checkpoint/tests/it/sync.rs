@@ -1,6 +1,6 @@
 //! A workspace follows its checkout, and the agent's work stays the agent's.
 
-use glas_checkpoint::{Look, SessionFiles};
+use glas_checkpoint::{ScanMode, SessionFiles};
 use glas_core::review::ApplyOptions;
 
 use crate::{SNAPSHOT, Scene, apply, names, on_branch, unapply};
@@ -23,7 +23,7 @@ fn with_no_work_of_the_agents_the_workspace_equals_the_checkout() {
     ] {
         scene.user(script);
         assert!(scene.sync(&mut files).unwrap().is_some(), "{script}");
-        assert_eq!(files.checkpoint(Look::Everywhere).unwrap(), None, "{script}");
+        assert_eq!(files.checkpoint(ScanMode::Full).unwrap(), None, "{script}");
         assert_eq!(scene.agent(&state), scene.user(&state), "{script}");
         assert_eq!(scene.review(&ApplyOptions::default()).files, []);
         assert!(scene.sync(&mut files).unwrap().is_none());
@@ -123,7 +123,7 @@ fn a_sync_that_a_crash_cut_is_finished_and_is_not_the_agents() {
     let mut files = SessionFiles::open(&scene.path("session")).unwrap();
     files.occupy(None).unwrap();
     assert_eq!(
-        (scene.agent("cat d/b"), files.checkpoint(Look::Everywhere).unwrap()),
+        (scene.agent("cat d/b"), files.checkpoint(ScanMode::Full).unwrap()),
         ("2".into(), None)
     );
     assert_eq!(files.past_rewrites(0), at);

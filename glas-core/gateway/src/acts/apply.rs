@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use glas_checkpoint::{Load, Plan, SessionFiles};
+use glas_checkpoint::{SessionFiles, SnapshotScope, TransferPlan};
 use glas_core::actor::Caller;
 use glas_core::evidence::FileChange;
 use glas_core::harness::{Applied, Undone};
@@ -140,7 +140,7 @@ impl Subject {
     async fn transfer(
         &self,
         files: &Files,
-        plan: Plan,
+        plan: TransferPlan,
         act: Act,
         done: &str,
     ) -> Result<(Vec<FileChange>, Option<String>)> {
@@ -151,7 +151,7 @@ impl Subject {
         if act == Act::Refuse && withdrawn.is_none() {
             // The checkout has it all already, so only baselines move.
             files.with(|files| files.transfer(plan)).await?;
-            return files.send(Load::Checkpoints).await.map(|()| (changed, None));
+            return files.send(SnapshotScope::Checkpoints).await.map(|()| (changed, None));
         }
         let news = withdrawn.as_ref().map(|paths| {
             format!("The user has {done} your changes to {paths}, and those have left the workspace. Do not make them again unasked.")

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use glas_checkpoint::Load;
+use glas_checkpoint::SnapshotScope;
 use glas_core::actor::Caller;
 use glas_core::journal::Act;
 use glas_core::journal::CallStatus;
@@ -51,7 +51,7 @@ impl Gateway {
         if !files.with(relocate).await? {
             return Ok(());
         }
-        files.send(Load::Checkpoints).await?;
+        files.send(SnapshotScope::Checkpoints).await?;
         let recorder =
             self.recorder_for(&self.stored_run(&session.last_run_id).await?, &caller.actor)?;
         let (act, channel) = (Act::Relocate { repo: repo.clone() }, caller.channel.clone());

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, Weak};
 
-use glas_checkpoint::{Change, Load, Look, SessionFiles, Source, Synced};
+use glas_checkpoint::{Change, ScanMode, SessionFiles, SnapshotScope, Source, Synced};
 use glas_core::evidence::FileChange;
 use glas_core::journal::RolledBack;
 use glas_core::plan::Decision;
@@ -89,7 +89,7 @@ impl Effects {
             // What the present rules name is checkpointed first, or it would join the baseline.
             self.watch
                 .files
-                .with(|files| files.checkpoint(Look::Everywhere).and_then(|_| files.guard(guarded)))
+                .with(|files| files.checkpoint(ScanMode::Full).and_then(|_| files.guard(guarded)))
                 .await?;
             *lock(&self.watch.everyone) = everyone;
         }
@@ -139,7 +139,7 @@ impl Effects {
         let (synced, to) =
             files.with(move |files| Ok((files.sync(source), files.past_rewrites(from)))).await?;
         if to != from {
-            files.send(Load::Everything).await?;
+            files.send(SnapshotScope::Everything).await?;
         }
         *checked = to;
         synced
@@ -147,7 +147,7 @@ impl Effects {
 
     /// Checkpoints, rolls back what policy does not let stay, and tells each running call its share.
     /// With nobody to ask, what an `ask` rule names is rolled back too.
-    pub(crate) async fn settle(&self, look: Look, live: Live<'_>) -> Result<Option<Checked>> {
+    pub(crate) async fn settle(&self, look: ScanMode, live: Live<'_>) -> Result<Option<Checked>> {
         let (files, mut checked) = (&self.watch.files, self.watch.checked.lock().await);
         let from = *checked;
         let (mut to, changes, warning) = files
@@ -168,7 +168,7 @@ impl Effects {
                 lock(&self.watch.running).iter().filter_map(Weak::upgrade).collect();
             let doomed = self.condemn(unjudged, &causes, live, from, to).await?;
             if doomed.is_empty() {
-                files.send(Load::Checkpoints).await?;
+                files.send(SnapshotScope::Checkpoints).await?;
                 *checked = to;
                 let found = Checked { checkpoint: from + 1, through: to, files: labels(&staying) };
                 found.share_among(&causes);
@@ -215,7 +215,7 @@ impl Effects {
     }
 
     /// Settles and records changes that no call has claimed by ending.
-    pub(crate) async fn settle_strays(&self, look: Look, live: Live<'_>) -> Result<()> {
+    pub(crate) async fn settle_strays(&self, look: ScanMode, live: Live<'_>) -> Result<()> {
         let Some(checked) = self.settle(look, live).await? else { return Ok(()) };
         self.recorder
             .commit(move |writer| {

@@ -1,6 +1,6 @@
 //! The end of a call: its checkpoint, what the model is told, and the record of both.
 
-use glas_checkpoint::Look;
+use glas_checkpoint::ScanMode;
 use glas_core::Result;
 use glas_core::digest::Digest;
 use glas_core::journal::{CallStatus, ToolFinished};
@@ -39,8 +39,10 @@ impl Door {
         if ended.iter().any(|call| call.cleared.cause.mutates()) {
             self.effects.keep_planned().await?;
             self.workspace.pull().await?;
-            checked =
-                self.effects.settle(Look::Quickly, Some((&self.asker, &*self.workspace))).await?;
+            checked = self
+                .effects
+                .settle(ScanMode::Incremental, Some((&self.asker, &*self.workspace)))
+                .await?;
         }
         let (mut finished, mut records) = (Vec::new(), Vec::new());
         for (Ended { cleared, mut output, reported }, latency_ms) in

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use glas_checkpoint::{Load, Look, SessionFiles};
+use glas_checkpoint::{ScanMode, SessionFiles, SnapshotScope};
 use glas_core::evidence::{Changes, ExecutionEvidence, Outcome};
 use glas_core::journal::{CallStatus, ToolDecided, ToolFinished};
 use glas_core::session::SessionState;
 use glas_core::text::path_label;
 use glas_core::tool::ToolCall;
 use glas_core::{Code, Result, Timestamp};
-use glas_store::{Span, StoredRun};
+use glas_store::{CheckpointRange, StoredRun};
 
 use super::seal::seal;
 use crate::Gateway;
@@ -64,7 +64,8 @@ impl Closing {
     }
 
     async fn gather_changes(&mut self, ledger: &mut Ledger, completed: bool) -> Result<()> {
-        let (Some(effects), Some(Span { from, .. })) = (&self.effects, self.run.span) else {
+        let (Some(effects), Some(CheckpointRange { from, .. })) = (&self.effects, self.run.span)
+        else {
             return Ok(());
         };
         if !completed {
@@ -80,7 +81,7 @@ impl Closing {
             Ok((files.patch(from, to, own)?, files.commits(from, to), beside))
         };
         let (made, commits, beside) = effects.files().with(gather).await?;
-        self.run.span = Some(Span { from, to });
+        self.run.span = Some(CheckpointRange { from, to });
         if let Some(text) = made.text {
             self.gateway.store.put_patch(&self.recorder.run_id, &made.digest, text).await?;
         }
@@ -97,7 +98,7 @@ impl Closing {
         for other in &mut evidence.other_refs {
             self.recorder.masker.string(&mut other.title);
         }
-        effects.files().send(Load::Everything).await?;
+        effects.files().send(SnapshotScope::Everything).await?;
         let cache =
             self.gateway.cache(&self.gateway.stored_session(&self.run.session_id).await?.session);
         effects
@@ -131,11 +132,11 @@ impl Closing {
             return if self.recorder.is_subagent() {
                 Ok(())
             } else {
-                effects.settle_strays(Look::Everywhere, None).await
+                effects.settle_strays(ScanMode::Full, None).await
             };
         }
         effects.keep_planned().await?;
-        let checked = effects.settle(Look::Everywhere, None).await?;
+        let checked = effects.settle(ScanMode::Full, None).await?;
         let mut records = Vec::new();
         for (cause, record) in cut {
             let Found { checkpoint, files, .. } = cause.take_found();

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glas_checkpoint::Look;
+use glas_checkpoint::ScanMode;
 use glas_core::model::{ModelReply, ModelRequest};
 use glas_core::outside::OutsideContext;
 use glas_core::plan::{Decision, Part};
@@ -52,7 +52,7 @@ impl Context {
         }
         workspace.stop_processes().await?;
         workspace.pull().await?;
-        effects.settle_strays(Look::Everywhere, Some((asker, &**workspace))).await
+        effects.settle_strays(ScanMode::Full, Some((asker, &**workspace))).await
     }
 
     fn is_concurrent(&self, call: &ToolCall) -> bool {

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use glas_catalog::{Catalog, Resolved, UsedBackend};
-use glas_checkpoint::Look;
+use glas_checkpoint::ScanMode;
 use glas_core::actor::Caller;
 use glas_core::approval::ApprovalMode;
 use glas_core::digest::Digest;
@@ -115,7 +115,7 @@ impl Run {
         };
         door.workspace.stop_processes().await?;
         door.workspace.pull().await?;
-        door.effects.settle_strays(Look::Everywhere, Some((&door.asker, &*door.workspace))).await?;
+        door.effects.settle_strays(ScanMode::Full, Some((&door.asker, &*door.workspace))).await?;
         let spent = || Error::new(Code::CONFLICT, "the approval was already used");
         result.map(|result| result.text).ok_or_else(spent)
     }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use glas_catalog::{Resolved, WorkspaceAccess};
-use glas_checkpoint::{Layout, Load, Look, SessionFiles, Source, Wanted as WantedFiles};
+use glas_checkpoint::{FilesLayout, ScanMode, SessionFiles, SnapshotScope, Source, WantedFiles};
 use glas_core::evidence::{Enforcement, SourceEvidence};
 use glas_core::sandbox::SandboxRequest;
 use glas_core::text::path_label;
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result};
-use glas_store::Span;
+use glas_store::CheckpointRange;
 
 use super::{Run, Selection, remote};
 use crate::door::authority::Authority;
@@ -150,7 +150,7 @@ impl Run {
     async fn settle_in(&mut self, site: Site) -> Result<Site> {
         self.held.effects = Some(site.effects.clone());
         let from = site.effects.checked().await;
-        self.stored.span = Some(Span { from, to: from });
+        self.stored.span = Some(CheckpointRange { from, to: from });
         self.stored.evidence.source = self.source_evidence(&site).await?;
         let run = self.stored.clone();
         self.recorder.post(move |writer| {
@@ -217,7 +217,7 @@ impl Run {
                 SessionFiles::create(&folder, source, cache.as_ref().zip(earlier), guarded)
             };
             let files = Files::new(blocking(create).await?, self.gateway.blob_store(&session.id));
-            files.send(Load::Everything).await.map(|()| files)
+            files.send(SnapshotScope::Everything).await.map(|()| files)
         };
         Ok(tokio::join!(copy, self.create_sandbox(selection, layout)))
     }
@@ -260,7 +260,7 @@ impl Run {
         let (opened, source) = tokio::join!(open, source);
         let (files, (checked, has_checkout)) = opened?;
         let effects = Effects::new(Arc::clone(&self.recorder), files, authority, checked);
-        effects.settle_strays(Look::Quickly, None).await?;
+        effects.settle_strays(ScanMode::Incremental, None).await?;
         if let Some(source) = source.transpose().filter(|_| has_checkout) {
             self.follow_checkout(&effects, source).await?;
         }
@@ -270,14 +270,14 @@ impl Run {
     async fn sandbox_on(&self, selection: &Selection, effects: &Effects) -> Result<Sandbox> {
         let layout = if self.hides_files(&selection.resolved) {
             let files = self.gateway.folders.make_scratch(&self.recorder.run_id, "empty")?;
-            Layout { files, left_behind: Vec::new(), read_only: Vec::new() }
+            FilesLayout { files, left_behind: Vec::new(), read_only: Vec::new() }
         } else {
             effects.files().with(|files| Ok(files.layout())).await?
         };
         self.create_sandbox(selection, layout).await
     }
 
-    async fn create_sandbox(&self, selection: &Selection, layout: Layout) -> Result<Sandbox> {
+    async fn create_sandbox(&self, selection: &Selection, layout: FilesLayout) -> Result<Sandbox> {
         let Selection { resolved, secrets, installation, hidden } = selection;
         let (session, recorder) = (&self.session.session, &self.recorder);
         let mut request =

@@ -7,7 +7,7 @@ use futures_util::FutureExt as _;
 use futures_util::future::{BoxFuture, OptionFuture, Shared};
 use glas_core::session::SessionState;
 use glas_core::{Code, Error, Result};
-use glas_store::{Bell, Claim};
+use glas_store::{Claim, WakeUps};
 use tokio::sync::{oneshot, watch};
 
 use crate::Gateway;
@@ -19,14 +19,14 @@ const DRAIN_LOOK_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(super) enum Stop {
     /// The session's own, which any process can ring.
-    Bell { bell: Bell, lapsed: Shared<BoxFuture<'static, Error>> },
+    Bell { bell: WakeUps, lapsed: Shared<BoxFuture<'static, Error>> },
     /// A subagent hears its parent's rings, and stops when its parent no longer waits for it.
     Parent { abandoned: oneshot::Receiver<()>, wakes: watch::Receiver<()> },
 }
 
 impl Stop {
     pub(super) fn of(claim: &Claim) -> Result<Self> {
-        Ok(Self::Bell { bell: claim.bell()?, lapsed: claim.lapsed().boxed().shared() })
+        Ok(Self::Bell { bell: claim.wake_ups()?, lapsed: claim.lapsed().boxed().shared() })
     }
 
     /// Passes each ring on to `wake`, and returns when the run is to stop.
@@ -73,7 +73,7 @@ impl Stop {
 
     async fn rung(&mut self) -> Result<()> {
         match self {
-            Self::Bell { bell, .. } => bell.rung().await,
+            Self::Bell { bell, .. } => bell.wait().await,
             Self::Parent { abandoned, wakes } => tokio::select! {
                 biased;
                 _ = abandoned => Err(Error::new(Code::CANCELLED, "its parent run has stopped")),

@@ -11,10 +11,10 @@ async fn a_claim_has_one_owner_who_can_be_rung_and_leaves_no_file(site: Site) {
     assert!(other.try_claim("a").await.unwrap().is_none());
     assert!(other.try_claim("b").await.unwrap().is_some());
 
-    let mut bell = claim.bell().unwrap();
+    let mut bell = claim.wake_ups().unwrap();
     for _ in 0..3 {
-        other.ring("a");
-        tokio::time::timeout(LONG, bell.rung()).await.unwrap().unwrap();
+        other.wake_owner("a");
+        tokio::time::timeout(LONG, bell.wait()).await.unwrap().unwrap();
     }
     drop(claim);
     one.close().await;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use glas_checkpoint::Look;
+use glas_checkpoint::ScanMode;
 use glas_core::event::Event;
 use glas_core::outside::{OutsideContext, Relay};
 use glas_core::tool::{ToolCall, ToolResult};
@@ -83,7 +83,7 @@ impl OutsideContext for Outside {
         self.door.workspace.pull().await?;
         self.door
             .effects
-            .settle_strays(Look::Quickly, Some((&self.door.asker, &*self.door.workspace)))
+            .settle_strays(ScanMode::Incremental, Some((&self.door.asker, &*self.door.workspace)))
             .await
     }
 }
