@@ -13,17 +13,22 @@ const EXTENSION_FOLDERS: [&str; 4] = ["glas-channels", "glas-reins", "glas-sandb
 const PUBLIC: [&str; 5] =
     ["glas-conversation", "glas-core", "glas-http", "glas-print", "glas-workspace"];
 const SELECTS_EXTENSIONS: &str = "glas-cli";
+const GATEWAY: &str = "glas-gateway";
+/// These must be built and tested without a gateway.
+const BELOW_THE_GATEWAY: [&str; 2] = ["glas-enforce", "glas-journal"];
 
 struct Crate {
     name: String,
     is_extension: bool,
     /// The workspace's crates that it needs outside its tests.
     dependencies: Vec<String>,
+    /// Those that its tests need as well.
+    dev_dependencies: Vec<String>,
 }
 
 pub(super) fn faults() -> Result<Vec<String>> {
     let crates = crates(&metadata()?).context("cannot read cargo's metadata")?;
-    let mut faults = dependency_faults(&crates);
+    let mut faults = [dependency_faults(&crates), gateway_faults(&crates)].concat();
     for file in files_below(&root().join("glas-core/gateway/src"))? {
         let source = fs_err::read_to_string(&file)?;
         let file = file.strip_prefix(root())?.display();
@@ -37,11 +42,13 @@ fn crates(metadata: &Value) -> Option<Vec<Crate>> {
     let packages = metadata["packages"].as_array()?.iter().map(|package| {
         let manifest = Path::new(package["manifest_path"].as_str()?).strip_prefix(root()).ok()?;
         let dependencies = package["dependencies"].as_array()?.iter();
-        let ours = dependencies.filter(|entry| entry["path"].is_string() && entry["kind"] != "dev");
+        let ours = dependencies.filter(|entry| entry["path"].is_string());
+        let (dev, normal): (Vec<_>, Vec<_>) = ours.partition(|entry| entry["kind"] == "dev");
         Some(Crate {
             name: name(package)?,
             is_extension: EXTENSION_FOLDERS.iter().any(|folder| manifest.starts_with(folder)),
-            dependencies: ours.map(name).collect::<Option<_>>()?,
+            dependencies: normal.into_iter().map(name).collect::<Option<_>>()?,
+            dev_dependencies: dev.into_iter().map(name).collect::<Option<_>>()?,
         })
     });
     packages.collect()
@@ -65,6 +72,25 @@ fn dependency_faults(crates: &[Crate]) -> Vec<String> {
         }
     }
     faults
+}
+
+/// The crates below the gateway that reach it, in their code or their tests, by any path.
+fn gateway_faults(crates: &[Crate]) -> Vec<String> {
+    let below = crates.iter().filter(|found| BELOW_THE_GATEWAY.contains(&found.name.as_str()));
+    let faults = below.flat_map(|user| {
+        let direct = user.dependencies.iter().chain(&user.dev_dependencies);
+        direct.filter(|used| brings_gateway(crates, used)).map(|used| {
+            format!("{} depends on {used}, but must be built without {GATEWAY}", user.name)
+        })
+    });
+    faults.collect()
+}
+
+/// The recursion ends because cargo allows no cycle outside of tests.
+fn brings_gateway(crates: &[Crate], name: &str) -> bool {
+    let found = crates.iter().filter(|found| found.name == name);
+    name == GATEWAY
+        || found.flat_map(|found| &found.dependencies).any(|used| brings_gateway(crates, used))
 }
 
 /// The extensions that `source` names by crate or, for reins and sandboxes, by quoted id. The ids
@@ -91,7 +117,13 @@ mod tests {
         };
         let tool = [("glas-core", None), ("glas-store", None), ("glas-sandbox-ssh", Some("dev"))];
         let packages = [
-            package("glas-cli", "glas-cli", &[("glas-sandbox-ssh", None)]),
+            package("glas-cli", "glas-cli", &[("glas-sandbox-ssh", None), ("glas-gateway", None)]),
+            package(
+                "glas-enforce",
+                "glas-core/enforce",
+                &[("glas-cli", Some("dev")), ("glas-core", None)],
+            ),
+            package("glas-journal", "glas-core/journal", &[("glas-gateway", None)]),
             package("glas-gateway", "glas-core/gateway", &[("glas-tool-web", None)]),
             package("glas-sandbox-ssh", "glas-sandbox/ssh", &[("glas-workspace", None)]),
             package("glas-tool-web", "glas-tools/web", &tool),
@@ -106,6 +138,17 @@ mod tests {
             [
                 "glas-gateway depends on glas-tool-web, but only glas-cli selects extensions",
                 "glas-tool-web depends on glas-store, but an extension uses only glas-conversation, glas-core, glas-http, glas-print, glas-workspace",
+            ]
+        );
+    }
+
+    #[test]
+    fn nothing_below_the_gateway_reaches_it() {
+        assert_eq!(
+            gateway_faults(&workspace()),
+            [
+                "glas-enforce depends on glas-cli, but must be built without glas-gateway",
+                "glas-journal depends on glas-gateway, but must be built without glas-gateway",
             ]
         );
     }
