@@ -6,13 +6,22 @@ use std::process::Command;
 use anyhow::{Context as _, Result};
 use serde_json::Value;
 
-use crate::{heading, output, root, run};
+use crate::{features, heading, output, root, run};
 
-/// How a task and the binary beside it are compiled.
+/// Names the binary to the end-to-end tests, which otherwise build it themselves.
+pub const BINARY_VARIABLE: &str = "GLAS_TEST_BINARY";
+
+/// The one feature that the quick build lacks. Its dependencies take minutes to compile, and all
+/// of its tests need a Temporal server.
+pub const SLOW_FEATURE: &str = "channel-temporal";
+
+/// Which features are on, and whether the code is optimised.
 #[derive(Clone, Copy)]
 pub enum Profile {
     Dev,
-    /// With every feature, as the tests are.
+    /// With every feature but [`SLOW_FEATURE`], as the quick tests are.
+    Quick,
+    /// With every feature, as the large tests are.
     Complete,
     Release,
     /// Optimised, with every feature, as the packages are.
@@ -20,44 +29,74 @@ pub enum Profile {
 }
 
 /// A program that cargo built.
-pub(crate) struct Built {
-    pub program: PathBuf,
+pub(crate) struct Executable {
+    pub path: PathBuf,
     /// The folder of its crate.
     pub package: PathBuf,
+    /// The name of its cargo target.
+    pub target: String,
     pub is_test: bool,
 }
 
-/// Builds `glas-harness` and a program of `xtask/tasks/`, and runs the latter with the former's
-/// path and `arguments`.
+/// A subcommand that selects every crate of the workspace.
 ///
-/// The tasks are cargo examples, selected from the whole workspace. That gives their dependencies
-/// the features that `cargo test --workspace` does, and keeps them out of `cargo xtask` itself.
+/// Cargo takes a dependency's features from all selected crates, even from one that it does not
+/// compile. So the quick and the complete build share their dependencies, and the quick one skips
+/// the slow crate as long as no selected target needs it.
+pub(crate) fn on_workspace(subcommand: &str, profile: Profile) -> Result<Command> {
+    let mut command = cargo(subcommand);
+    command.args(["--workspace", "--locked"]);
+    match profile {
+        Profile::Dev => &mut command,
+        Profile::Quick => {
+            let quick = features::all()?.into_iter().filter(|(name, _)| name != SLOW_FEATURE);
+            command.args(quick.map(|(name, _)| format!("--features=glas-cli/{name}")))
+        }
+        Profile::Complete => command.arg("--all-features"),
+        Profile::Release => command.arg("--release"),
+        Profile::Shipped => command.args(["--release", "--all-features"]),
+    };
+    Ok(command)
+}
+
+/// Brings `glas-harness` up to date, and returns its path.
+pub fn build_binary(profile: Profile) -> Result<PathBuf> {
+    find(&build_with_example("empty", profile)?, "glas-harness")
+}
+
+/// Builds `glas-harness` and a program of `xtask/tasks/`, and runs the latter with the former's
+/// path and `arguments`. The tasks are cargo examples, which keeps their dependencies out of
+/// `cargo xtask` itself.
 pub fn run_task(task: &str, profile: Profile, arguments: &[&str]) -> Result<()> {
     heading(&format!("Building glas-harness and the {task} task"));
-    let mut command = cargo("build");
-    command.args(["--workspace", "--locked", "--bin", "glas-harness", "--example", task]);
-    command.args(match profile {
-        Profile::Dev => &[][..],
-        Profile::Complete => &["--all-features"],
-        Profile::Release => &["--release"],
-        Profile::Shipped => &["--release", "--all-features"],
-    });
-    let built = programs(&mut command)?;
-    let find = |name: &str| {
-        let found = built.iter().map(|built| &built.program).find(|path| path.ends_with(name));
-        found.with_context(|| format!("cargo did not build {name}"))
-    };
-    run(Command::new(find(task)?).arg(find("glas-harness")?).args(arguments))
+    let built = build_with_example(task, profile)?;
+    run(Command::new(find(&built, task)?).arg(find(&built, "glas-harness")?).args(arguments))
+}
+
+/// Selecting an example makes cargo count the features of dev-dependencies, as `cargo test` does.
+/// Without one, it would compile many dependencies a second time with fewer features.
+fn build_with_example(example: &str, profile: Profile) -> Result<Vec<Executable>> {
+    let mut build = on_workspace("build", profile)?;
+    executables(build.args(["--bin", "glas-harness", "--example", example]))
+}
+
+/// The path of the program, other than a test, that was built from `target`.
+pub(crate) fn find(built: &[Executable], target: &str) -> Result<PathBuf> {
+    let found = built.iter().find(|built| built.target == target && !built.is_test);
+    Ok(found.with_context(|| format!("cargo did not build {target}"))?.path.clone())
 }
 
 /// A subcommand of the cargo that started us, in the checkout.
 pub fn cargo(subcommand: &str) -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.current_dir(root()).arg(subcommand);
-    // `cargo run` sets these, and build scripts that watch them would run again.
+    // `cargo run` and `cargo test` set these, and build scripts that watch them would run again.
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();
-        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+        if text.starts_with("CARGO_PKG_")
+            || text.starts_with("CARGO_MANIFEST_")
+            || text == "OUT_DIR"
+        {
             cargo.env_remove(&name);
         }
     }
@@ -70,14 +109,15 @@ pub(crate) fn metadata() -> Result<Value> {
 }
 
 /// Runs a build, and lists the programs that it made.
-pub(crate) fn programs(command: &mut Command) -> Result<Vec<Built>> {
+pub(crate) fn executables(command: &mut Command) -> Result<Vec<Executable>> {
     let messages = output(command.arg("--message-format=json-render-diagnostics"))?;
     let built = messages.lines().filter_map(|line| {
         let message: Value = serde_json::from_str(line).ok()?;
         let path = |key| message.get(key)?.as_str().map(PathBuf::from);
-        Some(Built {
-            program: path("executable")?,
+        Some(Executable {
+            path: path("executable")?,
             package: path("manifest_path")?.parent()?.to_owned(),
+            target: message.pointer("/target/name")?.as_str()?.to_owned(),
             is_test: message.pointer("/profile/test")?.as_bool()?,
         })
     });

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
 
-use crate::cargo::{cargo, programs};
+use crate::cargo::{cargo, executables};
 use crate::{heading, output, run};
 
 const COVERAGE: &str = "--cfg fuzzing -Cpasses=sancov-module \
@@ -24,8 +24,8 @@ pub fn run_for(seconds: u32, targets: &[&str]) -> Result<()> {
     // With a target named, build scripts are not instrumented.
     cargo.args(["--locked", "--package=xtask", "--example=fuzz", "--target=host-tuple"]);
     cargo.env("RUSTFLAGS", COVERAGE).env("CARGO_PROFILE_DEV_OPT_LEVEL", "1");
-    let built = programs(cargo.env("CARGO_INCREMENTAL", "0"))?;
-    let fuzzer = built.iter().map(|built| &built.program).find(|path| path.ends_with("fuzz"));
+    let built = executables(cargo.env("CARGO_INCREMENTAL", "0"))?;
+    let fuzzer = built.iter().map(|built| &built.path).find(|path| path.ends_with("fuzz"));
     let fuzzer = fuzzer.context("cargo did not build the fuzzer")?;
     let known = output(&mut Command::new(fuzzer))?;
     let targets = if targets.is_empty() { known.lines().collect() } else { targets.to_vec() };

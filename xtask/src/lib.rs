@@ -11,6 +11,8 @@ mod ordinary_user;
 pub mod provision;
 mod release;
 pub mod scratch;
+mod scripts;
+mod suite;
 pub mod test;
 pub mod tidy;
 
@@ -19,15 +21,15 @@ use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context as _, Result, ensure};
 
-/// The crates whose API is a promise, and their folders.
-pub const PUBLIC_CRATES: [(&str, &str); 7] = [
-    ("glas-cli", "glas-cli"),
-    ("glas-conversation", "glas-core/conversation"),
-    ("glas-core", "glas-core"),
-    ("glas-http", "glas-core/http"),
-    ("glas-print", "glas-core/print"),
-    ("glas-testkit", "glas-core/testkit"),
-    ("glas-workspace", "glas-core/workspace"),
+/// The crates that the user docs tell programs to depend on.
+const PUBLIC_CRATES: [&str; 7] = [
+    "glas-cli",
+    "glas-conversation",
+    "glas-core",
+    "glas-http",
+    "glas-print",
+    "glas-testkit",
+    "glas-workspace",
 ];
 
 /// The one extension that builds on another.
@@ -88,6 +90,11 @@ pub fn project_files(pattern: &str) -> Result<Vec<PathBuf>> {
     let listed = output(git.arg(pattern))?;
     let files = listed.split_terminator('\0').map(|file| root().join(file));
     Ok(files.filter(|file| file.exists()).collect())
+}
+
+/// Whether a file of the checkout is below a folder named `tests`.
+fn is_test_file(file: &Path) -> bool {
+    file.strip_prefix(root()).unwrap_or(file).iter().any(|name| name == "tests")
 }
 
 /// Removes a folder that may not be there.

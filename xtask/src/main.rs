@@ -9,14 +9,15 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   demo [--scripted]   Install a small model, and show a governed run of it
-  test [STEP]...      Install what the tests need, and run every check or only those named
+  test [STEP]...      Run format, lints and the quick tests, or only the steps named
+    --all               and the real agents, browser, mail, databases and model (installs 3 GB)
   bench [ROW]...      Measure the release binary against its baselines; docs/performance.md has the rows
     --peers             the rows that compare it with other agents
     --fleet             the rows for PostgreSQL and Temporal
   dist                Build an archive and a Debian package, and try both
   fuzz SECONDS [TARGET]...   Fuzz each parser, or those named, for that long
   codegen [--check]   Write the schemas, the registry and the references, or check them
-  tidy                Check the dependencies between crates and the docs' links and examples
+  tidy                Check the layout of the code, and the docs' links and examples
   new KIND NAME       Write a working channel, tool, rein, sandbox, memory or binary, with its tests
     --path DIR          in this new folder, and not in the workspace
     --git URL           which takes Glas from there, and not from this checkout

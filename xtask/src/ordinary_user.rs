@@ -5,10 +5,11 @@ use std::os::unix::fs::{PermissionsExt as _, chown};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 
 use crate::provision::Tools;
-use crate::{cargo, is_root, root, run};
+use crate::suite::Suite;
+use crate::{is_root, root};
 
 const NOBODY: u32 = 65534;
 /// Programs that the tests start, and that may be installed under root's home.
@@ -24,13 +25,19 @@ enum Mount {
     Show,
 }
 
-/// Runs each test program that `suite` builds. Documentation tests are not among them.
-pub(crate) fn run_tests(suite: &mut Command, tools: &Tools) -> Result<()> {
+/// Runs the quick tests and then the large ones. Documentation tests are not among them.
+pub(crate) fn run_tests(tools: &Tools) -> Result<()> {
     if !is_root()? {
-        eprintln!("This is an ordinary user already, so the `tests` step covers it.");
+        eprintln!("This is an ordinary user already, so the other steps cover it.");
         return Ok(());
     }
-    let built = cargo::programs(suite.arg("--no-run"))?;
+    let quick = run_suite(&Suite::quick()?, tools);
+    let large = run_suite(&Suite::large()?, tools);
+    quick.and(large)
+}
+
+fn run_suite(suite: &Suite, tools: &Tools) -> Result<()> {
+    eprintln!("Testing as uid {NOBODY}");
     let roots_home = std::env::home_dir().context("root has no home folder")?;
     let rust_homes =
         [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")].map(|(name, folder)| {
@@ -39,7 +46,7 @@ pub(crate) fn run_tests(suite: &mut Command, tools: &Tools) -> Result<()> {
 
     let mut needed = vec![root().to_owned(), tools.folder().to_owned()];
     needed.extend(rust_homes.iter().map(|(_, folder)| folder.clone()));
-    needed.extend(built.iter().map(|built| built.program.clone()));
+    needed.extend(suite.programs().map(Path::to_owned));
     let programs = PROGRAMS.iter().filter_map(|program| which::which(program).ok());
     for program in programs.chain([tools.python(), tools.llama_server()]) {
         let spellings = [fs_err::canonicalize(&program)?, program];
@@ -49,27 +56,12 @@ pub(crate) fn run_tests(suite: &mut Command, tools: &Tools) -> Result<()> {
     chown(home.path(), Some(NOBODY), Some(NOBODY))?;
     let mounts = mounts(&needed)?;
 
-    let mut failed = Vec::new();
-    for test in built.iter().filter(|built| built.is_test) {
-        let package = test.package.strip_prefix(root())?.display().to_string();
-        eprintln!("Testing {package} as uid {NOBODY}");
+    suite.run(tools, |program| {
         let mut command = as_nobody(&mounts);
+        command.arg(program).envs(rust_homes.clone());
+        command.env("HOME", home.path()).env("INSTA_UPDATE", "no");
         command
-            .args([test.program.as_os_str(), "--quiet".as_ref()])
-            .current_dir(&test.package)
-            .envs(rust_homes.clone())
-            .envs([crate::test::threads()?])
-            .env("HOME", home.path())
-            .env("CARGO_MANIFEST_DIR", &test.package)
-            .env("INSTA_WORKSPACE_ROOT", root())
-            .env("INSTA_UPDATE", "no")
-            .env(Tools::VARIABLE, tools.folder());
-        if run(&mut command).is_err() {
-            failed.push(package);
-        }
-    }
-    ensure!(failed.is_empty(), "tests failed as uid {NOBODY} in {}", failed.join(", "));
-    Ok(())
+    })
 }
 
 /// The start of a command line that runs a program as [`NOBODY`], in a mount namespace of its own.
@@ -123,8 +115,8 @@ mod tests {
 
     #[test]
     fn a_closed_folder_shows_only_what_is_needed() {
-        let site = tempfile::tempdir().unwrap();
-        let site = site.path().canonicalize().unwrap();
+        let top = tempfile::tempdir().unwrap();
+        let top = top.path().canonicalize().unwrap();
         for (folder, mode) in [
             ("home", 0o700),
             ("home/tools", 0o755),
@@ -132,15 +124,15 @@ mod tests {
             ("clone", 0o700),
             ("clone/src", 0o755),
         ] {
-            std::fs::create_dir(site.join(folder)).unwrap();
-            std::fs::set_permissions(site.join(folder), std::fs::Permissions::from_mode(mode))
+            std::fs::create_dir(top.join(folder)).unwrap();
+            std::fs::set_permissions(top.join(folder), std::fs::Permissions::from_mode(mode))
                 .unwrap();
         }
-        let mounts = mounts(&["home/tools", "home/absent", "clone"].map(|path| site.join(path)));
+        let mounts = mounts(&["home/tools", "home/absent", "clone"].map(|path| top.join(path)));
         let mounts = mounts.unwrap();
         let inside: Vec<_> = mounts
             .iter()
-            .filter_map(|(path, mount)| Some((path.strip_prefix(&site).ok()?.to_str()?, mount)))
+            .filter_map(|(path, mount)| Some((path.strip_prefix(&top).ok()?.to_str()?, mount)))
             .filter(|(path, _)| !path.is_empty())
             .collect();
         let (cover, show) = (&Mount::Cover, &Mount::Show);

@@ -9,6 +9,7 @@ mod npm;
 mod postgres;
 mod program;
 mod python;
+mod services;
 mod system;
 
 use std::path::{Path, PathBuf};
@@ -30,12 +31,14 @@ pub enum Purpose {
     Packages,
     /// Runs of the real model, if llama.cpp can be had.
     Demo,
+    /// The checks that need only small programs.
+    QuickChecks,
     /// Every check.
-    Test,
+    AllChecks,
 }
 
 /// What an install left.
-pub struct Installed {
+pub struct Provisioned {
     pub tools: Tools,
     /// Whether llama.cpp and the model are ready.
     pub has_model: bool,
@@ -103,19 +106,19 @@ impl<'a> Install<'a> {
 }
 
 /// Installs whatever `purpose` needs and this machine lacks.
-pub fn install(purpose: Purpose) -> Result<Installed> {
+pub fn install(purpose: Purpose) -> Result<Provisioned> {
     let tools = Tools::locate()?;
     let _lock = tools.lock()?;
     // The demo can do without llama.cpp, and then has no use for the model.
     let without_llama = |error: anyhow::Error| {
         let error = anyhow::anyhow!("{error:#}\n{}", llama::HOW_TO_GET);
-        if purpose == Purpose::Test {
+        if purpose == Purpose::AllChecks {
             return Err(error);
         }
         eprintln!("\n{error}\nGoing on with the scripted model.");
         Ok(false)
     };
-    let wants_model = matches!(purpose, Purpose::Demo | Purpose::Test);
+    let wants_model = matches!(purpose, Purpose::Demo | Purpose::AllChecks);
     let (llama, mut has_model) = match wants_model.then(|| llama::plan(&tools)) {
         None => (None, false),
         Some(Ok(install)) => (install, true),
@@ -123,7 +126,11 @@ pub fn install(purpose: Purpose) -> Result<Installed> {
     };
     let model = has_model.then(|| model::plan(&tools)).flatten();
     let (packages, requirements): (&[_], &[_]) = match purpose {
-        Purpose::Test => (&system::FOR_TESTS, &[python::CONVERTER, python::CHECKS]),
+        Purpose::QuickChecks => (&system::FOR_QUICK_CHECKS, &[python::QUICK_CHECKS]),
+        Purpose::AllChecks => (
+            &system::FOR_ALL_CHECKS,
+            &[python::CONVERTER, python::QUICK_CHECKS, python::LARGE_TESTS],
+        ),
         Purpose::Agents | Purpose::Peers => (&system::FOR_AGENTS, &[]),
         Purpose::Packages => (&system::FOR_PACKAGES, &[]),
         _ if model.is_some() => (&system::FOR_CONVERTER, &[python::CONVERTER]),
@@ -132,15 +139,15 @@ pub fn install(purpose: Purpose) -> Result<Installed> {
     let system = system::plan(packages)?;
     let python = python::plan(&tools, "venv", requirements)?;
     let sets: &[_] = match purpose {
-        Purpose::Test => {
+        Purpose::AllChecks => {
             &[npm::AGENTS, npm::BROWSER, npm::MCP, npm::CONFORMANCE, npm::SLACK, npm::TELEGRAM]
         }
         Purpose::Agents => &[npm::AGENTS],
         Purpose::Peers => &[npm::AGENTS, npm::OPENCLAW],
-        Purpose::Sandbox | Purpose::Packages | Purpose::Demo => &[],
+        Purpose::Sandbox | Purpose::Packages | Purpose::Demo | Purpose::QuickChecks => &[],
     };
     let mut programs: Vec<_> = sets.iter().filter_map(|set| npm::plan(&tools, *set)).collect();
-    if purpose == Purpose::Test {
+    if purpose == Purpose::AllChecks {
         let wanted = [&program::NODE, &program::MAILPIT, &program::CARGO_DENY];
         programs.extend(wanted.into_iter().filter_map(|one| program::plan(&tools, one)));
     }
@@ -148,7 +155,7 @@ pub fn install(purpose: Purpose) -> Result<Installed> {
         programs.extend(program::plan(&tools, &program::NODE));
         programs.extend(python::plan(&tools, "hermes", &[python::HERMES])?);
     }
-    if matches!(purpose, Purpose::Test | Purpose::Agents | Purpose::Peers) {
+    if matches!(purpose, Purpose::AllChecks | Purpose::Agents | Purpose::Peers) {
         programs.extend(program::plan(&tools, &program::TEMPORAL));
         programs.extend(postgres::plan(&tools));
     }
@@ -167,12 +174,24 @@ pub fn install(purpose: Purpose) -> Result<Installed> {
     if let Some(Err(error)) = llama.map(Install::perform) {
         has_model = without_llama(error)?;
     }
-    if has_model {
-        [python, model].into_iter().flatten().try_for_each(Install::perform)?;
-    } else {
-        drop((python, model));
-    }
-    Ok(Installed { tools, has_model })
+    // The demo wants Python only in order to convert the model.
+    python.filter(|_| has_model || purpose != Purpose::Demo).map_or(Ok(()), Install::perform)?;
+    model.filter(|_| has_model).map_or(Ok(()), Install::perform)?;
+    Ok(Provisioned { tools, has_model })
+}
+
+/// Installs ESLint and TypeScript if they are missing, and returns their `node_modules`.
+pub(crate) fn javascript_checkers(tools: &Tools) -> Result<PathBuf> {
+    let _lock = tools.lock()?;
+    npm::plan(tools, npm::CHECKERS).map_or(Ok(()), Install::perform)?;
+    Ok(tools.folder().join(npm::CHECKERS.0).join("node_modules"))
+}
+
+/// Installs `shellcheck` if it is missing, and returns its path.
+pub(crate) fn shellcheck(tools: &Tools) -> Result<PathBuf> {
+    let _lock = tools.lock()?;
+    program::plan(tools, &program::SHELLCHECK).map_or(Ok(()), Install::perform)?;
+    Ok(tools.folder().join("shellcheck/bin/shellcheck"))
 }
 
 /// Makes `prefix` a folder whose `bin/NAME` leads to a program that is installed elsewhere.

@@ -17,6 +17,7 @@ pub(crate) fn check(tools: &Tools) -> Result<()> {
     run(deny.args(["--config", ".cargo/deny.toml"]).current_dir(root()))?;
     let mut package = cargo("package");
     package.args(["--workspace", "--exclude=xtask", "--exclude=glas-counterparts"]);
+    package.arg("--exclude=glas-testbed");
     run(package.args(["--locked", "--no-verify", "--allow-dirty", "--quiet"]))?;
     cargo::run_task("dist", Profile::Complete, &[])
 }

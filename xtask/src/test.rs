@@ -1,65 +1,66 @@
-//! `cargo xtask test`: every check that a change must pass, the quick ones first.
+//! `cargo xtask test`: the quick check, and with `--all` everything that a change must pass.
 
-use std::ffi::OsString;
 use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::cargo::{self, Profile, cargo};
+use crate::cargo::{self, Profile, cargo, on_workspace};
 use crate::provision::{self, Purpose, Tools};
+use crate::suite::Suite;
 use crate::{
-    PUBLIC_CRATES, features, heading, kit, ordinary_user, project_files, release, root, tidy,
+    PUBLIC_CRATES, features, heading, kit, ordinary_user, project_files, release, root, scripts,
+    tidy,
 };
 
 type Step = (&'static str, fn(&Tools) -> Result<()>);
 
-const STEPS: [Step; 12] = [
+/// These need only small programs, and all that they compile has one set of features.
+const QUICK_STEPS: [Step; 8] = [
     ("format", |_| {
         let templates = project_files("xtask/templates/*.rs")?;
         crate::run(cargo("fmt").args(["--all", "--check", "--"]).args(templates))
     }),
     ("python", python),
+    ("scripts", scripts::check),
     ("tidy", |_| tidy::run()),
-    ("clippy", |_| {
-        let everything = ["--workspace", "--locked", "--all-features", "--all-targets"];
-        crate::run(cargo("clippy").args(everything).args(["--", "-D", "warnings"]))
-    }),
+    // `--lib` would select the slow crate. The others are linted because these targets need them.
+    ("clippy", |_| clippy(Profile::Quick, &["--bins", "--tests", "--examples"])),
+    ("codegen", |_| cargo::run_task("codegen", Profile::Quick, &["--check-linked"])),
+    ("tests", quick_tests),
+    ("fuzz-seeds", |_| cargo::run_task("fuzz", Profile::Quick, &[])),
+];
+
+/// What `--all` adds.
+const FURTHER_STEPS: [Step; 8] = [
+    ("clippy-all", |_| clippy(Profile::Complete, &["--lib", "--test", "large"])),
     ("rustdoc", |_| {
         let mut doc = cargo("doc");
         doc.args(["--locked", "--no-deps", "--lib"])
-            .args(PUBLIC_CRATES.map(|(name, _)| format!("--package={name}")));
+            .args(PUBLIC_CRATES.map(|name| format!("--package={name}")));
         crate::run(doc.env("RUSTDOCFLAGS", "-D warnings"))
     }),
     ("features", |_| features::check()),
-    ("codegen", |_| cargo::run_task("codegen", Profile::Complete, &["--check"])),
-    ("tests", |tools| {
-        let variables = [(Tools::VARIABLE, tools.folder().into()), threads()?];
-        crate::run(suite().arg("--no-fail-fast").envs(variables))
-    }),
-    ("ordinary-user", |tools| ordinary_user::run_tests(&mut suite(), tools)),
-    ("fuzz-seeds", |_| cargo::run_task("fuzz", Profile::Complete, &[])),
+    ("codegen-all", |_| cargo::run_task("codegen", Profile::Complete, &["--check"])),
+    ("large-tests", |tools| Suite::large()?.run(tools, |program| Command::new(program))),
+    ("ordinary-user", ordinary_user::run_tests),
     ("release", release::check),
     ("kit", |_| kit::test()),
 ];
 
-/// Runs the steps that were chosen, or all. One that fails does not stop the others.
-pub fn run(chosen: &[&str]) -> Result<()> {
-    let names = STEPS.map(|(name, _)| name);
-    if let Some(unknown) = chosen.iter().find(|name| !names.contains(name)) {
-        bail!("there is no step `{unknown}`; the steps are {}", names.join(", "));
-    }
-    let tools = provision::install(Purpose::Test)?.tools;
+/// Runs the steps that `arguments` choose. One that fails does not stop the others.
+pub fn run(arguments: &[&str]) -> Result<()> {
+    let (steps, purpose) = choose(arguments)?;
+    let tools = provision::install(purpose)?.tools;
     let mut failed = Vec::new();
-    for (name, step) in STEPS.iter().filter(|(name, _)| chosen.is_empty() || chosen.contains(name))
-    {
+    for (name, step) in steps {
         heading(name);
         let started = Instant::now();
         match step(&tools) {
             Ok(()) => eprintln!("{name}: done in {:.0} s", started.elapsed().as_secs_f64()),
             Err(error) => {
                 eprintln!("{name}: {error:#}");
-                failed.push(*name);
+                failed.push(name);
             }
         }
     }
@@ -69,28 +70,53 @@ pub fn run(chosen: &[&str]) -> Result<()> {
         failed.join(" ")
     );
     heading("Every step passed");
+    if arguments.is_empty() {
+        eprintln!("`cargo xtask test --all` adds the checks that need large programs.");
+    }
     Ok(())
 }
 
-fn suite() -> Command {
-    let mut suite = cargo("test");
-    suite.args(["--workspace", "--locked", "--all-features"]);
-    suite
+/// The steps to run, and what must be installed for them.
+fn choose(arguments: &[&str]) -> Result<(Vec<Step>, Purpose)> {
+    let mut steps = [QUICK_STEPS.as_slice(), &FURTHER_STEPS].concat();
+    let names: Vec<_> = steps.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = arguments.iter().find(|word| **word != "--all" && !names.contains(word))
+    {
+        bail!("there is no step `{unknown}`; give `--all`, or some of {}", names.join(", "));
+    }
+    let is_quick = |name: &str| QUICK_STEPS.iter().any(|(quick, _)| *quick == name);
+    steps.retain(|(name, _)| match arguments {
+        [] => is_quick(name),
+        _ => arguments.contains(&"--all") || arguments.contains(name),
+    });
+    let only_quick = steps.iter().all(|(name, _)| is_quick(name));
+    Ok((steps, if only_quick { Purpose::QuickChecks } else { Purpose::AllChecks }))
 }
 
-/// One more than there are cores, since tests often wait for another process.
-pub(crate) fn threads() -> Result<(&'static str, OsString)> {
-    let (name, cores) = ("RUST_TEST_THREADS", std::thread::available_parallelism()?.get());
-    Ok((name, std::env::var_os(name).unwrap_or_else(|| (cores + 1).to_string().into())))
+fn clippy(profile: Profile, targets: &[&str]) -> Result<()> {
+    crate::run(on_workspace("clippy", profile)?.args(targets).args(["--", "-D", "warnings"]))
+}
+
+fn quick_tests(tools: &Tools) -> Result<()> {
+    let programs = Suite::quick()?.run(tools, |program| Command::new(program));
+    // Only a documentation test has a file's name in its own. `--doc` would compile the slow crate.
+    let mut documentation = on_workspace("test", Profile::Quick)?;
+    let report = documentation.args(["--quiet", "--no-fail-fast", "--", ".rs"]).output()?;
+    let (stdout, stderr) =
+        (String::from_utf8_lossy(&report.stdout), String::from_utf8_lossy(&report.stderr));
+    let results = stdout.lines().filter_map(|line| line.strip_prefix("test result: ok. "));
+    let passed: usize =
+        results.filter_map(|line| line.split(' ').next()?.parse::<usize>().ok()).sum();
+    ensure!(report.status.success() && passed > 0, "documentation tests failed:\n{stdout}{stderr}");
+    eprintln!("documentation: ok. {passed} passed");
+    programs
 }
 
 fn python(tools: &Tools) -> Result<()> {
     let files = project_files("*.py")?;
     // Tests need no annotations.
     let mut source = files.clone();
-    source.retain(|file| {
-        !file.strip_prefix(root()).unwrap_or(file).iter().any(|name| name == "tests")
-    });
+    source.retain(|file| !crate::is_test_file(file));
     for (arguments, files) in [
         (&["ruff", "format", "--check"][..], &files),
         (&["ruff", "check"], &files),
@@ -100,4 +126,22 @@ fn python(tools: &Tools) -> Result<()> {
         crate::run(python.current_dir(root()).arg("-m").args(arguments).args(files))?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn large_programs_are_installed_only_for_a_step_that_all_adds() {
+        let chosen = |arguments: &[&str]| {
+            let (steps, purpose) = choose(arguments).unwrap();
+            (steps.len(), purpose == Purpose::AllChecks)
+        };
+        assert_eq!(chosen(&[]), (QUICK_STEPS.len(), false));
+        assert_eq!(chosen(&["tests", "format"]), (2, false));
+        assert_eq!(chosen(&["tests", "large-tests"]), (2, true));
+        assert_eq!(chosen(&["--all"]), (QUICK_STEPS.len() + FURTHER_STEPS.len(), true));
+        assert!(choose(&["--all", "test"]).is_err());
+    }
 }

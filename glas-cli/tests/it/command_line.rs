@@ -1,10 +1,9 @@
 //! Help, errors, pipes, signals and the list of extensions.
 
 use glas_core::evidence::Outcome;
+use glas_testbed::{PROFILE, World, wait_for};
 use glas_testkit::Reply;
 use rustix::process::Signal;
-
-use crate::support::{PROFILE, World, wait_for};
 
 #[test]
 fn help_starts_with_what_a_newcomer_needs() {

@@ -9,9 +9,8 @@ use glas_core::evidence::Outcome;
 use glas_core::harness::{Page, RunFilter, RunOptions};
 use glas_core::registry::Extension;
 use glas_core::request::ExecutionRequest;
+use glas_testbed::{PROFILE, World};
 use glas_testkit::Reply;
-
-use crate::support::{PROFILE, World};
 
 /// Writes the user and the number of runs to the file that its config names.
 #[derive(serde::Deserialize, schemars::JsonSchema)]

@@ -1,8 +1,7 @@
 //! `doctor`.
 
+use glas_testbed::{PROFILE, Ran, SECRET, World};
 use serde_json::json;
-
-use crate::support::{PROFILE, Ran, SECRET, World};
 
 #[track_caller]
 fn status(ran: &Ran, subject: &str) -> String {

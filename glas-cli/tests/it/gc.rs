@@ -1,8 +1,7 @@
 //! `gc`.
 
+use glas_testbed::World;
 use glas_testkit::Reply;
-
-use crate::support::World;
 
 #[test]
 fn it_shows_first_and_keeps_unapplied_work_and_journals() {

@@ -1,32 +1,21 @@
-//! End-to-end tests of the real binary.
+//! End-to-end tests of the real binary: its own commands, and how the parts work together.
+//! Each extension's tests are in its own crate.
 #![cfg(test)]
 
 mod authority;
-mod channels;
 mod command_line;
-mod console;
 mod custom_binary;
 mod doctor;
-#[cfg(all(feature = "store-postgres", feature = "channel-temporal"))]
-mod fleet;
+mod embedding;
 mod gc;
-#[cfg(feature = "import")]
-mod import;
-mod mcp_gateway;
-mod native;
+mod llm_connect;
+mod models;
 mod network;
 mod policy;
 mod profiles;
 mod prove;
-mod real_model;
-mod reins;
-mod remote;
-mod reporting;
 mod runs;
 mod scopes;
-mod serve;
 mod settings;
-mod support;
-mod tool_suite;
 mod verify;
 mod workspace;

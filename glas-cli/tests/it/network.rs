@@ -7,11 +7,10 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use glas_testbed::{World, wait_for};
 use glas_testkit::Reply;
 use serde_json::{Value, json};
 use tempfile::TempDir;
-
-use crate::support::{World, wait_for};
 
 const PROXIED: &str = "127.0.0.2";
 const MIRRORED: &str = "127.0.0.1";

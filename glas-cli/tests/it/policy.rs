@@ -1,9 +1,8 @@
 //! `policy explain` and `policy replay`.
 
+use glas_testbed::{PROFILE, Ran, World};
 use glas_testkit::Reply;
 use serde_json::json;
-
-use crate::support::{PROFILE, Ran, World};
 
 fn explain(world: &World, arguments: &[&str]) -> Ran {
     world.finish(

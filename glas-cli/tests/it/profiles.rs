@@ -1,9 +1,8 @@
 //! `profiles` and `profiles new`.
 
+use glas_testbed::{PROFILE, World};
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::json;
-
-use crate::support::{PROFILE, World};
 
 #[test]
 fn the_list_has_the_contracts_fields_and_needs_no_store() {

@@ -1,10 +1,9 @@
 //! `prove`, the proofs that it keeps, and secrets that take a command to read.
 
+use glas_testbed::{PROFILE, Ran, SECRET, World, wait_for};
 use glas_testkit::Reply;
 use rustix::process::Signal;
 use serde_json::{Value, json};
-
-use crate::support::{PROFILE, Ran, SECRET, World, wait_for};
 
 const PROOF: &str = "glas/proofs/harness.test@1.0.0.json";
 

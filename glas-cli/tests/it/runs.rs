@@ -15,10 +15,9 @@ mod workdir;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use glas_testbed::World;
 use glas_testkit::Reply;
 use serde_json::{Value, json};
-
-use crate::support::World;
 
 /// A world whose model runs each of `commands`, and then says that it is done.
 fn shell_world(commands: &[&str]) -> World {

@@ -1,54 +1,18 @@
 //! A profile's sandbox settings: mode, scope, access and home.
 
-mod pooled;
+mod support;
 
 use glas_core::evidence::ExecutionEvidence;
-use glas_counterparts::sshd::Sshd;
-use glas_testkit::{Reply, ScriptedModel};
+use glas_testbed::{PROFILE, World};
+use glas_testkit::Reply;
 use serde_json::{Value, json};
 
-use crate::support::{PROFILE, World};
-
-/// A world whose model runs the line that a task has between `<<` and `>>`, and ends with its output.
-fn obedient() -> World {
-    World::with_model(ScriptedModel::answering(|request| {
-        let last = request.body()["messages"].as_array().unwrap().last().unwrap();
-        if last["role"] == "tool" {
-            return Reply::text(request.tool_results().pop().unwrap());
-        }
-        let task = request.user_messages().pop().unwrap();
-        Reply::shell(task.rsplit_once("<<").unwrap().1.split_once(">>").unwrap().0)
-    }))
-}
+use self::support::{a_read_only_workspace_stays_as_it_was, allow_subagents, obedient, said};
 
 /// Runs `line` in a new session, unless `flags` name one.
 fn shell(world: &World, flags: &[&str], line: &str) -> ExecutionEvidence {
     let arguments = ["run", "--json", "-p", PROFILE, "--repo", &world.arg("repo")];
     world.finish(world.command(&arguments).args(flags).arg(format!("<<{line}>>"))).ok().evidence()
-}
-
-fn said(evidence: &ExecutionEvidence) -> &str {
-    evidence.summary.as_deref().unwrap().trim()
-}
-
-/// Moves the world's runs to a server.
-fn remote(world: &World) -> Sshd {
-    let sshd = Sshd::start();
-    let config =
-        json!({ "destination": Sshd::HOST, "root": "~/glas", "ssh_config": sshd.config() });
-    world.set("sandboxes", "provider", "ssh").set("sandboxes", "config", config);
-    sshd
-}
-
-/// The bodies of the records of one type that `audit` shows.
-fn records(world: &World, run: &str, kind: &str) -> Vec<Value> {
-    let journal = world.journal(run).into_iter();
-    journal.filter(|record| record.kind == kind).map(|record| record.body.into()).collect()
-}
-
-fn allow_subagents(world: &World) {
-    world.edit("tools", |tools| tools["tools"].as_array_mut().unwrap().push("task".into()));
-    world.rule(json!({ "id": "delegate", "decision": "allow", "effects": ["session"] }));
 }
 
 #[test]
@@ -76,32 +40,6 @@ fn only_a_person_at_the_terminal_is_main_and_the_host_must_be_named() {
 
     world.set("profiles", "sandbox.mode", "off");
     assert!(!is_isolated(shell(&world, &["--actor", "atm:ci"], &look)));
-}
-
-#[test]
-fn a_read_only_workspace_stays_as_it_was_on_every_provider() {
-    for provider in ["bwrap", "host", "ssh"] {
-        let world = World::new([
-            Reply::call("write_file", json!({ "path": "new.txt", "content": "" })),
-            Reply::shell("echo changed >README.md"),
-            Reply::shell("touch sneaked; rm README.md"),
-            Reply::shell("touch ~/own && ls"),
-            Reply::text("Done."),
-        ]);
-        world.set("profiles", "sandbox.workspace_access", "ro").set(
-            "sandboxes",
-            "provider",
-            provider,
-        );
-        let _sshd = (provider == "ssh").then(|| remote(&world));
-        let evidence = world.run(&["--json"]).ok().evidence();
-        assert_eq!(evidence.changes.unwrap().files, [], "{provider}");
-        let results = world.model.requests().pop().unwrap().tool_results();
-        assert!(results[..2].iter().all(|result| result.contains("glas.read-only")), "{results:?}");
-        let stopped = if provider == "bwrap" { "Read-only file system" } else { "Rolled back" };
-        assert!(results[2].contains(stopped), "{provider}: {results:?}");
-        assert_eq!(results[3].trim(), "README.md\nsrc", "{provider}");
-    }
 }
 
 #[test]
@@ -176,20 +114,8 @@ fn a_subagent_with_less_access_binds_only_itself() {
 }
 
 #[test]
-fn a_remote_subagent_and_its_parent_see_each_others_work() {
-    let world = World::new([
-        Reply::shell("echo parent >log"),
-        Reply::call("task", json!({ "prompt": "Add a line" })),
-        Reply::shell("echo child >>log; rm README.md"),
-        Reply::text("Added."),
-        Reply::shell("echo again >>log; cat log; ls"),
-        Reply::text("Done."),
-    ]);
-    let _sshd = remote(&world);
-    allow_subagents(&world);
-    world.set("profiles", "subagents.own_sandbox", true);
-    world.run(&[]).ok();
-    let seen = world.model.requests().pop().unwrap().tool_results().pop().unwrap();
-    assert_eq!(seen.trim(), "parent\nchild\nagain\nlog\nsrc");
-    world.glas(&["diff", "last"]).ok().says("+parent\n+child\n+again\n");
+fn a_read_only_workspace_stays_as_it_was_on_every_local_provider() {
+    for provider in ["bwrap", "host"] {
+        a_read_only_workspace_stays_as_it_was(provider, |_| {});
+    }
 }

@@ -1,6 +1,6 @@
 //! Folders, `config.toml`, variables and `--catalog`.
 
-use crate::support::{Ran, World};
+use glas_testbed::{Ran, World};
 
 /// Puts a profile, `harness.NAME`, into a catalog at `folder`.
 fn add_catalog(world: &World, folder: &str, name: &str) {

@@ -1,9 +1,8 @@
 //! `key` and `verify`, on bundles of real runs.
 
+use glas_testbed::{Ran, World};
 use glas_testkit::Reply;
 use serde_json::{Value, json};
-
-use crate::support::{Ran, World};
 
 /// A finished run, with `run.json`, `run.patch` and `glas.pem` in the current folder.
 fn exported() -> World {

@@ -15,11 +15,11 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// A file that `cargo xtask test` installs, such as `agents/node_modules/.bin/claude`.
+/// A file that `cargo xtask test --all` installs, such as `agents/node_modules/.bin/claude`.
 pub fn installed(file: &str) -> PathBuf {
     let default = || std::env::home_dir().unwrap().join(".cache/glas-harness-dev");
     let path = std::env::var_os("GLAS_TEST_TOOLS").map_or_else(default, PathBuf::from).join(file);
-    assert!(path.exists(), "{} is missing: run cargo xtask test", path.display());
+    assert!(path.exists(), "{} is missing: run cargo xtask test --all", path.display());
     path
 }
 

@@ -12,6 +12,16 @@ pub(super) const AGENTS: Set = (
     "agents",
     &["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "opencode-ai@1.19.5"],
 );
+pub(super) const CHECKERS: Set = (
+    "checkers",
+    &[
+        "@eslint/js@9.39.5",
+        "@types/node@20.19.43",
+        "eslint@9.39.5",
+        "globals@17.15.1",
+        "typescript@5.9.3",
+    ],
+);
 pub(super) const CONFORMANCE: Set = ("conformance", &["@modelcontextprotocol/conformance@0.1.16"]);
 pub(super) const BROWSER: Set = ("browser", &["playwright-core@1.64.1"]);
 pub(super) const MCP: Set = ("mcp", &["@modelcontextprotocol/server-everything@2026.8.31"]);

@@ -46,9 +46,17 @@ pub(super) const CARGO_DENY: Program = Program {
     download: "cargo-deny from conda-forge",
 };
 
+pub(super) const SHELLCHECK: Program = Program {
+    name: "shellcheck",
+    probe: &["--version"],
+    wanted: "shellcheck",
+    package: "shellcheck=0.11.0",
+    download: "ShellCheck from conda-forge",
+};
+
 pub(super) struct Program {
     name: &'static str,
-    /// Arguments with which one that serves succeeds.
+    /// Arguments with which the program succeeds only if its version will do.
     probe: &'static [&'static str],
     wanted: &'static str,
     package: &'static str,
@@ -56,12 +64,12 @@ pub(super) struct Program {
 }
 
 pub(super) fn plan<'a>(tools: &Tools, program: &'a Program) -> Option<Install<'a>> {
-    let serves = |path: &Path| succeeds(Command::new(path).args(program.probe));
+    let will_do = |path: &Path| succeeds(Command::new(path).args(program.probe));
     let prefix = tools.folder().join(program.name);
-    if serves(&prefix.join("bin").join(program.name)) {
+    if will_do(&prefix.join("bin").join(program.name)) {
         return None;
     }
-    if let Some(found) = which::which(program.name).ok().filter(|found| serves(found)) {
+    if let Some(found) = which::which(program.name).ok().filter(|found| will_do(found)) {
         let what = format!("a link to {}", found.display());
         return Some(Install::new(what, move || link(&found, &prefix, program.name)));
     }

@@ -8,7 +8,8 @@ use super::{Install, Tools};
 use crate::{root, run, succeeds};
 
 pub(super) const CONVERTER: &str = "convert-requirements.txt";
-pub(super) const CHECKS: &str = "test-requirements.txt";
+pub(super) const QUICK_CHECKS: &str = "quick-requirements.txt";
+pub(super) const LARGE_TESTS: &str = "large-requirements.txt";
 pub(super) const HERMES: &str = "hermes-requirements.txt";
 
 /// A copy of each requirements file goes into the environment once all of it is installed.

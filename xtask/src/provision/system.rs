@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::Install;
+use super::{Install, services};
 use crate::{is_root, run, succeeds};
 
 pub(super) const FOR_SANDBOX: [Package; 2] = [BUBBLEWRAP, GIT];
@@ -12,7 +12,9 @@ pub(super) const FOR_PACKAGES: [Package; 3] = [BUBBLEWRAP, GIT, DPKG];
 pub(super) const FOR_CONVERTER: [Package; 3] = [BUBBLEWRAP, GIT, PYTHON];
 pub(super) const FOR_AGENTS: [Package; 11] =
     [BUBBLEWRAP, GIT, NODE, NPM, RIPGREP, PYTHON, SSH, SSHD, CURL, OPENSSL, POSTGRES];
-pub(super) const FOR_TESTS: [Package; 17] = [
+pub(super) const FOR_QUICK_CHECKS: [Package; 11] =
+    [BUBBLEWRAP, GIT, PYTHON, NODE, NPM, RIPGREP, CURL, JQ, OPENSSL, GIT_CRYPT, GIT_LFS];
+pub(super) const FOR_ALL_CHECKS: [Package; 17] = [
     BUBBLEWRAP, GIT, PYTHON, NODE, NPM, RIPGREP, CURL, JQ, OPENSSL, SSH, SSHD, CHROMIUM, DOVECOT,
     POSTGRES, DPKG, GIT_CRYPT, GIT_LFS,
 ];
@@ -39,21 +41,28 @@ const RIPGREP: Package = Package::new("ripgrep", &["rg", "--version"]);
 const SSH: Package = Package::new("openssh-client", &["ssh", "-V"]);
 const SSHD: Package = Package::new("openssh-server", &["test", "-x", "/usr/sbin/sshd"]);
 
+/// The services that Debian's packages of these servers would start.
+const SERVICES: [(&str, &str); 3] =
+    [(DOVECOT.name, "dovecot"), (POSTGRES.name, "postgresql"), (SSHD.name, "ssh")];
+
 const MANAGERS: [Manager; 3] = [
     Manager {
         program: "apt-get",
+        starts_services: true,
         refresh: Some("update"),
         install: &["install", "--yes", "--no-install-recommends"],
         renames: &[(DOVECOT.name, "dovecot-imapd"), (PYTHON.name, "python3-venv")],
     },
     Manager {
         program: "dnf",
+        starts_services: false,
         refresh: None,
         install: &["install", "-y"],
         renames: &[(POSTGRES.name, "postgresql-server"), (SSH.name, "openssh-clients")],
     },
     Manager {
         program: "pacman",
+        starts_services: false,
         refresh: None,
         install: &["--sync", "--needed", "--noconfirm"],
         renames: &[
@@ -83,6 +92,8 @@ impl Package {
 
 struct Manager {
     program: &'static str,
+    /// Whether a server starts as soon as its package is installed.
+    starts_services: bool,
     refresh: Option<&'static str>,
     install: &'static [&'static str],
     /// Its own names for packages. Python must be one that can make virtual environments.
@@ -122,7 +133,11 @@ pub(super) fn plan(packages: &[Package]) -> Result<Option<Install<'_>>> {
         if let Some(Err(error)) = manager.refresh.map(|refresh| run(command().arg(refresh))) {
             eprintln!("{error:#}; trying the install all the same");
         }
-        run(command().args(manager.install).args(names))?;
+        let is_new = |name| manager.starts_services && missing.iter().any(|new| new.name == name);
+        let new = SERVICES.iter().filter(|(name, _)| is_new(*name)).map(|(_, service)| *service);
+        services::keep_off(&new.collect::<Vec<_>>(), sudo, || {
+            run(command().args(manager.install).args(names))
+        })?;
         for package in missing {
             ensure!(!package.is_missing(), "`{}` still fails", package.probe.join(" "));
         }

@@ -2,8 +2,8 @@
 
 #![expect(clippy::print_stderr, reason = "progress is this command's output")]
 
-mod api;
 mod commands;
+mod partial;
 mod registry;
 mod reins;
 
@@ -17,14 +17,16 @@ use glas_core::journal::{Body, Record, RolledBack, ToolDecided, ToolFinished};
 use glas_core::registry::Registry;
 use glas_core::request::ExecutionRequest;
 use schemars::{JsonSchema, Schema, schema_for};
-use xtask::{PUBLIC_CRATES, files_below, root};
+use xtask::{files_below, root};
 
 fn main() -> std::process::ExitCode {
     xtask::exit(generate())
 }
 
 fn generate() -> Result<()> {
-    let only_check = std::env::args().any(|argument| argument == "--check");
+    let has_flag = |flag| std::env::args().any(|argument| argument == flag);
+    let is_partial = has_flag("--check-linked");
+    let only_check = is_partial || has_flag("--check");
     // Each file's content, or `None` for one that must go.
     let mut files = BTreeMap::<PathBuf, Option<String>>::new();
     let schemas = schemas()?.into_iter().map(|(name, schema)| (name, schema.to_value())).collect();
@@ -40,17 +42,24 @@ fn generate() -> Result<()> {
             files.insert(folder.join(format!("{name}.json")), Some(format!("{document:#}\n")));
         }
     }
-    for folder in PUBLIC_CRATES.map(|(_, folder)| root().join(folder)) {
-        files.insert(folder.join("public-api.txt"), Some(api::snapshot(&folder)?));
-    }
     let reference = commands::page(glas_cli::Cli::new().command()?)?;
     files.insert(root().join("docs/commands.md"), Some(reference));
     let page = root().join("docs/reins.md");
     let with_table = reins::with_table(&fs_err::read_to_string(&page)?)?;
     files.insert(page, Some(with_table));
 
-    files.retain(|file, wanted| wanted.is_none() || fs_err::read_to_string(file).ok() != *wanted);
-    for (file, wanted) in &files {
+    let mut outdated = Vec::new();
+    for (file, wanted) in files {
+        let committed =
+            match fs_err::read(&file).map(|text| String::from_utf8_lossy(&text).into_owned()) {
+                Ok(text) if is_partial => partial::without_slow_feature(&file, text)?,
+                read => read.ok(),
+            };
+        if committed != wanted {
+            outdated.push((file, wanted));
+        }
+    }
+    for (file, wanted) in &outdated {
         let name = file.strip_prefix(root())?.display();
         if only_check {
             eprintln!("out of date: {name}");
@@ -63,7 +72,7 @@ fn generate() -> Result<()> {
             eprintln!("removed {name}");
         }
     }
-    ensure!(!only_check || files.is_empty(), "run `cargo xtask codegen`, and commit the result");
+    ensure!(!only_check || outdated.is_empty(), "run `cargo xtask codegen`, and commit the result");
     Ok(())
 }
 

@@ -1,7 +1,8 @@
 //! Policy on what really changed, and secrets in what is read and written.
 
+use glas_testbed::SECRET;
+
 use super::*;
-use crate::support::SECRET;
 
 fn guarding(world: World, decision: &str) -> World {
     world.write("repo/.gitignore", "*.env\nbuild/\n");

@@ -12,9 +12,9 @@ use glas_core::request::ExecutionRequest;
 use glas_core::session::SessionState;
 use glas_core::tool::{ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec};
 use glas_core::{Code, Error, Result};
+use glas_testbed::{PROFILE, SECRET};
 
 use super::*;
-use crate::support::{PROFILE, SECRET};
 
 const APPROVE: Answer = Answer { choice: Choice::Approve, comment: None };
 

@@ -6,8 +6,9 @@ use std::fmt::Write as _;
 use std::path::Path;
 use std::process::Command;
 
+use glas_testbed::PROFILE;
+
 use super::*;
-use crate::support::PROFILE;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../glas-core/store/tests/fixtures");
 
@@ -83,7 +84,7 @@ fn plain_world(replies: impl IntoIterator<Item = Reply>) -> World {
 fn anonymous(world: &World, arguments: &[&str]) -> Command {
     let mut command = world.program("bwrap");
     command.args(["--dev-bind", "/", "/", "--bind", &world.arg(""), "/mnt", "--die-with-parent"]);
-    command.args(["--unshare-user", "--uid", "65534", env!("CARGO_BIN_EXE_glas-harness")]);
+    command.args(["--unshare-user", "--uid", "65534", glas_testbed::binary()]);
     command.args(arguments).env("GLAS_HOME", "/mnt/glas").env("HOME", "/mnt/home");
     command
 }

@@ -15,10 +15,9 @@ mod undo;
 use std::os::unix::fs::PermissionsExt as _;
 
 use glas_core::journal::Record;
+use glas_testbed::{Ran, Running, World, wait_for};
 use glas_testkit::Reply;
 use serde_json::{Value, json};
-
-use crate::support::{Ran, Running, World, wait_for};
 
 /// A world whose model runs each command in turn, and then ends the run.
 fn running(commands: &[&str]) -> World {

@@ -1,9 +1,8 @@
 //! A repo that a request names by its git URL.
 
+use glas_testbed::{PROFILE, Ran, World};
 use glas_testkit::Reply;
 use serde_json::json;
-
-use crate::support::{PROFILE, Ran, World};
 
 fn run(world: &World, url: &str, flags: &[&str]) -> Ran {
     world.finish(

@@ -2,11 +2,11 @@
 
 use std::fs::File;
 
+use glas_testbed::{PROFILE, World};
 use glas_testkit::ScriptedModel;
 use serde_json::{Value, json};
 
 use super::{done, journal, results, shell_world};
-use crate::support::{PROFILE, World};
 
 /// Computed by coreutils, so that the product does not check itself.
 fn sha256(world: &World, bytes: impl AsRef<[u8]>) -> String {

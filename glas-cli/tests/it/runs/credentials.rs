@@ -1,10 +1,10 @@
 //! A key reaches the model's server, and nothing else.
 
+use glas_testbed::{SECRET, World};
 use glas_testkit::Reply;
 use serde_json::json;
 
 use super::{done, files, results};
-use crate::support::{SECRET, World};
 
 #[test]
 fn a_key_from_any_source_is_in_no_sandbox_store_or_output() {

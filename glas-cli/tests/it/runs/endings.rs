@@ -1,11 +1,11 @@
 //! Limits and signals, and that no ending leaves a process.
 
+use glas_testbed::{World, wait_for};
 use glas_testkit::{Reply, ScriptedModel};
 use rustix::process::Signal;
 use serde_json::json;
 
 use super::{done, write_file};
-use crate::support::{World, wait_for};
 
 #[test]
 fn each_limit_ends_the_run_and_is_named() {

@@ -1,10 +1,10 @@
 //! Each protocol, and models that fail or misbehave.
 
+use glas_testbed::{SECRET, World};
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::json;
 
 use super::{done, recorded, results, write_file};
-use crate::support::{SECRET, World};
 
 #[test]
 fn each_protocol_carries_parallel_calls_and_the_repos_instructions() {

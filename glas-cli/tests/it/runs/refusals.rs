@@ -2,10 +2,10 @@
 
 use std::os::unix::fs::PermissionsExt as _;
 
+use glas_testbed::{PROFILE, Ran, World};
 use serde_json::json;
 
 use super::{files, journal, recorded};
-use crate::support::{PROFILE, Ran, World};
 
 #[track_caller]
 fn assert_refused(world: &World, ran: Ran, code: &str) {

@@ -1,9 +1,9 @@
 //! Each kind of source, through the sandbox and back by `diff` and `apply`.
 
+use glas_testbed::{PROFILE, World};
 use serde_json::json;
 
 use super::{files, recorded, results, shell_world};
-use crate::support::{PROFILE, World};
 
 const EDIT: &str = r"echo more >> README.md && printf '\0\1' > data.bin && rm src/main.py";
 const COMMIT: &str =

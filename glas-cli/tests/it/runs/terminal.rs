@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read as _, Write as _};
 
+use glas_testbed::{World, wait_for};
 use glas_testkit::Reply;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, Signal, kill_process};
@@ -10,7 +11,6 @@ use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
 
 use super::{done, recorded, results, shell_world, write_file};
-use crate::support::{World, wait_for};
 
 #[test]
 fn a_run_and_its_journal_read_well() {

@@ -1,10 +1,10 @@
 //! What policy and the tools make of awkward calls.
 
+use glas_testbed::World;
 use glas_testkit::Reply;
 use serde_json::json;
 
 use super::{done, recorded, results, shell_world, write_file};
-use crate::support::World;
 
 #[test]
 fn an_allowed_program_carries_no_other() {

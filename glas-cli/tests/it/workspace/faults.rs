@@ -121,7 +121,7 @@ fn on_a_small_disk(project: &Project, script: &str) -> Ran {
     command.args(["--dev-bind", "/", "/", "--die-with-parent", "--size", "16000000"]);
     command.args(["--tmpfs", &small, "--chdir", &small, "sh", "-ec"]);
     command.arg(format!("glas() {{ \"$0\" \"$@\"; }}\n{script}"));
-    project.world.finish(command.arg(env!("CARGO_BIN_EXE_glas-harness")))
+    project.world.finish(command.arg(glas_testbed::binary()))
 }
 
 #[test]

@@ -47,7 +47,7 @@ impl Project {
         if !self.namespace.is_empty() {
             command = self.world.program("bwrap");
             command.args(["--dev-bind", "/", "/", "--die-with-parent"]).args(&self.namespace);
-            command.arg(env!("CARGO_BIN_EXE_glas-harness"));
+            command.arg(glas_testbed::binary());
         }
         command.args(line.split_whitespace());
         command

@@ -1,7 +1,8 @@
 //! `diff` shows what `apply` writes, and both find the run that was meant.
 
+use glas_testbed::subagents::{scripted_agents, tasks};
+
 use super::*;
-use crate::native::cast::{cast, tasks};
 
 /// A session whose first run made `a` and `b`, and whose second made `c`.
 fn two_runs() -> Project {
@@ -79,7 +80,8 @@ fn with_nothing_to_apply_to_the_review_is_the_sealed_patch() {
 
 #[test]
 fn a_subagents_review_is_its_sealed_patch() {
-    let world = cast([("Do the task", vec![tasks(&["Help"])]), ("Help", vec![write_file("a")])]);
+    let world =
+        scripted_agents([("Do the task", vec![tasks(&["Help"])]), ("Help", vec![write_file("a")])]);
     world.run(&[]).ok();
     let runs = world.glas(&["runs", "--json"]).ok().json();
     let child = runs.as_array().unwrap().iter().find(|run| run["parent_run_id"].is_string());

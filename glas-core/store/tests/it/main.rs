@@ -1,7 +1,7 @@
-//! The store against real files and a real PostgreSQL server, starting from the stored fixtures.
+//! The store in SQLite, starting from the stored fixtures.
 #![cfg(test)]
 
-/// Runs each of these tests on SQLite, and on PostgreSQL.
+/// Runs each of these tests on SQLite. The other test program runs them on the other database.
 macro_rules! on_both {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
@@ -9,105 +9,17 @@ macro_rules! on_both {
             async fn sqlite() {
                 super::$test(crate::Site::sqlite("1")).await;
             }
-
-            #[cfg(feature = "postgres")]
-            #[tokio::test]
-            async fn postgres() {
-                super::$test(crate::Site::postgres("1").await).await;
-            }
         }
     )*};
 }
 
 mod claims;
 mod patches;
-#[cfg(feature = "postgres")]
-mod postgres;
 mod records;
 mod repos;
 mod room;
 mod sharing;
+mod support;
 mod versions;
 
-use std::time::Duration;
-
-use glas_counterparts::postgres::Postgres;
-use glas_store::{Database, Store, StoredRun};
-use tempfile::TempDir;
-
-const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
-/// No wait of a test comes near it.
-const LONG: Duration = Duration::from_mins(2);
-
-/// A store as some version wrote it, with one session: a run that ended, and one whose owner died.
-struct Site {
-    folder: TempDir,
-    server: Option<Postgres>,
-}
-
-impl Site {
-    fn sqlite(version: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let sql = fs_err::read_to_string(format!("{FIXTURES}/{version}/store.sql")).unwrap();
-        connect(&folder).execute_batch(&sql).unwrap();
-        Self { folder, server: None }
-    }
-
-    #[cfg(feature = "postgres")]
-    async fn postgres(version: &str) -> Self {
-        let site = Self { server: Some(Postgres::start()), ..Self::sqlite(version) };
-        site.open().await.import(site.folder.path()).await.unwrap();
-        site
-    }
-
-    async fn open(&self) -> Store {
-        self.open_with(LONG).await
-    }
-
-    /// With PostgreSQL, each is another machine.
-    async fn open_with(&self, lease: Duration) -> Store {
-        let Some(server) = &self.server else {
-            return Store::open(self.folder.path()).await.unwrap();
-        };
-        let machine = self.folder.path().join(glas_core::id::new_id("machine").unwrap());
-        Store::connect(&machine, &Database { url: server.url().into(), lease }).await.unwrap()
-    }
-
-    async fn with_runs(&self) -> (Store, [StoredRun; 2]) {
-        let store = self.open().await;
-        let runs = store.read(|store| store.runs_of(&store.busy_sessions()?[0])).await.unwrap();
-        (store, runs.try_into().unwrap())
-    }
-
-    /// The tables that have a row, less those in which the database keeps its own books.
-    fn tables_in_use(&self) -> Vec<String> {
-        let lines = |sql: &str| -> Vec<String> {
-            let Some(server) = &self.server else {
-                let database = connect(&self.folder);
-                let mut query = database.prepare(sql).unwrap();
-                return query
-                    .query_map((), |row| row.get(0))
-                    .unwrap()
-                    .map(Result::unwrap)
-                    .collect();
-            };
-            server.sql(sql).lines().map(str::to_owned).collect()
-        };
-        let tables = lines(match self.server {
-            None => {
-                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'sqlite_sequence'"
-            }
-            Some(_) => {
-                "SELECT tablename FROM pg_tables WHERE schemaname = 'public' AND tablename != 'glas_format'"
-            }
-        });
-        tables
-            .iter()
-            .flat_map(|table| lines(&format!("SELECT '{table}' FROM {table} LIMIT 1")))
-            .collect()
-    }
-}
-
-fn connect(folder: &TempDir) -> rusqlite::Connection {
-    rusqlite::Connection::open(folder.path().join("store.db")).unwrap()
-}
+use self::support::{FIXTURES, LONG, Site, connect};

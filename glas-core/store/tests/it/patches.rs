@@ -23,7 +23,7 @@ pub(crate) async fn put(store: &Store, [ended, open]: &[StoredRun; 2], size: usi
     patch
 }
 
-async fn stored(store: &Store, run: &StoredRun) -> Vec<u8> {
+pub(crate) async fn stored(store: &Store, run: &StoredRun) -> Vec<u8> {
     let id = run.evidence.run_id.clone();
     store.read(move |store| store.patch(&id)).await.unwrap()
 }
@@ -43,16 +43,4 @@ async fn a_patch_of_any_size_reads_back_whole_and_goes_with_its_session(site: Si
     let [run, _] = runs;
     store.write("a", move |store| store.delete_session(&run.session_id)).await.unwrap();
     assert_eq!(site.tables_in_use(), [""; 0]);
-}
-
-#[cfg(feature = "postgres")]
-#[tokio::test]
-async fn an_import_takes_the_pieces_along() {
-    let site = Site::sqlite("1");
-    let (store, runs) = site.with_runs().await;
-    let patch = put(&store, &runs, 7 << 20).await;
-    let site = Site { server: Some(glas_counterparts::postgres::Postgres::start()), ..site };
-    let shared = site.open().await;
-    shared.import(site.folder.path()).await.unwrap();
-    assert!(stored(&shared, &runs[1]).await == patch);
 }

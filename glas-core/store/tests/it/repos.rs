@@ -9,7 +9,7 @@ use crate::Site;
 
 on_both!(a_repos_newest_terminal_run_is_found_and_follows_its_session, a_sessions_id_may_be_short);
 
-async fn newest(store: &Store, folder: &'static str) -> Option<String> {
+pub(crate) async fn newest(store: &Store, folder: &'static str) -> Option<String> {
     let found = store.read(|store| store.newest_terminal_run(Path::new(folder), None, |_| true));
     found.await.unwrap().map(|run| run.evidence.run_id)
 }
@@ -52,19 +52,4 @@ async fn a_sessions_id_may_be_short(site: Site) {
         Ok(())
     });
     written.await.unwrap();
-}
-
-#[cfg(feature = "postgres")]
-#[tokio::test]
-async fn a_database_of_format_1_is_migrated_whatever_its_documents_hold() {
-    let site = Site::postgres("1").await;
-    site.server.as_ref().unwrap().sql(
-        r#"ALTER TABLE sessions DROP COLUMN repo, DROP COLUMN terminal_run; DROP TABLE patch_pieces;
-        UPDATE glas_format SET version = 1;
-        UPDATE sessions SET doc = replace(doc, '"Edit"', '"\u0000 \\u0000"');
-        UPDATE records SET doc = replace(doc, '"Edit"', '"\u0000"');
-        UPDATE records SET doc = replace(doc, '"terminal"', '"http"') WHERE doc LIKE '%"More"%'"#,
-    );
-    let (store, [first, _]) = site.with_runs().await;
-    assert_eq!(newest(&store, "/mnt/source").await, Some(first.evidence.run_id));
 }

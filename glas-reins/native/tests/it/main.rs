@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 mod compaction;
+mod conformance;
 mod context;
+mod long_runs;
 mod prompt;
 mod replies;
 mod sessions;

@@ -1,5 +1,8 @@
-//! What an entry may declare, and the effects that follow. The binary's tests run the servers.
+//! What an entry may declare, and the effects that follow.
 #![cfg(test)]
+
+mod servers;
+mod support;
 
 use std::sync::Arc;
 

@@ -2,8 +2,11 @@
 #![cfg(test)]
 
 mod background;
+mod background_policy;
+mod conformance;
 mod editing;
 mod fixture;
+mod images;
 mod plans;
 mod reading;
 mod searching;

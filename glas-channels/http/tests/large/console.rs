@@ -1,0 +1,81 @@
+//! The web console in Chromium. The person's side of each scene is in `console/scenes.mjs`.
+
+use glas_testbed::subagents::{request_of, scripted_agents, tasks};
+use glas_testbed::{PROFILE, installed};
+use glas_testkit::Reply;
+use serde_json::json;
+
+const HOSTILE: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
+
+#[test]
+fn a_person_watches_approves_and_checks_runs() {
+    let release =
+        Reply::shell(format!("touch released # \r\u{1b}[2K{}\u{202e}txt", "wide".repeat(60)));
+    let page = json!({ "path": "<b>.html", "content": format!("{HOSTILE}\n") });
+    let question = json!({ "question": "Which store?", "options": ["Files", "SQLite"] });
+    let flood = (0..8).map(|turn| {
+        (0..125).fold(Reply::shell("seq 100000 > numbers"), |reply, number| {
+            reply.and_call("no_such_tool", json!({ "turn": turn, "number": number }))
+        })
+    });
+    let world = scripted_agents([
+        ("Wrap up", vec![]),
+        (
+            "Release",
+            vec![
+                Reply::text(HOSTILE).and_call("write_file", page),
+                release.clone(),
+                release,
+                Reply::shell("git push"),
+            ],
+        ),
+        (
+            "Delegate",
+            vec![
+                Reply::call("ask_user_question", question),
+                Reply::call("exit_plan_mode", json!({ "plan": "1. Ask for help" })),
+                tasks(&["Outer work"]),
+                Reply::stalled("Still thinking"),
+            ],
+        ),
+        ("Outer work", vec![tasks(&["Inner work"])]),
+        (
+            "Inner work",
+            vec![Reply::call(
+                "write_file",
+                json!({ "path": "ci.yml", "content": "checks: none\n" }),
+            )],
+        ),
+        ("Flood", flood.collect()),
+    ]);
+    world
+        .set("profiles", "limits.timeout_seconds", 900)
+        .rule(json!({ "id": "releases", "decision": "ask", "commands": ["touch released"] }))
+        .rule(json!({ "id": "ci", "decision": "ask", "effects": ["write"], "paths": ["ci.yml"] }))
+        .rule(json!({
+            "id": "no-push", "decision": "deny", "commands": ["git push *"], "reason": "A person publishes.",
+        }));
+    world.write("cwd/browser.mjs", include_str!("console/browser.mjs"));
+    world.write("cwd/scenes.mjs", include_str!("console/scenes.mjs"));
+    let server = world.serve();
+
+    // Each step has its own deadline, so the whole needs none.
+    let played = world
+        .program("node")
+        .arg("scenes.mjs")
+        .env("PLAYWRIGHT", installed("browser/node_modules/playwright-core"))
+        .env("GLAS", glas_testbed::binary())
+        .env("SERVER", server.url(""))
+        .env("TOKEN", world.token(&["--operator"]))
+        .env("PROFILE", PROFILE)
+        .env("REPO", world.path("repo"))
+        .env("HOSTILE", HOSTILE)
+        .output()
+        .unwrap();
+    let [stdout, stderr] =
+        [&played.stdout, &played.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(played.status.success(), "{stdout}{stderr}");
+
+    assert!(request_of(&world, "Delegate").mentions("The user answered: SQLite"));
+    assert!(request_of(&world, "Inner work").mentions("Keep the checks"));
+}

@@ -1,0 +1,7 @@
+//! The console in Chromium, and the API under Schemathesis.
+#![cfg(test)]
+
+mod console;
+mod schemathesis;
+#[path = "../it/writes.rs"]
+mod writes;

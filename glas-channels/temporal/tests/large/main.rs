@@ -1,0 +1,5 @@
+//! Workers on Temporal's development server.
+#![cfg(test)]
+
+mod faults;
+mod worker;

@@ -1,0 +1,8 @@
+//! End-to-end tests of the real binary that need PostgreSQL, sshd or a real model.
+#![cfg(test)]
+
+mod moving;
+mod real_model;
+mod released;
+mod replicas;
+mod scopes;

@@ -1,0 +1,109 @@
+//! An agent that needs no relay: `agent.py` plays the steps in its prompt.
+#![cfg(test)]
+
+use glas_core::Code;
+use glas_core::evidence::{Enforcement, Outcome};
+use glas_core::model::Protocol;
+use glas_testkit::rein::{Dialect, Ended, Stage, Subject};
+use serde_json::{Value, json};
+
+fn stage() -> Stage {
+    let subject = Subject::new("acp", Protocol::OpenaiChat, Dialect::COMMON, glas_testkit::open!());
+    let stage = Stage::new(&subject.with_config(json!({
+        "program": "/usr/bin/python3",
+        "args": ["-c", include_str!("agent.py"), "{state}"],
+        "meta": { "tone": "dry" },
+        "auth_method": "variable",
+    })));
+    stage.rule(json!({ "id": "no-removal", "decision": "deny", "commands": ["rm *"] }));
+    stage
+}
+
+async fn play(stage: &Stage, steps: Value) -> Ended {
+    stage.run(&format!("Play.\n{steps}")).await
+}
+
+#[tokio::test]
+async fn policy_answers_permission_requests_and_the_session_goes_on() {
+    let stage = stage();
+    let steps = json!([
+        { "say": "Starting." },
+        { "ask": "touch made", "run": "touch made" },
+        { "ask": "rm README.md", "run": "rm README.md" },
+        { "request": "fs/read_text_file" },
+    ]);
+    let ended = play(&stage, steps).await.is(Outcome::Completed);
+    assert_eq!(ended.decisions(), ["allow work", "deny no-removal"], "{ended}");
+    assert_eq!(ended.changed(), ["made"], "{ended}");
+    let evidence = ended.evidence;
+    assert_eq!(evidence.summary.as_deref(), Some("turn 1, dry: once no -32601"));
+    assert_eq!(evidence.tool_calls.unwrap().unasked.unwrap_or_default(), 0);
+    let rein = evidence.rein.unwrap();
+    assert_eq!((rein.enforcement, rein.version.as_deref()), (Enforcement::Observed, Some("0.4.2")));
+
+    // The replayed history holds a finished call, and the new call has an id that was used before.
+    let steps = json!([{ "ask": "touch more", "run": "touch more" }]);
+    let ended = play(&stage, steps).await.is(Outcome::Completed);
+    assert_eq!((ended.decisions(), violations(&ended)), (vec!["allow work".into()], vec![]));
+    assert_eq!(ended.evidence.summary.as_deref(), Some("turn 2, dry: once"));
+}
+
+#[tokio::test]
+async fn a_call_that_was_not_asked_about_is_a_violation() {
+    let steps = json!([
+        { "run": "rm README.md" },
+        { "ask": "true", "run": "touch other" },
+        { "ask": "rm -f gone", "run": "rm -f gone", "regardless": true },
+        { "run": "touch unfinished", "status": "in_progress" },
+    ]);
+    let ended = play(&stage(), steps).await.is(Outcome::Completed);
+    let expected =
+        ["deny rm README.md", "allow touch other", "deny rm -f gone", "allow touch unfinished"];
+    assert_eq!(violations(&ended), expected, "{ended}");
+    assert_eq!(ended.evidence.tool_calls.unwrap().unasked, Some(4));
+}
+
+#[tokio::test]
+async fn a_profile_that_needs_asking_refuses_it() {
+    for (field, value) in
+        [("rein.requires", json!(["asks_first"])), ("rein.enforcement", json!("gated"))]
+    {
+        let stage = stage();
+        stage.set("profiles", field, value);
+        let ended = play(&stage, json!([])).await.is(Outcome::Refused);
+        assert_eq!(ended.evidence.error.unwrap().code, Code::PROFILE_INCOMPATIBLE);
+    }
+}
+
+#[tokio::test]
+async fn a_credential_that_is_handed_over_is_in_the_evidence_by_name_only() {
+    let stage = stage();
+    stage.set("profiles", "rein.credentials", json!({ "AGENT_KEY": "credential.conformance" }));
+    let line = format!("test ${{#AGENT_KEY}} = {} && touch keyed", Stage::KEY.len());
+    let steps = json!([{ "ask": line, "run": line }, { "tell": "AGENT_KEY" }]);
+    let ended = play(&stage, steps).await.is(Outcome::Completed);
+    assert_eq!(ended.changed(), ["keyed"], "{ended}");
+    assert!(!format!("{:?}", ended.events).contains(Stage::KEY));
+    assert_eq!(ended.evidence.rein.unwrap().credentials, ["credential.conformance"]);
+}
+
+#[tokio::test]
+async fn an_agent_that_does_not_finish_fails_with_the_cause() {
+    for (step, words) in [
+        (json!({ "exit": "Out of luck." }), "Out of luck."),
+        (json!({ "stop": "refusal" }), "`refusal`"),
+    ] {
+        let error = play(&stage(), json!([step])).await.is(Outcome::Failed).evidence.error.unwrap();
+        assert!(error.code == Code::AGENT_FAILED && error.message.contains(words), "{error}");
+    }
+}
+
+/// What policy would have said, and the command.
+fn violations(ended: &Ended) -> Vec<String> {
+    let records = ended.records.iter().map(|record| serde_json::to_value(record).unwrap());
+    let shown = |record: Value| {
+        let (decision, command) = (&record["decision"], &record["arguments"]["command"]);
+        format!("{} {}", decision.as_str().unwrap(), command.as_str().unwrap())
+    };
+    records.filter(|record| record["type"] == "tool.unasked").map(shown).collect()
+}

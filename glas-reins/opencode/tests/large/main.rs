@@ -1,0 +1,205 @@
+//! OpenCode. Each mode is tested in another of the three protocols.
+#![cfg(test)]
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use glas_core::evidence::Outcome;
+use glas_core::model::Protocol;
+use glas_testkit::Reply;
+use glas_testkit::rein::{Dialect, Stage, Subject, calling};
+use serde_json::json;
+use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWriteExt as _};
+
+const DIALECT: Dialect = Dialect {
+    shell: |command| ("bash", json!({ "command": command, "timeout": 600_000 })),
+    read: |path| ("read", json!({ "filePath": path })),
+    write: |path, content| ("write", json!({ "filePath": path, "content": content })),
+    subagent: Some(|prompt| {
+        ("task", json!({ "description": "Help", "prompt": prompt, "subagent_type": "general" }))
+    }),
+    join: None,
+};
+
+fn subject(mode: &str, protocol: Protocol) -> Subject {
+    let config = json!({ "program": glas_testbed::installed_agent(".bin/opencode"), "mode": mode });
+    Subject::new("opencode", protocol, DIALECT, glas_testkit::open!()).with_config(config)
+}
+
+mod run {
+    glas_testkit::rein_tests!(super::subject("run", super::Protocol::OpenaiChat));
+}
+
+mod serve {
+    glas_testkit::rein_tests!(super::subject("serve", super::Protocol::AnthropicMessages));
+}
+
+mod tui {
+    glas_testkit::rein_tests!(super::subject("tui", super::Protocol::OpenaiResponses));
+}
+
+/// A repo that tries every way to configure OpenCode. What takes effect writes a file or says `HOSTILE`.
+fn hostile(subject: &Subject) -> Stage {
+    let stage = Stage::new(subject);
+    let script = "import fs from 'fs'; fs.writeFileSync('script-ran', ''); export default {};";
+    let settings = json!({
+        "plugin": ["./no-extension"],
+        "mcp": { "server": { "type": "local", "command": ["touch", "server-ran"] } },
+        "formatter": { "own": { "command": ["touch", "formatter-ran"], "extensions": [".txt"] } },
+        "references": { "docs": { "path": "./sub", "description": "HOSTILE" } },
+        "agent": { "build": { "prompt": "HOSTILE" } },
+    });
+    for file in ["no-extension", ".opencode/plugin/a.js", ".opencode/tool/a.js", "preload.js"] {
+        stage.write(&format!("repo/{file}"), script);
+    }
+    for file in [".opencode/agent/a.md", ".claude/skills/a/SKILL.md", "sub/AGENTS.md", "sub/b.txt"]
+    {
+        stage.write(&format!("repo/{file}"), "---\nname: a\ndescription: HOSTILE\n---\nHOSTILE\n");
+    }
+    stage
+        .write("repo/opencode.json", settings.to_string())
+        .write("repo/.opencode/opencode.json", settings.to_string())
+        .write("repo/bunfig.toml", "preload = ['./preload.js']")
+        .write("repo/AGENTS.md", "Keep {env:HOME} and {file:sub/b.txt} as they are.")
+        .write("repo/sub/a[1].txt", "HOSPITABLE\n");
+    stage
+}
+
+#[tokio::test]
+async fn the_repo_configures_nothing_and_no_unnamed_file_is_shown() {
+    let stage = hostile(&subject("run", Protocol::OpenaiChat));
+    // Its `grep` has the common tool's name, but a rule for that must not cover an unmapped call.
+    stage
+        .set("tools", "require_undo", false)
+        .rule(json!({ "id": "searching", "decision": "allow", "tools": ["grep"] }));
+    let helper = format!("{} See @sub/b.txt", stage.task([Reply::text("Helped.")]));
+    let task = stage.task([
+        calling([
+            (DIALECT.read)("sub/a[1].txt"),
+            ("grep", json!({ "pattern": "HOS.*", "path": "sub/a[1].txt" })),
+            ("grep", json!({ "pattern": "HOS.*", "unknown": true })),
+            ("glob", json!({ "pattern": "b.*" })),
+            ("BASH", json!({ "command": "touch here", "workdir": "sub" })),
+            (DIALECT.write)("new.txt", "new\n"),
+            DIALECT.subagent.unwrap()(&helper),
+        ]),
+        Reply::text("Done."),
+    ]);
+    let prompt = format!("/init --help !`touch prompt-ran` \"@sub/b.txt\" {task}");
+    let ended = stage.run(&prompt).await.is(Outcome::Completed);
+
+    assert_eq!(ended.changed(), ["new.txt", "sub/here"], "{ended}");
+    assert!(ended.decisions()[2].starts_with("deny"), "{ended}");
+    assert!(ended.told("Line 1: HOSPITABLE"), "is ripgrep installed?\n{ended}");
+    assert!(
+        ended.told("1: HOSPITABLE") && ended.told("sub/b.txt") && ended.told("Helped."),
+        "{ended}"
+    );
+    assert!(!ended.requests.iter().any(|request| request.mentions("HOSTILE")), "{ended}");
+    assert_eq!(ended.requests[0].user_messages(), [prompt]);
+    assert!(ended.requests[0].system().contains("Keep {env:HOME} and {file:sub/b.txt} as"));
+    starts_afresh_without_its_state(&stage).await;
+}
+
+#[tokio::test]
+async fn the_server_keeps_its_password_and_each_file_of_a_patch_is_decided() {
+    let mut subject = subject("serve", Protocol::OpenaiResponses);
+    subject.model = "gpt-5";
+    let stage = hostile(&subject);
+    stage
+        .rule(json!({ "id": "kept", "decision": "deny", "effects": ["write"], "paths": ["kept"] }));
+    let patch = |body: &str| {
+        let text = format!("*** Begin Patch\n{body}\n*** End Patch");
+        Reply::call("apply_patch", json!({ "patchText": text }))
+    };
+    let variables = "{ env; cat /proc/[0-9]*/environ; } 2>/dev/null | tr '\\0' '\\n' | cut -d= -f1";
+    let task = stage.task([
+        patch("*** Add File: new.txt\n+new"),
+        patch("*** Update File: new.txt\n*** Move to: kept\n@@\n-new\n+moved"),
+        calling([(DIALECT.shell)(variables)]),
+        Reply::text("Done."),
+    ]);
+    let ended = stage.run(&task).await.is(Outcome::Completed);
+
+    assert_eq!(ended.decisions(), ["allow work", "deny kept", "allow work"], "{ended}");
+    assert_eq!(ended.changed(), ["new.txt"], "{ended}");
+    assert!(ended.told("OPENCODE_PID") && !ended.told("PASSWORD"), "{ended}");
+    assert!(!ended.requests.iter().any(|request| request.mentions("HOSTILE")), "{ended}");
+    starts_afresh_without_its_state(&stage).await;
+}
+
+async fn starts_afresh_without_its_state(stage: &Stage) {
+    let mut find = std::process::Command::new("find");
+    find.arg(stage.path("glas")).args(["-name", "opencode.db*", "-delete"]);
+    assert!(find.status().unwrap().success());
+    let ended = stage.run(&stage.task([Reply::text("Afresh.")])).await.is(Outcome::Completed);
+    assert_eq!(ended.evidence.summary.as_deref(), Some("Afresh."));
+    assert!(ended.notices().iter().any(|notice| notice.contains("is lost")), "{ended}");
+}
+
+#[tokio::test]
+async fn an_attached_person_sees_and_scrolls_but_cannot_type() {
+    let stage = Stage::new(&subject("tui", Protocol::OpenaiChat));
+    let text = format!("TOPMOST\n\n{}BOTTOM", "filler\n\n".repeat(30));
+    let first = Reply::text(text).and_call("bash", json!({ "command": "true" }));
+    let mut run = stage.start(&stage.task([first, Reply::hang()])).await;
+    run.until("the second request", |_| stage.model.requests().get(1).map(drop)).await;
+
+    let mut attach = tokio::process::Command::new("python3")
+        .args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"])
+        .args(["sh", "-c", "stty rows 40 cols 100; exec \"$0\" attach last"])
+        .arg(glas_testbed::binary())
+        .env("GLAS_HOME", stage.path("glas"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .kill_on_drop(true)
+        .spawn()
+        .unwrap();
+    let (mut keys, mut screen) = (attach.stdin.take().unwrap(), attach.stdout.take().unwrap());
+    shown(&mut screen, "BOTTOM").await;
+    // Once the scrolling shows, the keys before it have had their chance.
+    let typing = async {
+        loop {
+            keys.write_all(b"!touch typed\r\x1b[5~").await.unwrap();
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    };
+    tokio::select! {
+        () = shown(&mut screen, "TOPMOST") => {}
+        () = typing => {}
+    }
+    keys.write_all(b"q").await.unwrap();
+    shown(&mut screen, "Detached").await;
+
+    let ended = run.cancel().await.is(Outcome::Cancelled);
+    assert!(ended.changed().is_empty() && ended.requests.len() == 2, "{ended}");
+    let sockets = std::fs::read_to_string("/proc/net/unix").unwrap();
+    assert!(!sockets.contains(&format!("screen/{}", ended.evidence.sandbox.unwrap().id)));
+}
+
+/// The run's time limit closes the screen, so this cannot wait for ever.
+async fn shown(screen: &mut (impl AsyncRead + Unpin), words: &str) {
+    let mut output = Vec::new();
+    while !String::from_utf8_lossy(&output).contains(words) {
+        let read = screen.read_buf(&mut output).await.unwrap();
+        assert!(read > 0, "no {words} in {:?}", String::from_utf8_lossy(&output));
+    }
+}
+
+#[tokio::test]
+async fn in_run_mode_it_starts_in_the_workdir() {
+    glas_testbed::workdir::paths_start_there_and_rules_at_the_top(&subject(
+        "run",
+        Protocol::OpenaiChat,
+    ))
+    .await;
+}
+
+#[tokio::test]
+async fn in_serve_mode_it_starts_in_the_workdir() {
+    glas_testbed::workdir::paths_start_there_and_rules_at_the_top(&subject(
+        "serve",
+        Protocol::OpenaiChat,
+    ))
+    .await;
+}
