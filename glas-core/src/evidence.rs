@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::actor::Actor;
 use crate::digest::Digest;
+use crate::journal::ToolsUnavailable;
 use crate::remote::RemoteRepo;
 use crate::request::{ContractVersion, ExecutionRequest};
 use crate::review::{LeftBehind, OtherRef};
@@ -54,6 +55,9 @@ pub struct ExecutionEvidence {
     pub usage: Option<UsageEvidence>,
     /// What became of the tool calls.
     pub tool_calls: Option<ToolCallCounts>,
+    /// The tools that its profile lists and its agent was not offered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unavailable_tools: Vec<ToolsUnavailable>,
     /// What this run alone changed.
     pub changes: Option<Changes>,
     /// The changed files that are too large for its patch to hold. An apply writes them all the same.
@@ -104,6 +108,7 @@ impl ExecutionEvidence {
             sandbox: None,
             usage: None,
             tool_calls: None,
+            unavailable_tools: Vec::new(),
             changes: None,
             not_in_patch: Vec::new(),
             left_behind: Vec::new(),

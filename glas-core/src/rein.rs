@@ -168,7 +168,8 @@ pub trait ReinContext: Send + Sync {
     /// What this rein has appended in the session, oldest first.
     async fn session_log(&self) -> Result<Vec<Value>>;
 
-    /// Appends to that log. Entries survive a crash, and are never torn.
+    /// Appends to that log, all entries or none. It does not wait for the disk: the entries are
+    /// there before the next tool call starts, and before the run ends.
     async fn append(&self, entries: Vec<Value>) -> Result<()>;
 
     /// Tells the caller something that is not the agent's text.

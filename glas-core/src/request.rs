@@ -91,7 +91,31 @@ pub struct ExecutionRequest {
     pub resource_envelope_refs: Vec<String>,
 }
 
+const WITHHELD: &str = "[withheld until its secrets can be masked]";
+
 impl ExecutionRequest {
+    /// What can be stored of a request while a secret that it may quote is not known.
+    #[doc(hidden)]
+    pub fn withheld(&self) -> Self {
+        Self {
+            harness_profile_ref: self.harness_profile_ref.clone(),
+            repo: self.repo.clone(),
+            repo_url: self.repo_url.clone(),
+            revision: self.revision.clone(),
+            actor: self.actor.clone(),
+            session_id: self.session_id.clone(),
+            title: WITHHELD.into(),
+            description: WITHHELD.into(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether it is what [`withheld`](Self::withheld) gives.
+    #[doc(hidden)]
+    pub fn is_withheld(&self) -> bool {
+        self.title == WITHHELD && self.description == WITHHELD
+    }
+
     /// Reads a request from JSON, with or without a byte-order mark.
     pub fn from_json(json: &str) -> Result<Self> {
         check_size(json.len(), MAX_REQUEST_BYTES)?;

@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine as _};
 use glas_core::digest::Digest;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::{Result, text};
+use glas_journal::check_evidence;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -24,14 +25,21 @@ pub struct Verified {
     pub evidence: ExecutionEvidence,
 }
 
-/// Checks that one of `keys` signed the bundle's evidence, and that its records are the journal
-/// that the evidence seals. Every failure has the code `verification_failed`.
+/// Checks that one of `keys` signed the bundle's evidence, that its records are the journal that the
+/// evidence seals, and that the evidence says what those add up to.
+/// Every failure has the code `verification_failed`.
 pub fn verify(bundle: &[u8], keys: &[PublicKey]) -> Result<Verified> {
     let bundle = split(bundle)?;
     let (key_id, payload) = open(&read_envelope(bundle.envelope)?, keys)?;
     let evidence = read_statement(&payload)?;
     let seal = evidence.journal.as_ref().ok_or_else(|| failed("the evidence seals no journal"))?;
     chain::check(&bundle.records, seal)?;
+    let read = |record: &&RawValue| {
+        serde_json::from_str(record.get()).map_err(|error| {
+            failed(format!("a record cannot be read: {}", text::preview(&error.to_string(), 200)))
+        })
+    };
+    check_evidence(&evidence, bundle.records.iter().map(read))?;
     Ok(Verified { key_id, evidence })
 }
 

@@ -152,6 +152,16 @@ impl SessionFiles {
         self.history.latest()
     }
 
+    /// Adds empty checkpoints until `checkpoint` exists, and says whether any was missing. A power cut
+    /// can lose the end of the log, and a number that has been recorded elsewhere must not be reused.
+    pub fn pad_to(&mut self, checkpoint: u64) -> Result<bool> {
+        let missing = self.latest() + 1..=checkpoint;
+        for number in missing.clone() {
+            self.record(Record::Files(number, Vec::new()))?;
+        }
+        Ok(!missing.is_empty())
+    }
+
     /// `checked`, or the last of the checkpoints right after it that are not the agent's doing.
     /// Those need no check by policy.
     pub fn past_rewrites(&self, checked: u64) -> u64 {

@@ -1,15 +1,13 @@
 //! What a caller may see and ask for.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use glas_core::actor::{Actor, Caller};
+use glas_core::actor::{Actor, ActorType, Caller};
 use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
-use glas_store::{StoredRun, StoredSession, Transaction};
 
-use crate::Gateway;
-use crate::checkout::Checkout;
-
+/// The channel of the command line.
+pub(crate) const TERMINAL: &str = "terminal";
 const MAX_MISSING_FOLDERS: usize = 16;
 
 /// The one actor whose runs the caller sees, or `None` for an operator, who sees all.
@@ -81,108 +79,24 @@ pub(crate) fn names_profile(name: &str, profile_ref: &str) -> bool {
     name == profile_ref || profile_ref.split_once('@').is_some_and(|(id, _)| id == name)
 }
 
-impl Gateway {
-    /// The run that a command which only reads means.
-    pub(crate) async fn visible_run(&self, caller: &Caller, name: &str) -> Result<StoredRun> {
-        self.named_run(caller, name, Purpose::Reading).await
-    }
-
-    /// As [`visible_run`](Self::visible_run), for a command that changes something. Inside a
-    /// checkout, `last` is then never a run on another repo.
-    pub(crate) async fn run_to_act_on(&self, caller: &Caller, name: &str) -> Result<StoredRun> {
-        self.named_run(caller, name, Purpose::Acting).await
-    }
-
-    /// Seeing a session is not enough to act in it: an operator may have started it for this actor.
-    pub(crate) async fn check_reach_of(&self, caller: &Caller, session_id: &str) -> Result<()> {
-        let session = self.stored_session(session_id).await?.session;
-        check_reach(caller, &session.profile_ref, &session)
-    }
-
-    /// By its id or the start of that. `last` is the session of the run that `last` is.
-    pub(crate) async fn visible_session(
-        &self,
-        caller: &Caller,
-        name: &str,
-    ) -> Result<StoredSession> {
-        self.named_session(caller, name, Purpose::Reading).await
-    }
-
-    /// As [`run_to_act_on`](Self::run_to_act_on), for a session.
-    pub(crate) async fn session_to_act_on(
-        &self,
-        caller: &Caller,
-        name: &str,
-    ) -> Result<StoredSession> {
-        self.named_session(caller, name, Purpose::Acting).await
-    }
-
-    async fn named_run(&self, caller: &Caller, name: &str, purpose: Purpose) -> Result<StoredRun> {
-        self.recover_all().await?;
-        let folder = caller.folder.clone().filter(|_| is_last(name));
-        let (name, actor) = (name.to_owned(), only_actor(caller));
-        let find = move |store: &Transaction<'_>| {
-            let checkout = folder.map(|folder| Checkout::around(store, &folder)).transpose()?;
-            let Some(checkout) = checkout.flatten() else {
-                return store.find_run(&name, actor.as_ref());
-            };
-            if let Some(own) = checkout.last_run(store, actor.as_ref())? {
-                return Ok(own);
-            }
-            let newest = store.find_run(&name, actor.as_ref())?;
-            if purpose == Purpose::Acting {
-                check_is_not_elsewhere(
-                    &newest,
-                    &store.session(&newest.session_id)?.session,
-                    &checkout,
-                )?;
-            }
-            Ok(newest)
-        };
-        self.store.read(find).await
-    }
-
-    async fn named_session(
-        &self,
-        caller: &Caller,
-        name: &str,
-        purpose: Purpose,
-    ) -> Result<StoredSession> {
-        let (given, actor) = (name.to_owned(), only_actor(caller));
-        if !is_last(name) {
-            return self.store.read(move |store| store.find_session(&given, actor.as_ref())).await;
-        }
-        let run = self.named_run(caller, name, purpose).await?;
-        let stored = self.stored_session(&run.session_id).await?;
-        if !stored.listed || !may_see(caller, &stored.session.actor) {
-            return Err(StoredSession::unknown(name));
-        }
-        Ok(stored)
-    }
+/// Whether `mode: non-main` exempts a run: that of a person at the terminal, in their own name.
+pub(crate) fn is_main(caller: &Caller, actor: &Actor) -> bool {
+    caller.channel == TERMINAL
+        && caller.limits.is_none()
+        && caller.actor.kind == ActorType::Adm
+        && actor.kind == ActorType::Adm
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Purpose {
-    Reading,
-    Acting,
-}
-
-pub(crate) fn is_last(name: &str) -> bool {
-    name.trim().eq_ignore_ascii_case("last")
-}
-
-fn check_is_not_elsewhere(run: &StoredRun, session: &Session, checkout: &Checkout) -> Result<()> {
-    let repo = match (&session.repo, &session.remote) {
-        (Some(repo), _) if !checkout.holds(repo) => repo.display().to_string(),
-        (None, Some(remote)) => remote.url.clone(),
-        _ => return Ok(()),
+/// The real path of the folder that a caller names as its repo.
+pub(crate) fn find_repo(repo: &Path) -> Result<PathBuf> {
+    let cause = match repo.canonicalize() {
+        Ok(real) if real.is_dir() && real.to_str().is_some() => return Ok(real),
+        Ok(_) => "it is not a folder with a path in UTF-8".to_owned(),
+        Err(error) => error.to_string(),
     };
-    let (run_id, top) = (&run.evidence.run_id, checkout.top.display());
-    let cause = format!(
-        "{top} has no run from the command line, and the newest run, {run_id}, works on {repo}"
-    );
-    Err(Error::new(Code::BAD_REQUEST, cause).hint(format!(
-        "if you mean that one, give {run_id} or its session {} in place of `last`, and `--repo .` if its checkout has moved here",
-        session.id
-    )))
+    Err(Error::new(
+        Code::BAD_REQUEST,
+        format!("the repo {} cannot be used: {cause}", repo.display()),
+    )
+    .hint("name the folder that the agent should work on"))
 }

@@ -1,86 +1,117 @@
 //! What is done about a run after it has ended. Each act is recorded first, in the run's later chain.
 
 mod apply;
-mod end;
-pub(crate) mod gc;
 mod relocate;
 mod review;
 mod undo;
 
+use std::path::Path;
 use std::sync::Arc;
 
-use glas_checkpoint::SnapshotScope;
+use glas_checkpoint::{SessionFiles, SnapshotScope};
 use glas_core::actor::Caller;
 use glas_core::evidence::FileChange;
-use glas_core::harness::Journal;
-use glas_core::journal::Act;
-use glas_core::journal::CallStatus;
-use glas_core::{Code, Error, Result, Timestamp};
+use glas_core::harness::{Applied, Journal, Undone};
+use glas_core::journal::{Act, ActFinished, ActStarted, CallStatus};
+use glas_core::review::{ApplyOptions, Review};
+use glas_core::{Code, Error, Result};
+use glas_enforce::files::Files;
+use glas_journal::Recorder;
 use glas_store::{Busy, StoredRun, StoredSession};
 
-use crate::Gateway;
-use crate::files::Files;
-use crate::ownership::Owned;
-use crate::recorder::Recorder;
-use glas_core::journal::{ActFinished, ActStarted};
+pub(crate) use self::relocate::relocate_session;
+use self::review::{Reviewer, newest_applied};
+use crate::access;
+use crate::sessions::{OwnedSession, Sessions, finish_act, is_last};
+use crate::storage::Storage;
 
-/// An ended run, with its session owned.
-pub(crate) struct Subject {
-    gateway: Gateway,
+pub(crate) struct Acts {
+    storage: Arc<Storage>,
+    sessions: Arc<Sessions>,
+}
+
+/// An ended run whose session this process owns, so that it can be applied or undone.
+struct OwnedRun {
+    storage: Arc<Storage>,
     recorder: Arc<Recorder>,
     run: StoredRun,
     /// Checked, so that nothing is done about a run whose records were changed.
     journal: Journal,
-    session: Owned,
+    session: OwnedSession,
     channel: String,
 }
 
-impl Gateway {
-    pub(crate) async fn subject(&self, caller: &Caller, run: &str) -> Result<Subject> {
-        let id = self.run_to_act_on(caller, run).await?.evidence.run_id;
-        let run = self.ended_run(caller, &id).await?;
-        self.check_reach_of(caller, &run.session_id).await?;
-        let session = self.own(&run.session_id).await?;
-        Ok(Subject {
-            gateway: self.clone(),
-            recorder: self.recorder_for(&run, &caller.actor)?,
-            journal: self.checked_journal(&run).await?,
+impl Acts {
+    pub(crate) fn new(storage: &Arc<Storage>, sessions: &Arc<Sessions>) -> Self {
+        Self { storage: storage.clone(), sessions: sessions.clone() }
+    }
+
+    pub(crate) async fn review(
+        &self,
+        caller: &Caller,
+        run: &str,
+        options: &ApplyOptions,
+    ) -> Result<Review> {
+        Reviewer::new(&self.storage, &self.sessions).review(caller, run, options).await
+    }
+
+    pub(crate) async fn apply(
+        &self,
+        caller: &Caller,
+        run: &str,
+        options: &ApplyOptions,
+    ) -> Result<Applied> {
+        self.own(caller, run).await?.apply(caller, options).await
+    }
+
+    /// Without `call_id`, `last` means its session's newest run that has an apply to take back.
+    pub(crate) async fn undo(
+        &self,
+        caller: &Caller,
+        run: &str,
+        call_id: Option<&str>,
+    ) -> Result<Undone> {
+        if let Some(call_id) = call_id {
+            return self.own(caller, run).await?.undo_call(call_id).await;
+        }
+        let mut run = run.to_owned();
+        if is_last(&run) {
+            let last = self.sessions.names().run_to_change(caller, &run).await?;
+            run = newest_applied(&self.storage, &last.session_id)
+                .await?
+                .unwrap_or(last.evidence.run_id);
+        }
+        self.own(caller, &run).await?.unapply().await
+    }
+
+    pub(crate) async fn relocate(&self, caller: &Caller, run: &str, repo: &Path) -> Result<()> {
+        access::check_repo(caller, Some(repo))?;
+        let session_id = self.sessions.names().run_to_read(caller, run).await?.session_id;
+        let mut owned = self.sessions.own(&session_id).await?;
+        relocate_session(&self.storage, caller, &mut owned, access::find_repo(repo)?).await
+    }
+
+    async fn own(&self, caller: &Caller, run: &str) -> Result<OwnedRun> {
+        let names = self.sessions.names();
+        let id = names.run_to_change(caller, run).await?.evidence.run_id;
+        let run = names.ended_run(caller, &id).await?;
+        self.sessions.check_reach(caller, &run.session_id).await?;
+        let session = self.sessions.own(&run.session_id).await?;
+        Ok(OwnedRun {
+            storage: self.storage.clone(),
+            recorder: self.storage.recorder_for(&run, &caller.actor)?,
+            journal: self.storage.checked_journal(&run).await?,
             session,
             channel: caller.channel.clone(),
             run,
         })
     }
-
-    /// Closes an act whose process died. Any command may do that, so it writes to no checkout.
-    pub(crate) async fn close_cut_act(&self, recorder: &Arc<Recorder>, act: Act) -> Result<()> {
-        let (mut status, mut detail) = (CallStatus::Unknown, "its process died");
-        if let Act::Apply { .. } | Act::Unapply { .. } = act {
-            let files = self.open_files(&recorder.session_id).await?;
-            files.send(SnapshotScope::Everything).await?;
-            let (is_cut, standing) =
-                files.with(|files| Ok((files.has_cut_transfer(), files.applied().len()))).await?;
-            let id = recorder.session_id.clone();
-            let mut in_journals = 0;
-            for run in self.store.read(move |store| store.runs_of(&id)).await? {
-                in_journals += review::standing_applies(&self.checked_journal(&run).await?).len();
-            }
-            (status, detail) = if is_cut {
-                let run = &recorder.run_id;
-                tracing::warn!("an apply of {run} was cut short; `apply` or `undo` settles it");
-                (CallStatus::Unknown, "its process died, and the checkout may hold a part of it")
-            } else if standing == in_journals {
-                (CallStatus::Error, "its process died, and nothing was changed")
-            } else {
-                (CallStatus::Ok, "its process died after the last write")
-            };
-        }
-        finish(recorder, ActFinished { act, status, detail: Some(detail.into()) }, |_| {}).await
-    }
 }
 
-impl Subject {
+impl OwnedRun {
     /// Records `act`, does `work`, and records how that went. `work` gives a detail for the record,
-    /// and what to change in the session. It may be `on` the session's files.
+    /// and what to change in the session. If it works `on` the session's files, those
+    /// are sent to other machines afterwards.
     async fn perform<Change: FnOnce(&mut StoredSession) + Send + 'static>(
         &self,
         act: Act,
@@ -89,12 +120,12 @@ impl Subject {
     ) -> Result<()> {
         let started = ActStarted { act: act.clone(), channel: self.channel.clone(), files };
         let writes_checkout = matches!(act, Act::Apply { .. } | Act::Unapply { .. });
-        let machine = self.gateway.machine().filter(|_| writes_checkout);
+        let machine = self.storage.machine().filter(|_| writes_checkout);
         self.recorder
             .commit(move |writer| {
-                writer.store.update_session(&writer.recorder.session_id, |stored| {
+                writer.update_session(|stored| {
                     stored.busy = Some(Busy {
-                        run_id: writer.recorder.run_id.clone(),
+                        run_id: writer.recorder().run_id().to_owned(),
                         act: started.act.clone(),
                         machine,
                     });
@@ -106,10 +137,14 @@ impl Subject {
         if let Some(files) = on {
             files.send(SnapshotScope::Everything).await?;
         }
-        match worked.map_err(|error| self.recorder.masker.error(error)) {
+        match worked.map_err(|error| self.recorder.masker().error(error)) {
             Ok((detail, change)) => {
-                finish(&self.recorder, ActFinished { act, status: CallStatus::Ok, detail }, change)
-                    .await
+                finish_act(
+                    &self.recorder,
+                    ActFinished { act, status: CallStatus::Ok, detail },
+                    change,
+                )
+                .await
             }
             Err(error) => {
                 let failed = ActFinished {
@@ -117,7 +152,7 @@ impl Subject {
                     status: CallStatus::Error,
                     detail: Some(error.message.clone()),
                 };
-                finish(&self.recorder, failed, |_| {}).await?;
+                finish_act(&self.recorder, failed, |_| {}).await?;
                 Err(error)
             }
         }
@@ -128,8 +163,8 @@ impl Subject {
         let id = &self.run.evidence.run_id;
         match (self.run.span, self.session.stored.checked) {
             (Some(_), Some(checked)) => {
-                let files = self.gateway.open_files(&self.run.session_id).await?;
-                let checked = files.with(move |files| Ok(files.past_rewrites(checked))).await?;
+                let files = self.storage.open_files(&self.run.session_id).await?;
+                let checked = files.with(move |files| past_checked(files, checked)).await?;
                 Ok((files, checked))
             }
             (Some(_), None) => {
@@ -143,18 +178,16 @@ impl Subject {
     }
 }
 
-async fn finish(
-    recorder: &Arc<Recorder>,
-    finished: ActFinished,
-    change: impl FnOnce(&mut StoredSession) + Send + 'static,
-) -> Result<()> {
-    recorder
-        .commit(move |writer| {
-            writer.store.update_session(&writer.recorder.session_id, |stored| {
-                (stored.busy, stored.session.updated_at) = (None, Timestamp::now());
-                change(stored);
-            })?;
-            writer.record(&finished)
-        })
-        .await
+/// The newest checkpoint that needs no check, given that policy has passed `checked`.
+///
+/// It fails if the log has lost that checkpoint. Work would be missing from the act without a word,
+/// and the act's own scan would take a number that counts as passed.
+fn past_checked(files: &SessionFiles, checked: u64) -> Result<u64> {
+    if files.latest() < checked {
+        let cause = "the session's newest checkpoints were lost, as by a power cut";
+        return Err(Error::new(Code::CONFLICT, cause).hint(
+            "continue the session, which checks its files again; `diff --sealed` still prints each run's patch",
+        ));
+    }
+    Ok(files.past_rewrites(checked))
 }

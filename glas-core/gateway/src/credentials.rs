@@ -7,9 +7,8 @@ use std::time::Duration;
 
 use glas_catalog::{Catalog, Credential, CredentialSource};
 use glas_core::{Code, Error, Result, SecretString, text};
+use glas_journal::Masker;
 use glas_workspace::HostProgram;
-
-use crate::mask::Masker;
 
 const MAX_SECRET_BYTES: usize = 64 * 1024;
 const COMMAND_TIMEOUT: Duration = Duration::from_mins(1);

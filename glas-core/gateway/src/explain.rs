@@ -4,19 +4,16 @@ use std::path::Path;
 
 use glas_catalog::Toolset;
 use glas_core::Result;
-use glas_core::actor::{Actor, Caller};
-use glas_core::journal::{Record, ToolDecided};
+use glas_core::actor::Actor;
+use glas_core::journal::{Record, ToolDecided, bodies};
 use glas_core::plan::{Decision, Part};
 use glas_core::tool::ToolCall;
+use glas_enforce::rules::{is_beyond_policy, proposal_overrules};
+use glas_enforce::{Judge, PathResolver};
 use glas_policy::Ruling;
 use glas_workspace::Tree;
 use serde::Serialize;
 use serde_json::Value;
-
-use crate::Gateway;
-use crate::door::Elevation;
-use crate::door::judge::{self, Judge, Site};
-use crate::run::proposal::terms::overrules;
 
 /// Why a call gets its decision.
 #[derive(Clone, Debug, Serialize)]
@@ -63,7 +60,7 @@ pub async fn explain(
     let tree = Tree::at(repo.unwrap_or(empty.path()))?;
     let call = ToolCall { id: String::new(), name: tool.to_owned(), arguments };
     let judgement =
-        Judge::new(toolset.clone(), actor.clone()).judge(&call, Site::Folder(&tree)).await;
+        Judge::of(toolset, actor.clone()).judge(&call, PathResolver::Folder(&tree)).await;
     let parts = judgement.parts.into_iter().zip(judgement.verdict.parts).map(|(part, verdict)| {
         ExplainedPart {
             part,
@@ -83,68 +80,49 @@ pub async fn explain(
     })
 }
 
-impl Gateway {
-    /// Decides each of a run's calls again, by `tool_profile`.
-    pub async fn replay(
-        &self,
-        caller: &Caller,
-        run: &str,
-        tool_profile: &str,
-    ) -> Result<Vec<Replayed>> {
-        let toolset = self.catalog()?.tool_profile(tool_profile)?;
-        let run = self.visible_run(caller, run).await?;
-        let journal = self.checked_journal(&run).await?;
-        let (judge, empty) = (Judge::new(toolset, run.evidence.actor), tempfile::tempdir()?);
-        let tree = Tree::at(empty.path())?;
-        let mut replayed = Vec::new();
-        for decided in journal.records.iter().filter_map(Record::body_as::<ToolDecided>) {
-            let ToolDecided {
-                call_id,
-                tool,
-                arguments,
-                parts,
-                decision,
-                rule,
-                reason,
-                elevated,
-                undoable,
-                ..
-            } = decided;
-            let (call, before) = (
-                ToolCall { id: call_id, name: tool, arguments },
-                Ruling { decision, rule, reason },
-            );
-            let listed = judge.tool(&call.name).is_some();
-            let after = if listed && is_beyond_policy(&before) {
-                before.clone()
-            } else if listed && !parts.is_empty() && !elevated {
-                // The recorded parts have the links resolved as they were then.
-                judge.rule(&call, &parts, undoable).ruling
-            } else {
-                judge.judge(&call, Site::Folder(&tree)).await.verdict.ruling
-            };
-            let after = if overrules(&before, &after) { before.clone() } else { after };
-            let changed = after.decision != before.decision;
-            replayed.push(Replayed {
-                call_id: call.id,
-                tool: call.name,
-                arguments: call.arguments,
-                before,
-                after,
-                changed,
-            });
-        }
-        Ok(replayed)
+/// Decides each call in a run's `records` again, by `toolset`.
+pub(crate) async fn replay(
+    toolset: &Toolset,
+    actor: Actor,
+    records: &[Record],
+) -> Result<Vec<Replayed>> {
+    let (judge, empty) = (Judge::of(toolset, actor), tempfile::tempdir()?);
+    let tree = Tree::at(empty.path())?;
+    let mut replayed = Vec::new();
+    for decided in bodies::<ToolDecided>(records)? {
+        let ToolDecided {
+            call_id,
+            tool,
+            arguments,
+            parts,
+            decision,
+            rule,
+            reason,
+            elevated,
+            undoable,
+            ..
+        } = decided;
+        let (call, before) =
+            (ToolCall { id: call_id, name: tool, arguments }, Ruling { decision, rule, reason });
+        let listed = judge.tool(&call.name).is_some();
+        let after = if listed && is_beyond_policy(&before) {
+            before.clone()
+        } else if listed && !parts.is_empty() && !elevated {
+            // The recorded parts have the links resolved as they were then.
+            judge.decide(&call, &parts, undoable).ruling
+        } else {
+            judge.judge(&call, PathResolver::Folder(&tree)).await.verdict.ruling
+        };
+        let after = if proposal_overrules(&before, &after) { before.clone() } else { after };
+        let changed = after.decision != before.decision;
+        replayed.push(Replayed {
+            call_id: call.id,
+            tool: call.name,
+            arguments: call.arguments,
+            before,
+            after,
+            changed,
+        });
     }
-}
-
-/// Whether a call was denied by a check that no tool profile lifts.
-fn is_beyond_policy(ruling: &Ruling) -> bool {
-    match ruling.rule.as_str() {
-        judge::OUTSIDE_WORKSPACE | judge::MASKED_SECRET | crate::door::authority::READ_ONLY => true,
-        judge::ELEVATION => {
-            ruling.reason.as_ref().is_some_and(|reason| reason.starts_with(Elevation::UNSAFE))
-        }
-        _ => false,
-    }
+    Ok(replayed)
 }

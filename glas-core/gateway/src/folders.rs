@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use glas_core::{Code, Error, Result};
 
-pub(crate) const KEYS: &str = "keys";
+const KEYS: &str = "keys";
 const SESSIONS: &str = "sessions";
 const SCRATCH: &str = "scratch";
 const HOMES: &str = "homes";
@@ -116,4 +116,9 @@ impl Folders {
 
 pub(crate) fn create_private(folder: &Path) -> std::io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)
+}
+
+/// The signing keys of a data folder.
+pub fn keys(data_dir: &Path) -> glas_bundle::Keys {
+    glas_bundle::Keys::at(&data_dir.join(KEYS))
 }

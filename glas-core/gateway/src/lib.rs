@@ -1,132 +1,51 @@
-//! Internal to glas-harness: the gateway that decides, records and runs. It names no extension.
+//! Internal to glas-harness: the gateway that admits, runs and closes runs. It names no extension.
 //!
-//! A request is admitted in [`run`], each of its tool calls passes through [`door`], and what
-//! happens to a run afterwards is in [`acts`]. All of them write through a [`recorder::Recorder`].
+//! [`Gateway`] forwards to a few services, each of which holds only what it uses. The modules form
+//! layers, and one uses only those on the lines below its own:
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `gateway` | Opens the services, and implements `Harness` |
+//! | `prove`, `channels`, `gc`, `history`, `approvals`, `explain` | Everything else that a caller asks for |
+//! | `run` | A run, from its admission to its end |
+//! | `acts` | Review, apply, undo and relocate |
+//! | `sessions` | Who owns a session, what a name means, and recovery after a crash |
+//! | `closing`, `sandboxes`, `proofs` | Sealing a run; making and ending sandboxes; stored proofs |
+//! | `storage` | The store, the data folder and the catalog |
+//! | `access`, `queue`, `credentials`, `folders` | What needs nothing else |
+//!
+//! Tool calls are governed in `glas-enforce`, and records are written by `glas-journal`.
 
 mod access;
 mod acts;
 mod approvals;
-mod audience;
-mod blob_store;
-mod checkout;
+mod channels;
+mod closing;
 mod credentials;
-mod door;
 mod explain;
-mod files;
 mod folders;
-mod following;
-mod harness;
-mod hosting;
-mod ledger;
-mod mask;
-#[cfg(feature = "postgres")]
-mod moving;
-mod network;
-mod ownership;
+mod gateway;
+mod gc;
+mod history;
+mod proofs;
 mod prove;
-mod recorder;
-mod records;
+mod queue;
 mod run;
 mod sandboxes;
-mod traffic;
+mod sessions;
+mod storage;
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use glas_catalog::{Catalog, Sources};
-use glas_core::Result;
-use glas_core::registry::Registry;
 pub use glas_store::Database;
-use glas_store::Store;
 
-pub use crate::acts::gc::{Garbage, GcOptions};
+pub use crate::channels::Hosted;
 pub use crate::credentials::read_credential;
 pub use crate::explain::{ExplainedPart, Explanation, Replayed, explain};
-use crate::folders::Folders;
-pub use crate::hosting::Hosted;
+pub use crate::folders::keys;
+pub use crate::gateway::{Gateway, GatewayConfig};
 #[cfg(feature = "postgres")]
-pub use crate::moving::{Migrated, migrate};
-pub use crate::prove::{ProofCheck, ProofReport, ProofState, proof_state};
-pub use crate::run::route::check_route;
-pub use crate::traffic::Capacity;
-use crate::traffic::Traffic;
-
-/// What a gateway is made from.
-#[derive(Clone)]
-pub struct GatewayConfig {
-    /// Holds the keys and workspaces, and the store unless that is in `database`.
-    pub data_dir: PathBuf,
-    pub database: Option<Database>,
-    /// Holds the settings and the user's catalog. Sandboxes never see it.
-    pub config_dir: PathBuf,
-    pub registry: Registry,
-    pub catalog: Sources,
-    /// Whether only profiles with a current proof may run.
-    pub require_proof: bool,
-}
-
-/// The [`Harness`](glas_core::harness::Harness) on one data folder.
-#[derive(Clone)]
-pub struct Gateway {
-    store: Store,
-    folders: Arc<Folders>,
-    /// A broken one must not keep anyone from reading or undoing past runs.
-    catalog: Arc<Result<Catalog>>,
-    registry: Arc<Registry>,
-    traffic: Arc<Traffic>,
-    pool: Arc<sandboxes::Pool>,
-    require_proof: bool,
-}
-
-impl Gateway {
-    /// Opens the store, and closes whatever a dead process left open in it.
-    pub async fn open(config: GatewayConfig) -> Result<Self> {
-        let folders = Arc::new(Folders::create(&config.data_dir, config.config_dir)?);
-        let store = async {
-            match &config.database {
-                Some(database) => Store::connect(folders.data(), database).await,
-                None => Store::open(folders.data()).await,
-            }
-        };
-        // The store opens on its own thread meanwhile.
-        let catalog = async { Catalog::load(&config.catalog, &config.registry) };
-        let (store, catalog) = tokio::join!(biased; store, catalog);
-        let gateway = Self {
-            store: store?,
-            folders,
-            catalog: Arc::new(catalog),
-            registry: Arc::new(config.registry),
-            traffic: Arc::default(),
-            pool: Arc::default(),
-            require_proof: config.require_proof,
-        };
-        gateway.recover_all().await?;
-        gateway.start_reaping();
-        Ok(gateway)
-    }
-
-    /// Finishes the queued writes and closes the store.
-    pub async fn close(&self) {
-        self.pool.close().await;
-        self.store.close().await;
-    }
-
-    /// The store's file, or its URL without a password.
-    pub fn store_name(&self) -> &str {
-        self.store.name()
-    }
-
-    fn catalog(&self) -> Result<&Catalog> {
-        (*self.catalog).as_ref().map_err(Clone::clone)
-    }
-}
-
-/// The signing keys of a data folder.
-pub fn keys(data_dir: &Path) -> glas_bundle::Keys {
-    glas_bundle::Keys::at(&data_dir.join(folders::KEYS))
-}
-
-/// A panic ends only its own run, and what these locks guard stays usable for closing it.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use crate::gateway::{Migrated, migrate};
+pub use crate::gc::{Garbage, GcOptions};
+pub use crate::proofs::{ProofCheck, ProofState, proof_state};
+pub use crate::prove::ProofReport;
+pub use crate::queue::Capacity;
+pub use crate::run::check_route;

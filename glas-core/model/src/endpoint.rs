@@ -36,7 +36,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// The cap for a request that has none, when the budget leaves `allowance`.
-    pub(crate) fn output_cap(&self, allowance: u64) -> Option<u64> {
+    pub fn output_cap(&self, allowance: u64) -> Option<u64> {
         let required = self.protocol == Protocol::AnthropicMessages;
         let cap = match self.max_output_tokens.or(required.then_some(ANTHROPIC_CAP)) {
             Some(cap) => Some(cap.min(allowance)),

@@ -123,13 +123,25 @@ pub struct ToolReached {
     pub rule: String,
 }
 
-/// A backend did not start, so the agent was not offered its tools.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Tools that the profile lists, and that the agent was not offered.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ToolsUnavailable {
     /// The backend, as the tool profile names it.
     pub backend: String,
-    /// Why it did not start.
+    /// The one tool that is missing; null when the backend did not start, so that all of them are.
+    pub tool: Option<String>,
+    /// Why.
     pub cause: String,
+}
+
+impl std::fmt::Display for ToolsUnavailable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { backend, tool, cause } = self;
+        match tool {
+            Some(tool) => write!(f, "the tool `{tool}` is left out: {cause}"),
+            None => write!(f, "the tools of `{backend}` are left out: {cause}"),
+        }
+    }
 }
 
 /// The model sees another result of a call than its agent gave, as for a denial.

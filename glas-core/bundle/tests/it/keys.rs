@@ -68,7 +68,7 @@ fn public_keys_are_read_as_people_save_them() {
 fn the_statement_names_the_journal_and_the_patch() {
     let signed = Signed::new();
     let (mut evidence, records) = run();
-    let journal = json!({ "name": "journal", "digest": { "sha256": records[4].hash.hex() } });
+    let journal = json!({ "name": "journal", "digest": { "sha256": records[7].hash.hex() } });
     let patch = json!({ "name": "patch", "digest": { "sha256": Digest::of(PATCH).hex() } });
     let expected = json!({
         "_type": "https://in-toto.io/Statement/v1", "subject": [journal, patch],
@@ -91,7 +91,7 @@ fn only_a_finished_run_with_its_whole_journal_is_signed() {
     let keys = Signed::new();
     let (mut evidence, records) = run();
     let error = keys.keys.sign(&evidence, &records[..4]).unwrap_err();
-    assert_eq!(error.message, "cannot sign the run: the journal was cut off after 4 of 5 records");
+    assert_eq!(error.message, "cannot sign the run: the journal was cut off after 4 of 8 records");
     evidence.outcome = None;
     assert_eq!(keys.keys.sign(&evidence, &records).unwrap_err().code, Code::CONFLICT);
 }

@@ -24,16 +24,16 @@ fn each_edit_of_the_journal_is_named() {
     assert_eq!(fault(|all| drop(all.drain(1..3))), "records 2, 3 were dropped");
     assert_eq!(fault(|all| all.swap(1, 2)), "the records were reordered: 3 comes before 2");
     assert_eq!(fault(|all| all.insert(2, all[1].clone())), "record 2 was added");
-    assert_eq!(fault(|all| all.push(json!({ "seq": 6 }))), "record 6 was added");
-    assert_eq!(fault(|all| all.truncate(3)), "the journal was cut off after 3 of 5 records");
-    assert_eq!(fault(Vec::clear), "the journal was cut off after 0 of 5 records");
+    assert_eq!(fault(|all| all.push(json!({ "seq": 9 }))), "record 9 was added");
+    assert_eq!(fault(|all| all.truncate(3)), "the journal was cut off after 3 of 8 records");
+    assert_eq!(fault(Vec::clear), "the journal was cut off after 0 of 8 records");
     assert_eq!(fault(|all| all[1] = json!(7)), "record 2 was changed or added: it has no `seq`");
 }
 
 #[test]
 fn new_hashes_do_not_hide_an_edit() {
     let signed = Signed::new();
-    for last_rehashed in 1..5 {
+    for last_rehashed in 1..8 {
         let fault = signed.fault_after(|bundle| {
             let all = records(bundle);
             all[1]["decision"] = json!("allow");

@@ -9,14 +9,15 @@ use glas_core::harness::{Applied, Undone};
 use glas_core::journal::Act;
 use glas_core::review::ApplyOptions;
 use glas_core::{Code, Error, Result, text};
+use glas_enforce::files::{Files, labels, list};
 use glas_store::StoredSession;
 
-use super::Subject;
-use super::review::{add_remote, from_the_top, standing_applies};
-use crate::files::{Files, labels};
+use super::OwnedRun;
+use super::review::{add_remote, checkpoint_to_apply, from_the_top, newest_applied};
+use crate::sessions::standing_applies;
 
-impl Subject {
-    pub(crate) async fn apply(self, caller: &Caller, options: &ApplyOptions) -> Result<Applied> {
+impl OwnedRun {
+    pub(super) async fn apply(self, caller: &Caller, options: &ApplyOptions) -> Result<Applied> {
         if let Some(parent) = &self.run.evidence.parent_run_id {
             return Err(Error::new(
                 Code::BAD_REQUEST,
@@ -26,10 +27,14 @@ impl Subject {
         }
         let (repo, (files, checked)) = (self.repo()?, self.files().await?);
         let options = from_the_top(options, caller, &repo);
-        let to = self
-            .gateway
-            .reach(&self.run, &self.session.stored, (&files, checked), &options)
-            .await?;
+        let to = checkpoint_to_apply(
+            &self.storage,
+            &self.run,
+            &self.session.stored,
+            (&files, checked),
+            &options,
+        )
+        .await?;
         let mut applied = Applied::new(self.run.evidence.run_id.clone(), repo, Vec::new());
         if let Some(name) = options.branch.clone() {
             self.branch(&files, (to, name), options, &mut applied).await?;
@@ -84,10 +89,10 @@ impl Subject {
         self.perform(Act::Branch { name }, (Some(files), Vec::new()), work).await
     }
 
-    pub(crate) async fn unapply(self) -> Result<Undone> {
+    pub(super) async fn unapply(self) -> Result<Undone> {
         let run_id = self.run.evidence.run_id.clone();
         let mut undone = Undone { run_id, call_ids: Vec::new(), files: Vec::new(), output: None };
-        let (standing, files) = (standing_applies(&self.journal).pop(), self.files().await);
+        let (standing, files) = (standing_applies(&self.journal)?.pop(), self.files().await);
         if let Ok((files, _)) = &files
             && let Some(recovered) = self.recover(files).await?
         {
@@ -112,7 +117,7 @@ impl Subject {
     async fn nothing_to_take_back(&self) -> Result<Error> {
         let run_id = &self.run.evidence.run_id;
         let error = Error::new(Code::CONFLICT, format!("{run_id} has no apply to take back"));
-        if let Some(other) = self.gateway.newest_applied(&self.run.session_id).await? {
+        if let Some(other) = newest_applied(&self.storage, &self.run.session_id).await? {
             return Ok(error
                 .hint(format!("another run of its session has one: `glas-harness undo {other}`")));
         }
@@ -184,5 +189,5 @@ fn recovery_note(reversed: &[FileChange]) -> String {
 }
 
 fn named(files: &[FileChange]) -> String {
-    crate::files::list(files.iter().map(|file| file.path.clone()))
+    list(files.iter().map(|file| file.path.clone()))
 }

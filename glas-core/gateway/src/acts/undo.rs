@@ -1,35 +1,33 @@
 //! Reversing one call: in the session's files by its checkpoint, or outside by its backend.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use glas_core::evidence::FileChange;
 use glas_core::harness::{Journal, Undone};
-use glas_core::journal::Act;
-use glas_core::journal::{CallStatus, Record, ToolDecided, ToolFinished};
+use glas_core::journal::{
+    Act, ActFinished, CallStatus, ProfileResolved, ToolDecided, ToolFinished, bodies,
+};
 use glas_core::plan::Effect;
 use glas_core::tool::{ToolCall, UndoContext};
 use glas_core::{Code, Error, Result, SecretString};
+use glas_enforce::PolicyStack;
+use glas_enforce::files::{Files, labels};
 use glas_store::StoredSession;
 use serde_json::Value;
 
-use super::Subject;
+use super::OwnedRun;
 use crate::credentials::Secrets;
-use crate::door::authority::Authority;
-use crate::files::{Files, labels};
-use crate::recorder::Recorder;
-use glas_core::journal::{ActFinished, ProfileResolved};
 
 const RESTORE: &str = "put its catalog entry back, or name its folder with --catalog";
 
-impl Subject {
-    pub(crate) async fn undo_call(mut self, call_id: &str) -> Result<Undone> {
+impl OwnedRun {
+    pub(super) async fn undo_call(self, call_id: &str) -> Result<Undone> {
         let (decided, finished) = find_call(&self.journal, call_id)?;
         let run_id = self.run.evidence.run_id.clone();
         let act = Act::UndoCall { call_id: call_id.to_owned() };
         let undone_before =
             |finished: ActFinished| finished.act == act && finished.status == CallStatus::Ok;
-        if self.journal.later.iter().filter_map(Record::body_as).any(undone_before) {
+        if bodies(&self.journal.later)?.into_iter().any(undone_before) {
             return Err(Error::new(
                 Code::CONFLICT,
                 format!("the call {call_id} has already been undone"),
@@ -45,12 +43,12 @@ impl Subject {
             (None, Some(checkpoint)) if !decided.elevated => {
                 let (files, checked) = self.files().await?;
                 refuse_partial(&files, checkpoint, &finished.files).await?;
-                let cache = self.gateway.cache(&self.session.stored.session);
+                let cache = self.storage.cache(&self.session.stored.session);
                 files.with(move |files| files.occupy(cache.as_ref())).await?;
                 let plan = files.with(move |files| files.plan_revert(checkpoint)).await?;
                 self.refuse_unchecked(&files, checked).await?;
                 undone.files = labels(&plan.files());
-                let calls = self.journal.records.iter().filter_map(Record::body_as::<ToolFinished>);
+                let calls = bodies::<ToolFinished>(&self.journal.records)?.into_iter();
                 undone.call_ids = calls
                     .filter(|call| call.checkpoint == Some(checkpoint))
                     .map(|call| call.call_id)
@@ -78,7 +76,7 @@ impl Subject {
         if changes.is_empty() {
             return Ok(());
         }
-        let policy = Authority::frozen(&self.run)?;
+        let policy = PolicyStack::frozen(&self.run)?;
         let actor = &self.run.evidence.actor;
         let mut paths = labels(&changes).into_iter().map(|change| change.path);
         match paths.find(|path| policy.decide_change(path, actor, None).is_some()) {
@@ -93,14 +91,14 @@ impl Subject {
 
     /// The backend comes from today's catalog, under the tool profile that the run used.
     async fn undo_outside(
-        &mut self,
+        &self,
         act: Act,
         decided: ToolDecided,
         undo: &Value,
         news: String,
     ) -> Result<String> {
-        let catalog = self.gateway.catalog()?;
-        let resolved = self.journal.records.iter().find_map(Record::body_as::<ProfileResolved>);
+        let catalog = self.storage.catalog()?;
+        let resolved = bodies::<ProfileResolved>(&self.journal.records)?.pop();
         let reference =
             resolved.map(|resolved| resolved.tool_profile.reference).unwrap_or_default();
         let toolset = catalog.tool_profile(&reference).map_err(|error| error.hint(RESTORE))?;
@@ -115,15 +113,13 @@ impl Subject {
             .hint(RESTORE)
         })?;
         let mut context =
-            Credentials { secrets: Secrets::default(), routes: &tool.credential_routes };
+            UndoCredentials { secrets: Secrets::default(), routes: &tool.credential_routes };
         for credential in
             catalog.credentials().filter(|credential| context.routes.contains(&credential.id))
         {
             context.secrets.read(credential).await?;
         }
-        let masker = context.secrets.masker(Some(catalog))?;
-        self.recorder =
-            Arc::new(Recorder::new(&self.gateway.store, &self.run, &self.recorder.actor, masker));
+        self.recorder.replace_masker(self.storage.masker(&context.secrets)?)?;
 
         let call =
             ToolCall { id: decided.call_id, name: decided.tool, arguments: decided.arguments };
@@ -131,7 +127,7 @@ impl Subject {
         let work = async {
             output = self
                 .recorder
-                .masker
+                .masker()
                 .text(&tool.backend.undo(&call, undo, &context).await?)
                 .into_owned();
             Ok((Some(output.clone()), |stored: &mut StoredSession| stored.handover.news.push(news)))
@@ -151,7 +147,7 @@ async fn refuse_partial(files: &Files, checkpoint: u64, changed: &[FileChange]) 
         Some(file) => Err(Error::new(
             Code::CONFLICT,
             format!(
-                "the call overlapped others, and its change to {} is in a later checkpoint",
+                "its change to {} is in a later checkpoint, since the call overlapped others or its own was lost",
                 file.path
             ),
         )
@@ -160,14 +156,11 @@ async fn refuse_partial(files: &Files, checkpoint: u64, changed: &[FileChange]) 
 }
 
 fn find_call(journal: &Journal, call_id: &str) -> Result<(ToolDecided, ToolFinished)> {
-    let of_call = || {
-        journal
-            .records
-            .iter()
-            .filter(|record| record.body.get("call_id").is_some_and(|id| id == call_id))
-    };
-    let found = of_call().find_map(Record::body_as).zip(of_call().find_map(Record::body_as));
-    found.ok_or_else(|| {
+    let decided =
+        bodies::<ToolDecided>(&journal.records)?.into_iter().find(|call| call.call_id == call_id);
+    let finished =
+        bodies::<ToolFinished>(&journal.records)?.into_iter().find(|call| call.call_id == call_id);
+    decided.zip(finished).ok_or_else(|| {
         Error::new(Code::NOT_FOUND, format!("the run has no call `{call_id}`"))
             .hint("`glas-harness audit RUN` lists its calls")
     })
@@ -190,12 +183,12 @@ fn no_undo(decided: &ToolDecided, status: CallStatus) -> Error {
     Error::new(Code::CONFLICT, format!("the call {} cannot be undone: {why}", decided.call_id))
 }
 
-struct Credentials<'a> {
+struct UndoCredentials<'a> {
     secrets: Secrets,
     routes: &'a [String],
 }
 
-impl UndoContext for Credentials<'_> {
+impl UndoContext for UndoCredentials<'_> {
     fn credential(&self, route: &str) -> Result<SecretString> {
         self.secrets.get(route, self.routes)
     }

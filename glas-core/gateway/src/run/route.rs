@@ -5,16 +5,50 @@ use std::time::Duration;
 
 use glas_catalog::{Protocol, Resolved};
 use glas_core::Result;
+use glas_core::journal::ModelLoaded;
 use glas_model::{Endpoint, LlamaConfig, LlamaServer};
 
+use super::accepted::AcceptedRun;
+use super::selection::Selection;
 use crate::credentials::Secrets;
+
+/// How a run reaches its model.
+#[derive(Clone)]
+pub(super) struct ModelAccess {
+    pub(super) endpoint: Endpoint,
+    /// The context window of a managed server.
+    pub(super) served_window: Option<u64>,
+}
+
+/// A managed route gets its server here, which is put in `server` for the run to stop.
+pub(super) async fn connect(
+    run: &AcceptedRun,
+    selection: &Selection,
+    server: &mut Option<LlamaServer>,
+) -> Result<ModelAccess> {
+    let (folders, recorder, resolved) =
+        (run.storage().folders(), &run.recorder, &selection.resolved);
+    if let Some(shared) = run.parent().and_then(|parent| parent.model_for(resolved)) {
+        return Ok(shared.clone());
+    }
+    if let Some(config) = managed_server(resolved, folders.data()) {
+        recorder.notice(&format!("starting llama-server with {}", config.model_file.display()));
+        let scratch = folders.make_scratch(recorder.run_id(), "model")?;
+        let server = server.insert(LlamaServer::start(&config, &scratch).await?);
+        recorder.post_record(ModelLoaded { model_hash: server.model_hash().clone() })?;
+    }
+    Ok(ModelAccess {
+        endpoint: endpoint(resolved, &selection.secrets, server.as_ref())?,
+        served_window: server.as_ref().and_then(LlamaServer::context_window),
+    })
+}
 
 /// Checks that a managed route has its program and its model file. Other routes need nothing here.
 pub fn check_route(resolved: &Resolved, data_dir: &Path) -> Result<()> {
     managed_server(resolved, data_dir).map_or(Ok(()), |config| config.check())
 }
 
-pub(super) fn managed_server(resolved: &Resolved, data_dir: &Path) -> Option<LlamaConfig> {
+fn managed_server(resolved: &Resolved, data_dir: &Path) -> Option<LlamaConfig> {
     let model = &resolved.profile.model;
     let server = resolved.route.server.clone().unwrap_or_default();
     (resolved.route.protocol == Protocol::LlamaServer).then(|| LlamaConfig {
@@ -30,7 +64,7 @@ pub(super) fn managed_server(resolved: &Resolved, data_dir: &Path) -> Option<Lla
     })
 }
 
-pub(super) fn endpoint(
+fn endpoint(
     resolved: &Resolved,
     secrets: &Secrets,
     server: Option<&LlamaServer>,

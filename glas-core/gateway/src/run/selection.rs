@@ -1,27 +1,70 @@
 //! Whether a resolved profile can run as written, on this machine.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use glas_catalog::{Catalog, Resolved};
+use glas_catalog::{Resolved, UsedBackend};
 use glas_core::evidence::{ExecutionEvidence, ModelEvidence, ReinEvidence};
 use glas_core::rein::Installation;
 use glas_core::{Code, Error, Result};
 
-use super::{Selection, route};
-use crate::Gateway;
+use super::accepted::RunKind;
+use super::route;
 use crate::credentials::{Secrets, is_slow, secret_files};
-use crate::prove::{Trial, require_proof};
+use crate::proofs::require_proof;
+use crate::storage::Storage;
 
-impl Gateway {
-    /// Everything that can refuse a resolved profile before a sandbox exists.
+/// What a profile resolved to, with all that was checked before a sandbox exists.
+#[derive(Clone)]
+pub(super) struct Selection {
+    pub(super) resolved: Resolved,
+    pub(super) installation: Installation,
+    pub(super) secrets: Secrets,
+    /// What the sandbox must not see.
+    pub(super) hidden: Vec<PathBuf>,
+}
+
+impl Selection {
+    /// Whether a secret comes from a command. That is run once the run exists, so that it can be cancelled.
+    pub(super) fn awaits_secrets(&self) -> bool {
+        self.resolved.credentials.values().any(is_slow)
+    }
+
+    pub(super) async fn read_slow_secrets(&mut self) -> Result<()> {
+        for credential in self.resolved.credentials.values().filter(|entry| is_slow(entry)) {
+            self.secrets.read(credential).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(super) struct Selector {
+    storage: Arc<Storage>,
+    /// Whether only profiles with a current proof may run.
+    require_proof: bool,
+}
+
+impl Selector {
+    pub(super) fn new(storage: &Arc<Storage>, require_proof: bool) -> Self {
+        Self { storage: storage.clone(), require_proof }
+    }
+
+    /// Checks everything that can refuse a resolved profile before a sandbox exists. What it learns of
+    /// the rein and the model goes into `evidence`, even if it then refuses.
     pub(super) async fn select(
         &self,
-        catalog: &Catalog,
         resolved: Resolved,
         repo: Option<&Path>,
-        trial: Option<&Trial>,
+        kind: &RunKind,
         evidence: &mut ExecutionEvidence,
     ) -> Result<Selection> {
+        let needs_proof = match kind {
+            RunKind::Proposal(proposed) => {
+                return self.select_for_call(&proposed.call.name, resolved, repo).await;
+            }
+            RunKind::Proof(_) => false,
+            RunKind::Top | RunKind::Subagent(_) => self.require_proof,
+        };
         let model = &resolved.profile.model;
         evidence.model = Some(ModelEvidence {
             provider: model.provider.clone(),
@@ -51,17 +94,38 @@ impl Gateway {
                 "install the agent elsewhere, and name it in a rein entry's `config.program`",
             ));
         }
-        if self.require_proof && trial.is_none() {
-            require_proof(self.folders.data(), &resolved, &installation)?;
+        if needs_proof {
+            require_proof(self.storage.folders().data(), &resolved, &installation)?;
         }
-        route::check_route(&resolved, self.folders.data())?;
-        self.select_with(catalog, resolved, installation, repo).await
+        route::check_route(&resolved, self.storage.folders().data())?;
+        self.select_with(resolved, installation, repo).await
+    }
+
+    /// Of all that the profile names, only the sandbox and the tool's own backend must work.
+    async fn select_for_call(
+        &self,
+        name: &str,
+        mut resolved: Resolved,
+        repo: Option<&Path>,
+    ) -> Result<Selection> {
+        if self.require_proof {
+            require_proof(self.storage.folders().data(), &resolved, &resolved.rein.check().await?)?;
+        }
+        let toolset = &mut resolved.toolset;
+        let declared = toolset.tools.iter().find(|tool| tool.spec.name == name);
+        toolset.backends.retain(|used: &UsedBackend| match declared {
+            Some(tool) => tool.route == used.route,
+            None => used.backend.prefix().is_some_and(|prefix| name.starts_with(prefix)),
+        });
+        let mut needed = resolved.provider.describe().credentials;
+        needed.extend(toolset.backends.iter().flat_map(|used| used.credential_routes.clone()));
+        resolved.credentials.retain(|id, _| needed.contains(id));
+        self.select_with(resolved, Installation::default(), repo).await
     }
 
     /// The part that needs no rein and no model.
-    pub(super) async fn select_with(
+    async fn select_with(
         &self,
-        catalog: &Catalog,
         resolved: Resolved,
         installation: Installation,
         repo: Option<&Path>,
@@ -70,8 +134,8 @@ impl Gateway {
         for credential in resolved.credentials.values().filter(|credential| !is_slow(credential)) {
             secrets.read(credential).await?;
         }
-        let mut hidden = self.folders.hidden_from(repo);
-        hidden.extend(secret_files(catalog));
+        let mut hidden = self.storage.folders().hidden_from(repo);
+        hidden.extend(secret_files(self.storage.catalog()?));
         Ok(Selection { resolved, installation, secrets, hidden })
     }
 }

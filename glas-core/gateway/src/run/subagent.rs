@@ -1,66 +1,54 @@
-//! Subagents: child runs on their parent's files and budget, and within its authority.
+//! Subagents: child runs on their parent's files and budget, and within its policies.
 
-use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
-use futures_util::FutureExt;
-use futures_util::future::BoxFuture;
-use glas_catalog::Resolved;
-use glas_core::actor::Caller;
+use glas_catalog::{Profile, Resolved};
 use glas_core::approval::ApprovalMode;
 use glas_core::digest::Digest;
 use glas_core::evidence::{Enforcement, ExecutionEvidence};
+use glas_core::journal::SubagentStarted;
 use glas_core::request::ExecutionRequest;
 use glas_core::run::Delegation;
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result};
-use glas_model::Endpoint;
-use glas_store::{StoredRun, StoredSession};
-use tokio::sync::{oneshot, watch};
+use glas_journal::lock;
+use glas_store::StoredRun;
+use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 
-use super::budget::Budget;
-use super::opening::{blank_evidence, pin, profile_evidence};
-use super::setup::Site;
-use super::{Held, Run, Selection, Stop};
-use crate::door::authority::Authority;
-use crate::recorder::Recorder;
-use crate::{Gateway, access, lock};
-use glas_core::journal::{ProfileResolved, SubagentStarted};
+use super::accepted::{AcceptedRun, RunKind};
+use super::admit::opening::{blank_evidence, pin, profile_evidence};
+use super::lifecycle::Run;
+use super::scope::RunScope;
+use super::selection::Selection;
+use super::stop::StopListener;
+use crate::access;
 
-/// A run, as its subagents see it.
-pub(crate) struct Parent {
-    pub(super) gateway: Gateway,
-    pub(super) recorder: Arc<Recorder>,
-    pub(super) session: StoredSession,
-    pub(super) request: ExecutionRequest,
-    pub(super) caller: Caller,
-    pub(super) approvals: ApprovalMode,
-    pub(super) selection: Selection,
-    pub(super) site: Site,
-    /// A proposal has none.
-    pub(super) endpoint: Option<Endpoint>,
-    pub(super) authority: Authority,
-    pub(super) budget: Budget,
-    pub(super) call_ids: Arc<Mutex<HashSet<String>>>,
-    pub(super) planning: Arc<AtomicBool>,
-    pub(super) wakes: watch::Receiver<()>,
-    pub(super) room: Room,
-    /// The run waits for these before it ends its sandbox.
-    pub(super) children: Arc<Mutex<Vec<JoinHandle<()>>>>,
+/// The tasks of a run's subagents. The run waits for them before it gives up its sandbox.
+#[derive(Clone, Default)]
+pub(super) struct Children(Arc<Mutex<Vec<JoinHandle<()>>>>);
+
+impl Children {
+    pub(super) async fn join(&self) {
+        let tasks = std::mem::take(&mut *lock(&self.0));
+        futures_util::future::join_all(tasks).await;
+    }
+
+    fn spawn(&self, child: impl Future<Output = ()> + Send + 'static) {
+        lock(&self.0).push(tokio::spawn(child));
+    }
 }
 
 /// How many more subagents a run may have, by its own limits and each ancestor's.
-#[derive(Clone)]
-pub(super) struct Room {
+pub(super) struct SubagentQuota {
     depth: u32,
     counts: Vec<Arc<AtomicU32>>,
 }
 
-impl Room {
-    pub(super) fn new(resolved: &Resolved, above: Option<&Self>) -> Self {
-        let own = &resolved.profile.subagents;
+impl SubagentQuota {
+    pub(super) fn new(profile: &Profile, above: Option<&Self>) -> Self {
+        let own = &profile.subagents;
         let mut counts = above.map(|above| above.counts.clone()).unwrap_or_default();
         counts.push(Arc::new(own.max_count.into()));
         Self {
@@ -85,149 +73,136 @@ impl Room {
     }
 }
 
-impl Parent {
-    /// The other profiles that it may delegate to, each with its description.
-    pub(crate) fn delegates(&self) -> Vec<(String, String)> {
-        let listed = self.selection.resolved.profile.subagents.profiles.iter();
-        let described = |reference: &String| {
-            let resolved = self.gateway.catalog().ok()?.resolve(reference).ok()?;
-            Some((reference.clone(), resolved.profile.description))
-        };
-        listed.filter_map(described).collect()
-    }
+/// The other profiles that a run may delegate to, each with its description.
+pub(super) fn delegates(scope: &RunScope) -> Vec<(String, String)> {
+    let described = |reference: &String| {
+        let resolved = scope.run().storage().catalog().ok()?.resolve(reference).ok()?;
+        Some((reference.clone(), resolved.profile.description))
+    };
+    scope.resolved().profile.subagents.profiles.iter().filter_map(described).collect()
+}
 
-    /// Dropping the future stops the child, which still ends with evidence.
-    pub(crate) fn delegate<'a>(
-        self: &'a Arc<Self>,
-        call_id: &'a str,
-        delegation: Delegation,
-    ) -> BoxFuture<'a, Result<ExecutionEvidence>> {
-        async move {
-            let resolved = self.choose(delegation.profile.as_deref())?;
-            self.room.take()?;
-            let (child, selection, pinned) = self.conceive(delegation, resolved).await?;
-            let started = SubagentStarted {
-                call_id: call_id.to_owned(),
-                child_run_id: child.recorder.run_id.clone(),
+/// Runs a subagent for the call `call_id`. It is a task of its own, so that it still ends with
+/// evidence when this future is dropped, which stops it.
+pub(super) async fn run(
+    parent: &Arc<RunScope>,
+    call_id: &str,
+    delegation: Delegation,
+) -> Result<ExecutionEvidence> {
+    let resolved = choose(parent, delegation.profile.as_deref())?;
+    parent.quota().take()?;
+    let (pinned, is_apart) = (pin(&resolved)?, !parent.shares_sandbox(&resolved));
+    let (accepted, stored, selection) = accept(parent, delegation, resolved).await?;
+    let (stop, _waiting) =
+        StopListener::of_subagent(&accepted.host, &accepted.recorder, parent.wakes());
+    let child_run_id = stored.evidence.run_id.clone();
+    parent.recorder().post_record(SubagentStarted { call_id: call_id.to_owned(), child_run_id })?;
+    let behind = (is_apart && selection.is_ok()).then(|| Arc::clone(&parent.workspace().sandbox));
+    let (done, evidence) = oneshot::channel();
+    parent.children().spawn(async move {
+        let (request, child) = (accepted.request.clone(), Run::new(accepted, stored));
+        let ended = match child.record_start(request, Some(pinned), None).await {
+            Ok(()) => Box::pin(child.conclude(selection.map(|selection| (selection, stop)))).await,
+            Err(error) => Err(error),
+        };
+        let _ = done.send(catch_up(behind.as_deref()).await.and(ended));
+    });
+    evidence.await.map_err(|_| Error::new(Code::INTERNAL, "the subagent ended without evidence"))?
+}
+
+/// The profile that the model `name`s, if a subagent may run on it. No name means the parent's own.
+fn choose(parent: &RunScope, name: Option<&str>) -> Result<Resolved> {
+    let own = parent.resolved();
+    let Some(name) = name.filter(|name| !access::names_profile(name, &own.reference)) else {
+        return Ok(own.clone());
+    };
+    let listed = &own.profile.subagents.profiles;
+    let reference = listed
+        .iter()
+        .find(|reference| access::names_profile(name, reference))
+        .ok_or_else(|| {
+            let hint = match listed.as_slice() {
+                [] => "leave `profile` out".into(),
+                listed => format!("leave `profile` out, or name one of: {}", listed.join(", ")),
             };
-            let (done, evidence) = oneshot::channel();
-            let (_attending, abandoned) = oneshot::channel();
-            let stop = Stop::Parent { abandoned, wakes: self.wakes.clone() };
-            self.recorder.post_record(started)?;
-            let apart = selection.as_ref().is_ok_and(|own| !self.shares_sandbox(&own.resolved));
-            let behind = apart.then(|| Arc::clone(&self.site.workspace));
-            lock(&self.children).push(tokio::spawn(async move {
-                let recorded = child.record_start(child.request.clone(), Some(pinned), None).await;
-                let ended = match recorded {
-                    Ok(()) => {
-                        Box::pin(child.conclude(selection.map(|selection| (selection, stop)))).await
-                    }
-                    Err(error) => Err(error),
-                };
-                let _ = done.send(catch_up(behind.as_deref()).await.and(ended));
-            }));
-            evidence
-                .await
-                .map_err(|_| Error::new(Code::INTERNAL, "the subagent ended without evidence"))?
-        }
-        .boxed()
+            Error::new(Code::TOOL_FAILED, "this run may not delegate to that profile").hint(hint)
+        })?;
+    let resolved =
+        parent.run().storage().catalog()?.resolve(reference).map_err(|refusal| refusal.error)?;
+    check_budget(parent, &resolved)?;
+    if own.provider.describe().isolated && !resolved.provider.describe().isolated {
+        let cause = format!("the sandbox of {reference} does not isolate, and this run's does");
+        return Err(Error::new(Code::TOOL_FAILED, cause).hint("leave `profile` out"));
     }
+    if parent.run().approvals == ApprovalMode::Yes && !resolved.toolset.profile.allow_yes {
+        return Err(Error::new(
+            Code::TOOL_FAILED,
+            format!("{reference} forbids approving in advance"),
+        ));
+    }
+    Ok(resolved)
+}
 
-    /// Whether a child on `resolved` works in this run's sandbox.
-    pub(super) fn shares_sandbox(&self, resolved: &Resolved) -> bool {
-        let own = &self.selection.resolved;
-        let mediated = resolved.rein.describe().enforcement == Enforcement::Mediated;
-        resolved.digest == own.digest && mediated && !own.profile.subagents.own_sandbox
-    }
+/// Fails for a subagent whose spending could not be counted.
+fn check_budget(parent: &RunScope, child: &Resolved) -> Result<()> {
+    let why = match child.rein.describe().enforcement {
+        Enforcement::Observed => "its model traffic is not seen",
+        _ if parent.budget().limits_cost() && child.profile.model.prices.is_none() => {
+            "it gives no `model.prices`"
+        }
+        _ => return Ok(()),
+    };
+    let cause = format!("{} cannot share this run's budget: {why}", child.reference);
+    Err(Error::new(Code::PROFILE_INCOMPATIBLE, cause))
+}
 
-    fn choose(&self, name: Option<&str>) -> Result<Resolved> {
-        let own = &self.selection.resolved;
-        let Some(name) = name.filter(|name| !access::names_profile(name, &own.reference)) else {
-            return Ok(own.clone());
-        };
-        let listed = &own.profile.subagents.profiles;
-        let reference = listed
-            .iter()
-            .find(|reference| access::names_profile(name, reference))
-            .ok_or_else(|| {
-                let hint = match listed.as_slice() {
-                    [] => "leave `profile` out".into(),
-                    listed => format!("leave `profile` out, or name one of: {}", listed.join(", ")),
-                };
-                Error::new(Code::TOOL_FAILED, "this run may not delegate to that profile")
-                    .hint(hint)
-            })?;
-        let resolved =
-            self.gateway.catalog()?.resolve(reference).map_err(|refusal| refusal.error)?;
-        self.budget.check_child(&resolved)?;
-        if own.provider.describe().isolated && !resolved.provider.describe().isolated {
-            let cause = format!("the sandbox of {reference} does not isolate, and this run's does");
-            return Err(Error::new(Code::TOOL_FAILED, cause).hint("leave `profile` out"));
-        }
-        if self.approvals == ApprovalMode::Yes && !resolved.toolset.profile.allow_yes {
-            return Err(Error::new(
-                Code::TOOL_FAILED,
-                format!("{reference} forbids approving in advance"),
-            ));
-        }
-        Ok(resolved)
+/// Does for a subagent what admission does for a request. An error in the selection is why the
+/// subagent is refused, which its own evidence then says.
+async fn accept(
+    parent: &Arc<RunScope>,
+    delegation: Delegation,
+    resolved: Resolved,
+) -> Result<(AcceptedRun, StoredRun, Result<Selection>)> {
+    let (above, recorder) = (parent.run(), parent.recorder());
+    let request = ExecutionRequest {
+        harness_profile_ref: Some(resolved.reference.clone()),
+        title: recorder.masker().text(&delegation.title).into_owned(),
+        description: recorder.masker().text(&delegation.prompt).into_owned(),
+        session_id: None,
+        // It starts where its parent does, and a continued session's request may name no repo.
+        workdir: None,
+        idempotency_key: None,
+        images: Vec::new(),
+        plan: None,
+        ..above.request.clone()
+    };
+    request.validate()?;
+    let mut evidence = blank_evidence(recorder.actor(), &request, &above.session.session)?;
+    evidence.parent_run_id = Some(recorder.run_id().to_owned());
+    evidence.profile = profile_evidence(&resolved);
+    let tool_profile = Some(serde_json::to_value(&resolved.toolset.profile)?);
+    let (kind, repo) =
+        (RunKind::Subagent(Arc::clone(parent)), above.session.session.repo.as_deref());
+    let mut selection = above.host.selector.select(resolved, repo, &kind, &mut evidence).await;
+    let mut secrets = parent.selection().secrets.clone();
+    if let Ok(chosen) = &mut selection {
+        chosen.secrets.extend(secrets.clone());
+        let read = chosen.read_slow_secrets().await;
+        secrets = chosen.secrets.clone();
+        selection = read.and(selection);
     }
-
-    async fn conceive(
-        self: &Arc<Self>,
-        delegation: Delegation,
-        resolved: Resolved,
-    ) -> Result<(Run, Result<Selection>, ProfileResolved)> {
-        let (masker, actor) = (&self.recorder.masker, &self.recorder.actor);
-        let request = ExecutionRequest {
-            harness_profile_ref: Some(resolved.reference.clone()),
-            title: masker.text(&delegation.title).into_owned(),
-            description: masker.text(&delegation.prompt).into_owned(),
-            session_id: None,
-            // It starts where its parent does, and a continued session's request may name no repo.
-            workdir: None,
-            idempotency_key: None,
-            images: Vec::new(),
-            plan: None,
-            ..self.request.clone()
-        };
-        request.validate()?;
-        let mut evidence = blank_evidence(actor, &request, &self.session.session)?;
-        evidence.parent_run_id = Some(self.recorder.run_id.clone());
-        evidence.profile = profile_evidence(&resolved);
-        let (pinned, tool_profile) =
-            (pin(&resolved)?, Some(serde_json::to_value(&resolved.toolset.profile)?));
-        let (catalog, repo) = (self.gateway.catalog()?, self.session.session.repo.as_deref());
-        let mut selection = self.gateway.select(catalog, resolved, repo, None, &mut evidence).await;
-        let mut secrets = self.selection.secrets.clone();
-        if let Ok(chosen) = &mut selection {
-            chosen.secrets.extend(secrets.clone());
-            let read = chosen.read_slow_secrets().await;
-            secrets = chosen.secrets.clone();
-            selection = read.and(selection);
-        }
-        let stored = StoredRun {
-            evidence,
-            session_id: self.recorder.session_id.clone(),
-            idempotency_key: None,
-            request_digest: Digest::of_json(&request)?,
-            tool_profile,
-            span: None,
-        };
-        let child = Run {
-            gateway: self.gateway.clone(),
-            recorder: Arc::new(self.recorder.for_subagent(&stored, secrets.masker(Some(catalog))?)),
-            stored,
-            session: self.session.clone(),
-            request,
-            caller: self.caller.clone(),
-            approvals: self.approvals,
-            parent: Some(Arc::clone(self)),
-            proposed: None,
-            held: Held::default(),
-        };
-        Ok((child, selection, pinned))
-    }
+    let masker = above.storage().masker(&secrets)?;
+    masker.string(&mut evidence.title);
+    let stored = StoredRun {
+        evidence,
+        session_id: recorder.session_id().to_owned(),
+        idempotency_key: None,
+        request_digest: Digest::of_json(&request)?,
+        tool_profile,
+        span: None,
+    };
+    let recorder = Arc::new(recorder.for_subagent(&stored, masker));
+    Ok((AcceptedRun { kind, recorder, request, ..above.clone() }, stored, selection))
 }
 
 /// Shows a parent's sandbox what a subagent did in its own, without losing what changed there meanwhile.

@@ -10,8 +10,8 @@ use glas_core::session::Session;
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result, text};
 
-use self::shifted::{Shifted, folder_at, make_again};
-use super::Run;
+use self::shifted::{InWorkdir, folder_at, make_again};
+use super::accepted::AcceptedRun;
 
 const FROM_THE_TOP: &str = "give a folder of the repo, from its top, such as `packages/web`";
 
@@ -76,56 +76,49 @@ fn unusable(given: &Path, why: &str) -> Error {
     Error::new(Code::BAD_REQUEST, format!("the workdir `{given}` cannot be used: {why}"))
 }
 
-impl Run {
-    /// `workspace`, with programs and relative paths starting in the session's folder.
-    pub(super) async fn enter_workdir(
-        &mut self,
-        workspace: Arc<dyn Workspace>,
-        resolved: &Resolved,
-    ) -> Result<Arc<dyn Workspace>> {
-        let wanted = match &self.parent {
-            Some(parent) => parent.site.workspace.workdir().to_owned(),
-            None => self.session.session.workdir.clone().unwrap_or_default(),
-        };
-        // A subagent that shares its parent's sandbox is there already.
-        if workspace.workdir() == wanted {
-            return Ok(workspace);
-        }
-        let (label, access) =
-            (text::path_label(&wanted), resolved.profile.sandbox.workspace_access);
-        if access == WorkspaceAccess::None {
-            self.recorder.notice(&format!(
-                "the workdir `{label}` is not used, since {} shows no repo",
-                resolved.reference
-            ));
-            return Ok(workspace);
-        }
-        if let Some(folder) = folder_at(&*workspace, &wanted).await? {
-            return Ok(Shifted::wrap(workspace, folder));
-        }
-        if self.parent.is_none() && self.session.checked.is_none() {
-            return Err(unusable(&wanted, "it is not a folder in the copy of the repo")
-                .hint("name a folder that holds files which git does not ignore, and is no link out of the repo"));
-        }
-        // In the same folder, the paths of the conversation so far keep their meaning.
-        if !self.authority(resolved).is_read_only() && make_again(&*workspace, &wanted).await? {
-            self.recorder
-                .notice(&format!("the workdir `{label}` was gone, and is now an empty folder"));
-            self.tell(format!(
-                "Your working folder `{label}` was gone. It is now an empty folder."
-            ));
-            return Ok(Shifted::wrap(workspace, wanted));
-        }
-        self.recorder.notice(&format!(
-            "the workdir `{label}` is no longer a folder, so this run starts at the top of the repo"
+/// `workspace`, with programs and relative paths starting in the session's folder.
+pub(super) async fn enter(
+    run: &mut AcceptedRun,
+    workspace: Arc<dyn Workspace>,
+    resolved: &Resolved,
+) -> Result<Arc<dyn Workspace>> {
+    let wanted = match run.parent() {
+        Some(parent) => parent.workspace().sandbox.workdir().to_owned(),
+        None => run.session.session.workdir.clone().unwrap_or_default(),
+    };
+    // A subagent that shares its parent's sandbox is there already.
+    if workspace.workdir() == wanted {
+        return Ok(workspace);
+    }
+    let (label, access) = (text::path_label(&wanted), resolved.profile.sandbox.workspace_access);
+    if access == WorkspaceAccess::None {
+        run.recorder.notice(&format!(
+            "the workdir `{label}` is not used, since {} shows no repo",
+            resolved.reference
         ));
-        self.tell(format!(
+        return Ok(workspace);
+    }
+    if let Some(folder) = folder_at(&*workspace, &wanted).await? {
+        return Ok(InWorkdir::wrap(workspace, folder));
+    }
+    if run.parent().is_none() && run.session.checked.is_none() {
+        return Err(unusable(&wanted, "it is not a folder in the copy of the repo")
+                .hint("name a folder that holds files which git does not ignore, and is no link out of the repo"));
+    }
+    // In the same folder, the paths of the conversation so far keep their meaning.
+    if !run.policies(resolved).is_read_only() && make_again(&*workspace, &wanted).await? {
+        run.recorder.notice(&format!("the workdir `{label}` was gone, and is now an empty folder"));
+        run.session
+            .handover
+            .news
+            .push(format!("Your working folder `{label}` was gone. It is now an empty folder."));
+        return Ok(InWorkdir::wrap(workspace, wanted));
+    }
+    run.recorder.notice(&format!(
+        "the workdir `{label}` is no longer a folder, so this run starts at the top of the repo"
+    ));
+    run.session.handover.news.push(format!(
             "`{label}` is no longer a folder. For now, commands and relative paths start in the workspace root."
         ));
-        Ok(workspace)
-    }
-
-    fn tell(&mut self, news: String) {
-        self.session.handover.news.push(news);
-    }
+    Ok(workspace)
 }

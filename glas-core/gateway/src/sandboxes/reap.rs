@@ -5,49 +5,41 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
-use glas_core::registry::{Instance, Kind};
+use glas_core::journal::{SandboxChanged, SandboxDestroyed};
+use glas_core::registry::{Instance, Kind, Registry};
 use glas_core::sandbox::{SandboxContext, SandboxHandle};
 use glas_core::{Code, Error, Result, SecretString, Timestamp, async_trait};
+use glas_journal::Recorder;
 use glas_store::{StoredSandbox, Transaction};
 
-use super::keeper::{DESTROY_FAILED, forget, not_given};
+use super::tracker::{DESTROY_FAILED, forget, not_given};
 use super::{name_for, remove_scratch, within};
-use crate::Gateway;
 use crate::credentials::Secrets;
-use crate::recorder::Recorder;
-use glas_core::journal::{SandboxChanged, SandboxDestroyed};
+use crate::storage::Storage;
 
 /// For one sandbox. A round starts no further ones after the same time.
 const TIMEOUT: Duration = Duration::from_secs(10);
 const AT_ONCE: usize = 8;
-/// Between the rounds of one process.
-const INTERVAL: Duration = Duration::from_mins(1);
 /// A sandbox that fails slowly or often is left alone for a while, so that it does not slow every command.
 const SLOW: Duration = Duration::from_secs(5);
 const OFTEN: u32 = 5;
 const PAUSE: Duration = Duration::from_mins(15);
 
-impl Gateway {
-    /// Reaps beside whatever else this process does. Closing waits for the round under way.
-    pub(crate) fn start_reaping(&self) {
-        let gateway = self.clone();
-        self.pool.start(async move {
-            loop {
-                let now = Timestamp::now();
-                gateway.reap(|left| left.paused_until.is_none_or(|until| until <= now)).await;
-                tokio::select! {
-                    () = gateway.pool.until_closing() => return,
-                    () = tokio::time::sleep(INTERVAL) => {}
-                }
-                // Another machine may have died, with nobody asking after its runs.
-                let _ = gateway.recover_all().await;
-            }
-        });
+pub(crate) struct Reaper {
+    storage: Arc<Storage>,
+    registry: Registry,
+    /// Held through a round, so that two never work on the same sandboxes.
+    round: tokio::sync::Mutex<()>,
+}
+
+impl Reaper {
+    pub(crate) fn new(storage: &Arc<Storage>, registry: Registry) -> Self {
+        Self { storage: storage.clone(), registry, round: tokio::sync::Mutex::default() }
     }
 
     /// One round, over the chosen sandboxes that no living process holds.
     pub(crate) async fn reap(&self, choose: impl Fn(&StoredSandbox) -> bool) {
-        let _round = self.pool.reaping.lock().await;
+        let _round = self.round.lock().await;
         let began = Instant::now();
         let left = self.remembered().await.unwrap_or_default();
         let chosen: Vec<_> = left.into_iter().filter(choose).map(|left| left.name).collect();
@@ -64,7 +56,7 @@ impl Gateway {
 
     /// Every sandbox that is not known to be gone.
     pub(crate) async fn remembered(&self) -> Result<Vec<StoredSandbox>> {
-        self.store.read(|store: &Transaction<'_>| store.sandboxes()).await
+        self.storage.store().read(|store: &Transaction<'_>| store.sandboxes()).await
     }
 
     /// Whether a dead run's sandbox ended with its process. If so, its scratch folder is removed.
@@ -75,40 +67,42 @@ impl Gateway {
         if self.remembered().await?.iter().any(is_its) {
             return Ok(false);
         }
-        remove_scratch(&self.folders, &name_for(run_id)).await;
+        remove_scratch(self.storage.folders(), &name_for(run_id)).await;
         Ok(true)
     }
 
     /// Stops trying to destroy a sandbox, and records that.
     pub(crate) async fn abandon(&self, left: StoredSandbox) -> Result<()> {
-        let run = self.stored_run(&left.run_id).await?;
-        self.recorder_for(&run, &run.evidence.actor)?
+        let run = self.storage.run(&left.run_id).await?;
+        self.storage
+            .recorder_for(&run, &run.evidence.actor)?
             .commit(move |writer| {
                 for SandboxHandle { id: sandbox_id, .. } in left.handles {
                     let (state, detail) = ("abandoned".into(), left.cause.clone());
                     writer.record(&SandboxChanged { sandbox_id, state, detail })?;
                 }
-                forget(writer.store, &left.name)
+                forget(writer.store(), &left.name)
             })
             .await
     }
 
     async fn reap_one(&self, name: &str) -> Result<()> {
-        let Some(_claim) = self.store.try_claim(name).await? else { return Ok(()) };
+        let Some(_claim) = self.storage.store().try_claim(name).await? else { return Ok(()) };
         let own = name.to_owned();
-        let Some(mut left) = self.store.read(move |store| store.sandbox(&own)).await? else {
+        let Some(mut left) = self.storage.store().read(move |store| store.sandbox(&own)).await?
+        else {
             return Ok(());
         };
         // `gc` may have removed the run while another process still held its sandbox.
-        let recorder = match self.stored_run(&left.run_id).await {
+        let recorder = match self.storage.run(&left.run_id).await {
             Ok(run) if run.evidence.outcome.is_none() => return Ok(()),
-            Ok(run) => Some(self.recorder_for(&run, &run.evidence.actor)?),
+            Ok(run) => Some(self.storage.recorder_for(&run, &run.evidence.actor)?),
             Err(error) if error.code == Code::NOT_FOUND => None,
             Err(error) => return Err(error),
         };
         let began = Instant::now();
         let reaped = within(TIMEOUT, self.ask_provider(&left, recorder.clone())).await;
-        remove_scratch(&self.folders, name).await;
+        remove_scratch(self.storage.folders(), name).await;
         let cause = reaped.err().map(|error| error.message);
         for (recorder, handle) in
             recorder.iter().flat_map(|own| std::iter::repeat(own).zip(&left.handles))
@@ -125,13 +119,13 @@ impl Gateway {
             }
         }
         if cause.is_none() {
-            return self.store.write(name, move |store| forget(store, &left.name)).await;
+            return self.storage.store().write(name, move |store| forget(store, &left.name)).await;
         }
         (left.cause, left.failures) = (cause, left.failures.saturating_add(1));
         if began.elapsed() >= SLOW || left.failures >= OFTEN {
             left.paused_until = Timestamp::now().checked_add(PAUSE).ok();
         }
-        self.store.write(name, move |store| store.put_sandbox(&left)).await
+        self.storage.store().write(name, move |store| store.put_sandbox(&left)).await
     }
 
     /// The provider is built from the config that made the sandbox. No secret is in the error.
@@ -147,11 +141,12 @@ impl Gateway {
         };
         let (credentials, mut secrets) = (provider.describe().credentials, Secrets::default());
         for id in &credentials {
-            let credential = self.catalog()?.credentials().find(|credential| credential.id == *id);
+            let credential =
+                self.storage.catalog()?.credentials().find(|credential| credential.id == *id);
             secrets.read(credential.ok_or_else(|| not_given(id))?).await?;
         }
-        let masker = secrets.masker(self.catalog().ok())?;
-        let context = Arc::new(Reaping { recorder, credentials, secrets });
+        let masker = self.storage.masker(&secrets)?;
+        let context = Arc::new(ReapContext { recorder, credentials, secrets });
         for handle in &left.handles {
             provider.reap(handle, context.clone()).await.map_err(|error| masker.error(error))?;
         }
@@ -160,14 +155,14 @@ impl Gateway {
 }
 
 /// The gateway, as a provider sees it while it reaps.
-struct Reaping {
+struct ReapContext {
     recorder: Option<Arc<Recorder>>,
     credentials: Vec<String>,
     secrets: Secrets,
 }
 
 #[async_trait]
-impl SandboxContext for Reaping {
+impl SandboxContext for ReapContext {
     async fn remember(&self, _: SandboxHandle) -> Result<()> {
         Err(Error::new(Code::INTERNAL, "a sandbox that is being reaped takes no new handle"))
     }
@@ -186,8 +181,8 @@ impl SandboxContext for Reaping {
     }
 }
 
-impl fmt::Debug for Reaping {
+impl fmt::Debug for ReapContext {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Reaping")
+        f.write_str("ReapContext")
     }
 }

@@ -14,13 +14,13 @@ use glas_workspace::{capture, path_from};
 
 const MKDIR_TIMEOUT: Duration = Duration::from_mins(1);
 
-pub(super) struct Shifted {
+pub(super) struct InWorkdir {
     whole: Arc<dyn Workspace>,
     workdir: PathBuf,
     info: WorkspaceInfo,
 }
 
-impl Shifted {
+impl InWorkdir {
     /// `workdir` is a folder from the root, with no link in it.
     pub(super) fn wrap(whole: Arc<dyn Workspace>, workdir: PathBuf) -> Arc<dyn Workspace> {
         if workdir == Path::new("") {
@@ -48,7 +48,7 @@ impl Shifted {
 }
 
 #[async_trait]
-impl Workspace for Shifted {
+impl Workspace for InWorkdir {
     fn info(&self) -> &WorkspaceInfo {
         &self.info
     }

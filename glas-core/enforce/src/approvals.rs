@@ -1,0 +1,79 @@
+//! Stored approvals: asking for one, settling it, and making sure that it works only once.
+
+mod approver;
+
+use glas_core::approval::{Answered, Approval, ApprovalStatus};
+use glas_core::journal::ApprovalSettled;
+use glas_core::{Result, Timestamp};
+use glas_journal::Writer;
+use glas_store::StoredApproval;
+
+pub(crate) use self::approver::{ApprovalOutcome, Question};
+pub use self::approver::{Approver, ApproverSettings};
+
+/// Settles an approval if it is still pending, and returns it as it now stands. Past its time
+/// it expires, whatever the answer.
+pub fn settle(
+    writer: &mut Writer<'_>,
+    id: &str,
+    status: ApprovalStatus,
+    answer: Option<Answered>,
+) -> Result<Approval> {
+    let mut approval = writer.store().approval(id)?.approval;
+    if approval.status != ApprovalStatus::Pending {
+        return Ok(approval);
+    }
+    (approval.status, approval.answer) =
+        if is_overdue(&approval) { (ApprovalStatus::Expired, None) } else { (status, answer) };
+    if let Some(Answered { comment: Some(comment), .. }) = &mut approval.answer {
+        writer.recorder().masker().string(comment);
+    }
+    let settled = ApprovalSettled {
+        approval_id: approval.id.clone(),
+        call_id: approval.call_id.clone(),
+        status: approval.status,
+        answer: approval.answer.clone(),
+    };
+    let actor = approval.answer.as_ref().map_or(&approval.actor, |answer| &answer.by);
+    writer.record_in(&approval.run_id, actor, &settled)?;
+    let live = approval.status == ApprovalStatus::Approved;
+    writer.store().put_approval(&StoredApproval { approval: approval.clone(), live })?;
+    Ok(approval)
+}
+
+/// Makes sure that an approval lets nothing more run. A pending one is settled as `status`.
+pub fn retire(writer: &mut Writer<'_>, id: &str, status: ApprovalStatus) -> Result<()> {
+    let approval = settle(writer, id, status, None)?;
+    writer.store().put_approval(&StoredApproval { approval, live: false })
+}
+
+pub fn is_overdue(approval: &Approval) -> bool {
+    approval.status == ApprovalStatus::Pending && approval.expires_at <= Timestamp::now()
+}
+
+/// Whether it was given for the rest of the session, and so works more than once.
+pub fn is_grant(approval: &Approval) -> bool {
+    approval.answer.as_ref().is_some_and(|answer| answer.for_session)
+}
+
+/// What the model is told of an approval that was not given.
+pub(crate) fn refusal(approval: &Approval) -> String {
+    let what = match approval.status {
+        ApprovalStatus::Denied if approval.rule == Approval::QUESTION => "they chose not to answer",
+        ApprovalStatus::Denied => "a person said no",
+        ApprovalStatus::Expired => "nobody answered before the request expired",
+        ApprovalStatus::Unattended => "this run has nobody to ask",
+        _ => "the request was withdrawn",
+    };
+    let mut text = match approval.rule.as_str() {
+        Approval::QUESTION => format!("the question needs a person, and {what}."),
+        rule => format!("rule `{rule}` needs a person's approval, and {what}."),
+    };
+    let comment = approval.answer.as_ref().and_then(|answer| answer.comment.as_ref());
+    for (label, more) in
+        [(" The rule's reason: ", approval.reason.as_ref()), (" Their comment: ", comment)]
+    {
+        text.extend(more.map(|more| format!("{label}{more}")));
+    }
+    text
+}

@@ -1,0 +1,189 @@
+//! The one path of every tool call: judge, record, ask, execute, check the changes, record.
+
+mod authorize;
+mod call_context;
+mod finish;
+mod resume;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use glas_checkpoint::ScanMode;
+use glas_core::evidence::ExecutionEvidence;
+use glas_core::outside::MappedCall;
+use glas_core::plan::{Decision, Effect, Part};
+use glas_core::run::Delegation;
+use glas_core::tool::{ToolCall, ToolOutput, ToolResult};
+use glas_core::workspace::Workspace;
+use glas_core::{Code, Error, Result, SecretString, async_trait};
+use glas_journal::Recorder;
+
+pub use self::authorize::{Authorization, AuthorizedCall};
+use self::call_context::CallContext;
+pub use self::finish::{EndedCall, FinishedCall};
+pub use self::resume::Executor;
+use crate::changes::LiveRun;
+use crate::judge::with_hint;
+use crate::{
+    Approver, ChangeGuard, Elevation, Judge, Judgement, PathResolver, ProposalTerms, SessionNotes,
+};
+
+/// What tools need of their run that the pipeline cannot do itself.
+#[async_trait]
+pub trait RunServices: Send + Sync {
+    /// The secret of a credential route, if that is among the `allowed` ones.
+    fn credential(&self, route: &str, allowed: &[String]) -> Result<SecretString>;
+
+    /// Runs a subagent for the call `call_id`. Dropping the future stops the subagent.
+    async fn delegate(
+        self: Arc<Self>,
+        call_id: &str,
+        delegation: Delegation,
+    ) -> Result<ExecutionEvidence>;
+}
+
+/// What a [`ToolPipeline`] is made of.
+pub struct PipelineParts {
+    pub recorder: Arc<Recorder>,
+    pub judge: Judge,
+    pub approver: Approver,
+    pub changes: ChangeGuard,
+    pub elevation: Elevation,
+    pub notes: SessionNotes,
+    pub workspace: Arc<dyn Workspace>,
+    pub services: Arc<dyn RunServices>,
+    /// Whether results may hold images.
+    pub vision: bool,
+    /// Set when the run is a proposal, whose terms then hold beside the policies.
+    pub proposal: Option<ProposalTerms>,
+}
+
+/// Governs the tool calls of one run. An error from any method ends the run. Whatever the model can
+/// act on, such as a denial or a tool's failure, is a result.
+pub struct ToolPipeline {
+    parts: PipelineParts,
+}
+
+/// A call that has been judged, and not yet recorded.
+pub struct JudgedCall {
+    /// Under its common name.
+    call: ToolCall,
+    /// The call as an outside agent spells it.
+    agent_call: Option<ToolCall>,
+    /// What would perform it.
+    route: Option<String>,
+    judgement: Judgement,
+    began: Instant,
+}
+
+impl JudgedCall {
+    /// Denies it by one of the [`rules`](crate::rules) of Glas's own.
+    pub fn denied(self, rule: &str, why: String) -> Self {
+        Self { judgement: self.judgement.denied(rule, why), ..self }
+    }
+}
+
+impl ToolPipeline {
+    pub fn new(parts: PipelineParts) -> Self {
+        Self { parts }
+    }
+
+    /// Takes a call through every step, with a tool backend to perform it.
+    pub async fn call(&self, call: &ToolCall) -> Result<ToolResult> {
+        self.call_as(call.clone(), None).await
+    }
+
+    /// As [`call`](Self::call), in place of an outside agent's `agent_call`.
+    pub async fn call_as(
+        &self,
+        call: ToolCall,
+        agent_call: Option<ToolCall>,
+    ) -> Result<ToolResult> {
+        let (began, judge) = (Instant::now(), &self.parts.judge);
+        let judgement = judge.judge(&call, self.paths()).await;
+        let route = judge.tool(&call.name).map(|tool| tool.route.clone());
+        let judged = JudgedCall { call, agent_call, route, judgement, began };
+        let call = match self.authorize(judged).await? {
+            Authorization::Authorized(call) => call,
+            Authorization::Denied(denial) => return Ok(denial),
+        };
+        let output = match self.execute(&call).await {
+            Err(error) if error.code == Code::SANDBOX_LOST => return Err(error),
+            Err(error) => ToolOutput::error(with_hint(error)),
+            Ok(output) => output,
+        };
+        let finished = self.finish(vec![EndedCall { call, output, reported: false }]).await?;
+        let result = finished.into_iter().next().map(|finished| finished.result);
+        result.ok_or_else(|| Error::new(Code::INTERNAL, "a call has no result"))
+    }
+
+    /// Judges a call that an outside agent would perform itself, by what its rein mapped it to.
+    /// [`authorize`](Self::authorize) and [`finish`](Self::finish) are the further steps.
+    pub async fn judge_mapped(
+        &self,
+        agent_call: &ToolCall,
+        mapped: MappedCall,
+        route: &str,
+    ) -> JudgedCall {
+        let began = Instant::now();
+        let MappedCall { tool, arguments, plan, folder, .. } = mapped;
+        let call = ToolCall { id: agent_call.id.clone(), name: tool, arguments };
+        let judgement =
+            self.parts.judge.judge_mapped(&call, plan, folder.as_deref(), self.paths()).await;
+        let (agent_call, route) = (Some(agent_call.clone()), Some(route.to_owned()));
+        JudgedCall { call, agent_call, route, judgement, began }
+    }
+
+    /// Stops what still runs in the sandbox, and checks whatever that has changed.
+    pub async fn stop_processes(&self) -> Result<()> {
+        self.parts.workspace.stop_processes().await?;
+        self.check_unclaimed_changes(ScanMode::Full).await
+    }
+
+    /// Whether a tool that the model's provider runs, with this effect, may be offered.
+    pub fn allows_hosted(&self, name: &str, effect: Effect) -> bool {
+        let call =
+            ToolCall { id: String::new(), name: name.to_owned(), arguments: serde_json::json!({}) };
+        let undoable = effect != Effect::External;
+        let verdict = self.parts.judge.decide(&call, &[Part::new(effect)], undoable);
+        verdict.ruling.decision == Decision::Allow && (undoable || !self.parts.notes.is_planning())
+    }
+
+    /// Whether a backend performs a tool of this name.
+    pub fn offers(&self, tool: &str) -> bool {
+        self.parts.judge.tool(tool).is_some()
+    }
+
+    /// Whether calls of this tool may run beside each other.
+    pub fn is_concurrent(&self, tool: &str) -> bool {
+        self.parts.judge.tool(tool).is_some_and(|offered| offered.backend.is_concurrent(tool))
+    }
+
+    pub fn notes(&self) -> &SessionNotes {
+        &self.parts.notes
+    }
+
+    async fn check_unclaimed_changes(&self, mode: ScanMode) -> Result<()> {
+        self.parts.workspace.pull().await?;
+        self.parts.changes.check_unclaimed_in(mode, Some(self.live())).await
+    }
+
+    async fn execute(&self, authorized: &AuthorizedCall) -> Result<ToolOutput> {
+        if let Some(command) = authorized.elevated_command() {
+            return self.parts.elevation.run(command).await;
+        }
+        let running = authorized.running();
+        let tool = self.parts.judge.tool(&running.call().name);
+        let tool = tool.ok_or_else(|| Error::new(Code::INTERNAL, "the tool is gone"))?;
+        let context = CallContext::new(&self.parts, tool, running.call(), running.approved_parts());
+        tool.backend.execute(running.call(), &context).await
+    }
+
+    fn paths(&self) -> PathResolver<'_> {
+        PathResolver::Sandbox(&*self.parts.workspace)
+    }
+
+    fn live(&self) -> LiveRun<'_> {
+        LiveRun { approver: &self.parts.approver, workspace: &*self.parts.workspace }
+    }
+}

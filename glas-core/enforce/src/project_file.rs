@@ -1,0 +1,30 @@
+//! Reading a file of the repo, such as `AGENTS.md`, for the agent's instructions.
+
+use glas_core::workspace::{Location, Workspace};
+use glas_core::{Result, text};
+use glas_journal::Recorder;
+
+use crate::PolicyStack;
+use crate::judge::rule_path;
+
+const MAX_BYTES: u64 = 1 << 20;
+
+/// The masked text at `path`, from the workspace's root. It is `None` if the file is missing, leads
+/// outside the workspace, or is withheld by a rule.
+pub async fn read_project_file(
+    workspace: &dyn Workspace,
+    policies: &PolicyStack,
+    recorder: &Recorder,
+    path: &str,
+) -> Result<Option<String>> {
+    let Location::Inside(path) = workspace.resolve(&workspace.info().root.join(path)).await? else {
+        return Ok(None);
+    };
+    if policies.withholds(&rule_path(&path), recorder.actor()) {
+        return Ok(None);
+    }
+    let content = workspace.read(&path, MAX_BYTES).await?;
+    Ok(content.map(|bytes| {
+        recorder.masker().text(text::without_bom(&String::from_utf8_lossy(&bytes))).into_owned()
+    }))
+}

@@ -1,0 +1,67 @@
+//! Going on with a session whose run was interrupted while it waited for a person.
+
+use glas_core::Result;
+use glas_core::approval::{Approval, ApprovalStatus};
+use glas_core::evidence::{ExecutionEvidence, Outcome};
+use glas_core::request::ExecutionRequest;
+use glas_core::session::SessionState;
+use glas_core::tool::ToolCall;
+use glas_enforce::approvals::is_overdue;
+use glas_store::StoredSession;
+
+use crate::run::accepted::{ProposedCall, RunKind};
+use crate::storage::Storage;
+
+const GO_ON: &str = "The gateway was restarted while a call of yours waited for a person. \
+    That is now settled. Go on with the task.";
+
+/// The run that goes on with the session, once all of its approvals have been answered.
+pub(in crate::run) async fn next_run(
+    storage: &Storage,
+    stored: StoredSession,
+) -> Result<Option<(ExecutionRequest, RunKind)>> {
+    let (session, asked) = (stored.session, stored.handover.approvals);
+    if asked.is_empty() || session.state == SessionState::Dead {
+        return Ok(None);
+    }
+    let read = move |store: &glas_store::Transaction<'_>| {
+        let approvals = asked.iter().map(|id| Ok(store.approval(id)?.approval));
+        Ok((approvals.collect::<Result<Vec<_>>>()?, store.run(&session.last_run_id)?.evidence))
+    };
+    let (mut approvals, last) = storage.store().read(read).await?;
+    let waits = approvals
+        .iter()
+        .any(|approval| approval.status == ApprovalStatus::Pending && !is_overdue(approval));
+    if waits || last.outcome != Some(Outcome::Interrupted) {
+        return Ok(None);
+    }
+    if !stored.proposals {
+        return Ok(Some((sequel(last), RunKind::Top)));
+    }
+    // A proposal has no agent to hear of a no, so only a yes starts a run.
+    let approved = approvals.pop().filter(|asked| asked.status == ApprovalStatus::Approved);
+    Ok(approved.map(|Approval { id, call_id, tool, arguments, .. }| {
+        let call = ToolCall { id: call_id, name: tool, arguments };
+        let description = format!("The call of the approval {id}, which outlived its run.");
+        let kind = RunKind::Proposal(ProposedCall { call, reason: None, resumed: true });
+        (ExecutionRequest { description, ..sequel(last) }, kind)
+    }))
+}
+
+/// The key makes two answers at once start one run.
+fn sequel(last: ExecutionEvidence) -> ExecutionRequest {
+    let ExecutionEvidence { run_id, session_id, title, actor, refs, .. } = last;
+    ExecutionRequest {
+        title,
+        description: GO_ON.to_owned(),
+        actor: Some(actor),
+        session_id,
+        idempotency_key: Some(format!("glas.resume:{run_id}")),
+        assignment_ref: refs.assignment_ref,
+        role_ref: refs.role_ref,
+        duty_ref: refs.duty_ref,
+        goal_refs: refs.goal_refs,
+        resource_envelope_refs: refs.resource_envelope_refs,
+        ..ExecutionRequest::default()
+    }
+}

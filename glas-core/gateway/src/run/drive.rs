@@ -1,0 +1,140 @@
+//! A run's work: its rein with the relay and the proxy beside it, or its one proposed call.
+
+mod backends;
+mod context;
+mod meter;
+mod model;
+mod outside;
+mod toolbox;
+
+use std::sync::Arc;
+
+use glas_core::evidence::Enforcement;
+use glas_core::rein::Task;
+use glas_core::session::SessionState;
+use glas_core::{Code, Error, Result};
+use glas_enforce::{Executor, ToolPipeline};
+
+use self::backends::open_backends;
+pub(super) use self::backends::prepare_backends;
+use self::context::AgentContext;
+use self::model::Model;
+use self::outside::{OutsideAgent, serve_relay};
+use self::toolbox::Toolbox;
+use super::accepted::ProposedCall;
+use super::route::ModelAccess;
+use super::scope::RunScope;
+use crate::sandboxes::proxy::{self, Proxy};
+
+const READ_ONLY: &str = "The workspace is read-only: a change to it fails, or is rolled back.";
+const DELIVERY: &str = "The workspace is a copy of the user's repo, with their uncommitted changes; \
+    commit only your own. The user gets the files that you change and the commits that you make. \
+    A file that git ignores reaches them only if you wrote it with a file tool, moved it there or \
+    added it to git. Other ignored files, such as build output, are left behind.";
+const PLAN_MODE: &str = "Plan mode is on: every call that would change anything is denied, shell commands too. \
+    Read and search, then propose a plan, with exit_plan_mode if you have that tool.";
+
+/// Runs the rein, and gives its last message. The relay and the proxy stop when this is dropped.
+pub(super) async fn rein(scope: &Arc<RunScope>, access: ModelAccess) -> Result<String> {
+    let (resolved, workspace, mut proxy) = (scope.resolved(), scope.workspace(), None);
+    if workspace.is_own {
+        let traits = resolved.provider.describe();
+        proxy =
+            proxy::open(&*workspace.sandbox, &traits, scope.recorder(), scope.policies()).await?;
+    }
+    let work = async {
+        let (tools, toolbox) = open_backends(scope).await?;
+        let (pipeline, toolbox) = (Arc::new(scope.pipeline(tools)), Arc::new(toolbox));
+        let outside = OutsideAgent::open(scope, &pipeline, &toolbox, &access.endpoint).await?;
+        let (outside, listener) =
+            outside.map(|(agent, listener)| (Arc::new(agent), listener)).unzip();
+        scope.recorder().enter(SessionState::Processing);
+        let mut task = task(scope, &pipeline, &toolbox).await?;
+        task.context_window = task.context_window.or(access.served_window);
+        let model = Arc::new(Model::new(scope, access.endpoint));
+        let relay = outside.as_deref().zip(listener.flatten());
+        let relay = relay.map(|(outside, listener)| serve_relay(outside, &model, listener));
+        let context =
+            AgentContext::new(scope, task, pipeline, toolbox, Arc::clone(&model), outside.clone());
+        let context = Arc::new(context);
+        let summary = beside(relay, resolved.rein.run(context.clone())).await?;
+        Ok((summary, context))
+    };
+    let (summary, context) = beside(proxy.map(Proxy::serve), work).await?;
+    context.finish().await?;
+    Ok(summary)
+}
+
+/// Makes the call, and gives its result. No proxy is opened, since what a command sends cannot be undone.
+pub(super) async fn proposal(scope: &Arc<RunScope>, proposed: &ProposedCall) -> Result<String> {
+    let (run, toolset) = (scope.run(), &scope.resolved().toolset);
+    // With no backend for the call, the judge gets the profile's tools, so that it can name them.
+    let tools = if toolset.backends.is_empty() {
+        toolset.tools.clone()
+    } else {
+        open_backends(scope).await?.0
+    };
+    let pipeline = scope.pipeline(tools);
+    run.recorder.enter(SessionState::Processing);
+    let result = if proposed.resumed {
+        pipeline
+            .resume_calls(run.storage().store(), &run.session.handover, Executor::Glas)
+            .await?
+            .pop()
+    } else {
+        Some(pipeline.call(&proposed.call).await?)
+    };
+    pipeline.stop_processes().await?;
+    let spent = || Error::new(Code::CONFLICT, "the approval was already used");
+    result.map(|result| result.text).ok_or_else(spent)
+}
+
+/// What the agent is asked, and told. The calls that the session's last run left waiting are made here.
+async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> Result<Task> {
+    let (run, resolved, notes) = (scope.run(), scope.resolved(), pipeline.notes());
+    let (request, model) = (&run.request, &resolved.profile.model);
+    let documents = resolved.instructions.iter().map(|document| document.text.clone());
+    let mut task = Task::default();
+    task.title.clone_from(&request.title);
+    task.description.clone_from(&request.description);
+    task.images.clone_from(&request.images);
+    task.compact_only = request.compact;
+    task.context_window = model.context_window;
+    task.max_output_tokens = model.max_output_tokens;
+    task.instructions = documents.chain(toolbox.briefings().iter().cloned()).collect();
+    task.text_tool_calls = model.text_tool_calls;
+    if run.parent().is_none() {
+        let handover = &run.session.handover;
+        task.news.clone_from(&handover.news);
+        if request.plan == Some(false) && notes.is_planning() {
+            task.news.push("A person has turned plan mode off.".into());
+        }
+        request.plan.map_or(Ok(()), |on| notes.set_planning(on))?;
+        let executor = match resolved.rein.describe().enforcement {
+            Enforcement::Mediated => Executor::Glas,
+            Enforcement::Gated | Enforcement::Observed => Executor::Agent,
+        };
+        task.settled_calls =
+            pipeline.resume_calls(run.storage().store(), handover, executor).await?;
+    }
+    if scope.policies().is_read_only() {
+        task.instructions.push(READ_ONLY.to_owned());
+    } else if scope.workspace().has_source {
+        task.instructions.push(DELIVERY.to_owned());
+    }
+    task.news.extend(notes.is_planning().then(|| PLAN_MODE.to_owned()));
+    Ok(task)
+}
+
+/// `work`, unless a `service` that it depends on fails first.
+async fn beside<T>(
+    service: Option<impl Future<Output = Error>>,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let Some(service) = service else { return work.await };
+    tokio::select! {
+        biased;
+        error = Box::pin(service) => Err(error),
+        result = work => result,
+    }
+}

@@ -1,0 +1,174 @@
+//! Governing an agent that executes its own tools: each call goes through the pipeline under its
+//! common name, and stays open until the agent tells how it ended.
+
+mod calls;
+mod gated;
+mod observed;
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+use glas_core::common::CommonTool;
+use glas_core::evidence::Enforcement;
+use glas_core::id::new_id;
+use glas_core::journal::RelayAmended;
+use glas_core::outside::{MappedCall, Relay};
+use glas_core::plan::{Effect, Part};
+use glas_core::tool::{ToolCall, ToolOutput, ToolResult, ToolSpec};
+use glas_core::workspace::Listener;
+use glas_core::{Result, SecretString};
+use glas_enforce::rules::OUTSIDE_WORKSPACE;
+use glas_enforce::{Authorization, EndedCall, FinishedCall, JudgedCall, ToolPipeline};
+use glas_model::Endpoint;
+use glas_model::relay::Amendment;
+
+use self::calls::{CallState, Calls};
+pub(super) use self::gated::serve_relay;
+use super::toolbox::Toolbox;
+use crate::run::scope::RunScope;
+use crate::run::workdir;
+
+const WORKDIR_LOST: &str = "Your working folder was moved or removed, so where your paths lead can no longer be \
+    told. Give your last message now; the next run starts in that folder again.";
+
+pub(super) struct OutsideAgent {
+    scope: Arc<RunScope>,
+    pipeline: Arc<ToolPipeline>,
+    toolbox: Arc<Toolbox>,
+    /// Only a gated agent has one.
+    relay: Option<Relay>,
+    state_folder: PathBuf,
+    handed_over: Vec<(String, SecretString)>,
+    /// The tools that the agent does not have, which Glas performs for it.
+    added_tools: Vec<ToolSpec>,
+    calls: Calls,
+    /// Takes calls through the pipeline one at a time.
+    turn: tokio::sync::Mutex<()>,
+    /// The end of the agent's text, for as long as that could be the start of a secret.
+    held_text: Mutex<String>,
+    /// Whether the folder in which the agent started has been gone in this run.
+    lost_workdir: AtomicBool,
+}
+
+impl OutsideAgent {
+    /// `None` for a mediated rein. A gated agent comes with the port on which its relay must listen.
+    pub(super) async fn open(
+        scope: &Arc<RunScope>,
+        pipeline: &Arc<ToolPipeline>,
+        toolbox: &Arc<Toolbox>,
+        endpoint: &Endpoint,
+    ) -> Result<Option<(Self, Option<Box<dyn Listener>>)>> {
+        let (resolved, profile) = (scope.resolved(), &scope.resolved().profile);
+        let Some(state_folder) = scope.run().agent_state(resolved) else { return Ok(None) };
+        let (mut relay, mut listener, mut calls) = (None, None, Calls::default());
+        if resolved.rein.describe().enforcement == Enforcement::Gated {
+            let port = listener.insert(scope.workspace().sandbox.listen().await?).port();
+            relay = Some(Relay {
+                origin: format!("http://127.0.0.1:{port}"),
+                key: new_id("glas_placeholder")?,
+                subscription: endpoint.subscription,
+                protocol: endpoint.protocol,
+                model: endpoint.model.clone(),
+                context_window: profile.model.context_window,
+                max_output_tokens: profile.model.max_output_tokens,
+            });
+            let id = scope.recorder().session_id().to_owned();
+            calls = scope
+                .run()
+                .storage()
+                .store()
+                .read(move |store| Calls::of_session(store, &id))
+                .await?;
+        }
+        let secret = |(name, id): (&String, &String)| {
+            Ok((name.clone(), scope.selection().secrets.get(id, &profile.credential_routes)?))
+        };
+        let agent = Self {
+            scope: scope.clone(),
+            pipeline: pipeline.clone(),
+            toolbox: toolbox.clone(),
+            relay,
+            state_folder,
+            handed_over: profile.rein.credentials.iter().map(secret).collect::<Result<_>>()?,
+            added_tools: toolbox
+                .specs()
+                .iter()
+                .filter(|spec| resolved.lends(&spec.name))
+                .cloned()
+                .collect(),
+            calls,
+            turn: tokio::sync::Mutex::default(),
+            held_text: Mutex::default(),
+            lost_workdir: AtomicBool::new(false),
+        };
+        Ok(Some((agent, listener)))
+    }
+
+    /// A tool that the rein does not know is `external`, under its own name. If that is also a
+    /// common tool's, it gets another, so that a rule for the common tool does not allow it.
+    fn map(&self, call: &ToolCall) -> MappedCall {
+        let start = self.scope.workspace().sandbox.start_folder();
+        self.scope.resolved().rein.map_call(call, &start).unwrap_or_else(|| {
+            let is_taken =
+                self.pipeline.offers(&call.name) || CommonTool::from_name(&call.name).is_some();
+            let name = format!("{}{}", if is_taken { "unmapped_" } else { "" }, call.name);
+            MappedCall::new(name, call.arguments.clone(), vec![Part::new(Effect::External)])
+        })
+    }
+
+    async fn judge(&self, call: &ToolCall, mapped: MappedCall) -> JudgedCall {
+        let route = &self.scope.resolved().profile.rein.id;
+        let judged = self.pipeline.judge_mapped(call, mapped, route).await;
+        // An agent may follow its folder to a new place, and stay there when the old one is made again.
+        if !workdir::is_in_place(&*self.scope.workspace().sandbox).await {
+            self.lost_workdir.store(true, Ordering::Relaxed);
+        }
+        if self.lost_workdir.load(Ordering::Relaxed) {
+            return judged.denied(OUTSIDE_WORKSPACE, WORKDIR_LOST.into());
+        }
+        judged
+    }
+
+    /// Lets the agent run a call, or gives the denial. The caller holds `turn`.
+    async fn release(&self, call: &ToolCall, mapped: MappedCall) -> Result<Option<ToolResult>> {
+        let (state, denial) = match self.pipeline.authorize(self.judge(call, mapped).await).await? {
+            Authorization::Authorized(call) => (CallState::Running(call), None),
+            Authorization::Denied(denial) => (CallState::Denied, Some(denial)),
+        };
+        self.calls.set(&call.id, state);
+        Ok(denial)
+    }
+
+    /// Closes the calls that these results answer.
+    async fn report(&self, results: Vec<ToolResult>) -> Result<()> {
+        let _turn = self.turn.lock().await;
+        let end = |ToolResult { call_id, text, is_error, .. }| {
+            let output = if is_error { ToolOutput::error(text) } else { ToolOutput::ok(text) };
+            Some(EndedCall { call: self.calls.begin_finishing(&call_id)?, output, reported: true })
+        };
+        let ended: Vec<_> = results.into_iter().filter_map(end).collect();
+        if ended.is_empty() {
+            return Ok(());
+        }
+        for FinishedCall { result, notes } in self.pipeline.finish(ended).await? {
+            if notes.is_empty() {
+                self.calls.take(&result.call_id);
+            } else {
+                self.amend(
+                    &result.call_id,
+                    Amendment { original: None, text: notes, is_error: true },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// It is recorded, so that the model's view holds in the session's later runs too.
+    fn amend(&self, call_id: &str, amendment: Amendment) -> Result<()> {
+        let Amendment { original, text, is_error } = amendment.clone();
+        self.calls.set(call_id, CallState::Amended(Arc::new(amendment)));
+        let call_id = call_id.to_owned();
+        self.scope.recorder().post_record(RelayAmended { call_id, original, text, is_error })
+    }
+}

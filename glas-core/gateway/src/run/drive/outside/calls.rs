@@ -1,0 +1,91 @@
+//! The state of each of an outside agent's calls.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use glas_core::Result;
+use glas_core::journal::{RelayAmended, bodies};
+use glas_enforce::AuthorizedCall;
+use glas_journal::lock;
+use glas_model::relay::Amendment;
+use glas_store::{Chain, Transaction};
+
+/// By call id. A call that has ended, and that the model sees as its agent does, is not in it.
+#[derive(Default)]
+pub(super) struct Calls(Mutex<HashMap<String, CallState>>);
+
+pub(super) enum CallState {
+    /// The agent may be running it.
+    Running(AuthorizedCall),
+    /// The agent has told how it ended, and its changes are being checked.
+    Finishing,
+    /// It was refused, and the agent has not reported on it.
+    Denied,
+    /// It has ended, and the model must see it otherwise than its agent does.
+    Amended(Arc<Amendment>),
+}
+
+impl Calls {
+    /// The calls that the relay amended in the session's earlier runs.
+    pub(super) fn of_session(store: &Transaction<'_>, session_id: &str) -> Result<Self> {
+        let (calls, mut failure) = (Self::default(), Ok(()));
+        for run in store.runs_of(session_id)? {
+            store.each_record(&run.evidence.run_id, Chain::Own, |record| {
+                match bodies([&record]) {
+                    Ok(amended) => {
+                        for RelayAmended { call_id, original, text, is_error } in amended {
+                            calls.set(
+                                &call_id,
+                                CallState::Amended(Amendment { original, text, is_error }.into()),
+                            );
+                        }
+                    }
+                    Err(error) => failure = Err(error),
+                }
+            })?;
+        }
+        failure.map(|()| calls)
+    }
+
+    pub(super) fn set(&self, id: &str, state: CallState) {
+        lock(&self.0).insert(id.to_owned(), state);
+    }
+
+    pub(super) fn take(&self, id: &str) -> Option<CallState> {
+        lock(&self.0).remove(id)
+    }
+
+    /// The call, if it was running.
+    pub(super) fn begin_finishing(&self, id: &str) -> Option<AuthorizedCall> {
+        let mut calls = lock(&self.0);
+        let state = calls.get_mut(id)?;
+        match std::mem::replace(state, CallState::Finishing) {
+            CallState::Running(call) => Some(call),
+            other => {
+                *state = other;
+                None
+            }
+        }
+    }
+
+    pub(super) fn is_open(&self, id: &str) -> bool {
+        lock(&self.0).get(id).is_some_and(CallState::is_open)
+    }
+
+    pub(super) fn any_open(&self) -> bool {
+        lock(&self.0).values().any(CallState::is_open)
+    }
+
+    pub(super) fn amendment(&self, id: &str) -> Option<Arc<Amendment>> {
+        match lock(&self.0).get(id)? {
+            CallState::Amended(amendment) => Some(Arc::clone(amendment)),
+            CallState::Running(_) | CallState::Finishing | CallState::Denied => None,
+        }
+    }
+}
+
+impl CallState {
+    fn is_open(&self) -> bool {
+        matches!(self, Self::Running(_) | Self::Finishing)
+    }
+}

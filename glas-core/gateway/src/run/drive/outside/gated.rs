@@ -1,0 +1,194 @@
+//! The gateway's side of the relay.
+
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use glas_core::model::{ModelReply, TokenUsage};
+use glas_core::plan::Effect;
+use glas_core::tool::{ToolCall, ToolResult, ToolSpec};
+use glas_core::workspace::Listener;
+use glas_core::{Code, Error, Result, async_trait, text};
+use glas_model::relay::{self, Amendment, Fault, Governor, Incoming, Release, Turn};
+
+use glas_journal::lock;
+
+use super::OutsideAgent;
+use crate::run::drive::meter::MeteredTurn;
+use crate::run::drive::model::Model;
+
+/// Agents retry a dead route for minutes, or for ever.
+const DEFAULT_RETRIES: u32 = 2;
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
+/// An agent needs time to start, however soon the route's model must answer.
+const LEAST_TIMEOUT: Duration = Duration::from_secs(30);
+
+struct RelayGovernor<'a> {
+    outside: &'a OutsideAgent,
+    model: &'a Model,
+    broken_in_a_row: AtomicU32,
+    /// How many turns are on their way, and when the last one ended.
+    activity: Mutex<(u32, Instant)>,
+}
+
+struct GatedTurn<'a> {
+    active: ActiveTurn<'a>,
+    metered: MeteredTurn<'a>,
+    request_bytes: usize,
+}
+
+/// Counts a turn as under way for as long as it lives.
+struct ActiveTurn<'a>(&'a RelayGovernor<'a>);
+
+/// Serves a gated agent until something ends the run.
+pub(in crate::run::drive) async fn serve_relay(
+    outside: &OutsideAgent,
+    model: &Model,
+    listener: Box<dyn Listener>,
+) -> Error {
+    let key = outside.relay.as_ref().map_or("", |relay| &relay.key);
+    let activity = Mutex::new((0, Instant::now()));
+    let governor = RelayGovernor { outside, model, broken_in_a_row: 0.into(), activity };
+    tokio::select! {
+        error = relay::serve(listener, model.endpoint().clone(), key, &governor) => error,
+        error = governor.until_hung() => error,
+    }
+}
+
+impl RelayGovernor<'_> {
+    async fn until_hung(&self) -> Error {
+        let timeout =
+            self.model.endpoint().stall_timeout.unwrap_or(DEFAULT_TIMEOUT).max(LEAST_TIMEOUT);
+        loop {
+            tokio::time::sleep(timeout / 10).await;
+            let (turns, since) = *lock(&self.activity);
+            if turns == 0 && since.elapsed() > timeout && !self.outside.calls.any_open() {
+                let cause = format!(
+                    "the agent hangs: it has run no call and asked nothing for {timeout:?}"
+                );
+                return Error::new(Code::AGENT_FAILED, cause)
+                    .hint("the route's `stall_timeout_seconds` sets that time");
+            }
+        }
+    }
+
+    /// What the model is to be told in place of the agent's result, unless the agent runs the call.
+    async fn decide(&self, call: &ToolCall) -> Result<Option<ToolResult>> {
+        let OutsideAgent { pipeline, toolbox, added_tools, turn, scope, .. } = self.outside;
+        let _turn = turn.lock().await;
+        if added_tools.iter().any(|tool| tool.name == call.name) {
+            return pipeline.call(&toolbox.resolve(call)).await.map(Some);
+        }
+        let mapped = self.outside.map(call);
+        if mapped.sweeps && scope.policies().tells_reads_apart() {
+            let own =
+                ToolCall { id: call.id.clone(), name: mapped.tool, arguments: mapped.arguments };
+            return pipeline.call_as(own, Some(call.clone())).await.map(Some);
+        }
+        self.outside.release(call, mapped).await
+    }
+}
+
+#[async_trait]
+impl Governor for RelayGovernor<'_> {
+    fn awaits(&self, call_id: &str) -> bool {
+        self.outside.calls.is_open(call_id)
+    }
+
+    async fn begin(&self, request: Incoming) -> Result<Box<dyn Turn + '_>> {
+        lock(&self.activity).0 += 1;
+        let active = ActiveTurn(self);
+        if !request.results.is_empty() {
+            self.outside.report(request.results).await?;
+        }
+        let metered = self
+            .model
+            .begin_relayed(request.bytes, request.max_output_tokens, request.offers_tools)
+            .await?;
+        Ok(Box::new(GatedTurn { active, metered, request_bytes: request.bytes }))
+    }
+
+    fn refused(&self, cause: &str) -> Result<()> {
+        let cause = text::preview(&self.mask(cause), 300);
+        Err(Error::new(Code::AGENT_FAILED, format!("the agent's request was refused: {cause}"))
+            .hint("check that this version of the agent is one that docs/reins.md lists"))
+    }
+
+    fn amendment(&self, call_id: &str) -> Option<Arc<Amendment>> {
+        self.outside.calls.amendment(call_id)
+    }
+
+    fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
+        self.outside.scope.recorder().masker().text(text)
+    }
+
+    fn allows_hosted(&self, name: &str, effect: Effect) -> bool {
+        self.outside.pipeline.allows_hosted(name, effect)
+    }
+
+    fn added_tools(&self) -> &[ToolSpec] {
+        &self.outside.added_tools
+    }
+}
+
+#[async_trait]
+impl Turn for GatedTurn<'_> {
+    fn allowance(&self) -> u64 {
+        self.metered.allowance()
+    }
+
+    fn text(&self, more: &str) {
+        self.metered.text(more);
+    }
+
+    async fn decide(
+        self: Box<Self>,
+        mut reply: ModelReply,
+        originals: Vec<String>,
+    ) -> Result<Vec<Release>> {
+        let Self { active, metered, request_bytes } = *self;
+        let governor = active.0;
+        governor.broken_in_a_row.store(0, Ordering::Relaxed);
+        metered.replied(&mut reply, || Ok(request_bytes))?;
+        let mut releases = Vec::new();
+        for (call, original) in reply.message.calls.iter().zip(originals) {
+            let answer = governor.decide(call).await?;
+            releases.push(Release { id: call.id.clone(), withheld: answer.is_some() });
+            if let Some(ToolResult { text, is_error, .. }) = answer {
+                governor
+                    .outside
+                    .amend(&call.id, Amendment { original: Some(original), text, is_error })?;
+            }
+        }
+        Ok(releases)
+    }
+
+    fn fail(self: Box<Self>, error: Error, fault: Fault, usage: Option<TokenUsage>) -> Result<()> {
+        let governor = self.active.0;
+        if let Some(usage) = usage {
+            self.metered.wasted(usage);
+        }
+        let retries = governor.model.endpoint().max_retries.unwrap_or(DEFAULT_RETRIES);
+        match fault {
+            // The agent would blame its placeholder key, and no retry helps.
+            Fault::Status(401..=403) => Err(error),
+            Fault::Broken
+                if governor.broken_in_a_row.fetch_add(1, Ordering::Relaxed) >= retries =>
+            {
+                Err(error)
+            }
+            _ => {
+                self.metered.failed(&error.message, "the agent was told");
+                Ok(())
+            }
+        }
+    }
+}
+
+impl Drop for ActiveTurn<'_> {
+    fn drop(&mut self) {
+        let mut activity = lock(&self.0.activity);
+        *activity = (activity.0 - 1, Instant::now());
+    }
+}

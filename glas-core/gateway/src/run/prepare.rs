@@ -1,0 +1,362 @@
+//! Making a run's files and its sandbox.
+
+mod remote;
+mod sync;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use glas_catalog::{Resolved, WorkspaceAccess};
+use glas_checkpoint::{FilesLayout, ScanMode, SessionFiles, SnapshotScope, Source, WantedFiles};
+use glas_core::evidence::SourceEvidence;
+use glas_core::journal::SandboxCreated;
+use glas_core::sandbox::SandboxRequest;
+use glas_core::text::path_label;
+use glas_core::workspace::Workspace;
+use glas_core::{Code, Error, Result};
+use glas_enforce::files::{self, Files, blocking};
+use glas_enforce::{ChangeGuard, PolicyStack, warm_up};
+use glas_store::{CheckpointRange, StoredRun};
+use tokio::sync::watch;
+
+use super::accepted::{AcceptedRun, RunKind};
+use super::drive::prepare_backends;
+use super::lifecycle::Resources;
+use super::selection::Selection;
+use crate::sandboxes::{ReuseScope, Sandbox, SandboxOrder};
+
+/// In a session's folder, says that no repo was copied into its files.
+const STARTED_EMPTY: &str = "started-empty";
+
+/// In a session's folder, a repo that was fetched by URL, until it has been copied.
+const CLONE: &str = "clone";
+const MOVED: &str = "The session has moved to another machine. Ignored files, such as build output \
+    and installed packages, did not come along.";
+
+/// Where a run works.
+pub(super) struct RunWorkspace {
+    pub(super) changes: ChangeGuard,
+    pub(super) sandbox: Arc<dyn Workspace>,
+    /// False for a subagent that works in its parent's sandbox.
+    pub(super) is_own: bool,
+    /// Where the backends keep what they have mounted in the sandbox.
+    pub(super) tools_scratch: PathBuf,
+    /// Whether the sandbox shows a copy of a repo.
+    pub(super) has_source: bool,
+    /// Whether it shows an empty folder in place of the session's files.
+    hides_files: bool,
+}
+
+pub(super) struct Preparation<'a> {
+    run: &'a mut AcceptedRun,
+    stored: &'a mut StoredRun,
+    resources: &'a mut Resources,
+    /// Becomes true when the run is stopped, which the slow steps then give way to.
+    stopping: watch::Receiver<bool>,
+}
+
+impl<'a> Preparation<'a> {
+    pub(super) fn new(
+        run: &'a mut AcceptedRun,
+        stored: &'a mut StoredRun,
+        resources: &'a mut Resources,
+        stopping: watch::Receiver<bool>,
+    ) -> Self {
+        Self { run, stored, resources, stopping }
+    }
+
+    /// The backends that fail are taken out of `selection`, and the others' mounts are added to it.
+    pub(super) async fn run(mut self, selection: &mut Selection) -> Result<RunWorkspace> {
+        let parent = match &self.run.kind {
+            RunKind::Subagent(parent) => Some(Arc::clone(parent)),
+            RunKind::Top | RunKind::Proof(_) | RunKind::Proposal(_) => None,
+        };
+        if let Some(parent) = parent.as_ref().filter(|it| it.shares_sandbox(&selection.resolved)) {
+            return self.join_parent(parent.workspace(), &selection.resolved).await;
+        }
+        // The model is told of paths in this folder, so a session's runs all use the same one.
+        let recorder = Arc::clone(&self.run.recorder);
+        let owner = if parent.is_some() { recorder.run_id() } else { recorder.session_id() };
+        let tools_scratch = self.run.storage().folders().scratch(owner).join("tools");
+        let mounts =
+            prepare_backends(self.run, &mut selection.resolved.toolset, &tools_scratch).await?;
+        selection.installation.read_only.extend(mounts);
+
+        let (selection, policies) = (&*selection, self.run.policies(&selection.resolved));
+        if parent.is_none() {
+            self.bring_files(&selection.resolved).await?;
+        }
+        let (changes, sandbox) = match (parent, self.run.session.checked) {
+            (Some(parent), _) => {
+                let changes = parent.workspace().changes.share(recorder, &policies).await?;
+                parent.workspace().sandbox.pull().await?;
+                let sandbox = self.sandbox_on(selection, &changes).await;
+                (Ok(changes), sandbox)
+            }
+            (None, Some(checked)) => {
+                let changes = self.reopen_files(selection, policies, checked).await?;
+                let sandbox = self.sandbox_on(selection, &changes).await;
+                (Ok(changes), sandbox)
+            }
+            (None, None) => {
+                let (files, sandbox) = self.create_both(selection, &policies).await?;
+                (files.map(|files| ChangeGuard::new(recorder, files, policies)), sandbox)
+            }
+        };
+        // A sandbox that was made must be given back, even if the copy beside it failed.
+        let own = sandbox.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))?;
+        let sandbox = Arc::clone(own.workspace());
+        let recorded = self.record_sandbox(&selection.resolved, &*sandbox, Some(&own));
+        if let Ok(changes) = &changes {
+            own.works_on(changes.files());
+        }
+        self.resources.sandbox = Some(own);
+        recorded?;
+        let (changes, hides_files) = (changes?, self.hides_files(&selection.resolved));
+        let has_source = self.mark_start(&changes, hides_files).await?;
+        sandbox.push(None).await?;
+        Ok(RunWorkspace { changes, sandbox, is_own: true, tools_scratch, has_source, hides_files })
+    }
+
+    /// For a subagent that works in its parent's sandbox.
+    async fn join_parent(
+        &mut self,
+        parent: &RunWorkspace,
+        resolved: &Resolved,
+    ) -> Result<RunWorkspace> {
+        let recorder = Arc::clone(&self.run.recorder);
+        let changes = parent.changes.share(recorder, &self.run.policies(resolved)).await?;
+        self.record_sandbox(resolved, &*parent.sandbox, None)?;
+        Ok(RunWorkspace {
+            has_source: self.mark_start(&changes, parent.hides_files).await?,
+            changes,
+            sandbox: Arc::clone(&parent.sandbox),
+            is_own: false,
+            tools_scratch: parent.tools_scratch.clone(),
+            hides_files: parent.hides_files,
+        })
+    }
+
+    /// Fetches what is not on this machine: the session's files, or the repo that they start from.
+    async fn bring_files(&mut self, resolved: &Resolved) -> Result<()> {
+        let (storage, session) = (&self.run.host.storage, &mut self.run.session.session);
+        if self.run.session.checked.is_some() {
+            if storage.fetch_files(&session.id).await? {
+                self.run.session.handover.news.push(MOVED.to_owned());
+            }
+            return Ok(());
+        }
+        let folder = storage.folders().session(&session.id);
+        if self.run.request.session_id.is_some() {
+            // An earlier run may have died while it copied.
+            files::remove(folder.clone()).await?;
+        }
+        let Some(wanted) = session.remote.as_mut().filter(|_| shows_repo(resolved)) else {
+            return Ok(());
+        };
+        let (into, mut stopping) = (folder.join(CLONE), self.stopping.clone());
+        let timeout = Duration::from_secs(resolved.profile.limits.timeout_seconds);
+        let commit = tokio::select! {
+            commit = remote::fetch(wanted, &into, timeout) => commit?,
+            _ = stopping.wait_for(|stopping| *stopping) => {
+                return Err(Error::new(Code::CANCELLED, "the run stopped before it had its repo"));
+            }
+        };
+        wanted.commit = Some(commit);
+        self.stored.evidence.remote = Some(wanted.clone());
+        Ok(())
+    }
+
+    /// Without `own`, the workspace is the parent's.
+    fn record_sandbox(
+        &self,
+        resolved: &Resolved,
+        workspace: &dyn Workspace,
+        own: Option<&Sandbox>,
+    ) -> Result<()> {
+        let traits = resolved.provider.describe();
+        self.run.recorder.post_record(SandboxCreated {
+            sandbox_id: workspace.info().id.clone(),
+            profile: resolved.sandbox.id.clone(),
+            provider: resolved.sandbox.provider.clone(),
+            isolated: traits.isolated,
+            open_network: traits.open_network,
+            shared: own.is_none(),
+            reused: own.is_some_and(Sandbox::is_reused),
+            kept_home: own.and_then(Sandbox::kept_home),
+            read_only: self.run.policies(resolved).is_read_only(),
+        })
+    }
+
+    /// Stores the checkpoint from which the run's changes count, and says whether it has a source.
+    async fn mark_start(&mut self, changes: &ChangeGuard, hides_files: bool) -> Result<bool> {
+        self.resources.changes = Some(changes.clone());
+        let from = changes.checked().await;
+        self.stored.span = Some(CheckpointRange { from, to: from });
+        self.stored.evidence.source = self.source_evidence(changes, hides_files).await?;
+        let run = self.stored.clone();
+        self.run.recorder.post(move |writer| {
+            writer.store().update_session(&run.session_id, |session| {
+                session.checked = session.checked.max(Some(from));
+                session.session.remote.clone_from(&run.evidence.remote);
+            })?;
+            writer.store().put_run(&run)
+        })?;
+        Ok(self.stored.evidence.source.is_some())
+    }
+
+    async fn source_evidence(
+        &self,
+        changes: &ChangeGuard,
+        hides_files: bool,
+    ) -> Result<Option<SourceEvidence>> {
+        let session = &self.run.session.session;
+        let url = session.remote.as_ref().map(|remote| remote.url.clone());
+        let repo = session.repo.as_deref().map(path_label).or(url);
+        let is_empty =
+            self.run.storage().folders().session(&session.id).join(STARTED_EMPTY).exists();
+        let Some(repo) = repo.filter(|_| !is_empty && !hides_files) else { return Ok(None) };
+        let (commit, dirty) = changes.files().with(|files| files.source_state()).await?;
+        Ok(Some(SourceEvidence { repo, commit, dirty }))
+    }
+
+    /// Whether the session's files hold a repo that this run may not see. That is so for a subagent
+    /// with less access than its parent, and after a change to the profile.
+    fn hides_files(&self, resolved: &Resolved) -> bool {
+        let marker =
+            self.run.storage().folders().session(&self.run.session.session.id).join(STARTED_EMPTY);
+        self.run.parent().is_some_and(|parent| parent.workspace().hides_files)
+            || (!shows_repo(resolved) && !marker.exists())
+    }
+
+    /// The sandbox starts while the source is being copied.
+    async fn create_both(
+        &self,
+        selection: &Selection,
+        policies: &PolicyStack,
+    ) -> Result<(Result<Files>, Result<Sandbox>)> {
+        let folder = self.run.storage().folders().session(&self.run.session.session.id);
+        let (session, shown) = (&self.run.session.session, shows_repo(&selection.resolved));
+        let clone = session.remote.as_ref().map(|_| folder.join(CLONE));
+        let mut wanted = self.wanted_files(selection);
+        if clone.is_some() {
+            (wanted.repo, wanted.roots, wanted.disposable) = (clone, None, true);
+        }
+        wanted.repo = wanted.repo.filter(|_| shown);
+        let (cache, at) = (self.run.storage().cache(session).filter(|_| shown), folder.clone());
+        let earlier = blocking(move || Ok(cache.map(|cache| (cache.take(&at), cache))));
+        let (earlier, source) = tokio::join!(earlier, blocking(move || Source::inspect(wanted)));
+        let (earlier, source) = (earlier?, source?);
+        let layout = source.layout(&folder)?;
+        if !shown {
+            fs_err::write(folder.join(STARTED_EMPTY), "")?;
+        }
+        if let Some((top, inner)) = source.part_of() {
+            self.run.recorder.notice(&format!(
+                "the agent gets this folder alone, without git; `--repo {} --workdir {}` gives it the whole repo, and starts it here",
+                top.display(),
+                inner.display()
+            ));
+        }
+        let guarded = policies.guarded_paths();
+        let copy = async {
+            let create = move || {
+                let (earlier, cache) = earlier.unzip();
+                SessionFiles::create(&folder, source, cache.as_ref().zip(earlier), guarded)
+            };
+            let files =
+                Files::new(blocking(create).await?, self.run.storage().blob_store(&session.id));
+            files.send(SnapshotScope::Everything).await.map(|()| files)
+        };
+        Ok(tokio::join!(copy, self.create_sandbox(selection, layout)))
+    }
+
+    /// What this run may copy of the session's checkout.
+    fn wanted_files(&self, selection: &Selection) -> WantedFiles {
+        WantedFiles {
+            repo: self.run.session.session.repo.clone(),
+            include_ignored: selection.resolved.provider.describe().include_ignored,
+            hidden: selection.hidden.clone(),
+            roots: self.run.caller.limits.as_ref().map(|limits| limits.repo_roots.clone()),
+            disposable: false,
+        }
+    }
+
+    /// What changed between runs is checked and recorded first, so that it is not taken for this run's.
+    async fn reopen_files(
+        &mut self,
+        selection: &Selection,
+        policies: PolicyStack,
+        checked: u64,
+    ) -> Result<ChangeGuard> {
+        let (session, wanted) = (&self.run.session.session, self.wanted_files(selection));
+        let follows = self.run.request.sync != Some(false)
+            && wanted.repo.is_some()
+            && !self.hides_files(&selection.resolved);
+        let (guarded, cache) = (policies.guarded_paths(), self.run.storage().cache(session));
+        let open = async {
+            let files = self.run.storage().open_files(&session.id).await?;
+            let ready = move |files: &mut SessionFiles| {
+                files.occupy(cache.as_ref())?;
+                files.require_history()?;
+                files.remove_git_locks()?;
+                files.guard(guarded)?;
+                Ok(files.has_checkout())
+            };
+            files.with(ready).await.map(|ready| (files, ready))
+        };
+        let source = blocking(move || follows.then(|| Source::inspect(wanted)).transpose());
+        let (opened, source) = tokio::join!(open, source);
+        let (files, has_checkout) = opened?;
+        let changes =
+            ChangeGuard::reopen(Arc::clone(&self.run.recorder), files, policies, checked).await?;
+        changes.check_unclaimed(ScanMode::Incremental).await?;
+        if let Some(source) = source.transpose().filter(|_| has_checkout) {
+            sync::follow_checkout(self.run, &changes, source).await?;
+        }
+        Ok(changes)
+    }
+
+    async fn sandbox_on(&self, selection: &Selection, changes: &ChangeGuard) -> Result<Sandbox> {
+        let layout = if self.hides_files(&selection.resolved) {
+            let files =
+                self.run.storage().folders().make_scratch(self.run.recorder.run_id(), "empty")?;
+            FilesLayout { files, left_behind: Vec::new(), read_only: Vec::new() }
+        } else {
+            changes.files().with(|files| Ok(files.layout())).await?
+        };
+        self.create_sandbox(selection, layout).await
+    }
+
+    async fn create_sandbox(&self, selection: &Selection, layout: FilesLayout) -> Result<Sandbox> {
+        let Selection { resolved, secrets, installation, hidden } = selection;
+        let (session, recorder) = (&self.run.session.session, &self.run.recorder);
+        let mut request = SandboxRequest::new(
+            &session.id,
+            recorder.actor().clone(),
+            layout.files,
+            PathBuf::new(),
+        );
+        request.agent_state = self.run.agent_state(resolved);
+        request.agent_state.iter().try_for_each(fs_err::create_dir_all)?;
+        request.left_behind = layout.left_behind;
+        request.read_only = [layout.read_only, installation.read_only.clone()].concat();
+        request.hidden.clone_from(hidden);
+        request.writable = !self.run.policies(resolved).is_read_only();
+        if shows_repo(resolved) && !self.hides_files(resolved) {
+            request.source.clone_from(&session.repo);
+        }
+        // A proposal shares no sandbox or home, since no undo would reach what it left there.
+        let scoped = matches!(self.run.kind, RunKind::Top | RunKind::Proof(_));
+        let scope = scoped.then(|| ReuseScope::new(resolved, recorder)).transpose()?;
+        let stopping = self.stopping.clone();
+        let order = SandboxOrder { recorder, resolved, secrets, scope, request, stopping };
+        let sandbox = self.run.host.sandboxes.obtain(order);
+        tokio::join!(biased; sandbox, async { warm_up() }).0
+    }
+}
+
+fn shows_repo(resolved: &Resolved) -> bool {
+    resolved.profile.sandbox.workspace_access != WorkspaceAccess::None
+}

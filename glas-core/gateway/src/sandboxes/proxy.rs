@@ -1,0 +1,143 @@
+//! The proxy through which a sandbox reaches the hosts that its profile lists.
+
+mod connector;
+mod http;
+mod log;
+mod rules;
+
+use std::collections::BTreeMap;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::stream::{self, FuturesUnordered, StreamExt};
+use glas_core::sandbox::{Endpoint, Host, SandboxTraits};
+use glas_core::workspace::{Connection, Listener, Workspace};
+use glas_core::{Code, Error, Result};
+use glas_enforce::PolicyStack;
+use tokio::sync::mpsc;
+
+use self::connector::Connector;
+use self::log::ConnectionLog;
+use self::rules::HostRules;
+use glas_journal::Recorder;
+
+/// Each takes two descriptors, of the 1024 that a process commonly has.
+const MAX_OPEN: usize = 256;
+/// How many more are being turned away at once. The rest wait in the kernel's queue.
+const MAX_TURNED_AWAY: usize = 64;
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// The ports in one sandbox that lead out of it.
+pub(crate) struct Proxy {
+    ports: Vec<ProxyPort>,
+    connector: Connector,
+    failures: mpsc::Receiver<Error>,
+}
+
+struct ProxyPort {
+    listener: Box<dyn Listener>,
+    /// The one place that it leads to, or `None` where programs name that in HTTP.
+    leads_to: Option<Endpoint>,
+}
+
+/// Opens the ports, if anything is listed. It must come before the sandbox's first program.
+pub(crate) async fn open(
+    workspace: &dyn Workspace,
+    traits: &SandboxTraits,
+    recorder: &Arc<Recorder>,
+    policies: &PolicyStack,
+) -> Result<Option<Proxy>> {
+    if traits.network.is_empty() {
+        return Ok(None);
+    }
+    let mut ports = Vec::new();
+    // These come first, so that the proxy's own port cannot be one of them.
+    for (address, target) in mirrored(&traits.network) {
+        let listener = workspace.listen_at(address).await.map_err(|error| {
+            error
+                .context(format!("cannot offer {target} in the sandbox"))
+                .recode(Code::SANDBOX_UNAVAILABLE)
+                .hint("remove it from `network` in the sandbox profile")
+        })?;
+        ports.push(ProxyPort { listener, leads_to: Some(target.clone()) });
+    }
+    ports.push(ProxyPort { listener: workspace.listen_as_proxy().await?, leads_to: None });
+    let rules = HostRules {
+        listed: traits.network.clone(),
+        policies: policies.clone(),
+        actor: recorder.actor().clone(),
+    };
+    let (log, failures) = ConnectionLog::new(Arc::clone(recorder));
+    Ok(Some(Proxy { ports, connector: Connector::new(rules, log), failures }))
+}
+
+impl Proxy {
+    /// Serves until a record cannot be written. Dropping this ends every connection.
+    pub(crate) async fn serve(self) -> Error {
+        let Self { ports, connector, mut failures } = self;
+        let mut arrivals = stream::select_all(
+            ports.iter().map(|port| stream::repeat(port).then(ProxyPort::accept).boxed()),
+        );
+        let mut open = FuturesUnordered::new();
+        loop {
+            tokio::select! {
+                biased;
+                Some(error) = failures.recv() => return error,
+                Some(()) = open.next() => {}
+                Some((client, target)) = arrivals.next(), if open.len() < MAX_OPEN + MAX_TURNED_AWAY => {
+                    open.push(serve_client(&connector, client, target, open.len() >= MAX_OPEN));
+                }
+            }
+        }
+    }
+}
+
+impl ProxyPort {
+    async fn accept(&self) -> (Box<dyn Connection>, Option<&Endpoint>) {
+        loop {
+            match self.listener.accept().await {
+                Ok(client) => return (client, self.leads_to.as_ref()),
+                // A lack of descriptors passes, and a lost sandbox is noticed by its next call.
+                Err(_) => tokio::time::sleep(ACCEPT_PAUSE).await,
+            }
+        }
+    }
+}
+
+async fn serve_client(
+    connector: &Connector,
+    client: Box<dyn Connection>,
+    target: Option<&Endpoint>,
+    full: bool,
+) {
+    if full {
+        let reason = format!("{MAX_OPEN} connections are open already; close some first");
+        let host = target.map(Endpoint::to_string);
+        return http::turn_away(client, connector.log().refuse(host, None, reason).await).await;
+    }
+    let Some(target) = target else { return http::serve(connector, client).await };
+    match connector.connect(target).await {
+        Ok(server) => connector::splice(client, server).await,
+        Err(error) => http::turn_away(client, error).await,
+    }
+}
+
+/// Programs reach loopback without a proxy, so a listed server on this machine gets the same
+/// address in the sandbox. Where `localhost` and `127.0.0.1` share one, it leads to the name, so
+/// that rules on either hold.
+fn mirrored(listed: &[Endpoint]) -> BTreeMap<SocketAddr, &Endpoint> {
+    let mut mirrored = BTreeMap::new();
+    for entry in listed {
+        match &entry.host {
+            Host::Name(name) if name == "localhost" => {
+                mirrored.insert((Ipv4Addr::LOCALHOST, entry.port).into(), entry);
+            }
+            Host::Address(ip) if *ip == Ipv4Addr::LOCALHOST || *ip == Ipv6Addr::LOCALHOST => {
+                mirrored.entry((*ip, entry.port).into()).or_insert(entry);
+            }
+            _ => {}
+        }
+    }
+    mirrored
+}

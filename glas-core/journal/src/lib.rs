@@ -1,0 +1,27 @@
+//! Internal to glas-harness: writing a run's records, and adding them up to its evidence.
+//!
+//! A [`Recorder`] is the one way into a journal. It hides secrets with a [`Masker`], and tells an
+//! [`EventSink`] of a record only once that is stored. A [`Ledger`] folds records into evidence, and
+//! [`check_evidence`] uses the same fold to find evidence that was changed afterwards.
+
+mod consistency;
+mod events;
+mod ledger;
+mod mask;
+mod recordable;
+mod recorder;
+mod session_state;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use crate::consistency::check_evidence;
+pub use crate::events::EventSink;
+pub use crate::ledger::{CarryOver, Ledger, OpenCall};
+pub use crate::mask::Masker;
+pub use crate::recordable::{as_recordable, is_exact, milliseconds};
+pub use crate::recorder::{Recorder, Writer};
+
+/// Locks `mutex` even after a panic. A panic ends only its own run, which must still be closed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

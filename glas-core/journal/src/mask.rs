@@ -1,0 +1,185 @@
+//! Replacing known secrets with a marker that cannot be taken for anything else.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use glas_core::{Code, Error, ExposeSecret, Result, SecretString};
+use serde_json::Value;
+
+/// A shorter value, such as the `ollama` that stands in for a key, would mask ordinary words.
+const SHORTEST_SECRET: usize = 8;
+/// Any stretch of a secret this long is masked, so that one which was cut or wrapped is still found.
+const STRETCH: usize = 16;
+/// A marker goes on with the id of the secret's credential route, and `]`.
+pub(crate) const MARKER_START: &str = "[glas:masked:";
+
+#[derive(Default)]
+pub struct Masker {
+    stretches: Option<AhoCorasick>,
+    /// For each stretch, its secret's place in `markers`.
+    owners: Vec<usize>,
+    markers: Vec<String>,
+    secrets: Vec<SecretString>,
+}
+
+impl Masker {
+    pub fn new(secrets: &BTreeMap<String, SecretString>) -> Result<Self> {
+        let mut masker = Self::default();
+        let mut stretches = Vec::new();
+        for (id, secret) in secrets {
+            let secret = secret.expose_secret();
+            if secret.len() >= SHORTEST_SECRET {
+                stretches.extend(secret.as_bytes().windows(secret.len().min(STRETCH)));
+                masker.owners.resize(stretches.len(), masker.markers.len());
+                masker.markers.push(format!("{MARKER_START}{id}]"));
+                masker.secrets.push(secret.into());
+            }
+        }
+        if !stretches.is_empty() {
+            let built = AhoCorasick::builder()
+                .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+                .build(stretches);
+            masker.stretches =
+                Some(built.map_err(|error| Error::new(Code::INTERNAL, error.to_string()))?);
+        }
+        Ok(masker)
+    }
+
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let Some(stretches) = &self.stretches else { return Cow::Borrowed(text) };
+        let mut masked = String::new();
+        let mut done = 0;
+        for found in stretches.find_overlapping_iter(text) {
+            let start = text.floor_char_boundary(found.start());
+            if let Some(between) = text.get(done..start) {
+                let owner = self.owners.get(found.pattern().as_usize());
+                masked.push_str(between);
+                masked.extend(owner.and_then(|owner| self.markers.get(*owner)).map(String::as_str));
+            }
+            done = text.ceil_char_boundary(found.end());
+        }
+        match text.get(done..) {
+            Some(rest) if done > 0 => Cow::Owned(masked + rest),
+            _ => Cow::Borrowed(text),
+        }
+    }
+
+    pub fn string(&self, text: &mut String) {
+        if let Cow::Owned(masked) = self.text(text) {
+            *text = masked;
+        }
+    }
+
+    pub fn error(&self, mut error: Error) -> Error {
+        self.string(&mut error.message);
+        error.hint.iter_mut().for_each(|hint| self.string(hint));
+        error
+    }
+
+    /// Masks every string and key in `value`.
+    pub fn json(&self, value: &mut Value) {
+        match value {
+            _ if self.stretches.is_none() => {}
+            Value::String(text) => self.string(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(fields) => {
+                let mask = |(mut key, mut field): (String, Value)| {
+                    self.string(&mut key);
+                    self.json(&mut field);
+                    (key, field)
+                };
+                *fields = std::mem::take(fields).into_iter().map(mask).collect();
+            }
+            _ => {}
+        }
+    }
+
+    /// A marker that `value` holds. Writing one back would destroy the secret that it stands for.
+    pub fn marker_in(&self, value: &Value) -> Option<&str> {
+        match value {
+            Value::String(text) => {
+                self.markers.iter().map(String::as_str).find(|marker| text.contains(marker))
+            }
+            Value::Array(items) => items.iter().find_map(|item| self.marker_in(item)),
+            Value::Object(fields) => fields.values().find_map(|field| self.marker_in(field)),
+            _ => None,
+        }
+    }
+
+    /// Masks a stream. `held` keeps its end for as long as that could be the start of a secret.
+    pub fn stream(&self, held: &mut String, more: &str) -> String {
+        held.push_str(more);
+        let secrets = || self.secrets.iter().map(ExposeSecret::expose_secret);
+        // A whole secret is not split, even where its end looks like a start.
+        let whole = secrets().filter_map(|secret| Some(held.rfind(secret)? + secret.len())).max();
+        let begun = |secret: &str| {
+            let from = held.len().saturating_sub(secret.len()).max(whole.unwrap_or(0));
+            (from..held.len()).find(|at| held.get(*at..).is_some_and(|end| secret.starts_with(end)))
+        };
+        let rest = held.split_off(secrets().filter_map(begun).min().unwrap_or(held.len()));
+        let mut ready = std::mem::replace(held, rest);
+        self.string(&mut ready);
+        ready
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECRET: &str = "sk-test-0123456789abcdefghij";
+
+    fn masker() -> Masker {
+        let secrets =
+            [("credential.a", SECRET), ("credential.b", "pässwörp"), ("credential.c", "none")];
+        Masker::new(&secrets.map(|(id, secret)| (id.to_owned(), secret.into())).into()).unwrap()
+    }
+
+    #[test]
+    fn whole_cut_and_repeated_secrets_are_masked() {
+        for (text, masked) in [
+            (format!("k={SECRET};"), "k=[glas:masked:credential.a];"),
+            (format!("{SECRET}{SECRET}"), "[glas:masked:credential.a][glas:masked:credential.a]"),
+            ("sk-test-0123456789ab\n[cut]".into(), "[glas:masked:credential.a]\n[cut]"),
+            ("語pässwörp語".into(), "語[glas:masked:credential.b]語"),
+            ("none of sk-test- is one".into(), "none of sk-test- is one"),
+        ] {
+            assert_eq!(masker().text(&text), masked);
+        }
+    }
+
+    #[test]
+    fn a_stream_is_masked_wherever_it_is_split() {
+        let (masker, text) = (masker(), format!("the key is {SECRET}, or pässwörp"));
+        for size in 1..text.len() {
+            let (mut held, mut shown) = (String::new(), String::new());
+            for chunk in text.chars().collect::<Vec<_>>().chunks(size) {
+                shown += &masker.stream(&mut held, &String::from_iter(chunk));
+            }
+            assert_eq!(
+                shown + &masker.text(&held),
+                "the key is [glas:masked:credential.a], or [glas:masked:credential.b]"
+            );
+        }
+    }
+
+    #[test]
+    fn a_stream_holds_back_only_the_start_of_a_secret() {
+        let (masker, mut held) = (masker(), String::new());
+        assert_eq!(masker.stream(&mut held, "a test 123"), "a test 123");
+        assert_eq!(
+            (masker.stream(&mut held, " of sk-te").as_str(), held.as_str()),
+            (" of ", "sk-te")
+        );
+    }
+
+    #[test]
+    fn keys_and_nested_strings_are_masked() {
+        let mut value = serde_json::json!({ SECRET: [{ "x": SECRET }] });
+        masker().json(&mut value);
+        let marker = "[glas:masked:credential.a]";
+        assert_eq!(value, serde_json::json!({ marker: [{ "x": marker }] }));
+        assert_eq!(masker().marker_in(&value), Some(marker));
+    }
+}
