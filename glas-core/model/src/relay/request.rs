@@ -22,7 +22,9 @@ const SMALLEST_THINKING_BUDGET: u64 = 1024;
 const REMOVED: &[&str] = &[
     // Other models, providers and keys.
     "models", "fallbacks", "context_window_fallbacks", "content_policy_fallbacks", "route",
-    "provider", "preset", "api_base", "base_url", "api_key", "extra_body",
+    "provider", "preset", "api_base", "base_url", "api_key", "extra_body", "providerOptions",
+    // Other prices than the profile's.
+    "service_tier", "speed", "inference_geo",
     // State that the provider keeps.
     "previous_response_id", "conversation", "prompt", "background", "container",
     // More output than one capped reply.

@@ -29,6 +29,21 @@ async fn only_what_must_change_does() {
 }
 
 #[tokio::test]
+async fn an_agent_cannot_choose_a_dearer_tier() {
+    for protocol in ALL {
+        let rig = Rig::new(protocol, done()).await;
+        let plain = rig.forwarded(json!({})).await;
+        let dearer = json!({
+            "service_tier": "priority",
+            "Speed": "fast",
+            "inference_geo": "us",
+            "providerOptions": {"gateway": {"speed": "fast"}},
+        });
+        assert_eq!(rig.forwarded(dearer).await, plain, "{protocol:?}");
+    }
+}
+
+#[tokio::test]
 async fn the_output_cap_is_lowered_and_never_raised() {
     for (protocol, name) in [
         (CHAT, "max_tokens"),
