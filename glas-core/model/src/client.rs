@@ -6,12 +6,12 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use glas_core::Result;
 use glas_core::model::{ModelReply, ModelRequest, TokenUsage};
+use glas_core::{Code, Result};
 
-use crate::failure::{Failure, Retry};
-use crate::transport::Transport;
-use crate::wire::{self, Decoder, Encoder, Options};
+use crate::failure::{ModelFailure, Retry};
+use crate::transport::ModelTransport;
+use crate::wire::{Decoder, Encoder, RequestOptions};
 use crate::{Endpoint, llm_connect, retry};
 
 const DEFAULT_RETRIES: u32 = 4;
@@ -30,17 +30,17 @@ pub enum Progress<'a> {
 /// A client for one endpoint, which keeps its connection between turns.
 pub struct ModelClient {
     endpoint: Endpoint,
-    transport: Transport,
-    /// See [`Options::adapted`].
-    adapted: AtomicBool,
+    transport: ModelTransport,
+    /// See [`RequestOptions::fallback`].
+    fallback: AtomicBool,
     encoder: Mutex<Encoder>,
 }
 
 impl ModelClient {
     /// Checks the endpoint without connecting to it.
     pub fn new(endpoint: Endpoint) -> Result<Self> {
-        let transport = Transport::new(&endpoint)?;
-        Ok(Self { endpoint, transport, adapted: false.into(), encoder: Mutex::default() })
+        let transport = ModelTransport::new(&endpoint)?;
+        Ok(Self { endpoint, transport, fallback: false.into(), encoder: Mutex::default() })
     }
 
     /// One whole reply. `output_allowance` is what the budget has left, and lowers the request's
@@ -51,12 +51,12 @@ impl ModelClient {
         output_allowance: u64,
         progress: &(dyn Fn(Progress<'_>) + Send + Sync),
     ) -> Result<ModelReply> {
-        let protocol = self.endpoint.protocol;
-        let mut options = Options {
+        let format = self.endpoint.format();
+        let mut options = RequestOptions {
             model: &self.endpoint.model,
             output_cap: self.endpoint.output_cap(output_allowance),
             temperature: self.endpoint.temperature,
-            adapted: self.adapted.load(Relaxed),
+            fallback: self.fallback.load(Relaxed),
         };
         let mut attempt = 1;
         loop {
@@ -64,15 +64,16 @@ impl ModelClient {
                 llm_connect::encode(request, options)?
             } else {
                 let mut encoder = self.encoder.lock().unwrap_or_else(PoisonError::into_inner);
-                encoder.encode(protocol, request, options)?
+                encoder.encode(format, request, options)?
             };
             let failure = match self.attempt(body.into(), progress).await {
                 Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
-            if !options.adapted && wire::asks_to_adapt(protocol, &failure.error) {
-                self.adapted.store(true, Relaxed);
-                options.adapted = true;
+            let rejected = failure.error.code == Code::MODEL_REJECTED;
+            if rejected && !options.fallback && format.needs_fallback(&failure.error.message) {
+                self.fallback.store(true, Relaxed);
+                options.fallback = true;
                 continue;
             }
             let error = self.transport.publishable(failure.error);
@@ -87,7 +88,7 @@ impl ModelClient {
         &self,
         body: Bytes,
         progress: &(dyn Fn(Progress<'_>) + Send + Sync),
-    ) -> Result<ModelReply, Failure> {
+    ) -> Result<ModelReply, ModelFailure> {
         let response = self.transport.post(body).await?;
         if self.endpoint.text_only {
             let reply = llm_connect::decode(&self.transport.whole_body(response).await?)?;
@@ -95,7 +96,7 @@ impl ModelClient {
             return Ok(reply);
         }
         let on_text = |text: &str| progress(Progress::Text(text));
-        let mut decoder = Decoder::new(self.endpoint.protocol, &on_text);
+        let mut decoder = Decoder::new(self.endpoint.format(), &on_text);
         let reply =
             self.transport.read(response, &mut decoder).await.and_then(|()| decoder.finish());
         if let (Err(_), Some(usage)) = (&reply, decoder.usage()) {
@@ -104,7 +105,8 @@ impl ModelClient {
         reply
     }
 
-    /// A server that never answered is more likely misnamed or off than briefly away.
+    /// How often to retry. A server that has never answered gets one retry at most, since it is more
+    /// likely to be off or misnamed than briefly away.
     fn retries(&self, retry: Retry) -> u32 {
         let allowed = self.endpoint.max_retries.unwrap_or(DEFAULT_RETRIES);
         match retry {

@@ -6,9 +6,11 @@ use std::time::Duration;
 use glas_core::SecretString;
 use glas_core::model::Protocol;
 
-/// Anthropic requires a cap, and each of its current models accepts this one.
-const ANTHROPIC_CAP: u64 = 32_000;
-/// Elsewhere a cap above the model's own is an error, so a larger allowance is not sent.
+use crate::formats;
+use crate::wire::WireFormat;
+
+/// A cap above the model's own is an error, and the model's own is not known. So where the profile
+/// sets no cap and the API needs none, what the budget leaves is sent only if it is this or less.
 const LARGEST_IMPLIED_CAP: u64 = 16_384;
 
 /// A route with its secret and a profile's model. It is not `Debug`: the URL and the headers may
@@ -35,10 +37,13 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    pub(crate) fn format(&self) -> &'static dyn WireFormat {
+        formats::of(self.protocol)
+    }
+
     /// The cap for a request that has none, when the budget leaves `allowance`.
     pub fn output_cap(&self, allowance: u64) -> Option<u64> {
-        let required = self.protocol == Protocol::AnthropicMessages;
-        let cap = match self.max_output_tokens.or(required.then_some(ANTHROPIC_CAP)) {
+        let cap = match self.max_output_tokens.or(self.format().required_output_cap()) {
             Some(cap) => Some(cap.min(allowance)),
             None => (allowance <= LARGEST_IMPLIED_CAP).then_some(allowance),
         };

@@ -5,9 +5,10 @@ use std::time::Duration;
 use glas_core::{Code, Error};
 use serde_json::Value;
 
-/// Its message may quote the provider, so it leaves the crate through `Transport::publishable`.
+/// A failed attempt. Its message may quote the provider, so it must pass through
+/// `ModelTransport::publishable` before it leaves the crate.
 #[derive(Debug)]
-pub(crate) struct Failure {
+pub(crate) struct ModelFailure {
     pub(crate) error: Error,
     pub(crate) retry: Retry,
     /// For an error inside a reply: the HTTP status that equals it, and the provider's own words.
@@ -17,12 +18,17 @@ pub(crate) struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Retry {
     Never,
+    /// After the usual backoff.
     Soon,
+    /// After the wait that the server asked for.
     After(Duration),
+    /// There was no connection, which is retried less if the server has never answered.
     Unreachable,
+    /// The server fell silent, which is retried once at most because each attempt takes so long.
     Stalled,
 }
 
+/// The phrases by which servers say that a conversation is too long.
 const OVERFLOW: &[&str] = &[
     "context_length_exceeded",
     "exceed_context_size",
@@ -39,7 +45,7 @@ const OVERFLOW: &[&str] = &[
 ];
 const NO_CREDIT: &[&str] = &["insufficient_quota", "credit balance", "insufficient credits"];
 
-impl Failure {
+impl ModelFailure {
     pub(crate) fn new(error: Error, retry: Retry) -> Self {
         Self { error, retry, reported: None }
     }
@@ -146,7 +152,7 @@ fn explanation(body: &Value) -> String {
     }
 }
 
-impl From<glas_http::EventTooLarge> for Failure {
+impl From<glas_http::EventTooLarge> for ModelFailure {
     fn from(_: glas_http::EventTooLarge) -> Self {
         Self::over_limit("an event of the reply", glas_http::MAX_EVENT_BYTES >> 20, "MiB")
     }

@@ -3,6 +3,7 @@
 mod client;
 mod endpoint;
 mod failure;
+mod formats;
 mod llama;
 mod llm_connect;
 pub mod relay;

@@ -57,10 +57,10 @@ impl LlamaServer {
             let command =
                 Command { cwd: Some(std::path::absolute(scratch)?), ..Command::new(argv) };
             let Process { stdout, mut handle, .. } = supervisor.spawn(command).await?;
-            let log = follow(stdout);
+            let log = tail_log(stdout);
             let loaded = async {
                 tokio::select! {
-                    exit = handle.wait() => Err(died(exit?, log).await),
+                    exit = handle.wait() => Err(exit_error(exit?, log).await),
                     ready = ready(&origin, &key) => ready,
                 }
             };
@@ -144,7 +144,7 @@ async fn ready(origin: &str, key: &SecretString) -> Result<Option<u64>> {
 }
 
 /// Reads the log for as long as the server runs, as a full pipe would stop it, and keeps the end.
-fn follow(mut output: Reader) -> watch::Receiver<Vec<u8>> {
+fn tail_log(mut output: Reader) -> watch::Receiver<Vec<u8>> {
     let (sender, log) = watch::channel(Vec::new());
     tokio::spawn(async move {
         let mut chunk = Vec::with_capacity(8 << 10);
@@ -158,7 +158,7 @@ fn follow(mut output: Reader) -> watch::Receiver<Vec<u8>> {
     log
 }
 
-async fn died(exit: Exit, mut log: watch::Receiver<Vec<u8>>) -> Error {
+async fn exit_error(exit: Exit, mut log: watch::Receiver<Vec<u8>>) -> Error {
     let to_the_end = async { while log.changed().await.is_ok() {} };
     let _ = timeout(Duration::from_secs(5), to_the_end).await;
     let tail = String::from_utf8_lossy(&log.borrow()).into_owned();

@@ -8,8 +8,8 @@ use glas_core::model::{
 use glas_core::{Code, Error, Result};
 use serde_json::{Map, Value, json};
 
-use crate::failure::{Failure, Retry};
-use crate::wire::{Options, sendable, string};
+use crate::failure::{ModelFailure, Retry};
+use crate::wire::{RequestOptions, sendable_arguments, string};
 
 /// What follows the base URL.
 pub(crate) const PATH: &str = "execute";
@@ -20,7 +20,7 @@ End your reply after your calls: their results come in the next message, in orde
 const CLOSING: &str =
     "Write the assistant's next message, and nothing else, without the glas: tags.";
 
-pub(crate) fn encode(request: ModelRequest<'_>, options: Options<'_>) -> Result<Vec<u8>> {
+pub(crate) fn encode(request: ModelRequest<'_>, options: RequestOptions<'_>) -> Result<Vec<u8>> {
     let mut config = Map::from_iter([("model_name".to_owned(), options.model.into())]);
     config.extend(options.output_cap.map(|cap| ("max_tokens".to_owned(), cap.into())));
     config.extend(options.temperature.map(|value| ("temperature".to_owned(), value.into())));
@@ -40,7 +40,7 @@ fn prompt(request: ModelRequest<'_>) -> Result<String> {
         Message::Tool(result) => section("tool_result", &result.text),
         Message::Assistant(reply) => {
             let calls = reply.calls.iter().map(|call| {
-                let (name, arguments) = (json!(call.name), sendable(call));
+                let (name, arguments) = (json!(call.name), sendable_arguments(call));
                 format!("\n<tool_call>{{\"name\": {name}, \"arguments\": {arguments}}}</tool_call>")
             });
             section("assistant", (reply.text.clone() + &calls.collect::<String>()).trim_start())
@@ -50,17 +50,17 @@ fn prompt(request: ModelRequest<'_>) -> Result<String> {
     Ok(sections.join("\n\n"))
 }
 
-/// No text can close its section or open another.
+/// Wraps `text` in tags, escaped so that it cannot close its section or open another.
 fn section(role: &str, text: &str) -> String {
     let text = text.replace("<glas:", "&lt;glas:").replace("</glas:", "&lt;/glas:");
     format!("<glas:{role}>\n{text}\n</glas:{role}>")
 }
 
-pub(crate) fn decode(body: &[u8]) -> Result<ModelReply, Failure> {
+pub(crate) fn decode(body: &[u8]) -> Result<ModelReply, ModelFailure> {
     let body: Value = serde_json::from_slice(body).unwrap_or_default();
     let field = |pointer| body.pointer(pointer).unwrap_or(&Value::Null);
     let text = field("/content").as_str().ok_or_else(|| {
-        Failure::misbehaved("the reply is not in the llm-connect format", Retry::Never)
+        ModelFailure::misbehaved("the reply is not in the llm-connect format", Retry::Never)
     })?;
     let stop = match string(&body, "finish_reason").to_ascii_lowercase().as_str() {
         "length" | "max_tokens" => StopReason::Length,
@@ -77,10 +77,10 @@ pub(crate) fn decode(body: &[u8]) -> Result<ModelReply, Failure> {
     })
 }
 
-/// The service answers 500 or 502 also for what no retry mends, so its body decides.
-pub(crate) fn failure(status: u16, body: &[u8], wait: Option<Duration>) -> Failure {
+/// The service answers 500 or 502 also for errors that a retry cannot fix, so its body decides.
+pub(crate) fn failure(status: u16, body: &[u8], wait: Option<Duration>) -> ModelFailure {
     let Ok(said @ Value::Object(_)) = serde_json::from_slice(body) else {
-        return Failure::from_status(status, body, wait);
+        return ModelFailure::from_status(status, body, wait);
     };
     let (code, explanation) = (string(&said, "error"), string(&said, "message"));
     let message = format!("llm-connect answered HTTP {status}: {code} {explanation}");
@@ -93,8 +93,8 @@ pub(crate) fn failure(status: u16, body: &[u8], wait: Option<Duration>) -> Failu
             let upstream = said.get("provider_status").and_then(Value::as_u64);
             let upstream = upstream.and_then(|status| u16::try_from(status).ok());
             let status = upstream.filter(|status| (400..600).contains(status)).unwrap_or(status);
-            return Failure::classify(status, explanation, message, wait);
+            return ModelFailure::classify(status, explanation, message, wait);
         }
     };
-    Failure::new(Error::new(Code::MODEL_REJECTED, message).hint(hint), Retry::Never)
+    ModelFailure::new(Error::new(Code::MODEL_REJECTED, message).hint(hint), Retry::Never)
 }

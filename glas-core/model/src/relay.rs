@@ -1,11 +1,11 @@
 //! The relay: an outside agent's only way to its model.
 
+mod calls;
 mod exchange;
 mod governor;
-mod json;
-mod outlet;
 mod reply;
 mod request;
+mod responder;
 mod server;
 
 use glas_core::Error;
@@ -13,30 +13,31 @@ use glas_core::workspace::Listener;
 pub use governor::{Amendment, Fault, Governor, Incoming, Release, Turn};
 
 use crate::Endpoint;
-use crate::transport::Transport;
+use crate::transport::ModelTransport;
 
 /// The tool, which no agent has, that a withheld call names.
 pub const WITHHELD_TOOL: &str = "glas_withheld";
 
-/// Serves the agent until something ends the run, and returns that. It spawns nothing, so no
-/// governor's method runs once it is dropped.
+/// Serves the agent until an error ends the run, and returns that error. It spawns no task, so no
+/// method of the governor runs once the future is dropped.
 pub async fn serve(
     listener: Box<dyn Listener>,
     endpoint: Endpoint,
     key: &str,
     governor: &dyn Governor,
 ) -> Error {
-    match Transport::new(&endpoint) {
+    match ModelTransport::new(&endpoint) {
         Ok(transport) => {
-            server::run(&*listener, &Relay { endpoint, transport, key, governor }).await
+            server::run(&*listener, &RelayContext { endpoint, transport, key, governor }).await
         }
         Err(error) => error,
     }
 }
 
-struct Relay<'a> {
+/// What all the requests of one run share.
+struct RelayContext<'a> {
     endpoint: Endpoint,
-    transport: Transport,
+    transport: ModelTransport,
     /// The placeholder that the agent has for a key.
     key: &'a str,
     governor: &'a dyn Governor,

@@ -4,12 +4,13 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::Protocol;
+use crate::wire::SchemaRules;
+use crate::{Protocol, formats};
 
-/// Of the result, with every reference written out.
+/// The limit on the result, with every reference written out.
 const MAX_BYTES: usize = 128 << 10;
 const MAX_DEPTH: usize = 48;
-/// What a schema counts for besides its keywords, so that empty ones cannot multiply freely.
+/// Each schema counts for this much besides its keywords, so that empty ones reach the limit too.
 const NODE_BYTES: usize = 16;
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
@@ -17,7 +18,8 @@ type Schema = Map<String, Value>;
 
 /// The form of `schema` to send over `protocol`, or why there is none.
 pub fn adapt_schema(protocol: Protocol, schema: &Value) -> Result<Value, String> {
-    let mut adapter = Adapter { protocol, root: schema, open: vec![schema], spent: 0 };
+    let rules = formats::of(protocol).schema_rules();
+    let mut adapter = SchemaAdapter { rules, root: schema, open: vec![schema], bytes: 0 };
     let mut top = flatten(adapter.adapt(schema, 0)?)
         .ok_or("its schema does not describe an object of arguments")?;
     top.retain(|keyword, _| {
@@ -29,7 +31,7 @@ pub fn adapt_schema(protocol: Protocol, schema: &Value) -> Result<Value, String>
         (1..=64).contains(&name.len())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte))
     };
-    if protocol == Protocol::AnthropicMessages
+    if rules.needs_plain_names
         && properties.as_object().is_some_and(|properties| !properties.keys().all(is_plain))
     {
         return Err(
@@ -42,21 +44,21 @@ pub fn adapt_schema(protocol: Protocol, schema: &Value) -> Result<Value, String>
     Ok(top)
 }
 
-struct Adapter<'a> {
-    protocol: Protocol,
+struct SchemaAdapter<'a> {
+    rules: SchemaRules,
     root: &'a Value,
     /// The targets of the references that are being written out.
     open: Vec<&'a Value>,
-    spent: usize,
+    bytes: usize,
 }
 
-impl<'a> Adapter<'a> {
+impl<'a> SchemaAdapter<'a> {
     /// `schema` with no reference, `allOf`, `oneOf` or tuple, and only keywords that are widely known.
     fn adapt(&mut self, schema: &'a Value, depth: usize) -> Result<Schema, String> {
         if depth > MAX_DEPTH {
             return Err(format!("its schema is nested more than {MAX_DEPTH} levels deep"));
         }
-        self.spend(NODE_BYTES)?;
+        self.count_bytes(NODE_BYTES)?;
         let (mut adapted, mut also, mut items) = (Schema::new(), Vec::new(), Vec::new());
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             let kept = match (keyword.as_str(), value) {
@@ -84,13 +86,13 @@ impl<'a> Adapter<'a> {
                 ("properties", Value::Object(properties)) => {
                     let mut adapted = Schema::new();
                     for (name, schema) in properties {
-                        self.spend(name.len())?;
+                        self.count_bytes(name.len())?;
                         adapted.insert(name.clone(), self.adapt(schema, depth + 1)?.into());
                     }
                     adapted.into()
                 }
                 _ if self.keeps(keyword, value) => {
-                    self.spend(keyword.len() + value.to_string().len())?;
+                    self.count_bytes(keyword.len() + value.to_string().len())?;
                     value.clone()
                 }
                 _ => continue,
@@ -107,10 +109,10 @@ impl<'a> Adapter<'a> {
         schemas.iter().map(|schema| self.adapt(schema, depth)).collect()
     }
 
-    /// Where a schema holds itself, only its type is told.
+    /// Writes out the target of a reference. Where a schema refers to itself, only its type is kept.
     fn follow(&mut self, reference: &str, depth: usize) -> Result<Schema, String> {
         let pointer = reference.strip_prefix('#').map(|pointer| {
-            // A fragment is percent-encoded as a query is, but for these three.
+            // A fragment is percent-encoded as a query is, except that these three are literal.
             let query = pointer.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
             url::form_urlencoded::parse(query.as_bytes()).map(|(text, _)| text).collect::<String>()
         });
@@ -140,18 +142,16 @@ impl<'a> Adapter<'a> {
             "title" | "description" => value.is_string(),
             "additionalProperties" => value.is_boolean(),
             "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
-            // Local servers, which speak Chat Completions, compile these into a grammar, and fail
-            // the request over a pattern or a long repetition that they cannot compile.
-            _ if self.protocol == Protocol::OpenaiChat => false,
+            _ if !self.rules.keeps_constraints => false,
             "pattern" | "format" => value.is_string(),
             "minLength" | "maxLength" | "minItems" | "maxItems" => value.is_u64(),
             _ => false,
         }
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), String> {
-        self.spent += bytes;
-        if self.spent > MAX_BYTES {
+    fn count_bytes(&mut self, bytes: usize) -> Result<(), String> {
+        self.bytes += bytes;
+        if self.bytes > MAX_BYTES {
             return Err(format!("its schema, written out, is larger than {} KiB", MAX_BYTES >> 10));
         }
         Ok(())
@@ -167,7 +167,7 @@ fn any_of(mut schemas: Vec<Schema>) -> Schema {
     Schema::from_iter([("anyOf".to_owned(), schemas.into())])
 }
 
-/// A schema for what both accept. Where they differ in a plain keyword, `first` has the word.
+/// A schema for what both accept. Where they differ in a plain keyword, `first` wins.
 fn both(mut first: Schema, second: Schema) -> Schema {
     let merges = first.contains_key("properties") && second.contains_key("properties");
     for (keyword, value) in second {
@@ -187,7 +187,7 @@ fn both(mut first: Schema, second: Schema) -> Schema {
         }
     }
     if merges {
-        // It spoke of one side's properties.
+        // It referred to the properties of one side, and would now forbid or allow the wrong ones.
         first.remove("additionalProperties");
     }
     first

@@ -11,9 +11,9 @@ const MASK: &str = "[redacted]";
 /// Masking a shorter value, such as the key `x` or the header `1`, would only garble the message.
 const SHORTEST: usize = 4;
 
-pub(crate) struct Secrets(Vec<SecretString>);
+pub(crate) struct EndpointSecrets(Vec<SecretString>);
 
-impl Secrets {
+impl EndpointSecrets {
     pub(crate) fn of(endpoint: &Endpoint, url: &Url) -> Self {
         let decoded: Vec<_> = url.query_pairs().map(|(_, value)| value).collect();
         let mut values: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
@@ -21,7 +21,7 @@ impl Secrets {
         values.extend(query.filter_map(|pair| pair.splitn(2, '=').last()));
         values.extend([url.username(), url.password().unwrap_or_default()]);
         values.extend(endpoint.credential.iter().map(|key| key.expose_secret().trim()));
-        // The last word, for `Bearer KEY`.
+        // A header's secret is its last word, as in `Bearer KEY`.
         values
             .extend(endpoint.headers.values().filter_map(|value| value.split_whitespace().last()));
         values.retain(|value| value.len() >= SHORTEST);

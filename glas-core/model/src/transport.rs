@@ -12,56 +12,62 @@ use reqwest::{Client, Response};
 use tokio::time::timeout;
 use url::Url;
 
-use crate::failure::{Failure, Retry};
-use crate::secrets::Secrets;
-use crate::wire::{Decoder, Stage};
-use crate::{Endpoint, Protocol, llm_connect};
+use crate::failure::{ModelFailure, Retry};
+use crate::secrets::EndpointSecrets;
+use crate::wire::{Decoder, ReplyStage, url_under};
+use crate::{Endpoint, llm_connect};
 
 /// Long, because reasoning models and prompts on a CPU are silent for minutes.
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_mins(5);
-/// For what may follow the substance of a reply: its usage, or an error's explanation.
+/// How long to wait for the usage after a reply has stopped, or for the body of an error.
 const TRAILER_TIMEOUT: Duration = Duration::from_secs(5);
-/// For the end of the body, without which the connection cannot be used again.
+/// How long to wait for the end of the body, without which the connection cannot be used again.
 const DRAIN_TIMEOUT: Duration = Duration::from_millis(50);
-/// A connection that breaks later than this had carried the request.
+/// A kept connection that breaks later than this was not stale: the server had the request.
 const STALE_WINDOW: Duration = Duration::from_secs(5);
 const MAX_ERROR_BODY: usize = 64 << 10;
 const MAX_ERROR_MESSAGE: usize = 600;
 
-pub(crate) struct Transport {
+pub(crate) struct ModelTransport {
     http: Client,
+    base_url: Url,
+    /// Where Glas's own client asks for a reply.
     url: Url,
     headers: HeaderMap,
     stall_timeout: Duration,
-    secrets: Secrets,
+    secrets: EndpointSecrets,
     text_only: bool,
     has_answered: AtomicBool,
 }
 
-impl Transport {
+impl ModelTransport {
     pub(crate) fn new(endpoint: &Endpoint) -> Result<Self> {
-        let mut url = Url::parse(&endpoint.base_url)
+        let base_url = Url::parse(&endpoint.base_url)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or_else(|| {
                 Error::new(Code::PROFILE_INCOMPATIBLE, "the route's `base_url` is not an HTTP URL")
                     .hint("write it as https://HOST/v1 or http://HOST:PORT/v1")
             })?;
-        let path = if endpoint.text_only { llm_connect::PATH } else { endpoint.protocol.path() };
-        url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
+        let url = if endpoint.text_only {
+            url_under(&base_url, llm_connect::PATH)
+        } else {
+            endpoint.format().reply_url(&base_url, &endpoint.model, true)
+        };
         Ok(Self {
             headers: headers(endpoint)?,
             http: glas_http::client(&url)?,
             stall_timeout: endpoint.stall_timeout.unwrap_or(DEFAULT_STALL_TIMEOUT),
-            secrets: Secrets::of(endpoint, &url),
+            secrets: EndpointSecrets::of(endpoint, &url),
             text_only: endpoint.text_only,
             has_answered: false.into(),
+            base_url,
             url,
         })
     }
 
     /// Sends `body`. Any status but a success is a failure.
-    pub(crate) async fn post(&self, body: Bytes) -> Result<Response, Failure> {
+    pub(crate) async fn post(&self, body: Bytes) -> Result<Response, ModelFailure> {
         let sent = self.send(&self.url, &self.headers, body);
         let mut response = self.unless_stalled(self.stall_timeout, sent).await?;
         if response.status().is_success() {
@@ -69,38 +75,47 @@ impl Transport {
         }
         let body = self.short_body(&mut response).await;
         let wait = glas_http::requested_wait(response.headers());
-        let failure = if self.text_only { llm_connect::failure } else { Failure::from_status };
+        let failure = if self.text_only { llm_connect::failure } else { ModelFailure::from_status };
         Err(failure(response.status().as_u16(), &body, wait))
     }
 
     /// All of a reply that is not streamed.
-    pub(crate) async fn whole_body(&self, mut response: Response) -> Result<Vec<u8>, Failure> {
+    pub(crate) async fn whole_body(&self, mut response: Response) -> Result<Vec<u8>, ModelFailure> {
         let mut body = Vec::new();
         while let Some(chunk) = self.unless_stalled(self.stall_timeout, response.chunk()).await? {
             if body.len() + chunk.len() > MAX_EVENT_BYTES {
-                return Err(Failure::over_limit("the reply's JSON", MAX_EVENT_BYTES >> 20, "MiB"));
+                return Err(ModelFailure::over_limit(
+                    "the reply's JSON",
+                    MAX_EVENT_BYTES >> 20,
+                    "MiB",
+                ));
             }
             body.extend_from_slice(&chunk);
         }
         Ok(body)
     }
 
-    /// Sends an agent's request, with `suffix` after the path, and gives the response of any status.
+    pub(crate) fn base_url(&self) -> &Url {
+        &self.base_url
+    }
+
+    /// Sends an agent's request to `url`, with the agent's `query` added, and gives the response
+    /// whatever its status.
     pub(crate) async fn forward(
         &self,
-        suffix: &str,
+        mut url: Url,
         query: Option<&str>,
         mut headers: HeaderMap,
         body: Bytes,
-    ) -> Result<Response, Failure> {
-        let mut url = self.url.clone();
-        url.set_path(&format!("{}{suffix}", self.url.path()));
+    ) -> Result<Response, ModelFailure> {
         if query.is_some() {
-            let queries: Vec<_> = self.url.query().into_iter().chain(query).collect();
-            url.set_query(Some(&queries.join("&")));
+            let queries: Vec<_> = url.query().into_iter().chain(query).collect();
+            let joined = queries.join("&");
+            url.set_query(Some(&joined));
         }
         for (name, value) in &self.headers {
-            // The credential and the route's own headers are the sensitive ones.
+            // The credential and the route's own headers are marked as sensitive. They replace the
+            // agent's, while the API's required headers only fill gaps.
             if value.is_sensitive() || !headers.contains_key(name) {
                 headers.insert(name, value.clone());
             }
@@ -127,9 +142,9 @@ impl Transport {
         &self,
         mut response: Response,
         decoder: &mut Decoder<'_>,
-    ) -> Result<(), Failure> {
-        while decoder.stage() != Stage::Ended {
-            let stopped = decoder.stage() == Stage::Stopped;
+    ) -> Result<(), ModelFailure> {
+        while decoder.stage() != ReplyStage::Ended {
+            let stopped = decoder.stage() == ReplyStage::Stopped;
             let timeout = if stopped { TRAILER_TIMEOUT } else { Duration::MAX };
             match self.unless_stalled(timeout.min(self.stall_timeout), response.chunk()).await {
                 Ok(Some(chunk)) => decoder.push(&chunk)?,
@@ -178,16 +193,16 @@ impl Transport {
         &self,
         timeout: Duration,
         step: impl Future<Output = reqwest::Result<T>>,
-    ) -> Result<T, Failure> {
+    ) -> Result<T, ModelFailure> {
         let result = tokio::time::timeout(timeout, step).await.map_err(|_| {
             let message = format!("the model's server sent nothing for {timeout:?}");
-            Failure::unavailable(message, Retry::Stalled)
+            ModelFailure::unavailable(message, Retry::Stalled)
         })?;
         result.map_err(|error| {
             let origin = self.url.origin().ascii_serialization();
             if !error.is_connect() {
                 let message = format!("lost the connection to {origin}: {}", root_cause(error));
-                return Failure::unavailable(message, Retry::Soon);
+                return ModelFailure::unavailable(message, Retry::Soon);
             }
             let hint = if is_local(&self.url) {
                 "start the model's server (for Ollama, `ollama serve`), or correct the route's `base_url`"
@@ -196,32 +211,28 @@ impl Transport {
             };
             let message = format!("cannot connect to {origin}: {}", root_cause(error));
             let error = Error::new(Code::MODEL_UNAVAILABLE, message).hint(hint);
-            Failure::new(error, Retry::Unreachable)
+            ModelFailure::new(error, Retry::Unreachable)
         })
     }
 }
 
 fn headers(endpoint: &Endpoint) -> Result<HeaderMap> {
-    let anthropic = endpoint.protocol == Protocol::AnthropicMessages;
+    let format = endpoint.format();
     let mut headers = HeaderMap::new();
     headers.insert("content-type", HeaderValue::from_static("application/json"));
     let accept = if endpoint.text_only { "application/json" } else { "text/event-stream" };
     headers.insert("accept", HeaderValue::from_static(accept));
-    if anthropic {
-        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+    for (name, value) in format.required_headers() {
+        headers.insert(*name, HeaderValue::from_static(value));
     }
     if let Some(key) = &endpoint.credential {
-        let (name, scheme) = if anthropic && !endpoint.subscription {
-            ("x-api-key", "")
-        } else {
-            ("authorization", "Bearer ")
-        };
-        let value =
-            sensitive(&format!("{scheme}{}", key.expose_secret().trim())).ok_or_else(|| {
-                let message = "the credential holds a line break or another control character";
-                Error::new(Code::CREDENTIAL_UNAVAILABLE, message)
-                    .hint("its source must give the key and nothing else")
-            })?;
+        let (name, value) =
+            format.credential_header(key.expose_secret().trim(), endpoint.subscription);
+        let value = sensitive(&value).ok_or_else(|| {
+            let message = "the credential holds a line break or another control character";
+            Error::new(Code::CREDENTIAL_UNAVAILABLE, message)
+                .hint("its source must give the key and nothing else")
+        })?;
         headers.insert(name, value);
     }
     for (name, value) in &endpoint.headers {

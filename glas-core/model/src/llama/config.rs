@@ -37,13 +37,13 @@ impl LlamaConfig {
         Ok(())
     }
 
-    /// The command line, but for the port and the key.
+    /// The command line, without the port and the key.
     pub(super) fn argv(&self) -> Result<Vec<String>> {
         let mut argv = vec![argument(&self.find_program()?)?];
         // One slot has the whole context window, and keeps the conversation's prefix cached.
         argv.extend(["--jinja", "--offline", "--no-webui", "--parallel", "1"].map(String::from));
         let projector = Some(projector_file(&self.model_file)).filter(|file| file.is_file());
-        // The server has no word for its own choice.
+        // The server has no value for `auto`: it chooses when the flag is left out.
         let device = self.device.clone().filter(|device| !device.eq_ignore_ascii_case("auto"));
         let options = [
             ("--model", Some(argument(&self.model_file)?)),

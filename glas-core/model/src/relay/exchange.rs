@@ -8,29 +8,23 @@ use bytes::Bytes;
 use glas_core::model::TokenUsage;
 use glas_core::{Code, Error, Result};
 use hyper::HeaderMap;
-use hyper::header::{ACCEPT, HeaderValue};
+use hyper::header::ACCEPT;
 use hyper::http::request::Parts;
 use reqwest::Response;
 use serde_json::Value;
+use url::Url;
 
-use super::outlet::{EVENTS, JSON, Outlet, Refusal};
-use super::reply::{self, Writer, pick};
-use super::request::Request;
-use super::{Fault, Relay, Turn, json};
-use crate::Protocol;
-use crate::failure::{Failure, Retry};
-use crate::wire::{Decoder, Seen};
+use super::calls::PendingCall;
+use super::reply::ReplySender;
+use super::request::AgentRequest;
+use super::responder::{EVENTS, JSON, Responder};
+use super::{Fault, RelayContext, Turn};
+use crate::failure::{ModelFailure, Retry};
+use crate::wire::{Decoder, ErrorResponse, Operation, ReplyJson, TokenCounting, raw_json};
 
-const KEEP_ALIVE: Duration = Duration::from_secs(3);
-/// Anthropic takes a subscription token only with this.
-const SUBSCRIPTION_BETA: &str = "oauth-2025-04-20";
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(3);
 
-#[rustfmt::skip]
-const AGENT_HEADERS: &[&str] = &[
-    "anthropic-beta", "anthropic-version", "openai-beta", "originator", "user-agent", "version", "x-app",
-    "conversation_id", "session-id", "session_id", "thread-id", "x-claude-code-session-id",
-    "x-client-request-id", "x-openai-subagent", "x-session-affinity", "x-session-id",
-];
+/// The headers of a provider's error that go back to the agent.
 const ERROR_HEADERS: &[&str] = &[
     "content-type",
     "request-id",
@@ -41,190 +35,210 @@ const ERROR_HEADERS: &[&str] = &[
 ];
 
 pub(super) struct Exchange {
-    pub(super) head: Parts,
-    pub(super) body: Bytes,
-    /// The path's suffix, if the request only counts tokens.
-    pub(super) counts: Option<&'static str>,
-    pub(super) outlet: Outlet,
+    head: Parts,
+    body: Bytes,
+    operation: Operation,
+    responder: Responder,
 }
 
 impl Exchange {
-    /// An error is the governor's, and ends the run.
-    pub(super) async fn run(self, relay: &Relay<'_>) -> Result<()> {
-        let Self { head, body, counts, mut outlet } = self;
-        let request = match Request::parse(&body, &relay.endpoint, relay.governor) {
-            Ok(request) => request,
-            Err(refusal) => {
-                relay.governor.refused(&refusal.cause)?;
-                outlet.refuse(&refusal);
-                return Ok(());
-            }
-        };
-        let turn = match counts {
-            Some(_) => None,
-            None => Some(relay.governor.begin(request.incoming()).await?),
-        };
-        let body = request.rewrite(turn.as_ref().map(|turn| turn.allowance()));
-        let headers = relay.headers(&head.headers, request.streamed);
-        let sent = relay.transport.forward(
-            counts.unwrap_or_default(),
-            head.uri.query(),
-            headers,
-            body.into(),
-        );
-        match (sent.await, turn) {
-            (Err(failure), turn) => {
-                outlet.refuse(&relay.fail(turn, failure, None)?);
+    pub(super) fn new(
+        head: Parts,
+        body: Bytes,
+        operation: Operation,
+        responder: Responder,
+    ) -> Self {
+        Self { head, body, operation, responder }
+    }
+
+    /// Answers the request. An error comes from the governor, and ends the run.
+    pub(super) async fn run(self, relay: &RelayContext<'_>) -> Result<()> {
+        let Self { head, body, operation, mut responder } = self;
+        let request =
+            match AgentRequest::parse(head.uri.path(), &body, &relay.endpoint, relay.governor) {
+                Ok(request) => request,
+                Err(error) => {
+                    relay.governor.refused(error.cause())?;
+                    responder.error(&error);
+                    return Ok(());
+                }
+            };
+        match operation {
+            Operation::Reply => relay.take_turn(&head, &request, responder).await,
+            Operation::CountTokens(counting) => {
+                relay.count_tokens(counting, &head, &request, responder).await;
                 Ok(())
             }
-            (Ok(response), Some(turn)) if response.status().is_success() => {
-                let writer = Writer::new(relay.endpoint.protocol, &request, outlet);
-                relay.reply(response, turn, Mutex::new(writer)).await
-            }
-            (Ok(response), turn) => relay.pass_back(response, turn, outlet).await,
         }
     }
 }
 
-impl Relay<'_> {
-    async fn reply(
+impl RelayContext<'_> {
+    /// Takes a turn from the budget, asks the provider, and gives the agent the reply or the error.
+    async fn take_turn(
+        &self,
+        head: &Parts,
+        request: &AgentRequest<'_>,
+        mut responder: Responder,
+    ) -> Result<()> {
+        let (format, streamed) = (self.endpoint.format(), request.is_streamed());
+        let turn = self.governor.begin(request.incoming()).await?;
+        let url = format.reply_url(self.transport.base_url(), &self.endpoint.model, streamed);
+        match self.forward(url, head, request, Some(turn.allowance())).await {
+            Ok(response) if response.status().is_success() => {
+                let writer = format.reply_writer(request.has_hosted_tools());
+                let sender = ReplySender::new(writer, streamed, responder);
+                self.relay_reply(response, turn, Mutex::new(sender)).await?;
+            }
+            Ok(mut response) => {
+                let status = response.status().as_u16();
+                let body = self.transport.short_body(&mut response).await;
+                let wait = glas_http::requested_wait(response.headers());
+                let error = ModelFailure::from_status(status, &body, wait).error;
+                turn.fail(self.transport.publishable(error), Fault::Status(status), None)?;
+                self.relay_error(&response, &body, responder);
+            }
+            Err(failure) => responder.error(&self.fail_turn(turn, &failure, None)?),
+        }
+        Ok(())
+    }
+
+    /// Counting costs nothing, so it takes no turn.
+    async fn count_tokens(
+        &self,
+        counting: TokenCounting,
+        head: &Parts,
+        request: &AgentRequest<'_>,
+        mut responder: Responder,
+    ) {
+        let url = (counting.url)(self.transport.base_url(), &self.endpoint.model);
+        let mut response = match self.forward(url, head, request, None).await {
+            Ok(response) => response,
+            Err(failure) => return responder.error(&self.error_response(&failure)),
+        };
+        let body = self.transport.short_body(&mut response).await;
+        if !response.status().is_success() {
+            return self.relay_error(&response, &body, responder);
+        }
+        if let Some(count) = serde_json::from_slice(&body).ok().as_ref().and_then(counting.answer) {
+            responder.whole(response.status().as_u16(), HeaderMap::new(), count.to_string());
+        } else {
+            let failure =
+                ModelFailure::misbehaved("the answer is not a count of tokens", Retry::Never);
+            responder.error(&self.error_response(&failure));
+        }
+    }
+
+    async fn forward(
+        &self,
+        url: Url,
+        head: &Parts,
+        request: &AgentRequest<'_>,
+        allowance: Option<u64>,
+    ) -> Result<Response, ModelFailure> {
+        let mut headers =
+            self.endpoint.format().forwarded_headers(&head.headers, self.endpoint.subscription);
+        headers.insert(ACCEPT, if request.is_streamed() { EVENTS } else { JSON });
+        let body = request.rewrite(allowance);
+        self.transport.forward(url, head.uri.query(), headers, body.into()).await
+    }
+
+    /// Passes the reply's text and reasoning on as they arrive. Its calls are held back until the
+    /// reply is complete and the governor has decided each, and are then sent last.
+    async fn relay_reply(
         &self,
         response: Response,
         turn: Box<dyn Turn + '_>,
-        writer: Mutex<Writer>,
+        sender: Mutex<ReplySender>,
     ) -> Result<()> {
-        let protocol = self.endpoint.protocol;
+        let format = self.endpoint.format();
         let (reply, usage) = {
             let on_text = |text: &str| turn.text(text);
-            let on_json = |seen: Seen<'_>| lock(&writer).take(seen);
-            let mut decoder = Decoder::relayed(protocol, &on_text, &on_json);
-            // A long call is held while it is written, which to the agent is silence too.
+            let on_json = |json: ReplyJson<'_>| lock(&sender).take(json);
+            let mut decoder = Decoder::relayed(format, &on_text, &on_json);
+            // The agent gets nothing while the model writes a long call, and might time out.
             let read = self.transport.read(response, &mut decoder);
-            let read = meanwhile(read, || lock(&writer).keep_stream_alive()).await;
+            let read = with_keep_alive(read, || lock(&sender).keep_stream_alive()).await;
             (read.and_then(|()| decoder.finish()), decoder.usage())
         };
         let reply = match reply {
             Ok(reply) => reply,
             Err(failure) => {
-                let refusal = self.fail(Some(turn), failure, usage)?;
-                lock(&writer).refuse(&refusal);
+                let error = self.fail_turn(turn, &failure, usage)?;
+                lock(&sender).fail(&error);
                 return Ok(());
             }
         };
-        let (held, stop) = (reply::hold(protocol, &reply.message), reply.stop);
-        let originals = held.iter().map(reply::Held::original).collect();
+        let (pending, stop) = (PendingCall::all_in(format, &reply.message), reply.stop);
+        let originals = pending.iter().map(PendingCall::original).collect();
         let releases =
-            meanwhile(turn.decide(reply, originals), || lock(&writer).keep_alive()).await?;
-        if releases.len() != held.len() {
+            with_keep_alive(turn.decide(reply, originals), || lock(&sender).keep_alive()).await?;
+        if releases.len() != pending.len() {
             return Err(Error::new(
                 Code::INTERNAL,
                 "the gateway did not decide each call of a reply",
             ));
         }
         let calls =
-            held.into_iter().zip(&releases).map(|(call, release)| call.release(protocol, release));
-        lock(&writer).finish(calls.collect(), stop);
+            pending.into_iter().zip(&releases).map(|(call, release)| call.release(format, release));
+        lock(&sender).finish(calls.collect(), stop);
         Ok(())
     }
 
-    /// Gives the agent a response that is no reply: an error, or a count of tokens.
-    async fn pass_back(
-        &self,
-        mut response: Response,
-        turn: Option<Box<dyn Turn + '_>>,
-        mut outlet: Outlet,
-    ) -> Result<()> {
-        let status = response.status().as_u16();
-        let body = self.transport.short_body(&mut response).await;
-        if response.status().is_success() {
-            match serde_json::from_slice::<Value>(&body) {
-                Ok(count) if count.get("input_tokens").is_some_and(Value::is_u64) => {
-                    outlet.whole(
-                        status,
-                        HeaderMap::new(),
-                        pick(&count, &["object", "input_tokens"]).to_string(),
-                    );
-                }
-                _ => {
-                    let failure =
-                        Failure::misbehaved("the answer is not a count of tokens", Retry::Never);
-                    outlet.refuse(&self.fail(turn, failure, None)?);
-                }
-            }
-            return Ok(());
-        }
-        if let Some(turn) = turn {
-            let failure =
-                Failure::from_status(status, &body, glas_http::requested_wait(response.headers()));
-            turn.fail(self.transport.publishable(failure.error), Fault::Status(status), None)?;
-        }
-        let body = String::from_utf8_lossy(&body);
+    /// Gives the agent the provider's own error response, with secrets masked.
+    fn relay_error(&self, response: &Response, body: &[u8], mut responder: Responder) {
+        let body = String::from_utf8_lossy(body);
         let body = match serde_json::from_str::<serde::de::IgnoredAny>(&body) {
-            Ok(_) => json::mask_strings(&body, |text| self.mask(text).into()).into_owned(),
+            Ok(_) => raw_json::mask_strings(&body, |text| self.mask(text).into()).into_owned(),
             Err(_) => self.mask(&body),
         };
-        outlet.whole(status, listed(response.headers(), ERROR_HEADERS), body);
-        Ok(())
+        let headers =
+            response.headers().iter().filter(|(name, _)| ERROR_HEADERS.contains(&name.as_str()));
+        let headers = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
+        responder.whole(response.status().as_u16(), headers, body);
     }
 
     /// Ends a turn that has no reply, and gives what to tell the agent.
-    fn fail(
+    fn fail_turn(
         &self,
-        turn: Option<Box<dyn Turn + '_>>,
-        failure: Failure,
+        turn: Box<dyn Turn + '_>,
+        failure: &ModelFailure,
         usage: Option<TokenUsage>,
-    ) -> Result<Refusal> {
-        let error = self.transport.publishable(failure.error);
-        let status = failure.reported.as_ref().map(|reported| reported.0);
-        let mut refusal = Refusal::new(status.unwrap_or(502), self.mask(&error.message));
-        if let (Some(reported), Some(fields)) = (failure.reported, refusal.error.as_object_mut()) {
-            // Agents tell an overflow from an overload by the provider's own words.
-            for name in ["type", "code", "message"] {
-                let said = reported.1.get(name).and_then(Value::as_str);
-                fields.extend(said.map(|said| (name.to_owned(), self.mask(said).into())));
-            }
-        }
-        if let Some(turn) = turn {
-            turn.fail(error, status.map_or(Fault::Broken, Fault::Status), usage)?;
-        }
-        Ok(refusal)
+    ) -> Result<ErrorResponse> {
+        let fault =
+            failure.reported.as_ref().map_or(Fault::Broken, |reported| Fault::Status(reported.0));
+        turn.fail(self.transport.publishable(failure.error.clone()), fault, usage)?;
+        Ok(self.error_response(failure))
+    }
+
+    fn error_response(&self, failure: &ModelFailure) -> ErrorResponse {
+        let cause = self.mask(&self.transport.publishable(failure.error.clone()).message);
+        let Some((status, reported)) = failure.reported.as_deref() else {
+            return ErrorResponse::new(502, cause);
+        };
+        let fields = ["type", "code", "message"].into_iter().filter_map(|name| {
+            let text = reported.get(name).and_then(Value::as_str)?;
+            Some((name.to_owned(), self.mask(text).into()))
+        });
+        ErrorResponse::new(*status, cause).with_provider_fields(fields.collect())
     }
 
     fn mask(&self, text: &str) -> String {
         self.transport.mask(&self.governor.mask(text))
     }
-
-    fn headers(&self, given: &HeaderMap, streamed: bool) -> HeaderMap {
-        let mut headers = listed(given, AGENT_HEADERS);
-        headers.insert(ACCEPT, if streamed { EVENTS } else { JSON });
-        let mut betas =
-            given.get_all("anthropic-beta").iter().filter_map(|betas| betas.to_str().ok());
-        if self.endpoint.subscription
-            && self.endpoint.protocol == Protocol::AnthropicMessages
-            && !betas.any(|betas| betas.contains(SUBSCRIPTION_BETA))
-        {
-            headers.append("anthropic-beta", HeaderValue::from_static(SUBSCRIPTION_BETA));
-        }
-        headers
-    }
 }
 
-fn listed(headers: &HeaderMap, names: &[&str]) -> HeaderMap {
-    let listed = headers.iter().filter(|(name, _)| names.contains(&name.as_str()));
-    listed.map(|(name, value)| (name.clone(), value.clone())).collect()
-}
-
-/// Awaits `work`, and calls `keep_alive` now and then.
-async fn meanwhile<T>(work: impl Future<Output = T>, keep_alive: impl Fn()) -> T {
+/// Awaits `work`, and calls `keep_alive` at intervals meanwhile.
+async fn with_keep_alive<T>(work: impl Future<Output = T>, keep_alive: impl Fn()) -> T {
     let mut work = pin!(work);
     loop {
-        match tokio::time::timeout(KEEP_ALIVE, &mut work).await {
+        match tokio::time::timeout(KEEP_ALIVE_INTERVAL, &mut work).await {
             Ok(outcome) => return outcome,
             Err(_) => keep_alive(),
         }
     }
 }
 
-fn lock(writer: &Mutex<Writer>) -> MutexGuard<'_, Writer> {
-    writer.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(sender: &Mutex<ReplySender>) -> MutexGuard<'_, ReplySender> {
+    sender.lock().unwrap_or_else(PoisonError::into_inner)
 }

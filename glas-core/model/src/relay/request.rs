@@ -1,91 +1,65 @@
 //! An agent's request, and what the provider gets in its place.
 
 mod history;
-mod links;
 mod tools;
 
-use serde_json::Value;
+use glas_core::plan::Effect;
 
-use super::json::{self, Change, Object, quote};
-use super::outlet::Refusal;
 use super::{Governor, Incoming};
-use crate::wire::SMALLEST_CAP;
-use crate::{Endpoint, Protocol};
-use history::History;
-use tools::Offer;
+use crate::Endpoint;
+use crate::wire::{ErrorResponse, OutputLimit, RawObject, raw_json};
+use history::AgentHistory;
+use tools::AllowedTools;
 
 const MAX_DEPTH: usize = 128;
-/// Anthropic refuses a lower `budget_tokens`.
-const SMALLEST_THINKING_BUDGET: u64 = 1024;
 
-#[rustfmt::skip]
-const REMOVED: &[&str] = &[
-    // Other models, providers and keys.
-    "models", "fallbacks", "context_window_fallbacks", "content_policy_fallbacks", "route",
-    "provider", "preset", "api_base", "base_url", "api_key", "extra_body", "providerOptions",
-    // Other prices than the profile's.
-    "service_tier", "speed", "inference_geo",
-    // State that the provider keeps.
-    "previous_response_id", "conversation", "prompt", "background", "container",
-    // More output than one capped reply.
-    "n", "best_of", "n_predict",
-    // Tools that are not in `tools`.
-    "functions", "function_call", "mcp_servers", "web_search_options", "search_parameters", "plugins",
-];
-
-pub(super) struct Request<'a> {
-    pub(super) streamed: bool,
+pub(super) struct AgentRequest<'a> {
     endpoint: &'a Endpoint,
     governor: &'a dyn Governor,
-    fields: Object<'a>,
-    history: History<'a>,
-    offer: Offer<'a>,
-    /// Each cap on the output that the agent set.
-    caps: Vec<(&'static str, u64)>,
-    thinking: Option<Object<'a>>,
+    fields: RawObject<'a>,
+    history: AgentHistory<'a>,
+    tools: AllowedTools<'a>,
+    streamed: bool,
+    output_cap: Option<u64>,
     bytes: usize,
 }
 
-impl<'a> Request<'a> {
-    /// Everything that can be wrong with a request is found here, before it takes a turn.
+impl<'a> AgentRequest<'a> {
+    /// Everything that can be wrong with a request is found here, before it takes a turn from the
+    /// budget.
     pub(super) fn parse(
+        path: &str,
         body: &'a [u8],
         endpoint: &'a Endpoint,
         governor: &'a dyn Governor,
-    ) -> Result<Self, Refusal> {
-        let protocol = endpoint.protocol;
-        let body =
-            str::from_utf8(body).map_err(|_| Refusal::new(400, "the request is not UTF-8"))?;
+    ) -> Result<Self, ErrorResponse> {
+        let format = endpoint.format();
+        let body = str::from_utf8(body)
+            .map_err(|_| ErrorResponse::new(400, "the request is not UTF-8"))?;
         let body = glas_core::text::without_bom(body);
-        let fields = Object::parse(body)?;
-        if json::depth(body) > MAX_DEPTH {
-            return Err(Refusal::new(
-                400,
-                format!("the request nests over the limit of {MAX_DEPTH} levels"),
-            ));
+        let fields = RawObject::parse(body)?;
+        if raw_json::depth(body) > MAX_DEPTH {
+            let cause = format!("the request nests over the limit of {MAX_DEPTH} levels");
+            return Err(ErrorResponse::new(400, cause));
         }
-        let mut offer = Offer::new(protocol, governor);
-        let history = History::parse(protocol, &fields, &mut offer)?;
-        offer.read(&fields)?;
-        links::check(&fields, governor)?;
-        let mut caps = Vec::new();
-        for name in cap_names(protocol) {
-            caps.extend(
-                fields.get(name).map(serde_json::from_str).transpose()?.map(|cap| (*name, cap)),
-            );
+        let mut tools = AllowedTools::new(format, governor);
+        let history = AgentHistory::parse(format, &fields, &mut tools)?;
+        tools.read(&fields)?;
+        // The provider would fetch the URL itself, which gets around the sandbox's network list.
+        if format.has_link(&fields)? && !governor.allows_hosted("web_fetch", Effect::Network) {
+            let cause = "the request has the provider fetch a URL, and no rule allows `web_fetch`";
+            return Err(ErrorResponse::new(400, cause));
         }
-        let streamed = fields.get("stream").map_or(Ok(false), serde_json::from_str)?;
-        let thinking = fields.get("thinking").filter(|_| protocol == Protocol::AnthropicMessages);
-        let thinking = thinking.map(Object::parse).transpose()?;
+        let output_cap = format.output_cap(&fields)?;
+        let streamed = format.is_streamed(path, &fields)?;
         Ok(Self {
-            streamed,
             endpoint,
             governor,
             fields,
             history,
-            offer,
-            caps,
-            thinking,
+            tools,
+            streamed,
+            output_cap,
             bytes: body.len(),
         })
     }
@@ -93,72 +67,36 @@ impl<'a> Request<'a> {
     pub(super) fn incoming(&self) -> Incoming {
         Incoming {
             results: self.history.awaited(self.governor),
-            offers_tools: self.offer.has_own,
+            offers_tools: self.tools.has_agent_tools(),
             bytes: self.bytes,
-            max_output_tokens: self.caps.iter().map(|(_, cap)| *cap).max(),
+            max_output_tokens: self.output_cap,
         }
+    }
+
+    pub(super) fn is_streamed(&self) -> bool {
+        self.streamed
     }
 
     /// Whether a tool that the provider runs stayed in the request.
     pub(super) fn has_hosted_tools(&self) -> bool {
-        self.offer.has_hosted
+        self.tools.has_hosted_tools()
     }
 
-    /// The body for the provider. A request that only counts tokens has no `allowance`.
+    /// The body for the provider. `allowance` is what the budget leaves for the reply, and a request
+    /// that only counts tokens has none.
     pub(super) fn rewrite(&self, allowance: Option<u64>) -> String {
-        let mut changes = vec![("model", Some(quote(&self.endpoint.model)))];
-        changes.extend(REMOVED.iter().map(|name| (*name, None)));
-        changes.extend(self.history.amended(self.governor));
-        changes.extend(self.offer.changes());
-        changes.extend(allowance.map(|allowance| self.capped(allowance)).unwrap_or_default());
-        if self.streamed && self.endpoint.protocol == Protocol::OpenaiChat {
-            changes.push(("stream_options", Some(r#"{"include_usage":true}"#.into())));
+        let format = self.endpoint.format();
+        let mut edits = Vec::from_iter(self.history.amended(self.governor));
+        edits.extend(self.tools.edits());
+        if let Some(allowance) = allowance {
+            let limit = OutputLimit {
+                highest: self.endpoint.max_output_tokens.unwrap_or(u64::MAX).min(allowance),
+                default: self.endpoint.output_cap(allowance),
+            };
+            edits.extend(format.limit_output(&self.fields, limit));
         }
-        let body = self.fields.with(&changes);
-        json::mask_strings(&body, |text| self.governor.mask(text)).into_owned()
-    }
-
-    fn capped(&self, allowance: u64) -> Vec<Change<'static>> {
-        let protocol = self.endpoint.protocol;
-        let least = if protocol == Protocol::OpenaiResponses { SMALLEST_CAP } else { 1 };
-        let most = self.endpoint.max_output_tokens.unwrap_or(u64::MAX).min(allowance);
-        let caps: Vec<_> = if self.caps.is_empty() {
-            cap_names(protocol)
-                .first()
-                .copied()
-                .zip(self.endpoint.output_cap(allowance))
-                .into_iter()
-                .collect()
-        } else {
-            let too_high = self.caps.iter().filter(|(_, cap)| *cap > most || *cap == 0);
-            too_high.map(|(name, cap)| (*name, most.min(*cap))).collect()
-        };
-        let mut changes =
-            caps.first().map(|(_, cap)| self.thinking_within(*cap)).unwrap_or_default();
-        changes.extend(caps.iter().map(|(name, cap)| (*name, Some(least.max(*cap).to_string()))));
-        changes
-    }
-
-    /// Anthropic wants the thinking budget below the cap. A quarter is left for the answer.
-    fn thinking_within(&self, cap: u64) -> Vec<Change<'static>> {
-        let Some(thinking) = &self.thinking else { return Vec::new() };
-        let budget = thinking.get("budget_tokens").and_then(|budget| budget.parse::<u64>().ok());
-        if budget.is_none_or(|budget| budget < cap) {
-            return Vec::new();
-        }
-        if cap <= SMALLEST_THINKING_BUDGET {
-            // An edit that clears thinking is refused when there is none.
-            return vec![("thinking", None), ("context_management", None)];
-        }
-        let budget = Value::from((cap / 4 * 3).max(SMALLEST_THINKING_BUDGET)).to_string();
-        vec![("thinking", Some(thinking.with(&[("budget_tokens", Some(budget))])))]
-    }
-}
-
-fn cap_names(protocol: Protocol) -> &'static [&'static str] {
-    match protocol {
-        Protocol::AnthropicMessages => &["max_tokens"],
-        Protocol::OpenaiResponses => &["max_output_tokens"],
-        Protocol::OpenaiChat => &["max_tokens", "max_completion_tokens"],
+        edits.extend(format.pin_model(&self.endpoint.model, self.streamed));
+        let body = self.fields.with(&edits);
+        raw_json::mask_strings(&body, |text| self.governor.mask(text)).into_owned()
     }
 }

@@ -13,41 +13,44 @@ use hyper::body::{Body as _, Incoming};
 use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{HeaderMap, Method, Request};
+use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
 use tokio::io::AsyncWriteExt as _;
 use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
 
-use super::Relay;
+use super::RelayContext;
 use super::exchange::Exchange;
-use super::outlet::{Outlet, Refusal};
-use crate::Protocol;
+use super::responder::Responder;
+use crate::wire::{ErrorResponse, Operation, WireFormat};
 
 const MAX_BODY_BYTES: usize = 32 << 20;
 const MAX_CONNECTIONS: usize = 256;
-/// It counts those whose client has left too, as they still run.
+/// A request whose client has left counts too, because it still runs.
 const MAX_OPEN_REQUESTS: usize = 64;
 const BODY_TIMEOUT: Duration = Duration::from_mins(1);
 
-/// Exchanges run beside connections and not in them, so that one outlives a client that leaves.
-pub(super) async fn run(listener: &dyn Listener, relay: &Relay<'_>) -> Error {
-    let places = Semaphore::new(MAX_OPEN_REQUESTS);
+/// Accepts connections and runs their requests, until the listener or the governor gives an error.
+///
+/// A connection only reads a request and hands it back here as an [`Exchange`]. That way a turn runs
+/// to its end, and is charged and recorded, even if its client leaves.
+pub(super) async fn run(listener: &dyn Listener, relay: &RelayContext<'_>) -> Error {
+    let permits = Semaphore::new(MAX_OPEN_REQUESTS);
     let (admit, mut admitted) = mpsc::unbounded_channel();
-    let door = Door { relay, places: &places, admit };
-    let mut arrivals = pin!(stream::repeat(()).then(|()| listener.accept()));
+    let handler = ConnectionHandler { relay, permits: &permits, admit };
+    let mut accepted = pin!(stream::repeat(()).then(|()| listener.accept()));
     let mut connections = FuturesUnordered::new();
     let mut exchanges = FuturesUnordered::new();
     loop {
         tokio::select! {
-            Some(arrival) = arrivals.next() => match arrival {
+            Some(connection) = accepted.next() => match connection {
                 Ok(connection) if connections.len() < MAX_CONNECTIONS => {
-                    connections.push(door.attend(connection));
+                    connections.push(handler.serve(connection));
                 }
-                Ok(connection) => turn_away(connection, relay.endpoint.protocol),
+                Ok(connection) => reject(connection, relay.endpoint.format()),
                 Err(error) => return error,
             },
-            Some((exchange, place)) = admitted.recv() => exchanges.push(async move {
-                let _place = place;
+            Some((exchange, permit)) = admitted.recv() => exchanges.push(async move {
+                let _permit = permit;
                 exchange.run(relay).await
             }),
             Some(()) = connections.next() => {}
@@ -58,45 +61,56 @@ pub(super) async fn run(listener: &dyn Listener, relay: &Relay<'_>) -> Error {
     }
 }
 
-struct Door<'a> {
-    relay: &'a Relay<'a>,
-    places: &'a Semaphore,
+struct ConnectionHandler<'a> {
+    relay: &'a RelayContext<'a>,
+    permits: &'a Semaphore,
     admit: mpsc::UnboundedSender<(Exchange, SemaphorePermit<'a>)>,
 }
 
-impl<'a> Door<'a> {
-    async fn attend(&self, connection: Box<dyn Connection>) {
+impl<'a> ConnectionHandler<'a> {
+    async fn serve(&self, connection: Box<dyn Connection>) {
         let service = service_fn(|request: Request<Incoming>| async move {
             let (head, body) = request.into_parts();
             let (respond, response) = oneshot::channel();
-            let mut outlet = Outlet::new(self.relay.endpoint.protocol, respond);
+            let mut responder = Responder::new(self.relay.endpoint.format(), respond);
             match self.receive(&head, body).await {
-                Ok((counts, body, place)) => {
-                    let _ = self.admit.send((Exchange { head, body, counts, outlet }, place));
+                Ok((operation, body, permit)) => {
+                    let _ =
+                        self.admit.send((Exchange::new(head, body, operation, responder), permit));
                 }
-                Err(refusal) => outlet.refuse(&refusal),
+                Err(error) => responder.error(&error),
             }
             response.await
         });
-        // A connection that breaks is the agent's to make again.
+        // A broken connection does not end the run, as the agent can connect again.
         let _ = http1::Builder::new().serve_connection(TokioIo::new(connection), service).await;
     }
 
-    /// The path's suffix if the request only counts tokens, its body, and its place.
+    /// Checks a request's head and reads its body. The permit counts it among the open requests.
     async fn receive(
         &self,
         head: &Parts,
         body: Incoming,
-    ) -> Result<(Option<&'static str>, Bytes, SemaphorePermit<'a>), Refusal> {
-        let counts = route(head, self.relay.endpoint.protocol)?;
-        if !has_key(&head.headers, self.relay.key) {
-            return Err(Refusal::new(401, "the key is not the one that this run gave its agent"));
+    ) -> Result<(Operation, Bytes, SemaphorePermit<'a>), ErrorResponse> {
+        let format = self.relay.endpoint.format();
+        let operation = format.operation(head.uri.path()).filter(|_| head.method == Method::POST);
+        let operation = operation.ok_or_else(|| {
+            ErrorResponse::new(404, format!("this run's model is at POST {}", format.agent_path()))
+        })?;
+        if !format.has_key(head, self.relay.key) {
+            return Err(ErrorResponse::new(
+                401,
+                "the key is not the one that this run gave its agent",
+            ));
         }
         if head.headers.get_all("content-encoding").iter().any(|coding| coding != "identity") {
-            return Err(Refusal::new(415, "the request is compressed; turn that off in the agent"));
+            return Err(ErrorResponse::new(
+                415,
+                "the request is compressed; turn that off in the agent",
+            ));
         }
         let too_large = || {
-            Refusal::new(
+            ErrorResponse::new(
                 413,
                 format!("the request is over the limit of {} MiB", MAX_BODY_BYTES >> 20),
             )
@@ -104,48 +118,29 @@ impl<'a> Door<'a> {
         if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(too_large());
         }
-        let place = self.places.try_acquire().map_err(|_| {
-            Refusal::new(
+        let permit = self.permits.try_acquire().map_err(|_| {
+            ErrorResponse::new(
                 429,
                 format!("{MAX_OPEN_REQUESTS} requests are open already, which is the limit"),
             )
         })?;
         match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await
         {
-            Ok(Ok(body)) => Ok((counts, body.to_bytes(), place)),
+            Ok(Ok(body)) => Ok((operation, body.to_bytes(), permit)),
             Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-            Ok(Err(_)) => Err(Refusal::new(400, "the request's body was cut off")),
-            Err(_) => Err(Refusal::new(408, "the request's body took over a minute to arrive")),
+            Ok(Err(_)) => Err(ErrorResponse::new(400, "the request's body was cut off")),
+            Err(_) => {
+                Err(ErrorResponse::new(408, "the request's body took over a minute to arrive"))
+            }
         }
     }
 }
 
-fn route(head: &Parts, protocol: Protocol) -> Result<Option<&'static str>, Refusal> {
-    let counting = match protocol {
-        Protocol::AnthropicMessages => Some("/count_tokens"),
-        Protocol::OpenaiResponses => Some("/input_tokens"),
-        Protocol::OpenaiChat => None,
-    };
-    let path = head.uri.path().strip_prefix("/v1/").filter(|_| head.method == Method::POST);
-    match path.and_then(|path| path.strip_prefix(protocol.path())) {
-        Some("") => Ok(None),
-        suffix @ Some(_) if suffix == counting => Ok(counting),
-        _ => Err(Refusal::new(404, format!("this run's model is at POST /v1/{}", protocol.path()))),
-    }
-}
-
-fn has_key(headers: &HeaderMap, key: &str) -> bool {
-    let value = |name| headers.get(name)?.to_str().ok();
-    let bearer = value("authorization").and_then(|value| value.split_once(' '));
-    value("x-api-key") == Some(key)
-        || bearer
-            .is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && token == key)
-}
-
-/// Says why without waiting, as a connection that is kept would count against the limit.
-fn turn_away(mut connection: Box<dyn Connection>, protocol: Protocol) {
+/// Answers a connection that is over the limit. It writes only what the socket takes at once, since
+/// waiting would keep the connection open.
+fn reject(mut connection: Box<dyn Connection>, format: &dyn WireFormat) {
     let cause = format!("{MAX_CONNECTIONS} connections are open already, which is the limit");
-    let body = Refusal::new(429, cause).body(protocol).to_string();
+    let body = format.error_body(&ErrorResponse::new(429, cause)).to_string();
     let response = format!(
         "HTTP/1.1 429 Too Many Requests\r\nconnection: close\r\ncontent-type: application/json\r\n\
          content-length: {}\r\n\r\n{body}",

@@ -4,20 +4,22 @@ use glas_core::model::{StopReason, TokenUsage};
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};
 
-use crate::failure::{Failure, Retry};
-use crate::wire::assembly::{Assembly, Call, Part};
-use crate::wire::{Reader, append, arguments, count, list, present, string};
+use crate::failure::{ModelFailure, Retry};
+use crate::formats::common::openai::arguments;
+use crate::wire::{
+    PartialCall, ReplyBuilder, ReplyPart, ReplyReader, append, count, list, present, string,
+};
 
 #[derive(Default)]
-pub(in crate::wire) struct ChatReader {
+pub(super) struct ChatReader {
     /// The `index` that each call came under, and its position in the reply.
     calls: Vec<(Option<u64>, usize)>,
     text: Option<usize>,
     refused: bool,
 }
 
-impl Reader for ChatReader {
-    fn event(&mut self, event: &Value, reply: &mut Assembly) -> Result<(), Failure> {
+impl ReplyReader for ChatReader {
+    fn event(&mut self, event: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
         envelope(event, reply);
         let Some(choice) = list(event, "choices").first() else { return Ok(()) };
         self.content(&choice["delta"], reply)?;
@@ -31,7 +33,7 @@ impl Reader for ChatReader {
         self.stop(choice, reply)
     }
 
-    fn whole(&mut self, body: &Value, reply: &mut Assembly) -> Result<(), Failure> {
+    fn whole(&mut self, body: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
         envelope(body, reply);
         let Some(choice) = list(body, "choices").first() else { return Ok(()) };
         let Some(message) = present(choice, "message") else { return Ok(()) };
@@ -39,31 +41,36 @@ impl Reader for ChatReader {
         for call in list(message, "tool_calls") {
             extend_call(self.open_call(call, reply)?, call, reply)?;
         }
-        reply.stop = Some(StopReason::Finished);
+        reply.set_stop(StopReason::Finished);
         self.stop(choice, reply)
+    }
+
+    /// Some servers close a stream with `[DONE]` and give no reason.
+    fn may_omit_stop_reason(&self) -> bool {
+        true
     }
 }
 
 impl ChatReader {
-    fn content(&mut self, delta: &Value, reply: &mut Assembly) -> Result<(), Failure> {
+    fn content(&mut self, delta: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
         let (thought, details) =
             (string(delta, "reasoning_content"), list(delta, "reasoning_details"));
         if !thought.is_empty() || !details.is_empty() {
-            reply.grow(thought.len())?;
-            // It stands first, wherever in the stream it came.
-            if !matches!(reply.parts.first(), Some(Part::Kept(_))) {
-                reply.parts.insert(0, Part::Kept(Value::Object(Map::new())));
+            reply.count_bytes(thought.len())?;
+            // All reasoning goes into one part, which comes first wherever in the stream it began.
+            if !matches!(reply.part(0), Some(ReplyPart::Reasoning(_))) {
+                reply.prepend(ReplyPart::Reasoning(Value::Object(Map::new())));
                 let positions = self.calls.iter_mut().map(|(_, position)| position);
                 positions.chain(&mut self.text).for_each(|position| *position += 1);
             }
             let mut grown = 0;
-            if let Some(Part::Kept(fields)) = reply.parts.first_mut() {
+            if let Some(ReplyPart::Reasoning(fields)) = reply.part_mut(0) {
                 if !thought.is_empty() {
                     append(fields, "reasoning_content", thought);
                 }
                 grown = details.iter().map(|detail| add_detail(fields, detail)).sum();
             }
-            reply.grow(grown)?;
+            reply.count_bytes(grown)?;
         }
         let refusal = string(delta, "refusal");
         self.refused |= !refusal.is_empty();
@@ -72,21 +79,25 @@ impl ChatReader {
         {
             let position = match self.text {
                 Some(position) => position,
-                None => *self.text.insert(reply.open(Part::empty_text())?),
+                None => *self.text.insert(reply.open(ReplyPart::empty_text())?),
             };
-            reply.say(position, more)?;
+            reply.append_text(position, more)?;
         }
         Ok(())
     }
 
-    /// The call that `fragment` belongs to, unless it starts one. Servers reuse or omit both
-    /// indexes and ids, so neither decides alone.
-    fn continued(&self, fragment: &Value, reply: &Assembly) -> Option<usize> {
+    /// The position of the call that `fragment` continues, or `None` if it starts a new one.
+    ///
+    /// Servers reuse or omit both indexes and ids, so neither decides alone. The fragment goes to the
+    /// latest call that neither contradicts or, if it has no id and no name, to the latest of all.
+    /// It still starts a new call if that one's arguments are complete, and it brings another name,
+    /// or the same name with new arguments.
+    fn continued(&self, fragment: &Value, reply: &ReplyBuilder) -> Option<usize> {
         let (index, id) = (fragment["index"].as_u64(), string(fragment, "id"));
         let function = &fragment["function"];
         let named = !string(function, "name").is_empty();
         let mut calls = self.calls.iter().rev().filter_map(|&(index, position)| {
-            let Some(Part::Call(call)) = reply.parts.get(position) else { return None };
+            let Some(ReplyPart::Call(call)) = reply.part(position) else { return None };
             Some((index, position, call))
         });
         let latest = calls.clone().next();
@@ -103,37 +114,44 @@ impl ChatReader {
         (!starts_again).then_some(position)
     }
 
-    fn open_call(&mut self, fragment: &Value, reply: &mut Assembly) -> Result<usize, Failure> {
-        let position = reply.open(Part::Call(Call::default()))?;
+    fn open_call(
+        &mut self,
+        fragment: &Value,
+        reply: &mut ReplyBuilder,
+    ) -> Result<usize, ModelFailure> {
+        let position = reply.open(ReplyPart::Call(PartialCall::default()))?;
         self.calls.push((fragment["index"].as_u64(), position));
         Ok(position)
     }
 
-    fn stop(&self, choice: &Value, reply: &mut Assembly) -> Result<(), Failure> {
+    fn stop(&self, choice: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
         if let Some(error) = present(choice, "error") {
-            return Err(Failure::from_event(error));
+            return Err(ModelFailure::from_event(error));
         }
-        reply.stop = Some(match string(choice, "finish_reason") {
+        reply.set_stop(match string(choice, "finish_reason") {
             "" => return Ok(()),
             "error" | "abort" | "insufficient_system_resource" => {
-                return Err(Failure::unavailable("the provider broke off the reply", Retry::Soon));
+                return Err(ModelFailure::unavailable(
+                    "the provider broke off the reply",
+                    Retry::Soon,
+                ));
             }
             "length" | "model_length" => StopReason::Length,
             "content_filter" => StopReason::Refusal,
             _ if self.refused => StopReason::Refusal,
-            _ => reply.stop.unwrap_or(StopReason::Finished),
+            _ => reply.stop().unwrap_or(StopReason::Finished),
         });
         Ok(())
     }
 }
 
-fn envelope(chunk: &Value, reply: &mut Assembly) {
-    reply.note_model(chunk);
+fn envelope(chunk: &Value, reply: &mut ReplyBuilder) {
+    reply.note_model(string(chunk, "model"));
     let usage = &chunk["usage"];
     if let Some(input) = count(usage, "/prompt_tokens") {
         // Gemini counts reasoning only in the total.
         let beyond_input = count(usage, "/total_tokens").unwrap_or(0).saturating_sub(input);
-        reply.usage = Some(TokenUsage {
+        reply.set_usage(TokenUsage {
             input,
             cache_read: count(usage, "/prompt_tokens_details/cached_tokens").unwrap_or(0),
             cache_write: count(usage, "/prompt_tokens_details/cache_write_tokens").unwrap_or(0),
@@ -142,9 +160,13 @@ fn envelope(chunk: &Value, reply: &mut Assembly) {
     }
 }
 
-fn extend_call(position: usize, fragment: &Value, reply: &mut Assembly) -> Result<(), Failure> {
-    let Some(Part::Call(call)) = reply.parts.get_mut(position) else { return Ok(()) };
-    let size = |call: &Call| call.id.len() + call.name.len() + call.arguments.len();
+fn extend_call(
+    position: usize,
+    fragment: &Value,
+    reply: &mut ReplyBuilder,
+) -> Result<(), ModelFailure> {
+    let Some(ReplyPart::Call(call)) = reply.part_mut(position) else { return Ok(()) };
+    let size = |call: &PartialCall| call.id.len() + call.name.len() + call.arguments.len();
     let before = size(call);
     let name = string(&fragment["function"], "name");
     if call.id.is_empty() {
@@ -159,7 +181,7 @@ fn extend_call(position: usize, fragment: &Value, reply: &mut Assembly) -> Resul
         grown += extra.to_string().len();
         call.extra = Some(extra.clone());
     }
-    reply.grow(grown)
+    reply.count_bytes(grown)
 }
 
 /// Adds to `reasoning_details`, and gives the bytes added. A block of text is streamed in

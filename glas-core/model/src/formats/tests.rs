@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use glas_core::model::{ModelReply, TokenUsage};
 use serde_json::{Value, json};
 
-use super::Decoder;
 use crate::Protocol;
+use crate::wire::Decoder;
 
 const TEXT: &str = "é漢🦀 ok";
 const ARGUMENTS: [&str; 2] = ["{\"path\":\"漢", "字\"}"];
@@ -74,7 +74,7 @@ fn decode(
 ) -> Option<ModelReply> {
     let shown = Mutex::new(String::new());
     let on_text = |text: &str| shown.lock().unwrap().push_str(text);
-    let mut decoder = Decoder::new(protocol, &on_text);
+    let mut decoder = Decoder::new(super::of(protocol), &on_text);
     while !body.is_empty() {
         decoder.push(body.split_off(..size().min(body.len())).unwrap()).ok()?;
     }

@@ -5,22 +5,21 @@ use std::collections::HashMap;
 use glas_core::model::{StopReason, TokenUsage};
 use serde_json::Value;
 
-use crate::failure::{Failure, Retry};
-use crate::wire::assembly::{Assembly, Call, Part};
-use crate::wire::{Reader, append, count, list, string};
+use crate::failure::{ModelFailure, Retry};
+use crate::wire::{PartialCall, ReplyBuilder, ReplyPart, ReplyReader, append, count, list, string};
 
 #[derive(Default)]
-pub(in crate::wire) struct MessagesReader {
+pub(super) struct MessagesReader {
     /// Each block's position in the reply, by its `index`.
     blocks: HashMap<Option<u64>, usize>,
 }
 
-impl Reader for MessagesReader {
-    fn event(&mut self, event: &Value, reply: &mut Assembly) -> Result<(), Failure> {
+impl ReplyReader for MessagesReader {
+    fn event(&mut self, event: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
         let index = event["index"].as_u64();
         match string(event, "type") {
             "message_start" => {
-                reply.note_model(&event["message"]);
+                reply.note_model(string(&event["message"], "model"));
                 usage(&event["message"], reply);
             }
             "content_block_start" => {
@@ -28,44 +27,54 @@ impl Reader for MessagesReader {
             }
             "content_block_delta" => {
                 let position = self.blocks.get(&index).ok_or_else(|| {
-                    Failure::misbehaved("the reply continues a block that never began", Retry::Soon)
+                    ModelFailure::misbehaved(
+                        "the reply continues a block that never began",
+                        Retry::Soon,
+                    )
                 })?;
                 extend(*position, &event["delta"], reply)?;
             }
             "message_delta" => {
                 usage(event, reply);
-                reply.stop = stop_reason(&event["delta"]).or(reply.stop);
+                if let Some(stop) = stop_reason(&event["delta"]) {
+                    reply.set_stop(stop);
+                }
             }
-            "message_stop" => reply.ended = true,
+            "message_stop" => reply.end(),
             _ => {}
         }
         Ok(())
     }
 
-    fn whole(&mut self, body: &Value, reply: &mut Assembly) -> Result<(), Failure> {
-        reply.note_model(body);
+    fn whole(&mut self, body: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
+        reply.note_model(string(body, "model"));
         usage(body, reply);
         for block in list(body, "content") {
             open(block, reply)?;
         }
-        reply.stop = stop_reason(body);
-        if reply.stop == Some(StopReason::Length) {
+        let Some(stop) = stop_reason(body) else { return Ok(()) };
+        reply.set_stop(stop);
+        if stop == StopReason::Length {
             // Here a call that was cut off arrives as valid JSON, with fields missing.
-            reply.parts.pop_if(|part| matches!(part, Part::Call(_)));
+            reply.drop_trailing_call();
         }
         Ok(())
     }
+
+    fn may_omit_stop_reason(&self) -> bool {
+        false
+    }
 }
 
-fn open(block: &Value, reply: &mut Assembly) -> Result<usize, Failure> {
+fn open(block: &Value, reply: &mut ReplyBuilder) -> Result<usize, ModelFailure> {
     if string(block, "type") == "text" {
-        let position = reply.open(Part::empty_text())?;
-        reply.say(position, string(block, "text"))?;
+        let position = reply.open(ReplyPart::empty_text())?;
+        reply.append_text(position, string(block, "text"))?;
         return Ok(position);
     }
-    reply.grow(block.to_string().len())?;
+    reply.count_bytes(block.to_string().len())?;
     reply.open(match string(block, "type") {
-        "tool_use" => Part::Call(Call {
+        "tool_use" => ReplyPart::Call(PartialCall {
             id: string(block, "id").to_owned(),
             name: string(block, "name").to_owned(),
             arguments: match &block["input"] {
@@ -75,24 +84,24 @@ fn open(block: &Value, reply: &mut Assembly) -> Result<usize, Failure> {
             },
             extra: None,
         }),
-        "thinking" | "redacted_thinking" => Part::Kept(block.clone()),
-        _ => Part::empty_text(),
+        "thinking" | "redacted_thinking" => ReplyPart::Reasoning(block.clone()),
+        _ => ReplyPart::empty_text(),
     })
 }
 
-fn extend(position: usize, delta: &Value, reply: &mut Assembly) -> Result<(), Failure> {
+fn extend(position: usize, delta: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
     let field = match string(delta, "type") {
-        "text_delta" => return reply.say(position, string(delta, "text")),
+        "text_delta" => return reply.append_text(position, string(delta, "text")),
         "input_json_delta" => "partial_json",
         "thinking_delta" => "thinking",
         "signature_delta" => "signature",
         _ => return Ok(()),
     };
     let more = string(delta, field);
-    reply.grow(more.len())?;
-    match reply.parts.get_mut(position) {
-        Some(Part::Call(call)) => call.arguments.push_str(more),
-        Some(Part::Kept(block)) => append(block, field, more),
+    reply.count_bytes(more.len())?;
+    match reply.part_mut(position) {
+        Some(ReplyPart::Call(call)) => call.arguments.push_str(more),
+        Some(ReplyPart::Reasoning(block)) => append(block, field, more),
         _ => {}
     }
     Ok(())
@@ -108,12 +117,12 @@ fn stop_reason(holder: &Value) -> Option<StopReason> {
 }
 
 /// Counts are running totals, any of which an event may leave out. `input_tokens` excludes the cache.
-fn usage(holder: &Value, reply: &mut Assembly) {
+fn usage(holder: &Value, reply: &mut ReplyBuilder) {
     let counts = &holder["usage"];
     if count(counts, "/input_tokens").or(count(counts, "/output_tokens")).is_none() {
         return;
     }
-    let known = reply.usage.unwrap_or_default();
+    let known = reply.usage().unwrap_or_default();
     let latest = |name, known: u64| count(counts, name).filter(|count| *count > 0).unwrap_or(known);
     let uncached = known.input.saturating_sub(known.cache_read).saturating_sub(known.cache_write);
     let cache_read = latest("/cache_read_input_tokens", known.cache_read);
@@ -121,5 +130,5 @@ fn usage(holder: &Value, reply: &mut Assembly) {
     let input =
         latest("/input_tokens", uncached).saturating_add(cache_read).saturating_add(cache_write);
     let output = latest("/output_tokens", known.output);
-    reply.usage = Some(TokenUsage { input, cache_read, cache_write, output });
+    reply.set_usage(TokenUsage { input, cache_read, cache_write, output });
 }

@@ -11,38 +11,39 @@ use serde_json::value::RawValue;
 use serde_json::{Deserializer, Result, Value};
 
 /// A field's new JSON, or `None` to remove it.
-pub(super) type Change<'a> = (&'a str, Option<String>);
+pub(crate) type FieldEdit<'a> = (&'a str, Option<String>);
 
 /// An object's fields in order, each value as its JSON. Names match in any letter case, as they do
-/// for servers written in Go, and none occurs twice: no server can read a field that we did not.
-pub(super) struct Object<'a>(Vec<(String, &'a str)>);
+/// for servers written in Go. A name that occurs twice is an error, since the server might read the
+/// other value than the relay did.
+pub(crate) struct RawObject<'a>(Vec<(String, &'a str)>);
 
-impl<'a> Object<'a> {
-    pub(super) fn parse(json: &'a str) -> Result<Self> {
+impl<'a> RawObject<'a> {
+    pub(crate) fn parse(json: &'a str) -> Result<Self> {
         let mut source = Deserializer::from_str(json);
-        let object = source.deserialize_map(Fields)?;
+        let object = source.deserialize_map(ObjectVisitor)?;
         source.end()?;
         Ok(object)
     }
 
     /// A field's JSON, unless it is null.
-    pub(super) fn get(&self, name: &str) -> Option<&'a str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&'a str> {
         let found = self.0.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
         found.map(|(_, json)| *json).filter(|json| *json != "null")
     }
 
-    /// A string field, or else nothing.
-    pub(super) fn text(&self, name: &str) -> Cow<'a, str> {
+    /// A string field's text, which is empty for any other field.
+    pub(crate) fn text(&self, name: &str) -> Cow<'a, str> {
         self.get(name).and_then(decode).unwrap_or_default()
     }
 
     /// The JSON of each element of a list field.
-    pub(super) fn list(&self, name: &str) -> Result<Vec<&'a str>> {
+    pub(crate) fn list(&self, name: &str) -> Result<Vec<&'a str>> {
         self.get(name).map_or(Ok(Vec::new()), elements)
     }
 
     /// The object's JSON after `changes`.
-    pub(super) fn with(&self, changes: &[Change<'_>]) -> String {
+    pub(crate) fn with(&self, changes: &[FieldEdit<'_>]) -> String {
         let change = |key: &str| changes.iter().find(|(name, _)| key.eq_ignore_ascii_case(name));
         let kept = self.0.iter().map(|(key, json)| match change(key) {
             Some((name, json)) => (*name, json.as_deref()),
@@ -60,26 +61,27 @@ impl<'a> Object<'a> {
     }
 }
 
-pub(super) fn elements(list: &str) -> Result<Vec<&str>> {
+pub(crate) fn elements(list: &str) -> Result<Vec<&str>> {
     Ok(serde_json::from_str::<Vec<&RawValue>>(list)?.into_iter().map(RawValue::get).collect())
 }
 
-pub(super) fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     Value::from(text).to_string()
 }
 
 /// The text of a JSON string. Half a surrogate pair, which JavaScript writes when it cuts text,
 /// does not spoil the rest.
-pub(super) fn decode(json: &str) -> Option<Cow<'_, str>> {
+pub(crate) fn decode(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
     if !inner.contains('\\') {
         return Some(inner.into());
     }
-    Deserializer::from_str(json).deserialize_bytes(Lossy).ok().map(Cow::Owned)
+    Deserializer::from_str(json).deserialize_bytes(LossyStringVisitor).ok().map(Cow::Owned)
 }
 
-/// `json` with each of `edits`, which are slices of it in order, replaced.
-pub(super) fn splice<'a>(
+/// `json` with some parts replaced. Each edit is a slice of `json` itself and its replacement, and
+/// they come in order.
+pub(crate) fn splice<'a>(
     json: &'a str,
     edits: impl IntoIterator<Item = (&'a str, String)>,
 ) -> Cow<'a, str> {
@@ -93,7 +95,7 @@ pub(super) fn splice<'a>(
 }
 
 /// Valid `json` with `mask` applied to the text of each string, however that was escaped.
-pub(super) fn mask_strings(json: &str, mask: impl Fn(&str) -> Cow<'_, str>) -> Cow<'_, str> {
+pub(crate) fn mask_strings(json: &str, mask: impl Fn(&str) -> Cow<'_, str>) -> Cow<'_, str> {
     let edits = strings(json).filter_map(|span| {
         let literal = json.get(span)?;
         let text = decode(literal)?;
@@ -104,7 +106,7 @@ pub(super) fn mask_strings(json: &str, mask: impl Fn(&str) -> Cow<'_, str>) -> C
 }
 
 /// How deeply valid `json` nests.
-pub(super) fn depth(json: &str) -> usize {
+pub(crate) fn depth(json: &str) -> usize {
     let (mut depth, mut deepest, mut done) = (0_usize, 0, 0);
     for span in strings(json).chain(std::iter::once(json.len()..json.len())) {
         for byte in json.get(done..span.start).unwrap_or_default().bytes() {
@@ -129,16 +131,19 @@ fn strings(json: &str) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || Some(quotes.next()?..quotes.next()? + 1))
 }
 
-struct Fields;
+struct ObjectVisitor;
 
-impl<'a> Visitor<'a> for Fields {
-    type Value = Object<'a>;
+impl<'a> Visitor<'a> for ObjectVisitor {
+    type Value = RawObject<'a>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> std::result::Result<Object<'a>, A::Error> {
+    fn visit_map<A: MapAccess<'a>>(
+        self,
+        mut map: A,
+    ) -> std::result::Result<RawObject<'a>, A::Error> {
         let (mut fields, mut seen) = (Vec::new(), HashSet::new());
         while let Some((key, json)) = map.next_entry::<String, &RawValue>()? {
             if !key.is_ascii() || !seen.insert(key.to_ascii_lowercase()) {
@@ -146,13 +151,13 @@ impl<'a> Visitor<'a> for Fields {
             }
             fields.push((key, json.get()));
         }
-        Ok(Object(fields))
+        Ok(RawObject(fields))
     }
 }
 
-struct Lossy;
+struct LossyStringVisitor;
 
-impl Visitor<'_> for Lossy {
+impl Visitor<'_> for LossyStringVisitor {
     type Value = String;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,37 +1,38 @@
-//! Reads a Responses reply. Deltas are only shown: what counts is each finished item.
+//! Reads a Responses reply. Deltas are only passed on for display, and the reply is built from
+//! the finished items.
 
 use glas_core::model::{StopReason, TokenUsage};
 use serde_json::{Value, json};
 
-use crate::failure::{Failure, Retry};
-use crate::wire::assembly::{Assembly, Call, Part};
-use crate::wire::{Reader, arguments, count, list, present, string};
-
-/// Stands between a namespace and a tool in the name of a relayed call.
-pub(crate) const NAMESPACE_MARK: &str = "::";
+use super::NAMESPACE_SEPARATOR;
+use crate::failure::{ModelFailure, Retry};
+use crate::formats::common::openai::arguments;
+use crate::wire::{
+    PartialCall, ReplyBuilder, ReplyPart, ReplyReader, Requester, count, list, present, string,
+};
 
 #[derive(Default)]
-pub(in crate::wire) struct ResponsesReader {
-    /// For servers that leave `output` out of the closing event.
+pub(super) struct ResponsesReader {
+    /// The finished items, for servers that leave `output` out of the closing event.
     finished: Vec<Value>,
     calls_begun: usize,
-    text_shown: bool,
+    text_emitted: bool,
     /// Whether the request was an outside agent's, which may offer free-form tools and namespaces.
     relayed: bool,
 }
 
-impl Reader for ResponsesReader {
-    fn event(&mut self, event: &Value, reply: &mut Assembly) -> Result<(), Failure> {
+impl ReplyReader for ResponsesReader {
+    fn event(&mut self, event: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
         match string(event, "type") {
             "response.output_text.delta" | "response.refusal.delta" => {
-                self.text_shown = true;
-                reply.show(string(event, "delta"));
+                self.text_emitted = true;
+                reply.emit_text(string(event, "delta"));
             }
             "response.output_item.added" if self.is_call(&event["item"]) => {
                 self.calls_begun += 1;
             }
             "response.output_item.done" => {
-                reply.grow(event["item"].to_string().len())?;
+                reply.count_bytes(event["item"].to_string().len())?;
                 self.finished.push(event["item"].clone());
             }
             name => {
@@ -45,17 +46,21 @@ impl Reader for ResponsesReader {
         Ok(())
     }
 
-    fn whole(&mut self, body: &Value, reply: &mut Assembly) -> Result<(), Failure> {
+    fn whole(&mut self, body: &Value, reply: &mut ReplyBuilder) -> Result<(), ModelFailure> {
         match string(body, "status") {
             status @ ("completed" | "incomplete" | "failed") => self.close(status, body, reply),
             _ => Ok(()),
         }
     }
+
+    fn may_omit_stop_reason(&self) -> bool {
+        false
+    }
 }
 
 impl ResponsesReader {
-    pub(in crate::wire) fn relayed() -> Self {
-        Self { relayed: true, ..Self::default() }
+    pub(super) fn new(requester: Requester) -> Self {
+        Self { relayed: requester == Requester::Agent, ..Self::default() }
     }
 
     fn is_call(&self, item: &Value) -> bool {
@@ -63,18 +68,21 @@ impl ResponsesReader {
         kind == "function_call" || (self.relayed && kind == "custom_tool_call")
     }
 
-    fn call(&self, item: &Value) -> Result<Call, Failure> {
+    fn call(&self, item: &Value) -> Result<PartialCall, ModelFailure> {
         let (id, name) = (string(item, "call_id").to_owned(), string(item, "name").to_owned());
-        let mut call = Call { id, name, arguments: arguments(item), extra: None };
+        let mut call = PartialCall { id, name, arguments: arguments(item), extra: None };
         if !self.relayed {
             return Ok(call);
         }
         let namespace = string(item, "namespace");
         if call.name.contains(':') || namespace.contains(':') {
-            return Err(Failure::misbehaved("a tool call has a colon in its name", Retry::Soon));
+            return Err(ModelFailure::misbehaved(
+                "a tool call has a colon in its name",
+                Retry::Soon,
+            ));
         }
         if !namespace.is_empty() {
-            call.name = format!("{namespace}{NAMESPACE_MARK}{}", call.name);
+            call.name = format!("{namespace}{NAMESPACE_SEPARATOR}{}", call.name);
         }
         let free_form = string(item, "type") == "custom_tool_call";
         if free_form {
@@ -84,25 +92,32 @@ impl ResponsesReader {
         Ok(call)
     }
 
-    fn close(&self, status: &str, response: &Value, reply: &mut Assembly) -> Result<(), Failure> {
-        reply.note_model(response);
+    fn close(
+        &self,
+        status: &str,
+        response: &Value,
+        reply: &mut ReplyBuilder,
+    ) -> Result<(), ModelFailure> {
+        reply.note_model(string(response, "model"));
         let usage = &response["usage"];
-        reply.usage = count(usage, "/input_tokens").map(|input| TokenUsage {
-            input,
-            cache_read: count(usage, "/input_tokens_details/cached_tokens").unwrap_or(0),
-            cache_write: count(usage, "/input_tokens_details/cache_write_tokens").unwrap_or(0),
-            output: count(usage, "/output_tokens").unwrap_or(0),
-        });
+        if let Some(input) = count(usage, "/input_tokens") {
+            reply.set_usage(TokenUsage {
+                input,
+                cache_read: count(usage, "/input_tokens_details/cached_tokens").unwrap_or(0),
+                cache_write: count(usage, "/input_tokens_details/cache_write_tokens").unwrap_or(0),
+                output: count(usage, "/output_tokens").unwrap_or(0),
+            });
+        }
         let reason = (status, string(&response["incomplete_details"], "reason"));
         let mut stop = match (reason, string(response, "status")) {
-            (("failed", _), _) => return Err(Failure::from_event(&response["error"])),
+            (("failed", _), _) => return Err(ModelFailure::from_event(&response["error"])),
             ((_, "content_filter"), _) => StopReason::Refusal,
             (("incomplete", _), _) | (_, "incomplete") => StopReason::Length,
             _ => StopReason::Finished,
         };
         let output = list(response, "output");
         if self.finished.is_empty() {
-            reply.grow(response["output"].to_string().len())?;
+            reply.count_bytes(response["output"].to_string().len())?;
         }
         let mut calls = 0;
         for item in if output.is_empty() { &self.finished } else { output } {
@@ -115,32 +130,33 @@ impl ResponsesReader {
                         }
                         text.extend([string(part, "text"), string(part, "refusal")]);
                     }
-                    if !self.text_shown {
-                        reply.show(&text);
+                    if !self.text_emitted {
+                        reply.emit_text(&text);
                     }
-                    reply.open(Part::Text { text, extra: present(item, "phase").cloned() })?;
+                    reply.open(ReplyPart::Text { text, extra: present(item, "phase").cloned() })?;
                 }
                 _ if self.is_call(item) && !is_cut(item, stop) => {
                     calls += 1;
-                    reply.open(Part::Call(self.call(item)?))?;
+                    reply.open(ReplyPart::Call(self.call(item)?))?;
                 }
-                // Without its content it would name an item that the provider did not store.
+                // Reasoning without its content cannot be sent back, as the provider stores nothing.
                 "reasoning" if !string(item, "encrypted_content").is_empty() => {
-                    reply.open(Part::Kept(item.clone()))?;
+                    reply.open(ReplyPart::Reasoning(item.clone()))?;
                 }
                 _ => {}
             }
         }
         if stop == StopReason::Finished && calls < self.calls_begun {
-            return Err(Failure::misbehaved("a tool call began and never ended", Retry::Soon));
+            return Err(ModelFailure::misbehaved("a tool call began and never ended", Retry::Soon));
         }
-        reply.stop = Some(stop);
-        reply.ended = true;
+        reply.set_stop(stop);
+        reply.end();
         Ok(())
     }
 }
 
-/// Free-form input has no syntax that shows a cut, so at the length limit only its status can vouch.
+/// Whether a call was cut short. Free-form input has no syntax that would show it, so at the length
+/// limit such a call counts as cut unless its status says that it is complete.
 fn is_cut(call: &Value, stop: StopReason) -> bool {
     let (status, free_form) = (string(call, "status"), string(call, "type") == "custom_tool_call");
     status == "incomplete" || (free_form && stop == StopReason::Length && status != "completed")

@@ -5,44 +5,47 @@ use std::collections::BTreeMap;
 use glas_core::model::StopReason;
 use serde_json::{Value, json};
 
-use super::{Format, merge, pick, unknown};
-use crate::failure::{Failure, Retry};
-use crate::wire::{list, present, string};
+use super::Messages;
+use crate::failure::{ModelFailure, Retry};
+use crate::formats::common::reply::{named_event, unknown_type};
+use crate::wire::{ErrorResponse, RelayHalf as _, ReplyWriter, list, merge, pick, present, string};
 
 const ENVELOPE: &[&str] = &["id", "type", "role", "model", "usage"];
 const ENDING: &[&str] = &["stop_reason", "stop_sequence", "stop_details"];
 const TOTALS: &[&str] = &["usage", "context_management"];
 
 #[derive(Default)]
-pub(super) struct Messages {
-    hosted: bool,
+pub(super) struct MessagesWriter {
+    has_hosted_tools: bool,
     /// The agent's index of each open block, by the provider's. Calls are not among them.
     open: BTreeMap<Option<u64>, usize>,
     blocks_sent: usize,
     ending: Value,
-    /// The last event's counts; or, of a reply that was not streamed, its envelope.
+    /// The usage for the last event. For a reply that was not streamed, it has the envelope too.
     totals: Value,
     content: Vec<Value>,
 }
 
-impl Messages {
-    pub(super) fn new(hosted: bool) -> Self {
-        Self { hosted, ..Self::default() }
+impl MessagesWriter {
+    pub(super) fn new(has_hosted_tools: bool) -> Self {
+        Self { has_hosted_tools, ..Self::default() }
     }
 
-    /// What passes of a block, or `None` for a call.
-    fn block(&self, block: &Value) -> Result<Option<Value>, Failure> {
+    /// The fields of a block that the agent gets, or `None` for a call.
+    fn block(&self, block: &Value) -> Result<Option<Value>, ModelFailure> {
         let fields: &[&str] = match string(block, "type") {
             "tool_use" => return Ok(None),
             "text" => &["type", "text", "citations"],
             "thinking" => &["type", "thinking", "signature"],
             "redacted_thinking" => &["type", "data"],
             "compaction" => &["type", "content", "encrypted_content"],
-            "server_tool_use" if self.hosted => &["type", "id", "name", "input", "caller"],
-            kind if self.hosted && kind.ends_with("_tool_result") => {
+            "server_tool_use" if self.has_hosted_tools => {
+                &["type", "id", "name", "input", "caller"]
+            }
+            kind if self.has_hosted_tools && kind.ends_with("_tool_result") => {
                 &["type", "tool_use_id", "content", "caller"]
             }
-            kind => return Err(unknown("a block", kind)),
+            kind => return Err(unknown_type("a block", kind)),
         };
         Ok(Some(pick(block, fields)))
     }
@@ -63,15 +66,15 @@ impl Messages {
     }
 }
 
-impl Format for Messages {
-    fn event(&mut self, event: &Value) -> Result<Vec<Value>, Failure> {
+impl ReplyWriter for MessagesWriter {
+    fn event(&mut self, event: &Value) -> Result<Vec<Value>, ModelFailure> {
         let at = event["index"].as_u64();
         let mut events = Vec::new();
         match string(event, "type") {
             "message_start" => {
                 let message = &event["message"];
                 if !list(message, "content").is_empty() {
-                    return Err(Failure::misbehaved(
+                    return Err(ModelFailure::misbehaved(
                         "the reply's first event holds content",
                         Retry::Never,
                     ));
@@ -95,7 +98,7 @@ impl Format for Messages {
                     "thinking_delta" => &["type", "thinking"],
                     "signature_delta" => &["type", "signature"],
                     "compaction_delta" => &["type", "content", "encrypted_content"],
-                    "input_json_delta" if self.hosted => &["type", "partial_json"],
+                    "input_json_delta" if self.has_hosted_tools => &["type", "partial_json"],
                     _ => return Ok(events),
                 };
                 events.extend(
@@ -138,7 +141,19 @@ impl Format for Messages {
         events
     }
 
-    fn whole(&mut self, body: &Value) -> Result<(), Failure> {
+    fn error_event(&self, error: &ErrorResponse) -> Value {
+        Messages.error_body(error)
+    }
+
+    fn frame(&mut self, event: Value) -> String {
+        named_event(&event)
+    }
+
+    fn end_marker(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn whole(&mut self, body: &Value) -> Result<(), ModelFailure> {
         for block in list(body, "content") {
             self.content.extend(self.block(block)?);
         }

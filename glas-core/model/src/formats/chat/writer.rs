@@ -3,59 +3,64 @@
 use glas_core::model::StopReason;
 use serde_json::{Value, json};
 
-use super::{Format, merge, pick, unknown};
-use crate::failure::{Failure, Retry};
-use crate::wire::{list, present, string};
+use super::ChatCompletions;
+use crate::failure::{ModelFailure, Retry};
+use crate::formats::common::reply::unknown_type;
+use crate::wire::{ErrorResponse, RelayHalf as _, ReplyWriter, list, merge, pick, present, string};
 
 const ENVELOPE: &[&str] = &["id", "object", "created", "model", "system_fingerprint"];
 #[rustfmt::skip]
-const SPEECH: &[&str] = &[
+const CONTENT_FIELDS: &[&str] = &[
     "role", "content", "refusal", "annotations",
     "reasoning", "reasoning_content", "reasoning_details", "reasoning_opaque", "reasoning_text",
 ];
 
 #[derive(Default)]
-pub(super) struct Chat {
+pub(super) struct ChatWriter {
     envelope: Value,
     usage: Option<Value>,
-    /// Of a reply that was not streamed.
+    /// The message of a reply that was not streamed.
     message: Value,
 }
 
-impl Chat {
-    /// What passes of the one choice's `delta` or `message`.
-    fn speech(&mut self, chunk: &Value, field: &str) -> Result<Value, Failure> {
+impl ChatWriter {
+    /// Notes a chunk's envelope and usage, and gives the text and reasoning in `field` of its one
+    /// choice. That field is `delta` in a stream, and otherwise `message`.
+    fn read_content(&mut self, chunk: &Value, field: &str) -> Result<Value, ModelFailure> {
         self.envelope = merge(self.envelope.take(), pick(chunk, ENVELOPE));
         self.usage = present(chunk, "usage").cloned().or(self.usage.take());
-        let said = match list(chunk, "choices") {
+        let content = match list(chunk, "choices") {
             [] => &Value::Null,
             [choice] if choice["index"].as_u64().unwrap_or(0) == 0 => &choice[field],
             _ => {
-                return Err(Failure::misbehaved(
+                return Err(ModelFailure::misbehaved(
                     "the reply has more than one choice",
                     Retry::Never,
                 ));
             }
         };
-        if present(said, "function_call").is_some() {
-            return Err(unknown("a field", "function_call"));
+        if present(content, "function_call").is_some() {
+            return Err(unknown_type("a field", "function_call"));
         }
-        let calls = list(said, "tool_calls").iter().map(|call| string(call, "type"));
-        let parts = list(said, "content").iter().map(|part| string(part, "type"));
-        let mut strange = calls
+        let calls = list(content, "tool_calls").iter().map(|call| string(call, "type"));
+        let parts = list(content, "content").iter().map(|part| string(part, "type"));
+        let mut unknown = calls
             .filter(|kind| !matches!(*kind, "" | "function"))
             .chain(parts.filter(|kind| !matches!(*kind, "text" | "thinking" | "refusal")));
-        strange.next().map_or_else(|| Ok(pick(said, SPEECH)), |kind| Err(unknown("a part", kind)))
-    }
-
-    fn chunk(&self, field: &str, said: &Value, finish: Option<&str>) -> Value {
-        merge(
-            self.envelope.clone(),
-            json!({"choices": [{"index": 0, field: said, "finish_reason": finish}]}),
+        unknown.next().map_or_else(
+            || Ok(pick(content, CONTENT_FIELDS)),
+            |kind| Err(unknown_type("a part", kind)),
         )
     }
 
-    fn last(&mut self, field: &str, said: &Value, has_calls: bool, stop: StopReason) -> Value {
+    fn chunk(&self, field: &str, content: &Value, finish: Option<&str>) -> Value {
+        merge(
+            self.envelope.clone(),
+            json!({"choices": [{"index": 0, field: content, "finish_reason": finish}]}),
+        )
+    }
+
+    fn last(&mut self, field: &str, content: &Value, has_calls: bool, stop: StopReason) -> Value {
         let reason = match stop {
             StopReason::Finished if has_calls => "tool_calls",
             StopReason::Length => "length",
@@ -63,16 +68,16 @@ impl Chat {
             _ => "stop",
         };
         let usage = self.usage.take().map(|usage| json!({"usage": usage}));
-        merge(self.chunk(field, said, Some(reason)), usage.into())
+        merge(self.chunk(field, content, Some(reason)), usage.into())
     }
 }
 
-impl Format for Chat {
-    fn event(&mut self, event: &Value) -> Result<Vec<Value>, Failure> {
-        let delta = self.speech(event, "delta")?;
-        let says_something =
+impl ReplyWriter for ChatWriter {
+    fn event(&mut self, event: &Value) -> Result<Vec<Value>, ModelFailure> {
+        let delta = self.read_content(event, "delta")?;
+        let has_content =
             delta.as_object().is_some_and(|delta| !delta.values().all(Value::is_null));
-        Ok(says_something.then(|| self.chunk("delta", &delta, None)).into_iter().collect())
+        Ok(has_content.then(|| self.chunk("delta", &delta, None)).into_iter().collect())
     }
 
     fn keep_alive(&mut self) -> Vec<Value> {
@@ -89,8 +94,20 @@ impl Format for Chat {
         events
     }
 
-    fn whole(&mut self, body: &Value) -> Result<(), Failure> {
-        self.message = self.speech(body, "message")?;
+    fn error_event(&self, error: &ErrorResponse) -> Value {
+        ChatCompletions.error_body(error)
+    }
+
+    fn frame(&mut self, event: Value) -> String {
+        format!("data: {event}\n\n")
+    }
+
+    fn end_marker(&self) -> Option<&'static str> {
+        Some("data: [DONE]\n\n")
+    }
+
+    fn whole(&mut self, body: &Value) -> Result<(), ModelFailure> {
+        self.message = self.read_content(body, "message")?;
         Ok(())
     }
 

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use glas_core::model::StopReason;
 use serde_json::{Value, json};
 
-use super::{Format, merge, pick, unknown};
-use crate::failure::Failure;
-use crate::wire::{list, present, string};
+use crate::failure::ModelFailure;
+use crate::formats::common::reply::{error_object, named_event, unknown_type};
+use crate::wire::{ErrorResponse, ReplyWriter, list, merge, pick, present, string};
 
 #[rustfmt::skip]
 const ENVELOPE: &[&str] = &[
@@ -15,14 +15,14 @@ const ENVELOPE: &[&str] = &[
     "usage", "end_turn",
 ];
 #[rustfmt::skip]
-const SPEECH_EVENTS: &[&str] = &[
+const CONTENT_EVENTS: &[&str] = &[
     "content_part.added", "content_part.done", "output_text.delta", "output_text.done",
     "output_text.annotation.added", "refusal.delta", "refusal.done", "reasoning_text.delta",
     "reasoning_text.done", "reasoning_summary_part.added", "reasoning_summary_part.done",
     "reasoning_summary_text.delta", "reasoning_summary_text.done",
 ];
 #[rustfmt::skip]
-const SPEECH_FIELDS: &[&str] = &[
+const CONTENT_FIELDS: &[&str] = &[
     "type", "item_id", "content_index", "summary_index", "annotation_index", "delta", "text",
     "refusal", "part", "annotation", "logprobs",
 ];
@@ -33,29 +33,32 @@ const HOSTED_ITEMS: &[&str] = &[
 ];
 
 #[derive(Default)]
-pub(super) struct Responses {
-    hosted: bool,
+pub(super) struct ResponsesWriter {
+    has_hosted_tools: bool,
     /// The agent's index of each item, by the provider's index or else by the item's id. Calls are
     /// not among them.
     indexes: HashMap<String, usize>,
     envelope: Value,
     output: Vec<Value>,
+    events_sent: u64,
 }
 
-impl Responses {
-    pub(super) fn new(hosted: bool) -> Self {
-        Self { hosted, ..Self::default() }
+impl ResponsesWriter {
+    pub(super) fn new(has_hosted_tools: bool) -> Self {
+        Self { has_hosted_tools, ..Self::default() }
     }
 
-    /// What passes of an item, or `None` for a call.
-    fn item(&self, item: &Value) -> Result<Option<Value>, Failure> {
+    /// The fields of an item that the agent gets, or `None` for a call.
+    fn item(&self, item: &Value) -> Result<Option<Value>, ModelFailure> {
         let fields: &[&str] = match string(item, "type") {
             "function_call" | "custom_tool_call" => return Ok(None),
             "message" => &["type", "id", "status", "role", "content", "phase"],
             "reasoning" => &["type", "id", "status", "summary", "content", "encrypted_content"],
             "compaction" => &["type", "id", "encrypted_content"],
-            kind if self.hosted && HOSTED_ITEMS.contains(&kind) => return Ok(Some(item.clone())),
-            kind => return Err(unknown("an item", kind)),
+            kind if self.has_hosted_tools && HOSTED_ITEMS.contains(&kind) => {
+                return Ok(Some(item.clone()));
+            }
+            kind => return Err(unknown_type("an item", kind)),
         };
         Ok(Some(pick(item, fields)))
     }
@@ -74,8 +77,8 @@ impl Responses {
     }
 }
 
-impl Format for Responses {
-    fn event(&mut self, event: &Value) -> Result<Vec<Value>, Failure> {
+impl ReplyWriter for ResponsesWriter {
+    fn event(&mut self, event: &Value) -> Result<Vec<Value>, ModelFailure> {
         let name = string(event, "type");
         let passed = match name.strip_prefix("response.").unwrap_or_default() {
             "created" | "in_progress" => {
@@ -100,9 +103,9 @@ impl Format for Responses {
                     .flat_map(|(index, item)| item_events(index, item, item))
                     .collect());
             }
-            stage if SPEECH_EVENTS.contains(&stage) => {
+            stage if CONTENT_EVENTS.contains(&stage) => {
                 let index = self.index(event, string(event, "item_id"));
-                Some(merge(pick(event, SPEECH_FIELDS), json!({"output_index": index})))
+                Some(merge(pick(event, CONTENT_FIELDS), json!({"output_index": index})))
             }
             _ => None,
         };
@@ -137,7 +140,24 @@ impl Format for Responses {
         events
     }
 
-    fn whole(&mut self, body: &Value) -> Result<(), Failure> {
+    fn error_event(&self, error: &ErrorResponse) -> Value {
+        let response = json!({"status": "failed", "output": [], "error": error_object(error)});
+        json!({"type": "response.failed", "response": response})
+    }
+
+    fn frame(&mut self, mut event: Value) -> String {
+        if let Some(fields) = event.as_object_mut() {
+            fields.insert("sequence_number".into(), self.events_sent.into());
+        }
+        self.events_sent += 1;
+        named_event(&event)
+    }
+
+    fn end_marker(&self) -> Option<&'static str> {
+        None
+    }
+
+    fn whole(&mut self, body: &Value) -> Result<(), ModelFailure> {
         self.envelope = pick(body, ENVELOPE);
         let output = list(body, "output");
         if !output.is_empty() {

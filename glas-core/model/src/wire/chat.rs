@@ -1,4 +1,0 @@
-//! The Chat Completions format.
-
-pub(super) mod reply;
-pub(super) mod request;

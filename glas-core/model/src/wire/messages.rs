@@ -1,4 +1,0 @@
-//! The Anthropic Messages format.
-
-pub(super) mod reply;
-pub(super) mod request;

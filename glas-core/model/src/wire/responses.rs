@@ -1,4 +1,0 @@
-//! The OpenAI Responses format.
-
-pub(super) mod reply;
-pub(super) mod request;
