@@ -27,15 +27,6 @@ impl Protocol {
             Self::OpenaiResponses => "openai-responses",
         }
     }
-
-    /// What follows a base URL.
-    pub fn path(self) -> &'static str {
-        match self {
-            Self::OpenaiChat => "chat/completions",
-            Self::AnthropicMessages => "messages",
-            Self::OpenaiResponses => "responses",
-        }
-    }
 }
 
 /// One message of a conversation.

@@ -75,7 +75,11 @@ impl Provider<'_> {
         }
         let protocol = self.protocol.or(known.map(|known| known.1)).unwrap_or(OpenaiChat);
         // Their clients add the version to these, and ours does not.
-        if (protocol == AnthropicMessages || self.name == "ollama") && !base_url.ends_with("/v1") {
+        let omits_version = match protocol {
+            AnthropicMessages => true,
+            OpenaiChat | OpenaiResponses => self.name == "ollama",
+        };
+        if omits_version && !base_url.ends_with("/v1") {
             base_url += "/v1";
         }
         let usual = known.map(|known| known.3).filter(|variable| !variable.is_empty());

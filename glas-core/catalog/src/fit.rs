@@ -65,9 +65,13 @@ pub(crate) fn wire_format(
         Protocol::OpenaiChat => model::Protocol::OpenaiChat,
         Protocol::AnthropicMessages => model::Protocol::AnthropicMessages,
         Protocol::OpenaiResponses => model::Protocol::OpenaiResponses,
-        // It speaks all three.
         Protocol::LlamaServer => {
-            traits.protocols.first().copied().unwrap_or(model::Protocol::OpenaiChat)
+            let is_served = |protocol: &model::Protocol| match protocol {
+                model::Protocol::OpenaiChat
+                | model::Protocol::AnthropicMessages
+                | model::Protocol::OpenaiResponses => true,
+            };
+            traits.protocols.iter().copied().find(is_served).unwrap_or(model::Protocol::OpenaiChat)
         }
         // Only Glas's own client speaks it, and that sends no message list, so this names nothing.
         Protocol::LlmConnect if traits.enforcement == Enforcement::Mediated => {

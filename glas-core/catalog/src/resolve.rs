@@ -17,9 +17,7 @@ use glas_core::{Code, Error, Result};
 use crate::fit::{check_rein, check_subscription, check_text_only, wire_format};
 use crate::mode::Named;
 use crate::shelf::Entry;
-use crate::{
-    Catalog, Credential, Instruction, Profile, Protocol, Route, SandboxEntry, Toolset, paths,
-};
+use crate::{Catalog, Credential, Instruction, Profile, Route, SandboxEntry, Toolset, paths};
 
 /// A profile that can run as written, with all that it names.
 #[derive(Clone)]
@@ -97,7 +95,7 @@ impl Catalog {
         let route = self.routes.follow(&profile.model.route)?;
         let traits = rein.describe();
         let protocol = wire_format(&route.document, &profile.rein.id, &traits)?;
-        if route.document.protocol == Protocol::LlamaServer {
+        if route.document.protocol.is_managed() {
             profile.model.id = local_model(&profile.model.id)?;
         }
         let (sandbox, host) = self.sandboxes_of(entry)?;
@@ -105,7 +103,7 @@ impl Catalog {
             self.tool_profiles.follow(&profile.tool_profile)?,
             traits.enforcement == Enforcement::Mediated,
         )?;
-        if route.document.protocol == Protocol::LlmConnect {
+        if route.document.protocol.is_text_only() {
             check_text_only(&profile, &toolset)?;
         }
         let instructions = profile

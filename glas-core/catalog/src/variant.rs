@@ -103,7 +103,7 @@ impl Catalog {
         let old_url = route.base_url.replace(base_url.to_owned());
         route.id = format!("route.{}", profile.id);
         profile.model.route.clone_from(&route.id);
-        if route.protocol == Protocol::LlamaServer {
+        if route.protocol.is_managed() {
             route.protocol = Protocol::OpenaiChat;
             route.server = None;
         }

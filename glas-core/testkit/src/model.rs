@@ -13,6 +13,7 @@ use std::thread::JoinHandle;
 
 use bytes::Bytes;
 use futures_util::{StreamExt as _, stream};
+use glas_core::model::Protocol;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt as _, Full, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -21,9 +22,8 @@ use hyper_util::rt::TokioIo;
 use serde_json::json;
 use tokio::sync::oneshot;
 
-use reply::Kind;
 pub use reply::Reply;
-use request::Format;
+use reply::ReplyKind;
 pub use request::Request;
 
 /// A model server on a free loopback port, which stops when this is dropped.
@@ -33,15 +33,15 @@ pub use request::Request;
 /// serves synchronous and asynchronous tests alike.
 pub struct ScriptedModel {
     address: SocketAddr,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
 }
 
-type Script = Box<dyn FnMut(&Request) -> Reply + Send>;
-type Body = UnsyncBoxBody<Bytes, Infallible>;
+type ReplyScript = Box<dyn FnMut(&Request) -> Reply + Send>;
+type ResponseBody = UnsyncBoxBody<Bytes, Infallible>;
 
-struct Shared {
-    script: Mutex<Script>,
+struct ServerState {
+    script: Mutex<ReplyScript>,
     requests: Mutex<Vec<Request>>,
 }
 
@@ -53,7 +53,9 @@ impl ScriptedModel {
     pub fn start(replies: impl IntoIterator<Item = Reply>) -> Self {
         let mut replies = Vec::from_iter(replies).into_iter();
         let message = format!("the script is over: all {} replies were played", replies.len());
-        Self::answering(move |_| replies.next().unwrap_or_else(|| error(400, &message)))
+        Self::answering(move |_| {
+            replies.next().unwrap_or_else(|| Reply::status(400, error_body(&message)))
+        })
     }
 
     /// Answers each request with what `script` returns for it.
@@ -76,11 +78,12 @@ impl ScriptedModel {
         lock(&self.shared.requests).clone()
     }
 
-    fn listen(script: Script) -> std::io::Result<Self> {
+    fn listen(script: ReplyScript) -> std::io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
-        let shared = Arc::new(Shared { script: Mutex::new(script), requests: Mutex::default() });
+        let shared =
+            Arc::new(ServerState { script: Mutex::new(script), requests: Mutex::default() });
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.spawn(accept(listener, shared.clone()));
         let (stop, stopped) = oneshot::channel();
@@ -101,7 +104,7 @@ impl Drop for ScriptedModel {
     }
 }
 
-async fn accept(listener: TcpListener, shared: Arc<Shared>) -> std::io::Result<()> {
+async fn accept(listener: TcpListener, shared: Arc<ServerState>) -> std::io::Result<()> {
     let listener = tokio::net::TcpListener::from_std(listener)?;
     for connection in 0.. {
         let (socket, _) = listener.accept().await?;
@@ -117,10 +120,10 @@ async fn accept(listener: TcpListener, shared: Arc<Shared>) -> std::io::Result<(
 }
 
 async fn answer(
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     connection: usize,
     request: hyper::Request<Incoming>,
-) -> Result<hyper::Response<Body>, Box<dyn std::error::Error + Send + Sync>> {
+) -> Result<hyper::Response<ResponseBody>, Box<dyn std::error::Error + Send + Sync>> {
     let (head, body) = request.into_parts();
     let request = Request::new(&head, body.collect().await?.to_bytes(), connection);
     let number = {
@@ -128,28 +131,30 @@ async fn answer(
         requests.push(request.clone());
         requests.len()
     };
-    let reply = match request.format() {
-        Some(_) => lock(&shared.script)(&request),
-        None => error(404, "the scripted model has no such path"),
+    let Some(protocol) = request.protocol() else {
+        let body = error_body("the scripted model has no such path");
+        let response = hyper::Response::builder().status(404).header("content-type", JSON);
+        return Ok(response.body(Full::from(body).boxed_unsync())?);
     };
+    let reply = lock(&shared.script)(&request);
     if !reply.delay.is_zero() {
         tokio::time::sleep(reply.delay).await;
     }
     let (status, content_type, bytes) = match &reply.kind {
-        Kind::Hang => std::future::pending().await,
-        Kind::Status(status, body) => (*status, JSON, body.clone()),
-        Kind::Raw(bytes) => (200, EVENTS, bytes.clone()),
-        Kind::Overflow => overflow(&request),
-        Kind::Turn => {
+        ReplyKind::Hang => std::future::pending().await,
+        ReplyKind::Status(status, body) => (*status, JSON, body.clone()),
+        ReplyKind::Raw(bytes) => (200, EVENTS, bytes.clone()),
+        ReplyKind::Overflow => overflow(protocol, &request),
+        ReplyKind::Message => {
             let turn = reply.turn(number);
             let streamed = request.is_streamed();
-            let body = match (request.format(), streamed) {
-                (Some(Format::Messages), true) => messages::streamed(&turn),
-                (Some(Format::Messages), false) => messages::whole(&turn).to_string(),
-                (Some(Format::Responses), true) => responses::streamed(&turn),
-                (Some(Format::Responses), false) => responses::whole(&turn).to_string(),
-                (_, true) => chat::streamed(&turn),
-                (_, false) => chat::whole(&turn).to_string(),
+            let body = match (protocol, streamed) {
+                (Protocol::OpenaiChat, true) => chat::streamed(&turn),
+                (Protocol::OpenaiChat, false) => chat::whole(&turn).to_string(),
+                (Protocol::AnthropicMessages, true) => messages::streamed(&turn),
+                (Protocol::AnthropicMessages, false) => messages::whole(&turn).to_string(),
+                (Protocol::OpenaiResponses, true) => responses::streamed(&turn),
+                (Protocol::OpenaiResponses, false) => responses::whole(&turn).to_string(),
             };
             let body = if reply.stalled { through_first_delta(&body, turn.text) } else { body };
             (200, if streamed { EVENTS } else { JSON }, body.into())
@@ -180,30 +185,32 @@ fn through_first_delta(events: &str, text: &str) -> String {
     events.into_iter().take(last.map_or(0, |last| last + 1)).collect()
 }
 
-fn overflow(request: &Request) -> (u16, &'static str, Bytes) {
-    let error = match request.format() {
-        Some(Format::Messages) => json!({
+fn overflow(protocol: Protocol, request: &Request) -> (u16, &'static str, Bytes) {
+    let error = match protocol {
+        Protocol::AnthropicMessages => json!({
             "type": "invalid_request_error",
             "message": "prompt is too long: 200100 tokens > 200000 maximum",
         }),
-        _ => json!({
+        Protocol::OpenaiChat | Protocol::OpenaiResponses => json!({
             "type": "invalid_request_error",
             "code": "context_length_exceeded",
             "message": "Your input exceeds the context window of this model.",
         }),
     };
-    match request.format() {
-        Some(Format::Responses) if request.is_streamed() => {
+    match protocol {
+        Protocol::OpenaiResponses if request.is_streamed() => {
             (200, EVENTS, responses::failed(&error).into())
         }
-        _ => (400, JSON, json!({"type": "error", "error": error}).to_string().into()),
+        Protocol::OpenaiChat | Protocol::AnthropicMessages | Protocol::OpenaiResponses => {
+            (400, JSON, json!({"type": "error", "error": error}).to_string().into())
+        }
     }
 }
 
 /// An error in a shape that the clients of all three formats read.
-fn error(status: u16, message: &str) -> Reply {
+fn error_body(message: &str) -> String {
     let error = json!({"type": "invalid_request_error", "message": message});
-    Reply::status(status, json!({"type": "error", "error": error}).to_string())
+    json!({"type": "error", "error": error}).to_string()
 }
 
 /// A script that panicked fails its own request, not the ones after it.

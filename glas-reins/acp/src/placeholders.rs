@@ -1,5 +1,6 @@
 //! The `{name}` placeholders of an entry.
 
+use glas_core::model::Protocol;
 use glas_core::outside::OutsideContext;
 use serde_json::Value;
 
@@ -10,7 +11,11 @@ pub(crate) const LOCAL: [&str; 2] = ["state", "fresh"];
 /// What a placeholder stands for in this run. The entry's check has ruled out any other.
 pub(crate) fn value(name: &str, outside: &dyn OutsideContext) -> String {
     match (name, outside.relay()) {
-        ("relay_url", Ok(relay)) => format!("{}/v1", relay.origin),
+        ("relay_url", Ok(relay)) => match relay.protocol {
+            Protocol::OpenaiChat | Protocol::AnthropicMessages | Protocol::OpenaiResponses => {
+                format!("{}/v1", relay.origin)
+            }
+        },
         ("relay_origin", Ok(relay)) => relay.origin.clone(),
         ("relay_key", Ok(relay)) => relay.key.clone(),
         ("model", Ok(relay)) => relay.model.clone(),

@@ -50,10 +50,10 @@ impl Settings<'_> {
 
     fn config(&self) -> String {
         let relay = self.relay;
-        let package = match relay.protocol {
-            Protocol::OpenaiChat => "@ai-sdk/openai-compatible",
-            Protocol::AnthropicMessages => "@ai-sdk/anthropic",
-            Protocol::OpenaiResponses => "@ai-sdk/openai",
+        let (package, version) = match relay.protocol {
+            Protocol::OpenaiChat => ("@ai-sdk/openai-compatible", "v1"),
+            Protocol::AnthropicMessages => ("@ai-sdk/anthropic", "v1"),
+            Protocol::OpenaiResponses => ("@ai-sdk/openai", "v1"),
         };
         let searches = if self.has_ripgrep { [].as_slice() } else { &["grep", "glob"] };
         let denied = TOOLS_OFF.iter().chain(searches).map(|tool| (*tool, "deny"));
@@ -71,7 +71,7 @@ impl Settings<'_> {
                 "name": "Glas",
                 "npm": package,
                 "options": {
-                    "baseURL": format!("{}/v1", relay.origin),
+                    "baseURL": format!("{}/{version}", relay.origin),
                     "apiKey": relay.key,
                     // A reply can wait for an approval; the run's own limit ends it.
                     "headerTimeout": false,

@@ -130,9 +130,13 @@ impl Rig {
         let relay_url = relay::start(endpoint(model.base_url(), PINNED), KEY).await;
         let client = ModelClient::new(endpoint(model.base_url(), "chosen")).unwrap();
         let http = glas_http::client(&relay_url.parse().unwrap()).unwrap();
+        let path = match protocol {
+            Protocol::OpenaiChat => "chat/completions",
+            Protocol::AnthropicMessages => "messages",
+            Protocol::OpenaiResponses => "responses",
+        };
         let post: Post = Box::new(move |base_url, body| {
-            let sent =
-                http.post(format!("{base_url}/{}", protocol.path())).bearer_auth(KEY).body(body);
+            let sent = http.post(format!("{base_url}/{path}")).bearer_auth(KEY).body(body);
             Box::pin(async {
                 Some(sent.send().await.ok()?.error_for_status().ok()?.bytes().await.ok()?.into())
             })

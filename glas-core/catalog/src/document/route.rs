@@ -51,6 +51,30 @@ pub enum Protocol {
     LlmConnect,
 }
 
+impl Protocol {
+    /// Whether Glas starts the server itself.
+    pub(crate) fn is_managed(self) -> bool {
+        match self {
+            Self::LlamaServer => true,
+            Self::OpenaiChat
+            | Self::AnthropicMessages
+            | Self::OpenaiResponses
+            | Self::LlmConnect => false,
+        }
+    }
+
+    /// Whether the server takes one prompt, with no list of messages, tools or images.
+    pub(crate) fn is_text_only(self) -> bool {
+        match self {
+            Self::LlmConnect => true,
+            Self::OpenaiChat
+            | Self::AnthropicMessages
+            | Self::OpenaiResponses
+            | Self::LlamaServer => false,
+        }
+    }
+}
+
 /// How the managed `llama-server` is started.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -73,7 +97,7 @@ impl Document for Route {
     type Built = ();
 
     fn prepare(&mut self, _: &Registry, folder: Option<&Path>) -> Result<(), ConfigFault> {
-        if self.protocol == Protocol::LlamaServer {
+        if self.protocol.is_managed() {
             require(
                 self.base_url.is_none(),
                 "base_url",

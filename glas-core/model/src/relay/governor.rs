@@ -14,7 +14,8 @@ pub trait Governor: Send + Sync {
     /// Whether the call with this id was released and has had no result yet.
     fn awaits(&self, call_id: &str) -> bool;
 
-    /// Takes a request's results of awaited calls, and then a turn from the budget.
+    /// Records the results of awaited calls that the request carries, and then takes a turn from
+    /// the budget.
     async fn begin(&self, request: Incoming) -> Result<Box<dyn Turn + '_>>;
 
     /// Learns why a request could not be passed on. `Ok` means that the agent is told.
@@ -37,9 +38,9 @@ pub trait Governor: Send + Sync {
 /// What the gateway learns of a request.
 #[derive(Clone, Debug)]
 pub struct Incoming {
-    /// The results in it of calls that the gateway [`awaits`](Governor::awaits), as the agent gave them.
+    /// Its results of calls that the gateway [`awaits`](Governor::awaits), as the agent gave them.
     pub results: Vec<ToolResult>,
-    /// Side requests, such as for a title, offer none.
+    /// Whether it offers tools that the agent runs. A side request, as for a title, offers none.
     pub offers_tools: bool,
     /// The size of its body, from which its input tokens can be estimated.
     pub bytes: usize,
@@ -48,17 +49,17 @@ pub struct Incoming {
     pub max_output_tokens: Option<u64>,
 }
 
-/// One request on its way.
+/// A request that has been admitted, until its reply is decided or has failed.
 #[async_trait]
 pub trait Turn: Send + Sync {
     /// The most tokens that the budget leaves for the reply.
     fn allowance(&self) -> u64;
 
-    /// More of the reply's text.
+    /// Receives more of the reply's text, as it streams.
     fn text(&self, more: &str);
 
     /// Charges the whole reply and decides its calls, which may wait for a person. `originals` has
-    /// each call in the form that [`Amendment::original`] gives back. Returns one release a call.
+    /// each call in the form that [`Amendment::original`] gives back. Returns a release for each.
     async fn decide(
         self: Box<Self>,
         reply: ModelReply,

@@ -46,8 +46,8 @@ pub(crate) enum MessagePart<'a> {
     Call(&'a ToolCall, Option<&'a Value>),
 }
 
-/// The message's parts in the order that the model wrote them. All of its text and calls are there even if it was
-/// edited since, or came from another protocol.
+/// The message's parts in the order that the model wrote them. All of its text and calls are there
+/// even if it was edited since, or came from another protocol.
 pub(crate) fn ordered_parts(
     message: &AssistantMessage,
     protocol: Protocol,

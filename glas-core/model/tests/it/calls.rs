@@ -5,10 +5,12 @@ use glas_core::model::StopReason;
 use glas_testkit::Reply;
 use serde_json::{Value, json};
 
-use crate::support::{ALL, CHAT, MESSAGES, RESPONSES, Route, answered, chat, events, fragment};
+use crate::support::{
+    ALL, CHAT, MESSAGES, RESPONSES, TestClient, answered, chat, events, fragment,
+};
 
 async fn calls(deltas: impl IntoIterator<Item = Value>, finish: &str) -> Value {
-    let reply = Route::new(CHAT, [chat(deltas, Some(finish))]).ask().await.unwrap();
+    let reply = TestClient::new(CHAT, [chat(deltas, Some(finish))]).ask().await.unwrap();
     reply.message.calls.iter().map(|call| json!([call.id, call.name, call.arguments])).collect()
 }
 
@@ -52,7 +54,7 @@ async fn a_call_cut_by_the_output_cap_is_dropped() {
         (RESPONSES, json!({"output": [item], "status": "incomplete"})),
     ] {
         let reply =
-            Route::new(protocol, [Reply::status(200, body.to_string())]).ask().await.unwrap();
+            TestClient::new(protocol, [Reply::status(200, body.to_string())]).ask().await.unwrap();
         assert_eq!((reply.stop, reply.message.calls), (StopReason::Length, vec![]));
     }
 }
@@ -60,7 +62,7 @@ async fn a_call_cut_by_the_output_cap_is_dropped() {
 #[tokio::test]
 async fn broken_arguments_come_back_as_text_and_never_reach_a_provider() {
     let broken = chat([fragment(Some(0), "a", "read", "{path: oops")], Some("tool_calls"));
-    let reply = Route::new(CHAT, [broken]).ask().await.unwrap();
+    let reply = TestClient::new(CHAT, [broken]).ask().await.unwrap();
     assert_eq!(reply.message.calls[0].arguments, "{path: oops");
     let sent = [
         ("/messages/2/tool_calls/0/function/arguments", json!("{}")),
@@ -68,9 +70,9 @@ async fn broken_arguments_come_back_as_text_and_never_reach_a_provider() {
         ("/input/1/arguments", json!("{}")),
     ];
     for (protocol, (pointer, expected)) in ALL.into_iter().zip(sent) {
-        let route = Route::new(protocol, [Reply::text("Sorry.")]);
-        route.send(&answered(&reply)).await.unwrap();
-        assert_eq!(route.body(0).pointer(pointer), Some(&expected));
+        let client = TestClient::new(protocol, [Reply::text("Sorry.")]);
+        client.send(&answered(&reply)).await.unwrap();
+        assert_eq!(client.body(0).pointer(pointer), Some(&expected));
     }
 }
 
@@ -78,11 +80,11 @@ async fn broken_arguments_come_back_as_text_and_never_reach_a_provider() {
 async fn a_stream_cut_inside_a_call_is_retried_a_bounded_number_of_times() {
     let cut = chat([fragment(Some(0), "a", "read", "{\"path\":\"a")], None);
     let replies = [cut.clone(), Reply::text("Whole."), cut.clone(), cut];
-    let route = Route::with(CHAT, replies, |to| to.max_retries = Some(1));
-    assert_eq!(route.ask().await.unwrap().message.calls, []);
-    let error = route.ask().await.unwrap_err();
+    let client = TestClient::with(CHAT, replies, |to| to.max_retries = Some(1));
+    assert_eq!(client.ask().await.unwrap().message.calls, []);
+    let error = client.ask().await.unwrap_err();
     assert_eq!(error.message, "the model's reply ended before it was complete (after 2 attempts)");
-    assert_eq!(route.model.requests().len(), 4);
+    assert_eq!(client.model.requests().len(), 4);
 }
 
 #[tokio::test]
@@ -94,8 +96,8 @@ async fn floods_are_refused_at_once() {
         (events([json!("x".repeat(9 << 20))]), "8 MiB"),
         (Reply::status(200, "{".repeat(9 << 20)), "8 MiB"),
     ] {
-        let route = Route::with(CHAT, [flood.left_open()], |to| to.max_retries = None);
-        let error = route.ask().await.unwrap_err();
+        let client = TestClient::with(CHAT, [flood.left_open()], |to| to.max_retries = None);
+        let error = client.ask().await.unwrap_err();
         assert_eq!(error.code, Code::MODEL_MISBEHAVED);
         assert!(error.message.ends_with(limit), "{error}");
     }

@@ -6,7 +6,7 @@ use glas_core::Code;
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::json;
 
-use crate::support::{ALL, CHAT, KEY, MESSAGES, RESPONSES, Route, chat, events};
+use crate::support::{ALL, CHAT, KEY, MESSAGES, RESPONSES, TestClient, chat, events};
 
 fn error(status: u16, message: &str) -> Reply {
     Reply::status(status, json!({"error": {"message": message}}).to_string())
@@ -37,11 +37,11 @@ async fn what_a_retry_cannot_mend_fails_at_once_with_a_fix() {
         (Reply::status(200, "{\"ok\":true}"), Code::MODEL_MISBEHAVED, "protocol"),
     ] {
         for protocol in ALL {
-            let route = Route::with(protocol, [reply.clone()], |to| to.max_retries = None);
-            let error = route.ask().await.unwrap_err();
+            let client = TestClient::with(protocol, [reply.clone()], |to| to.max_retries = None);
+            let error = client.ask().await.unwrap_err();
             assert_eq!(error.code, code, "{error}");
             assert!(error.hint.unwrap().contains(hint));
-            assert_eq!(route.model.requests().len(), 1);
+            assert_eq!(client.model.requests().len(), 1);
         }
     }
     assert!(elsewhere.requests().is_empty());
@@ -52,11 +52,11 @@ async fn retry_after_is_honoured_up_to_its_limit() {
     let busy = |wait| error(429, "Slow down.").header("retry-after", wait);
     let replies =
         [busy("1"), Reply::text("Now."), busy("3600"), busy("Fri, 01 Jan 2100 00:00:00 GMT")];
-    let route = Route::with(CHAT, replies, |to| to.max_retries = None);
-    route.ask().await.unwrap();
-    assert!(route.seen.lock().unwrap().retries[0].0 >= Duration::from_secs(1));
+    let client = TestClient::with(CHAT, replies, |to| to.max_retries = None);
+    client.ask().await.unwrap();
+    assert!(client.seen.lock().unwrap().retries[0].0 >= Duration::from_secs(1));
     for _ in 0..2 {
-        let message = route.ask().await.unwrap_err().message;
+        let message = client.ask().await.unwrap_err().message;
         assert!(
             message.contains("Slow down.") && message.contains("the limit is 120 s"),
             "{message}"
@@ -75,11 +75,11 @@ async fn an_error_inside_a_stream_is_retried_and_its_usage_reported() {
         (MESSAGES, vec![start, json!({"type": "error", "error": error})]),
         (RESPONSES, vec![failed]),
     ] {
-        let route = Route::with(protocol, [events(stream), Reply::text("Now.")], |to| {
+        let client = TestClient::with(protocol, [events(stream), Reply::text("Now.")], |to| {
             to.max_retries = None;
         });
-        assert_eq!(route.ask().await.unwrap().message.text, "Now.");
-        let seen = route.seen.lock().unwrap();
+        assert_eq!(client.ask().await.unwrap().message.text, "Now.");
+        let seen = client.seen.lock().unwrap();
         assert!(seen.retries[0].1.ends_with("Overloaded"));
         assert_eq!(seen.wasted.iter().map(|usage| usage.input).collect::<Vec<_>>(), [40]);
     }
@@ -88,10 +88,11 @@ async fn an_error_inside_a_stream_is_retried_and_its_usage_reported() {
 #[tokio::test]
 async fn a_silent_server_times_out() {
     for reply in [Reply::hang(), chat([json!({"content": "Well"})], None).left_open()] {
-        let route =
-            Route::with(CHAT, [reply], |to| to.stall_timeout = Some(Duration::from_millis(100)));
+        let client = TestClient::with(CHAT, [reply], |to| {
+            to.stall_timeout = Some(Duration::from_millis(100));
+        });
         assert_eq!(
-            route.ask().await.unwrap_err().message,
+            client.ask().await.unwrap_err().message,
             "the model's server sent nothing for 100ms"
         );
     }
@@ -102,11 +103,11 @@ async fn a_server_that_is_off_is_tried_only_twice() {
     let not_listening = tokio::net::TcpSocket::new_v4().unwrap();
     not_listening.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = not_listening.local_addr().unwrap();
-    let route = Route::with(CHAT, [], |to| {
+    let client = TestClient::with(CHAT, [], |to| {
         to.base_url = format!("http://user:hunter2@{address}/hunter2/v1?key=hunter2");
         to.max_retries = None;
     });
-    let error = route.ask().await.unwrap_err();
+    let error = client.ask().await.unwrap_err();
     assert!(error.message.starts_with(&format!("cannot connect to http://{address}: ")), "{error}");
     assert!(error.message.ends_with("(after 2 attempts)") && !error.message.contains("hunter2"));
     assert!(error.hint.unwrap().contains("start the model's server"));
@@ -116,19 +117,19 @@ async fn a_server_that_is_off_is_tried_only_twice() {
 async fn echoed_secrets_and_escapes_stay_out_of_errors() {
     let echo = format!("Bad {KEY}, sk-te***6789 from-header\nfrom-query \u{1b}[2J");
     let replies = [error(500, &echo), events([json!({"error": echo})])];
-    let route = Route::with(CHAT, replies, |to| {
+    let client = TestClient::with(CHAT, replies, |to| {
         to.base_url.push_str("/?key=from-query");
         to.headers.insert("X-Gateway".into(), "Bearer from-header".into());
         to.max_retries = Some(1);
     });
-    let last = route.ask().await.unwrap_err().message;
-    for message in [&last, &route.seen.lock().unwrap().retries[0].1] {
+    let last = client.ask().await.unwrap_err().message;
+    for message in [&last, &client.seen.lock().unwrap().retries[0].1] {
         assert!(
             message.contains(r"Bad [redacted], [redacted] [redacted] [redacted] \u{1b}"),
             "{message}"
         );
     }
-    let request = &route.model.requests()[0];
+    let request = &client.model.requests()[0];
     assert_eq!(request.query.as_deref(), Some("key=from-query"));
     assert_eq!(request.header("x-gateway"), Some("Bearer from-header"));
 }
@@ -138,10 +139,10 @@ async fn long_messages_are_cut_between_characters() {
     for lead in 0..4 {
         let text = "x".repeat(lead) + &"漢".repeat(5000);
         let whole = Reply::text(&text).and_call("read", json!({"path": text}));
-        let route = Route::new(CHAT, [error(400, &text), whole]);
-        let message = route.ask().await.unwrap_err().message;
+        let client = TestClient::new(CHAT, [error(400, &text), whole]);
+        let message = client.ask().await.unwrap_err().message;
         assert!(message.len() < 700 && message.ends_with("漢…"));
-        assert_eq!(route.ask().await.unwrap().message.calls[0].arguments["path"], text);
+        assert_eq!(client.ask().await.unwrap().message.calls[0].arguments["path"], text);
     }
 }
 
@@ -150,7 +151,7 @@ async fn a_kept_connection_that_the_server_closed_costs_no_retry() {
     use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let route = Route::with(CHAT, [], |to| {
+    let client = TestClient::with(CHAT, [], |to| {
         to.base_url = format!("http://{}/v1", listener.local_addr().unwrap());
     });
     // It answers one request a connection, and hangs up on seeing a second.
@@ -167,6 +168,6 @@ async fn a_kept_connection_that_the_server_closed_costs_no_retry() {
         }
     });
     for _ in 0..3 {
-        assert_eq!(route.ask().await.unwrap().message.text, "Hello.");
+        assert_eq!(client.ask().await.unwrap().message.text, "Hello.");
     }
 }

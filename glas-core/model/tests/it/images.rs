@@ -7,7 +7,7 @@ use glas_model::Protocol;
 use glas_testkit::Reply;
 use serde_json::{Value, json};
 
-use crate::support::{CHAT, MESSAGES, RESPONSES, Route};
+use crate::support::{CHAT, MESSAGES, RESPONSES, TestClient};
 
 const URL: &str = "data:image/png;base64,AAAA";
 
@@ -16,15 +16,15 @@ async fn sent(protocol: Protocol) -> Value {
     let images = vec![Image { media_type: "image/png".into(), data: "AAAA".into() }];
     let calls =
         ["a", "b"].map(|id| ToolCall { id: id.into(), name: "read".into(), arguments: json!({}) });
-    let route = Route::new(protocol, [Reply::text("Seen.")]);
+    let client = TestClient::new(protocol, [Reply::text("Seen.")]);
     let messages = [
         Message::User { text: "Look.".into(), images: images.clone() },
         Message::Assistant(AssistantMessage { calls: calls.into(), ..AssistantMessage::default() }),
         Message::Tool(ToolResult { images, ..ToolResult::new("a", "one", false) }),
         Message::Tool(ToolResult::new("b", "two", false)),
     ];
-    route.send(&messages).await.unwrap();
-    route.body(0)
+    client.send(&messages).await.unwrap();
+    client.body(0)
 }
 
 #[tokio::test]

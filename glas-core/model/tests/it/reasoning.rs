@@ -5,20 +5,20 @@ use glas_model::Protocol;
 use glas_testkit::Reply;
 use serde_json::{Value, json};
 
-use crate::support::{ALL, CHAT, MESSAGES, RESPONSES, Route, answered, chat, events};
+use crate::support::{ALL, CHAT, MESSAGES, RESPONSES, TestClient, answered, chat, events};
 
 /// The request after `first`, from a new client and with renamed calls. Other protocols must not
 /// see anything that holds `SIG`.
 async fn next_request(protocol: Protocol, first: Reply) -> Value {
-    let mut reply: ModelReply = Route::new(protocol, [first]).ask().await.unwrap();
+    let mut reply: ModelReply = TestClient::new(protocol, [first]).ask().await.unwrap();
     reply.message.calls[0].id = "renamed".into();
     let mut own = Value::Null;
     for next in ALL {
-        let route = Route::new(next, [Reply::text("Done.")]);
-        route.send(&answered(&reply)).await.unwrap();
-        assert_eq!(route.body(0).to_string().contains("SIG"), next == protocol);
+        let client = TestClient::new(next, [Reply::text("Done.")]);
+        client.send(&answered(&reply)).await.unwrap();
+        assert_eq!(client.body(0).to_string().contains("SIG"), next == protocol);
         if next == protocol {
-            own = route.body(0);
+            own = client.body(0);
         }
     }
     own

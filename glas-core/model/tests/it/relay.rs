@@ -1,11 +1,11 @@
 //! The relay between an HTTP client and a scripted model, under a governor that the test plays.
 
-mod door;
 mod governor;
 mod holding;
 mod reading;
 mod replies;
 mod requests;
+mod server;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, MutexGuard};
@@ -20,8 +20,8 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 
-use crate::support::{ALL, CHAT, KEY, MESSAGES};
-use governor::{Fake, Log};
+use crate::support::{ALL, CHAT, KEY, MESSAGES, RESPONSES, path};
+use governor::{FakeGovernor, GovernorLog};
 
 const PLACEHOLDER: &str = "placeholder-key";
 const TIMEOUT: Duration = Duration::from_mins(1);
@@ -31,16 +31,16 @@ fn forms() -> impl Iterator<Item = (Protocol, bool)> {
     ALL.into_iter().flat_map(|protocol| [(protocol, true), (protocol, false)])
 }
 
-struct Rig {
+struct TestRelay {
     protocol: Protocol,
     port: u16,
     model: ScriptedModel,
-    governor: Arc<Fake>,
+    governor: Arc<FakeGovernor>,
     client: Client,
     served: JoinHandle<Error>,
 }
 
-impl Rig {
+impl TestRelay {
     async fn new(protocol: Protocol, replies: impl IntoIterator<Item = Reply>) -> Self {
         Self::with(protocol, replies, |_, _| {}).await
     }
@@ -48,7 +48,7 @@ impl Rig {
     async fn with(
         protocol: Protocol,
         replies: impl IntoIterator<Item = Reply>,
-        change: impl FnOnce(&mut Endpoint, &mut Fake),
+        change: impl FnOnce(&mut Endpoint, &mut FakeGovernor),
     ) -> Self {
         let model = ScriptedModel::start(replies);
         let mut endpoint = Endpoint {
@@ -64,10 +64,10 @@ impl Rig {
             stall_timeout: None,
             max_retries: None,
         };
-        let mut governor = Fake::default();
+        let mut governor = FakeGovernor::default();
         change(&mut endpoint, &mut governor);
         let governor = Arc::new(governor);
-        let listener = Box::new(Port(TcpListener::bind("127.0.0.1:0").await.unwrap()));
+        let listener = Box::new(LoopbackListener(TcpListener::bind("127.0.0.1:0").await.unwrap()));
         let (port, shared) = (listener.port(), governor.clone());
         let served =
             tokio::spawn(
@@ -85,7 +85,7 @@ impl Rig {
         self.client.post(format!(
             "http://127.0.0.1:{}/v1/{}{suffix}",
             self.port,
-            self.protocol.path()
+            path(self.protocol)
         ))
     }
 
@@ -114,22 +114,25 @@ impl Rig {
     }
 
     fn conversation(&self) -> &'static str {
-        if matches!(self.protocol, CHAT | MESSAGES) { "messages" } else { "input" }
+        match self.protocol {
+            CHAT | MESSAGES => "messages",
+            RESPONSES => "input",
+        }
     }
 
     fn tool(&self, name: &str) -> Value {
         match self.protocol {
             CHAT => json!({"type": "function", "function": {"name": name}}),
             MESSAGES => json!({"name": name, "input_schema": {}}),
-            _ => json!({"type": "function", "name": name}),
+            RESPONSES => json!({"type": "function", "name": name}),
         }
     }
 
-    fn log(&self) -> MutexGuard<'_, Log> {
+    fn log(&self) -> MutexGuard<'_, GovernorLog> {
         self.governor.log.lock().unwrap()
     }
 
-    async fn until(&self, condition: impl Fn(&Log) -> bool) {
+    async fn until(&self, condition: impl Fn(&GovernorLog) -> bool) {
         let wait = async {
             while !condition(&self.log()) {
                 tokio::time::sleep(Duration::from_millis(2)).await;
@@ -146,10 +149,10 @@ async fn read_until(response: &mut Response, seen: &mut String, wanted: &str, ti
     }
 }
 
-struct Port(TcpListener);
+struct LoopbackListener(TcpListener);
 
 #[async_trait]
-impl Listener for Port {
+impl Listener for LoopbackListener {
     fn port(&self) -> u16 {
         self.0.local_addr().unwrap().port()
     }

@@ -4,7 +4,7 @@ use glas_core::model::TokenUsage;
 use glas_testkit::Reply;
 use serde_json::json;
 
-use crate::support::{ALL, CHAT, KEY, MESSAGES, RESPONSES, Route};
+use crate::support::{ALL, CHAT, KEY, MESSAGES, RESPONSES, TestClient};
 
 fn busy() -> Reply {
     Reply::text("Looking 漢.").and_call("read", json!({"path": "a"})).and_call("list", json!({}))
@@ -13,16 +13,16 @@ fn busy() -> Reply {
 #[tokio::test]
 async fn parallel_calls_make_a_round_trip_on_one_connection() {
     for protocol in ALL {
-        let route = Route::new(protocol, [busy().usage(70, 7), Reply::text(" Done.")]);
-        let reply = route.two_turns().await;
+        let client = TestClient::new(protocol, [busy().usage(70, 7), Reply::text(" Done.")]);
+        let reply = client.two_turns().await;
         assert_eq!(reply.message.text, "Looking 漢.");
         assert_eq!(reply.message.calls[0].arguments, json!({"path": "a"}));
         assert_eq!(reply.message.opaque, None);
         assert_eq!(reply.usage, Some(TokenUsage { input: 70, output: 7, ..TokenUsage::default() }));
         assert_eq!(reply.reported_model.as_deref(), Some("scripted-model"));
-        assert_eq!(route.seen.lock().unwrap().text, "Looking 漢. Done.");
+        assert_eq!(client.seen.lock().unwrap().text, "Looking 漢. Done.");
 
-        let second = &route.model.requests()[1];
+        let second = &client.model.requests()[1];
         assert_eq!(second.connection, 0);
         assert_eq!(second.body()["stream"], true);
         assert_eq!(second.system(), "Be brief.");
@@ -41,21 +41,24 @@ async fn parallel_calls_make_a_round_trip_on_one_connection() {
 #[tokio::test]
 async fn a_server_that_ignores_stream_gives_the_same_reply() {
     for (protocol, path) in ALL.into_iter().zip(["chat/completions", "messages", "responses"]) {
-        let streamed = Route::new(protocol, [busy()]).ask().await.unwrap();
-        let source = Route::new(protocol, [busy()]);
+        let streamed = TestClient::new(protocol, [busy()]).ask().await.unwrap();
+        let source = TestClient::new(protocol, [busy()]);
         let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         let whole = http.post(format!("{}/{path}", source.model.base_url())).body("{}").send();
-        let route =
-            Route::new(protocol, [Reply::status(200, whole.await.unwrap().text().await.unwrap())]);
-        assert_eq!(route.ask().await.unwrap(), streamed);
-        assert_eq!(route.seen.lock().unwrap().text, "Looking 漢.");
+        let client = TestClient::new(
+            protocol,
+            [Reply::status(200, whole.await.unwrap().text().await.unwrap())],
+        );
+        assert_eq!(client.ask().await.unwrap(), streamed);
+        assert_eq!(client.seen.lock().unwrap().text, "Looking 漢.");
     }
 }
 
 #[tokio::test]
 async fn missing_usage_and_a_body_left_open_are_no_obstacle() {
     for protocol in ALL {
-        let reply = Route::new(protocol, [busy().without_usage().left_open()]).ask().await.unwrap();
+        let reply =
+            TestClient::new(protocol, [busy().without_usage().left_open()]).ask().await.unwrap();
         assert_eq!((reply.message.calls.len(), reply.usage), (2, None));
     }
 }
@@ -71,10 +74,11 @@ async fn the_allowance_only_ever_lowers_the_cap() {
         (MESSAGES, "max_tokens", None, 900, Some(900)),
         (RESPONSES, "max_output_tokens", None, 3, Some(16)),
     ] {
-        let mut route = Route::with(protocol, [busy()], |to| to.max_output_tokens = configured);
-        route.allowance = allowance;
-        route.ask().await.unwrap();
-        assert_eq!(route.body(0)[field].as_u64(), sent);
+        let mut client =
+            TestClient::with(protocol, [busy()], |to| to.max_output_tokens = configured);
+        client.allowance = allowance;
+        client.ask().await.unwrap();
+        assert_eq!(client.body(0)[field].as_u64(), sent);
     }
 }
 
@@ -85,11 +89,12 @@ async fn a_field_that_the_model_refuses_is_not_sent_again() {
         (RESPONSES, "include", "Encrypted content is not supported with this model."),
     ] {
         let refusal = Reply::status(400, json!({"error": {"message": refusal}}).to_string());
-        let route =
-            Route::with(protocol, [refusal, busy(), busy()], |to| to.max_output_tokens = Some(99));
-        route.two_turns().await;
-        assert_eq!([0, 1, 2].map(|at| route.body(at).get(field).is_some()), [true, false, false]);
-        assert_eq!(route.body(2)["max_completion_tokens"] == 99, protocol == CHAT);
+        let client = TestClient::with(protocol, [refusal, busy(), busy()], |to| {
+            to.max_output_tokens = Some(99);
+        });
+        client.two_turns().await;
+        assert_eq!([0, 1, 2].map(|at| client.body(at).get(field).is_some()), [true, false, false]);
+        assert_eq!(client.body(2)["max_completion_tokens"] == 99, protocol == CHAT);
     }
 }
 
@@ -105,9 +110,9 @@ async fn only_anthropic_models_get_cache_marks() {
         (CHAT, "qwen/qwen3-coder", &[]),
     ];
     for (protocol, model, marked) in cases {
-        let route = Route::with(protocol, [busy(), busy()], |to| to.model = model.into());
-        route.two_turns().await;
-        let body = route.body(1);
+        let client = TestClient::with(protocol, [busy(), busy()], |to| to.model = model.into());
+        client.two_turns().await;
+        let body = client.body(1);
         assert_eq!(body.to_string().matches("cache_control").count(), marked.len());
         for block in marked {
             assert_eq!(body.pointer(block).unwrap()["cache_control"], json!({"type": "ephemeral"}));

@@ -18,22 +18,31 @@ pub(crate) const RESPONSES: Protocol = Protocol::OpenaiResponses;
 pub(crate) const ALL: [Protocol; 3] = [CHAT, MESSAGES, RESPONSES];
 pub(crate) const KEY: &str = "sk-test-0123456789";
 
-pub(crate) struct Route {
+/// What follows a base URL.
+pub(crate) fn path(protocol: Protocol) -> &'static str {
+    match protocol {
+        CHAT => "chat/completions",
+        MESSAGES => "messages",
+        RESPONSES => "responses",
+    }
+}
+
+pub(crate) struct TestClient {
     pub(crate) model: ScriptedModel,
     pub(crate) allowance: u64,
-    pub(crate) seen: Mutex<Seen>,
+    pub(crate) seen: Mutex<ProgressLog>,
     client: ModelClient,
 }
 
 #[derive(Default)]
-pub(crate) struct Seen {
+pub(crate) struct ProgressLog {
     pub(crate) text: String,
     pub(crate) retries: Vec<(Duration, String)>,
     pub(crate) wasted: Vec<TokenUsage>,
 }
 
-impl Route {
-    /// A route that does not retry.
+impl TestClient {
+    /// A client that does not retry.
     pub(crate) fn new(protocol: Protocol, replies: impl IntoIterator<Item = Reply>) -> Self {
         Self::with(protocol, replies, |_| {})
     }

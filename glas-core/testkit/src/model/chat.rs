@@ -5,9 +5,9 @@ use std::fmt::Write as _;
 use serde_json::{Value, json};
 
 use super::ScriptedModel;
-use super::reply::{CREATED, Call, Turn, deltas, with};
+use super::reply::{CREATED, ScriptedCall, ScriptedMessage, deltas, with};
 
-pub(super) fn whole(turn: &Turn) -> Value {
+pub(super) fn whole(turn: &ScriptedMessage) -> Value {
     let content = (turn.calls.is_empty() || !turn.text.is_empty()).then_some(turn.text);
     let mut message = json!({"role": "assistant", "content": content, "refusal": null});
     if !turn.calls.is_empty() {
@@ -18,7 +18,7 @@ pub(super) fn whole(turn: &Turn) -> Value {
     with(envelope(turn, "chat.completion", choices), "usage", usage(turn))
 }
 
-pub(super) fn streamed(turn: &Turn) -> String {
+pub(super) fn streamed(turn: &ScriptedMessage) -> String {
     let mut stream = String::new();
     let mut send = |delta: Value, finish: Option<&str>| {
         let choices = json!([{"index": 0, "delta": delta, "finish_reason": finish}]);
@@ -42,23 +42,23 @@ pub(super) fn streamed(turn: &Turn) -> String {
     stream + "data: [DONE]\n\n"
 }
 
-fn envelope(turn: &Turn, object: &str, choices: Value) -> Value {
+fn envelope(turn: &ScriptedMessage, object: &str, choices: Value) -> Value {
     let id = format!("chatcmpl-{}", turn.number);
     let head =
         json!({"id": id, "object": object, "created": CREATED, "model": ScriptedModel::NAME});
     with(head, "choices", choices)
 }
 
-fn tool_call(call: &Call, arguments: &str) -> Value {
+fn tool_call(call: &ScriptedCall, arguments: &str) -> Value {
     let function = json!({"name": call.name, "arguments": arguments});
     json!({"id": format!("call_{}", call.serial), "type": "function", "function": function})
 }
 
-fn finish_reason(turn: &Turn) -> &'static str {
+fn finish_reason(turn: &ScriptedMessage) -> &'static str {
     if turn.calls.is_empty() { "stop" } else { "tool_calls" }
 }
 
-fn usage(turn: &Turn) -> Value {
+fn usage(turn: &ScriptedMessage) -> Value {
     json!(turn.usage.map(|(input, output)| json!({
         "prompt_tokens": input,
         "completion_tokens": output,

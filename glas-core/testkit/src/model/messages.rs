@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use super::ScriptedModel;
-use super::reply::{Call, Turn, deltas, named_events, with};
+use super::reply::{ScriptedCall, ScriptedMessage, deltas, named_events, with};
 
-pub(super) fn whole(turn: &Turn) -> Value {
+pub(super) fn whole(turn: &ScriptedMessage) -> Value {
     let text = (!turn.text.is_empty()).then(|| json!({"type": "text", "text": turn.text}));
     let calls = turn.calls.iter().map(|call| tool_use(call, call.arguments));
     let content: Vec<_> = text.into_iter().chain(calls).collect();
     message(turn, &content, Some(stop_reason(turn)), turn.usage)
 }
 
-pub(super) fn streamed(turn: &Turn) -> String {
+pub(super) fn streamed(turn: &ScriptedMessage) -> String {
     let mut blocks: Vec<(Value, Vec<Value>)> = Vec::new();
     if !turn.text.is_empty() {
         let parts = deltas(turn.text).map(|text| json!({"type": "text_delta", "text": text}));
@@ -43,7 +43,12 @@ pub(super) fn streamed(turn: &Turn) -> String {
     named_events(events)
 }
 
-fn message(turn: &Turn, content: &[Value], stop: Option<&str>, usage: Option<(u64, u64)>) -> Value {
+fn message(
+    turn: &ScriptedMessage,
+    content: &[Value],
+    stop: Option<&str>,
+    usage: Option<(u64, u64)>,
+) -> Value {
     let message = json!({
         "id": format!("msg_{}", turn.number),
         "type": "message",
@@ -64,11 +69,11 @@ fn message(turn: &Turn, content: &[Value], stop: Option<&str>, usage: Option<(u6
     with(message, "usage", json!(usage))
 }
 
-fn tool_use(call: &Call, input: &Value) -> Value {
+fn tool_use(call: &ScriptedCall, input: &Value) -> Value {
     let id = format!("toolu_{}", call.serial);
     json!({"type": "tool_use", "id": id, "name": call.name, "input": input})
 }
 
-fn stop_reason(turn: &Turn) -> &'static str {
+fn stop_reason(turn: &ScriptedMessage) -> &'static str {
     if turn.calls.is_empty() { "end_turn" } else { "tool_use" }
 }

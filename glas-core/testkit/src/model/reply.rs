@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 /// Unless told otherwise it reports 10 tokens in and 5 out, and gives each call an id of its own.
 #[derive(Clone, Debug)]
 pub struct Reply {
-    pub(super) kind: Kind,
+    pub(super) kind: ReplyKind,
     pub(super) delay: Duration,
     pub(super) headers: Vec<(String, String)>,
     pub(super) left_open: bool,
@@ -22,8 +22,8 @@ pub struct Reply {
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Kind {
-    Turn,
+pub(super) enum ReplyKind {
+    Message,
     Status(u16, Bytes),
     Raw(Bytes),
     Overflow,
@@ -33,12 +33,12 @@ pub(super) enum Kind {
 impl Reply {
     /// A message.
     pub fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), ..Self::of(Kind::Turn) }
+        Self { text: text.into(), ..Self::of(ReplyKind::Message) }
     }
 
     /// A tool call. In the Responses format, a string as `arguments` makes it a free-form one.
     pub fn call(name: impl Into<String>, arguments: Value) -> Self {
-        Self::of(Kind::Turn).and_call(name, arguments)
+        Self::of(ReplyKind::Message).and_call(name, arguments)
     }
 
     /// A call of `run_terminal_cmd`.
@@ -48,17 +48,17 @@ impl Reply {
 
     /// This HTTP status and body, labelled as JSON unless a [`header`](Self::header) says otherwise.
     pub fn status(code: u16, body: impl Into<String>) -> Self {
-        Self::of(Kind::Status(code, body.into().into()))
+        Self::of(ReplyKind::Status(code, body.into().into()))
     }
 
     /// Exactly these bytes, as an event stream.
     pub fn raw(events: impl AsRef<[u8]>) -> Self {
-        Self::of(Kind::Raw(Bytes::copy_from_slice(events.as_ref())))
+        Self::of(ReplyKind::Raw(Bytes::copy_from_slice(events.as_ref())))
     }
 
     /// The error that the format's own provider gives for a conversation that is too long.
     pub fn overflow() -> Self {
-        Self::of(Kind::Overflow)
+        Self::of(ReplyKind::Overflow)
     }
 
     /// A streamed message that gets as far as `text`, and then neither goes on nor ends.
@@ -68,7 +68,7 @@ impl Reply {
 
     /// No answer at all, on a connection that stays open.
     pub fn hang() -> Self {
-        Self::of(Kind::Hang)
+        Self::of(ReplyKind::Hang)
     }
 
     /// Adds a call to the same message.
@@ -107,7 +107,7 @@ impl Reply {
         self.calls.len()
     }
 
-    fn of(kind: Kind) -> Self {
+    fn of(kind: ReplyKind) -> Self {
         Self {
             kind,
             delay: Duration::ZERO,
@@ -120,25 +120,25 @@ impl Reply {
         }
     }
 
-    pub(super) fn turn(&self, number: usize) -> Turn<'_> {
-        let calls = self.calls.iter().zip(1..).map(|((name, arguments), position)| Call {
+    pub(super) fn turn(&self, number: usize) -> ScriptedMessage<'_> {
+        let calls = self.calls.iter().zip(1..).map(|((name, arguments), position)| ScriptedCall {
             serial: format!("{number}_{position}"),
             name,
             arguments,
         });
-        Turn { number, text: &self.text, calls: calls.collect(), usage: self.usage }
+        ScriptedMessage { number, text: &self.text, calls: calls.collect(), usage: self.usage }
     }
 }
 
 /// A message, ready to be written in any format.
-pub(super) struct Turn<'a> {
+pub(super) struct ScriptedMessage<'a> {
     pub(super) number: usize,
     pub(super) text: &'a str,
-    pub(super) calls: Vec<Call<'a>>,
+    pub(super) calls: Vec<ScriptedCall<'a>>,
     pub(super) usage: Option<(u64, u64)>,
 }
 
-pub(super) struct Call<'a> {
+pub(super) struct ScriptedCall<'a> {
     pub(super) serial: String,
     pub(super) name: &'a str,
     pub(super) arguments: &'a Value,

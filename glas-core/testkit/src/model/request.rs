@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use glas_core::model::Protocol;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -20,13 +21,6 @@ pub struct Request {
     pub connection: usize,
     bytes: Bytes,
     parsed: Arc<OnceLock<Value>>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Format {
-    Chat,
-    Messages,
-    Responses,
 }
 
 impl Request {
@@ -99,23 +93,23 @@ impl Request {
         }
     }
 
-    pub(super) fn format(&self) -> Option<Format> {
+    pub(super) fn protocol(&self) -> Option<Protocol> {
         match self.path.as_str() {
-            "/v1/chat/completions" => Some(Format::Chat),
-            "/v1/messages" => Some(Format::Messages),
-            "/v1/responses" => Some(Format::Responses),
+            "/v1/chat/completions" => Some(Protocol::OpenaiChat),
+            "/v1/messages" => Some(Protocol::AnthropicMessages),
+            "/v1/responses" => Some(Protocol::OpenaiResponses),
             _ => None,
         }
     }
 
-    /// A client that accepts only events spares us a pass over its whole conversation.
+    /// The header is looked at first, which saves parsing the whole conversation.
     pub(super) fn is_streamed(&self) -> bool {
         #[derive(Deserialize)]
-        struct Options {
+        struct StreamField {
             stream: bool,
         }
         self.header("accept") == Some("text/event-stream")
-            || serde_json::from_slice(&self.bytes).is_ok_and(|options: Options| options.stream)
+            || serde_json::from_slice(&self.bytes).is_ok_and(|options: StreamField| options.stream)
     }
 
     fn items(&self) -> impl Iterator<Item = &Value> {

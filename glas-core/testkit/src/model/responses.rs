@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::ScriptedModel;
-use super::reply::{CREATED, Call, Turn, deltas, named_events, with};
+use super::reply::{CREATED, ScriptedCall, ScriptedMessage, deltas, named_events, with};
 
-pub(super) fn whole(turn: &Turn) -> Value {
+pub(super) fn whole(turn: &ScriptedMessage) -> Value {
     let text = (!turn.text.is_empty()).then(|| message(turn, DONE, &[part(turn.text)]));
     let calls = turn.calls.iter().map(|call| match call.arguments.as_str() {
         Some(input) => free_form(call, DONE, input),
@@ -24,7 +24,7 @@ pub(super) fn whole(turn: &Turn) -> Value {
     with(response(turn, DONE, &output), "usage", json!(usage))
 }
 
-pub(super) fn streamed(turn: &Turn) -> String {
+pub(super) fn streamed(turn: &ScriptedMessage) -> String {
     let mut events = Vec::new();
     let mut send = |name: &str, fields: Value| {
         let event = with(fields, "type", format!("response.{name}").into());
@@ -73,7 +73,7 @@ pub(super) fn streamed(turn: &Turn) -> String {
 }
 
 pub(super) fn failed(error: &Value) -> String {
-    let turn = Turn { number: 0, text: "", calls: Vec::new(), usage: None };
+    let turn = ScriptedMessage { number: 0, text: "", calls: Vec::new(), usage: None };
     let failed = with(response(&turn, "failed", &[]), "error", error.clone());
     named_events([
         json!({"type": "response.created", "sequence_number": 0, "response": response(&turn, OPEN, &[])}),
@@ -84,7 +84,7 @@ pub(super) fn failed(error: &Value) -> String {
 const OPEN: &str = "in_progress";
 const DONE: &str = "completed";
 
-fn response(turn: &Turn, status: &str, output: &[Value]) -> Value {
+fn response(turn: &ScriptedMessage, status: &str, output: &[Value]) -> Value {
     json!({
         "id": format!("resp_{}", turn.number),
         "object": "response",
@@ -98,7 +98,7 @@ fn response(turn: &Turn, status: &str, output: &[Value]) -> Value {
     })
 }
 
-fn message(turn: &Turn, status: &str, content: &[Value]) -> Value {
+fn message(turn: &ScriptedMessage, status: &str, content: &[Value]) -> Value {
     let id = format!("msg_{}", turn.number);
     json!({"id": id, "type": "message", "status": status, "role": "assistant", "content": content})
 }
@@ -108,7 +108,7 @@ fn part(text: &str) -> Value {
 }
 
 /// A name of the form `NAMESPACE::NAME` is sent as two fields.
-fn function(call: &Call, status: &str, arguments: &str) -> Value {
+fn function(call: &ScriptedCall, status: &str, arguments: &str) -> Value {
     let (namespace, name) = call.name.split_once("::").unzip();
     let item = json!({
         "id": format!("fc_{}", call.serial),
@@ -121,7 +121,7 @@ fn function(call: &Call, status: &str, arguments: &str) -> Value {
     with(item, "namespace", json!(namespace))
 }
 
-fn free_form(call: &Call, status: &str, input: &str) -> Value {
+fn free_form(call: &ScriptedCall, status: &str, input: &str) -> Value {
     json!({
         "id": format!("ctc_{}", call.serial),
         "type": "custom_tool_call",

@@ -123,7 +123,7 @@ struct ToolDefinition<'a> {
     input_schema: &'a Value,
 }
 
-/// All the blocks that one role has in a row, since the API wants the roles to alternate.
+/// All the blocks that one role has in a row. The results of parallel calls must share a message.
 #[derive(Serialize)]
 struct RoleMessage<'a> {
     role: &'static str,

@@ -14,8 +14,8 @@ use tokio::sync::Notify;
 pub(super) const SECRET: &str = "hunter\"2/secret";
 
 #[derive(Default)]
-pub(super) struct Fake {
-    pub(super) log: Mutex<Log>,
+pub(super) struct FakeGovernor {
+    pub(super) log: Mutex<GovernorLog>,
     pub(super) allowance: Option<u64>,
     pub(super) added: Vec<ToolSpec>,
     pub(super) hosted: Option<(&'static str, Effect)>,
@@ -26,7 +26,7 @@ pub(super) struct Fake {
 }
 
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct GovernorLog {
     pub(super) begun: Vec<Incoming>,
     pub(super) text: String,
     pub(super) proposed: Vec<ModelReply>,
@@ -36,20 +36,20 @@ pub(super) struct Log {
     pub(super) amendments: HashMap<String, Arc<Amendment>>,
 }
 
-impl Fake {
-    fn goes_on(&self, method: &str) -> Result<()> {
+impl FakeGovernor {
+    fn fail_if_told(&self, method: &str) -> Result<()> {
         if self.stops_in == method { Err(Error::new(Code::LIMIT_EXCEEDED, method)) } else { Ok(()) }
     }
 }
 
 #[async_trait]
-impl Governor for Fake {
+impl Governor for FakeGovernor {
     fn awaits(&self, call_id: &str) -> bool {
         self.log.lock().unwrap().awaited.contains(call_id)
     }
 
     async fn begin(&self, request: Incoming) -> Result<Box<dyn Turn + '_>> {
-        self.goes_on("begin")?;
+        self.fail_if_told("begin")?;
         let mut log = self.log.lock().unwrap();
         for result in &request.results {
             log.awaited.remove(&result.call_id);
@@ -59,7 +59,7 @@ impl Governor for Fake {
     }
 
     fn refused(&self, _: &str) -> Result<()> {
-        self.goes_on("refused")
+        self.fail_if_told("refused")
     }
 
     fn amendment(&self, call_id: &str) -> Option<Arc<Amendment>> {
@@ -80,7 +80,7 @@ impl Governor for Fake {
 }
 
 #[async_trait]
-impl Turn for &Fake {
+impl Turn for &FakeGovernor {
     fn allowance(&self) -> u64 {
         self.allowance.unwrap_or(u64::MAX)
     }
@@ -94,7 +94,7 @@ impl Turn for &Fake {
         reply: ModelReply,
         originals: Vec<String>,
     ) -> Result<Vec<Release>> {
-        self.goes_on("decide")?;
+        self.fail_if_told("decide")?;
         self.log.lock().unwrap().proposed.push(reply.clone());
         if let Some(approval) = &self.approval {
             approval.notified().await;
@@ -118,6 +118,6 @@ impl Turn for &Fake {
 
     fn fail(self: Box<Self>, error: Error, fault: Fault, usage: Option<TokenUsage>) -> Result<()> {
         self.log.lock().unwrap().failed.push((error, fault, usage));
-        self.goes_on("fail")
+        self.fail_if_told("fail")
     }
 }

@@ -4,8 +4,8 @@ use glas_testkit::Reply;
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::reading::{blocks, calls, gist};
-use super::{Rig, forms, read_until};
+use super::reading::{blocks, call_summary, calls};
+use super::{TestRelay, forms, read_until};
 use crate::support::{CHAT, MESSAGES, RESPONSES, chat, events, fragment};
 
 #[tokio::test]
@@ -34,16 +34,16 @@ async fn no_byte_of_a_withheld_call_reaches_the_agent() {
             replies.push(reply);
             expected.push(released);
         }
-        let rig = Rig::new(protocol, replies).await;
+        let relay = TestRelay::new(protocol, replies).await;
         for released in expected {
-            let body = rig.ask(streamed).await;
+            let body = relay.ask(streamed).await;
             assert!(!body.contains(['§', '~']) && !body.contains("forbidden"), "{body}");
             assert_eq!(
-                calls(protocol, streamed, &body).iter().map(gist).collect::<Vec<_>>(),
+                calls(protocol, streamed, &body).iter().map(call_summary).collect::<Vec<_>>(),
                 released
             );
         }
-        assert!(rig.log().proposed.iter().all(|reply| reply.usage.unwrap().output == 5));
+        assert!(relay.log().proposed.iter().all(|reply| reply.usage.unwrap().output == 5));
     }
 }
 
@@ -57,10 +57,10 @@ async fn text_arrives_before_the_reply_has_ended() {
         (MESSAGES, vec![block, delta]),
         (RESPONSES, vec![json!({"type": "response.output_text.delta", "delta": "Early"})]),
     ] {
-        let rig = Rig::new(protocol, [events(start).left_open()]).await;
-        let mut response = rig.send(rig.request(true, json!({}))).await;
+        let relay = TestRelay::new(protocol, [events(start).left_open()]).await;
+        let mut response = relay.send(relay.request(true, json!({}))).await;
         read_until(&mut response, &mut String::new(), "Early", 1).await;
-        assert_eq!(rig.log().text, "Early");
+        assert_eq!(relay.log().text, "Early");
     }
 }
 
@@ -68,9 +68,10 @@ async fn text_arrives_before_the_reply_has_ended() {
 async fn a_wait_is_filled_with_keep_alives_and_shows_no_call() {
     let waits = forms().map(|(protocol, streamed)| async move {
         let reply = Reply::text("Hi").and_call("awaited", json!({}));
-        let rig = Rig::with(protocol, [reply], |_, fake| fake.approval = Some(Notify::new())).await;
+        let relay =
+            TestRelay::with(protocol, [reply], |_, fake| fake.approval = Some(Notify::new())).await;
         let (mut response, mut seen) =
-            (rig.send(rig.request(streamed, json!({}))).await, String::new());
+            (relay.send(relay.request(streamed, json!({}))).await, String::new());
         let (sign, times) = match (protocol, streamed) {
             (_, false) => (" ", 1),
             (CHAT, _) => ("\"delta\":{}", 1),
@@ -79,9 +80,12 @@ async fn a_wait_is_filled_with_keep_alives_and_shows_no_call() {
         };
         read_until(&mut response, &mut seen, sign, times).await;
         assert!(!seen.contains("awaited"), "{seen}");
-        rig.governor.approval.as_ref().unwrap().notify_one();
+        relay.governor.approval.as_ref().unwrap().notify_one();
         seen += &response.text().await.unwrap();
-        assert_eq!(gist(&calls(protocol, streamed, &seen)[0]), json!(["id0", "awaited", {}]));
+        assert_eq!(
+            call_summary(&calls(protocol, streamed, &seen)[0]),
+            json!(["id0", "awaited", {}])
+        );
     });
     futures_util::future::join_all(waits).await;
 }
@@ -89,12 +93,13 @@ async fn a_wait_is_filled_with_keep_alives_and_shows_no_call() {
 #[tokio::test]
 async fn a_turn_outlives_its_client() {
     let reply = Reply::text("Hi").and_call("read", json!({}));
-    let rig = Rig::with(MESSAGES, [reply], |_, fake| fake.approval = Some(Notify::new())).await;
-    drop(rig.send(rig.request(true, json!({}))).await);
-    rig.until(|log| log.proposed.len() == 1).await;
-    assert_eq!(rig.send("").await.status(), 400);
-    rig.governor.approval.as_ref().unwrap().notify_one();
-    rig.until(|log| log.decided == 1).await;
+    let relay =
+        TestRelay::with(MESSAGES, [reply], |_, fake| fake.approval = Some(Notify::new())).await;
+    drop(relay.send(relay.request(true, json!({}))).await);
+    relay.until(|log| log.proposed.len() == 1).await;
+    assert_eq!(relay.send("").await.status(), 400);
+    relay.governor.approval.as_ref().unwrap().notify_one();
+    relay.until(|log| log.decided == 1).await;
 }
 
 #[tokio::test]
@@ -104,11 +109,11 @@ async fn the_agent_reads_the_arguments_that_the_gateway_read() {
         fragment(Some(1), "a", "read", "{'path':'first'}"),
         fragment(Some(0), "", "", r#""path":"last"}"#),
     ];
-    let rig = Rig::new(CHAT, [chat(fragments, Some("stop"))]).await;
-    let body = rig.ask(true).await;
+    let relay = TestRelay::new(CHAT, [chat(fragments, Some("stop"))]).await;
+    let body = relay.ask(true).await;
     assert!(!body.contains("first"), "{body}");
-    assert_eq!(rig.log().proposed[0].message.calls[0].arguments, json!({"path": "last"}));
-    let released: Vec<_> = calls(CHAT, true, &body).iter().map(gist).collect();
+    assert_eq!(relay.log().proposed[0].message.calls[0].arguments, json!({"path": "last"}));
+    let released: Vec<_> = calls(CHAT, true, &body).iter().map(call_summary).collect();
     assert_eq!(
         released,
         [json!(["id0", "read", {"path": "last"}]), json!(["id1", "glas_withheld", {}])]
@@ -121,9 +126,12 @@ async fn the_agent_reads_the_arguments_that_the_gateway_read() {
         json!({"type": "response.novelty", "item": call("first")}),
         completed(&[call("last")]),
     ];
-    let body = Rig::new(RESPONSES, [events(stream)]).await.ask(true).await;
+    let body = TestRelay::new(RESPONSES, [events(stream)]).await.ask(true).await;
     assert!(!body.contains("first"), "{body}");
-    assert_eq!(gist(&calls(RESPONSES, true, &body)[0]), json!(["id0", "read", {"path": "last"}]));
+    assert_eq!(
+        call_summary(&calls(RESPONSES, true, &body)[0]),
+        json!(["id0", "read", {"path": "last"}])
+    );
 }
 
 #[tokio::test]
@@ -139,7 +147,7 @@ async fn blocks_after_a_call_move_up_and_a_cut_call_is_dropped() {
         json!({"type": "message_delta", "delta": {"stop_reason": "max_tokens"}}),
         json!({"type": "message_stop"}),
     ];
-    let body = Rig::new(MESSAGES, [events(stream)]).await.ask(true).await;
+    let body = TestRelay::new(MESSAGES, [events(stream)]).await.ask(true).await;
     assert_eq!(
         blocks(&body),
         [thinking, json!({"type": "tool_use", "id": "id0", "name": "read", "input": {"a": 1}})]
@@ -148,7 +156,7 @@ async fn blocks_after_a_call_move_up_and_a_cut_call_is_dropped() {
     for finish in ["length", "content_filter"] {
         let arguments = if finish == "length" { "{\"a" } else { "{}" };
         let body =
-            Rig::new(CHAT, [chat([fragment(Some(0), "a", "read", arguments)], Some(finish))])
+            TestRelay::new(CHAT, [chat([fragment(Some(0), "a", "read", arguments)], Some(finish))])
                 .await
                 .ask(true)
                 .await;
@@ -163,9 +171,10 @@ async fn free_form_and_namespaced_calls_keep_their_form() {
         json!({"type": "function_call", "id": "fc_2", "namespace": "mail", "name": "read", "arguments": "{}"}),
         json!({"type": "custom_tool_call", "id": "ctc_3", "name": "forbidden", "input": "rm"}),
     ];
-    let rig = Rig::new(RESPONSES, [events([completed(&output)]), Reply::text("Done.")]).await;
-    let released = calls(RESPONSES, true, &rig.ask(true).await);
-    let proposed = rig.log().proposed[0].message.calls.clone();
+    let relay =
+        TestRelay::new(RESPONSES, [events([completed(&output)]), Reply::text("Done.")]).await;
+    let released = calls(RESPONSES, true, &relay.ask(true).await);
+    let proposed = relay.log().proposed[0].message.calls.clone();
     assert_eq!(proposed[0].arguments, json!({"input": "*** Begin"}));
     assert_eq!(proposed[1].name, "mail::read");
     let as_released = |number: usize| {
@@ -177,7 +186,7 @@ async fn free_form_and_namespaced_calls_keep_their_form() {
 
     let result =
         json!({"type": "function_call_output", "call_id": "id2", "output": "unknown tool"});
-    let sent = rig.forwarded(json!({"input": [released[2], result]})).await;
+    let sent = relay.forwarded(json!({"input": [released[2], result]})).await;
     let result = json!({"type": "custom_tool_call_output", "call_id": "id2", "output": "Denied."});
     assert_eq!(sent["input"], json!([as_released(2), result]));
 }

@@ -27,7 +27,7 @@ pub(super) fn calls(protocol: Protocol, streamed: bool, body: &str) -> Vec<Value
 }
 
 /// A call's id, name and arguments.
-pub(super) fn gist(call: &Value) -> Value {
+pub(super) fn call_summary(call: &Value) -> Value {
     let function = call.get("function").unwrap_or(call);
     let arguments = function["arguments"].as_str().map(|json| serde_json::from_str(json).unwrap());
     json!([

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::governor::SECRET;
 use super::holding::completed;
-use super::{PLACEHOLDER, Rig, forms, reading};
+use super::{PLACEHOLDER, TestRelay, forms, reading};
 use crate::support::{CHAT, KEY, MESSAGES, RESPONSES, events, fragment};
 
 #[tokio::test]
@@ -41,25 +41,27 @@ async fn what_cannot_be_understood_ends_the_stream_with_an_error() {
             _ => (json!({"type": "response.created"}), completed(&[])),
         };
         let bad_json = Reply::raw(format!("data: {start}\n\ndata: {{hidden\n\ndata: {end}\n\n"));
-        let rig =
-            Rig::new(protocol, [events([start.clone(), event, end]), bad_json, events([start])])
-                .await;
+        let relay = TestRelay::new(
+            protocol,
+            [events([start.clone(), event, end]), bad_json, events([start])],
+        )
+        .await;
         for turn in 0..3 {
-            let body = rig.ask(true).await;
+            let body = relay.ask(true).await;
             assert!(!body.contains("hidden"), "{body}");
             assert_eq!(last_error(&body)["type"], "api_error", "{body}");
-            assert_eq!(rig.log().failed[turn].1, Fault::Broken);
+            assert_eq!(relay.log().failed[turn].1, Fault::Broken);
         }
-        assert!(rig.log().proposed.is_empty());
+        assert!(relay.log().proposed.is_empty());
     }
 }
 
 #[tokio::test]
 async fn a_whole_reply_that_cannot_be_understood_is_a_bad_gateway() {
     let body = json!({"content": [{"type": "novel_use"}], "stop_reason": "tool_use", "usage": {"input_tokens": 7}});
-    let rig = Rig::new(MESSAGES, [Reply::status(200, body.to_string())]).await;
-    assert_eq!(rig.send(rig.request(false, json!({}))).await.status(), 502);
-    assert_eq!(rig.log().failed[0].2.unwrap().input, 7);
+    let relay = TestRelay::new(MESSAGES, [Reply::status(200, body.to_string())]).await;
+    assert_eq!(relay.send(relay.request(false, json!({}))).await.status(), 502);
+    assert_eq!(relay.log().failed[0].2.unwrap().input, 7);
 }
 
 #[tokio::test]
@@ -70,11 +72,12 @@ async fn an_allowed_hosted_tool_shows_its_work() {
     ]);
     let reply =
         Reply::status(200, json!({"content": content, "stop_reason": "end_turn"}).to_string());
-    let rig =
-        Rig::with(MESSAGES, [reply], |_, fake| fake.hosted = Some(("web_search", Effect::Network)))
-            .await;
+    let relay = TestRelay::with(MESSAGES, [reply], |_, fake| {
+        fake.hosted = Some(("web_search", Effect::Network));
+    })
+    .await;
     let tools = json!({"tools": [{"type": "web_search_20250305", "name": "web_search"}]});
-    let body = rig.send(rig.request(false, tools)).await.text().await.unwrap();
+    let body = relay.send(relay.request(false, tools)).await.text().await.unwrap();
     assert_eq!(serde_json::from_str::<Value>(&body).unwrap()["content"], content);
 }
 
@@ -83,20 +86,20 @@ async fn the_providers_errors_go_back_masked_and_are_not_retried() {
     for (protocol, streamed) in forms() {
         let said = json!({"error": {"message": format!("{KEY} and {SECRET}")}}).to_string();
         let statuses = [400, 429, 529];
-        let rig = Rig::new(
+        let relay = TestRelay::new(
             protocol,
             statuses.map(|status| Reply::status(status, &said).header("retry-after", "7")),
         )
         .await;
         for (turn, status) in statuses.into_iter().enumerate() {
-            let response = rig.send(rig.request(streamed, json!({}))).await;
+            let response = relay.send(relay.request(streamed, json!({}))).await;
             assert_eq!(response.status(), status);
             assert_eq!(response.headers()["retry-after"], "7");
             let masked = json!({"error": {"message": "[redacted] and [\"masked\"]"}});
             assert_eq!(response.text().await.unwrap(), masked.to_string());
-            assert_eq!(rig.log().failed[turn].1, Fault::Status(status));
+            assert_eq!(relay.log().failed[turn].1, Fault::Status(status));
         }
-        assert_eq!(rig.model.requests().len(), 3);
+        assert_eq!(relay.model.requests().len(), 3);
     }
 }
 
@@ -107,10 +110,11 @@ async fn an_overflow_inside_a_stream_keeps_its_code() {
         json!({"type": "response.created"}),
         json!({"type": "response.failed", "response": {"error": error}}),
     ];
-    let rig = Rig::new(RESPONSES, [events(stream.clone()), events([stream[1].clone()])]).await;
+    let relay =
+        TestRelay::new(RESPONSES, [events(stream.clone()), events([stream[1].clone()])]).await;
     for turn in 0..2 {
-        assert_eq!(last_error(&rig.ask(true).await)["code"], "context_length_exceeded");
-        assert_eq!(rig.log().failed[turn].0.code, Code::CONTEXT_OVERFLOW);
+        assert_eq!(last_error(&relay.ask(true).await)["code"], "context_length_exceeded");
+        assert_eq!(relay.log().failed[turn].0.code, Code::CONTEXT_OVERFLOW);
     }
 }
 
@@ -121,11 +125,13 @@ async fn the_governors_error_ends_the_relay() {
         ("decide", Reply::shell("ls")),
         ("fail", Reply::status(500, "")),
     ] {
-        let rig = Rig::with(CHAT, [reply], |_, fake| fake.stops_in = method).await;
-        let request =
-            rig.post("").bearer_auth(PLACEHOLDER).body(rig.request(false, json!({})).to_string());
+        let relay = TestRelay::with(CHAT, [reply], |_, fake| fake.stops_in = method).await;
+        let request = relay
+            .post("")
+            .bearer_auth(PLACEHOLDER)
+            .body(relay.request(false, json!({})).to_string());
         assert!(request.send().await.is_err());
-        assert_eq!(rig.served.await.unwrap().message, method);
+        assert_eq!(relay.served.await.unwrap().message, method);
     }
 }
 

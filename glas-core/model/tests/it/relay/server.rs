@@ -6,24 +6,24 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::net::TcpStream;
 
-use super::{PLACEHOLDER, Rig};
-use crate::support::{ALL, CHAT, KEY, MESSAGES, RESPONSES};
+use super::{PLACEHOLDER, TestRelay};
+use crate::support::{ALL, CHAT, KEY, MESSAGES, RESPONSES, path};
 
 #[tokio::test]
 async fn a_bad_request_is_refused_and_takes_no_turn() {
     for protocol in ALL {
-        let rig = Rig::new(protocol, []).await;
-        let keyed = |suffix| rig.post(suffix).header("x-api-key", PLACEHOLDER);
-        let with = |more| keyed("").body(rig.request(false, more).to_string());
+        let relay = TestRelay::new(protocol, []).await;
+        let keyed = |suffix| relay.post(suffix).header("x-api-key", PLACEHOLDER);
+        let with = |more| keyed("").body(relay.request(false, more).to_string());
         let deep = (0..128).fold(json!(0), |inner, _| json!([inner]));
         for (request, status, cause) in [
             (keyed("/batches"), 404, "POST /v1/"),
-            (rig.post(""), 401, "key"),
-            (rig.post("").bearer_auth(KEY), 401, "key"),
+            (relay.post(""), 401, "key"),
+            (relay.post("").bearer_auth(KEY), 401, "key"),
             (keyed("").header("content-encoding", "zstd"), 415, "compressed"),
             (keyed("").body("{"), 400, "malformed"),
             (keyed("").body(vec![0xff]), 400, "UTF-8"),
-            (keyed("").body("{}"), 400, rig.conversation()),
+            (keyed("").body("{}"), 400, relay.conversation()),
             (with(json!({"Tools": []})), 400, "repeated"),
             (with(json!({"tools": {}})), 400, "malformed"),
             (with(json!({"stream": "yes"})), 400, "malformed"),
@@ -34,7 +34,7 @@ async fn a_bad_request_is_refused_and_takes_no_turn() {
             let body: Value = serde_json::from_str(&response.text().await.unwrap()).unwrap();
             assert!(body["error"]["message"].as_str().unwrap().contains(cause), "{body}");
         }
-        assert!(rig.log().begun.is_empty() && rig.model.requests().is_empty());
+        assert!(relay.log().begun.is_empty() && relay.model.requests().is_empty());
     }
 }
 
@@ -55,12 +55,12 @@ async fn the_provider_fetches_a_url_only_where_a_rule_allows_it() {
         (MESSAGES, json!({"type": "web_search_tool_result", "content": [{"url": far}]}), false),
     ] {
         for allowed in [false, true] {
-            let rig = Rig::with(protocol, [Reply::text("Hi")], |_, governor| {
+            let relay = TestRelay::with(protocol, [Reply::text("Hi")], |_, governor| {
                 governor.hosted = allowed.then_some(("web_fetch", Effect::Network));
             })
             .await;
-            let said = json!({rig.conversation(): [{"role": "user", "content": [part]}]});
-            let status = rig.send(rig.request(false, said)).await.status();
+            let said = json!({relay.conversation(): [{"role": "user", "content": [part]}]});
+            let status = relay.send(relay.request(false, said)).await.status();
             assert_eq!(status, if fetches && !allowed { 400 } else { 200 }, "{part}");
         }
     }
@@ -68,8 +68,8 @@ async fn the_provider_fetches_a_url_only_where_a_rule_allows_it() {
 
 #[tokio::test]
 async fn size_and_connections_have_limits() {
-    let rig = Rig::new(CHAT, []).await;
-    let connect = async || TcpStream::connect(("127.0.0.1", rig.port)).await.unwrap();
+    let relay = TestRelay::new(CHAT, []).await;
+    let connect = async || TcpStream::connect(("127.0.0.1", relay.port)).await.unwrap();
     let answer = async |mut socket: TcpStream| {
         let mut answer = String::new();
         socket.read_to_string(&mut answer).await.unwrap();
@@ -92,21 +92,26 @@ async fn size_and_connections_have_limits() {
 #[tokio::test]
 async fn only_listed_headers_go_on_with_the_routes_key() {
     for subscription in [false, true] {
-        let rig = Rig::with(MESSAGES, [Reply::text("Hi")], |endpoint, _| {
+        let relay = TestRelay::with(MESSAGES, [Reply::text("Hi")], |endpoint, _| {
             endpoint.subscription = subscription;
             endpoint.headers.insert("x-app".into(), "route".into());
         })
         .await;
         let mut request =
-            rig.post("?beta=true").bearer_auth(PLACEHOLDER).header("x-api-key", PLACEHOLDER);
+            relay.post("?beta=true").bearer_auth(PLACEHOLDER).header("x-api-key", PLACEHOLDER);
         for name in ["anthropic-version", "user-agent", "x-app", "cookie"] {
             request = request.header(name, "agent");
         }
         assert_eq!(
-            request.body(rig.request(false, json!({})).to_string()).send().await.unwrap().status(),
+            request
+                .body(relay.request(false, json!({})).to_string())
+                .send()
+                .await
+                .unwrap()
+                .status(),
             200
         );
-        let sent = &rig.model.requests()[0];
+        let sent = &relay.model.requests()[0];
         let headers =
             ["anthropic-version", "user-agent", "x-app", "cookie"].map(|name| sent.header(name));
         assert_eq!(headers, [Some("agent"), Some("agent"), Some("route"), None]);
@@ -129,7 +134,7 @@ async fn counting_tokens_is_pinned_and_takes_no_turn() {
     {
         let provider = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let base_url = format!("http://{}/v1", provider.local_addr().unwrap());
-        let rig = Rig::with(protocol, [], |endpoint, _| endpoint.base_url = base_url).await;
+        let relay = TestRelay::with(protocol, [], |endpoint, _| endpoint.base_url = base_url).await;
         let provide = async {
             let (mut socket, mut seen) = (provider.accept().await.unwrap().0, Vec::new());
             while !(seen.ends_with(b"}]}") && seen.windows(7).any(|word| word == b"\"tools\"")) {
@@ -140,15 +145,15 @@ async fn counting_tokens_is_pinned_and_takes_no_turn() {
             socket.write_all(answer.as_bytes()).await.unwrap();
             String::from_utf8(seen).unwrap()
         };
-        let request = rig
+        let request = relay
             .post(suffix)
             .bearer_auth(PLACEHOLDER)
-            .body(rig.request(false, json!({})).to_string());
+            .body(relay.request(false, json!({})).to_string());
         let (seen, response) = tokio::join!(provide, request.send());
         assert_eq!(response.unwrap().text().await.unwrap(), r#"{"input_tokens":42}"#);
-        assert!(seen.starts_with(&format!("POST /v1/{}{suffix} ", protocol.path())), "{seen}");
+        assert!(seen.starts_with(&format!("POST /v1/{}{suffix} ", path(protocol))), "{seen}");
         assert!(
-            seen.contains("\"pinned\"") && !seen.contains("max_") && rig.log().begun.is_empty(),
+            seen.contains("\"pinned\"") && !seen.contains("max_") && relay.log().begun.is_empty(),
             "{seen}"
         );
     }
