@@ -5,8 +5,9 @@
 
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use crate::common::{CommonCall, CommonTool, RunTerminalCmd, SearchReplace, WriteFile};
 use crate::model::Protocol;
 use crate::plan::{Effect, Part, Plan};
 use crate::tool::{ToolCall, ToolResult};
@@ -79,7 +80,32 @@ pub struct MappedCall {
 }
 
 impl MappedCall {
-    /// A call of `tool` with these effects.
+    /// A call of a common tool, with the effects that its arguments tell. It is `None` for a call
+    /// that has no [plan](CommonCall::plan) of its own, which takes [`with_parts`](Self::with_parts).
+    ///
+    /// A `search_replace` with nothing to find becomes a `write_file`, because agents create or
+    /// overwrite the file then.
+    pub fn common(call: impl Into<CommonCall>) -> Option<Self> {
+        let call = match call.into() {
+            CommonCall::SearchReplace(SearchReplace { path, old, new, .. }) if old.is_empty() => {
+                WriteFile { path, content: new }.into()
+            }
+            call => call,
+        };
+        Some(Self { plan: call.plan()?, ..Self::with_parts(&call, Vec::new()) })
+    }
+
+    /// A call of a common tool, with effects that the rein has worked out.
+    pub fn with_parts(call: &CommonCall, parts: Vec<Part>) -> Self {
+        let folder = match call {
+            CommonCall::RunTerminalCmd(command) => command.folder.clone(),
+            _ => None,
+        };
+        let sweeps = call.tool() == CommonTool::Grep;
+        Self { folder, sweeps, ..Self::new(call.tool(), call.arguments(), parts) }
+    }
+
+    /// A call of any `tool`, with these arguments and effects.
     pub fn new(tool: impl Into<String>, arguments: Value, parts: Vec<Part>) -> Self {
         let plan = Plan::Parts { parts, undoable: false };
         Self { tool: tool.into(), arguments, plan, folder: None, sweeps: false }
@@ -87,12 +113,9 @@ impl MappedCall {
 
     /// A shell line that starts in `folder`, or else in the workspace's `workdir`.
     pub fn shell(line: &str, folder: Option<&str>) -> Self {
-        let mut arguments = serde_json::json!({ "command": line });
-        if let (Some(fields), Some(folder)) = (arguments.as_object_mut(), folder) {
-            fields.insert("folder".into(), folder.into());
-        }
-        let (plan, folder) = (Plan::Shell(line.to_owned()), folder.map(str::to_owned));
-        Self { plan, folder, ..Self::new("run_terminal_cmd", arguments, Vec::new()) }
+        let (command, folder) = (line.to_owned(), folder.map(str::to_owned));
+        let call = RunTerminalCmd { command, folder, ..RunTerminalCmd::default() };
+        Self { plan: Plan::Shell(line.to_owned()), ..Self::with_parts(&call.into(), Vec::new()) }
     }
 
     /// A call that changes only the session, such as `task` or `todo_write`.
@@ -100,8 +123,22 @@ impl MappedCall {
         Self::new(tool, arguments, vec![Part::new(Effect::Session)])
     }
 
-    /// Marks it as one that [`sweeps`](Self::sweeps).
-    pub fn sweeping(self) -> Self {
-        Self { sweeps: true, ..self }
+    /// Adds an argument of the agent's that the common tool lacks, unless it is null, so that rules
+    /// and the person who approves see it. Where the gateway's own tool would perform the call, it
+    /// refuses it instead and names the argument to the model.
+    pub fn with_argument(mut self, name: &str, value: impl Into<Value>) -> Self {
+        let value = value.into();
+        if let Some(fields) = self.arguments.as_object_mut().filter(|_| !value.is_null()) {
+            fields.insert(name.to_owned(), value);
+        }
+        self
+    }
+
+    /// As [`with_argument`](Self::with_argument), for each of `names` that is in the agent's
+    /// arguments, `given`, and is not `false`.
+    pub fn with_arguments(self, given: &Map<String, Value>, names: &[&str]) -> Self {
+        let set =
+            given.iter().filter(|(name, value)| names.contains(&name.as_str()) && **value != false);
+        set.fold(self, |call, (name, value)| call.with_argument(name, value.clone()))
     }
 }

@@ -2,10 +2,12 @@
 
 mod brief;
 mod lines;
+mod patch;
 mod path;
 mod program;
 
 pub use brief::{instructions, prompt};
 pub use lines::{JsonLines, failure};
+pub use patch::{BEGIN_PATCH, map_patch};
 pub use path::plain_path;
 pub use program::{Program, check_program};

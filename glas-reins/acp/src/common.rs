@@ -1,5 +1,6 @@
-//! The common tools, and what a call of each would do.
+//! The common tools that an entry can map an agent's tools to.
 
+use glas_core::common::{CommonCall, CommonTool};
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
 use glas_workspace::agent::plain_path;
@@ -8,10 +9,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
 
-/// A tool that rules are written for.
+/// A common tool that one of the agent's tools can stand for.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Tool {
+pub(crate) enum TargetTool {
     ReadFile,
     WriteFile,
     SearchReplace,
@@ -23,7 +24,7 @@ pub(crate) enum Tool {
     WebFetch,
 }
 
-impl Tool {
+impl TargetTool {
     /// Its required and its optional arguments.
     pub(crate) fn arguments(self) -> (&'static [&'static str], &'static [&'static str]) {
         match self {
@@ -39,39 +40,51 @@ impl Tool {
         }
     }
 
-    /// `None` when an argument is missing or unclear.
+    fn common(self) -> CommonTool {
+        match self {
+            Self::ReadFile => CommonTool::ReadFile,
+            Self::WriteFile => CommonTool::WriteFile,
+            Self::SearchReplace => CommonTool::SearchReplace,
+            Self::Grep => CommonTool::Grep,
+            Self::ListDir => CommonTool::ListDir,
+            Self::RunTerminalCmd => CommonTool::RunTerminalCmd,
+            Self::Task => CommonTool::Task,
+            Self::TodoWrite => CommonTool::TodoWrite,
+            Self::WebFetch => CommonTool::WebFetch,
+        }
+    }
+
+    /// The call with these arguments, which have their common names. It is `None` when one is
+    /// missing, or could be read in two ways.
     pub(crate) fn call(self, fields: &Map<String, Value>) -> Option<MappedCall> {
-        let text = |name: &str| fields.get(name).and_then(Value::as_str);
-        self.arguments().0.iter().all(|name| text(name).is_some()).then_some(())?;
-        let path_or_root =
-            |name| fields.get(name).map_or(Some("."), |path| plain_path(path.as_str()?));
+        // A mistyped optional argument would be read as left out, though the agent may heed it.
+        let mut places = ["path", "folder"].into_iter().filter_map(|name| fields.get(name));
+        places.all(|place| place.as_str().and_then(plain_path).is_some()).then_some(())?;
         let arguments = Value::from(fields.clone());
-        let path = path_or_root("path")?;
-        Some(match self {
-            Self::ReadFile => MappedCall::new("read_file", arguments, vec![Part::read(path)]),
-            Self::WriteFile => MappedCall::new("write_file", arguments, vec![Part::write(path)]),
-            Self::SearchReplace => {
-                let parts = vec![Part::read(path), Part::write(path)];
-                MappedCall::new("search_replace", arguments, parts)
+        let call = CommonCall::parse(self.common().name(), &arguments)?;
+        let mut mapped = match &call {
+            CommonCall::RunTerminalCmd(shell) => {
+                let folder = shell.folder.as_deref().filter(|folder| *folder != ".");
+                return Some(MappedCall::shell(&shell.command, folder));
             }
-            Self::Grep => MappedCall::new("grep", arguments, vec![Part::read(path)]).sweeping(),
-            Self::ListDir => {
-                // A pattern must not lead out of the folder that is decided on.
-                let pattern = path_or_root("pattern")?;
-                (!pattern.starts_with('/') && !pattern.contains("..")).then_some(())?;
-                MappedCall::new("list_dir", arguments, vec![Part::read(path)])
-            }
-            Self::RunTerminalCmd => {
-                let folder = Some(path_or_root("folder")?).filter(|folder| *folder != ".");
-                MappedCall::shell(text("command")?, folder)
-            }
-            Self::Task => MappedCall::session("task", arguments),
-            Self::TodoWrite => MappedCall::session("todo_write", arguments),
-            Self::WebFetch => {
-                let url = Url::parse(text("url")?).ok()?;
+            CommonCall::WebFetch(fetch) => {
+                let url = Url::parse(&fetch.url).ok()?;
                 let host = format!("{}:{}", url.host_str()?, url.port_or_known_default()?);
-                MappedCall::new("web_fetch", arguments, vec![Part::network(host)])
+                MappedCall::with_parts(&call, vec![Part::network(host)])
             }
-        })
+            CommonCall::ListDir(list) if fields.contains_key("pattern") => {
+                // A pattern must not lead out of the folder that is decided on.
+                let pattern = plain_path(list.pattern.as_deref()?)?;
+                (!pattern.starts_with('/') && !pattern.contains("..")).then_some(())?;
+                MappedCall::common(call)?
+            }
+            CommonCall::Task(task) if task.prompt.is_none() => return None,
+            _ => MappedCall::common(call)?,
+        };
+        // Rules see the values as the model wrote them, unless the call counts as another tool's.
+        if mapped.tool == self.common().name() {
+            mapped.arguments = arguments;
+        }
+        Some(mapped)
     }
 }

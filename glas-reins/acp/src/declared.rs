@@ -7,14 +7,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::common::Tool;
+use crate::common::TargetTool;
 
 /// One of the agent's tools. A call with an argument that is not named here is `external`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Declared {
     /// The common tool that it is.
-    pub tool: Tool,
+    pub tool: TargetTool,
     /// From the agent's name for an argument to the common one.
     #[serde(default)]
     arguments: BTreeMap<String, String>,

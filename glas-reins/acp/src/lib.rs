@@ -15,6 +15,7 @@ mod tests;
 use std::path::Path;
 use std::sync::Arc;
 
+use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
 use glas_core::outside::MappedCall;
 use glas_core::registry::Extension;
@@ -23,24 +24,28 @@ use glas_core::tool::ToolCall;
 use glas_core::{Code, Error, Result, async_trait};
 use glas_workspace::agent::Program;
 
-use crate::common::Tool;
+use crate::common::TargetTool;
 use crate::config::Entry;
 
 const NAME: &str = "the ACP agent";
 
 glas_core::register_extension!(
     Extension::rein("acp", "Any agent that speaks the Agent Client Protocol", Entry::checked)
-        .tools(&[
-            "read_file",
-            "write_file",
-            "search_replace",
-            "grep",
-            "list_dir",
-            "run_terminal_cmd",
-            "task",
-            "todo_write",
-            "web_fetch",
-        ])
+        .tools(
+            const {
+                &[
+                    CommonTool::ReadFile.name(),
+                    CommonTool::WriteFile.name(),
+                    CommonTool::SearchReplace.name(),
+                    CommonTool::Grep.name(),
+                    CommonTool::ListDir.name(),
+                    CommonTool::RunTerminalCmd.name(),
+                    CommonTool::Task.name(),
+                    CommonTool::TodoWrite.name(),
+                    CommonTool::WebFetch.name(),
+                ]
+            }
+        )
 );
 
 impl Entry {
@@ -55,13 +60,16 @@ impl Rein for Entry {
         let gated = self.protocol.is_some();
         let maps = |tool| self.tools.values().any(|declared| declared.tool == tool);
         let capabilities = [
-            (Capability::ShellExecution, !gated || maps(Tool::RunTerminalCmd)),
-            (Capability::FileEditing, !gated || maps(Tool::WriteFile) || maps(Tool::SearchReplace)),
+            (Capability::ShellExecution, !gated || maps(TargetTool::RunTerminalCmd)),
+            (
+                Capability::FileEditing,
+                !gated || maps(TargetTool::WriteFile) || maps(TargetTool::SearchReplace),
+            ),
             (Capability::MultiTurn, true),
             (Capability::Interrupt, true),
             (Capability::Streaming, true),
             (Capability::Compact, self.compacts),
-            (Capability::Subagents, maps(Tool::Task)),
+            (Capability::Subagents, maps(TargetTool::Task)),
             // The protocol lets an agent run a tool without asking.
             (Capability::AsksFirst, gated),
         ];

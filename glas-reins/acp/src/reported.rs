@@ -1,12 +1,13 @@
 //! An observed agent's account of a call, in the common terms.
 
+use glas_core::common::CommonTool;
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
 use glas_core::tool::ToolCall;
 use glas_workspace::agent::plain_path;
 use serde_json::{Map, Value, json};
 
-use crate::common::Tool;
+use crate::common::TargetTool;
 
 const KINDS: [&str; 9] =
     ["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "switch_mode"];
@@ -42,16 +43,27 @@ pub(crate) fn map(call: &ToolCall) -> Option<MappedCall> {
             let mut fields =
                 Map::from_iter([("command".into(), line(first(&COMMAND_NAMES)?)?.into())]);
             fields.extend(first(&FOLDER_NAMES).map(|folder| ("folder".into(), folder.clone())));
-            Tool::RunTerminalCmd.call(&fields)
+            let call = TargetTool::RunTerminalCmd.call(&fields)?;
+            Some(with_rest(call, input, &[COMMAND_NAMES, FOLDER_NAMES].concat()))
         }
-        "fetch" => Tool::WebFetch.call(&Map::from_iter([("url".into(), first(&["url"])?.clone())])),
-        "think" => Some(MappedCall::session("todo_write", call.arguments.clone())),
+        "fetch" => {
+            let fields = Map::from_iter([("url".into(), first(&["url"])?.clone())]);
+            Some(with_rest(TargetTool::WebFetch.call(&fields)?, input, &["url"]))
+        }
+        "think" => Some(MappedCall::session(CommonTool::TodoWrite, call.arguments.clone())),
         // Some agents report a command by what they take it to do.
         _ if first(&COMMAND_NAMES).is_some() => {
             map(&ToolCall { name: "acp_execute".into(), ..call.clone() })
         }
         kind => on_files(kind, &call.arguments),
     }
+}
+
+/// Adds the raw input to the arguments, if it holds more than a label and the `mapped` fields.
+fn with_rest(call: MappedCall, input: &Value, mapped: &[&str]) -> MappedCall {
+    let mut names = input.as_object().into_iter().flat_map(Map::keys);
+    let has_more = names.any(|name| name != "description" && !mapped.contains(&name.as_str()));
+    call.with_argument("input", has_more.then(|| input.clone()))
 }
 
 fn on_files(kind: &str, account: &Value) -> Option<MappedCall> {
@@ -63,14 +75,18 @@ fn on_files(kind: &str, account: &Value) -> Option<MappedCall> {
         paths.push(".");
     }
     let diffs = account.get("diffs")?.as_array()?;
-    let has_old = |diff: &Value| diff.get("oldText").is_some_and(Value::is_string);
+    let has_old = |diff: &Value| {
+        diff.get("oldText").and_then(Value::as_str).is_some_and(|old| !old.is_empty())
+    };
     let (tool, reads, writes) = match kind {
-        "read" => ("read_file", true, false),
-        "search" => ("grep", true, false),
-        "edit" if !diffs.is_empty() && diffs.iter().all(has_old) => ("search_replace", true, true),
-        "edit" | "delete" => ("write_file", false, true),
+        "read" => (CommonTool::ReadFile, true, false),
+        "search" => (CommonTool::Grep, true, false),
+        "edit" if !diffs.is_empty() && diffs.iter().all(has_old) => {
+            (CommonTool::SearchReplace, true, true)
+        }
+        "edit" | "delete" => (CommonTool::WriteFile, false, true),
         // With one path, either the source or the target is not told.
-        "move" if paths.len() > 1 => ("write_file", true, true),
+        "move" if paths.len() > 1 => (CommonTool::WriteFile, true, true),
         _ => return None,
     };
     let read = paths.iter().filter(|_| reads).map(|path| Part::read(*path));

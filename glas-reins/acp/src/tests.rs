@@ -1,5 +1,7 @@
 //! Tables of entries and calls, and what is made of them.
 
+mod agreement;
+
 use std::path::Path;
 
 use glas_core::outside::MappedCall;
@@ -90,7 +92,7 @@ fn a_gated_call_maps_only_as_declared() {
         ("sh", json!({ "line": "ls", "dir": ["src"] }), "external"),
         ("sh", json!({ "line": ["ls"] }), "external"),
         ("Sh", json!({ "line": "ls" }), "external"),
-        ("edit", json!({ "f": "a", "a": "", "b": "" }), "search_replace: read a, write a"),
+        ("edit", json!({ "f": "a", "a": "x", "b": "" }), "search_replace: read a, write a"),
         ("edit", json!({ "f": " a", "a": "", "b": "" }), "external"),
         ("edit", json!({ "f": "link/../a", "a": "", "b": "" }), "external"),
         ("edit", json!({ "a": "", "b": "" }), "external"),
@@ -129,4 +131,18 @@ fn an_observed_call_maps_by_its_kind() {
         let call = reported::call("", fields.as_object().unwrap());
         assert_eq!(shown(reported::map(&call)), expected, "{fields}");
     }
+}
+
+#[test]
+fn an_observed_command_keeps_the_input_that_has_no_common_name() {
+    let arguments = |input: &Value| {
+        let fields = json!({ "kind": "execute", "rawInput": input });
+        reported::map(&reported::call("", fields.as_object().unwrap())).unwrap().arguments
+    };
+    assert_eq!(
+        arguments(&json!({ "cmd": "ls", "description": "List" })),
+        json!({ "command": "ls" })
+    );
+    let input = json!({ "cmd": "ls", "env": { "PATH": "." } });
+    assert_eq!(arguments(&input), json!({ "command": "ls", "input": input }));
 }

@@ -23,7 +23,7 @@ glas_core::register_extension!(
         check_program(rein.program.as_deref())?;
         Ok(rein)
     })
-    .tools(&mapping::COMMON_TOOLS)
+    .tools(&mapping::COMMON_NAMES)
 );
 
 /// The `config` of a Claude Code rein entry.

@@ -2,23 +2,26 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use glas_core::common::{
+    CommonTool, Grep, GrepOutput, ListDir, ReadFile, RunTerminalCmd, SearchReplace, Task, WriteFile,
+};
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
 use glas_core::tool::{ToolCall, ToolSpec};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-pub(crate) const COMMON_TOOLS: [&str; 8] = [
-    "run_terminal_cmd",
-    "read_file",
-    "write_file",
-    "search_replace",
-    "grep",
-    "list_dir",
-    "task",
-    "todo_write",
+pub(crate) const COMMON_NAMES: [&str; 8] = [
+    CommonTool::RunTerminalCmd.name(),
+    CommonTool::ReadFile.name(),
+    CommonTool::WriteFile.name(),
+    CommonTool::SearchReplace.name(),
+    CommonTool::Grep.name(),
+    CommonTool::ListDir.name(),
+    CommonTool::Task.name(),
+    CommonTool::TodoWrite.name(),
 ];
 
-/// In the order of [`COMMON_TOOLS`].
+/// In the order of [`COMMON_NAMES`].
 const OWN_TOOLS: [&str; 8] =
     ["Bash", "Read", "Write", "Edit", "Grep", "Glob", "Agent", "TodoWrite"];
 
@@ -26,9 +29,10 @@ const OWN_TOOLS: [&str; 8] =
 /// `todo_write`, so `offered` cannot tell about them, and policy answers their calls.
 pub(crate) fn own_tools(offered: &[ToolSpec]) -> Vec<&'static str> {
     let is_offered = |common: &str| {
-        matches!(common, "task" | "todo_write") || offered.iter().any(|tool| tool.name == common)
+        matches!(CommonTool::from_name(common), Some(CommonTool::Task | CommonTool::TodoWrite))
+            || offered.iter().any(|tool| tool.name == common)
     };
-    let pairs = COMMON_TOOLS.into_iter().zip(OWN_TOOLS);
+    let pairs = COMMON_NAMES.into_iter().zip(OWN_TOOLS);
     pairs.filter(|(common, _)| is_offered(common)).map(|(_, own)| own).collect()
 }
 
@@ -42,16 +46,13 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
     };
     match call.name.as_str() {
         "Bash" => {
-            let arguments =
-                only("command description timeout run_in_background dangerouslyDisableSandbox")?;
-            Some(MappedCall::shell(arguments.text("command")?, None))
+            bash(only("command description timeout run_in_background dangerouslyDisableSandbox")?)
         }
         "Read" => read(only("file_path offset limit pages allow_large")?),
         "Write" => {
             let arguments = only("file_path content")?;
-            let path = arguments.path("file_path")?;
-            let common = json!({ "path": path, "content": arguments.text("content")? });
-            Some(MappedCall::new("write_file", common, vec![Part::write(path)]))
+            let (path, content) = (arguments.path("file_path")?, arguments.text("content")?.into());
+            MappedCall::common(WriteFile { path, content })
         }
         "Edit" => edit(only("file_path old_string new_string replace_all")?),
         "Grep" => grep(only(
@@ -62,25 +63,35 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
         "Agent" | "Task" => {
             let arguments =
                 only("prompt description subagent_type model effort run_in_background")?;
-            Some(MappedCall::session("task", json!({ "prompt": arguments.text("prompt")? })))
+            let prompt = Some(arguments.text("prompt")?.into());
+            let call = MappedCall::common(Task { prompt, ..Task::default() })?;
+            Some(
+                call.with_arguments(
+                    given,
+                    &["subagent_type", "model", "effort", "run_in_background"],
+                ),
+            )
         }
-        "TodoWrite" => {
-            only("todos").map(|_| MappedCall::session("todo_write", call.arguments.clone()))
-        }
+        "TodoWrite" => only("todos")
+            .map(|_| MappedCall::session(CommonTool::TodoWrite, call.arguments.clone())),
         _ => None,
     }
 }
 
+fn bash(arguments: Arguments) -> Option<MappedCall> {
+    let command = arguments.text("command")?.into();
+    let timeout = arguments.count("timeout").ok()?.map(|milliseconds| milliseconds.div_ceil(1000));
+    let call =
+        MappedCall::common(RunTerminalCmd { command, timeout, ..RunTerminalCmd::default() })?;
+    Some(call.with_arguments(arguments.given, &["run_in_background", "dangerouslyDisableSandbox"]))
+}
+
 fn read(arguments: Arguments) -> Option<MappedCall> {
     let path = arguments.path("file_path")?;
-    let common =
-        arguments.carry(json!({ "path": path }), &[("offset", "offset"), ("limit", "limit")]);
-    let twin = screenshot_twin(&path);
-    Some(MappedCall::new(
-        "read_file",
-        common,
-        [path].into_iter().chain(twin).map(Part::read).collect(),
-    ))
+    let parts = [path.clone()].into_iter().chain(screenshot_twin(&path)).map(Part::read).collect();
+    let (offset, limit) = (arguments.count("offset").ok()?, arguments.count("limit").ok()?);
+    let call = MappedCall::with_parts(&ReadFile { path, offset, limit }.into(), parts);
+    Some(call.with_arguments(arguments.given, &["pages", "allow_large"]))
 }
 
 /// Where a screenshot is missing, Claude Code reads the one with the other kind of space in its name.
@@ -92,18 +103,41 @@ fn screenshot_twin(path: &str) -> Option<String> {
 }
 
 fn edit(arguments: Arguments) -> Option<MappedCall> {
-    let path = arguments.path("file_path")?;
-    let (old, new) = (arguments.text("old_string")?, arguments.text("new_string")?);
-    let common = json!({ "path": path, "old": old, "new": new, "replace_all": arguments.flag("replace_all")? });
-    Some(MappedCall::new("search_replace", common, vec![Part::read(&path), Part::write(path)]))
+    MappedCall::common(SearchReplace {
+        path: arguments.path("file_path")?,
+        old: arguments.text("old_string")?.into(),
+        new: arguments.text("new_string")?.into(),
+        replace_all: Some(arguments.flag("replace_all")?),
+    })
 }
 
+/// The gateway may answer this call with its own `grep`, which must then be the same search. The
+/// options that it lacks keep Claude Code's names, so that its refusal tells the model what to drop.
 fn grep(arguments: Arguments) -> Option<MappedCall> {
-    let path = arguments.folder()?;
-    let common = json!({ "pattern": arguments.text("pattern")?, "path": path, "ignore_case": arguments.flag("-i")? });
-    let common =
-        arguments.carry(common, &[("glob", "glob"), ("context", "context"), ("-C", "context")]);
-    Some(MappedCall::new("grep", common, vec![Part::read(path)]).sweeping())
+    let output = match arguments.optional_text("output_mode").ok()? {
+        Some("content") => None,
+        None | Some("files_with_matches") => Some(GrepOutput::Files),
+        Some("count") => Some(GrepOutput::Count),
+        Some(_) => return None,
+    };
+    let call = MappedCall::common(Grep {
+        pattern: arguments.text("pattern")?.into(),
+        path: Some(arguments.folder()?),
+        glob: arguments.optional_text("glob").ok()?.map(Into::into),
+        file_type: arguments.optional_text("type").ok()?.map(Into::into),
+        ignore_case: Some(arguments.flag("-i")?),
+        context: arguments.count("-C").ok()?.or(arguments.count("context").ok()?),
+        before: arguments.count("-B").ok()?,
+        after: arguments.count("-A").ok()?,
+        output,
+        offset: arguments.count("offset").ok()?,
+        // To Claude Code, 0 means that there is no limit.
+        limit: arguments.count("head_limit").ok()?.filter(|limit| *limit > 0),
+    })?;
+    let no_line_numbers =
+        output.is_none() && arguments.get("-n").is_some() && !arguments.flag("-n")?;
+    let call = call.with_argument("-n", no_line_numbers.then_some(false));
+    Some(call.with_arguments(arguments.given, &["multiline", "-o"]))
 }
 
 /// It lists below the folders that its pattern starts with, which may be absolute.
@@ -115,8 +149,7 @@ fn glob(arguments: Arguments) -> Option<MappedCall> {
     let literal = pattern.split(['*', '?', '[', '{', '\\', '!']).next()?;
     let start = literal.get(..literal.rfind('/').map_or(0, |slash| slash + 1))?;
     let path = locate(Path::new(&arguments.folder()?).join(start).to_str()?, arguments.root)?;
-    let common = json!({ "path": path, "pattern": pattern });
-    Some(MappedCall::new("list_dir", common, vec![Part::read(path)]))
+    MappedCall::common(ListDir { path: Some(path), pattern: Some(pattern.into()) })
 }
 
 #[derive(Clone, Copy)]
@@ -125,7 +158,25 @@ struct Arguments<'a> {
     root: &'a Path,
 }
 
+/// An optional argument is there, but is not of its type.
+struct WrongType;
+
 impl<'a> Arguments<'a> {
+    /// An argument that is null counts as left out.
+    fn get(self, name: &str) -> Option<&'a Value> {
+        self.given.get(name).filter(|value| !value.is_null())
+    }
+
+    fn optional_text(self, name: &str) -> Result<Option<&'a str>, WrongType> {
+        self.get(name).map(|value| value.as_str().ok_or(WrongType)).transpose()
+    }
+
+    /// Claude Code also takes a number as a string.
+    fn count(self, name: &str) -> Result<Option<u64>, WrongType> {
+        let number = |value: &Value| value.as_u64().or_else(|| value.as_str()?.parse().ok());
+        self.get(name).map(|value| number(value).ok_or(WrongType)).transpose()
+    }
+
     fn text(self, name: &str) -> Option<&'a str> {
         self.given.get(name)?.as_str()
     }
@@ -148,16 +199,6 @@ impl<'a> Arguments<'a> {
             None | Some(Value::Null) => Some(".".into()),
             Some(_) => self.path("path"),
         }
-    }
-
-    /// Adds those of the optional arguments that were given, under their common names.
-    fn carry(self, mut common: Value, names: &[(&str, &str)]) -> Value {
-        for (own, name) in names {
-            if let (Some(value), Some(fields)) = (self.given.get(*own), common.as_object_mut()) {
-                fields.insert((*name).into(), value.clone());
-            }
-        }
-        common
     }
 }
 

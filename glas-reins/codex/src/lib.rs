@@ -2,15 +2,16 @@
 
 mod install;
 mod mapping;
-mod patch;
 mod server;
 mod settings;
+mod shell_patch;
+mod stdin;
 mod thread;
-mod typing;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
 use glas_core::model::Protocol;
 use glas_core::outside::MappedCall;
@@ -28,14 +29,18 @@ glas_core::register_extension!(
     Extension::rein("codex", "OpenAI's Codex, gated by the relay", |codex: Codex| {
         check_program(codex.program.as_deref()).map(|()| codex)
     })
-    .tools(&[
-        "read_file",
-        "write_file",
-        "search_replace",
-        "run_terminal_cmd",
-        "task",
-        "todo_write"
-    ])
+    .tools(
+        const {
+            &[
+                CommonTool::ReadFile.name(),
+                CommonTool::WriteFile.name(),
+                CommonTool::SearchReplace.name(),
+                CommonTool::RunTerminalCmd.name(),
+                CommonTool::Task.name(),
+                CommonTool::TodoWrite.name(),
+            ]
+        }
+    )
 );
 
 /// How to find Codex.

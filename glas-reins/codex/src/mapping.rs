@@ -1,13 +1,16 @@
 //! Codex's tools in the common terms. An argument that is not known here leaves a call unmapped.
 
+use std::path::Path;
+
+use glas_core::common::{CommonTool, ReadFile, Task};
 use glas_core::outside::MappedCall;
-use glas_core::plan::{Part, Plan};
-use glas_workspace::agent::plain_path;
-use serde_json::{Value, json};
+use glas_core::plan::Plan;
+use glas_workspace::agent::{map_patch, plain_path};
+use serde_json::Value;
 
-use crate::{patch, typing};
+use crate::{shell_patch, stdin};
 
-/// The relay joins a namespace and a name so.
+/// The namespace of Codex's subagent tools, as the relay puts it before their names.
 const SUBAGENT_TOOLS: &str = "multi_agent_v1::";
 
 pub(crate) fn map(tool: &str, arguments: &Value) -> Option<MappedCall> {
@@ -20,6 +23,12 @@ pub(crate) fn map(tool: &str, arguments: &Value) -> Option<MappedCall> {
     let optional = |name| match fields.get(name) {
         None | Some(Value::Null) => Some(""),
         Some(value) => value.as_str(),
+    };
+    let task = |action: &str, prompt: Option<&str>| {
+        let call = MappedCall::common(Task { prompt: prompt.map(Into::into), ..Task::default() })?;
+        let rest = fields.iter().filter(|(name, _)| *name != "message");
+        let call = rest.fold(call, |call, (name, value)| call.with_argument(name, value.clone()));
+        Some(call.with_argument("action", action))
     };
     match tool {
         "exec_command" => {
@@ -39,19 +48,21 @@ pub(crate) fn map(tool: &str, arguments: &Value) -> Option<MappedCall> {
             // Any other program would read the line by other rules.
             matches!(optional("shell")?, "" | "bash" | "/bin/bash" | "/usr/bin/bash")
                 .then_some(())?;
-            command(required("cmd")?, optional("workdir")?)
+            let call = command(required("cmd")?, optional("workdir")?)?;
+            Some(call.with_arguments(fields, &["tty", "login", "sandbox_permissions"]))
         }
         "write_stdin" => {
             only(&["session_id", "chars", "yield_time_ms", "max_output_tokens"])?;
-            Some(typing::map(optional("chars")?, fields.get("session_id")?))
+            Some(stdin::map(optional("chars")?, fields.get("session_id")?))
         }
-        "apply_patch" => only(&["input"]).and(patch::map(required("input")?, "")),
+        "apply_patch" => only(&["input"]).and(map_patch(required("input")?, "")),
         "view_image" => {
             only(&["path", "detail"])?;
-            let path = plain_path(required("path")?)?;
-            Some(MappedCall::new("read_file", json!({ "path": path }), vec![Part::read(path)]))
+            let path = plain_path(required("path")?)?.to_owned();
+            let call = MappedCall::common(ReadFile { path, ..ReadFile::default() })?;
+            Some(call.with_arguments(fields, &["detail"]))
         }
-        "update_plan" => Some(MappedCall::session("todo_write", arguments.clone())),
+        "update_plan" => Some(MappedCall::session(CommonTool::TodoWrite, arguments.clone())),
         _ => match tool.strip_prefix(SUBAGENT_TOOLS)? {
             action @ ("spawn_agent" | "send_input") => {
                 // Not `items`, which can attach any file.
@@ -63,17 +74,11 @@ pub(crate) fn map(tool: &str, arguments: &Value) -> Option<MappedCall> {
                     "model",
                     "reasoning_effort",
                 ])?;
-                let mut rest = fields.clone();
-                rest.remove("message");
-                rest.insert("prompt".into(), required("message")?.into());
-                rest.insert("action".into(), action.into());
-                Some(MappedCall::session("task", rest.into()))
+                task(action, Some(required("message")?))
             }
             action @ ("wait_agent" | "resume_agent" | "close_agent") => {
                 only(&["target", "targets", "id", "timeout_ms"])?;
-                let mut rest = fields.clone();
-                rest.insert("action".into(), action.into());
-                Some(MappedCall::session("task", rest.into()))
+                task(action, None)
             }
             _ => None,
         },
@@ -82,12 +87,12 @@ pub(crate) fn map(tool: &str, arguments: &Value) -> Option<MappedCall> {
 
 fn command(line: &str, folder: &str) -> Option<MappedCall> {
     let folder = if folder.is_empty() { None } else { Some(plain_path(folder)?) };
-    if let Some((inner, body)) = patch::in_shell_line(line) {
-        return patch::map(body, &joined(folder.unwrap_or_default(), inner));
+    if let Some((inner, body)) = shell_patch::in_shell_line(line) {
+        return map_patch(body, Path::new(folder.unwrap_or_default()).join(inner).to_str()?);
     }
     let call = MappedCall::shell(line, folder);
     // A patch in any other wrapping writes files that no part would name.
-    Some(if patch::is_mentioned(line) { unclear(call) } else { call })
+    Some(if shell_patch::is_mentioned(line) { unclear(call) } else { call })
 }
 
 /// Adds a program that cannot be told to a shell line, so that it gets no better than the policy's
@@ -97,11 +102,6 @@ pub(crate) fn unclear(mut call: MappedCall) -> MappedCall {
         line.insert_str(0, "$unknown\n");
     }
     call
-}
-
-/// Where `path` leads from `folder`; either may be empty.
-pub(crate) fn joined(folder: &str, path: &str) -> String {
-    std::path::Path::new(folder).join(path).to_string_lossy().into_owned()
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! What the model is told. Nothing in it varies by run, so that a provider's prompt cache holds.
 
+use glas_core::common::CommonTool;
 use glas_core::model::Message;
 use glas_core::rein::{ReinContext, Task};
 use glas_core::{Code, Result, text};
@@ -11,30 +12,36 @@ const ROLE: &str = "You are a careful software engineer working on the user's ta
 Carry it through to the end on your own; where something is unclear, make a sensible choice and say so.";
 
 /// Each line is given only when the tools that it needs are all on offer.
-const GUIDANCE: &[(&[&str], &str)] = &[
-    (&["grep"], "Find code with grep rather than guessing paths."),
-    (&["read_file"], "Read the relevant code with read_file before you change or describe it."),
-    (&["search_replace"], "Change existing files with search_replace."),
-    (&["search_replace", "write_file"], "Keep write_file for new files and whole rewrites."),
+const GUIDANCE: &[(&[CommonTool], &str)] = &[
+    (&[CommonTool::Grep], "Find code with grep rather than guessing paths."),
+    (
+        &[CommonTool::ReadFile],
+        "Read the relevant code with read_file before you change or describe it.",
+    ),
+    (&[CommonTool::SearchReplace], "Change existing files with search_replace."),
+    (
+        &[CommonTool::SearchReplace, CommonTool::WriteFile],
+        "Keep write_file for new files and whole rewrites.",
+    ),
     (&[], "Do what was asked and no more. Fix causes, not symptoms, in the project's own style."),
     (
-        &["run_terminal_cmd"],
+        &[CommonTool::RunTerminalCmd],
         "Verify a change by running the project's tests or build with run_terminal_cmd, and never weaken a test to make it pass. Commit only when asked.",
     ),
     (
-        &["start_command", "command_output"],
+        &[CommonTool::StartCommand, CommonTool::CommandOutput],
         "Start servers and watchers with start_command, and check on them with command_output.",
     ),
     (
-        &["todo_write"],
+        &[CommonTool::TodoWrite],
         "For work of several steps, keep a list with todo_write and update it as you go.",
     ),
     (
-        &["task"],
+        &[CommonTool::Task],
         "Hand large, separate pieces of work to subagents with task. Each knows only the prompt that you give it.",
     ),
     (
-        &["ask_user_question"],
+        &[CommonTool::AskUserQuestion],
         "Use ask_user_question only for a choice that is the user's to make and costly to get wrong.",
     ),
     (
@@ -54,7 +61,8 @@ const GUIDANCE: &[(&[&str], &str)] = &[
 
 /// The agent's own guidance, then the profile's instructions, then the repo's from its top down.
 pub(crate) async fn system(context: &dyn ReinContext) -> Result<String> {
-    let offered = |name: &&str| context.tools().iter().any(|tool| tool.name == *name);
+    let offered =
+        |needed: &CommonTool| context.tools().iter().any(|tool| tool.name == needed.name());
     let guidance = GUIDANCE.iter().filter(|(needs, _)| needs.iter().all(offered));
     let (info, workdir) = (context.workspace().info(), context.workspace().workdir());
     // Otherwise a note says where paths start.

@@ -14,6 +14,7 @@ mod settings;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
 use glas_core::model::Protocol;
 use glas_core::outside::MappedCall;
@@ -38,17 +39,21 @@ glas_core::register_extension!(
         "OpenCode, headless, as a server or on a terminal",
         |rein: OpenCode| { check_program(rein.program.as_deref()).map(|()| rein) }
     )
-    .tools(&[
-        "read_file",
-        "write_file",
-        "search_replace",
-        "grep",
-        "list_dir",
-        "run_terminal_cmd",
-        "task",
-        "todo_write",
-        "web_fetch",
-    ])
+    .tools(
+        const {
+            &[
+                CommonTool::ReadFile.name(),
+                CommonTool::WriteFile.name(),
+                CommonTool::SearchReplace.name(),
+                CommonTool::Grep.name(),
+                CommonTool::ListDir.name(),
+                CommonTool::RunTerminalCmd.name(),
+                CommonTool::Task.name(),
+                CommonTool::TodoWrite.name(),
+                CommonTool::WebFetch.name(),
+            ]
+        }
+    )
 );
 
 #[derive(Deserialize, JsonSchema)]

@@ -3,10 +3,14 @@
 #[cfg(test)]
 mod tests;
 
+use glas_core::common::{
+    Grep, ListDir, ReadFile, RunTerminalCmd, SearchReplace, Task, TodoWrite, WebFetch, WriteFile,
+    or_here,
+};
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
 use glas_core::tool::ToolCall;
-use glas_workspace::agent::plain_path;
+use glas_workspace::agent::{map_patch, plain_path};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -14,10 +18,12 @@ use url::Url;
 /// An argument that is not listed here makes the call `external`.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case", rename_all_fields = "camelCase", deny_unknown_fields)]
-enum Call {
+enum OpenCodeCall {
     Bash {
         command: String,
         workdir: Option<String>,
+        /// In milliseconds.
+        timeout: Option<u64>,
     },
     Read {
         file_path: String,
@@ -58,6 +64,7 @@ enum Call {
     Webfetch {
         url: String,
         format: Option<String>,
+        timeout: Option<Value>,
     },
 }
 
@@ -65,87 +72,67 @@ pub(crate) fn map(call: &ToolCall) -> Option<MappedCall> {
     // OpenCode retries a name that it does not know in lower case.
     let name = call.name.to_lowercase();
     let mut arguments = call.arguments.as_object()?.clone();
-    // Labels and time-outs change nothing about what a call does.
-    arguments.retain(|key, _| {
-        !matches!((&*name, &**key), (_, "description" | "timeout") | ("task", "command"))
+    // Labels change nothing about what a call does, and only two tools heed a time-out.
+    arguments.retain(|key, _| match (&*name, &**key) {
+        (_, "description") | ("task", "command") => false,
+        (tool, "timeout") => matches!(tool, "bash" | "webfetch"),
+        _ => true,
     });
-    let mut mapped = plan(serde_json::from_value(json!({ name: arguments })).ok()?)?;
-    mapped.arguments.as_object_mut()?.retain(|_, value| !value.is_null());
-    Some(mapped)
+    to_common(serde_json::from_value(json!({ name: arguments })).ok()?)
 }
 
-fn plan(call: Call) -> Option<MappedCall> {
-    Some(match call {
-        Call::Bash { command, workdir } => match workdir.filter(|folder| !folder.is_empty()) {
-            Some(folder) => MappedCall::shell(&command, Some(plain_path(&folder)?)),
-            None => MappedCall::shell(&command, None),
-        },
-        Call::Read { file_path, offset, limit } => {
-            let path = plain_path(&file_path)?;
-            let arguments = json!({ "path": path, "offset": offset, "limit": limit });
-            MappedCall::new("read_file", arguments, vec![Part::read(path)])
+fn to_common(call: OpenCodeCall) -> Option<MappedCall> {
+    match call {
+        OpenCodeCall::Bash { command, workdir, timeout } => {
+            let folder = match workdir.filter(|folder| !folder.is_empty()) {
+                Some(folder) => Some(plain(&folder)?),
+                None => None,
+            };
+            let timeout = timeout.map(|milliseconds| milliseconds.div_ceil(1000));
+            MappedCall::common(RunTerminalCmd { command, timeout, folder, elevated: None })
         }
-        Call::Write { file_path, content } => {
-            let path = plain_path(&file_path)?;
-            let arguments = json!({ "path": path, "content": content });
-            MappedCall::new("write_file", arguments, vec![Part::write(path)])
+        OpenCodeCall::Read { file_path, offset, limit } => {
+            MappedCall::common(ReadFile { path: plain(&file_path)?, offset, limit })
         }
-        Call::Edit { file_path, old_string: old, new_string: new, replace_all } => {
-            let path = plain_path(&file_path)?;
-            let arguments =
-                json!({ "path": path, "old": old, "new": new, "replace_all": replace_all });
-            MappedCall::new("search_replace", arguments, vec![Part::read(path), Part::write(path)])
+        OpenCodeCall::Write { file_path, content } => {
+            MappedCall::common(WriteFile { path: plain(&file_path)?, content })
         }
-        Call::ApplyPatch { patch_text } => patch(&patch_text)?,
-        Call::Grep { pattern, path, include } => {
-            let path = or_root(path)?;
-            let glob = include.filter(|glob| !glob.is_empty());
-            let arguments = json!({ "pattern": pattern, "path": path, "glob": glob });
-            MappedCall::new("grep", arguments, vec![Part::read(path)]).sweeping()
+        OpenCodeCall::Edit { file_path, old_string: old, new_string: new, replace_all } => {
+            MappedCall::common(SearchReplace { path: plain(&file_path)?, old, new, replace_all })
         }
-        Call::Glob { pattern, path } => {
-            let path = or_root(path)?;
-            let arguments = json!({ "path": path, "pattern": pattern });
-            MappedCall::new("list_dir", arguments, vec![Part::read(path)])
+        OpenCodeCall::ApplyPatch { patch_text } => map_patch(&patch_text, ""),
+        OpenCodeCall::Grep { pattern, path, include } => {
+            let (path, glob) = (Some(or_root(path)?), include.filter(|glob| !glob.is_empty()));
+            MappedCall::common(Grep { pattern, path, glob, ..Grep::default() })
         }
-        Call::Task { prompt, subagent_type, task_id } => MappedCall::session(
-            "task",
-            json!({ "prompt": prompt, "subagent_type": subagent_type, "task_id": task_id }),
-        ),
-        Call::Todowrite { todos } => MappedCall::session("todo_write", json!({ "todos": todos })),
-        Call::Webfetch { url, format } => {
+        OpenCodeCall::Glob { pattern, path } => {
+            MappedCall::common(ListDir { path: Some(or_root(path)?), pattern: Some(pattern) })
+        }
+        OpenCodeCall::Task { prompt, subagent_type, task_id } => {
+            let call = MappedCall::common(Task { prompt: Some(prompt), ..Task::default() })?;
+            Some(
+                call.with_argument("subagent_type", subagent_type)
+                    .with_argument("task_id", task_id),
+            )
+        }
+        // OpenCode's entries have fields of their own, so they stay as they are.
+        OpenCodeCall::Todowrite { todos } => {
+            Some(MappedCall::common(TodoWrite::default())?.with_argument("todos", todos))
+        }
+        OpenCodeCall::Webfetch { url, format, timeout } => {
             let target = Url::parse(&url).ok()?;
             let host = format!("{}:{}", target.host_str()?, target.port_or_known_default()?);
-            let arguments = json!({ "url": url, "format": format });
-            MappedCall::new("web_fetch", arguments, vec![Part::network(host)])
+            let fetch = WebFetch { url, offset: None }.into();
+            let call = MappedCall::with_parts(&fetch, vec![Part::network(host)]);
+            Some(call.with_argument("format", format).with_argument("timeout", timeout))
         }
-    })
+    }
 }
 
-/// Every line that OpenCode could take for a file's header counts, wherever it stands.
-fn patch(text: &str) -> Option<MappedCall> {
-    // What JavaScript trims, which is not quite what Rust does.
-    let is_blank = |next: char| next == '\u{feff}' || (next.is_whitespace() && next != '\u{85}');
-    let (mut parts, mut reads) = (Vec::new(), false);
-    for line in text.split('\n') {
-        let header = line.strip_prefix("*** ").and_then(|header| header.split_once(':'));
-        let Some((kind @ ("Add File" | "Delete File" | "Update File" | "Move to"), path)) = header
-        else {
-            continue;
-        };
-        let path = plain_path(path.trim_matches(is_blank))?;
-        if kind == "Update File" {
-            parts.push(Part::read(path));
-            reads = true;
-        }
-        parts.push(Part::write(path));
-    }
-    let path = parts.first()?.path.clone();
-    let tool = if reads { "search_replace" } else { "write_file" };
-    Some(MappedCall::new(tool, json!({ "path": path, "patch": text }), parts))
+fn plain(path: &str) -> Option<String> {
+    plain_path(path).map(str::to_owned)
 }
 
 fn or_root(path: Option<String>) -> Option<String> {
-    path.filter(|path| !path.is_empty())
-        .map_or(Some(".".into()), |path| plain_path(&path).map(str::to_owned))
+    plain(or_here(path.as_deref()))
 }

@@ -4,13 +4,13 @@ mod pins;
 mod specs;
 mod task;
 
+use glas_core::common::{CommonCall, CommonTool};
 use glas_core::plan::{Effect, Part, Plan};
 use glas_core::registry::{Extension, NoConfig};
 use glas_core::tool::{
     OpenContext, Opened, Place, ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec,
 };
 use glas_core::{Code, Error, Result, async_trait};
-use serde::Deserialize;
 
 glas_core::register_extension!(
     Extension::tool(
@@ -18,14 +18,18 @@ glas_core::register_extension!(
         "Keeps a goal and a to-do list, asks questions, plans, and starts subagents",
         |_: NoConfig| { Ok(AgentTools::default()) }
     )
-    .tools(&[
-        "todo_write",
-        "update_goal",
-        "ask_user_question",
-        "enter_plan_mode",
-        "exit_plan_mode",
-        "task"
-    ])
+    .tools(
+        const {
+            &[
+                CommonTool::TodoWrite.name(),
+                CommonTool::UpdateGoal.name(),
+                CommonTool::AskUserQuestion.name(),
+                CommonTool::EnterPlanMode.name(),
+                CommonTool::ExitPlanMode.name(),
+                CommonTool::Task.name(),
+            ]
+        }
+    )
 );
 
 #[derive(Default)]
@@ -49,7 +53,7 @@ impl ToolBackend for AgentTools {
     }
 
     fn is_concurrent(&self, tool: &str) -> bool {
-        tool == "task"
+        tool == CommonTool::Task.name()
     }
 
     fn plan(&self, _call: &ToolCall) -> Result<Plan> {
@@ -58,29 +62,25 @@ impl ToolBackend for AgentTools {
 
     async fn execute(&self, call: &ToolCall, context: &dyn ToolContext) -> Result<ToolOutput> {
         let run = context.run()?;
-        match call.name.as_str() {
-            "todo_write" => pins::write_todos(&arguments(call)?, run),
-            "update_goal" => pins::update_goal(&arguments(call)?, run),
-            "ask_user_question" => Ok(match run.ask_user().await? {
+        match CommonCall::of(call)? {
+            CommonCall::TodoWrite(list) => pins::write_todos(&list, run),
+            CommonCall::UpdateGoal(goal) => pins::update_goal(&goal, run),
+            CommonCall::AskUserQuestion(_) => Ok(match run.ask_user().await? {
                 Ok(answer) => ToolOutput::ok(format!("The user answered: {answer}")),
                 Err(why) => ToolOutput::error(format!("There is no answer: {why}")),
             }),
-            "enter_plan_mode" => {
+            CommonCall::EnterPlanMode(_) => {
                 run.enter_plan_mode()?;
                 Ok(ToolOutput::ok("Plan mode is on: only read until the user accepts your plan."))
             }
-            "exit_plan_mode" => Ok(match run.propose_plan().await? {
+            CommonCall::ExitPlanMode(_) => Ok(match run.propose_plan().await? {
                 Ok(()) => ToolOutput::ok("The plan was accepted. Carry it out."),
                 Err(why) => ToolOutput::error(format!("The plan was not accepted: {why}")),
             }),
-            "task" => task::delegate(arguments(call)?, run).await,
-            other => Err(failure(format!("`{other}` is not an agent tool"))),
+            CommonCall::Task(task) => task::delegate(task, run).await,
+            _ => Err(failure(format!("`{}` is not an agent tool", call.name))),
         }
     }
-}
-
-fn arguments<'a, T: Deserialize<'a>>(call: &'a ToolCall) -> Result<T> {
-    T::deserialize(&call.arguments).map_err(|error| failure(format!("bad arguments: {error}")))
 }
 
 fn failure(cause: impl Into<String>) -> Error {

@@ -3,33 +3,18 @@
 use std::fmt::Write as _;
 
 use glas_core::Result;
+use glas_core::common::{Todo, TodoWrite, UpdateGoal};
 use glas_core::run::RunContext;
 use glas_core::text::visible_line;
 use glas_core::tool::ToolOutput;
-use serde::Deserialize;
 
 use crate::failure;
 
 /// No compaction shortens a pin, so each must leave a small context window room to work in.
 const MAX_PIN_BYTES: usize = 4096;
 
-#[derive(Deserialize)]
-pub(crate) struct Todos {
-    todos: Vec<Todo>,
-}
-
-#[derive(Deserialize)]
-struct Todo {
-    content: String,
-    status: String,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct Goal {
-    goal: String,
-}
-
-pub(crate) fn write_todos(Todos { todos }: &Todos, run: &dyn RunContext) -> Result<ToolOutput> {
+pub(crate) fn write_todos(call: &TodoWrite, run: &dyn RunContext) -> Result<ToolOutput> {
+    let todos = call.todos.as_ref().ok_or_else(|| failure("`todos` must be a list of to-dos"))?;
     if todos.is_empty() {
         run.pin("todos", None)?;
         return Ok(ToolOutput::ok("The to-do list is empty."));
@@ -43,7 +28,10 @@ pub(crate) fn write_todos(Todos { todos }: &Todos, run: &dyn RunContext) -> Resu
     Ok(ToolOutput::ok(format!("Saved; {done} of {} completed.", todos.len())))
 }
 
-pub(crate) fn update_goal(Goal { goal }: &Goal, run: &dyn RunContext) -> Result<ToolOutput> {
+pub(crate) fn update_goal(
+    UpdateGoal { goal }: &UpdateGoal,
+    run: &dyn RunContext,
+) -> Result<ToolOutput> {
     if goal.trim().is_empty() {
         run.pin("goal", None)?;
         return Ok(ToolOutput::ok("The goal is cleared."));

@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 
+use glas_core::common::CommonTool;
 use glas_core::text::preview;
 use glas_core::tool::ToolSpec;
 use serde_json::{Map, Value, json};
@@ -16,19 +17,19 @@ pub(crate) fn all(delegates: &[(String, String)]) -> Vec<ToolSpec> {
     );
     vec![
         spec(
-            "todo_write",
+            CommonTool::TodoWrite,
             "Replace your to-do list.",
             &["todos"],
             json!({ "todos": { "type": "array", "items": todo } }),
         ),
         spec(
-            "update_goal",
+            CommonTool::UpdateGoal,
             "Set the goal to keep in view. Empty clears it.",
             &["goal"],
             json!({ "goal": { "type": "string" } }),
         ),
         spec(
-            "ask_user_question",
+            CommonTool::AskUserQuestion,
             "Ask the user and wait for the answer.",
             &["question"],
             json!({
@@ -36,15 +37,20 @@ pub(crate) fn all(delegates: &[(String, String)]) -> Vec<ToolSpec> {
                 "options": { "type": ["array", "null"], "items": { "type": "string" } },
             }),
         ),
-        spec("enter_plan_mode", "Go read-only until the user accepts a plan.", &[], json!({})),
         spec(
-            "exit_plan_mode",
+            CommonTool::EnterPlanMode,
+            "Go read-only until the user accepts a plan.",
+            &[],
+            json!({}),
+        ),
+        spec(
+            CommonTool::ExitPlanMode,
             "Put your plan to the user. If they accept, plan mode ends.",
             &["plan"],
             json!({ "plan": { "type": "string", "minLength": 1 } }),
         ),
         spec(
-            "task",
+            CommonTool::Task,
             &task_description(delegates),
             &["prompt"],
             json!({
@@ -68,9 +74,9 @@ fn task_description(delegates: &[(String, String)]) -> String {
     text
 }
 
-fn spec(name: &str, description: &str, required: &[&str], properties: Value) -> ToolSpec {
+fn spec(tool: CommonTool, description: &str, required: &[&str], properties: Value) -> ToolSpec {
     let parameters = object(required, properties);
-    ToolSpec { name: name.into(), description: description.into(), parameters }
+    ToolSpec { name: tool.into(), description: description.into(), parameters }
 }
 
 fn object(required: &[&str], properties: Value) -> Value {

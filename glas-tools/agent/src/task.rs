@@ -3,27 +3,23 @@
 use std::fmt::Write as _;
 
 use glas_core::Result;
+use glas_core::common::Task;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::run::{Delegation, RunContext};
 use glas_core::text::{preview, visible_line};
 use glas_core::tool::ToolOutput;
-use serde::Deserialize;
+
+use crate::failure;
 
 const MAX_TITLE_BYTES: usize = 72;
 const MAX_FILES_LISTED: usize = 50;
 
-#[derive(Deserialize)]
-pub(crate) struct Task {
-    prompt: String,
-    title: Option<String>,
-    profile: Option<String>,
-}
-
 pub(crate) async fn delegate(task: Task, run: &dyn RunContext) -> Result<ToolOutput> {
+    let prompt = task.prompt.ok_or_else(|| failure("`prompt` must be a string"))?;
     // Models often send an empty string for an argument that they mean to leave out.
     let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-    let title = preview(given(task.title).as_ref().unwrap_or(&task.prompt), MAX_TITLE_BYTES);
-    let delegation = Delegation::new(title, task.prompt, given(task.profile));
+    let title = preview(given(task.title).as_ref().unwrap_or(&prompt), MAX_TITLE_BYTES);
+    let delegation = Delegation::new(title, prompt, given(task.profile));
     let child = run.delegate(delegation).await?;
     let completed = child.outcome == Some(Outcome::Completed);
     Ok(if completed { ToolOutput::ok(report(&child)) } else { ToolOutput::error(report(&child)) })

@@ -1,18 +1,19 @@
 //! The tools with which an agent keeps notes. No argument names a scope: the gateway chooses it.
 
+use glas_core::common::{CommonCall, CommonTool};
 use glas_core::memory::Hit;
 use glas_core::plan::{Effect, Part, Plan};
 use glas_core::registry::{Extension, NoConfig};
 use glas_core::tool::{
     OpenContext, Opened, Place, ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec,
 };
-use glas_core::{Code, Error, Result, async_trait, text};
+use glas_core::{Result, async_trait, text};
 use serde_json::{Value, json};
 
-const SEARCH: &str = "memory_search";
-const GET: &str = "memory_get";
-const PUT: &str = "memory_put";
-const DELETE: &str = "memory_delete";
+const SEARCH: &str = CommonTool::MemorySearch.name();
+const GET: &str = CommonTool::MemoryGet.name();
+const PUT: &str = CommonTool::MemoryPut.name();
+const DELETE: &str = CommonTool::MemoryDelete.name();
 
 const MAX_HITS: usize = 10;
 const NAMES_IN_BRIEFING: usize = 10;
@@ -61,21 +62,23 @@ impl ToolBackend for MemoryTools {
 
     async fn execute(&self, call: &ToolCall, context: &dyn ToolContext) -> Result<ToolOutput> {
         let (memory, scope) = context.run()?.memory()?;
-        let argument = |key: &str| {
-            let value = call.arguments.get(key).and_then(Value::as_str);
-            value.ok_or_else(|| Error::new(Code::TOOL_FAILED, format!("`{key}` must be a string")))
-        };
         let missing = || ToolOutput::error(format!("No note has that name. Try {SEARCH}."));
-        Ok(match call.name.as_str() {
-            SEARCH => listing(&memory.search(scope, argument("query")?, MAX_HITS + 1).await?),
-            GET => memory.get(scope, argument("name")?).await?.map_or_else(missing, ToolOutput::ok),
-            PUT => {
-                memory.put(scope, argument("name")?, argument("text")?).await?;
+        Ok(match CommonCall::of(call)? {
+            CommonCall::MemorySearch(search) => {
+                listing(&memory.search(scope, &search.query, MAX_HITS + 1).await?)
+            }
+            CommonCall::MemoryGet(note) => {
+                memory.get(scope, &note.name).await?.map_or_else(missing, ToolOutput::ok)
+            }
+            CommonCall::MemoryPut(note) => {
+                memory.put(scope, &note.name, &note.text).await?;
                 ToolOutput::ok("Saved.")
             }
-            DELETE if memory.delete(scope, argument("name")?).await? => ToolOutput::ok("Deleted."),
-            DELETE => missing(),
-            other => ToolOutput::error(format!("`{other}` is not a memory tool.")),
+            CommonCall::MemoryDelete(note) if memory.delete(scope, &note.name).await? => {
+                ToolOutput::ok("Deleted.")
+            }
+            CommonCall::MemoryDelete(_) => missing(),
+            _ => ToolOutput::error(format!("`{}` is not a memory tool.", call.name)),
         })
     }
 }

@@ -3,18 +3,19 @@
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 
+use glas_core::common::{CommonCall, CommonTool};
 use glas_core::plan::{Effect, Part, Plan};
 use glas_core::tool::{MAX_OUTPUT_BYTES, ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec};
 use glas_core::workspace::Depth;
 use glas_core::{Code, Error, Result, async_trait, text};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::document::plain_name;
 use crate::mirror::Contents;
 use crate::shelf::{Skill, is_main_file};
 use crate::{host, project};
 
-pub(crate) const NAME: &str = "skill";
+pub(crate) const NAME: &str = CommonTool::Skill.name();
 /// For all descriptions together; the longest are cut first.
 const BRIEFING_BYTES: usize = 16 * 1024;
 const FILE_LIST_BYTES: usize = 1024;
@@ -92,8 +93,10 @@ impl ToolBackend for SkillTool {
     }
 
     async fn execute(&self, call: &ToolCall, context: &dyn ToolContext) -> Result<ToolOutput> {
-        let argument = |key| call.arguments.get(key).and_then(Value::as_str).unwrap_or_default();
-        let name = plain_name(argument("name"));
+        let CommonCall::Skill(asked) = CommonCall::of(call)? else {
+            return Ok(ToolOutput::error(format!("`{}` is not the skill tool.", call.name)));
+        };
+        let name = plain_name(&asked.name);
         let Some(skill) = self.skills.iter().find(|skill| skill.document.name == name) else {
             let names: Vec<_> = self.skills.iter().map(|s| s.document.name.as_str()).collect();
             return Ok(ToolOutput::error(format!(
@@ -101,7 +104,7 @@ impl ToolBackend for SkillTool {
                 names.join(", ")
             )));
         };
-        let text = match argument("file") {
+        let text = match asked.file.as_deref().unwrap_or_default() {
             file if file.is_empty() || is_main_file(file) => activate(skill, context).await?,
             file => read(skill, Path::new(file), context).await.map_err(|error| {
                 error.context(format_args!("cannot read `{file}` of the skill `{name}`"))

@@ -8,11 +8,12 @@ mod page;
 mod response;
 mod search;
 
+use glas_core::common::{CommonCall, CommonTool};
 use glas_core::plan::{Part, Plan};
 use glas_core::registry::{ConfigFault, Extension};
 use glas_core::tool::{ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec};
 use glas_core::{Code, Error, Result, async_trait};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::config::Config;
 use crate::fetch::Fetcher;
@@ -20,7 +21,7 @@ use crate::search::Engine;
 
 glas_core::register_extension!(
     Extension::tool("web", "Fetches web pages, and searches with SearXNG or Brave", WebTools::new)
-        .tools(&["web_fetch"])
+        .tools(const { &[CommonTool::WebFetch.name()] })
 );
 
 struct WebTools {
@@ -46,7 +47,7 @@ impl WebTools {
 impl ToolBackend for WebTools {
     fn tools(&self) -> Vec<ToolSpec> {
         let fetch = ToolSpec {
-            name: "web_fetch".into(),
+            name: CommonTool::WebFetch.into(),
             description: "Get a web page as text. A long one comes in parts; a closing note gives the next offset.".into(),
             parameters: json!({
                 "type": "object",
@@ -59,7 +60,7 @@ impl ToolBackend for WebTools {
             }),
         };
         let search = self.engine.as_ref().map(|_| ToolSpec {
-            name: "web_search".into(),
+            name: CommonTool::WebSearch.into(),
             description: "Search the web. Gives titles, URLs and excerpts.".into(),
             parameters: json!({
                 "type": "object",
@@ -72,34 +73,34 @@ impl ToolBackend for WebTools {
     }
 
     fn plan(&self, call: &ToolCall) -> Result<Plan> {
-        let host = match call.name.as_str() {
-            "web_search" => self.engine()?.host(),
-            _ => address::host_of(&address::parse(text(call, "url"), None)?),
+        let host = match CommonCall::of(call)? {
+            CommonCall::WebSearch(_) => self.engine()?.host(),
+            CommonCall::WebFetch(fetch) => address::host_of(&address::parse(&fetch.url, None)?),
+            _ => return Err(unknown(call)),
         };
         Ok(Plan::one(Part::network(host)))
     }
 
     async fn execute(&self, call: &ToolCall, context: &dyn ToolContext) -> Result<ToolOutput> {
-        if call.name == "web_search" {
-            return self.engine()?.search(text(call, "query"), context).await.map(ToolOutput::ok);
-        }
+        let fetch = match CommonCall::of(call)? {
+            CommonCall::WebSearch(search) => {
+                return self.engine()?.search(&search.query, context).await.map(ToolOutput::ok);
+            }
+            CommonCall::WebFetch(fetch) => fetch,
+            _ => return Err(unknown(call)),
+        };
         let run = context.run()?;
-        let page = self.fetcher.get(address::parse(text(call, "url"), None)?, run).await?;
-        let (offset, has_vision) = (offset(call), run.has_vision());
+        let page = self.fetcher.get(address::parse(&fetch.url, None)?, run).await?;
+        let offset = usize::try_from(fetch.offset.unwrap_or(0)).unwrap_or(usize::MAX);
+        let has_vision = run.has_vision();
         tokio::task::spawn_blocking(move || page.present(offset, has_vision))
             .await
             .map_err(|_| failure("the page could not be turned into text"))?
     }
 }
 
-fn text<'a>(call: &'a ToolCall, key: &str) -> &'a str {
-    call.arguments.get(key).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// JSON Schema counts `5.0` as an integer, so this reads any number.
-#[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
-fn offset(call: &ToolCall) -> usize {
-    call.arguments.get("offset").and_then(Value::as_f64).map_or(0, |number| number as usize)
+fn unknown(call: &ToolCall) -> Error {
+    failure(format!("`{}` is not a web tool", call.name))
 }
 
 fn failure(cause: impl Into<String>) -> Error {

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use glas_core::plan::{Part, Plan};
+use glas_core::common::{CommandOutput, CommonCall, CommonTool, StopCommand};
+use glas_core::plan::Plan;
 use glas_core::registry::{Extension, NoConfig};
 use glas_core::tool::{
     OpenContext, Opened, Place, ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec,
@@ -12,26 +13,33 @@ use glas_core::workspace::{Command, Workspace};
 use glas_core::{Result, async_trait};
 use serde_json::json;
 
-use crate::arguments::Arguments;
 use crate::job::{Job, lock};
-use crate::shell::{command, note};
+use crate::shell::{checked, note};
 use crate::specs::spec;
-use crate::{failure, unknown};
+use crate::{failure, plan, size, unknown};
 
 glas_core::register_extension!(
     Extension::tool("background", "Runs commands in the background", |_: NoConfig| {
         Ok(Background::default())
     })
-    .tools(&["start_command", "command_output", "stop_command"])
+    .tools(
+        const {
+            &[
+                CommonTool::StartCommand.name(),
+                CommonTool::CommandOutput.name(),
+                CommonTool::StopCommand.name(),
+            ]
+        }
+    )
 );
 
 const MAX_RUNNING: usize = 16;
-const MAX_WAIT_SECONDS: usize = 3600;
+const MAX_WAIT_SECONDS: u64 = 3600;
 const KILL_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
 struct Background {
-    /// A command's id is its place here, from 1.
+    /// A command's id is its position here, counted from 1.
     jobs: Mutex<Vec<Arc<Job>>>,
 }
 
@@ -40,13 +48,13 @@ impl ToolBackend for Background {
     fn tools(&self) -> Vec<ToolSpec> {
         vec![
             spec(
-                "start_command",
+                CommonTool::StartCommand,
                 "Start a bash command in the background, in your working folder, and get its id. It is killed when you give your final answer.",
                 &["command"],
                 json!({ "command": { "type": "string" } }),
             ),
             spec(
-                "command_output",
+                CommonTool::CommandOutput,
                 "Get a background command's new output, and whether it has ended.",
                 &["id"],
                 json!({
@@ -55,7 +63,7 @@ impl ToolBackend for Background {
                 }),
             ),
             spec(
-                "stop_command",
+                CommonTool::StopCommand,
                 "Kill a background command, and get its last output.",
                 &["id"],
                 json!({ "id": { "type": "integer" } }),
@@ -68,26 +76,20 @@ impl ToolBackend for Background {
     }
 
     fn plan(&self, call: &ToolCall) -> Result<Plan> {
-        match call.name.as_str() {
-            "start_command" => Ok(Plan::Shell(command(Arguments::of(call))?.to_owned())),
-            // As `execute`, so that what the command wrote meanwhile is checkpointed and judged.
-            "command_output" | "stop_command" => {
-                Ok(Plan::one(Part::execute(vec![Some(call.name.clone())])))
-            }
-            _ => Err(unknown(call)),
-        }
+        plan(call)
     }
 
     async fn execute(&self, call: &ToolCall, context: &dyn ToolContext) -> Result<ToolOutput> {
-        let arguments = Arguments::of(call);
-        match call.name.as_str() {
-            "start_command" => self.start(command(arguments)?, context.workspace().as_ref()).await,
-            "command_output" => {
-                let seconds = arguments.count("wait").unwrap_or(0).min(MAX_WAIT_SECONDS);
-                report(&*self.job(arguments)?, Duration::from_secs(seconds as u64), false).await
+        match CommonCall::of(call)? {
+            CommonCall::StartCommand(start) => {
+                self.start(checked(&start.command)?, context.workspace().as_ref()).await
             }
-            "stop_command" => {
-                let job = self.job(arguments)?;
+            CommonCall::CommandOutput(CommandOutput { id, wait }) => {
+                let seconds = wait.unwrap_or(0).min(MAX_WAIT_SECONDS);
+                report(&*self.job(id)?, Duration::from_secs(seconds), false).await
+            }
+            CommonCall::StopCommand(StopCommand { id }) => {
+                let job = self.job(id)?;
                 let stopped = job.is_running();
                 job.stop();
                 report(&job, KILL_WAIT, stopped).await
@@ -113,9 +115,9 @@ impl Background {
         Ok(ToolOutput::ok(format!("[Started, with id {}.]", jobs.len())))
     }
 
-    fn job(&self, arguments: Arguments<'_>) -> Result<Arc<Job>> {
-        let place = arguments.count("id").and_then(|id| id.checked_sub(1));
-        place.and_then(|place| lock(&self.jobs).get(place).cloned()).ok_or_else(|| {
+    fn job(&self, id: Option<u64>) -> Result<Arc<Job>> {
+        let index = id.and_then(|id| size(id).checked_sub(1));
+        index.and_then(|index| lock(&self.jobs).get(index).cloned()).ok_or_else(|| {
             failure("no background command has this id")
                 .hint("those of earlier turns have ended; start it again")
         })

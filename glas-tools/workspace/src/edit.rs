@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use glas_core::common::{SearchReplace, WriteFile, or_here};
 use glas_core::workspace::Workspace;
 use glas_core::{Error, Result};
 use similar::TextDiff;
 
-use crate::arguments::Arguments;
 use crate::files::{self, MAX_FILE_BYTES};
 use crate::{failure, replace};
 
@@ -21,9 +21,9 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
-    pub(crate) async fn write(arguments: Arguments<'_>, workspace: &dyn Workspace) -> Result<Self> {
-        let path = files::locate(workspace, arguments.path()).await?;
-        let (label, content) = (files::shown(workspace, &path), arguments.text("content")?);
+    pub(crate) async fn write(call: WriteFile, workspace: &dyn Workspace) -> Result<Self> {
+        let path = files::locate(workspace, or_here(Some(&call.path))).await?;
+        let (label, content) = (files::shown(workspace, &path), call.content);
         // Writing back what `read_file` showed of such a file would destroy the bytes it could not show.
         if content.contains(char::REPLACEMENT_CHARACTER)
             && let Some(existing) = workspace.read(&path, MAX_FILE_BYTES).await?
@@ -32,20 +32,17 @@ impl Edit {
             return Err(not_utf8(&label));
         }
         let report = format!("Wrote {} bytes to {label}.", content.len());
-        Ok(Self { path, content: content.to_owned(), report })
+        Ok(Self { path, content, report })
     }
 
-    pub(crate) async fn replace(
-        arguments: Arguments<'_>,
-        workspace: &dyn Workspace,
-    ) -> Result<Self> {
-        let path = files::locate(workspace, arguments.path()).await?;
+    pub(crate) async fn replace(call: &SearchReplace, workspace: &dyn Workspace) -> Result<Self> {
+        let path = files::locate(workspace, or_here(Some(&call.path))).await?;
         let label = files::shown(workspace, &path);
         let before = String::from_utf8(files::read_existing(workspace, &path).await?)
             .map_err(|_| not_utf8(&label))?;
-        let (old, new) = (arguments.text("old")?, arguments.text("new")?);
-        let (content, places) = replace::replace(&before, old, new, arguments.flag("replace_all"))
-            .map_err(|error| error.context(format_args!("`{label}` was not changed")))?;
+        let (content, places) =
+            replace::replace(&before, &call.old, &call.new, call.replace_all == Some(true))
+                .map_err(|error| error.context(format_args!("`{label}` was not changed")))?;
         Ok(Self { path, content, report: format!("Edited {label} at {places}.") })
     }
 

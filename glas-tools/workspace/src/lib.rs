@@ -1,6 +1,5 @@
 //! The file and shell tools of glas-harness.
 
-mod arguments;
 mod background;
 mod edit;
 mod files;
@@ -13,12 +12,12 @@ mod replace;
 mod shell;
 mod specs;
 
-use glas_core::plan::{Part, Plan};
+use glas_core::common::{CommonCall, CommonTool};
+use glas_core::plan::Plan;
 use glas_core::registry::{Extension, NoConfig};
 use glas_core::tool::{MAX_OUTPUT_BYTES, ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec};
 use glas_core::{Code, Error, Result, async_trait};
 
-use crate::arguments::Arguments;
 use crate::edit::Edit;
 
 glas_core::register_extension!(
@@ -27,14 +26,18 @@ glas_core::register_extension!(
         "Reads, searches and edits files, and runs commands",
         |_: NoConfig| { Ok(WorkspaceTools) }
     )
-    .tools(&[
-        "read_file",
-        "write_file",
-        "search_replace",
-        "grep",
-        "list_dir",
-        "run_terminal_cmd"
-    ])
+    .tools(
+        const {
+            &[
+                CommonTool::ReadFile.name(),
+                CommonTool::WriteFile.name(),
+                CommonTool::SearchReplace.name(),
+                CommonTool::Grep.name(),
+                CommonTool::ListDir.name(),
+                CommonTool::RunTerminalCmd.name(),
+            ]
+        }
+    )
 );
 
 /// What a result may hold, leaving room for the notes that close it.
@@ -49,43 +52,50 @@ impl ToolBackend for WorkspaceTools {
     }
 
     fn plan(&self, call: &ToolCall) -> Result<Plan> {
-        let arguments = Arguments::of(call);
-        let path = arguments.path();
-        match call.name.as_str() {
-            "read_file" | "grep" | "list_dir" => Ok(Plan::one(Part::read(path))),
-            "write_file" => Ok(Plan::one(Part::write(path))),
-            "search_replace" => Ok(Plan::Parts {
-                parts: vec![Part::read(path), Part::write(path)],
-                undoable: false,
-            }),
-            "run_terminal_cmd" => shell::plan(arguments),
-            _ => Err(unknown(call)),
-        }
+        plan(call)
     }
 
     async fn execute(&self, call: &ToolCall, context: &dyn ToolContext) -> Result<ToolOutput> {
-        let (arguments, workspace) = (Arguments::of(call), context.workspace().as_ref());
-        let text = match call.name.as_str() {
-            "read_file" => return read::run(arguments, context).await,
-            "write_file" => Edit::write(arguments, workspace).await?.apply(workspace).await,
-            "search_replace" => Edit::replace(arguments, workspace).await?.apply(workspace).await,
-            "grep" => grep::run(arguments, context).await,
-            "list_dir" => list::run(arguments, context).await,
-            "run_terminal_cmd" => return shell::run(arguments, workspace).await,
+        let workspace = context.workspace().as_ref();
+        let text = match CommonCall::of(call)? {
+            CommonCall::ReadFile(read) => return read::run(&read, context).await,
+            CommonCall::WriteFile(write) => {
+                Edit::write(write, workspace).await?.apply(workspace).await
+            }
+            CommonCall::SearchReplace(edit) => {
+                Edit::replace(&edit, workspace).await?.apply(workspace).await
+            }
+            CommonCall::Grep(search) => grep::run(&search, context).await,
+            CommonCall::ListDir(list) => list::run(&list, context).await,
+            CommonCall::RunTerminalCmd(command) => return shell::run(&command, workspace).await,
             _ => Err(unknown(call)),
         };
         text.map(ToolOutput::ok)
     }
 
     async fn preview(&self, call: &ToolCall, context: &dyn ToolContext) -> Option<String> {
-        let (arguments, workspace) = (Arguments::of(call), context.workspace().as_ref());
-        let edit = match call.name.as_str() {
-            "write_file" => Edit::write(arguments, workspace).await,
-            "search_replace" => Edit::replace(arguments, workspace).await,
+        let workspace = context.workspace().as_ref();
+        let edit = match CommonCall::of(call).ok()? {
+            CommonCall::WriteFile(write) => Edit::write(write, workspace).await,
+            CommonCall::SearchReplace(edit) => Edit::replace(&edit, workspace).await,
             _ => return None,
         };
         edit.ok()?.diff(workspace).await.ok()
     }
+}
+
+/// What a call would do. A line that no shell could take is refused here, before it is decided.
+fn plan(call: &ToolCall) -> Result<Plan> {
+    let plan = CommonCall::of(call)?.plan().ok_or_else(|| unknown(call))?;
+    if let Plan::Shell(line) | Plan::Elevated(line) = &plan {
+        shell::checked(line)?;
+    }
+    Ok(plan)
+}
+
+/// A number from a call's arguments, as an index or a length.
+fn size(number: u64) -> usize {
+    usize::try_from(number).unwrap_or(usize::MAX)
 }
 
 fn unknown(call: &ToolCall) -> Error {

@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use glas_core::Result;
+use glas_core::common::{ListDir, or_here};
 use glas_core::text::{self, HeadTail};
 use glas_core::tool::ToolContext;
 use glas_core::workspace::{Depth, EntryKind};
 
-use crate::arguments::Arguments;
 use crate::{OUTPUT_BUDGET, files};
 
-pub(crate) async fn run(arguments: Arguments<'_>, context: &dyn ToolContext) -> Result<String> {
+pub(crate) async fn run(call: &ListDir, context: &dyn ToolContext) -> Result<String> {
     let workspace = context.workspace().as_ref();
-    let folder = files::locate(workspace, arguments.path()).await?;
+    let folder = files::locate(workspace, or_here(call.path.as_deref())).await?;
     let mut entries = workspace.list(&folder, Depth::Children).await?;
     entries.retain(|entry| context.may_read(&text::path_label(&entry.path)));
     if entries.is_empty() {

@@ -1,17 +1,17 @@
 //! `read_file`. Lines carry no numbers, so that whatever a model copies from them matches the file.
 
+use glas_core::common::{ReadFile, or_here};
 use glas_core::image::Image;
 use glas_core::run::RunContext;
 use glas_core::text::{self, HeadTail};
 use glas_core::tool::{ToolContext, ToolOutput};
 use glas_core::{Error, Result};
 
-use crate::arguments::Arguments;
-use crate::{OUTPUT_BUDGET, failure, files};
+use crate::{OUTPUT_BUDGET, failure, files, size};
 
-pub(crate) async fn run(arguments: Arguments<'_>, context: &dyn ToolContext) -> Result<ToolOutput> {
+pub(crate) async fn run(call: &ReadFile, context: &dyn ToolContext) -> Result<ToolOutput> {
     let workspace = context.workspace().as_ref();
-    let path = files::locate(workspace, arguments.path()).await?;
+    let path = files::locate(workspace, or_here(Some(&call.path))).await?;
     let bytes = files::read_any(workspace, &path).await?;
     // Text, too, can start with `GIF89a`.
     if let Some(media_type) = Image::media_type_of(&bytes).filter(|_| files::is_binary(&bytes)) {
@@ -22,7 +22,7 @@ pub(crate) async fn run(arguments: Arguments<'_>, context: &dyn ToolContext) -> 
         );
         return image(&what, &bytes, context);
     }
-    page(arguments, &files::unless_binary(workspace, &path, bytes)?).map(ToolOutput::ok)
+    page(call, &files::unless_binary(workspace, &path, bytes)?).map(ToolOutput::ok)
 }
 
 fn image(what: &str, bytes: &[u8], context: &dyn ToolContext) -> Result<ToolOutput> {
@@ -38,21 +38,21 @@ fn image(what: &str, bytes: &[u8], context: &dyn ToolContext) -> Result<ToolOutp
     Ok(ToolOutput::ok(format!("[{what}.]")).with_image(image))
 }
 
-fn page(arguments: Arguments<'_>, bytes: &[u8]) -> Result<String> {
+fn page(call: &ReadFile, bytes: &[u8]) -> Result<String> {
     let decoded = String::from_utf8_lossy(bytes);
     let content = text::without_bom(&decoded);
     if content.is_empty() {
         return Ok("[The file is empty.]".into());
     }
     let total = content.lines().count();
-    let first = arguments.count("offset").unwrap_or(1).max(1);
+    let first = call.offset.map_or(1, size).max(1);
     if first > total {
         return Err(failure(format!("offset {first} is past the end: the last line is {total}")));
     }
 
     let (mut page, mut notes) = (String::new(), Vec::new());
     let mut next = first;
-    let limit = arguments.count("limit").unwrap_or(usize::MAX);
+    let limit = call.limit.map_or(usize::MAX, size);
     for line in content.split_inclusive('\n').skip(first - 1).take(limit) {
         if page.len() + line.len() <= OUTPUT_BUDGET {
             page.push_str(line);

@@ -3,38 +3,36 @@
 use std::time::Duration;
 
 use glas_core::Result;
-use glas_core::plan::Plan;
+use glas_core::common::RunTerminalCmd;
 use glas_core::text::HeadTail;
 use glas_core::tool::ToolOutput;
 use glas_core::workspace::{Command, Workspace};
 
-use crate::arguments::Arguments;
 use crate::{OUTPUT_BUDGET, failure};
 
-const DEFAULT_SECONDS: usize = 120;
-const MAX_SECONDS: usize = 3600;
+const DEFAULT_SECONDS: u64 = 120;
+const MAX_SECONDS: u64 = 3600;
 /// Linux takes no longer argument, its closing NUL included.
 const MAX_COMMAND_BYTES: usize = 128 * 1024;
 
-pub(crate) fn plan(arguments: Arguments<'_>) -> Result<Plan> {
-    let line = command(arguments)?.to_owned();
-    Ok(if arguments.flag("elevated") { Plan::Elevated(line) } else { Plan::Shell(line) })
-}
-
-pub(crate) async fn run(arguments: Arguments<'_>, workspace: &dyn Workspace) -> Result<ToolOutput> {
-    if arguments.flag("elevated") {
+pub(crate) async fn run(call: &RunTerminalCmd, workspace: &dyn Workspace) -> Result<ToolOutput> {
+    if call.elevated == Some(true) {
         return Err(failure("only the gateway runs an elevated command"));
     }
-    let seconds = arguments.count("timeout").unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
-    let process = workspace.spawn(Command::new(["bash", "-c", "--", command(arguments)?])).await?;
-    let timeout = Duration::from_secs(seconds as u64);
+    let seconds = call.timeout.unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
+    let process =
+        workspace.spawn(Command::new(["bash", "-c", "--", checked(&call.command)?])).await?;
+    let timeout = Duration::from_secs(seconds);
     let captured = glas_workspace::capture(process, &[], timeout, OUTPUT_BUDGET).await?;
 
     // Bytes that are not UTF-8 triple in size when they become text.
-    let swollen = captured.stdout.len() > OUTPUT_BUDGET + 256;
-    let mut text =
-        if swollen { HeadTail::cut(&captured.stdout, OUTPUT_BUDGET) } else { captured.stdout };
-    if captured.cut || swollen {
+    let outgrew_budget = captured.stdout.len() > OUTPUT_BUDGET + 256;
+    let mut text = if outgrew_budget {
+        HeadTail::cut(&captured.stdout, OUTPUT_BUDGET)
+    } else {
+        captured.stdout
+    };
+    if captured.cut || outgrew_budget {
         note(
             &mut text,
             "The output was cut. For the rest, filter it, or send it to a file and read that.",
@@ -58,8 +56,8 @@ pub(crate) async fn run(arguments: Arguments<'_>, workspace: &dyn Workspace) -> 
     Ok(ToolOutput::error(text))
 }
 
-pub(crate) fn command(arguments: Arguments<'_>) -> Result<&str> {
-    let command = arguments.text("command")?;
+/// `command`, if a shell can be given it as an argument.
+pub(crate) fn checked(command: &str) -> Result<&str> {
     if command.contains('\0') {
         return Err(failure("the command holds a NUL byte, which no shell can take")
             .hint("write it as an escape, as in `printf '\\0'`"));

@@ -1,12 +1,13 @@
 //! The tools as the model is told of them. None names another, since a profile may offer any few.
 
+use glas_core::common::CommonTool;
 use glas_core::tool::ToolSpec;
 use serde_json::{Map, Value, json};
 
 pub(crate) fn all() -> Vec<ToolSpec> {
     vec![
         spec(
-            "read_file",
+            CommonTool::ReadFile,
             "Read a text file exactly as it is, without line numbers. A long file comes in pages; a closing note gives the next offset.",
             &["path"],
             json!({
@@ -16,13 +17,13 @@ pub(crate) fn all() -> Vec<ToolSpec> {
             }),
         ),
         spec(
-            "write_file",
+            CommonTool::WriteFile,
             "Create a file, with any missing folders, or replace all of its content.",
             &["path", "content"],
             json!({ "path": { "type": "string" }, "content": { "type": "string" } }),
         ),
         spec(
-            "search_replace",
+            CommonTool::SearchReplace,
             "Replace text in a file. `old` must match exactly one place, whitespace included: copy it from the file, with enough lines to be unique.",
             &["path", "old", "new"],
             json!({
@@ -33,7 +34,7 @@ pub(crate) fn all() -> Vec<ToolSpec> {
             }),
         ),
         spec(
-            "grep",
+            CommonTool::Grep,
             "Search files for lines that match a regular expression. Gives path:line:text. Skips ignored and binary files.",
             &["pattern"],
             json!({
@@ -42,16 +43,22 @@ pub(crate) fn all() -> Vec<ToolSpec> {
                 "glob": { "type": ["string", "null"], "description": "Only these files, such as *.rs or src/**/*.{ts,tsx}." },
                 "ignore_case": { "type": ["boolean", "null"] },
                 "context": { "type": ["integer", "null"], "minimum": 0, "description": "Lines to show around each match." },
+                "before": { "type": ["integer", "null"], "minimum": 0 },
+                "after": { "type": ["integer", "null"], "minimum": 0 },
+                "file_type": { "type": ["string", "null"] },
+                "output": { "type": ["string", "null"], "enum": ["lines", "files", "count", null] },
+                "offset": { "type": ["integer", "null"], "minimum": 0 },
+                "limit": { "type": ["integer", "null"], "minimum": 1 },
             }),
         ),
         spec(
-            "list_dir",
+            CommonTool::ListDir,
             "List what is directly in a folder; \".\" is your working folder. Folders end in /, links in @.",
             &["path"],
             json!({ "path": { "type": "string" } }),
         ),
         spec(
-            "run_terminal_cmd",
+            CommonTool::RunTerminalCmd,
             "Run a bash command and get its output. Each call starts in your working folder, in a new shell with no input or terminal. Long output is cut to its start and end.",
             &["command"],
             json!({
@@ -64,7 +71,7 @@ pub(crate) fn all() -> Vec<ToolSpec> {
 }
 
 pub(crate) fn spec(
-    name: &str,
+    tool: CommonTool,
     description: &str,
     required: &[&str],
     properties: Value,
@@ -75,5 +82,5 @@ pub(crate) fn spec(
         ("required".into(), required.into()),
         ("additionalProperties".into(), false.into()),
     ]);
-    ToolSpec { name: name.into(), description: description.into(), parameters: parameters.into() }
+    ToolSpec { name: tool.into(), description: description.into(), parameters: parameters.into() }
 }

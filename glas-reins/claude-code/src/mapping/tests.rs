@@ -15,7 +15,11 @@ fn map(name: &str, arguments: Value) -> Option<MappedCall> {
 fn each_tool_has_its_common_form() {
     let file = |tool, arguments, parts: &[Part]| MappedCall::new(tool, arguments, parts.to_vec());
     for (name, arguments, expected) in [
-        ("Bash", json!({ "command": "ls", "timeout": 5 }), MappedCall::shell("ls", None)),
+        (
+            "Bash",
+            json!({ "command": "ls", "timeout": 4500 }),
+            MappedCall::shell("ls", None).with_argument("timeout", 5),
+        ),
         (
             "Read",
             json!({ "file_path": "/ws/a", "limit": 2 }),
@@ -24,7 +28,11 @@ fn each_tool_has_its_common_form() {
         (
             "Read",
             json!({ "file_path": "1 PM.png" }),
-            file("read_file", json!({ "path": "1 PM.png" }), &[Part::read("1 PM.png"), Part::read("1\u{202f}PM.png")]),
+            file(
+                "read_file",
+                json!({ "path": "1 PM.png" }),
+                &[Part::read("1 PM.png"), Part::read("1\u{202f}PM.png")],
+            ),
         ),
         (
             "Write",
@@ -41,19 +49,43 @@ fn each_tool_has_its_common_form() {
             ),
         ),
         (
-            "Grep",
-            json!({ "pattern": "x", "glob": "*.rs", "-i": true, "-C": 2, "output_mode": "content" }),
-            file(
-                "grep",
-                json!({ "pattern": "x", "path": ".", "glob": "*.rs", "ignore_case": true, "context": 2 }),
-                &[Part::read(".")],
-            )
-            .sweeping(),
+            "Agent",
+            json!({ "prompt": "p", "description": "d" }),
+            MappedCall::session("task", json!({ "prompt": "p" })),
         ),
-        ("Agent", json!({ "prompt": "p", "description": "d" }), MappedCall::session("task", json!({ "prompt": "p" }))),
-        ("TodoWrite", json!({ "todos": [] }), MappedCall::session("todo_write", json!({ "todos": [] }))),
+        (
+            "TodoWrite",
+            json!({ "todos": [] }),
+            MappedCall::session("todo_write", json!({ "todos": [] })),
+        ),
     ] {
         assert_eq!(map(name, arguments), Some(expected), "{name}");
+    }
+}
+
+#[test]
+fn a_search_keeps_every_option() {
+    for (mut given, mut expected) in [
+        (json!({}), json!({ "output": "files" })),
+        (json!({ "output_mode": "count", "head_limit": 0 }), json!({ "output": "count" })),
+        (
+            json!({ "output_mode": "content", "glob": "*.rs", "-C": "2", "-A": 3, "-B": 1, "-n": true }),
+            json!({ "glob": "*.rs", "context": 2, "after": 3, "before": 1 }),
+        ),
+        (
+            json!({ "output_mode": "content", "type": "py", "head_limit": 5, "offset": 10, "-o": false }),
+            json!({ "file_type": "py", "limit": 5, "offset": 10 }),
+        ),
+        (
+            json!({ "output_mode": "content", "multiline": true, "-o": true, "-n": false }),
+            json!({ "multiline": true, "-o": true, "-n": false }),
+        ),
+    ] {
+        (given["pattern"], given["-i"]) = ("x".into(), true.into());
+        (expected["pattern"], expected["ignore_case"]) = ("x".into(), true.into());
+        expected["path"] = ".".into();
+        let call = map("Grep", given).unwrap();
+        assert_eq!((call.tool.as_str(), call.sweeps, call.arguments), ("grep", true, expected));
     }
 }
 
@@ -104,6 +136,8 @@ fn what_could_run_otherwise_than_it_reads_is_not_understood() {
             json!({ "file_path": "a", "old_string": "x", "new_string": "y", "replace_all": 1 }),
         ),
         ("Grep", json!({ "pattern": "x", "path": ["a"] })),
+        ("Grep", json!({ "pattern": "x", "output_mode": "json" })),
+        ("Grep", json!({ "pattern": "x", "-A": "many" })),
         ("Glob", json!({ "pattern": "/ws/*/../../*" })),
         ("Agent", json!({ "prompt": "p", "isolation": "worktree" })),
         ("WebFetch", json!({ "url": "https://example.test" })),

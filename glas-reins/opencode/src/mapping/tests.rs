@@ -26,7 +26,7 @@ fn summary(call: &MappedCall) -> String {
 
 #[test]
 fn each_tool_has_its_effects() {
-    let patch = "*** Begin Patch\r\n*** Update File: a \r\n*** Move to:\u{feff}b\n@@\n+*** Add File: no\n\
+    let patch = "*** Begin Patch\r\n*** Update File: a\r\n*** Move to: b\n@@\n+*** Add File: no\n\
                  *** Delete File: c\n*** End Patch";
     let table = [
         (
@@ -40,13 +40,13 @@ fn each_tool_has_its_effects() {
         ("write", json!({"filePath": "a", "content": ""}), "write_file: write a"),
         (
             "edit",
-            json!({"filePath": "a", "oldString": "", "newString": "b"}),
+            json!({"filePath": "a", "oldString": "a", "newString": "b"}),
             "search_replace: read a, write a",
         ),
         (
             "apply_patch",
             json!({"patchText": patch}),
-            "search_replace: read a, write a, write b, write c",
+            "write_file: read a, write a, write b, write c",
         ),
         ("apply_patch", json!({"patchText": "*** Add File: a\n+b"}), "write_file: write a"),
         ("grep", json!({"pattern": "x"}), "grep: read ."),
@@ -88,6 +88,7 @@ fn what_is_not_understood_is_not_mapped() {
         ("read", json!({"filePath": ""})),
         ("read", json!({"filePath": "~/a"})),
         ("apply_patch", json!({"patchText": "*** Delete File: c\u{85}"})),
+        ("apply_patch", json!({"patchText": "*** Update File: a\n*** Move to:\u{feff}b"})),
         ("write", json!({"filePath": "/repo/link/../a", "content": ""})),
         ("apply_patch", json!({"patchText": "*** Begin Patch\n*** End Patch"})),
         ("task", json!({"prompt": "p", "subagent_type": "general", "background": true})),

@@ -17,9 +17,9 @@ fn each_call_is_planned_as_written() {
     let both = Plan::Parts { parts: vec![Part::read("a"), Part::write("a")], undoable: false };
     for (name, arguments, plan) in [
         ("read_file", json!({ "path": "../a" }), Plan::one(Part::read("../a"))),
-        ("write_file", json!({ "path": "a" }), Plan::one(Part::write("a"))),
-        ("search_replace", json!({ "path": "a" }), both),
-        ("grep", json!({ "path": null }), Plan::one(Part::read("."))),
+        ("write_file", json!({ "path": "a", "content": "" }), Plan::one(Part::write("a"))),
+        ("search_replace", json!({ "path": "a", "old": "x", "new": "y" }), both),
+        ("grep", json!({ "pattern": "x", "path": null }), Plan::one(Part::read("."))),
         ("list_dir", json!({ "path": "" }), Plan::one(Part::read("."))),
         (
             "run_terminal_cmd",

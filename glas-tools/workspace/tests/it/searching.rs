@@ -37,6 +37,41 @@ async fn options_narrow_and_widen_the_search() {
 }
 
 #[tokio::test]
+async fn it_has_the_options_that_outside_agents_search_with() {
+    let ws = Fixture::new().await;
+    ws.put("a.rs", "1\nhit\n3\n4\nhit\n");
+    ws.put("my docs/b.py", "hit\n");
+    for (mut arguments, expected) in [
+        (json!({ "output": "files" }), "a.rs\nmy docs/b.py\n"),
+        (json!({ "output": "count" }), "a.rs:2\nmy docs/b.py:1\n"),
+        (json!({ "output": "files", "file_type": "py" }), "my docs/b.py\n"),
+        (json!({ "output": "files", "glob": "!*.rs" }), "my docs/b.py\n"),
+        (json!({ "output": "files", "glob": "!my*/" }), "a.rs\n"),
+        (json!({ "output": "files", "glob": "my docs/*" }), "my docs/b.py\n"),
+        (json!({ "path": "a.rs", "after": 1 }), "a.rs:2:hit\na.rs-3-3\n--\na.rs:5:hit\n"),
+        (
+            json!({ "path": "a.rs", "context": 1, "after": 0 }),
+            "a.rs-1-1\na.rs:2:hit\n--\na.rs-4-4\na.rs:5:hit\n",
+        ),
+        (
+            json!({ "offset": 1, "limit": 1 }),
+            "a.rs:5:hit\n[3 lines in all. Continue with offset 2.]",
+        ),
+        (json!({ "offset": 3 }), "[The offset is past the end: there are 3 lines.]"),
+    ] {
+        arguments["pattern"] = "hit".into();
+        assert_eq!(ws.ok("grep", arguments.clone()).await, expected, "{arguments}");
+    }
+    for (name, value, said) in [
+        ("glob", "*.rs,*.py", "in braces"),
+        ("glob", "!*.rs !*.py", "in braces"),
+        ("file_type", "rusty", "file type"),
+    ] {
+        assert!(ws.fails("grep", json!({ "pattern": "hit", name: value })).await.contains(said));
+    }
+}
+
+#[tokio::test]
 async fn long_lines_and_floods_are_cut() {
     let ws = Fixture::new().await;
     ws.put("long", format!("{0}needle{0}", "語".repeat(5000)));

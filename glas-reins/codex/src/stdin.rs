@@ -1,21 +1,22 @@
 //! Input to a running command, which may be a shell and is judged as if it were.
 
 use glas_core::outside::MappedCall;
-use serde_json::{Value, json};
+use glas_core::plan::{Effect, Part, Plan};
+use serde_json::Value;
 
 use crate::mapping::unclear;
 
 const CTRL_C: char = '\u{3}';
 
 pub(crate) fn map(input: &str, process: &Value) -> MappedCall {
-    let arguments = json!({ "command": input, "input_to": process });
+    let mut call = MappedCall::shell(input, None).with_argument("input_to", process.clone());
     // Waiting for output and interrupting start nothing.
     if input.chars().all(|key| key == CTRL_C) {
-        return MappedCall::session("run_terminal_cmd", arguments);
+        call.plan = Plan::one(Part::new(Effect::Session));
+        return call;
     }
     let lines = input.replace("\r\n", "\n").replace('\r', "\n");
-    let mut call = MappedCall::shell(&lines, None);
-    call.arguments = arguments;
+    call.plan = Plan::Shell(lines.clone());
     if stands_alone(&lines) { call } else { unclear(call) }
 }
 
