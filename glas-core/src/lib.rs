@@ -34,6 +34,7 @@ pub mod harness;
 pub mod id;
 pub mod image;
 pub mod journal;
+pub mod jsonrpc;
 pub mod memory;
 pub mod model;
 pub mod outside;

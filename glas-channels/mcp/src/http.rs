@@ -4,10 +4,11 @@ use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
 use glas_core::channel::{WebRequest, WebResponse};
 use glas_core::id::new_id;
+use glas_core::jsonrpc::{INVALID_REQUEST, METHOD_NOT_FOUND, RpcError, RpcRequest};
 use serde_json::Value;
 
 use crate::protocol::{self, Era};
-use crate::rpc::{self, Fault, HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, Request};
+use crate::rpc::{self, HEADER_MISMATCH};
 use crate::tools::Tools;
 
 const REVISION_HEADER: &str = "mcp-protocol-version";
@@ -16,13 +17,16 @@ pub(crate) async fn respond(tools: &Tools, web: &WebRequest) -> WebResponse {
     let refuse = |status, fault| reply(status, &Value::Null, Err(fault));
     if web.method != "POST" {
         let why = "send each message in a POST; this server has no streams, and no session to end";
-        let mut response = refuse(405, Fault::new(INVALID_REQUEST, why));
+        let mut response = refuse(405, RpcError::new(INVALID_REQUEST, why));
         response.headers.push(("allow".into(), "POST".into()));
         return response;
     }
     let media_type = web.header("content-type").and_then(|value| value.split(';').next());
     if !media_type.is_some_and(|name| name.trim().eq_ignore_ascii_case("application/json")) {
-        return refuse(415, Fault::new(INVALID_REQUEST, "send `Content-Type: application/json`"));
+        return refuse(
+            415,
+            RpcError::new(INVALID_REQUEST, "send `Content-Type: application/json`"),
+        );
     }
     let mut request = match rpc::parse(&web.body) {
         Ok(Some(request)) => request,
@@ -49,7 +53,7 @@ pub(crate) async fn respond(tools: &Tools, web: &WebRequest) -> WebResponse {
 }
 
 /// A proxy may have routed the request by these headers, so they must say what its body says.
-fn check_stateless(web: &WebRequest, request: &Request) -> Result<(), Fault> {
+fn check_stateless(web: &WebRequest, request: &RpcRequest) -> Result<(), RpcError> {
     let revision = protocol::claimed_revision(request)?;
     let tool = request.params.get("name").filter(|_| request.method == "tools/call");
     let repeated = [
@@ -62,7 +66,7 @@ fn check_stateless(web: &WebRequest, request: &Request) -> Result<(), Fault> {
         let sent = web.headers.iter().filter(|(found, _)| found == name);
         if !sent.map(|(_, value)| decoded(value)).eq([expected.as_bytes()]) {
             let why = format!("the header `{name}` must be sent once, and agree with the body");
-            return Err(Fault::new(HEADER_MISMATCH, why));
+            return Err(RpcError::new(HEADER_MISMATCH, why));
         }
     }
     protocol::check_revision(revision)
@@ -73,7 +77,7 @@ fn decoded(value: &str) -> Vec<u8> {
     encoded.and_then(|encoded| STANDARD.decode(encoded).ok()).unwrap_or_else(|| value.into())
 }
 
-fn reply(status: u16, id: &Value, outcome: Result<Value, Fault>) -> WebResponse {
+fn reply(status: u16, id: &Value, outcome: Result<Value, RpcError>) -> WebResponse {
     WebResponse {
         status,
         headers: vec![("content-type".into(), "application/json".into())],

@@ -1,9 +1,10 @@
 //! The methods of MCP, in the revisions that have a handshake and in the one that has none. The
 //! server remembers nothing from one request to the next.
 
+use glas_core::jsonrpc::{INVALID_PARAMS, METHOD_NOT_FOUND, RpcError, RpcRequest};
 use serde_json::{Value, json};
 
-use crate::rpc::{Fault, INVALID_PARAMS, METHOD_NOT_FOUND, Request, UNSUPPORTED_REVISION};
+use crate::rpc::UNSUPPORTED_REVISION;
 use crate::tools::{self, Tools};
 
 const STATELESS: &str = "2026-07-28";
@@ -31,7 +32,7 @@ pub(crate) enum Era {
 
 impl Era {
     /// `announced` is the revision that the transport was told, if it has a place for one.
-    pub(crate) fn of(request: &Request, announced: Option<&str>) -> Self {
+    pub(crate) fn of(request: &RpcRequest, announced: Option<&str>) -> Self {
         let has_handshake = |revision| revision == ASSUMED || WITH_HANDSHAKE.contains(&revision);
         let stateless = request.method == "server/discover"
             || meta(request, REVISION_KEY).is_some()
@@ -41,28 +42,32 @@ impl Era {
 }
 
 /// The revision that a stateless request says it is in.
-pub(crate) fn claimed_revision(request: &Request) -> Result<&str, Fault> {
+pub(crate) fn claimed_revision(request: &RpcRequest) -> Result<&str, RpcError> {
     let revision = meta(request, REVISION_KEY).and_then(Value::as_str);
     revision.filter(|_| meta(request, CAPABILITIES_KEY).is_some()).ok_or_else(|| {
         let earlier = WITH_HANDSHAKE.join(" or ");
         let why = format!(
             "`params._meta` needs `{REVISION_KEY}` and `{CAPABILITIES_KEY}`, unless the request is in {earlier}"
         );
-        Fault::new(INVALID_PARAMS, why)
+        RpcError::new(INVALID_PARAMS, why)
     })
 }
 
-pub(crate) fn check_revision(revision: &str) -> Result<(), Fault> {
+pub(crate) fn check_revision(revision: &str) -> Result<(), RpcError> {
     if revision == STATELESS {
         return Ok(());
     }
-    Err(Fault {
+    Err(RpcError {
         data: Some(json!({ "supported": [STATELESS], "requested": revision })),
-        ..Fault::new(UNSUPPORTED_REVISION, "this revision of the protocol is not supported")
+        ..RpcError::new(UNSUPPORTED_REVISION, "this revision of the protocol is not supported")
     })
 }
 
-pub(crate) async fn answer(tools: &Tools, request: &mut Request, era: Era) -> Result<Value, Fault> {
+pub(crate) async fn answer(
+    tools: &Tools,
+    request: &mut RpcRequest,
+    era: Era,
+) -> Result<Value, RpcError> {
     let server = json!({ "name": "glas-harness", "version": env!("CARGO_PKG_VERSION") });
     let mut result = match (request.method.as_str(), era) {
         ("initialize", Era::Handshake) => {
@@ -83,12 +88,16 @@ pub(crate) async fn answer(tools: &Tools, request: &mut Request, era: Era) -> Re
         }),
         ("tools/list", _) => json!({ "tools": tools::definitions() }),
         ("tools/call", _) => {
-            let arguments = request.params.remove("arguments").filter(|given| !given.is_null());
+            let arguments = request
+                .params
+                .get_mut("arguments")
+                .map(Value::take)
+                .filter(|given| !given.is_null());
             let name = request.params.get("name").and_then(Value::as_str).unwrap_or_default();
             tools.call(name, arguments.unwrap_or_else(|| json!({}))).await?
         }
         (method, _) => {
-            return Err(Fault::new(METHOD_NOT_FOUND, format!("there is no method `{method}`")));
+            return Err(RpcError::new(METHOD_NOT_FOUND, format!("there is no method `{method}`")));
         }
     };
     if let (Era::Stateless, Some(fields)) = (era, result.as_object_mut()) {
@@ -102,6 +111,6 @@ pub(crate) async fn answer(tools: &Tools, request: &mut Request, era: Era) -> Re
     Ok(result)
 }
 
-fn meta<'a>(request: &'a Request, key: &str) -> Option<&'a Value> {
+fn meta<'a>(request: &'a RpcRequest, key: &str) -> Option<&'a Value> {
     request.params.get("_meta")?.get(key)
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use glas_core::actor::Caller;
 use glas_core::harness::Harness;
+use glas_core::jsonrpc::{INVALID_PARAMS, RpcError};
 use glas_core::proposal::Proposal;
 use glas_core::{Code, Error, Result, text};
 use schemars::JsonSchema;
@@ -17,7 +18,6 @@ use serde_json::{Map, Value, json};
 use crate::quota::Quota;
 use crate::reader::Reader;
 use crate::record::Status;
-use crate::rpc::{Fault, INVALID_PARAMS};
 
 const LIST: &str = "list_actions";
 const PROPOSE: &str = "propose_action";
@@ -113,14 +113,14 @@ pub(crate) struct Tools {
 }
 
 impl Tools {
-    pub(crate) async fn call(&self, name: &str, arguments: Value) -> Result<Value, Fault> {
+    pub(crate) async fn call(&self, name: &str, arguments: Value) -> Result<Value, RpcError> {
         let outcome = match name {
             LIST => self.list(arguments).await.map(|list| (list, false)),
             PROPOSE => self.propose(arguments).await,
             GET => self.get(arguments).await.map(|record| (record, false)),
             _ => {
                 let why = format!("there is no such tool; there are {LIST}, {PROPOSE} and {GET}");
-                return Err(Fault::new(INVALID_PARAMS, why));
+                return Err(RpcError::new(INVALID_PARAMS, why));
             }
         };
         let (content, is_error) = outcome.unwrap_or_else(|error| (json!({ "error": error }), true));

@@ -1,13 +1,15 @@
-//! What the reins of outside agents share: finding the program, briefing it, and talking to it.
+//! What the reins of outside agents share: finding the program, instructing it, and talking to it.
 
-mod brief;
+mod instructions;
 mod lines;
 mod patch;
 mod path;
 mod program;
+mod rpc;
 
-pub use brief::{instructions, prompt};
+pub use instructions::{instructions, prompt};
 pub use lines::{JsonLines, failure};
 pub use patch::{BEGIN_PATCH, map_patch};
 pub use path::plain_path;
 pub use program::{Program, check_program};
+pub use rpc::{RpcConnection, RpcHandler, text_at};

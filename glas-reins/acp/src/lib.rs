@@ -2,12 +2,11 @@
 
 mod common;
 mod config;
-mod connection;
 mod declared;
 mod placeholders;
 mod reported;
 mod session;
-mod watch;
+mod turn;
 
 #[cfg(test)]
 mod tests;

@@ -5,13 +5,12 @@ use std::time::Duration;
 use glas_core::rein::ReinContext;
 use glas_core::workspace::{Command, Exit, Location};
 use glas_core::{ExposeSecret, Result};
-use glas_workspace::agent::{self, Program, failure};
+use glas_workspace::agent::{self, Program, RpcConnection, failure, text_at};
 use glas_workspace::{capture, down_to};
 use serde_json::{Value, json};
 
 use crate::config::Entry;
-use crate::connection::{Connection, text};
-use crate::watch::Watch;
+use crate::turn::{BetweenTurns, TurnHandler};
 use crate::{NAME, placeholders};
 
 const VERSION: u64 = 1;
@@ -26,9 +25,9 @@ pub(crate) async fn run(
         empty_fresh_folder(context).await?;
     }
     let command = command(context, entry, program)?;
-    let mut agent = Connection::start(&**context.workspace(), command).await?;
-    let hello = greet(&mut agent, entry).await?;
-    let version = text(&hello, "/agentInfo/version");
+    let mut agent = RpcConnection::start(&**context.workspace(), NAME, command).await?;
+    let hello = initialize(&mut agent, entry).await?;
+    let version = text_at(&hello, "/agentInfo/version");
     if !version.is_empty() && program.package_version().is_none() {
         context.outside()?.report_version(version)?;
     }
@@ -86,20 +85,20 @@ async fn empty_fresh_folder(context: &dyn ReinContext) -> Result<()> {
     ))
 }
 
-async fn greet(agent: &mut Connection, entry: &Entry) -> Result<Value> {
+async fn initialize(agent: &mut RpcConnection, entry: &Entry) -> Result<Value> {
     let params = json!({
         "protocolVersion": VERSION,
         "clientCapabilities": { "fs": { "readTextFile": false, "writeTextFile": false }, "terminal": false },
         "clientInfo": { "name": "glas-harness", "version": env!("CARGO_PKG_VERSION") },
     });
-    let hello = agent.call("initialize", params).await?;
+    let hello = agent.call("initialize", params, &mut BetweenTurns).await?;
     let spoken = hello.get("protocolVersion").unwrap_or(&Value::Null);
     if *spoken != VERSION {
         return Err(failure(NAME, format_args!("speaks version {spoken} of the protocol"))
             .hint(format!("use a release of it that speaks version {VERSION}")));
     }
     if let Some(method) = &entry.auth_method {
-        agent.call("authenticate", json!({ "methodId": method })).await?;
+        agent.call("authenticate", json!({ "methodId": method }), &mut BetweenTurns).await?;
     }
     Ok(hello)
 }
@@ -108,7 +107,7 @@ async fn greet(agent: &mut Connection, entry: &Entry) -> Result<Value> {
 /// protocol has no system prompt.
 async fn open(
     context: &dyn ReinContext,
-    agent: &mut Connection,
+    agent: &mut RpcConnection,
     entry: &Entry,
     loads: bool,
 ) -> Result<(String, String)> {
@@ -117,11 +116,12 @@ async fn open(
     let meta = Value::from(entry.meta.clone());
     let meta = placeholders::fill(&meta, &mut |name| placeholders::value(name, outside));
     if let Some(logged) = context.session_log().await?.last() {
-        let session = text(logged, "/session");
+        let session = text_at(logged, "/session");
         let params =
             json!({ "sessionId": session, "cwd": folder, "mcpServers": [], "_meta": meta });
         let loaded = if loads {
-            agent.ask("session/load", params, None).await?
+            let outcome = agent.request("session/load", params, &mut BetweenTurns).await?;
+            outcome.map_err(|error| error.to_string())
         } else {
             Err("it cannot load a session".into())
         };
@@ -131,7 +131,9 @@ async fn open(
         }
     }
     let params = json!({ "cwd": folder, "mcpServers": [], "_meta": meta });
-    let session = text(&agent.call("session/new", params).await?, "/sessionId").to_owned();
+    let session =
+        text_at(&agent.call("session/new", params, &mut BetweenTurns).await?, "/sessionId")
+            .to_owned();
     if session.is_empty() {
         return Err(failure(NAME, "gave its session no id"));
     }
@@ -141,7 +143,7 @@ async fn open(
 
 async fn take_turn(
     context: &dyn ReinContext,
-    agent: &mut Connection,
+    agent: &mut RpcConnection,
     entry: &Entry,
     session: &str,
     briefing: &str,
@@ -149,10 +151,10 @@ async fn take_turn(
     // The heading keeps a task that starts with `/` from being taken for a command.
     let prompt = format!("{briefing}Your task:\n\n{}", agent::prompt(context.task()));
     let params = json!({ "sessionId": session, "prompt": [{ "type": "text", "text": prompt }] });
-    let mut watch = Watch::new(context, entry.protocol.is_none());
-    let answer = agent.ask("session/prompt", params, Some(&mut watch)).await;
-    let message = watch.close().await?;
-    match answer?.as_ref().map(|result| text(result, "/stopReason")) {
+    let mut handler = TurnHandler::new(context, entry.protocol.is_none());
+    let answer = agent.request("session/prompt", params, &mut handler).await;
+    let message = handler.close().await?;
+    match answer?.as_ref().map(|result| text_at(result, "/stopReason")) {
         Ok("end_turn") => Ok(message),
         Ok(reason) => Err(failure(NAME, format_args!("stopped early, for the reason `{reason}`"))),
         Err(why) => Err(failure(NAME, format_args!("failed: {why}"))),

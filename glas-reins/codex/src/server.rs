@@ -1,83 +1,63 @@
-//! The JSON-RPC of `codex app-server`.
+//! The connection to `codex app-server`.
 
 use std::collections::VecDeque;
 
-use glas_core::Result;
+use glas_core::jsonrpc::{RpcMessage, RpcNotification, RpcResult};
 use glas_core::workspace::{Command, Workspace};
-use glas_workspace::agent::{JsonLines, failure};
-use serde_json::{Value, json};
+use glas_core::{Result, async_trait};
+use glas_workspace::agent::{RpcConnection, RpcHandler};
+use serde_json::Value;
 
 use crate::NAME;
 
-pub(crate) struct Server {
-    lines: JsonLines,
-    last_id: u64,
-    /// Finished items and turns that arrived ahead of an answer.
-    early: VecDeque<Value>,
+/// Codex's own requests are all turned down, since nobody is there to answer them.
+pub(crate) struct AppServer {
+    connection: RpcConnection,
+    backlog: Backlog,
 }
 
-/// A request's result, or why Codex turned it down.
-pub(crate) type Answer = std::result::Result<Value, String>;
+/// Keeps the news of finished items and turns that arrives ahead of a response.
+#[derive(Default)]
+struct Backlog(VecDeque<RpcNotification>);
 
-impl Server {
+#[async_trait]
+impl RpcHandler for Backlog {
+    async fn notification(&mut self, notification: RpcNotification) -> Result<()> {
+        if matches!(notification.method.as_str(), "item/completed" | "turn/completed") {
+            self.0.push_back(notification);
+        }
+        Ok(())
+    }
+}
+
+impl AppServer {
     pub(crate) async fn start(workspace: &dyn Workspace, command: Command) -> Result<Self> {
-        let lines = JsonLines::start(workspace, NAME, command).await?;
-        Ok(Self { lines, last_id: 0, early: VecDeque::new() })
+        let connection = RpcConnection::start(workspace, NAME, command).await?;
+        Ok(Self { connection, backlog: Backlog::default() })
     }
 
     /// A request that must succeed.
     pub(crate) async fn call(&mut self, method: &str, params: Value) -> Result<Value> {
-        let answer = self.ask(method, params).await?;
-        answer.map_err(|why| failure(NAME, format_args!("refused `{method}`: {why}")))
+        self.connection.call(method, params, &mut self.backlog).await
     }
 
-    pub(crate) async fn ask(&mut self, method: &str, params: Value) -> Result<Answer> {
-        self.last_id += 1;
-        self.lines.send(&json!({ "id": self.last_id, "method": method, "params": params })).await?;
-        loop {
-            let mut message = self.read().await?;
-            if message.get("id").and_then(Value::as_u64) == Some(self.last_id) {
-                let result = message.get_mut("result").map(Value::take);
-                return Ok(result.ok_or_else(|| text(&message, "/error/message").to_owned()));
-            }
-            if matches!(text(&message, "/method"), "item/completed" | "turn/completed") {
-                self.early.push_back(message);
-            }
-        }
+    pub(crate) async fn request(&mut self, method: &str, params: Value) -> Result<RpcResult> {
+        self.connection.request(method, params, &mut self.backlog).await
     }
 
     pub(crate) async fn notify(&mut self, method: &str) -> Result<()> {
-        self.lines.send(&json!({ "method": method })).await
+        self.connection.send(RpcMessage::notification(method, Value::Null)).await
     }
 
-    pub(crate) async fn notification(&mut self) -> Result<Value> {
-        match self.early.pop_front() {
-            Some(message) => Ok(message),
-            None => self.read().await,
+    pub(crate) async fn notification(&mut self) -> Result<RpcNotification> {
+        match self.backlog.0.pop_front() {
+            Some(notification) => Ok(notification),
+            None => self.connection.notification().await,
         }
     }
 
     /// Lets Codex save the conversation and end.
     pub(crate) async fn finish(&mut self) -> Result<()> {
-        self.lines.finish().await.map(drop)
+        self.connection.finish().await
     }
-
-    /// Turns Codex's own requests down, since nobody is there to answer them.
-    async fn read(&mut self) -> Result<Value> {
-        loop {
-            let Some(message) = self.lines.next().await? else {
-                return Err(self.lines.ended_early().await);
-            };
-            let Some((id, _)) = message.get("id").zip(message.get("method")) else {
-                return Ok(message);
-            };
-            let error = json!({ "code": -32601, "message": "Nobody is here to answer." });
-            self.lines.send(&json!({ "id": id, "error": error })).await?;
-        }
-    }
-}
-
-/// The string at a JSON pointer, or an empty one.
-pub(crate) fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }

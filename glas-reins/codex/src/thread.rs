@@ -1,20 +1,21 @@
 //! One run, as a turn of the session's Codex thread.
 
+use glas_core::jsonrpc::RpcNotification;
 use glas_core::rein::ReinContext;
 use glas_core::workspace::Command;
 use glas_core::{Error, Result};
-use glas_workspace::agent::{self, failure};
+use glas_workspace::agent::{self, failure, text_at};
 use serde_json::{Value, json};
 
-use crate::server::{Server, text};
+use crate::server::AppServer;
 use crate::{NAME, settings};
 
-/// Some models' built-in instructions speak of that tool.
+/// Some models' built-in instructions tell them to use that tool, which Glas switches off.
 const NO_CODE_MODE: &str = "There is no `functions.exec` here: call each tool directly.";
 const GO_ON: &str = "The conversation was shortened. Go on with the task.";
 
 #[derive(Default)]
-struct Turn {
+struct TurnOutcome {
     last_message: String,
     /// Whether a command or a patch ran.
     progressed: bool,
@@ -26,25 +27,25 @@ pub(crate) async fn run(
     command: Command,
     report_version: bool,
 ) -> Result<String> {
-    let server = &mut Server::start(&**context.workspace(), command).await?;
+    let server = &mut AppServer::start(&**context.workspace(), command).await?;
     let client = json!({ "name": "glas-harness", "version": env!("CARGO_PKG_VERSION") });
     let hello = server.call("initialize", json!({ "clientInfo": client })).await?;
     server.notify("initialized").await?;
     // Such as `glas-harness/0.177.3 (Debian 12; x86_64)`.
-    let version = text(&hello, "/userAgent").split(['/', ' ']).nth(1);
+    let version = text_at(&hello, "/userAgent").split(['/', ' ']).nth(1);
     if let Some(version) = version.filter(|_| report_version) {
         context.outside()?.report_version(version)?;
     }
 
     let thread = open(context, server).await?;
-    let mut turn = say(server, &thread, &agent::prompt(context.task())).await?;
+    let mut turn = take_turn(server, &thread, &agent::prompt(context.task())).await?;
     // Codex compacts ahead of a limit that it knows, but gives up when the provider reports one.
     while turn.error.as_ref().is_some_and(is_overflow) {
         server.call("thread/compact/start", json!({ "threadId": thread })).await?;
         if follow(server, &thread).await?.error.is_some() {
             break;
         }
-        turn = say(server, &thread, GO_ON).await?;
+        turn = take_turn(server, &thread, GO_ON).await?;
         if !turn.progressed {
             break;
         }
@@ -54,7 +55,7 @@ pub(crate) async fn run(
 }
 
 /// Resumes the session's thread or starts one, and gives its id.
-async fn open(context: &dyn ReinContext, server: &mut Server) -> Result<String> {
+async fn open(context: &dyn ReinContext, server: &mut AppServer) -> Result<String> {
     let folder = context.workspace().start_folder().to_string_lossy().into_owned();
     // `$name` in a prompt makes Codex read a skill's file unasked, even in an untrusted repo.
     let listed = server.call("skills/list", json!({ "cwds": [folder] })).await?;
@@ -65,7 +66,7 @@ async fn open(context: &dyn ReinContext, server: &mut Server) -> Result<String> 
     let instructions = format!("{NO_CODE_MODE}\n\n{instructions}");
 
     if let Some(entry) = context.session_log().await?.last() {
-        let thread = text(entry, "/thread");
+        let thread = text_at(entry, "/thread");
         let params = json!({
             "threadId": thread,
             "excludeTurns": true,
@@ -73,7 +74,7 @@ async fn open(context: &dyn ReinContext, server: &mut Server) -> Result<String> 
             "config": config,
             "developerInstructions": instructions,
         });
-        match server.ask("thread/resume", params).await? {
+        match server.request("thread/resume", params).await? {
             Ok(_) => return Ok(thread.to_owned()),
             Err(why) => {
                 context.notice(&format!("Codex starts afresh, as its conversation is lost: {why}"));
@@ -81,33 +82,33 @@ async fn open(context: &dyn ReinContext, server: &mut Server) -> Result<String> 
         }
     }
     let params = json!({ "cwd": folder, "config": config, "developerInstructions": instructions });
-    let thread = text(&server.call("thread/start", params).await?, "/thread/id").to_owned();
+    let thread = text_at(&server.call("thread/start", params).await?, "/thread/id").to_owned();
     context.append(vec![json!({ "thread": thread })]).await?;
     Ok(thread)
 }
 
-async fn say(server: &mut Server, thread: &str, prompt: &str) -> Result<Turn> {
+async fn take_turn(server: &mut AppServer, thread: &str, prompt: &str) -> Result<TurnOutcome> {
     let input = json!([{ "type": "text", "text": prompt }]);
     server.call("turn/start", json!({ "threadId": thread, "input": input })).await?;
     follow(server, thread).await
 }
 
 /// Waits for the end of the thread's turn. Subagents report under threads of their own.
-async fn follow(server: &mut Server, thread: &str) -> Result<Turn> {
-    let mut turn = Turn::default();
+async fn follow(server: &mut AppServer, thread: &str) -> Result<TurnOutcome> {
+    let mut turn = TurnOutcome::default();
     loop {
-        let event = server.notification().await?;
-        if text(&event, "/params/threadId") != thread {
+        let RpcNotification { method, params } = server.notification().await?;
+        if text_at(&params, "/threadId") != thread {
             continue;
         }
-        match (text(&event, "/method"), text(&event, "/params/item/type")) {
+        match (method.as_str(), text_at(&params, "/item/type")) {
             ("item/completed", "agentMessage") => {
-                text(&event, "/params/item/text").clone_into(&mut turn.last_message);
+                text_at(&params, "/item/text").clone_into(&mut turn.last_message);
             }
             ("item/completed", "commandExecution" | "fileChange") => turn.progressed = true,
             ("turn/completed", _) => {
-                let status = text(&event, "/params/turn/status");
-                let error = event.pointer("/params/turn/error").filter(|error| !error.is_null());
+                let status = text_at(&params, "/turn/status");
+                let error = params.pointer("/turn/error").filter(|error| !error.is_null());
                 let stated = || json!({ "message": format!("its turn ended as `{status}`") });
                 turn.error = (status != "completed").then(|| error.cloned().unwrap_or_else(stated));
                 return Ok(turn);
@@ -118,12 +119,12 @@ async fn follow(server: &mut Server, thread: &str) -> Result<Turn> {
 }
 
 fn is_overflow(error: &Value) -> bool {
-    text(error, "/codexErrorInfo") == "contextWindowExceeded"
-        || text(error, "/message").contains("context_length_exceeded")
+    text_at(error, "/codexErrorInfo") == "contextWindowExceeded"
+        || text_at(error, "/message").contains("context_length_exceeded")
 }
 
 fn failed(error: &Value) -> Error {
-    let failure = failure(NAME, format_args!("failed: {}", text(error, "/message")));
+    let failure = failure(NAME, format_args!("failed: {}", text_at(error, "/message")));
     if is_overflow(error) {
         return failure
             .hint("set the profile's `model.context_window`, so that Codex compacts in time");

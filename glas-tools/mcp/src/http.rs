@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use glas_core::jsonrpc::{RpcMessage, RpcRequest, RpcResult};
 use glas_core::tool::OpenContext;
 use glas_core::{Error, ExposeSecret, Result, async_trait};
 use glas_http::{EventSplitter, MAX_EVENT_BYTES, root_cause};
@@ -10,14 +11,14 @@ use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 use url::Url;
 
-use crate::client::{SESSION_EXPIRED, Transport, answered_id, in_passing, response_to};
+use crate::client::{McpTransport, SESSION_EXPIRED, in_background, response_to};
 use crate::config::Config;
 use crate::{UNCERTAIN, failure};
 
 const SESSION_ID: &str = "mcp-session-id";
 const REVISION: &str = "mcp-protocol-version";
 
-pub(crate) struct Http {
+pub(crate) struct HttpTransport {
     client: reqwest::Client,
     url: Url,
     headers: HeaderMap,
@@ -25,7 +26,7 @@ pub(crate) struct Http {
     session: Mutex<HeaderMap>,
 }
 
-impl Http {
+impl HttpTransport {
     pub(crate) fn new(config: &Config, context: &dyn OpenContext) -> Result<Self> {
         let url = config.endpoint().ok_or_else(|| failure("it has no `url`"))?;
         let mut headers = HeaderMap::new();
@@ -55,9 +56,10 @@ impl Http {
     }
 
     /// Any status but a success is an error. The body of one is not repeated: it may hold anything.
-    async fn post(&self, message: &Value, session: HeaderMap) -> Result<Response> {
+    async fn post(&self, message: RpcMessage, session: HeaderMap) -> Result<Response> {
         let in_session = session.contains_key(SESSION_ID);
-        let sent = self.request(Method::POST, session).body(message.to_string()).send().await;
+        let sent =
+            self.request(Method::POST, session).body(message.into_json().to_string()).send().await;
         let response = sent.map_err(|error| self.broken(error))?;
         let error = failure(format!("it answered with HTTP status {}", response.status()));
         Err(match response.status().as_u16() {
@@ -73,7 +75,7 @@ impl Http {
     }
 
     /// The response to the request `id`, from a JSON body or from among events.
-    async fn read(&self, mut reply: Response, id: Option<u64>) -> Result<Value> {
+    async fn read(&self, mut reply: Response, id: &Value) -> Result<RpcResult> {
         let kind = reply.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
         let is_stream = kind.to_ascii_lowercase().starts_with(b"text/event-stream");
         let too_large = || failure(format!("a message is over {} MiB", MAX_EVENT_BYTES >> 20));
@@ -93,10 +95,16 @@ impl Http {
             };
             for message in messages {
                 let message = serde_json::from_slice(&message).unwrap_or(Value::Null);
-                if let Some(response) = response_to(&message) {
-                    self.send(response).await.map_err(|error| failure(error.message))?;
-                } else if answered_id(&message) == id {
-                    return Ok(message);
+                match RpcMessage::from_json(message) {
+                    Ok(RpcMessage::Request(request)) => {
+                        self.send(response_to(request))
+                            .await
+                            .map_err(|error| failure(error.message))?;
+                    }
+                    Ok(RpcMessage::Response(response)) if response.id == *id => {
+                        return Ok(response.outcome);
+                    }
+                    _ => {}
                 }
             }
             if chunk.is_none() {
@@ -126,37 +134,39 @@ impl Http {
 }
 
 #[async_trait]
-impl Transport for Http {
-    async fn exchange(&self, request: Value) -> Result<Value> {
-        let id = request.get("id").and_then(Value::as_u64);
-        if request.get("method").is_none_or(|method| method != "initialize") {
+impl McpTransport for HttpTransport {
+    async fn exchange(&self, request: RpcRequest) -> Result<RpcResult> {
+        let (id, opens_session) = (&request.id.clone(), request.method == "initialize");
+        let request = RpcMessage::Request(request);
+        if !opens_session {
             let session = self.session().clone();
-            return self.read(self.post(&request, session).await?, id).await;
+            return self.read(self.post(request, session).await?, id).await;
         }
-        let reply = self.post(&request, HeaderMap::new()).await?;
+        let reply = self.post(request, HeaderMap::new()).await?;
         let given = reply.headers().get(SESSION_ID).cloned();
         *self.session() =
             given.map(|id| (HeaderName::from_static(SESSION_ID), id)).into_iter().collect();
         let response = self.read(reply, id).await?;
-        let revision = response.pointer("/result/protocolVersion").and_then(Value::as_str);
+        let revision =
+            response.as_ref().ok().and_then(|result| result.get("protocolVersion")?.as_str());
         if let Some(revision) = revision.and_then(|revision| HeaderValue::try_from(revision).ok()) {
             self.session().insert(REVISION, revision);
         }
         Ok(response)
     }
 
-    async fn send(&self, message: Value) -> Result<()> {
+    async fn send(&self, message: RpcMessage) -> Result<()> {
         let session = self.session().clone();
-        self.post(&message, session).await.map(drop)
+        self.post(message, session).await.map(drop)
     }
 }
 
-impl Drop for Http {
+impl Drop for HttpTransport {
     fn drop(&mut self) {
         let session = self.session().clone();
         if session.contains_key(SESSION_ID) {
-            let farewell = self.request(Method::DELETE, session);
-            in_passing(async { drop(farewell.send().await) });
+            let end_session = self.request(Method::DELETE, session);
+            in_background(async { drop(end_session.send().await) });
         }
     }
 }

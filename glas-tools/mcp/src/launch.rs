@@ -12,7 +12,7 @@ use glas_workspace::{LocalWorkspace, Supervisor, Tree};
 
 use crate::config::Config;
 use crate::failure;
-use crate::stdio::Stdio;
+use crate::stdio::StdioTransport;
 
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
@@ -35,12 +35,15 @@ pub(crate) fn mounts(config: &Config, folders: &Folders) -> Result<Vec<PathBuf>>
     Ok(mounts)
 }
 
-pub(crate) async fn in_sandbox(config: &Config, context: &dyn OpenContext) -> Result<Stdio> {
+pub(crate) async fn in_sandbox(
+    config: &Config,
+    context: &dyn OpenContext,
+) -> Result<StdioTransport> {
     let (argv, _) = locate(config)?;
     let env = config.env.clone().into_iter().collect();
     // Its entry was written for the top of the repo, wherever the agent starts.
     let cwd = Some(PathBuf::new());
-    Stdio::start(&**context.workspace(), Command { env, cwd, ..Command::new(argv) }).await
+    StdioTransport::start(&**context.workspace(), Command { env, cwd, ..Command::new(argv) }).await
 }
 
 /// The server, and the empty workspace of its own whose end is the end of all its processes.
@@ -48,7 +51,7 @@ pub(crate) async fn beside_gateway(
     config: &Config,
     place: &Place,
     context: &dyn OpenContext,
-) -> Result<(Stdio, LocalWorkspace)> {
+) -> Result<(StdioTransport, LocalWorkspace)> {
     let mut env = BTreeMap::from([("PATH".to_owned(), PATH.to_owned())]);
     env.extend(config.env.clone());
     for (name, route) in &config.credentials {
@@ -58,7 +61,7 @@ pub(crate) async fn beside_gateway(
     let (folder, supervisor) = (Tree::at(&place.scratch)?, Supervisor::start().await?);
     let host = LocalWorkspace::new(folder, supervisor, env, Vec::new())?;
     let command = Command::new(config.command.iter().map(|word| from_home(word)));
-    Ok((Stdio::start(&host, command).await?, host))
+    Ok((StdioTransport::start(&host, command).await?, host))
 }
 
 /// The command line in the sandbox, and the mounts that its program needs.

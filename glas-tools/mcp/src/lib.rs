@@ -22,26 +22,26 @@ use glas_workspace::LocalWorkspace;
 use serde_json::json;
 use tokio::time::timeout;
 
-use crate::client::Client;
+use crate::client::McpClient;
 use crate::config::{Config, RunIn};
-use crate::http::Http;
+use crate::http::HttpTransport;
 
 const MAX_ERROR_BYTES: usize = 4000;
 
 glas_core::register_extension!(Extension::tool(
     "mcp",
     "Offers the tools of an MCP server",
-    Server::new
+    McpTools::new
 ));
 
-struct Server {
+struct McpTools {
     config: Arc<Config>,
     prefix: String,
     /// Only in the copy that one run opened.
-    session: Option<Session>,
+    session: Option<OpenServer>,
 }
 
-struct Session {
+struct OpenServer {
     client: Client,
     tools: Vec<ToolSpec>,
     secrets: Vec<SecretString>,
@@ -49,7 +49,7 @@ struct Session {
     _host: Option<LocalWorkspace>,
 }
 
-impl Server {
+impl McpTools {
     fn new(config: Config) -> Result<Self, ConfigFault> {
         config.check()?;
         Ok(Self { prefix: format!("{}.", config.name), config: Arc::new(config), session: None })
@@ -60,15 +60,15 @@ impl Server {
         place: &Place,
         context: &dyn OpenContext,
         secrets: &[SecretString],
-    ) -> Result<Session> {
+    ) -> Result<OpenServer> {
         let config = &*self.config;
         let (client, host) = match (&config.url, config.run_in) {
-            (Some(_), _) => (Client::new(Http::new(config, context)?), None),
+            (Some(_), _) => (McpClient::new(HttpTransport::new(config, context)?), None),
             (None, Some(RunIn::Gateway)) => {
                 let (server, host) = launch::beside_gateway(config, place, context).await?;
-                (Client::new(server), Some(host))
+                (McpClient::new(server), Some(host))
             }
-            (None, _) => (Client::new(launch::in_sandbox(config, context).await?), None),
+            (None, _) => (McpClient::new(launch::in_sandbox(config, context).await?), None),
         };
         let tools = if client.initialize().await? {
             let skipped = |what| context.notice(&self.explain(failure(what), secrets).message);
@@ -76,7 +76,7 @@ impl Server {
         } else {
             return Err(failure("it offers no tools").hint("resources and prompts are not used"));
         };
-        Ok(Session { client, tools, secrets: secrets.to_vec(), _host: host })
+        Ok(OpenServer { client, tools, secrets: secrets.to_vec(), _host: host })
     }
 
     fn own_name<'a>(&self, call: &'a ToolCall) -> Result<&'a str> {
@@ -98,7 +98,7 @@ impl Server {
 }
 
 #[async_trait]
-impl ToolBackend for Server {
+impl ToolBackend for McpTools {
     fn tools(&self) -> Vec<ToolSpec> {
         self.session.as_ref().map(|session| session.tools.clone()).unwrap_or_default()
     }

@@ -6,7 +6,7 @@ use glas_core::tool::ToolSpec;
 use glas_core::{Result, text};
 use serde_json::{Value, json};
 
-use crate::client::Client;
+use crate::client::McpClient;
 use crate::failure;
 
 const MAX_TOOLS: usize = 2000;
@@ -52,7 +52,7 @@ pub(crate) async fn tools(
     Ok(tools)
 }
 
-async fn listed(client: &Client) -> Result<Vec<Value>> {
+async fn listed(client: &McpClient) -> Result<Vec<Value>> {
     let (mut listed, mut bytes, mut params) = (Vec::new(), 0, json!({}));
     for _ in 0..MAX_PAGES {
         let mut page = client.request("tools/list", params).await?;

@@ -3,30 +3,30 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use glas_core::jsonrpc::{RpcMessage, RpcRequest, RpcResult};
 use glas_core::workspace::{Command, Workspace};
 use glas_core::{Error, Result, async_trait};
-use glas_workspace::agent::JsonLines;
-use serde_json::Value;
+use glas_workspace::agent::RpcConnection;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
-use crate::client::{Transport, answered_id, response_to};
+use crate::client::{McpTransport, response_to};
 use crate::failure;
 
 /// A message, and for a request where its response goes.
-type Outgoing = (Value, Option<oneshot::Sender<Value>>);
+type QueuedMessage = (RpcMessage, Option<oneshot::Sender<RpcResult>>);
 
 /// Dropping it kills the server.
-pub(crate) struct Stdio {
-    outbox: mpsc::UnboundedSender<Outgoing>,
-    /// Why the server is gone. It is set before anyone who waits is let go.
+pub(crate) struct StdioTransport {
+    outbox: mpsc::UnboundedSender<QueuedMessage>,
+    /// Why the server is gone. It is set before the waiting requests fail, so that they can report it.
     end: Arc<OnceLock<Error>>,
     task: JoinHandle<()>,
 }
 
-impl Stdio {
+impl StdioTransport {
     pub(crate) async fn start(workspace: &dyn Workspace, command: Command) -> Result<Self> {
-        let mut server = JsonLines::start(workspace, "it", command).await?;
+        let mut server = RpcConnection::start(workspace, "it", command).await?;
         let (outbox, mut outgoing) = mpsc::unbounded_channel();
         let end = Arc::new(OnceLock::new());
         let why = Arc::clone(&end);
@@ -49,44 +49,48 @@ impl Stdio {
 
 /// Carries messages both ways until the server ends.
 async fn carry(
-    server: &mut JsonLines,
-    outgoing: &mut mpsc::UnboundedReceiver<Outgoing>,
-    waiting: &mut HashMap<u64, oneshot::Sender<Value>>,
+    server: &mut RpcConnection,
+    outgoing: &mut mpsc::UnboundedReceiver<QueuedMessage>,
+    waiting: &mut HashMap<u64, oneshot::Sender<RpcResult>>,
 ) -> Result<()> {
     loop {
         tokio::select! {
             Some((message, waiter)) = outgoing.recv() => {
                 waiting.retain(|_, waiter| !waiter.is_closed());
-                waiting.extend(message.get("id").and_then(Value::as_u64).zip(waiter));
-                server.send(&message).await?;
-            }
-            message = server.next() => {
-                let Some(message) = message? else { return Ok(()) };
-                if let Some(response) = response_to(&message) {
-                    server.send(&response).await?;
-                } else if let Some(waiter) = answered_id(&message).and_then(|id| waiting.remove(&id)) {
-                    // The call may have been given up just now.
-                    let _ = waiter.send(message);
+                if let RpcMessage::Request(request) = &message {
+                    waiting.extend(request.id.as_u64().zip(waiter));
                 }
+                server.send(message).await?;
             }
+            message = server.next() => match message? {
+                None => return Ok(()),
+                Some(RpcMessage::Request(request)) => server.send(response_to(request)).await?,
+                Some(RpcMessage::Response(response)) => {
+                    if let Some(waiter) = response.id.as_u64().and_then(|id| waiting.remove(&id)) {
+                        // The call may have been given up just now.
+                        let _ = waiter.send(response.outcome);
+                    }
+                }
+                Some(RpcMessage::Notification(_)) => {}
+            },
         }
     }
 }
 
 #[async_trait]
-impl Transport for Stdio {
-    async fn exchange(&self, request: Value) -> Result<Value> {
+impl McpTransport for StdioTransport {
+    async fn exchange(&self, request: RpcRequest) -> Result<RpcResult> {
         let (waiter, response) = oneshot::channel();
-        self.outbox.send((request, Some(waiter))).map_err(|_| self.gone())?;
+        self.outbox.send((RpcMessage::Request(request), Some(waiter))).map_err(|_| self.gone())?;
         response.await.map_err(|_| self.gone())
     }
 
-    async fn send(&self, message: Value) -> Result<()> {
+    async fn send(&self, message: RpcMessage) -> Result<()> {
         self.outbox.send((message, None)).map_err(|_| self.gone())
     }
 }
 
-impl Drop for Stdio {
+impl Drop for StdioTransport {
     fn drop(&mut self) {
         self.task.abort();
     }

@@ -1,53 +1,81 @@
-//! What the agent tells and asks during a turn. Only an observed agent's word is passed on, since
-//! the relay has seen all that a gated one does.
+//! Handles the agent's updates and permission requests during a turn. Only an observed agent's calls
+//! are passed on to the gateway, since the relay has seen all that a gated one does.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
-use glas_core::Result;
 use glas_core::id::new_id;
+use glas_core::jsonrpc::{RpcNotification, RpcRequest};
 use glas_core::plan::{Effect, Part, Plan};
 use glas_core::rein::ReinContext;
 use glas_core::text::HeadTail;
 use glas_core::tool::{ToolCall, ToolResult};
-use glas_workspace::agent::failure;
-use serde_json::{Map, Value};
+use glas_core::{Result, async_trait};
+use glas_workspace::agent::{RpcHandler, failure, text_at};
+use serde_json::{Map, Value, json};
 
-use crate::connection::text;
 use crate::{NAME, reported};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 const MAX_OPEN_CALLS: usize = 1000;
+const PERMISSION_REQUEST: &str = "session/request_permission";
 
-pub(crate) struct Watch<'a> {
+/// Outside a turn, updates are replayed history, and no permission is given.
+pub(crate) struct BetweenTurns;
+
+#[async_trait]
+impl RpcHandler for BetweenTurns {
+    async fn request(&mut self, request: &RpcRequest) -> Result<Option<Value>> {
+        Ok((request.method == PERMISSION_REQUEST).then(|| permission(None)))
+    }
+}
+
+pub(crate) struct TurnHandler<'a> {
     context: &'a dyn ReinContext,
     observed: bool,
     message: HeadTail,
     /// The id of that message; `None` once a call has ended it.
     message_id: Option<String>,
-    /// By the agent's ids, which need not be unique in a session.
-    open: BTreeMap<String, OpenCall>,
+    /// The calls that have not ended, by the agent's ids, which need not be unique in a session.
+    open: BTreeMap<String, ReportedCall>,
     closed: HashSet<String>,
 }
 
-struct OpenCall {
+struct ReportedCall {
     id: String,
-    /// Each update names only what has changed.
+    /// All its updates merged, since each names only what has changed.
     fields: Map<String, Value>,
     /// The call as it was when the agent asked about it.
     asked: Option<ToolCall>,
 }
 
-impl<'a> Watch<'a> {
+#[async_trait]
+impl RpcHandler for TurnHandler<'_> {
+    async fn notification(&mut self, notification: RpcNotification) -> Result<()> {
+        match notification.params.get("update") {
+            Some(update) if notification.method == "session/update" => self.update(update).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn request(&mut self, request: &RpcRequest) -> Result<Option<Value>> {
+        if request.method != PERMISSION_REQUEST {
+            return Ok(None);
+        }
+        Ok(Some(permission(self.choose(&request.params).await?)))
+    }
+}
+
+impl<'a> TurnHandler<'a> {
     pub(crate) fn new(context: &'a dyn ReinContext, observed: bool) -> Self {
         let (open, closed) = (BTreeMap::new(), HashSet::new());
         Self { context, observed, message: HeadTail::new(0), message_id: None, open, closed }
     }
 
-    pub(crate) async fn update(&mut self, update: &Value) -> Result<()> {
-        let id = text(update, "/toolCallId");
-        match text(update, "/sessionUpdate") {
-            "agent_message_chunk" => return self.hear(update),
+    async fn update(&mut self, update: &Value) -> Result<()> {
+        let id = text_at(update, "/toolCallId");
+        match text_at(update, "/sessionUpdate") {
+            "agent_message_chunk" => return self.add_text(update),
             "tool_call" => self.message_id = None,
             "tool_call_update" if !self.closed.contains(id) => {}
             _ => return Ok(()),
@@ -56,7 +84,7 @@ impl<'a> Watch<'a> {
             return Ok(());
         }
         self.merge(update)?;
-        let ended = matches!(text(update, "/status"), "completed" | "failed");
+        let ended = matches!(text_at(update, "/status"), "completed" | "failed");
         if let Some(call) = ended.then(|| self.open.remove(id)).flatten() {
             self.closed.insert(id.to_owned());
             self.report(call).await?;
@@ -66,10 +94,10 @@ impl<'a> Watch<'a> {
 
     /// The id of the option that answers a permission request. "Always" is never granted, as the
     /// agent would stop asking.
-    pub(crate) async fn choose<'v>(&mut self, request: &'v Value) -> Result<Option<&'v Value>> {
+    async fn choose<'v>(&mut self, request: &'v Value) -> Result<Option<&'v Value>> {
         let option = |kind| {
             let mut options = request.get("options")?.as_array()?.iter();
-            options.find(|option| text(option, "/kind") == kind)?.get("optionId")
+            options.find(|option| text_at(option, "/kind") == kind)?.get("optionId")
         };
         let rejection = option("reject_once").or_else(|| option("reject_always"));
         if self.observed {
@@ -96,8 +124,8 @@ impl<'a> Watch<'a> {
         Ok(self.message.into_text())
     }
 
-    fn hear(&mut self, chunk: &Value) -> Result<()> {
-        let (id, more) = (text(chunk, "/messageId"), text(chunk, "/content/text"));
+    fn add_text(&mut self, chunk: &Value) -> Result<()> {
+        let (id, more) = (text_at(chunk, "/messageId"), text_at(chunk, "/content/text"));
         if self.message_id.as_deref() != Some(id) {
             self.message_id = Some(id.to_owned());
             self.message = HeadTail::new(MAX_MESSAGE_BYTES);
@@ -109,16 +137,16 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    fn merge(&mut self, update: &Value) -> Result<&mut OpenCall> {
+    fn merge(&mut self, update: &Value) -> Result<&mut ReportedCall> {
         if self.open.len() > MAX_OPEN_CALLS {
             return Err(failure(
                 NAME,
                 format_args!("has over {MAX_OPEN_CALLS} calls open at once"),
             ));
         }
-        let id = text(update, "/toolCallId");
+        let id = text_at(update, "/toolCallId");
         self.closed.remove(id);
-        let unseen = OpenCall { id: new_id("call")?, fields: Map::new(), asked: None };
+        let unseen = ReportedCall { id: new_id("call")?, fields: Map::new(), asked: None };
         let call = self.open.entry(id.to_owned()).or_insert(unseen);
         let changed =
             update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
@@ -126,7 +154,7 @@ impl<'a> Watch<'a> {
         Ok(call)
     }
 
-    async fn report(&self, open: OpenCall) -> Result<()> {
+    async fn report(&self, open: ReportedCall) -> Result<()> {
         let outside = self.context.outside()?;
         let mut call = reported::call(&open.id, &open.fields);
         let output = open.fields.get("rawOutput").or_else(|| open.fields.get("content"));
@@ -147,9 +175,17 @@ impl<'a> Watch<'a> {
     }
 }
 
-impl OpenCall {
+impl ReportedCall {
     fn has_status(&self, status: &str) -> bool {
         self.fields.get("status").is_some_and(|now| now == status)
+    }
+}
+
+/// The result of a permission request: the option that was chosen, or that there is none.
+fn permission(chosen: Option<&Value>) -> Value {
+    match chosen {
+        Some(option) => json!({ "outcome": { "outcome": "selected", "optionId": option } }),
+        None => json!({ "outcome": { "outcome": "cancelled" } }),
     }
 }
 
