@@ -19,7 +19,8 @@ use crate::sys::{self, Reaped};
 pub(crate) struct Children(Vec<Child>);
 
 struct Child {
-    /// Also its process group. It is not reused before the child is collected.
+    /// The process id, which is also that of its group. The kernel does not reuse it before the
+    /// child is reaped, so it is safe to signal.
     pid: i32,
     channel: OwnedFd,
 }
@@ -63,7 +64,7 @@ impl Children {
             let signal = asked.unwrap_or(sys::SIGKILL);
             sys::kill(-child.pid, signal);
             if signal == sys::SIGKILL {
-                // It may have left its group.
+                // The program may have left its group, so it is signalled by itself too.
                 sys::kill(child.pid, signal);
             }
             asked.is_some()

@@ -93,7 +93,7 @@ fn watch_signals() -> io::Result<UnixStream> {
     waker.set_nonblocking(true)?;
     WAKER.store(waker.into_raw_fd(), Ordering::Relaxed);
     sys::on_signal(sys::SIGCHLD, wake);
-    // The kernel keeps from process 1 every signal of its sandbox that it has no handler for.
+    // The kernel drops any signal that the sandbox sends its process 1, unless that has a handler for it.
     if std::process::id() != 1 {
         for signal in sys::ENDING_SIGNALS {
             sys::on_signal(signal, wake);

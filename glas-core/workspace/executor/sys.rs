@@ -46,10 +46,10 @@ struct PollFd {
 }
 
 #[repr(C)]
-struct Message {
+struct MessageHeader {
     name: *mut c_void,
     name_length: u32,
-    parts: *mut Part,
+    parts: *mut IoVector,
     part_count: usize,
     rights: *mut Rights,
     rights_length: usize,
@@ -57,7 +57,7 @@ struct Message {
 }
 
 #[repr(C)]
-struct Part(*mut u8, usize);
+struct IoVector(*mut u8, usize);
 
 #[repr(C)]
 struct Rights {
@@ -77,8 +77,8 @@ unsafe extern "C" {
     fn ioctl(fd: c_int, request: c_ulong, ...) -> c_int;
     fn poll(fds: *mut PollFd, count: c_ulong, timeout: c_int) -> c_int;
     fn prctl(option: c_int, ...) -> c_int;
-    fn recvmsg(fd: c_int, message: *mut Message, flags: c_int) -> isize;
-    fn sendmsg(fd: c_int, message: *const Message, flags: c_int) -> isize;
+    fn recvmsg(fd: c_int, message: *mut MessageHeader, flags: c_int) -> isize;
+    fn sendmsg(fd: c_int, message: *const MessageHeader, flags: c_int) -> isize;
     fn signal(signal: c_int, handler: Option<extern "C" fn(c_int)>) -> usize;
     fn sigprocmask(how: c_int, set: *const SignalSet, old: *mut SignalSet) -> c_int;
     fn waitpid(pid: c_int, status: *mut c_int, options: c_int) -> c_int;
@@ -114,7 +114,7 @@ pub(crate) fn detach() -> io::Result<()> {
 
 /// Has `handler` called for a signal. It may only use atomics and [`nudge`].
 pub(crate) fn on_signal(number: c_int, handler: extern "C" fn(c_int)) {
-    // SAFETY: the one handler keeps to that.
+    // SAFETY: the only handler that is passed here uses nothing else.
     unsafe { signal(number, Some(handler)) };
 }
 
@@ -136,7 +136,7 @@ pub(crate) fn readable<'a>(fds: impl Iterator<Item = BorrowedFd<'a>>) -> Vec<boo
 /// The next byte and its descriptors, or `None` at the end of the socket.
 pub(crate) fn receive(socket: BorrowedFd<'_>) -> Option<(u8, Vec<OwnedFd>)> {
     let mut byte = 0;
-    let mut part = Part(&raw mut byte, 1);
+    let mut part = IoVector(&raw mut byte, 1);
     let mut rights = Rights { length: 0, level: 0, kind: 0, descriptors: [0; MAX_DESCRIPTORS] };
     let mut message = message(&mut part, &mut rights, MAX_DESCRIPTORS);
     // SAFETY: the message points at live buffers of the stated sizes.
@@ -152,7 +152,7 @@ pub(crate) fn receive(socket: BorrowedFd<'_>) -> Option<(u8, Vec<OwnedFd>)> {
 /// Sends a reply. A gateway that no longer listens is noticed elsewhere.
 pub(crate) fn send(socket: BorrowedFd<'_>, kind: i32, value: i32, fd: Option<&OwnedFd>) {
     let mut words = [kind, value];
-    let mut part = Part(words.as_mut_ptr().cast(), size_of_val(&words));
+    let mut part = IoVector(words.as_mut_ptr().cast(), size_of_val(&words));
     let mut rights = Rights {
         length: RIGHTS_HEADER + size_of::<c_int>(),
         level: SOL_SOCKET,
@@ -164,8 +164,8 @@ pub(crate) fn send(socket: BorrowedFd<'_>, kind: i32, value: i32, fd: Option<&Ow
     unsafe { sendmsg(socket.as_raw_fd(), &raw const message, MSG_DONTWAIT | MSG_NOSIGNAL) };
 }
 
-fn message(part: &mut Part, rights: &mut Rights, count: usize) -> Message {
-    Message {
+fn message(part: &mut IoVector, rights: &mut Rights, count: usize) -> MessageHeader {
+    MessageHeader {
         name: ptr::null_mut(),
         name_length: 0,
         parts: part,

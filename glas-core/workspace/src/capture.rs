@@ -124,7 +124,7 @@ impl Collector {
         let drain = poll_fn(|cx| Poll::Ready(self.poll_until(cx, enough)));
         let _ = tokio::task::unconstrained(drain).await;
         if let Some(mut reader) = self.reader {
-            // Closing it would kill a background child at its next line of output.
+            // Closing the stream would kill a background child at its next line of output.
             tokio::spawn(async move { tokio::io::copy(&mut reader, &mut tokio::io::sink()).await });
         }
         (self.kept.into_text(), self.seen > self.limit / 2 * 2)

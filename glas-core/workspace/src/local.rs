@@ -83,7 +83,8 @@ impl Workspace for LocalWorkspace {
     }
 
     async fn write(&self, path: &Path, content: &[u8]) -> Result<()> {
-        // Not on another thread: a cancelled write must not land after the last checkpoint.
+        // This blocks on purpose. On another thread, a cancelled write could land after the last
+        // checkpoint.
         self.tree.write(path, content)
     }
 
@@ -117,7 +118,7 @@ impl Workspace for LocalWorkspace {
         let socket = self.socket(address).await?;
         socket.bind(address)?;
         let listener = socket.listen(128)?;
-        Ok(Box::new(Port { number: listener.local_addr()?.port(), listener }))
+        Ok(Box::new(LocalListener { number: listener.local_addr()?.port(), listener }))
     }
 
     async fn connect(&self, port: u16) -> Result<Box<dyn Connection>> {
@@ -133,13 +134,13 @@ impl Workspace for LocalWorkspace {
     }
 }
 
-struct Port {
+struct LocalListener {
     number: u16,
     listener: TcpListener,
 }
 
 #[async_trait]
-impl Listener for Port {
+impl Listener for LocalListener {
     fn port(&self) -> u16 {
         self.number
     }

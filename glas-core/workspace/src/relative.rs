@@ -9,7 +9,7 @@ pub fn path_from(folder: &Path, path: &Path) -> PathBuf {
     let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();
     match relative.iter().next() {
         None => ".".into(),
-        // Alone, that is the home.
+        // A path that starts with `~` would be read as the home folder.
         Some(first) if first == "~" => Path::new(".").join(relative),
         Some(_) => relative,
     }

@@ -1,9 +1,9 @@
 //! The gateway's side of the executor, the small program that starts all others.
 
-mod channel;
 mod pipe;
 #[path = "../executor/protocol.rs"]
 mod protocol;
+mod socket;
 mod spawn;
 
 use std::fs::File;
@@ -24,8 +24,8 @@ use tokio::process::Child;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
-use channel::{Channel, lost};
 use protocol::{reply, request};
+use socket::{ExecutorSocket, lost};
 
 const EXECUTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/executor"));
 /// The executor gets its own code as standard output, a descriptor that every launcher passes on.
@@ -40,7 +40,7 @@ const TIMEOUT_ON_DROP: Duration = Duration::from_secs(1);
 /// process dies, by `SIGKILL` too.
 #[derive(Debug)]
 pub struct Supervisor {
-    control: Channel,
+    control: ExecutorSocket,
     /// The executor or its launcher; `None` after the end.
     child: Mutex<Option<Child>>,
     /// Whether the executor is a process 1, with whose end the kernel ends all others.
@@ -83,7 +83,7 @@ impl Supervisor {
         let mut slot = self.child.lock().await;
         let Some(child) = slot.as_mut() else { return Ok(()) };
         self.control.close_for_writing();
-        // On the host a program can suspend the executor.
+        // On the host a program can suspend the executor, which would then never end.
         if let Some(pid) = pid_of(child) {
             let _ = rustix::process::kill_process(pid, Signal::CONT);
         }
@@ -117,16 +117,16 @@ impl Supervisor {
         answer.descriptor.ok_or_else(lost)
     }
 
-    /// Sends a request, and returns the channel for its replies.
-    async fn request(&self, kind: u8, descriptors: &[BorrowedFd<'_>]) -> Result<Channel> {
-        let (channel, theirs) = Channel::pair()?;
+    /// Sends a request, and returns the socket for its replies.
+    async fn request(&self, kind: u8, descriptors: &[BorrowedFd<'_>]) -> Result<ExecutorSocket> {
+        let (socket, theirs) = ExecutorSocket::pair()?;
         let descriptors = [&[theirs.as_fd()], descriptors].concat();
         self.control.send(kind, &descriptors).await.map_err(|_| lost())?;
-        Ok(channel)
+        Ok(socket)
     }
 
     async fn launch(command: std::process::Command, contained: bool) -> Result<Self> {
-        let (control, theirs) = Channel::pair()?;
+        let (control, theirs) = ExecutorSocket::pair()?;
         let mut child = tokio::process::Command::from(command)
             .stdin(theirs)
             .stdout(executor_image()?)

@@ -138,7 +138,7 @@ fn require_file(stat: &Stat) -> io::Result<()> {
 
 fn read_in(folder: &OwnedFd, name: &OsStr, limit: u64) -> io::Result<Vec<u8>> {
     require_file(&inspect(folder, name)?)?;
-    // It may have become something else by now.
+    // The file may have been replaced by a link or a special file since it was looked at.
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat(folder, name, flags, Mode::empty())?);
     let stat = rustix::fs::fstat(&file)?;

@@ -10,13 +10,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::declared::Declared;
+use crate::declared::DeclaredTool;
 use crate::placeholders::{self, LOCAL, RELAYED};
 
 /// An ACP agent, and how to start it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Entry {
+pub(crate) struct AcpRein {
     /// An absolute path, or a name on the `PATH`.
     pub program: PathBuf,
     /// Its arguments, with placeholders.
@@ -44,10 +44,10 @@ pub(crate) struct Entry {
     pub protocol: Option<Protocol>,
     /// A gated agent's tools, by the names that its model uses. All others are `external`.
     #[serde(default)]
-    pub tools: BTreeMap<String, Declared>,
+    pub tools: BTreeMap<String, DeclaredTool>,
 }
 
-impl Entry {
+impl AcpRein {
     pub(crate) fn checked(self) -> Result<Self, ConfigFault> {
         check_program(Some(&self.program))?;
         if let Some(index) = self.read_only.iter().position(|path| !path.is_absolute()) {

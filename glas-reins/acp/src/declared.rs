@@ -12,7 +12,7 @@ use crate::common::TargetTool;
 /// One of the agent's tools. A call with an argument that is not named here is `external`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Declared {
+pub(crate) struct DeclaredTool {
     /// The common tool that it is.
     pub tool: TargetTool,
     /// From the agent's name for an argument to the common one.
@@ -23,7 +23,7 @@ pub(crate) struct Declared {
     ignored: Vec<String>,
 }
 
-impl Declared {
+impl DeclaredTool {
     pub(crate) fn check(&self) -> Result<(), String> {
         let (required, optional) = self.tool.arguments();
         let known = [required, optional].concat();

@@ -24,12 +24,12 @@ use glas_core::{Code, Error, Result, async_trait};
 use glas_workspace::agent::Program;
 
 use crate::common::TargetTool;
-use crate::config::Entry;
+use crate::config::AcpRein;
 
 const NAME: &str = "the ACP agent";
 
 glas_core::register_extension!(
-    Extension::rein("acp", "Any agent that speaks the Agent Client Protocol", Entry::checked)
+    Extension::rein("acp", "Any agent that speaks the Agent Client Protocol", AcpRein::checked)
         .tools(
             const {
                 &[
@@ -47,14 +47,14 @@ glas_core::register_extension!(
         )
 );
 
-impl Entry {
+impl AcpRein {
     fn find(&self) -> Result<Program> {
         Program::find("", Some(&self.program), "install it")
     }
 }
 
 #[async_trait]
-impl Rein for Entry {
+impl Rein for AcpRein {
     fn describe(&self) -> ReinTraits {
         let gated = self.protocol.is_some();
         let maps = |tool| self.tools.values().any(|declared| declared.tool == tool);

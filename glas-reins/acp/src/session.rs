@@ -9,7 +9,7 @@ use glas_workspace::agent::{self, Program, RpcConnection, failure, text_at};
 use glas_workspace::{capture, down_to};
 use serde_json::{Value, json};
 
-use crate::config::Entry;
+use crate::config::AcpRein;
 use crate::turn::{BetweenTurns, TurnHandler};
 use crate::{NAME, placeholders};
 
@@ -17,7 +17,7 @@ const VERSION: u64 = 1;
 
 pub(crate) async fn run(
     context: &dyn ReinContext,
-    entry: &Entry,
+    entry: &AcpRein,
     program: &Program,
 ) -> Result<String> {
     check_refused_files(context, entry).await?;
@@ -37,7 +37,7 @@ pub(crate) async fn run(
     agent.finish().await.map(|()| message)
 }
 
-fn command(context: &dyn ReinContext, entry: &Entry, program: &Program) -> Result<Command> {
+fn command(context: &dyn ReinContext, entry: &AcpRein, program: &Program) -> Result<Command> {
     let outside = context.outside()?;
     let look_up = &mut |name: &str| placeholders::value(name, outside);
     let mut command = Command::new(program.argv());
@@ -53,7 +53,7 @@ fn command(context: &dyn ReinContext, entry: &Entry, program: &Program) -> Resul
     Ok(command)
 }
 
-async fn check_refused_files(context: &dyn ReinContext, entry: &Entry) -> Result<()> {
+async fn check_refused_files(context: &dyn ReinContext, entry: &AcpRein) -> Result<()> {
     let workspace = context.workspace();
     // An agent may look in the folder in which it starts, and in each above that.
     let folders = down_to(workspace.workdir()).into_iter();
@@ -85,7 +85,7 @@ async fn empty_fresh_folder(context: &dyn ReinContext) -> Result<()> {
     ))
 }
 
-async fn initialize(agent: &mut RpcConnection, entry: &Entry) -> Result<Value> {
+async fn initialize(agent: &mut RpcConnection, entry: &AcpRein) -> Result<Value> {
     let params = json!({
         "protocolVersion": VERSION,
         "clientCapabilities": { "fs": { "readTextFile": false, "writeTextFile": false }, "terminal": false },
@@ -108,7 +108,7 @@ async fn initialize(agent: &mut RpcConnection, entry: &Entry) -> Result<Value> {
 async fn open(
     context: &dyn ReinContext,
     agent: &mut RpcConnection,
-    entry: &Entry,
+    entry: &AcpRein,
     loads: bool,
 ) -> Result<(String, String)> {
     let outside = context.outside()?;
@@ -144,7 +144,7 @@ async fn open(
 async fn take_turn(
     context: &dyn ReinContext,
     agent: &mut RpcConnection,
-    entry: &Entry,
+    entry: &AcpRein,
     session: &str,
     briefing: &str,
 ) -> Result<String> {

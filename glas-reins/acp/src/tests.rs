@@ -11,12 +11,12 @@ use glas_core::rein::{Capability, Rein};
 use glas_core::tool::ToolCall;
 use serde_json::{Value, json};
 
-use crate::config::Entry;
+use crate::config::AcpRein;
 use crate::{placeholders, reported};
 
-fn entry(mut config: Value) -> Result<Entry, ConfigFault> {
+fn entry(mut config: Value) -> Result<AcpRein, ConfigFault> {
     config["program"] = "agent".into();
-    serde_json::from_value::<Entry>(config).unwrap().checked()
+    serde_json::from_value::<AcpRein>(config).unwrap().checked()
 }
 
 fn gated(tools: &Value) -> Value {

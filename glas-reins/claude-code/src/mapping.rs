@@ -42,7 +42,7 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
     let given = call.arguments.as_object()?;
     let only = |known: &str| {
         let is_known = |name: &String| known.split(' ').any(|known| known == name);
-        given.keys().all(is_known).then_some(Arguments { given, root })
+        given.keys().all(is_known).then_some(GivenArguments { given, root })
     };
     match call.name.as_str() {
         "Bash" => {
@@ -78,7 +78,7 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
     }
 }
 
-fn bash(arguments: Arguments) -> Option<MappedCall> {
+fn bash(arguments: GivenArguments) -> Option<MappedCall> {
     let command = arguments.text("command")?.into();
     let timeout = arguments.count("timeout").ok()?.map(|milliseconds| milliseconds.div_ceil(1000));
     let call =
@@ -86,7 +86,7 @@ fn bash(arguments: Arguments) -> Option<MappedCall> {
     Some(call.with_arguments(arguments.given, &["run_in_background", "dangerouslyDisableSandbox"]))
 }
 
-fn read(arguments: Arguments) -> Option<MappedCall> {
+fn read(arguments: GivenArguments) -> Option<MappedCall> {
     let path = arguments.path("file_path")?;
     let parts = [path.clone()].into_iter().chain(screenshot_twin(&path)).map(Part::read).collect();
     let (offset, limit) = (arguments.count("offset").ok()?, arguments.count("limit").ok()?);
@@ -102,7 +102,7 @@ fn screenshot_twin(path: &str) -> Option<String> {
     [(' ', '\u{202f}'), ('\u{202f}', ' ')].into_iter().find_map(swap)
 }
 
-fn edit(arguments: Arguments) -> Option<MappedCall> {
+fn edit(arguments: GivenArguments) -> Option<MappedCall> {
     MappedCall::common(SearchReplace {
         path: arguments.path("file_path")?,
         old: arguments.text("old_string")?.into(),
@@ -113,7 +113,7 @@ fn edit(arguments: Arguments) -> Option<MappedCall> {
 
 /// The gateway may answer this call with its own `grep`, which must then be the same search. The
 /// options that it lacks keep Claude Code's names, so that its refusal tells the model what to drop.
-fn grep(arguments: Arguments) -> Option<MappedCall> {
+fn grep(arguments: GivenArguments) -> Option<MappedCall> {
     let output = match arguments.optional_text("output_mode").ok()? {
         Some("content") => None,
         None | Some("files_with_matches") => Some(GrepOutput::Files),
@@ -141,7 +141,7 @@ fn grep(arguments: Arguments) -> Option<MappedCall> {
 }
 
 /// It lists below the folders that its pattern starts with, which may be absolute.
-fn glob(arguments: Arguments) -> Option<MappedCall> {
+fn glob(arguments: GivenArguments) -> Option<MappedCall> {
     let pattern = arguments.text("pattern")?;
     if pattern.contains("..") || pattern.starts_with('~') || !is_trimmed(pattern) {
         return None;
@@ -153,7 +153,7 @@ fn glob(arguments: Arguments) -> Option<MappedCall> {
 }
 
 #[derive(Clone, Copy)]
-struct Arguments<'a> {
+struct GivenArguments<'a> {
     given: &'a Map<String, Value>,
     root: &'a Path,
 }
@@ -161,7 +161,7 @@ struct Arguments<'a> {
 /// An optional argument is there, but is not of its type.
 struct WrongType;
 
-impl<'a> Arguments<'a> {
+impl<'a> GivenArguments<'a> {
     /// An argument that is null counts as left out.
     fn get(self, name: &str) -> Option<&'a Value> {
         self.given.get(name).filter(|value| !value.is_null())

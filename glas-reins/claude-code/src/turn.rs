@@ -18,20 +18,28 @@ pub(crate) async fn run(
 ) -> Result<String> {
     let log = context.session_log().await?;
     let conversation = log.last().and_then(|entry| entry.get("session_id")?.as_str());
-    let mut turn =
-        Turn { context, program, conversation: conversation.map(str::to_owned), version_is_known };
-    let mut ending = turn.converse().await?;
-    if ending.startup_failure_reason.as_deref() == Some("resume_target_not_found") {
+    let mut turn = ClaudeRun {
+        context,
+        program,
+        conversation: conversation.map(str::to_owned),
+        version_is_known,
+    };
+    let mut result_line = turn.converse().await?;
+    if result_line.startup_failure_reason.as_deref() == Some("resume_target_not_found") {
         context.notice(
             "Claude Code's conversation is lost, so it starts a new one on the session's files",
         );
         turn.conversation = None;
-        ending = turn.converse().await?;
+        result_line = turn.converse().await?;
     }
-    if ending.is_error { Err(ending.into_error()) } else { Ok(ending.result.unwrap_or_default()) }
+    if result_line.is_error {
+        Err(result_line.into_error())
+    } else {
+        Ok(result_line.result.unwrap_or_default())
+    }
 }
 
-struct Turn<'a> {
+struct ClaudeRun<'a> {
     context: &'a dyn ReinContext,
     program: &'a Program,
     conversation: Option<String>,
@@ -40,7 +48,7 @@ struct Turn<'a> {
 
 /// The `result` line.
 #[derive(Deserialize)]
-struct Ending {
+struct ResultLine {
     is_error: bool,
     result: Option<String>,
     #[serde(default)]
@@ -49,8 +57,8 @@ struct Ending {
     startup_failure_reason: Option<String>,
 }
 
-impl Turn<'_> {
-    async fn converse(&mut self) -> Result<Ending> {
+impl ClaudeRun<'_> {
+    async fn converse(&mut self) -> Result<ResultLine> {
         let context = self.context;
         let command = launch::command(context, self.program, self.conversation.as_deref())?;
         let mut claude = JsonLines::start(context.workspace().as_ref(), NAME, command).await?;
@@ -73,7 +81,7 @@ impl Turn<'_> {
         while let Some(line) = claude.next().await? {
             match (text(&line, "type"), text(&line, "subtype")) {
                 (Some("result"), _) => {
-                    return Ending::deserialize(&line).map_err(|error| {
+                    return ResultLine::deserialize(&line).map_err(|error| {
                         agent::failure(
                             NAME,
                             format_args!("gave a result that cannot be read: {error}"),
@@ -109,7 +117,7 @@ impl Turn<'_> {
     }
 }
 
-impl Ending {
+impl ResultLine {
     fn into_error(self) -> Error {
         let said: Vec<_> = self.result.into_iter().chain(self.errors).collect();
         let why = if said.is_empty() { self.subtype.unwrap_or_default() } else { said.join("; ") };

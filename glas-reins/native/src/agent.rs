@@ -5,34 +5,34 @@ use glas_core::rein::ReinContext;
 use glas_core::tool::ToolCall;
 use glas_core::{Code, Error, Result, id, text};
 
-use crate::compaction::{self, Reason};
+use crate::compaction::{self, CompactionReason};
 use crate::conversation::Conversation;
-use crate::repeats::Repeats;
-use crate::text_calls::{self, Written};
-use crate::window::Window;
+use crate::repeats::RepeatedFailures;
+use crate::text_calls::{self, ParsedText};
+use crate::window::ContextWindow;
 use crate::{prompt, size};
 
 /// How often the model is corrected, with no call in between, before the run fails.
 const MAX_CORRECTIONS: usize = 2;
-/// How often one request is made smaller and sent again. Each time it about halves.
+/// How often one request is made smaller and sent again. Each time about halves its size.
 const MAX_OVERFLOWS: usize = 10;
 
-/// Does one run's work, and returns the model's last words.
+/// Does one run's work, and returns the model's last message.
 pub(crate) async fn run(context: &dyn ReinContext) -> Result<String> {
     let (task, system) = (context.task(), prompt::system(context).await?);
     let request = (!task.compact_only).then(|| prompt::request(task));
-    let mut agent = Agent {
+    let mut agent = AgentLoop {
         context,
         conversation: Conversation::open(context, prompt::news(task), request).await?,
-        window: Window::new(task, size::of_preamble(&system, context.tools())),
+        window: ContextWindow::new(task, size::of_preamble(&system, context.tools())),
         system,
-        repeats: Repeats::default(),
-        last_words: String::new(),
+        repeats: RepeatedFailures::default(),
+        last_message: String::new(),
         unfinished: String::new(),
         corrections: 0,
     };
     if task.compact_only {
-        let done = agent.compact(Reason::Asked).await?;
+        let done = agent.compact(CompactionReason::Asked).await?;
         return Ok(if done {
             "The conversation is compacted."
         } else {
@@ -42,34 +42,34 @@ pub(crate) async fn run(context: &dyn ReinContext) -> Result<String> {
     }
     loop {
         let reply = agent.ask().await?;
-        if agent.take(reply).await? == Next::End {
-            return Ok(agent.last_words);
+        if agent.take(reply).await? == NextStep::End {
+            return Ok(agent.last_message);
         }
     }
 }
 
-struct Agent<'a> {
+struct AgentLoop<'a> {
     context: &'a dyn ReinContext,
     system: String,
     conversation: Conversation<'a>,
-    window: Window,
-    repeats: Repeats,
-    last_words: String,
+    window: ContextWindow,
+    repeats: RepeatedFailures,
+    last_message: String,
     /// The text so far of a message that the output limit split over several replies.
     unfinished: String,
     corrections: usize,
 }
 
 #[derive(PartialEq)]
-enum Next {
+enum NextStep {
     Ask,
     End,
 }
 
-impl Agent<'_> {
+impl AgentLoop<'_> {
     async fn ask(&mut self) -> Result<ModelReply> {
         if self.window.is_full(self.conversation.size()) {
-            self.compact(Reason::Filling).await?;
+            self.compact(CompactionReason::Filling).await?;
         }
         let mut overflows = 0;
         loop {
@@ -85,7 +85,9 @@ impl Agent<'_> {
                 Err(error) if error.code == Code::CONTEXT_OVERFLOW => {
                     self.window.overflowed(size);
                     overflows += 1;
-                    if overflows > MAX_OVERFLOWS || !self.compact(Reason::Overflow).await? {
+                    if overflows > MAX_OVERFLOWS
+                        || !self.compact(CompactionReason::Overflow).await?
+                    {
                         return Err(beyond_compaction(&error));
                     }
                 }
@@ -94,7 +96,7 @@ impl Agent<'_> {
         }
     }
 
-    async fn compact(&mut self, reason: Reason) -> Result<bool> {
+    async fn compact(&mut self, reason: CompactionReason) -> Result<bool> {
         let Self { context, system, conversation, window, .. } = self;
         let done =
             compaction::compact(*context, system, conversation, window.room(), reason).await?;
@@ -102,7 +104,7 @@ impl Agent<'_> {
         Ok(done)
     }
 
-    async fn take(&mut self, reply: ModelReply) -> Result<Next> {
+    async fn take(&mut self, reply: ModelReply) -> Result<NextStep> {
         let ModelReply { mut message, stop, .. } = reply;
         if stop == StopReason::Refusal {
             return Err(refusal(&message.text));
@@ -110,7 +112,7 @@ impl Agent<'_> {
         let said = std::mem::take(&mut self.unfinished) + &message.text;
         let silent = said.trim().is_empty();
         if !silent {
-            self.last_words.clone_from(&said);
+            self.last_message.clone_from(&said);
         }
         let cut_off = stop == StopReason::Length;
         if !message.calls.is_empty() {
@@ -118,69 +120,77 @@ impl Agent<'_> {
         }
         if cut_off {
             self.unfinished = said;
-            return self.correct(message, Slip::CutOff).await;
+            return self.correct(message, UnusableReply::CutOff).await;
         }
         if silent {
             return match self.conversation.history().messages.last() {
-                Some(Message::Tool(_)) => Ok(Next::End),
-                _ => self.correct(message, Slip::Silent).await,
+                Some(Message::Tool(_)) => Ok(NextStep::End),
+                _ => self.correct(message, UnusableReply::Silent).await,
             };
         }
         let allowed = self.context.task().text_tool_calls;
         match text_calls::find(&said, self.context.tools()) {
-            Written::Prose => {
+            ParsedText::Prose => {
                 self.conversation.add_reply(message).await?;
-                Ok(Next::End)
+                Ok(NextStep::End)
             }
-            Written::Calls { prose, calls } if allowed => {
+            ParsedText::Calls { prose, calls } if allowed => {
                 for (name, arguments) in calls {
                     message.calls.push(ToolCall { id: id::new_id("call")?, name, arguments });
                 }
-                self.last_words.clone_from(&prose);
+                self.last_message.clone_from(&prose);
                 self.perform(AssistantMessage { text: prose, ..message }, false).await
             }
-            Written::Broken if allowed => self.correct(message, Slip::BrokenTextCall).await,
-            Written::Calls { .. } | Written::Broken => self.correct(message, Slip::TextCall).await,
+            ParsedText::Broken if allowed => {
+                self.correct(message, UnusableReply::BrokenTextCall).await
+            }
+            ParsedText::Calls { .. } | ParsedText::Broken => {
+                self.correct(message, UnusableReply::TextCall).await
+            }
         }
     }
 
     /// The calls are on record before they run, so that a later process can close them.
-    async fn perform(&mut self, message: AssistantMessage, cut_off: bool) -> Result<Next> {
+    async fn perform(&mut self, message: AssistantMessage, cut_off: bool) -> Result<NextStep> {
         self.corrections = 0;
         let calls = message.calls.clone();
         self.conversation.add_reply(message).await?;
         let results = self.context.call_tools(&calls).await?;
-        let reminder = cut_off.then(|| Slip::CutOff.correction());
+        let reminder = cut_off.then(|| UnusableReply::CutOff.correction());
         let verdict = self.repeats.watch(&calls, &results);
         let warning = verdict.as_ref().ok().cloned().flatten();
         let results = results.into_iter().map(Message::Tool);
         self.conversation.add(results.chain(reminder).chain(warning).collect()).await?;
-        verdict.map(|_| Next::Ask)
+        verdict.map(|_| NextStep::Ask)
     }
 
-    async fn correct(&mut self, message: AssistantMessage, slip: Slip) -> Result<Next> {
+    async fn correct(
+        &mut self,
+        message: AssistantMessage,
+        reply: UnusableReply,
+    ) -> Result<NextStep> {
         self.conversation.add_reply(message).await?;
         if self.corrections == MAX_CORRECTIONS {
-            let cause = format!("{}, even after {MAX_CORRECTIONS} corrections", slip.cause());
-            return Err(Error::new(Code::MODEL_MISBEHAVED, cause).hint(slip.fix()));
+            let cause = format!("{}, even after {MAX_CORRECTIONS} corrections", reply.cause());
+            return Err(Error::new(Code::MODEL_MISBEHAVED, cause).hint(reply.fix()));
         }
         self.corrections += 1;
-        self.context.notice(&format!("{}; asking again", slip.cause()));
-        self.conversation.add(vec![slip.correction()]).await?;
-        Ok(Next::Ask)
+        self.context.notice(&format!("{}; asking again", reply.cause()));
+        self.conversation.add(vec![reply.correction()]).await?;
+        Ok(NextStep::Ask)
     }
 }
 
 /// A reply that neither calls a tool nor ends the work.
 #[derive(Clone, Copy)]
-enum Slip {
+enum UnusableReply {
     CutOff,
     Silent,
     TextCall,
     BrokenTextCall,
 }
 
-impl Slip {
+impl UnusableReply {
     fn cause(self) -> &'static str {
         match self {
             Self::CutOff => "the model's reply was cut off at its output limit",

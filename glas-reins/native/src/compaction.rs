@@ -10,24 +10,25 @@ use crate::size::{self, BYTES_PER_TOKEN};
 use crate::summary::Summariser;
 
 const MAX_SUMMARY_TOKENS: usize = 4000;
-/// A result that must be shorter than this is better summarised.
+/// A result is not cut to less than this, because a summary of it would then tell more.
 const MIN_RESULT_BYTES: usize = 200;
 const HEADING: &str = "[The conversation was compacted. This summary stands for its earlier part; do not repeat work that is done.]";
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reason {
+pub(crate) enum CompactionReason {
     Filling,
     Overflow,
     Asked,
 }
 
-/// Aims for three quarters of `room` at most. Says whether there was anything to take out.
+/// Shrinks the conversation to at most three quarters of `room` tokens, if it can, and says whether
+/// there was anything to take out. A group, below, is a message with the tool results that answer it.
 pub(crate) async fn compact(
     context: &dyn ReinContext,
     system: &str,
     conversation: &mut Conversation<'_>,
     room: usize,
-    reason: Reason,
+    reason: CompactionReason,
 ) -> Result<bool> {
     let before = conversation.size();
     let mut history = conversation.history().clone();
@@ -38,7 +39,10 @@ pub(crate) async fn compact(
         }
     }
     let without_images = size::of_messages(&history.messages);
-    if reason == Reason::Asked || without_images == before || without_images > room / 4 * 3 {
+    if reason == CompactionReason::Asked
+        || without_images == before
+        || without_images > room / 4 * 3
+    {
         let summariser =
             Summariser { context, system, room, tokens: (room / 4).min(MAX_SUMMARY_TOKENS) };
         let Some(shorter) = condense(history, &summariser, reason, before).await? else {
@@ -55,7 +59,7 @@ pub(crate) async fn compact(
 async fn condense(
     mut history: History,
     summariser: &Summariser<'_>,
-    reason: Reason,
+    reason: CompactionReason,
     before: usize,
 ) -> Result<Option<History>> {
     let (room, pinned) = (summariser.room, summariser.context.pinned());
@@ -69,7 +73,7 @@ async fn condense(
     let latest = history.messages.get_mut(cut..).unwrap_or_default();
     if !unanswered && !squeeze(latest, allowance) {
         cut = history.messages.len();
-    } else if reason == Reason::Filling {
+    } else if reason == CompactionReason::Filling {
         cut = widened(&history, cut, (room / 4).min(allowance));
     }
     // With nothing older, the newest group is summarised too: when nothing else gives way, or when
@@ -78,7 +82,7 @@ async fn condense(
     let must_go = if squeezed {
         history.summary.is_none() && !pinned.is_empty()
     } else {
-        reason == Reason::Overflow
+        reason == CompactionReason::Overflow
     };
     if must_go && !unanswered && history.older(cut).is_empty() {
         cut = history.messages.len();

@@ -11,14 +11,14 @@ const WARN_AT: usize = 3;
 const END_AT: usize = 5;
 
 #[derive(Default)]
-pub(crate) struct Repeats {
+pub(crate) struct RepeatedFailures {
     /// In how many replies each call has failed since something new succeeded.
     failures: HashMap<u64, usize>,
     /// The calls that succeeded in the last reply.
     succeeded: HashSet<u64>,
 }
 
-impl Repeats {
+impl RepeatedFailures {
     /// Takes one reply's calls, and gives a warning for the model, or the error that ends the run.
     pub(crate) fn watch(
         &mut self,

@@ -6,9 +6,9 @@ use glas_core::text::HeadTail;
 use glas_core::{Code, Error, Result};
 
 use crate::size::{self, BYTES_PER_TOKEN};
-use crate::text_calls::{self, Written};
+use crate::text_calls::{self, ParsedText};
 
-/// Each has half the transcript of the one that overflowed.
+/// After a request overflows, the next attempt has half of its transcript.
 const ATTEMPTS: usize = 3;
 /// What is shown of each message at least, and in a record that stands for a summary.
 const EXCERPT_BYTES: usize = 160;
@@ -76,7 +76,7 @@ impl Summariser<'_> {
         };
         let text = reply.message.text.trim();
         let is_prose = reply.message.calls.is_empty()
-            && matches!(text_calls::find(text, self.context.tools()), Written::Prose);
+            && matches!(text_calls::find(text, self.context.tools()), ParsedText::Prose);
         if text.is_empty() || !is_prose || reply.stop == StopReason::Refusal {
             let cause = "the model did not answer with a summary";
             return Err(Error::new(Code::MODEL_MISBEHAVED, cause).hint("try again"));

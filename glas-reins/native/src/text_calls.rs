@@ -11,29 +11,29 @@ const OPENING_TAGS: [&str; 3] = ["<tool_call>", "[TOOL_CALLS]", "<|python_tag|>"
 const FENCE: &str = "```";
 
 /// A tool's name and its arguments.
-type Call = (String, Value);
+type TextCall = (String, Value);
 
 /// What a reply without real calls turns out to be.
-pub(crate) enum Written {
+pub(crate) enum ParsedText {
     Prose,
     /// Calls, and the text before the first.
     Calls {
         prose: String,
-        calls: Vec<Call>,
+        calls: Vec<TextCall>,
     },
     /// A call to an offered tool that cannot be read.
     Broken,
 }
 
-enum Piece {
+enum TextPiece {
     Text,
-    Call { calls: Vec<Call>, tagged: bool },
+    Call { calls: Vec<TextCall>, tagged: bool },
     Broken,
 }
 
-pub(crate) fn find(reply: &str, tools: &[ToolSpec]) -> Written {
-    // Each with where it starts, and whether it is tagged.
-    let mut found: Vec<(usize, bool, Vec<Call>)> = Vec::new();
+pub(crate) fn find(reply: &str, tools: &[ToolSpec]) -> ParsedText {
+    // Each piece comes with where it starts, and whether it is tagged.
+    let mut found: Vec<(usize, bool, Vec<TextCall>)> = Vec::new();
     let mut confirmed = 0;
     let mut rest = reply;
     loop {
@@ -47,21 +47,21 @@ pub(crate) fn find(reply: &str, tools: &[ToolSpec]) -> Written {
         let starts_line = rest.len() == reply.len() || gap.contains('\n') || follows_call;
         let (piece, after) = next_piece(trimmed, starts_line, tools);
         match piece {
-            Piece::Broken => return Written::Broken,
-            Piece::Text => found.truncate(confirmed),
-            Piece::Call { calls, tagged } => found.push((start, tagged, calls)),
+            TextPiece::Broken => return ParsedText::Broken,
+            TextPiece::Text => found.truncate(confirmed),
+            TextPiece::Call { calls, tagged } => found.push((start, tagged, calls)),
         }
         if found.last().is_some_and(|(_, tagged, _)| *tagged) {
             confirmed = found.len();
         }
         rest = after;
     }
-    let Some((start, ..)) = found.first() else { return Written::Prose };
+    let Some((start, ..)) = found.first() else { return ParsedText::Prose };
     let prose = text::head(reply, *start).trim().to_owned();
-    Written::Calls { prose, calls: found.into_iter().flat_map(|(.., calls)| calls).collect() }
+    ParsedText::Calls { prose, calls: found.into_iter().flat_map(|(.., calls)| calls).collect() }
 }
 
-fn next_piece<'a>(text: &'a str, starts_line: bool, tools: &[ToolSpec]) -> (Piece, &'a str) {
+fn next_piece<'a>(text: &'a str, starts_line: bool, tools: &[ToolSpec]) -> (TextPiece, &'a str) {
     if let Some(piece) = tagged(text, tools) {
         return piece;
     }
@@ -73,33 +73,33 @@ fn next_piece<'a>(text: &'a str, starts_line: bool, tools: &[ToolSpec]) -> (Piec
     if let Some((_, after)) =
         text.strip_prefix('`').and_then(|quoted| quoted.split_once(['`', '\n']))
     {
-        return (Piece::Text, after);
+        return (TextPiece::Text, after);
     }
     if starts_line && let Some(piece) = untagged(text, tools) {
         return piece;
     }
     let mut chars = text.chars();
     chars.next();
-    (Piece::Text, chars.as_str())
+    (TextPiece::Text, chars.as_str())
 }
 
 /// A fenced block is a call when it holds nothing else.
-fn whole_block(mut body: &str, tools: &[ToolSpec]) -> Piece {
+fn whole_block(mut body: &str, tools: &[ToolSpec]) -> TextPiece {
     let mut all = Vec::new();
     while !body.is_empty() {
         match tagged(body, tools).or_else(|| untagged(body, tools)) {
-            Some((Piece::Call { calls, .. }, after)) => {
+            Some((TextPiece::Call { calls, .. }, after)) => {
                 all.extend(calls);
                 body = after.trim_start();
             }
-            Some((Piece::Broken, _)) => return Piece::Broken,
-            Some((Piece::Text, _)) | None => return Piece::Text,
+            Some((TextPiece::Broken, _)) => return TextPiece::Broken,
+            Some((TextPiece::Text, _)) | None => return TextPiece::Text,
         }
     }
-    if all.is_empty() { Piece::Text } else { Piece::Call { calls: all, tagged: false } }
+    if all.is_empty() { TextPiece::Text } else { TextPiece::Call { calls: all, tagged: false } }
 }
 
-fn tagged<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(Piece, &'a str)> {
+fn tagged<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(TextPiece, &'a str)> {
     let inside = OPENING_TAGS.iter().find_map(|tag| text.strip_prefix(tag)).map(str::trim_start);
     let (piece, after) = match inside.unwrap_or(text).strip_prefix("<function=") {
         Some(function) => function_tag(function, tools)?,
@@ -108,40 +108,40 @@ fn tagged<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(Piece, &'a str)> {
     Some((piece, after.trim_start().strip_prefix("</tool_call>").unwrap_or(after)))
 }
 
-fn json_in_tag<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(Piece, &'a str)> {
+fn json_in_tag<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(TextPiece, &'a str)> {
     match untagged(text, tools) {
-        Some((Piece::Call { calls, .. }, after)) => {
-            Some((Piece::Call { calls, tagged: true }, after))
+        Some((TextPiece::Call { calls, .. }, after)) => {
+            Some((TextPiece::Call { calls, tagged: true }, after))
         }
         _ if first_words(text).take(2).any(|word| offered(word, tools).is_some()) => {
-            Some((Piece::Broken, ""))
+            Some((TextPiece::Broken, ""))
         }
         other => other,
     }
 }
 
-fn untagged<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(Piece, &'a str)> {
+fn untagged<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(TextPiece, &'a str)> {
     if !text.starts_with(['{', '[']) {
         return None;
     }
     let Some((value, after)) = leading_json(text) else {
         let words: Vec<_> = first_words(text).take(3).collect();
         let is_call = matches!(words[..], ["name", tool, "arguments" | "parameters"] if offered(tool, tools).is_some());
-        return is_call.then_some((Piece::Broken, ""));
+        return is_call.then_some((TextPiece::Broken, ""));
     };
     let calls = calls_in(&value)
         .filter(|calls| calls.iter().any(|(name, _)| offered(name, tools).is_some()));
-    Some((calls.map_or(Piece::Text, |calls| Piece::Call { calls, tagged: false }), after))
+    Some((calls.map_or(TextPiece::Text, |calls| TextPiece::Call { calls, tagged: false }), after))
 }
 
-fn calls_in(value: &Value) -> Option<Vec<Call>> {
+fn calls_in(value: &Value) -> Option<Vec<TextCall>> {
     match value.get("tool_calls").unwrap_or(value) {
         Value::Array(items) => items.iter().map(call_in).collect(),
         one => Some(vec![call_in(one)?]),
     }
 }
 
-fn call_in(value: &Value) -> Option<Call> {
+fn call_in(value: &Value) -> Option<TextCall> {
     let call = value.get("function").filter(|inner| inner.is_object()).unwrap_or(value);
     // With a description it is a tool's definition.
     if call.get("description").is_some() {
@@ -155,14 +155,14 @@ fn call_in(value: &Value) -> Option<Call> {
 }
 
 /// Reads what follows `<function=`: the name, then JSON or `<parameter=KEY>` elements.
-fn function_tag<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(Piece, &'a str)> {
+fn function_tag<'a>(text: &'a str, tools: &[ToolSpec]) -> Option<(TextPiece, &'a str)> {
     let tool = offered(first_words(text).next()?, tools)?;
     let call = text.split_once('>').and_then(|(_, rest)| rest.split_once("</function>"));
     let read = call.and_then(|(body, after)| {
         let arguments = serde_json::from_str(body).ok().or_else(|| parameters(body, tool))?;
-        Some((Piece::Call { calls: vec![(tool.name.clone(), arguments)], tagged: true }, after))
+        Some((TextPiece::Call { calls: vec![(tool.name.clone(), arguments)], tagged: true }, after))
     });
-    Some(read.unwrap_or((Piece::Broken, "")))
+    Some(read.unwrap_or((TextPiece::Broken, "")))
 }
 
 fn parameters(mut body: &str, tool: &ToolSpec) -> Option<Value> {

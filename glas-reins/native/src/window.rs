@@ -3,25 +3,26 @@
 use glas_core::model::TokenUsage;
 use glas_core::rein::Task;
 
-/// With less, no work is possible, so it is for the server to say that a request does not fit.
+/// The room is never taken to be smaller, because no work would be possible. If it is smaller, the
+/// server says that the request does not fit.
 const MIN_ROOM: usize = 512;
 /// Where compaction cannot free enough, it waits for this much more before it tries again.
 const MIN_GROWTH: usize = 256;
 
 /// Sizes are estimates in tokens, and those of the conversation leave out the preamble.
-pub(crate) struct Window {
+pub(crate) struct ContextWindow {
     /// The most that a request should hold, which leaves the rest of the window to the reply.
     limit: Option<usize>,
     preamble: usize,
     /// The last request's estimate, and what the provider counted for it.
     counted: Option<(usize, usize)>,
-    /// The room that overflows have shown.
+    /// The most room that there can be, judging by the requests that overflowed.
     learned: usize,
     /// The size that the last compaction left.
     compacted: Option<usize>,
 }
 
-impl Window {
+impl ContextWindow {
     pub(crate) fn new(task: &Task, preamble: usize) -> Self {
         let limit = task.context_window.map(|window| {
             window - task.max_output_tokens.unwrap_or(0).clamp(window / 6, window / 3)

@@ -24,7 +24,7 @@ const MAX_READERS: usize = 64;
 const PROBE_WAIT: Duration = Duration::from_secs(2);
 const PROBE_PAUSE: Duration = Duration::from_millis(50);
 
-type Fault = Box<dyn std::error::Error + Send + Sync>;
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone)]
 pub(crate) struct Api {
@@ -86,7 +86,7 @@ impl Api {
         method: Method,
         path: &str,
         body: String,
-    ) -> Result<(StatusCode, Bytes), Fault> {
+    ) -> Result<(StatusCode, Bytes), BoxError> {
         let (head, answer) = self.send(method, path, body).await?.into_parts();
         Ok((head.status, Limited::new(answer, MAX_ANSWER_BYTES).collect().await?.to_bytes()))
     }
@@ -124,7 +124,7 @@ impl Api {
         method: Method,
         path: &str,
         body: String,
-    ) -> Result<Response<Incoming>, Fault> {
+    ) -> Result<Response<Incoming>, BoxError> {
         let login = BASE64_STANDARD.encode(format!("opencode:{}", self.password));
         let request = Request::builder()
             .method(method)

@@ -87,7 +87,7 @@ impl Launcher {
         }
     }
 
-    /// The vendor's installer leaves no manifest to read it from. A program that cannot answer
+    /// The vendor's installer leaves no manifest with the version. A program that cannot answer
     /// fails at its real start, with a better message.
     async fn ask_version(&self) -> Result<()> {
         let argv = self.install.opencode.argv().into_iter().chain(["--version".to_owned()]);

@@ -37,7 +37,7 @@ async fn attempt(launcher: &Launcher, resumed: Option<&str>) -> Result<String> {
     opencode.write(agent::prompt(context.task()).as_bytes()).await?;
     opencode.close_input();
 
-    let mut turn = Turn::default();
+    let mut turn = LatestReply::default();
     let mut remembered = resumed.is_some();
     while let Some(event) = opencode.next().await? {
         if !remembered && event.get("sessionID").is_some() {
@@ -56,13 +56,13 @@ async fn attempt(launcher: &Launcher, resumed: Option<&str>) -> Result<String> {
 
 /// The model's latest reply.
 #[derive(Default)]
-struct Turn {
+struct LatestReply {
     text: String,
     /// `None` while more is to come.
     ending: Option<Result<()>>,
 }
 
-impl Turn {
+impl LatestReply {
     fn follow(&mut self, event: &Value) {
         let field = |place| event.pointer(place).and_then(Value::as_str).unwrap_or_default();
         match field("/type") {

@@ -54,7 +54,7 @@ pub(crate) async fn run(launcher: Arc<Launcher>, screen: Option<Screen>) -> Resu
     };
     match answer {
         Some(Ok(message)) => last_message(&message),
-        // Its exit and last words say more than a broken connection.
+        // The server's exit status and errors tell more than a broken connection does.
         Some(Err(error)) if tokio::time::timeout(DEATH_WAIT, ended(&mut server)).await.is_err() => {
             Err(error)
         }

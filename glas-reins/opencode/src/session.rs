@@ -31,7 +31,7 @@ pub(crate) fn report_lost(context: &dyn ReinContext) {
     context.notice("OpenCode's record of this session is lost, so it starts a new conversation");
 }
 
-/// The error for one that OpenCode reports.
+/// The run's error, from an error that OpenCode reports.
 pub(crate) fn gave_up(error: &Value) -> Error {
     let cause = ["/data/message", "/name"].iter().find_map(|place| error.pointer(place)?.as_str());
     let cause = cause.map_or_else(|| error.to_string(), str::to_owned);

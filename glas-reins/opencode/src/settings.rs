@@ -20,7 +20,7 @@ const SWITCHES: [&str; 11] = [
     "DISABLE_PRUNE",
     "EXPERIMENTAL_DISABLE_FILEWATCHER",
 ];
-/// Nobody is there to answer, or they reach what policy does not see.
+/// These tools are off because they wait for a person, or reach what policy does not see.
 const TOOLS_OFF: [&str; 6] = ["question", "plan_enter", "plan_exit", "skill", "websearch", "lsp"];
 
 pub(crate) struct Settings<'a> {

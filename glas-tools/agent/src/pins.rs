@@ -1,4 +1,4 @@
-//! The goal and the to-do list, which stay before the model through every compaction.
+//! The goal and the to-do list, which are pinned: every compacted conversation repeats them.
 
 use std::fmt::Write as _;
 

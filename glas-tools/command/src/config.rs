@@ -15,13 +15,13 @@ const MAX_TIMEOUT_SECONDS: u64 = 3600;
 #[serde(deny_unknown_fields)]
 pub(crate) struct Config {
     /// At least one.
-    pub(crate) tools: Vec<Tool>,
+    pub(crate) tools: Vec<CommandTool>,
 }
 
 /// One tool.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Tool {
+pub(crate) struct CommandTool {
     /// Up to 64 letters, digits, `_` and `-`.
     pub(crate) name: String,
     /// What the model is told of it.
@@ -80,7 +80,7 @@ impl Config {
     }
 }
 
-impl Tool {
+impl CommandTool {
     /// The first field that is wrong, and why.
     fn fault(&self) -> Option<(&'static str, &'static str)> {
         const ARGV: &str = "start the list with the program's absolute path, and use no NUL in it";

@@ -11,8 +11,8 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
-use crate::config::{Config, DeclaredEffect, Tool};
-use crate::program::{MAX_RESULT_BYTES, Outcome};
+use crate::config::{CommandTool, Config, DeclaredEffect};
+use crate::program::{MAX_RESULT_BYTES, ProgramOutcome};
 
 glas_core::register_extension!(Extension::tool(
     "command",
@@ -21,7 +21,7 @@ glas_core::register_extension!(Extension::tool(
 ));
 
 struct CommandTools {
-    tools: Vec<Tool>,
+    tools: Vec<CommandTool>,
 }
 
 impl CommandTools {
@@ -30,7 +30,7 @@ impl CommandTools {
         Ok(Self { tools: config.tools })
     }
 
-    fn tool(&self, call: &ToolCall) -> Result<&Tool> {
+    fn tool(&self, call: &ToolCall) -> Result<&CommandTool> {
         let tool = self.tools.iter().find(|tool| tool.name == call.name);
         tool.ok_or_else(|| failure(format!("the backend declares no tool `{}`", call.name)))
     }
@@ -39,7 +39,7 @@ impl CommandTools {
 #[async_trait]
 impl ToolBackend for CommandTools {
     fn tools(&self) -> Vec<ToolSpec> {
-        let spec = |tool: &Tool| ToolSpec {
+        let spec = |tool: &CommandTool| ToolSpec {
             name: tool.name.clone(),
             description: tool.description.clone(),
             parameters: tool.parameters.clone(),
@@ -66,28 +66,28 @@ impl ToolBackend for CommandTools {
         let input = serde_json::to_vec(&call.arguments)?;
         // The result is recorded as text, since the journal's canonical JSON rounds long numbers.
         let (output, record) = match program::run(tool, &tool.program, input, context).await? {
-            Outcome::Done { result, whole: false } if tool.undo.is_some() => {
+            ProgramOutcome::Done { result, whole: false } if tool.undo.is_some() => {
                 let why = format!("its result was larger than {} KiB", MAX_RESULT_BYTES / 1024);
                 let text = format!(
                     "The call succeeded, but it cannot be undone: {why}. Do not repeat it; tell the user.\n{result}"
                 );
                 (ToolOutput::error(text), json!({ "lost": why }))
             }
-            Outcome::Done { result, .. } => {
+            ProgramOutcome::Done { result, .. } => {
                 let text =
                     if result.trim().is_empty() { "[Done, with no output.]" } else { &result };
                 (ToolOutput::ok(text), json!({ "result": result }))
             }
-            Outcome::Stopped { how } if tool.effect == DeclaredEffect::External => {
+            ProgramOutcome::Stopped { how } if tool.effect == DeclaredEffect::External => {
                 let text = format!(
                     "The program {how}. The act may have happened: do not repeat it before you have checked, and tell the user."
                 );
                 (ToolOutput::error(text), json!({ "lost": format!("its program {how}") }))
             }
-            Outcome::Stopped { how } => {
+            ProgramOutcome::Stopped { how } => {
                 return Ok(ToolOutput::error(format!("The program {how}.")));
             }
-            Outcome::Failed { report } => {
+            ProgramOutcome::Failed { report } => {
                 return Ok(ToolOutput::error(format!("The program {report}")));
             }
         };
@@ -112,15 +112,17 @@ impl ToolBackend for CommandTools {
         let result = RawValue::from_string(result.to_owned()).or_else(|_| to_raw_value(result))?;
         let input = serde_json::to_vec(&UndoInput { arguments: &call.arguments, result })?;
         match program::run(tool, argv, input, context).await? {
-            Outcome::Done { result, .. } if result.trim().is_empty() => {
+            ProgramOutcome::Done { result, .. } if result.trim().is_empty() => {
                 Ok(format!("reversed `{name}`"))
             }
-            Outcome::Done { result, .. } => Ok(result.trim().to_owned()),
-            Outcome::Failed { report } => {
+            ProgramOutcome::Done { result, .. } => Ok(result.trim().to_owned()),
+            ProgramOutcome::Failed { report } => {
                 Err(failure(format!("the undo program of `{name}` {report}")))
             }
-            Outcome::Stopped { how } => Err(failure(format!("the undo program of `{name}` {how}"))
-                .hint("it may have done its work; check before you try again")),
+            ProgramOutcome::Stopped { how } => {
+                Err(failure(format!("the undo program of `{name}` {how}"))
+                    .hint("it may have done its work; check before you try again"))
+            }
         }
     }
 }

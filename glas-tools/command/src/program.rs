@@ -8,13 +8,13 @@ use glas_core::workspace::Exit;
 use glas_core::{ExposeSecret, Result};
 use glas_workspace::HostProgram;
 
-use crate::config::Tool;
+use crate::config::CommandTool;
 
 /// The largest result that is kept whole, and so the largest that can be undone.
 pub(crate) const MAX_RESULT_BYTES: usize = 256 * 1024;
 const PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
-pub(crate) enum Outcome {
+pub(crate) enum ProgramOutcome {
     Done {
         result: String,
         whole: bool,
@@ -23,18 +23,18 @@ pub(crate) enum Outcome {
     Failed {
         report: String,
     },
-    /// It was ended before it could say.
+    /// A signal or the time-out ended the program, so whether it acted is not known.
     Stopped {
         how: String,
     },
 }
 
 pub(crate) async fn run(
-    tool: &Tool,
+    tool: &CommandTool,
     argv: &[String],
     input: Vec<u8>,
     context: &dyn UndoContext,
-) -> Result<Outcome> {
+) -> Result<ProgramOutcome> {
     let mut env = BTreeMap::from([("PATH".to_owned(), PATH.to_owned())]);
     env.extend(tool.env.clone());
     for (name, route) in &tool.credentials {
@@ -54,15 +54,17 @@ pub(crate) async fn run(
         Some(Exit::Code(0)) => {
             // `cut` is also set by a flood on stderr; a cut stream, with its marker, is over the limit.
             let whole = !captured.cut || captured.stdout.len() <= MAX_RESULT_BYTES;
-            Outcome::Done { result: captured.stdout, whole }
+            ProgramOutcome::Done { result: captured.stdout, whole }
         }
         Some(exit @ Exit::Code(_)) => {
             let said = format!("{}\n{}", captured.stdout.trim(), captured.stderr.trim());
-            Outcome::Failed {
+            ProgramOutcome::Failed {
                 report: format!("failed with {exit}\n{}", said.trim()).trim().to_owned(),
             }
         }
-        Some(exit @ Exit::Signal(_)) => Outcome::Stopped { how: format!("was {exit}") },
-        None => Outcome::Stopped { how: format!("timed out after {} s", tool.timeout_seconds) },
+        Some(exit @ Exit::Signal(_)) => ProgramOutcome::Stopped { how: format!("was {exit}") },
+        None => {
+            ProgramOutcome::Stopped { how: format!("timed out after {} s", tool.timeout_seconds) }
+        }
     })
 }

@@ -87,7 +87,7 @@ impl Config {
             DeclaredEffect::Execute => None,
             DeclaredEffect::External => Some(Part::new(Effect::External)),
         };
-        // This part gives the call its checkpoint, and holds it to account for any file.
+        // This part makes the gateway take a checkpoint after the call, and check each file that it changed.
         let run = (self.is_sandboxed() && effect != DeclaredEffect::Read)
             .then(|| Part::execute(self.command.iter().cloned().map(Some).collect()));
         let reach = self.endpoint().and_then(|url| {

@@ -12,7 +12,7 @@ pub(crate) fn output(result: &Value) -> ToolOutput {
     let mut texts: Vec<_> =
         blocks.iter().map(|block| describe(block, &mut output.images)).collect();
     if let Some(structured) = result.get("structuredContent").filter(|value| !value.is_null()) {
-        // Servers should repeat it as text, and then once is enough.
+        // Servers should repeat structured content as text, and the model needs it only once.
         let repeats = |text: &String| {
             serde_json::from_str::<Value>(text).is_ok_and(|value| value == *structured)
         };

@@ -26,7 +26,7 @@ pub(crate) fn mounts(config: &Config, folders: &Folders) -> Result<Vec<PathBuf>>
             failure(format!("cannot mount {}: {error}", mount.display()))
                 .hint("correct `read_only`")
         })?;
-        // A sandbox hides these inside a mount, but not a mount inside these.
+        // A sandbox hides these folders when they are inside a mount, but not a mount inside them.
         if own.iter().flatten().any(|folder| real.starts_with(folder)) {
             let cause = format!("{} is in a folder that no sandbox may see", mount.display());
             return Err(failure(cause).hint("keep the server outside the folders of glas-harness"));
@@ -46,7 +46,7 @@ pub(crate) async fn in_sandbox(
     StdioTransport::start(&**context.workspace(), Command { env, cwd, ..Command::new(argv) }).await
 }
 
-/// The server, and the empty workspace of its own whose end is the end of all its processes.
+/// Starts the server in an empty workspace of its own. Dropping that kills all of its processes.
 pub(crate) async fn beside_gateway(
     config: &Config,
     place: &Place,

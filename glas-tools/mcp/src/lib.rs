@@ -37,12 +37,12 @@ glas_core::register_extension!(Extension::tool(
 struct McpTools {
     config: Arc<Config>,
     prefix: String,
-    /// Only in the copy that one run opened.
+    /// It is set only in the copy of this backend that a run opened.
     session: Option<OpenServer>,
 }
 
 struct OpenServer {
-    client: Client,
+    client: McpClient,
     tools: Vec<ToolSpec>,
     secrets: Vec<SecretString>,
     /// Holds a server that runs beside the gateway, and ends its processes when dropped.

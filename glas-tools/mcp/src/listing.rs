@@ -17,7 +17,7 @@ const MAX_DESCRIPTION_BYTES: usize = 4096;
 
 /// The tools that can be offered, each under `prefix`. `skipped` hears of the broken ones.
 pub(crate) async fn tools(
-    client: &Client,
+    client: &McpClient,
     prefix: &str,
     skipped: impl Fn(String),
 ) -> Result<Vec<ToolSpec>> {

@@ -26,7 +26,7 @@ pub(crate) struct Note {
 }
 
 impl Folder {
-    /// The words are for people; only the digest tells owners apart.
+    /// The words in the folder's name are for people. Only its digest tells owners apart.
     pub(crate) fn of(scope: &Scope) -> Self {
         let words: Vec<_> =
             scope.owner.split(|c: char| !c.is_alphanumeric()).filter(|w| !w.is_empty()).collect();

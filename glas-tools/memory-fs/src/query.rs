@@ -14,11 +14,11 @@ const PREFIX_WEIGHT: f32 = 0.5;
 #[derive(Clone)]
 pub(crate) struct Term {
     pattern: Regex,
-    fit: Fit,
+    mode: MatchMode,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fit {
+enum MatchMode {
     WholeWord,
     StartOfWord,
     Anywhere,
@@ -49,14 +49,14 @@ pub(crate) fn terms(query: &str) -> Result<Vec<Term>> {
 impl Term {
     fn new(word: &str) -> Result<Self> {
         let pattern = RegexBuilder::new(&regex::escape(word)).case_insensitive(true).build();
-        let fit = if word.starts_with(is_unspaced) {
-            Fit::Anywhere
+        let mode = if word.starts_with(is_unspaced) {
+            MatchMode::Anywhere
         } else if word.chars().count() >= MIN_PREFIX_CHARS {
-            Fit::StartOfWord
+            MatchMode::StartOfWord
         } else {
-            Fit::WholeWord
+            MatchMode::WholeWord
         };
-        Ok(Self { pattern: pattern.map_err(|e| Error::new(Code::INTERNAL, e.to_string()))?, fit })
+        Ok(Self { pattern: pattern.map_err(|e| Error::new(Code::INTERNAL, e.to_string()))?, mode })
     }
 
     pub(crate) fn frequency(&self, text: &[u8]) -> f32 {
@@ -71,9 +71,9 @@ impl Term {
             let before = before.utf8_chunks().last().and_then(|c| c.valid().chars().next_back());
             let after = after.utf8_chunks().next().and_then(|c| c.valid().chars().next());
             let weight =
-                match (self.fit, before.is_some_and(is_in_word), after.is_some_and(is_in_word)) {
-                    (Fit::Anywhere, ..) | (_, false, false) => 1.0,
-                    (Fit::StartOfWord, false, true) => PREFIX_WEIGHT,
+                match (self.mode, before.is_some_and(is_in_word), after.is_some_and(is_in_word)) {
+                    (MatchMode::Anywhere, ..) | (_, false, false) => 1.0,
+                    (MatchMode::StartOfWord, false, true) => PREFIX_WEIGHT,
                     _ => return None,
                 };
             Some((found.start(), weight))

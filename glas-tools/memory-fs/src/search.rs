@@ -44,7 +44,7 @@ fn newest(notes: &[Note]) -> Result<Vec<&Note>> {
     Ok(dated.into_iter().map(|(_, note)| note).collect())
 }
 
-struct Tally<'a> {
+struct TermCounts<'a> {
     note: &'a Note,
     length: usize,
     /// One for each term, or none at all when the note has no term.
@@ -53,39 +53,39 @@ struct Tally<'a> {
 
 #[expect(clippy::cast_precision_loss, reason = "a score needs only the size of a count")]
 fn ranked<'a>(notes: &'a [Note], terms: &[Term]) -> Result<Vec<&'a Note>> {
-    let tallies = in_parallel(notes, |share| tally(share, terms))?;
-    let count = tallies.len() as f32;
-    let usual_length = tallies.iter().map(|tally| tally.length).sum::<usize>() as f32 / count;
+    let all_counts = in_parallel(notes, |share| count_terms(share, terms))?;
+    let count = all_counts.len() as f32;
+    let usual_length = all_counts.iter().map(|counts| counts.length).sum::<usize>() as f32 / count;
     let rarity = |term: usize| {
-        let has_it = |tally: &&Tally| tally.frequencies.get(term).is_some_and(|f| *f > 0.0);
-        let holders = tallies.iter().filter(has_it).count() as f32;
+        let has_it = |counts: &&TermCounts| counts.frequencies.get(term).is_some_and(|f| *f > 0.0);
+        let holders = all_counts.iter().filter(has_it).count() as f32;
         ((count - holders + 0.5) / (holders + 0.5)).ln_1p()
     };
     let rarities: Vec<_> = (0..terms.len()).map(rarity).collect();
-    let score = |tally: &Tally| -> f32 {
-        let length = tally.length as f32 / usual_length;
+    let score = |counts: &TermCounts| -> f32 {
+        let length = counts.length as f32 / usual_length;
         let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length);
-        tally.frequencies.iter().zip(&rarities).map(|(f, rarity)| rarity * f / (f + damping)).sum()
+        counts.frequencies.iter().zip(&rarities).map(|(f, rarity)| rarity * f / (f + damping)).sum()
     };
-    let found = tallies.iter().filter(|tally| !tally.frequencies.is_empty());
-    let mut scored: Vec<_> = found.map(|tally| (score(tally), tally.note)).collect();
+    let found = all_counts.iter().filter(|counts| !counts.frequencies.is_empty());
+    let mut scored: Vec<_> = found.map(|counts| (score(counts), counts.note)).collect();
     scored.sort_unstable_by(|a, b| b.0.total_cmp(&a.0).then_with(|| a.1.name().cmp(b.1.name())));
     Ok(scored.into_iter().map(|(_, note)| note).collect())
 }
 
-fn tally<'a>(notes: &'a [Note], terms: &[Term]) -> Result<Vec<Tally<'a>>> {
+fn count_terms<'a>(notes: &'a [Note], terms: &[Term]) -> Result<Vec<TermCounts<'a>>> {
     // Threads that share a pattern would queue for its scratch space.
     let terms = terms.to_vec();
     let (mut bytes, mut counts) = (Vec::with_capacity(1 << 16), Vec::new());
-    let tallies = notes.iter().map(|note| {
+    let all_counts = notes.iter().map(|note| {
         note.read(&mut bytes)?;
         let name = note.name().as_bytes();
         counts.clear();
         counts.extend(terms.iter().map(|t| t.frequency(&bytes) + NAME_WEIGHT * t.frequency(name)));
         let frequencies = if counts.iter().any(|f| *f > 0.0) { counts.clone() } else { Vec::new() };
-        Ok(Tally { note, length: name.len() + bytes.len(), frequencies })
+        Ok(TermCounts { note, length: name.len() + bytes.len(), frequencies })
     });
-    tallies.collect()
+    all_counts.collect()
 }
 
 fn in_parallel<'a, T: Send>(

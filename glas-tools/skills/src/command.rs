@@ -8,7 +8,7 @@ use glas_core::channel::{Channel, Invocation, Status};
 use glas_core::{Code, Error, Result, async_trait, text};
 use serde::Serialize;
 
-use crate::shelf::{Shelf, Skill, Skipped, State};
+use crate::discovery::{Skill, SkillSet, SkipKind, Skipped};
 use crate::{host, mirror};
 
 pub(crate) fn describe() -> Vec<clap::Command> {
@@ -50,7 +50,7 @@ impl Channel for SkillsCommand {
         let listed = args.folders.iter().map(real).collect::<Result<Vec<_>>>()?;
         let mut found = match &args.repo {
             Some(repo) => host::scan_repo(&real(repo)?).await,
-            None => Shelf::default(),
+            None => SkillSet::default(),
         };
         let mut on_host = host::scan(&listed, Some(&invocation.folders)).await;
         mirror::check(&mut on_host);
@@ -74,7 +74,7 @@ impl Channel for SkillsCommand {
         } else {
             glas_print::bytes(table(&rows).as_bytes())?;
         }
-        let is_broken = found.skipped.iter().any(|skipped| skipped.state == State::Broken);
+        let is_broken = found.skipped.iter().any(|skipped| skipped.state == SkipKind::Broken);
         Ok(if is_broken { Status::Failure } else { Status::Success })
     }
 }
@@ -96,9 +96,9 @@ impl<'a> Row<'a> {
 
     fn skipped(Skipped { file, state, reason }: &'a Skipped) -> Self {
         let state = match state {
-            State::Broken => "broken",
-            State::Shadowed => "shadowed",
-            State::Off => "off",
+            SkipKind::Broken => "broken",
+            SkipKind::Shadowed => "shadowed",
+            SkipKind::Off => "off",
         };
         Self { name: None, state, file, description: None, notes: std::slice::from_ref(reason) }
     }

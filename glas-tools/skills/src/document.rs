@@ -12,9 +12,9 @@ const KEYS: [&str; 3] = ["name", "description", "disable-model-invocation"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Document {
-    /// Safe as the name of a folder.
+    /// Its name, which is safe to use for a folder.
     pub name: String,
-    /// On one line.
+    /// Its description, on one line.
     pub description: String,
     pub body: String,
     /// Whether its author keeps it from models.

@@ -6,39 +6,40 @@ use std::path::{Path, PathBuf};
 use glas_core::folders::Folders;
 use glas_core::{Code, Error, Result, async_trait, text};
 
-use crate::shelf::{Child, Shelf, Source, State};
+use crate::discovery::{FolderEntry, SkillSet, SkillSource, SkipKind};
 use crate::{SHARED_FOLDER, document};
 
 /// The skills in `listed`, each of which must exist, and then the user's.
-pub(crate) async fn scan(listed: &[PathBuf], user: Option<&Folders>) -> Shelf {
-    let (mut shelf, source, home) = (Shelf::default(), Host { repo: None }, std::env::home_dir());
+pub(crate) async fn scan(listed: &[PathBuf], user: Option<&Folders>) -> SkillSet {
+    let (mut set, source, home) =
+        (SkillSet::default(), HostFiles { repo: None }, std::env::home_dir());
     for folder in listed {
         let full = match folder.strip_prefix("~") {
             Ok(rest) => home.as_ref().map(|home| home.join(rest)),
             Err(_) => Some(folder.clone()),
         };
         let exists = match full {
-            Some(full) => shelf.scan(&source, &full).await,
+            Some(full) => set.scan(&source, &full).await,
             None => false,
         };
         if !exists {
-            shelf.skip(text::path_label(folder), State::Broken, "there is no such folder");
+            set.skip(text::path_label(folder), SkipKind::Broken, "there is no such folder");
         }
     }
     if let Some(folders) = user {
-        shelf.scan(&source, &folders.config.join("skills")).await;
+        set.scan(&source, &folders.config.join("skills")).await;
         if let Some(home) = home.filter(|home| home.is_absolute()) {
-            shelf.scan(&source, &home.join(SHARED_FOLDER)).await;
+            set.scan(&source, &home.join(SHARED_FOLDER)).await;
         }
     }
-    shelf
+    set
 }
 
 /// The skills that a run on `repo`, a real path, would find in its workspace.
-pub(crate) async fn scan_repo(repo: &Path) -> Shelf {
-    let mut shelf = Shelf::default();
-    shelf.scan(&Host { repo: Some(repo) }, &repo.join(SHARED_FOLDER)).await;
-    shelf
+pub(crate) async fn scan_repo(repo: &Path) -> SkillSet {
+    let mut set = SkillSet::default();
+    set.scan(&HostFiles { repo: Some(repo) }, &repo.join(SHARED_FOLDER)).await;
+    set
 }
 
 /// The real path of `file`, if that is a regular file below `boundary`.
@@ -61,17 +62,17 @@ pub(crate) fn read_up_to(file: &Path, limit: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-struct Host<'a> {
+struct HostFiles<'a> {
     repo: Option<&'a Path>,
 }
 
 #[async_trait]
-impl Source for Host<'_> {
+impl SkillSource for HostFiles<'_> {
     fn is_project(&self) -> bool {
         self.repo.is_some()
     }
 
-    async fn children(&self, folder: &Path) -> Result<Option<Vec<Child>>> {
+    async fn children(&self, folder: &Path) -> Result<Option<Vec<FolderEntry>>> {
         let entries = match fs_err::read_dir(folder) {
             Err(error) if error.kind() == ErrorKind::NotFound && folder.is_symlink() => {
                 return Err(Error::new(Code::IO, "it is a link to nothing"));
@@ -90,7 +91,7 @@ impl Source for Host<'_> {
         for entry in entries {
             let entry = entry?;
             let name = entry.file_name().to_string_lossy().into_owned();
-            children.push(Child { name, may_be_folder: !entry.file_type()?.is_file() });
+            children.push(FolderEntry { name, may_be_folder: !entry.file_type()?.is_file() });
         }
         children.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         Ok(Some(children))

@@ -1,11 +1,11 @@
 //! Agent Skills, loaded in stages, and the `skills` command.
 
 mod command;
+mod discovery;
 mod document;
 mod host;
 mod mirror;
 mod project;
-mod shelf;
 mod tool;
 
 use std::path::PathBuf;
@@ -19,7 +19,7 @@ use glas_core::{Code, Error, Result, async_trait};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::shelf::Shelf;
+use crate::discovery::SkillSet;
 use crate::tool::SkillTool;
 
 /// Where skills are, below a project's root or a home folder.
@@ -82,9 +82,10 @@ impl ToolBackend for Skills {
     }
 
     async fn open(&self, place: &Place, context: &dyn OpenContext) -> Result<Opened> {
-        let mut found = if self.project { project::scan(context).await } else { Shelf::default() };
-        found.append(mirror::shelf(&place.scratch)?);
-        for notice in found.skipped.iter().filter_map(shelf::Skipped::notice) {
+        let mut found =
+            if self.project { project::scan(context).await } else { SkillSet::default() };
+        found.append(mirror::load(&place.scratch)?);
+        for notice in found.skipped.iter().filter_map(discovery::Skipped::notice) {
             context.notice(&notice);
         }
         let tool = SkillTool { skills: found.skills, mirror: mirror::folder(&place.scratch) };

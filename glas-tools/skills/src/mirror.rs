@@ -7,24 +7,24 @@ use std::path::{Path, PathBuf};
 
 use glas_core::{Code, Error, Result, text};
 
+use crate::discovery::{Skill, SkillSet, SkipKind, is_left_out};
 use crate::host::file_within;
-use crate::shelf::{Shelf, Skill, State, is_left_out};
 
 const MAX_ENTRIES_A_SKILL: usize = 1000;
 const MAX_BYTES_A_SKILL: u64 = 16 << 20;
 const MAX_BYTES_IN_ALL: u64 = 128 << 20;
-/// Beside the mirror, so that the sandbox does not see it.
-const SHELF_FILE: &str = "shelf.json";
+/// The list of skills is kept beside the mirror, so that the sandbox does not see it.
+const INDEX_FILE: &str = "index.json";
 
 pub(crate) fn folder(scratch: &Path) -> PathBuf {
     scratch.join("skills")
 }
 
-/// Copies each skill to a folder of its name, keeps the outcome for [`shelf`], and gives the mirror.
-pub(crate) fn create(mut shelf: Shelf, scratch: &Path) -> Result<PathBuf> {
+/// Copies each skill to a folder of its name, keeps the outcome for [`load`], and gives the mirror.
+pub(crate) fn create(mut set: SkillSet, scratch: &Path) -> Result<PathBuf> {
     let mirror = folder(scratch);
     DirBuilder::new().recursive(true).mode(0o700).create(&mirror)?;
-    for_each_copyable(&mut shelf, |skill, files| {
+    for_each_copyable(&mut set, |skill, files| {
         let copy = mirror.join(&skill.document.name);
         for file in files {
             let target = copy.join(&file.path);
@@ -36,26 +36,26 @@ pub(crate) fn create(mut shelf: Shelf, scratch: &Path) -> Result<PathBuf> {
         skill.folder = copy;
         Ok(())
     });
-    fs_err::write(scratch.join(SHELF_FILE), serde_json::to_vec(&shelf)?)?;
+    fs_err::write(scratch.join(INDEX_FILE), serde_json::to_vec(&set)?)?;
     Ok(mirror)
 }
 
 /// Skips what [`create`] would skip, and copies nothing.
-pub(crate) fn check(shelf: &mut Shelf) {
-    for_each_copyable(shelf, |_, _| Ok(()));
+pub(crate) fn check(set: &mut SkillSet) {
+    for_each_copyable(set, |_, _| Ok(()));
 }
 
 /// What [`create`] left in `scratch`.
-pub(crate) fn shelf(scratch: &Path) -> Result<Shelf> {
-    match fs_err::read(scratch.join(SHELF_FILE)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Shelf::default()),
+pub(crate) fn load(scratch: &Path) -> Result<SkillSet> {
+    match fs_err::read(scratch.join(INDEX_FILE)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(SkillSet::default()),
         json => Ok(serde_json::from_slice(&json?)?),
     }
 }
 
-fn for_each_copyable(shelf: &mut Shelf, act: impl Fn(&mut Skill, &[File]) -> Result<()>) {
+fn for_each_copyable(set: &mut SkillSet, act: impl Fn(&mut Skill, &[File]) -> Result<()>) {
     let mut total = 0;
-    for mut skill in std::mem::take(&mut shelf.skills) {
+    for mut skill in std::mem::take(&mut set.skills) {
         let outcome = Contents::of(&skill.folder).and_then(|contents| {
             if total + contents.bytes > MAX_BYTES_IN_ALL {
                 return Err(over(format!("{} MiB, with the other skills", MAX_BYTES_IN_ALL >> 20)));
@@ -65,8 +65,8 @@ fn for_each_copyable(shelf: &mut Shelf, act: impl Fn(&mut Skill, &[File]) -> Res
             act(&mut skill, &contents.files)
         });
         match outcome {
-            Ok(()) => shelf.skills.push(skill),
-            Err(error) => shelf.skip(skill.file, State::Broken, error.message),
+            Ok(()) => set.skills.push(skill),
+            Err(error) => set.skip(skill.file, SkipKind::Broken, error.message),
         }
     }
 }

@@ -7,12 +7,12 @@ use glas_core::workspace::{Depth, EntryKind, Location, Workspace};
 use glas_core::{Code, Error, Result, async_trait, text};
 
 use crate::SHARED_FOLDER;
-use crate::shelf::{Child, Shelf, Source};
+use crate::discovery::{FolderEntry, SkillSet, SkillSource};
 
-pub(crate) async fn scan(context: &dyn OpenContext) -> Shelf {
-    let mut shelf = Shelf::default();
-    shelf.scan(&Project(context), Path::new(SHARED_FOLDER)).await;
-    shelf
+pub(crate) async fn scan(context: &dyn OpenContext) -> SkillSet {
+    let mut set = SkillSet::default();
+    set.scan(&ProjectFiles(context), Path::new(SHARED_FOLDER)).await;
+    set
 }
 
 /// `path`, from the root, with its links resolved.
@@ -23,15 +23,15 @@ pub(crate) async fn inside(workspace: &dyn Workspace, path: &Path) -> Result<Pat
     }
 }
 
-struct Project<'a>(&'a dyn OpenContext);
+struct ProjectFiles<'a>(&'a dyn OpenContext);
 
 #[async_trait]
-impl Source for Project<'_> {
+impl SkillSource for ProjectFiles<'_> {
     fn is_project(&self) -> bool {
         true
     }
 
-    async fn children(&self, folder: &Path) -> Result<Option<Vec<Child>>> {
+    async fn children(&self, folder: &Path) -> Result<Option<Vec<FolderEntry>>> {
         let workspace = self.0.workspace().as_ref();
         let real = inside(workspace, folder).await?;
         // Only reading tells a missing path from a failure; a folder is an error to it.
@@ -39,7 +39,7 @@ impl Source for Project<'_> {
             return Ok(None);
         }
         let entries = workspace.list(&real, Depth::Children).await?;
-        let children = entries.iter().filter(|entry| entry.path != real).map(|entry| Child {
+        let children = entries.iter().filter(|entry| entry.path != real).map(|entry| FolderEntry {
             name: entry.path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             may_be_folder: matches!(entry.kind, EntryKind::Folder | EntryKind::Link),
         });

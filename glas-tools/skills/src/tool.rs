@@ -1,4 +1,5 @@
-//! The three stages: the list in the briefing, a skill's body, and its other files.
+//! The `skill` tool. A model sees skills in three stages: a list in its instructions, then a skill's
+//! body, and then its other files.
 
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
@@ -10,13 +11,13 @@ use glas_core::workspace::Depth;
 use glas_core::{Code, Error, Result, async_trait, text};
 use serde_json::json;
 
+use crate::discovery::{Skill, is_main_file};
 use crate::document::plain_name;
 use crate::mirror::Contents;
-use crate::shelf::{Skill, is_main_file};
 use crate::{host, project};
 
 pub(crate) const NAME: &str = CommonTool::Skill.name();
-/// For all descriptions together; the longest are cut first.
+/// The limit for all descriptions together. The longest are cut first.
 const BRIEFING_BYTES: usize = 16 * 1024;
 const FILE_LIST_BYTES: usize = 1024;
 /// Leaves room in one result for the folder and the list of files.
@@ -55,7 +56,7 @@ impl SkillTool {
             (host, format!("Skills, with their files in {}/NAME:", text::path_label(&self.mirror))),
             (project, "Skills from the repository, which is their only authority:".to_owned()),
         ];
-        let room = self.room_a_description();
+        let room = self.bytes_per_description();
         for (skills, heading) in groups.iter().filter(|(skills, _)| !skills.is_empty()) {
             let _ = write!(briefing, "\n{heading}");
             for Skill { document, .. } in skills {
@@ -66,7 +67,7 @@ impl SkillTool {
         Some(briefing)
     }
 
-    fn room_a_description(&self) -> usize {
+    fn bytes_per_description(&self) -> usize {
         let mut lengths: Vec<_> =
             self.skills.iter().map(|s| s.document.description.len()).collect();
         lengths.sort_unstable();
@@ -117,7 +118,8 @@ impl ToolBackend for SkillTool {
 async fn activate(skill: &Skill, context: &dyn ToolContext) -> Result<String> {
     let (name, body) = (&skill.document.name, &skill.document.body);
     let folder = text::path_label(&skill.folder);
-    // The mirror's path is the briefing's to give: a pin outlives the run, and the mirror does not.
+    // The mirror's path is left out, because this text is pinned and outlives the run, while the
+    // mirror does not. Each run's instructions give the current path.
     let origin =
         if skill.in_project { format!(", from the repository's {folder}") } else { String::new() };
     let mut loaded = format!("Skill `{name}`{origin}:\n{}", text::head(body, BODY_BYTES));
@@ -136,7 +138,7 @@ async fn activate(skill: &Skill, context: &dyn ToolContext) -> Result<String> {
     Ok(loaded)
 }
 
-/// From the skill's folder.
+/// The skill's files, as paths from its folder.
 async fn files(skill: &Skill, context: &dyn ToolContext) -> Result<Vec<PathBuf>> {
     if !skill.in_project {
         return Ok(Contents::of(&skill.folder)?.files.into_iter().map(|file| file.path).collect());

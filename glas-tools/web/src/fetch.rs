@@ -16,11 +16,11 @@ const MAX_REDIRECTS: usize = 10;
 
 pub(crate) struct Fetcher {
     pub(crate) private_hosts: Vec<String>,
-    /// For each request, so that it leaves out the time that a person takes over a redirect.
+    /// It applies to each request, so the time that a person takes to approve a redirect does not count.
     pub(crate) timeout: Duration,
 }
 
-enum Answer {
+enum FetchOutcome {
     Page(Page),
     Redirect(Url),
 }
@@ -38,14 +38,14 @@ impl Fetcher {
                 allowed.push(host);
             }
             match in_time(self.timeout, self.ask(url)).await? {
-                Answer::Page(page) => return Ok(page),
-                Answer::Redirect(next) => url = next,
+                FetchOutcome::Page(page) => return Ok(page),
+                FetchOutcome::Redirect(next) => url = next,
             }
         }
         Err(failure(format!("the server redirects more than {MAX_REDIRECTS} times")))
     }
 
-    async fn ask(&self, url: Url) -> Result<Answer> {
+    async fn ask(&self, url: Url) -> Result<FetchOutcome> {
         let response = self.send(&url).await?;
         let header = |name| {
             let value = response.headers().get(name)?;
@@ -54,10 +54,15 @@ impl Fetcher {
         let status = response.status();
         if let Some(location) = header(LOCATION).filter(|_| status.is_redirection()) {
             let next = address::parse(&location, Some(&url));
-            return next.map(Answer::Redirect).map_err(|error| error.context("a redirect"));
+            return next.map(FetchOutcome::Redirect).map_err(|error| error.context("a redirect"));
         }
         let media_type = header(CONTENT_TYPE).and_then(|text| text.parse().ok());
-        Ok(Answer::Page(Page { url, status, media_type, body: response::body(response).await? }))
+        Ok(FetchOutcome::Page(Page {
+            url,
+            status,
+            media_type,
+            body: response::body(response).await?,
+        }))
     }
 
     async fn send(&self, url: &Url) -> Result<Response> {

@@ -20,7 +20,7 @@ const MAX_HITS: usize = 10;
 
 pub(crate) struct Engine {
     api: Api,
-    /// With every parameter but the query.
+    /// The address, with every parameter but the query.
     endpoint: Url,
     credential: Option<String>,
     timeout: Duration,

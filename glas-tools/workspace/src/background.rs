@@ -20,7 +20,7 @@ use crate::{failure, plan, size, unknown};
 
 glas_core::register_extension!(
     Extension::tool("background", "Runs commands in the background", |_: NoConfig| {
-        Ok(Background::default())
+        Ok(BackgroundTools::default())
     })
     .tools(
         const {
@@ -38,13 +38,13 @@ const MAX_WAIT_SECONDS: u64 = 3600;
 const KILL_WAIT: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-struct Background {
+struct BackgroundTools {
     /// A command's id is its position here, counted from 1.
     jobs: Mutex<Vec<Arc<Job>>>,
 }
 
 #[async_trait]
-impl ToolBackend for Background {
+impl ToolBackend for BackgroundTools {
     fn tools(&self) -> Vec<ToolSpec> {
         vec![
             spec(
@@ -99,7 +99,7 @@ impl ToolBackend for Background {
     }
 }
 
-impl Background {
+impl BackgroundTools {
     async fn start(&self, line: &str, workspace: &dyn Workspace) -> Result<ToolOutput> {
         if lock(&self.jobs).iter().filter(|job| job.is_running()).count() >= MAX_RUNNING {
             return Err(failure(format!(

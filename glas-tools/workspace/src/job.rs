@@ -18,11 +18,11 @@ const TRAILING_OUTPUT: Duration = Duration::from_secs(1);
 
 /// Dropping it kills the command's process group.
 pub(crate) struct Job {
-    shared: Arc<Shared>,
+    shared: Arc<JobState>,
     task: AbortHandle,
 }
 
-struct Shared {
+struct JobState {
     unread: Mutex<HeadTail>,
     end: watch::Sender<Option<Result<Exit>>>,
     stop: Notify,
@@ -30,7 +30,7 @@ struct Shared {
 
 impl Job {
     pub(crate) fn follow(process: Process) -> Self {
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(JobState {
             unread: Mutex::new(HeadTail::new(OUTPUT_BUDGET)),
             end: watch::Sender::new(None),
             stop: Notify::new(),
@@ -70,7 +70,7 @@ impl Drop for Job {
     }
 }
 
-impl Shared {
+impl JobState {
     async fn follow(self: Arc<Self>, process: Process) {
         let Process { mut stdout, mut handle, .. } = process;
         let ending = async {

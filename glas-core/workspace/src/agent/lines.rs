@@ -11,14 +11,14 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::task::JoinHandle;
 
 const MAX_LINE_BYTES: u64 = 32 << 20;
-/// Of output that is not JSON, and of errors.
+/// The limit on output that is not JSON, and likewise on the error stream.
 const MAX_NOISE_BYTES: u64 = 64 << 20;
 const MAX_OUTPUT_BYTES: u64 = 1 << 30;
 const KEPT_NOISE_BYTES: usize = 1500;
 /// How long an ended agent's streams may stay open, held by a child.
 const LINGER: Duration = Duration::from_millis(200);
-/// The same for the errors of one that failed, which are worth a longer wait.
-const LAST_WORDS_WAIT: Duration = Duration::from_secs(2);
+/// How long to wait for the error stream of an agent that failed, since it tells the cause.
+const STDERR_WAIT: Duration = Duration::from_secs(2);
 /// How long an agent whose input has ended may take to save its state and exit.
 const EXIT_WAIT: Duration = Duration::from_secs(10);
 
@@ -125,7 +125,7 @@ impl JsonLines {
         tokio::time::timeout(EXIT_WAIT, ended).await.ok().transpose()
     }
 
-    /// The error for an agent that ended before its work did, with its exit and its last words.
+    /// The error for an agent that ended before its work did, with its exit and the end of its errors.
     pub async fn ended_early(&mut self) -> Error {
         let exit = match self.finish().await {
             Ok(exit) => exit.map_or("closed its output".into(), |exit| format!("ended ({exit})")),
@@ -133,7 +133,7 @@ impl JsonLines {
         };
         // A flood closes its error stream, and it may have died of that.
         if let Some(stderr) = self.stderr.take()
-            && matches!(tokio::time::timeout(LAST_WORDS_WAIT, stderr).await, Ok(Ok(true)))
+            && matches!(tokio::time::timeout(STDERR_WAIT, stderr).await, Ok(Ok(true)))
         {
             return self.flooded();
         }

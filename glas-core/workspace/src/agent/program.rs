@@ -53,7 +53,7 @@ impl Program {
     }
 
     /// The file at `inside` in the npm package `package`, as Node would find it from here. Agents
-    /// ship their real program so, behind a launcher that may need an install script or Node.
+    /// ship their real program in this way, behind a launcher that may need an install script or Node.
     pub fn in_package(&self, package: &str, inside: &str) -> Option<Self> {
         self.package()?;
         let candidate =

@@ -36,7 +36,7 @@ impl AsyncRead for Pipe {
                     return Poll::Ready(Ok(()));
                 }
                 Err(Errno::AGAIN) => ready!(self.0.poll_read_ready(cx))?.clear_ready(),
-                // This is how a terminal ends.
+                // A terminal gives this error, and not an end of file, once its program has gone.
                 Err(Errno::IO) => return Poll::Ready(Ok(())),
                 Err(errno) => return Poll::Ready(Err(errno.into())),
             }

@@ -16,28 +16,28 @@ use rustix::pty::OpenptFlags;
 use rustix::termios::Winsize;
 
 use super::Supervisor;
-use super::channel::{Channel, lost};
 use super::pipe::Pipe;
 use super::protocol::{reply, request};
+use super::socket::{ExecutorSocket, lost};
 use crate::environment::is_variable;
 
 pub(super) async fn spawn(supervisor: &Supervisor, command: &Command) -> Result<Process> {
     let description = describe(command)?;
     let (kind, ends) = match command.streams {
-        Streams::Merged => (request::SPAWN, Ends::merged()?),
-        Streams::Piped => (request::SPAWN, Ends::piped()?),
+        Streams::Merged => (request::SPAWN, StreamEnds::merged()?),
+        Streams::Piped => (request::SPAWN, StreamEnds::piped()?),
         Streams::Terminal { rows, columns } => {
             let master = supervisor.obtain(request::TERMINAL).await?;
-            (request::SPAWN_ON_TERMINAL, Ends::terminal(master, rows, columns)?)
+            (request::SPAWN_ON_TERMINAL, StreamEnds::terminal(master, rows, columns)?)
         }
     };
-    let Ends { stdin, stdout, stderr, theirs: [input, output, errors] } = ends;
+    let StreamEnds { stdin, stdout, stderr, theirs: [input, output, errors] } = ends;
     let descriptors = [description.as_fd(), input.as_fd(), output.as_fd(), errors.as_fd()];
-    let channel = supervisor.request(kind, &descriptors).await?;
-    let answer = channel.receive().await?;
+    let socket = supervisor.request(kind, &descriptors).await?;
+    let answer = socket.receive().await?;
     let cause = match (answer.kind, answer.value) {
         (reply::DONE, _) => {
-            let handle = Box::new(Handle { channel, exit: None });
+            let handle = Box::new(SupervisedProcess { socket, exit: None });
             return Ok(Process { stdin, stdout, stderr, handle });
         }
         (reply::NO_FOLDER, _) => "its working folder does not exist".to_owned(),
@@ -88,14 +88,14 @@ fn describe(command: &Command) -> Result<File> {
 }
 
 /// Both ends of a program's three streams.
-struct Ends {
+struct StreamEnds {
     stdin: Option<Writer>,
     stdout: Reader,
     stderr: Option<Reader>,
     theirs: [OwnedFd; 3],
 }
 
-impl Ends {
+impl StreamEnds {
     fn merged() -> io::Result<Self> {
         // An ended pipe, since a descriptor of the host's /dev/null would let root change that file.
         let (input, _) = io::pipe()?;
@@ -131,19 +131,19 @@ impl Ends {
     }
 }
 
-/// Closing the channel is what kills the program's group.
-struct Handle {
-    channel: Channel,
+/// Closing the socket is what kills the program's group.
+struct SupervisedProcess {
+    socket: ExecutorSocket,
     exit: Option<Exit>,
 }
 
 #[async_trait]
-impl ProcessHandle for Handle {
+impl ProcessHandle for SupervisedProcess {
     async fn wait(&mut self) -> Result<Exit> {
         if let Some(exit) = self.exit {
             return Ok(exit);
         }
-        let answer = self.channel.receive().await?;
+        let answer = self.socket.receive().await?;
         let status = ExitStatus::from_raw(answer.value);
         let exit = status.code().map(Exit::Code).or(status.signal().map(Exit::Signal));
         self.exit = exit.filter(|_| answer.kind == reply::ENDED);
@@ -155,7 +155,7 @@ impl ProcessHandle for Handle {
             Signal::Interrupt => 2,
             Signal::Kill => 9,
         };
-        match self.channel.send(number, &[]).await {
+        match self.socket.send(number, &[]).await {
             // The program has ended, as `wait` will tell.
             Err(error)
                 if matches!(Errno::from_io_error(&error), Some(Errno::PIPE | Errno::CONNRESET)) =>

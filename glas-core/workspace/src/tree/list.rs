@@ -36,7 +36,7 @@ impl Tree {
         if depth == Depth::Children {
             return children(&folder, path);
         }
-        let mut walk = Walk::default();
+        let mut walk = SourceWalk::default();
         for above in path.ancestors().skip(1) {
             walk.rules.push(rules_in(&self.descend(above, false)?, above));
         }
@@ -47,13 +47,13 @@ impl Tree {
 }
 
 #[derive(Default)]
-struct Walk {
-    /// Of each folder from the root to the current one.
+struct SourceWalk {
+    /// The ignore rules of each folder from the root to the current one.
     rules: Vec<Gitignore>,
     files: Vec<Entry>,
 }
 
-impl Walk {
+impl SourceWalk {
     fn visit(&mut self, folder: &OwnedFd, path: &Path) -> io::Result<()> {
         if self.rules.len() > MAX_NESTING {
             return Err(io::Error::other(format!("its folders nest more than {MAX_NESTING} deep")));
@@ -67,7 +67,7 @@ impl Walk {
             if child.kind == EntryKind::File {
                 add(&mut self.files, child)?;
             } else if child.kind == EntryKind::Folder
-                // One that has gone or is closed to us has no files to offer.
+                // A folder that has gone, or that may not be read, is skipped.
                 && let Ok(below) = rustix::fs::openat(folder, name, FOLDER, Mode::empty())
             {
                 self.visit(&below, &child.path)?;

@@ -13,7 +13,7 @@ const MAX_FOLDERS: usize = 2000;
 
 /// Skills, of which the first of each name is offered.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Shelf {
+pub(crate) struct SkillSet {
     pub skills: Vec<Skill>,
     pub skipped: Vec<Skipped>,
 }
@@ -31,12 +31,12 @@ pub(crate) struct Skill {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Skipped {
     pub file: String,
-    pub state: State,
+    pub state: SkipKind,
     pub reason: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum State {
+pub(crate) enum SkipKind {
     Broken,
     Shadowed,
     Off,
@@ -44,29 +44,29 @@ pub(crate) enum State {
 
 /// The files among which skills are looked for.
 #[async_trait]
-pub(crate) trait Source: Sync {
+pub(crate) trait SkillSource: Sync {
     fn is_project(&self) -> bool;
 
     /// What a folder holds, sorted by name; `None` when there is no folder.
-    async fn children(&self, folder: &Path) -> Result<Option<Vec<Child>>>;
+    async fn children(&self, folder: &Path) -> Result<Option<Vec<FolderEntry>>>;
 
     /// The text of a file in a skill's folder.
     async fn text(&self, folder: &Path, name: &str) -> Result<String>;
 }
 
-pub(crate) struct Child {
+pub(crate) struct FolderEntry {
     pub name: String,
     /// Whether it is a folder or a link.
     pub may_be_folder: bool,
 }
 
-impl Shelf {
+impl SkillSet {
     pub(crate) fn is_empty(&self) -> bool {
         self.skills.is_empty() && self.skipped.is_empty()
     }
 
     /// Adds the skills in and below `root`, and says whether there is such a folder.
-    pub(crate) async fn scan(&mut self, source: &dyn Source, root: &Path) -> bool {
+    pub(crate) async fn scan(&mut self, source: &dyn SkillSource, root: &Path) -> bool {
         let mut pending = vec![(root.to_owned(), 0)];
         for _ in 0..MAX_FOLDERS {
             let Some((folder, depth)) = pending.pop() else { return true };
@@ -75,7 +75,7 @@ impl Shelf {
                 Ok(None) if depth == 0 => return false,
                 Ok(None) => continue,
                 Err(error) => {
-                    self.skip(text::path_label(&folder), State::Broken, error.message);
+                    self.skip(text::path_label(&folder), SkipKind::Broken, error.message);
                     continue;
                 }
             };
@@ -89,7 +89,7 @@ impl Shelf {
         }
         if !pending.is_empty() {
             let reason = format!("only the first {MAX_FOLDERS} folders in it were searched");
-            self.skip(text::path_label(root), State::Broken, reason);
+            self.skip(text::path_label(root), SkipKind::Broken, reason);
         }
         true
     }
@@ -102,22 +102,22 @@ impl Shelf {
         }
     }
 
-    pub(crate) fn skip(&mut self, file: String, state: State, reason: impl Into<String>) {
+    pub(crate) fn skip(&mut self, file: String, state: SkipKind, reason: impl Into<String>) {
         self.skipped.push(Skipped { file, state, reason: reason.into() });
     }
 
-    async fn load(&mut self, source: &dyn Source, folder: PathBuf, main: &str) {
+    async fn load(&mut self, source: &dyn SkillSource, folder: PathBuf, main: &str) {
         let file = text::path_label(&folder.join(main));
         let folder_name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let content = source.text(&folder, main).await.map_err(|error| error.message);
         match content.and_then(|content| Document::parse(&content, &folder_name)) {
             Ok(document) if document.is_off => {
-                self.skip(file, State::Off, "it has `disable-model-invocation: true`");
+                self.skip(file, SkipKind::Off, "it has `disable-model-invocation: true`");
             }
             Ok(document) => {
                 self.add(Skill { document, file, folder, in_project: source.is_project() });
             }
-            Err(reason) => self.skip(file, State::Broken, reason),
+            Err(reason) => self.skip(file, SkipKind::Broken, reason),
         }
     }
 
@@ -127,12 +127,12 @@ impl Shelf {
             // One skill is often linked into several folders, or a folder named twice.
             if first.file != skill.file && !is_same_on_host(first, &skill) {
                 let reason = format!("{} has the name `{name}` too, and comes first", first.file);
-                self.skip(skill.file, State::Shadowed, reason);
+                self.skip(skill.file, SkipKind::Shadowed, reason);
             }
         } else if self.skills.len() < MAX_SKILLS {
             self.skills.push(skill);
         } else {
-            self.skip(skill.file, State::Broken, format!("there are over {MAX_SKILLS} skills"));
+            self.skip(skill.file, SkipKind::Broken, format!("there are over {MAX_SKILLS} skills"));
         }
     }
 }
@@ -140,7 +140,7 @@ impl Shelf {
 impl Skipped {
     /// What a run says of it.
     pub(crate) fn notice(&self) -> Option<String> {
-        (self.state != State::Off)
+        (self.state != SkipKind::Off)
             .then(|| format!("skipped the skill {}: {}", self.file, self.reason))
     }
 }

@@ -18,15 +18,15 @@ use tokio::io::unix::AsyncFd;
 use super::protocol::{MAX_DESCRIPTORS, reply};
 
 #[derive(Debug)]
-pub(super) struct Channel(AsyncFd<OwnedFd>);
+pub(super) struct ExecutorSocket(AsyncFd<OwnedFd>);
 
-pub(super) struct Reply {
+pub(super) struct ExecutorReply {
     pub(super) kind: i32,
     pub(super) value: i32,
     pub(super) descriptor: Option<OwnedFd>,
 }
 
-impl Channel {
+impl ExecutorSocket {
     /// Our end and the executor's.
     pub(super) fn pair() -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = net::socketpair(
@@ -51,7 +51,7 @@ impl Channel {
         self.0.async_io(Interest::WRITABLE, send).await
     }
 
-    pub(super) async fn receive(&self) -> Result<Reply> {
+    pub(super) async fn receive(&self) -> Result<ExecutorReply> {
         let receive = |socket: &OwnedFd| match receive_now(socket) {
             // The other end closed with a signal unread. Its last reply is still there.
             Err(Errno::CONNRESET) => Ok(receive_now(socket)?),
@@ -71,7 +71,7 @@ impl Channel {
     }
 }
 
-impl Reply {
+impl ExecutorReply {
     /// Whether the request was carried out.
     pub(super) fn done(&self) -> Result<()> {
         match self.kind {
@@ -86,7 +86,7 @@ pub(super) fn lost() -> Error {
     Error::new(Code::SANDBOX_LOST, "the executor that starts programs has ended")
 }
 
-fn receive_now(socket: &OwnedFd) -> Result<Option<Reply>, Errno> {
+fn receive_now(socket: &OwnedFd) -> Result<Option<ExecutorReply>, Errno> {
     let (mut kind, mut value) = ([0; 4], [0; 4]);
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut rights = RecvAncillaryBuffer::new(&mut space);
@@ -98,5 +98,5 @@ fn receive_now(socket: &OwnedFd) -> Result<Option<Reply>, Errno> {
         _ => None,
     });
     let (kind, value) = (i32::from_ne_bytes(kind), i32::from_ne_bytes(value));
-    Ok((length == 8).then_some(Reply { kind, value, descriptor }))
+    Ok((length == 8).then_some(ExecutorReply { kind, value, descriptor }))
 }
