@@ -17,7 +17,7 @@ pub const SLOW_FEATURE: &str = "channel-temporal";
 
 /// Which features are on, and whether the code is optimised.
 #[derive(Clone, Copy)]
-pub enum Profile {
+pub enum Build {
     Dev,
     /// With every feature but [`SLOW_FEATURE`], as the quick tests are.
     Quick,
@@ -43,41 +43,41 @@ pub(crate) struct Executable {
 /// Cargo takes a dependency's features from all selected crates, even from one that it does not
 /// compile. So the quick and the complete build share their dependencies, and the quick one skips
 /// the slow crate as long as no selected target needs it.
-pub(crate) fn on_workspace(subcommand: &str, profile: Profile) -> Result<Command> {
+pub(crate) fn on_workspace(subcommand: &str, build: Build) -> Result<Command> {
     let mut command = cargo(subcommand);
     command.args(["--workspace", "--locked"]);
-    match profile {
-        Profile::Dev => &mut command,
-        Profile::Quick => {
+    match build {
+        Build::Dev => &mut command,
+        Build::Quick => {
             let quick = features::all()?.into_iter().filter(|(name, _)| name != SLOW_FEATURE);
             command.args(quick.map(|(name, _)| format!("--features=glas-cli/{name}")))
         }
-        Profile::Complete => command.arg("--all-features"),
-        Profile::Release => command.arg("--release"),
-        Profile::Shipped => command.args(["--release", "--all-features"]),
+        Build::Complete => command.arg("--all-features"),
+        Build::Release => command.arg("--release"),
+        Build::Shipped => command.args(["--release", "--all-features"]),
     };
     Ok(command)
 }
 
 /// Brings `glas-harness` up to date, and returns its path.
-pub fn build_binary(profile: Profile) -> Result<PathBuf> {
-    find(&build_with_example("empty", profile)?, "glas-harness")
+pub fn build_binary(build: Build) -> Result<PathBuf> {
+    find(&build_with_example("empty", build)?, "glas-harness")
 }
 
 /// Builds `glas-harness` and a program of `xtask/tasks/`, and runs the latter with the former's
 /// path and `arguments`. The tasks are cargo examples, which keeps their dependencies out of
 /// `cargo xtask` itself.
-pub fn run_task(task: &str, profile: Profile, arguments: &[&str]) -> Result<()> {
+pub fn run_task(task: &str, build: Build, arguments: &[&str]) -> Result<()> {
     heading(&format!("Building glas-harness and the {task} task"));
-    let built = build_with_example(task, profile)?;
+    let built = build_with_example(task, build)?;
     run(Command::new(find(&built, task)?).arg(find(&built, "glas-harness")?).args(arguments))
 }
 
 /// Selecting an example makes cargo count the features of dev-dependencies, as `cargo test` does.
 /// Without one, it would compile many dependencies a second time with fewer features.
-fn build_with_example(example: &str, profile: Profile) -> Result<Vec<Executable>> {
-    let mut build = on_workspace("build", profile)?;
-    executables(build.args(["--bin", "glas-harness", "--example", example]))
+fn build_with_example(example: &str, build: Build) -> Result<Vec<Executable>> {
+    let mut command = on_workspace("build", build)?;
+    executables(command.args(["--bin", "glas-harness", "--example", example]))
 }
 
 /// The path of the program, other than a test, that was built from `target`.

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 use serde_json::Value;
 
 use crate::cargo::{cargo, metadata};
-use crate::new::Order;
+use crate::new::NewCrate;
 use crate::{clear, output, project_files, root, run};
 
 const EXTENSIONS: [(&str, &str); 5] = [
@@ -26,20 +26,20 @@ pub(crate) fn test() -> Result<()> {
     let target =
         metadata.get("target_directory").and_then(Value::as_str).context("no target folder")?;
     // At a fixed place, so that cargo keeps one clone of it.
-    let (copy, site) = (Path::new(target).join("kit"), tempfile::tempdir()?);
+    let (copy, folder) = (Path::new(target).join("kit"), tempfile::tempdir()?);
     publish(&copy)?;
 
     let outside = |kind, name: &str| {
-        let mut order = Order::new(kind, name)?;
-        (order.checkout, order.path) = (copy.clone(), Some(site.path().join(name)));
-        order.git = Some(format!("file://{}", copy.display()));
-        anyhow::Ok(order)
+        let mut new_crate = NewCrate::new(kind, name)?;
+        (new_crate.checkout, new_crate.path) = (copy.clone(), Some(folder.path().join(name)));
+        new_crate.git = Some(format!("file://{}", copy.display()));
+        anyhow::Ok(new_crate)
     };
     for (kind, name) in EXTENSIONS {
         outside(kind, name)?.write()?;
     }
     let mut binary = outside("binary", "my-glas")?;
-    (binary.with, binary.features) = (vec![site.path().join("spool")], vec!["tool-inner".into()]);
+    (binary.with, binary.features) = (vec![folder.path().join("spool")], vec!["tool-inner".into()]);
     let tests = binary.write()?.join("tests/it/main.rs");
     fs_err::OpenOptions::new()
         .append(true)
@@ -51,11 +51,11 @@ pub(crate) fn test() -> Result<()> {
     let manifest = format!(
         "[workspace]\nresolver = \"3\"\nmembers = [\"my-glas\", \"{members}\"]\n[profile.dev]\ndebug = false\n"
     );
-    fs_err::write(site.path().join("Cargo.toml"), manifest)?;
-    fs_err::copy(copy.join("Cargo.lock"), site.path().join("Cargo.lock"))?;
+    fs_err::write(folder.path().join("Cargo.toml"), manifest)?;
+    fs_err::copy(copy.join("Cargo.lock"), folder.path().join("Cargo.lock"))?;
     let mut test = cargo("test");
     test.args(["--quiet", "--workspace", "--test", "it", "--no-fail-fast", "--target-dir", target]);
-    run(test.current_dir(site.path()))
+    run(test.current_dir(folder.path()))
 }
 
 /// Commits the checkout's files as they are now, with a new crate of each kind, to a fresh repo.
@@ -71,9 +71,9 @@ fn publish(copy: &Path) -> Result<()> {
     }
     let kinds = EXTENSIONS.map(|(kind, _)| kind);
     for kind in kinds.into_iter().chain(["binary"]) {
-        let mut order = Order::new(kind, "inner")?;
-        order.checkout = copy.into();
-        order.write()?;
+        let mut new_crate = NewCrate::new(kind, "inner")?;
+        new_crate.checkout = copy.into();
+        new_crate.write()?;
     }
     let members = output(
         cargo("tree").args(["--workspace", "--all-features", "--depth=0"]).current_dir(copy),

@@ -1,7 +1,7 @@
 //! `cargo xtask`: the development commands.
 
 use anyhow::{Context as _, Result, bail};
-use xtask::cargo::{self, Profile};
+use xtask::cargo::{self, Build};
 use xtask::provision::{self, Purpose};
 use xtask::{fuzz, new, test, tidy};
 
@@ -37,7 +37,7 @@ fn dispatch() -> Result<()> {
         ["bench", rows @ ..] => bench(rows),
         ["dist"] => {
             provision::install(Purpose::Packages)?;
-            cargo::run_task("dist", Profile::Shipped, &[])
+            cargo::run_task("dist", Build::Shipped, &[])
         }
         ["fuzz", seconds, targets @ ..] => {
             let seconds =
@@ -45,9 +45,9 @@ fn dispatch() -> Result<()> {
             provision::install(Purpose::Sandbox)?;
             fuzz::run_for(seconds, targets)
         }
-        ["codegen"] => cargo::run_task("codegen", Profile::Complete, &[]),
-        ["codegen", "--check"] => cargo::run_task("codegen", Profile::Complete, &["--check"]),
-        ["new", order @ ..] => new::run(order),
+        ["codegen"] => cargo::run_task("codegen", Build::Complete, &[]),
+        ["codegen", "--check"] => cargo::run_task("codegen", Build::Complete, &["--check"]),
+        ["new", rest @ ..] => new::run(rest),
         ["tidy"] => tidy::run(),
         [] | ["help" | "--help" | "-h"] => {
             #[expect(clippy::print_stdout, reason = "help is this command's output")]
@@ -66,10 +66,10 @@ fn bench(rows: &[&str]) -> Result<()> {
     let peers = rows.iter().any(among(&["--peers", "peers"]));
     provision::install(if peers { Purpose::Peers } else { others })?;
     let fleet = rows.iter().any(among(&["--fleet", "postgres", "workers"]));
-    cargo::run_task("bench", if fleet { Profile::Shipped } else { Profile::Release }, rows)
+    cargo::run_task("bench", if fleet { Build::Shipped } else { Build::Release }, rows)
 }
 
 fn demo(purpose: Purpose) -> Result<()> {
     let has_model = provision::install(purpose)?.has_model;
-    cargo::run_task("demo", Profile::Dev, if has_model { &[] } else { &["--scripted"] })
+    cargo::run_task("demo", Build::Dev, if has_model { &[] } else { &["--scripted"] })
 }

@@ -1,7 +1,7 @@
 //! `cargo xtask new`: a working crate from `xtask/templates/`, in this workspace or outside it.
 
-mod enlist;
 mod manifest;
+mod register;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -13,7 +13,7 @@ use crate::{files_below, root};
 /// What a template calls itself.
 const PLACEHOLDER: &str = "sample";
 
-struct Kind {
+struct CrateKind {
     name: &'static str,
     /// Where such a crate goes in this workspace.
     folder: &'static str,
@@ -21,38 +21,38 @@ struct Kind {
     tests_need: &'static [&'static str],
 }
 
-const KINDS: [Kind; 6] = [
-    Kind {
+const KINDS: [CrateKind; 6] = [
+    CrateKind {
         name: "binary",
         folder: "glas-cli",
         needs: &["glas-cli"],
         tests_need: &["glas-testkit", "serde_json", "tempfile"],
     },
-    Kind {
+    CrateKind {
         name: "channel",
         folder: "glas-channels",
         needs: &["glas-conversation", "glas-core", "schemars", "serde", "tokio"],
         tests_need: &["glas-cli", "glas-testkit"],
     },
-    Kind {
+    CrateKind {
         name: "memory",
         folder: "glas-tools",
         needs: &["glas-core", "serde", "serde_json", "tokio"],
         tests_need: &["glas-testkit"],
     },
-    Kind {
+    CrateKind {
         name: "rein",
         folder: "glas-reins",
         needs: &["glas-core", "serde_json"],
         tests_need: &["glas-cli", "glas-testkit", "tokio"],
     },
-    Kind {
+    CrateKind {
         name: "sandbox",
         folder: "glas-sandbox",
         needs: &["glas-core", "glas-workspace", "tokio"],
         tests_need: &["glas-testkit"],
     },
-    Kind {
+    CrateKind {
         name: "tool",
         folder: "glas-tools",
         needs: &["glas-core", "schemars", "serde"],
@@ -61,8 +61,8 @@ const KINDS: [Kind; 6] = [
 ];
 
 /// A crate to write.
-pub(crate) struct Order {
-    kind: &'static Kind,
+pub(crate) struct NewCrate {
+    kind: &'static CrateKind,
     name: String,
     /// The checkout that it joins, or takes Glas from.
     pub checkout: PathBuf,
@@ -79,26 +79,26 @@ pub(crate) struct Order {
 /// Reads `KIND NAME [FLAG VALUE]...`, and writes that crate.
 pub fn run(arguments: &[&str]) -> Result<()> {
     let [kind, name, flags @ ..] = arguments else { bail!("say what to make: `new KIND NAME`") };
-    let mut order = Order::new(kind, name)?;
+    let mut new_crate = NewCrate::new(kind, name)?;
     for flag in flags.chunks(2) {
         match *flag {
-            ["--path", folder] => order.path = Some(std::path::absolute(folder)?),
-            ["--git", url] => order.git = Some(url.into()),
-            ["--with", folder] => order.with.push(fs_err::canonicalize(folder)?),
-            ["--features", list] => order.features.extend(list.split(',').map(str::to_owned)),
+            ["--path", folder] => new_crate.path = Some(std::path::absolute(folder)?),
+            ["--git", url] => new_crate.git = Some(url.into()),
+            ["--with", folder] => new_crate.with.push(fs_err::canonicalize(folder)?),
+            ["--features", list] => new_crate.features.extend(list.split(',').map(str::to_owned)),
             _ => bail!("unknown or incomplete: {}; see `cargo xtask help`", flag.join(" ")),
         }
     }
-    let folder = order.write()?;
-    let test = match order.path {
+    let folder = new_crate.write()?;
+    let test = match new_crate.path {
         Some(_) => "`cargo test` there".into(),
-        None => format!("`cargo test -p {}`", order.package()),
+        None => format!("`cargo test -p {}`", new_crate.package()),
     };
     eprintln!("Wrote {}. Try it with {test}.", folder.display());
     Ok(())
 }
 
-impl Order {
+impl NewCrate {
     pub(crate) fn new(kind: &str, name: &str) -> Result<Self> {
         let kinds = KINDS.each_ref().map(|kind| kind.name).join(", ");
         let kind = KINDS.iter().find(|known| known.name == kind);
@@ -151,7 +151,7 @@ impl Order {
             fs_err::copy(self.checkout.join("rustfmt.toml"), folder.join("rustfmt.toml"))?;
             create(&folder.join(".gitignore"), "/target\n")?;
         } else {
-            enlist::in_workspace(self)?;
+            register::in_workspace(self)?;
         }
         // The name decides how long lines are, and the order of imports.
         let mut sources = files_below(&folder)?;

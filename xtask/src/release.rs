@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::cargo::{self, Profile, cargo};
+use crate::cargo::{self, Build, cargo};
 use crate::provision::Tools;
 use crate::{root, run};
 
@@ -19,5 +19,5 @@ pub(crate) fn check(tools: &Tools) -> Result<()> {
     package.args(["--workspace", "--exclude=xtask", "--exclude=glas-counterparts"]);
     package.arg("--exclude=glas-testbed");
     run(package.args(["--locked", "--no-verify", "--allow-dirty", "--quiet"]))?;
-    cargo::run_task("dist", Profile::Complete, &[])
+    cargo::run_task("dist", Build::Complete, &[])
 }

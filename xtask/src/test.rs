@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::cargo::{self, Profile, cargo, on_workspace};
+use crate::cargo::{self, Build, cargo, on_workspace};
 use crate::provision::{self, Purpose, Tools};
 use crate::suite::Suite;
 use crate::{
@@ -25,15 +25,15 @@ const QUICK_STEPS: [Step; 8] = [
     ("scripts", scripts::check),
     ("tidy", |_| tidy::run()),
     // `--lib` would select the slow crate. The others are linted because these targets need them.
-    ("clippy", |_| clippy(Profile::Quick, &["--bins", "--tests", "--examples"])),
-    ("codegen", |_| cargo::run_task("codegen", Profile::Quick, &["--check-linked"])),
+    ("clippy", |_| clippy(Build::Quick, &["--bins", "--tests", "--examples"])),
+    ("codegen", |_| cargo::run_task("codegen", Build::Quick, &["--check-linked"])),
     ("tests", quick_tests),
-    ("fuzz-seeds", |_| cargo::run_task("fuzz", Profile::Quick, &[])),
+    ("fuzz-seeds", |_| cargo::run_task("fuzz", Build::Quick, &[])),
 ];
 
 /// What `--all` adds.
 const FURTHER_STEPS: [Step; 8] = [
-    ("clippy-all", |_| clippy(Profile::Complete, &["--lib", "--test", "large"])),
+    ("clippy-all", |_| clippy(Build::Complete, &["--lib", "--test", "large"])),
     ("rustdoc", |_| {
         let mut doc = cargo("doc");
         doc.args(["--locked", "--no-deps", "--lib"])
@@ -41,7 +41,7 @@ const FURTHER_STEPS: [Step; 8] = [
         crate::run(doc.env("RUSTDOCFLAGS", "-D warnings"))
     }),
     ("features", |_| features::check()),
-    ("codegen-all", |_| cargo::run_task("codegen", Profile::Complete, &["--check"])),
+    ("codegen-all", |_| cargo::run_task("codegen", Build::Complete, &["--check"])),
     ("large-tests", |tools| Suite::large()?.run(tools, |program| Command::new(program))),
     ("ordinary-user", ordinary_user::run_tests),
     ("release", release::check),
@@ -93,14 +93,14 @@ fn choose(arguments: &[&str]) -> Result<(Vec<Step>, Purpose)> {
     Ok((steps, if only_quick { Purpose::QuickChecks } else { Purpose::AllChecks }))
 }
 
-fn clippy(profile: Profile, targets: &[&str]) -> Result<()> {
-    crate::run(on_workspace("clippy", profile)?.args(targets).args(["--", "-D", "warnings"]))
+fn clippy(build: Build, targets: &[&str]) -> Result<()> {
+    crate::run(on_workspace("clippy", build)?.args(targets).args(["--", "-D", "warnings"]))
 }
 
 fn quick_tests(tools: &Tools) -> Result<()> {
     let programs = Suite::quick()?.run(tools, |program| Command::new(program));
     // Only a documentation test has a file's name in its own. `--doc` would compile the slow crate.
-    let mut documentation = on_workspace("test", Profile::Quick)?;
+    let mut documentation = on_workspace("test", Build::Quick)?;
     let report = documentation.args(["--quiet", "--no-fail-fast", "--", ".rs"]).output()?;
     let (stdout, stderr) =
         (String::from_utf8_lossy(&report.stdout), String::from_utf8_lossy(&report.stderr));

@@ -55,7 +55,7 @@ pub trait Client {
     fn replies(&self) -> Vec<String>;
 }
 
-struct Scene<C> {
+struct ChannelFixture<C> {
     stage: Stage,
     client: C,
     open: Open,
@@ -71,7 +71,7 @@ fn runtime() -> Runtime {
     Builder::new_current_thread().enable_all().build().unwrap()
 }
 
-impl<C: Client> Scene<C> {
+impl<C: Client> ChannelFixture<C> {
     fn new(open: Open, more_settings: &str) -> Self {
         let stage = Stage::new(&rein::Subject::native(open));
         std::fs::create_dir(stage.path("client")).unwrap();
@@ -134,20 +134,20 @@ impl Serving {
 /// The model's text arrives as it was written, once, and a restart repeats neither run nor reply.
 pub fn each_request_is_one_run_across_a_restart<C: Client>(open: Open) {
     const FIRST: &str = "Made <b>it</b> & *that*, for @everyone: \"größer\" 😀";
-    let scene = Scene::<C>::new(open, "");
-    let serving = scene.serve();
-    scene.ask(&serving, [Reply::shell("ls"), Reply::text(FIRST)], FIRST);
+    let fixture = ChannelFixture::<C>::new(open, "");
+    let serving = fixture.serve();
+    fixture.ask(&serving, [Reply::shell("ls"), Reply::text(FIRST)], FIRST);
     assert_eq!(serving.stop(), [Outcome::Completed]);
     assert!(
-        scene.stage.model.requests().last().unwrap().mentions("README.md"),
+        fixture.stage.model.requests().last().unwrap().mentions("README.md"),
         "the run has the repo"
     );
 
-    let serving = scene.serve();
-    scene.ask(&serving, [Reply::text("The second answer.")], "The second answer.");
+    let serving = fixture.serve();
+    fixture.ask(&serving, [Reply::text("The second answer.")], "The second answer.");
     assert_eq!(serving.stop(), [Outcome::Completed; 2], "the runs, after a restart");
     assert_eq!(
-        [scene.count(FIRST), scene.count("The second answer.")],
+        [fixture.count(FIRST), fixture.count("The second answer.")],
         [1, 1],
         "each reply comes once"
     );
@@ -155,19 +155,19 @@ pub fn each_request_is_one_run_across_a_restart<C: Client>(open: Open) {
 
 /// The sender learns the cause of a run that cannot start.
 pub fn a_refusal_is_told_and_the_channel_goes_on<C: Client>(open: Open) {
-    let scene = Scene::<C>::new(open, "");
-    scene.stage.write("key", "");
-    let serving = scene.serve();
-    scene.ask(&serving, [], "credential.conformance");
-    scene.stage.write("key", Stage::KEY);
-    scene.ask(&serving, [Reply::text("Now it works.")], "Now it works.");
+    let fixture = ChannelFixture::<C>::new(open, "");
+    fixture.stage.write("key", "");
+    let serving = fixture.serve();
+    fixture.ask(&serving, [], "credential.conformance");
+    fixture.stage.write("key", Stage::KEY);
+    fixture.ask(&serving, [Reply::text("Now it works.")], "Now it works.");
     assert_eq!(serving.stop(), [Outcome::Refused, Outcome::Completed]);
 }
 
-/// A slip in the settings must not pass for a default.
+/// A misspelled key in the settings is refused, since ignoring it would leave the default in force.
 pub fn an_unknown_setting_is_refused<C: Client>(open: Open) {
-    let scene = Scene::<C>::new(open, "no_such_key = 1");
-    let refusal = runtime().block_on(open(scene.stage.path("glas"))).err();
+    let fixture = ChannelFixture::<C>::new(open, "no_such_key = 1");
+    let refusal = runtime().block_on(open(fixture.stage.path("glas"))).err();
     assert!(
         refusal.is_some_and(|error| error.message.contains("no_such_key")),
         "an unknown key passes"

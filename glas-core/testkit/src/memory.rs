@@ -41,7 +41,7 @@ impl Subject {
         Self { extension, config, root: tempfile::tempdir().unwrap() }
     }
 
-    /// Each is as if in a new process.
+    /// Builds the store anew, as another process would.
     fn store(&self) -> Arc<dyn Memory> {
         let Instance::Memory(store) = crate::linked(Kind::Memory, self.extension, &self.config)
         else {
@@ -79,7 +79,7 @@ pub async fn a_note_is_kept_replaced_and_deleted(subject: &Subject) {
     assert_eq!(subject.store().get(&scope, "plan").await.unwrap(), None, "a deleted note");
 }
 
-/// Not even between owners whose names differ only in case, punctuation or kind.
+/// No note reaches another scope, even where the owners' names differ only in case, punctuation or kind.
 pub async fn nothing_passes_between_scopes(subject: &Subject) {
     let (store, own) = (subject.store(), subject.scope(ScopeKind::Actor, "a/b"));
     store.put(&own, "code", "zebra").await.unwrap();
@@ -139,7 +139,7 @@ pub async fn an_odd_name_is_refused_or_stays_a_name(subject: &Subject) {
     }
 }
 
-/// Two runs of one actor share a scope.
+/// Two runs of one actor share a scope, so they may write the same note at the same time.
 pub async fn writers_at_once_tear_no_note(subject: &Subject) {
     let scope = subject.scope(ScopeKind::Actor, "ann");
     let texts: Vec<_> = (1..=8).map(|writer| format!("{writer} ").repeat(writer * 1000)).collect();

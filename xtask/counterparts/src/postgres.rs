@@ -22,12 +22,12 @@ pub struct Postgres {
 impl Postgres {
     pub const PASSWORD: &str = "db-secret-0123456789";
 
-    /// One that never waits for the disk.
+    /// Starts a server that never waits for the disk, which is quicker.
     pub fn start() -> Self {
         Self::start_in(tempfile::tempdir().unwrap(), false)
     }
 
-    /// With `durable`, it has the settings of a real one.
+    /// With `durable`, it syncs to disk as a server in production does.
     pub fn start_in(folder: TempDir, durable: bool) -> Self {
         let server = Self { port: spare_port(), durable, folder };
         certify(server.folder.path());
@@ -44,7 +44,7 @@ impl Postgres {
         server
     }
 
-    /// With the password, and without TLS.
+    /// The URL to connect to, with the password and without TLS.
     pub fn url(&self) -> String {
         format!("postgres://glas:{}@127.0.0.1:{}/postgres", Self::PASSWORD, self.port)
     }

@@ -22,7 +22,7 @@ use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 pub use self::records::Behaviour;
-use self::records::{Answer, Records};
+use self::records::{ApiResult, SandboxRecords};
 use crate::sshd::Sshd;
 
 /// The service, which stops when this is dropped. As with sand-boxer's own `ext.compose-ssh`, every
@@ -31,7 +31,7 @@ pub struct StandIn {
     /// The machine.
     pub sshd: Sshd,
     url: String,
-    records: Arc<Mutex<Records>>,
+    records: Arc<Mutex<SandboxRecords>>,
     folder: TempDir,
     _stop: oneshot::Sender<()>,
 }
@@ -46,7 +46,7 @@ impl StandIn {
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let target = format!("{}@127.0.0.1:{}", Sshd::USER, sshd.port());
-        let records = Arc::new(Mutex::new(Records::new(target, sshd.local(Self::ROOT))));
+        let records = Arc::new(Mutex::new(SandboxRecords::new(target, sshd.local(Self::ROOT))));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         runtime.spawn(accept(listener, records.clone()));
         let (stop, stopped) = oneshot::channel();
@@ -105,12 +105,12 @@ impl StandIn {
         self.sandboxes().iter().filter_map(state).collect()
     }
 
-    fn records(&self) -> MutexGuard<'_, Records> {
+    fn records(&self) -> MutexGuard<'_, SandboxRecords> {
         self.records.lock().unwrap()
     }
 }
 
-async fn accept(listener: TcpListener, records: Arc<Mutex<Records>>) {
+async fn accept(listener: TcpListener, records: Arc<Mutex<SandboxRecords>>) {
     let listener = tokio::net::TcpListener::from_std(listener).unwrap();
     while let Ok((socket, _)) = listener.accept().await {
         let records = records.clone();
@@ -121,7 +121,7 @@ async fn accept(listener: TcpListener, records: Arc<Mutex<Records>>) {
 }
 
 async fn answer(
-    records: Arc<Mutex<Records>>,
+    records: Arc<Mutex<SandboxRecords>>,
     request: Request<Incoming>,
 ) -> Result<Response<Full<Bytes>>, Infallible> {
     let (head, body) = request.into_parts();
@@ -153,7 +153,7 @@ async fn answer(
 }
 
 /// What the program does with its arguments, each of which ends in a NUL.
-fn program(records: &mut Records, arguments: &str) -> Answer {
+fn program(records: &mut SandboxRecords, arguments: &str) -> ApiResult {
     let usage = || Err((400, "Usage: sandboxer COMMAND".to_owned()));
     match &*arguments.split_terminator('\0').collect::<Vec<_>>() {
         ["create", options @ ..] => {

@@ -40,7 +40,7 @@ KexAlgorithms curve25519-sha256
 pub struct Sshd {
     port: u16,
     machine: Child,
-    doorman: UnixStream,
+    control: UnixStream,
     folder: TempDir,
 }
 
@@ -65,15 +65,15 @@ impl Sshd {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let port = listener.local_addr().unwrap().port();
         furnish(folder.path(), port);
-        let (doorman, theirs) = UnixStream::pair().unwrap();
+        let (control, theirs) = UnixStream::pair().unwrap();
         let machine = machine(&folder.path().join("disk"), paths)
             .stdin(OwnedFd::from(listener))
             .stdout(OwnedFd::from(theirs))
             .stderr(fs::File::create(folder.path().join("log")).unwrap())
             .spawn()
             .unwrap();
-        let sshd = Self { port, machine, doorman, folder };
-        sshd.await_doorman();
+        let sshd = Self { port, machine, control, folder };
+        sshd.await_listener();
         sshd
     }
 
@@ -120,8 +120,8 @@ impl Sshd {
 
     /// Cuts every open connection. New ones are taken as before.
     pub fn cut(&self) {
-        (&self.doorman).write_all(b".").unwrap();
-        self.await_doorman();
+        (&self.control).write_all(b".").unwrap();
+        self.await_listener();
     }
 
     /// What the server has logged, with an `Accepted publickey` line for each login.
@@ -129,14 +129,14 @@ impl Sshd {
         fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
-    fn await_doorman(&self) {
-        assert!((&self.doorman).read_exact(&mut [0]).is_ok(), "sshd has ended: {}", self.log());
+    fn await_listener(&self) {
+        assert!((&self.control).read_exact(&mut [0]).is_ok(), "sshd has ended: {}", self.log());
     }
 }
 
 impl Drop for Sshd {
     fn drop(&mut self) {
-        let _ = self.doorman.shutdown(Shutdown::Both);
+        let _ = self.control.shutdown(Shutdown::Both);
         let _ = self.machine.wait();
     }
 }
@@ -184,7 +184,7 @@ fn machine(disk: &Path, shown: &[PathBuf]) -> Command {
     }
     command.args(["--bind", "/proc", "/proc", "--dev", "/dev", "--chdir", "/"]);
     command.args(["--size", "1048576", "--tmpfs", Sshd::SMALL_DISK]);
-    command.args(["python3", "-I", "-S", "-c", include_str!("sshd/doorman.py")]);
+    command.args(["python3", "-I", "-S", "-c", include_str!("sshd/listener.py")]);
     command.args(["/usr/sbin/sshd", "-i", "-e"]);
     command.env_clear().env("PATH", "/usr/local/bin:/usr/bin:/bin").process_group(0);
     command

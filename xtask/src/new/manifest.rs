@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context as _, Result};
 use serde_json::json;
 
-use super::Order;
+use super::NewCrate;
 
 /// The least that a run needs, and so the conformance suites.
 const FOR_A_RUN: [&str; 3] = ["rein-native", "sandbox-bwrap", "tool-workspace"];
@@ -21,22 +21,22 @@ pub(super) fn package_in(folder: &Path) -> Result<String> {
     Ok(value(&fs_err::read_to_string(folder.join("Cargo.toml"))?, "name")?.trim_matches('"').into())
 }
 
-pub(super) fn of(order: &Order) -> Result<String> {
-    let workspace = fs_err::read_to_string(order.checkout.join("Cargo.toml"))?;
-    let line = |key: &&str| match (&order.path, *key) {
-        (_, "glas-cli") => Ok(command_line(order)),
+pub(super) fn of(new_crate: &NewCrate) -> Result<String> {
+    let workspace = fs_err::read_to_string(new_crate.checkout.join("Cargo.toml"))?;
+    let line = |key: &&str| match (&new_crate.path, *key) {
+        (_, "glas-cli") => Ok(command_line(new_crate)),
         (None, _) => Ok(format!("{key}.workspace = true\n")),
         (Some(_), _) => Ok(match value(&workspace, key)?.strip_prefix("{ path = \"") {
             Some(rest) => format!(
                 "{key} = {{ {} }}\n",
-                source(order, rest.split('"').next().unwrap_or_default())
+                source(new_crate, rest.split('"').next().unwrap_or_default())
             ),
             None => format!("{key} = {}\n", value(&workspace, key)?),
         }),
     };
     let lines = |keys: &[&str]| keys.iter().map(line).collect::<Result<String>>();
-    let own = order.with.iter().map(|folder| {
-        let is_beside = folder.parent() == order.path.as_deref().and_then(Path::parent);
+    let own = new_crate.with.iter().map(|folder| {
+        let is_beside = folder.parent() == new_crate.path.as_deref().and_then(Path::parent);
         let beside =
             folder.file_name().filter(|_| is_beside).map(|name| Path::new("..").join(name));
         Ok(format!(
@@ -45,7 +45,7 @@ pub(super) fn of(order: &Order) -> Result<String> {
             json!(beside.as_ref().unwrap_or(folder))
         ))
     });
-    let ending = match order.path {
+    let ending = match new_crate.path {
         Some(_) => format!(
             "[lints.rust]\n# For `register_extension!`.\nunexpected_cfgs = {}\n\n[profile.dev]\ndebug = false",
             value(&workspace, "unexpected_cfgs")?
@@ -54,31 +54,31 @@ pub(super) fn of(order: &Order) -> Result<String> {
     };
     Ok(format!(
         "[package]\nname = \"{}\"\n{}\n[dependencies]\n{}{}\n[dev-dependencies]\n{}\n{ending}\n",
-        order.package(),
+        new_crate.package(),
         lines(&INHERITED)?,
-        lines(order.kind.needs)?,
+        lines(new_crate.kind.needs)?,
         own.collect::<Result<String>>()?,
-        lines(order.kind.tests_need)?,
+        lines(new_crate.kind.tests_need)?,
     ))
 }
 
 /// Where the crate finds the one of ours in `folder`. A JSON string is a TOML string too.
-fn source(order: &Order, folder: &str) -> String {
-    match (&order.git, &order.path) {
+fn source(new_crate: &NewCrate, folder: &str) -> String {
+    match (&new_crate.git, &new_crate.path) {
         (Some(url), _) => format!("git = {}", json!(url)),
         (None, Some(_)) => {
-            format!("path = {}", json!(order.checkout.join(folder).to_string_lossy()))
+            format!("path = {}", json!(new_crate.checkout.join(folder).to_string_lossy()))
         }
         (None, None) => format!("path = \"../../{folder}\""),
     }
 }
 
-fn command_line(order: &Order) -> String {
-    let terminal = order.is_binary().then_some("channel-terminal");
+fn command_line(new_crate: &NewCrate) -> String {
+    let terminal = new_crate.is_binary().then_some("channel-terminal");
     let features =
-        terminal.into_iter().chain(FOR_A_RUN).chain(order.features.iter().map(String::as_str));
+        terminal.into_iter().chain(FOR_A_RUN).chain(new_crate.features.iter().map(String::as_str));
     let features =
         features.map(|feature| format!("    \"{feature}\",\n")).collect::<Vec<_>>().concat();
-    let source = source(order, "glas-cli");
+    let source = source(new_crate, "glas-cli");
     format!("glas-cli = {{ {source}, default-features = false, features = [\n{features}] }}\n")
 }

@@ -6,13 +6,13 @@ use super::{Install, Tools};
 use crate::run;
 
 /// A folder of the tools, and the packages that go into it.
-pub(super) type Set = (&'static str, &'static [&'static str]);
+pub(super) type PackageSet = (&'static str, &'static [&'static str]);
 
-pub(super) const AGENTS: Set = (
+pub(super) const AGENTS: PackageSet = (
     "agents",
     &["@anthropic-ai/claude-code@2.1.358", "@openai/codex@0.177.3", "opencode-ai@1.19.5"],
 );
-pub(super) const CHECKERS: Set = (
+pub(super) const CHECKERS: PackageSet = (
     "checkers",
     &[
         "@eslint/js@9.39.5",
@@ -22,18 +22,19 @@ pub(super) const CHECKERS: Set = (
         "typescript@5.9.3",
     ],
 );
-pub(super) const CONFORMANCE: Set = ("conformance", &["@modelcontextprotocol/conformance@0.1.16"]);
-pub(super) const BROWSER: Set = ("browser", &["playwright-core@1.64.1"]);
-pub(super) const MCP: Set = ("mcp", &["@modelcontextprotocol/server-everything@2026.8.31"]);
-pub(super) const OPENCLAW: Set = ("openclaw", &["openclaw@2026.9.6"]);
-pub(super) const SLACK: Set = ("slack", &["emulate@0.12.2"]);
-pub(super) const TELEGRAM: Set = ("telegram", &["telegram-test-api@4.2.1"]);
+pub(super) const CONFORMANCE: PackageSet =
+    ("conformance", &["@modelcontextprotocol/conformance@0.1.16"]);
+pub(super) const BROWSER: PackageSet = ("browser", &["playwright-core@1.64.1"]);
+pub(super) const MCP: PackageSet = ("mcp", &["@modelcontextprotocol/server-everything@2026.8.31"]);
+pub(super) const OPENCLAW: PackageSet = ("openclaw", &["openclaw@2026.9.6"]);
+pub(super) const SLACK: PackageSet = ("slack", &["emulate@0.12.2"]);
+pub(super) const TELEGRAM: PackageSet = ("telegram", &["telegram-test-api@4.2.1"]);
 
 /// The list of packages goes into the folder once all of them are installed.
-pub(super) fn plan(tools: &Tools, (name, packages): Set) -> Option<Install<'_>> {
+pub(super) fn plan(tools: &Tools, (name, packages): PackageSet) -> Option<Install<'_>> {
     let folder = tools.folder().join(name);
-    let (receipt, wanted) = (folder.join("installed.txt"), packages.join("\n"));
-    if fs_err::read_to_string(&receipt).is_ok_and(|installed| installed == wanted) {
+    let (record, wanted) = (folder.join("installed.txt"), packages.join("\n"));
+    if fs_err::read_to_string(&record).is_ok_and(|installed| installed == wanted) {
         return None;
     }
     Some(Install::new(format!("{}, with `npm`", packages.join(", ")), move || {
@@ -41,6 +42,6 @@ pub(super) fn plan(tools: &Tools, (name, packages): Set) -> Option<Install<'_>> 
         fs_err::write(folder.join("package.json"), "{ \"private\": true }\n")?;
         let flags = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--save-exact"];
         run(Command::new("npm").args(flags).args(packages).current_dir(&folder))?;
-        Ok(fs_err::write(receipt, wanted)?)
+        Ok(fs_err::write(record, wanted)?)
     }))
 }

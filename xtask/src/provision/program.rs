@@ -9,7 +9,7 @@ use super::{Install, Tools, conda, link};
 use crate::succeeds;
 
 /// Recent enough for the MCP conformance suite and for `openclaw`.
-pub(super) const NODE: Program = Program {
+pub(super) const NODE: CondaProgram = CondaProgram {
     name: "node",
     probe: &[
         "-e",
@@ -21,7 +21,7 @@ pub(super) const NODE: Program = Program {
 };
 
 /// The SMTP server of the e-mail tests.
-pub(super) const MAILPIT: Program = Program {
+pub(super) const MAILPIT: CondaProgram = CondaProgram {
     name: "mailpit",
     probe: &["--help"],
     wanted: "mailpit",
@@ -30,7 +30,7 @@ pub(super) const MAILPIT: Program = Program {
 };
 
 /// It is Temporal's development server too.
-pub(super) const TEMPORAL: Program = Program {
+pub(super) const TEMPORAL: CondaProgram = CondaProgram {
     name: "temporal",
     probe: &["server", "start-dev", "--help"],
     wanted: "Temporal's `temporal` command",
@@ -38,7 +38,7 @@ pub(super) const TEMPORAL: Program = Program {
     download: "Temporal's command from conda-forge (about 600 MB)",
 };
 
-pub(super) const CARGO_DENY: Program = Program {
+pub(super) const CARGO_DENY: CondaProgram = CondaProgram {
     name: "cargo-deny",
     probe: &["--version"],
     wanted: "cargo-deny",
@@ -46,7 +46,7 @@ pub(super) const CARGO_DENY: Program = Program {
     download: "cargo-deny from conda-forge",
 };
 
-pub(super) const SHELLCHECK: Program = Program {
+pub(super) const SHELLCHECK: CondaProgram = CondaProgram {
     name: "shellcheck",
     probe: &["--version"],
     wanted: "shellcheck",
@@ -54,7 +54,7 @@ pub(super) const SHELLCHECK: Program = Program {
     download: "ShellCheck from conda-forge",
 };
 
-pub(super) struct Program {
+pub(super) struct CondaProgram {
     name: &'static str,
     /// Arguments with which the program succeeds only if its version will do.
     probe: &'static [&'static str],
@@ -63,7 +63,7 @@ pub(super) struct Program {
     download: &'static str,
 }
 
-pub(super) fn plan<'a>(tools: &Tools, program: &'a Program) -> Option<Install<'a>> {
+pub(super) fn plan<'a>(tools: &Tools, program: &'a CondaProgram) -> Option<Install<'a>> {
     let will_do = |path: &Path| succeeds(Command::new(path).args(program.probe));
     let prefix = tools.folder().join(program.name);
     if will_do(&prefix.join("bin").join(program.name)) {

@@ -11,7 +11,7 @@ use serde_json::json;
 use xtask::provision::Tools;
 use xtask::scratch::Scratch;
 
-use crate::agents::{AGENTS, Agent, HOME, Site};
+use crate::agents::{AGENTS, Agent, AgentSetup, HOME};
 use crate::harness::{self, Gauge};
 use crate::{memory, milliseconds};
 
@@ -65,7 +65,7 @@ pub(crate) fn inside(arguments: &[String]) -> Result<()> {
     let (calls, is_timed) = (calls.parse()?, *gauge == format!("{:?}", Gauge::Time));
     let model = script(agent, calls, if is_timed { "" } else { harness::LINGER });
     let (installed, base_url) = (Path::new(installed), &model.base_url());
-    let mut command = (agent.command)(&Site { installed, base_url, tools })?;
+    let mut command = (agent.command)(&AgentSetup { installed, base_url, tools })?;
     command.envs([("PATH", "/usr/bin"), ("SHELL", "/bin/bash"), ("HOME", HOME)]);
     let mut errors = tempfile::tempfile()?;
     command.stdout(Stdio::piped()).stderr(errors.try_clone()?);

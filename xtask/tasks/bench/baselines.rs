@@ -23,12 +23,12 @@ pub(crate) fn bare_bwrap(scratch: &Scratch) -> Result<Duration> {
 }
 
 /// A shell between two durable commits, on the disk that the store is on.
-pub(crate) struct Floor {
+pub(crate) struct Baseline {
     bash: PathBuf,
     journal: Connection,
 }
 
-impl Floor {
+impl Baseline {
     pub(crate) fn new(scratch: &Scratch) -> Result<Self> {
         let journal = Connection::open(scratch.path("floor.sqlite"))?;
         journal.execute_batch(

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use xtask::scratch::Scratch;
 
-use crate::baselines::{self, Floor};
+use crate::baselines::{self, Baseline};
 use crate::harness::{self, Gauge};
 use crate::table::{Row, Target};
 use crate::{Effort, milliseconds};
@@ -21,11 +21,11 @@ struct Round {
 }
 
 pub(crate) fn measure(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
-    let floor = Floor::new(scratch)?;
+    let floor = Baseline::new(scratch)?;
     Ok(rows(&effort.rounds(ROUNDS, || round(scratch, &floor, effort.count(FURTHER_CALLS)))?))
 }
 
-fn round(scratch: &Scratch, floor: &Floor, calls: u32) -> Result<Round> {
+fn round(scratch: &Scratch, floor: &Baseline, calls: u32) -> Result<Round> {
     let bare_bwrap = baselines::bare_bwrap(scratch)?;
     let cold_run = harness::measure(scratch, (Gauge::Time, 1))?;
     let floor = floor.time(calls)?;

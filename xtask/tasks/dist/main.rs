@@ -5,7 +5,7 @@
 mod contents;
 mod debian;
 mod notices;
-mod trial;
+mod smoke_test;
 
 use std::env::consts::ARCH;
 use std::path::Path;
@@ -39,10 +39,10 @@ fn dist() -> Result<()> {
     fs_err::write(out.join("SHA256SUMS"), &sums)?;
 
     heading("Trying each, away from the checkout and as an ordinary user");
-    trial::run_from(Path::new(&name), |into| {
+    smoke_test::run_from(Path::new(&name), |into| {
         run(Command::new("tar").arg("-xf").arg(out.join(&archive)).current_dir(into))
     })?;
-    trial::run_from(Path::new("usr"), |into| {
+    smoke_test::run_from(Path::new("usr"), |into| {
         run(Command::new("dpkg-deb").arg("--extract").arg(out.join(&package)).arg(into))
     })?;
     eprint!("In {}:\n{sums}", out.display());

@@ -25,7 +25,7 @@ const TARGETS: [Target; 8] = [
     documents::HERMES,
 ];
 
-/// A seed that is refused would leave the fuzzer at the parser's door.
+/// Each seed must be accepted, or the fuzzer would never get past the parser's first check.
 #[cfg(not(fuzzing))]
 fn main() {
     for Target { name, run, seeds } in TARGETS {

@@ -26,12 +26,12 @@ const INPUTS_A_RIG: u32 = 500;
 pub(crate) const STREAMS: Target = Target {
     name: "streams",
     run: |input| {
-        with_rig(input, async |rig, bytes| {
-            let Some(reply) = rig.ask(&[], as_reply(bytes)).await else {
+        with_fixture(input, async |fixture, bytes| {
+            let Some(reply) = fixture.ask(&[], as_reply(bytes)).await else {
                 return false;
             };
             // Whatever was accepted must be fit to send back.
-            assert!(rig.ask(&answered(reply), calling()).await.is_some());
+            assert!(fixture.ask(&answered(reply), calling()).await.is_some());
             true
         })
     },
@@ -41,14 +41,15 @@ pub(crate) const STREAMS: Target = Target {
 pub(crate) const RELAY_REPLIES: Target = Target {
     name: "relay-replies",
     run: |input| {
-        with_rig(input, async |rig, bytes| {
-            *rig.next.lock().unwrap() = as_reply(bytes);
+        with_fixture(input, async |fixture, bytes| {
+            *fixture.next.lock().unwrap() = as_reply(bytes);
             let go = json!([{ "role": "user", "content": "Go." }]);
             let request = json!({ "stream": !is_whole(bytes), "messages": go, "input": go });
-            let Some(passed) = (rig.post)(&rig.relay_url, request.to_string().into()).await else {
+            let Some(passed) = (fixture.post)(&fixture.relay_url, request.to_string().into()).await
+            else {
                 return false;
             };
-            let Some(reply) = rig.ask(&[], as_reply(&passed)).await else { return false };
+            let Some(reply) = fixture.ask(&[], as_reply(&passed)).await else { return false };
             let calls = reply.message.calls;
             assert!(calls.iter().all(|call| call.name == WITHHELD_TOOL), "{calls:?} got through");
             true
@@ -60,10 +61,10 @@ pub(crate) const RELAY_REPLIES: Target = Target {
 pub(crate) const RELAY_REQUESTS: Target = Target {
     name: "relay-requests",
     run: |input| {
-        with_rig(input, async |rig, bytes| {
-            *rig.next.lock().unwrap() = calling();
-            let is_passed = (rig.post)(&rig.relay_url, bytes.to_vec()).await.is_some();
-            let asked = rig.asked.lock().unwrap().take();
+        with_fixture(input, async |fixture, bytes| {
+            *fixture.next.lock().unwrap() = calling();
+            let is_passed = (fixture.post)(&fixture.relay_url, bytes.to_vec()).await.is_some();
+            let asked = fixture.asked.lock().unwrap().take();
             assert!(asked.is_none_or(|model| model == PINNED), "another model was asked");
             is_passed
         })
@@ -74,7 +75,7 @@ pub(crate) const RELAY_REQUESTS: Target = Target {
 type Post = Box<dyn Fn(&str, Vec<u8>) -> std::pin::Pin<Box<dyn Future<Output = Option<Vec<u8>>>>>>;
 
 /// A model, a relay in front of it that withholds every call, and clients of both.
-struct Rig {
+struct FuzzFixture {
     model: ScriptedModel,
     next: Arc<Mutex<Reply>>,
     /// The model that the last request named.
@@ -86,25 +87,25 @@ struct Rig {
 
 thread_local! {
     /// With the inputs that they have served.
-    static RIGS: RefCell<Option<(Runtime, [Rig; 3], u32)>> = const { RefCell::new(None) };
+    static FIXTURES: RefCell<Option<(Runtime, [FuzzFixture; 3], u32)>> = const { RefCell::new(None) };
 }
 
-fn with_rig<T: Default>(input: &[u8], work: impl AsyncFnOnce(&Rig, &[u8]) -> T) -> T {
+fn with_fixture<T: Default>(input: &[u8], work: impl AsyncFnOnce(&FuzzFixture, &[u8]) -> T) -> T {
     let Some((choice, bytes)) = input.split_first() else { return T::default() };
-    RIGS.with_borrow_mut(|rigs| {
-        rigs.take_if(|(.., served)| *served >= INPUTS_A_RIG);
-        let (runtime, rigs, served) = rigs.get_or_insert_with(|| {
+    FIXTURES.with_borrow_mut(|fixtures| {
+        fixtures.take_if(|(.., served)| *served >= INPUTS_A_RIG);
+        let (runtime, fixtures, served) = fixtures.get_or_insert_with(|| {
             let runtime =
                 tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            let rigs = PROTOCOLS.map(|protocol| runtime.block_on(Rig::new(protocol)));
-            (runtime, rigs, 0)
+            let fixtures = PROTOCOLS.map(|protocol| runtime.block_on(FuzzFixture::new(protocol)));
+            (runtime, fixtures, 0)
         });
         *served += 1;
-        runtime.block_on(work(rigs.get(usize::from(*choice) % PROTOCOLS.len()).unwrap(), bytes))
+        runtime.block_on(work(fixtures.get(usize::from(*choice) % PROTOCOLS.len()).unwrap(), bytes))
     })
 }
 
-impl Rig {
+impl FuzzFixture {
     async fn new(protocol: Protocol) -> Self {
         let (next, asked) = (Arc::new(Mutex::new(calling())), Arc::new(Mutex::new(None)));
         let (reply, named) = (Arc::clone(&next), Arc::clone(&asked));
@@ -179,13 +180,13 @@ fn answered(reply: ModelReply) -> Vec<Message> {
 /// One side of a second turn in each protocol, streamed and not.
 fn seeds(side: impl Fn((Vec<u8>, Vec<u8>)) -> Vec<u8>) -> Vec<Vec<u8>> {
     let seed = |(choice, streamed): (u8, bool)| {
-        with_rig(&[choice], async |rig, _| {
-            let first = rig.ask(&[], calling()).await.unwrap();
-            rig.ask(&answered(first), calling()).await.unwrap();
-            let mut request = rig.model.requests().last().unwrap().body().clone();
+        with_fixture(&[choice], async |fixture, _| {
+            let first = fixture.ask(&[], calling()).await.unwrap();
+            fixture.ask(&answered(first), calling()).await.unwrap();
+            let mut request = fixture.model.requests().last().unwrap().body().clone();
             *request.get_mut("stream").unwrap() = streamed.into();
             let request = request.to_string().into_bytes();
-            let reply = (rig.post)(&rig.model.base_url(), request.clone()).await.unwrap();
+            let reply = (fixture.post)(&fixture.model.base_url(), request.clone()).await.unwrap();
             [vec![choice], side((request, reply))].concat()
         })
     };

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use xtask::cargo::{self, Profile};
+use xtask::cargo::{self, Build};
 
 /// The path of the binary under test.
 ///
@@ -12,7 +12,7 @@ use xtask::cargo::{self, Profile};
 pub fn binary() -> &'static str {
     static BINARY: LazyLock<Result<String, String>> = LazyLock::new(|| {
         std::env::var(cargo::BINARY_VARIABLE).or_else(|_| {
-            let path = cargo::build_binary(profile()).map_err(|error| format!("{error:#}"))?;
+            let path = cargo::build_binary(build()).map_err(|error| format!("{error:#}"))?;
             Ok(path.display().to_string())
         })
     });
@@ -20,11 +20,11 @@ pub fn binary() -> &'static str {
 }
 
 /// The quick build, unless that lacks the crate under test.
-fn profile() -> Profile {
+fn build() -> Build {
     let package = std::env::var("CARGO_PKG_NAME").unwrap_or_default();
     if package.strip_prefix("glas-") == Some(cargo::SLOW_FEATURE) {
-        Profile::Complete
+        Build::Complete
     } else {
-        Profile::Quick
+        Build::Quick
     }
 }

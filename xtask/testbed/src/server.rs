@@ -26,7 +26,7 @@ pub struct Client {
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct HttpResponse {
     pub status: u16,
     /// The status line and the headers, in lower case.
     pub head: String,
@@ -37,7 +37,7 @@ pub struct Answer {
 pub struct Events(BufReader<TcpStream>);
 
 #[derive(Debug, Default)]
-pub struct Sent {
+pub struct ServerEvent {
     pub name: String,
     pub id: Option<u64>,
     pub data: Value,
@@ -116,19 +116,19 @@ impl Client {
         client
     }
 
-    pub fn get(&self, path: &str) -> Answer {
+    pub fn get(&self, path: &str) -> HttpResponse {
         self.send("GET", path, b"")
     }
 
-    pub fn post(&self, path: &str, body: &Value) -> Answer {
+    pub fn post(&self, path: &str, body: &Value) -> HttpResponse {
         let client = self.with("content-type", "application/json");
         client.send("POST", path, body.to_string().as_bytes())
     }
 
-    pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Answer {
+    pub fn send(&self, method: &str, path: &str, body: &[u8]) -> HttpResponse {
         let mut stream = self.begin(method, path, body.len());
         stream.write_all(body).unwrap();
-        Answer::read(stream)
+        HttpResponse::read(stream)
     }
 
     /// Sends only the head of a request. In HTTP/1.0 no answer comes in chunks.
@@ -165,12 +165,12 @@ impl Client {
     #[track_caller]
     pub fn events(&self, run: &str) -> Events {
         let mut stream = BufReader::new(self.begin("GET", &format!("/v1/runs/{run}/events"), 0));
-        Answer::read_head(&mut stream).is(200);
+        HttpResponse::read_head(&mut stream).is(200);
         Events(stream)
     }
 }
 
-impl Answer {
+impl HttpResponse {
     /// Reads up to the end of the connection.
     pub fn read(stream: TcpStream) -> Self {
         let mut stream = BufReader::new(stream);
@@ -212,10 +212,10 @@ impl Answer {
 }
 
 impl Iterator for Events {
-    type Item = Sent;
+    type Item = ServerEvent;
 
-    fn next(&mut self) -> Option<Sent> {
-        let mut sent = Sent::default();
+    fn next(&mut self) -> Option<ServerEvent> {
+        let mut sent = ServerEvent::default();
         for line in (&mut self.0).lines().map(Result::unwrap) {
             match line.split_once(": ") {
                 Some(("event", name)) => name.clone_into(&mut sent.name),

@@ -3,7 +3,7 @@
 use std::io::{Read as _, Write as _};
 use std::net::TcpStream;
 
-use glas_testbed::server::Answer;
+use glas_testbed::server::HttpResponse;
 use glas_testbed::{World, wait_for};
 use serde_json::json;
 
@@ -49,11 +49,12 @@ fn large_malformed_and_deep_requests_are_refused() {
     let api = server.client(&token);
 
     // No body follows these heads, so none was waited for.
-    Answer::read(server.anonymous().begin("POST", "/v1/runs", 1 << 20)).fails(401, "unauthorized");
+    HttpResponse::read(server.anonymous().begin("POST", "/v1/runs", 1 << 20))
+        .fails(401, "unauthorized");
     for (path, length) in
         [("/v1/runs", 42 << 20), ("/v1/runs/last/undo", 65 << 10), ("/mcp", 5 << 20)]
     {
-        Answer::read(api.begin("POST", path, length)).fails(413, "too_large");
+        HttpResponse::read(api.begin("POST", path, length)).fails(413, "too_large");
     }
     api.send("POST", "/v1/runs/last/undo", &vec![b' '; 20 << 20]).fails(413, "too_large");
     world.write("cwd/large", " ".repeat(1 << 20));
@@ -113,7 +114,7 @@ fn slow_clients_are_dropped_and_connections_are_bounded() {
             std::thread::sleep(std::time::Duration::from_millis(100));
         }
     });
-    Answer::read(slow_body).fails(408, "too_slow");
+    HttpResponse::read(slow_body).fails(408, "too_slow");
     assert_eq!(slow_head.read(&mut [0]).unwrap(), 0);
 
     let server = setting("max_connections");

@@ -1,7 +1,7 @@
 //! Traces, decoded by OpenTelemetry's own Python package.
 #![cfg(test)]
 
-use glas_testbed::reporting::receiver::{Answer, Receiver, status};
+use glas_testbed::reporting::receiver::{Reaction, Receiver, status};
 use glas_testbed::reporting::{TOKEN, configure};
 use glas_testbed::{SECRET, World, installed, wait_for};
 use glas_testkit::{Reply, ScriptedModel};
@@ -112,7 +112,7 @@ fn content_is_masked_a_killed_run_is_exported_and_dropped_spans_are_shown() {
     running.wait();
 
     let partial = json!({ "partialSuccess": { "rejectedSpans": "1", "errorMessage": "too old" } });
-    collector.answer(move |_| Answer::With(200, partial.to_string()));
+    collector.answer(move |_| Reaction::With(200, partial.to_string()));
     let requested = world.journal("last").into_iter().rfind(|r| r.kind == "model.requested");
     world.glas(&SEND).exits(1).says("dropped 1 of the spans: too old");
     collector.answer(|_| status(200));

@@ -5,7 +5,7 @@ use std::net::{TcpListener, TcpStream};
 
 use glas_core::Timestamp;
 use glas_testbed::chat::Who::{self, Ann, Bob, Eve};
-use glas_testbed::server::Answer;
+use glas_testbed::server::HttpResponse;
 use glas_testbed::{Running, World, installed, wait_for};
 use hmac::{Hmac, KeyInit as _, Mac as _};
 use serde_json::{Value, json};
@@ -70,13 +70,13 @@ impl Emulator {
     }
 
     /// Sends Glas these very bytes.
-    pub(super) fn exchange(&self, request: &str) -> Answer {
+    pub(super) fn exchange(&self, request: &str) -> HttpResponse {
         let mut stream = self.connect();
         stream.write_all(request.as_bytes()).unwrap();
-        Answer::read(stream)
+        HttpResponse::read(stream)
     }
 
-    pub(super) fn request(&self, headers: &str, body: &str) -> Answer {
+    pub(super) fn request(&self, headers: &str, body: &str) -> HttpResponse {
         let head = format!("POST /slack/events HTTP/1.0\r\ncontent-length: {}\r\n", body.len());
         self.exchange(&format!("{head}{headers}\r\n{body}"))
     }

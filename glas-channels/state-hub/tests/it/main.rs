@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use glas_testbed::reporting::receiver::{Answer, Receiver, status};
+use glas_testbed::reporting::receiver::{Reaction, Receiver, status};
 use glas_testbed::reporting::{TOKEN, configure};
 use glas_testbed::{SECRET, World, wait_for};
 use glas_testkit::{Reply, ScriptedModel};
@@ -104,7 +104,7 @@ fn a_one_shot_run_reports_in_order_and_content_only_when_asked() {
 #[test]
 fn a_hub_that_hangs_is_left_alone_until_serve_catches_up() {
     let (world, hub) = reporting("");
-    hub.answer(|request| if request.body.is_null() { status(200) } else { Answer::Hang });
+    hub.answer(|request| if request.body.is_null() { status(200) } else { Reaction::Hang });
     wait_for("a command that meets the hang", || {
         world.run(&[]).ok();
         doctor(&world).contains("did not answer in time").then_some(())
@@ -119,8 +119,8 @@ fn a_hub_that_hangs_is_left_alone_until_serve_catches_up() {
     hub.answer(move |_| {
         count += 1;
         match count {
-            3 => Answer::HangUp,
-            6 => Answer::RetryAfter(0),
+            3 => Reaction::HangUp,
+            6 => Reaction::RetryAfter(0),
             9 => status(503),
             _ => status(200),
         }
@@ -137,7 +137,7 @@ fn a_hub_that_hangs_is_left_alone_until_serve_catches_up() {
     // Every attempt that failed was repeated to the letter, and so with its id.
     assert!(hub.posts().iter().all(|post| hub.taken().contains(&post.body)));
 
-    hub.answer(|_| Answer::RetryAfter(600));
+    hub.answer(|_| Reaction::RetryAfter(600));
     world.run(&[]).ok();
     world.glas(&SEND).exits(1).says("429");
     let attempts = hub.posts().len();
@@ -149,7 +149,7 @@ fn a_hub_that_hangs_is_left_alone_until_serve_catches_up() {
 fn a_rejected_event_is_set_aside_and_can_be_offered_again() {
     let (world, hub) = reporting("credential = 'credential.report'");
     hub.answer(|request| {
-        Answer::With(401, format!("who is {}?", request.headers["authorization"]))
+        Reaction::With(401, format!("who is {}?", request.headers["authorization"]))
     });
     world.run(&[]).ok();
     world.glas(&SEND).exits(1).says("401 Unauthorized: who is Bearer [secret]?").says("credential");
@@ -162,7 +162,7 @@ fn a_rejected_event_is_set_aside_and_can_be_offered_again() {
     assert_eq!(world.glas(&["audit", "channel.state-hub", "--json"]).stdout, "");
 
     hub.answer(|request| match request.body["event_type"].as_str() {
-        Some("glas.tool.decided") => Answer::With(422, "no such topic".into()),
+        Some("glas.tool.decided") => Reaction::With(422, "no such topic".into()),
         Some("glas.tool.finished") => status(500),
         _ => status(200),
     });

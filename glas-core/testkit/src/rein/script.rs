@@ -3,19 +3,19 @@
 use crate::{Reply, Request};
 
 /// Given a request, and the tool results since the task's prompt.
-pub(super) type Answer = Box<dyn Fn(&Request, &[String]) -> Reply + Send>;
+pub(super) type ReplyFn = Box<dyn Fn(&Request, &[String]) -> Reply + Send>;
 
 /// The answer to any request without tools, be it for a title or for a summary.
 pub(super) const SIDE_ANSWER: &str = "The gist of it all.";
 
 #[derive(Default)]
-pub(super) struct Script {
-    tasks: Vec<(String, Answer)>,
+pub(super) struct TaskScripts {
+    tasks: Vec<(String, ReplyFn)>,
 }
 
-impl Script {
+impl TaskScripts {
     /// Returns the prompt that leads to `answer`.
-    pub(super) fn add(&mut self, answer: Answer) -> String {
+    pub(super) fn add(&mut self, answer: ReplyFn) -> String {
         let prompt = format!("Do task {} of the script.", self.tasks.len() + 1);
         self.tasks.push((prompt.clone(), answer));
         prompt

@@ -11,7 +11,7 @@ use glas_core::request::ExecutionRequest;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::script::{self, Script};
+use super::script::{self, TaskScripts};
 use super::{Ended, Finish, Opened, Run, Subject, catalog};
 use crate::model::lock;
 use crate::{Reply, Request, ScriptedModel};
@@ -30,7 +30,7 @@ pub struct Stage {
     pub(super) traits: ReinTraits,
     pub(crate) caller: Caller,
     pub(super) session: Mutex<Option<String>>,
-    script: Arc<Mutex<Script>>,
+    script: Arc<Mutex<TaskScripts>>,
     finish: Mutex<Option<Finish>>,
     root: TempDir,
 }
@@ -41,7 +41,7 @@ impl Stage {
 
     /// A stage with no task yet.
     pub fn new(subject: &Subject) -> Self {
-        let script = Arc::<Mutex<Script>>::default();
+        let script = Arc::<Mutex<TaskScripts>>::default();
         let playing = Arc::clone(&script);
         let stage = Self {
             model: ScriptedModel::answering(move |request| lock(&playing).answer(request)),

@@ -64,7 +64,7 @@ pub async fn every_ending_kills_detached_processes(provider: &dyn SandboxProvide
     sleeper.until(0).await;
 }
 
-/// So does `SIGKILL` to the process that owns the sandbox. That owner is the test named `test`,
+/// Detached processes also end when the sandbox's owner is killed. That owner is the test `test`,
 /// run again with these `variables`.
 pub async fn killing_the_owner_kills_everything(
     provider: &dyn SandboxProvider,

@@ -65,7 +65,7 @@ pub async fn programs_inherit_nothing(provider: &dyn SandboxProvider) {
     );
 }
 
-/// Of a flood only the head and the tail are kept.
+/// When a program prints more than the limit, only the start and the end are kept.
 pub async fn a_flood_is_cut(provider: &dyn SandboxProvider) {
     let site = Site::default();
     let workspace = &*site.open(provider).await;

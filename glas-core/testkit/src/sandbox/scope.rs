@@ -62,7 +62,7 @@ async fn next_run(
 /// What a dropped sandbox remembered can be reaped, more than once, and nothing of it runs on.
 pub async fn what_is_remembered_can_be_reaped(provider: &dyn SandboxProvider) {
     let (mut site, sleeper) = (Site::default(), Sleeper::default());
-    let context = Arc::new(Remembering::default());
+    let context = Arc::new(RecordingContext::default());
     site.request.context = context.clone();
     let workspace = site.open(provider).await;
     output(&*workspace, &format!("{} &", sleeper.command())).await;
@@ -76,10 +76,10 @@ pub async fn what_is_remembered_can_be_reaped(provider: &dyn SandboxProvider) {
 }
 
 #[derive(Debug, Default)]
-struct Remembering(Mutex<Vec<SandboxHandle>>);
+struct RecordingContext(Mutex<Vec<SandboxHandle>>);
 
 #[async_trait]
-impl SandboxContext for Remembering {
+impl SandboxContext for RecordingContext {
     async fn remember(&self, handle: SandboxHandle) -> Result<()> {
         let mut handles = self.0.lock().unwrap();
         handles.retain(|known| known.id != handle.id);

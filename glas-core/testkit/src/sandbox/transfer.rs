@@ -76,7 +76,7 @@ pub async fn a_pull_brings_the_sandboxs_changes_alone(provider: &dyn SandboxProv
     assert_eq!(site.path("files/script").metadata().unwrap().permissions().mode() & 0o100, 0o100);
     assert_eq!(site.path("files/folder").read_link().unwrap(), site.path("outside"));
 
-    // The link that the last pull brought is no way out for this one.
+    // This pull must not write through the link that the last one brought.
     output(workspace, "rm folder; mkdir folder; printf new >folder/inner").await;
     workspace.pull().await.unwrap();
     assert_eq!(read("folder/inner"), "new");

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::StandIn;
 
 /// A body, or an HTTP status and a complaint.
-pub(super) type Answer = Result<Value, (u16, String)>;
+pub(super) type ApiResult = Result<Value, (u16, String)>;
 
 /// How a [`StandIn`] behaves.
 pub struct Behaviour {
@@ -29,7 +29,7 @@ pub struct Behaviour {
     pub lies: Value,
 }
 
-pub(super) struct Records {
+pub(super) struct SandboxRecords {
     pub behaviour: Behaviour,
     pub sandboxes: Vec<Value>,
     target: String,
@@ -37,7 +37,7 @@ pub(super) struct Records {
     root: PathBuf,
 }
 
-impl Records {
+impl SandboxRecords {
     pub(super) fn new(target: String, root: PathBuf) -> Self {
         let behaviour = Behaviour {
             states: vec!["provisioning", "ready"],
@@ -50,8 +50,8 @@ impl Records {
         Self { behaviour, sandboxes: Vec::new(), target, root }
     }
 
-    pub(super) fn create(&mut self, order: &Value) -> Answer {
-        let (profile, consumer) = (&order["profile"], &order["consumer"]);
+    pub(super) fn create(&mut self, request: &Value) -> ApiResult {
+        let (profile, consumer) = (&request["profile"], &request["consumer"]);
         if !matches!(profile.as_str(), Some("profile.agent-dev" | "profile.compose-e2e")) {
             return Err((404, format!("no profile {profile}")));
         }
@@ -60,7 +60,7 @@ impl Records {
         }
         let id = format!("{:08x}", u32::from_ne_bytes(glas_core::id::random_bytes().unwrap()));
         std::fs::create_dir_all(self.root.join(&id)).unwrap();
-        if let Some(repo) = order["inputs"]["repo"].as_str() {
+        if let Some(repo) = request["inputs"]["repo"].as_str() {
             let mut copy = Command::new("cp");
             assert!(copy.args(["-aT", repo]).arg(self.root.join(&id)).status().unwrap().success());
         }
@@ -69,7 +69,7 @@ impl Records {
             "state": "requested",
             "profile_id": profile,
             "consumer": consumer,
-            "inputs": order["inputs"],
+            "inputs": request["inputs"],
             "expires_at": Timestamp::now() + SignedDuration::from_secs(self.behaviour.ttl),
             "looks": 0,
         }));
@@ -80,7 +80,7 @@ impl Records {
         self.sandboxes.clone().into()
     }
 
-    pub(super) fn get(&mut self, id: &str) -> Answer {
+    pub(super) fn get(&mut self, id: &str) -> ApiResult {
         let states = self.behaviour.states.clone();
         let sandbox = self.find(id)?;
         let looks = usize::try_from(sandbox["looks"].as_u64().unwrap()).unwrap();
@@ -90,7 +90,7 @@ impl Records {
         self.status(id)
     }
 
-    pub(super) fn extend(&mut self, id: &str, duration: &str) -> Answer {
+    pub(super) fn extend(&mut self, id: &str, duration: &str) -> ApiResult {
         if !self.behaviour.extends {
             return Err((400, "the profile's longest life is reached".to_owned()));
         }
@@ -101,7 +101,7 @@ impl Records {
         self.status(id)
     }
 
-    pub(super) fn destroy(&mut self, id: &str) -> Answer {
+    pub(super) fn destroy(&mut self, id: &str) -> ApiResult {
         if !self.behaviour.destroys {
             return Err((500, "the teardown failed".to_owned()));
         }
@@ -113,7 +113,7 @@ impl Records {
         self.status(id)
     }
 
-    fn status(&mut self, id: &str) -> Answer {
+    fn status(&mut self, id: &str) -> ApiResult {
         let mut status = self.find(id)?.clone();
         if status["state"] == "ready" {
             let remote_dir = format!("{}/{id}", StandIn::ROOT);

@@ -17,18 +17,18 @@ pub struct Request {
     pub status: Option<u16>,
 }
 
-pub enum Answer {
+pub enum Reaction {
     With(u16, String),
     RetryAfter(u32),
     Hang,
     HangUp,
 }
 
-pub fn status(code: u16) -> Answer {
-    Answer::With(code, "{}".into())
+pub fn status(code: u16) -> Reaction {
+    Reaction::With(code, "{}".into())
 }
 
-type Script = Box<dyn FnMut(&Request) -> Answer + Send>;
+type Script = Box<dyn FnMut(&Request) -> Reaction + Send>;
 
 pub struct Receiver {
     pub url: String,
@@ -51,7 +51,7 @@ impl Receiver {
         Self { url, state }
     }
 
-    pub fn answer(&self, script: impl FnMut(&Request) -> Answer + Send + 'static) {
+    pub fn answer(&self, script: impl FnMut(&Request) -> Reaction + Send + 'static) {
         self.state.lock().unwrap().0 = Box::new(script);
     }
 
@@ -87,16 +87,18 @@ fn serve(mut stream: &TcpStream, state: &Mutex<(Script, Vec<Request>)>) -> io::R
     let mut request = Request { target, headers, body, status: None };
     let mut state = state.lock().unwrap();
     let answer = (state.0)(&request);
-    if let Answer::With(code, _) = answer {
+    if let Reaction::With(code, _) = answer {
         request.status = Some(code);
     }
     state.1.push(request);
     drop(state);
     let (code, header, body) = match answer {
-        Answer::With(code, body) => (code, String::new(), body),
-        Answer::RetryAfter(seconds) => (429, format!("retry-after: {seconds}\r\n"), String::new()),
-        Answer::Hang => return reader.read_to_end(&mut Vec::new()).map(drop),
-        Answer::HangUp => return Ok(()),
+        Reaction::With(code, body) => (code, String::new(), body),
+        Reaction::RetryAfter(seconds) => {
+            (429, format!("retry-after: {seconds}\r\n"), String::new())
+        }
+        Reaction::Hang => return reader.read_to_end(&mut Vec::new()).map(drop),
+        Reaction::HangUp => return Ok(()),
     };
     let head = format!("HTTP/1.1 {code} X\r\nconnection: close\r\n{header}");
     stream.write_all(format!("{head}content-length: {}\r\n\r\n{body}", body.len()).as_bytes())

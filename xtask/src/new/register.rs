@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::{Context as _, Result};
 
-use super::Order;
+use super::NewCrate;
 
-pub(super) fn in_workspace(order: &Order) -> Result<()> {
-    let file = |name| order.checkout.join(name);
-    let (member, package, feature) = (order.member(), order.package(), order.feature());
-    if order.is_binary() {
+pub(super) fn in_workspace(new_crate: &NewCrate) -> Result<()> {
+    let file = |name| new_crate.checkout.join(name);
+    let (member, package, feature) = (new_crate.member(), new_crate.package(), new_crate.feature());
+    if new_crate.is_binary() {
         return insert(&file("Cargo.toml"), &format!("    \"{member}\","), |line| {
             line == "    \"xtask\","
         });
