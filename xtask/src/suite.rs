@@ -12,7 +12,7 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use crate::cargo::{self, Executable, Profile, on_workspace};
+use crate::cargo::{self, Build, Executable, on_workspace};
 use crate::provision::Tools;
 use crate::{files_below, root};
 
@@ -27,12 +27,12 @@ pub(crate) struct Suite {
 impl Suite {
     /// The unit tests and each crate's `tests/it`.
     pub(crate) fn quick() -> Result<Self> {
-        Self::build(&mut on_workspace("test", Profile::Quick)?)
+        Self::build(&mut on_workspace("test", Build::Quick)?)
     }
 
     /// Each crate's `tests/large`.
     pub(crate) fn large() -> Result<Self> {
-        Self::build(on_workspace("test", Profile::Complete)?.args(["--test", "large"]))
+        Self::build(on_workspace("test", Build::Complete)?.args(["--test", "large"]))
     }
 
     fn build(cargo_test: &mut Command) -> Result<Self> {
