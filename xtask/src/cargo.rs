@@ -69,8 +69,8 @@ pub fn build_binary(build: Build) -> Result<PathBuf> {
 /// `cargo xtask` itself.
 pub fn run_task(task: &str, build: Build, arguments: &[&str]) -> Result<()> {
     heading(&format!("Building glas-harness and the {task} task"));
-    let built = build_with_example(task, build)?;
-    run(Command::new(find(&built, task)?).arg(find(&built, "glas-harness")?).args(arguments))
+    let programs = build_with_example(task, build)?;
+    run(Command::new(find(&programs, task)?).arg(find(&programs, "glas-harness")?).args(arguments))
 }
 
 /// Selecting an example makes cargo count the features of dev-dependencies, as `cargo test` does.

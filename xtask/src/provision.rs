@@ -180,7 +180,7 @@ pub fn install(purpose: Purpose) -> Result<Provisioned> {
     Ok(Provisioned { tools, has_model })
 }
 
-/// Installs ESLint and TypeScript if they are missing, and returns their `node_modules`.
+/// Installs `eslint` and `tsc` if they are missing, and returns their `node_modules`.
 pub(crate) fn javascript_checkers(tools: &Tools) -> Result<PathBuf> {
     let _lock = tools.lock()?;
     npm::plan(tools, npm::CHECKERS).map_or(Ok(()), Install::perform)?;

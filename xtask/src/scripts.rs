@@ -1,4 +1,4 @@
-//! ESLint, a type check and ShellCheck for the JavaScript and shell files that are not exempt.
+//! Lints and type-checks the JavaScript and shell files that are not exempt.
 
 use std::io::Read as _;
 use std::path::{Path, PathBuf};

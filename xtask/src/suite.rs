@@ -108,3 +108,32 @@ fn label(test: &Executable) -> String {
     let package = test.package.strip_prefix(root()).unwrap_or(&test.package);
     format!("{}, {}", package.display(), test.target)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_program_runs_with_the_binary_and_each_failure_is_named() {
+        let folder = tempfile::tempdir().unwrap();
+        let test = |name: &str, code: u8| {
+            let path = folder.path().join(name);
+            let script = format!("echo \"${}\" > {name}.ran; exit {code}", cargo::BINARY_VARIABLE);
+            fs_err::write(&path, script).unwrap();
+            Executable { path, package: folder.path().into(), target: name.into(), is_test: true }
+        };
+        let tests = vec![test("a", 1), test("b", 0), test("c", 0), test("d", 101)];
+        let suite = Suite { tests, binary: "/built/glas-harness".into() };
+        let ended = suite.run(&Tools::locate().unwrap(), |script| {
+            let mut shell = Command::new("sh");
+            shell.arg(script);
+            shell
+        });
+        let error = ended.unwrap_err().to_string();
+        for (name, has_failed) in [("a", true), ("b", false), ("c", false), ("d", true)] {
+            assert_eq!(error.contains(&format!(", {name}: exit")), has_failed, "{error}");
+            let seen = fs_err::read_to_string(folder.path().join(format!("{name}.ran"))).unwrap();
+            assert_eq!(seen, "/built/glas-harness\n");
+        }
+    }
+}

@@ -60,8 +60,8 @@ mod tests {
 
     #[test]
     fn comments_and_literals_are_left_out() {
-        let source = r###"a::b // c
-            /* d */ "e \" f" r#"g " h"# b"i" '"' '\'' '{' &'j bar"###;
+        let source = r##"a::b // c
+            /* d */ "e \" f" r#"g " h"# b"i" '"' '\'' '{' &'j bar"##;
         assert_eq!(tokens(source), ["a", "::", "b", "&", "'", "j", "bar"]);
     }
 }

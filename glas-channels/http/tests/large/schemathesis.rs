@@ -1,4 +1,4 @@
-//! Requests that Schemathesis generates from the OpenAPI document.
+//! Requests that Schemathesis generates from `openapi.json`.
 
 use glas_testbed::{World, installed};
 use glas_testkit::{Reply, ScriptedModel};

@@ -27,7 +27,7 @@ fn the_native_agent_delegates_to_claude_code() {
     });
     world.write("glas/catalog/reins/other.yaml", rein.to_string());
     copy_entry(&world, "routes", "route.other", |route| {
-        route["protocol"] = json!("anthropic-messages")
+        route["protocol"] = json!("anthropic-messages");
     });
     let claude = |profile: &mut Value| {
         profile["rein"] = json!({ "id": "rein-other", "requires": [], "enforcement": "gated" });
