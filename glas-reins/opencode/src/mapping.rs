@@ -102,12 +102,14 @@ fn to_common(call: OpenCodeCall) -> Option<MappedCall> {
         }
         OpenCodeCall::ApplyPatch { patch_text } => map_patch(&patch_text, ""),
         OpenCodeCall::Grep { pattern, path, include } => {
-            let (path, glob) = (Some(or_root(path)?), include.filter(|glob| !glob.is_empty()));
+            let (path, glob) =
+                (Some(or_root(path.as_deref())?), include.filter(|glob| !glob.is_empty()));
             MappedCall::common(Grep { pattern, path, glob, ..Grep::default() })
         }
-        OpenCodeCall::Glob { pattern, path } => {
-            MappedCall::common(ListDir { path: Some(or_root(path)?), pattern: Some(pattern) })
-        }
+        OpenCodeCall::Glob { pattern, path } => MappedCall::common(ListDir {
+            path: Some(or_root(path.as_deref())?),
+            pattern: Some(pattern),
+        }),
         OpenCodeCall::Task { prompt, subagent_type, task_id } => {
             let call = MappedCall::common(Task { prompt: Some(prompt), ..Task::default() })?;
             Some(
@@ -133,6 +135,6 @@ fn plain(path: &str) -> Option<String> {
     plain_path(path).map(str::to_owned)
 }
 
-fn or_root(path: Option<String>) -> Option<String> {
-    plain(or_here(path.as_deref()))
+fn or_root(path: Option<&str>) -> Option<String> {
+    plain(or_here(path))
 }

@@ -55,7 +55,7 @@ impl RpcConnection {
                 }
                 RpcMessage::Response(_) => {}
                 RpcMessage::Notification(notification) => {
-                    handler.notification(notification).await?
+                    handler.notification(notification).await?;
                 }
                 RpcMessage::Request(request) => {
                     let result = handler.request(&request).await?;
