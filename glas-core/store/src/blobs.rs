@@ -3,11 +3,11 @@
 use glas_core::Result;
 use glas_core::digest::Digest;
 
-use crate::worker::Terms;
+use crate::worker::JobOptions;
 use crate::{Store, Transaction};
 
-pub(crate) const APART: Terms =
-    Terms { access: Terms::FREE.access, subject: None, lease: None, apart: true };
+pub(crate) const OWN_TRANSACTION: JobOptions =
+    JobOptions { access: JobOptions::UNOWNED_WRITE.access, subject: None, own_transaction: true };
 
 impl Store {
     /// Keeps `blobs` for `user`, a run or a session.
@@ -27,7 +27,7 @@ impl Store {
                 )
             })
         };
-        self.call(APART, put).await
+        self.call(OWN_TRANSACTION, put).await
     }
 
     /// Keeps for `user` those of `digests` that are stored already, and returns them.
@@ -47,7 +47,7 @@ impl Store {
             store.each(&sql, &[&list, &user], |mut row| row.word().map(|one| kept.push(one)))?;
             Ok(kept)
         };
-        self.call(APART, reuse).await
+        self.call(OWN_TRANSACTION, reuse).await
     }
 }
 

@@ -12,9 +12,12 @@ use rustix::fs::{CWD, Mode};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use crate::lease::{Held, Lease};
-use crate::worker::{Job, Terms};
+use crate::lease::{Lease, LeaseState};
+use crate::worker::{Job, JobOptions};
 use crate::{Store, Transaction};
+
+/// What the name of a claim's wake-up pipe ends in. Processes of other versions look for it too.
+const PIPE_EXTENSION: &str = "bell";
 
 /// The sole right to act on something, such as a session, until it is dropped.
 pub struct Claim {
@@ -24,15 +27,15 @@ pub struct Claim {
 }
 
 /// Lets another process wake a claim's owner, who then looks in the store.
-pub struct WakeUps(Wire);
+pub struct WakeUps(WakeUpSource);
 
-enum Wire {
-    /// Without a writer of our own, the pipe would read as ended between rings.
+enum WakeUpSource {
+    /// A named pipe. Without a writer of our own, it would read as ended between wake-ups.
     Pipe {
         receiver: pipe::Receiver,
         _sender: pipe::Sender,
     },
-    Notices(Arc<Held>),
+    Notifications(Arc<LeaseState>),
 }
 
 impl Store {
@@ -65,14 +68,14 @@ impl Store {
     pub fn wake_owner(&self, name: &str) {
         if self.is_shared() {
             let name = name.to_owned();
-            let ring = move |store: &Transaction<'_>| {
+            let notify = move |store: &Transaction<'_>| {
                 store.execute("SELECT pg_notify('glas_ring', ?1)", &[&name])
             };
-            let _ = self.queue(Job::new(Terms::FREE, ring, drop));
-        } else if let Ok(sender) =
-            pipe::OpenOptions::new().open_sender(self.claims().join(name).with_extension("bell"))
+            let _ = self.queue(Job::new(JobOptions::UNOWNED_WRITE, notify, drop));
+        } else if let Ok(sender) = pipe::OpenOptions::new()
+            .open_sender(self.claims().join(name).with_extension(PIPE_EXTENSION))
         {
-            // A full pipe has already been rung.
+            // If the pipe is full, its reader already has a wake-up waiting.
             let _ = rustix::io::write(&sender, b"!");
         }
     }
@@ -103,19 +106,19 @@ impl Claim {
     /// Starts listening for [`Store::wake_owner`].
     pub fn wake_ups(&self) -> Result<WakeUps> {
         if let Some(lease) = &self.lease {
-            return Ok(WakeUps(Wire::Notices(Arc::clone(&lease.held))));
+            return Ok(WakeUps(WakeUpSource::Notifications(Arc::clone(&lease.held))));
         }
-        let path = self.path.with_extension("bell");
+        let path = self.path.with_extension(PIPE_EXTENSION);
         match rustix::fs::mkfifoat(CWD, &path, Mode::RUSR | Mode::WUSR).map_err(io::Error::from) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
             _ => {}
         }
         let options = pipe::OpenOptions::new();
         let receiver = options.open_receiver(&path)?;
-        Ok(WakeUps(Wire::Pipe { receiver, _sender: options.open_sender(&path)? }))
+        Ok(WakeUps(WakeUpSource::Pipe { receiver, _sender: options.open_sender(&path)? }))
     }
 
-    /// Returns once the claim no longer holds, which only a lease's can come to.
+    /// Returns once the claim's lease has lapsed. A claim without a lease holds until it is dropped.
     pub fn lapsed(&self) -> impl Future<Output = Error> + use<> {
         let held = self.lease.as_ref().map(|lease| Arc::clone(&lease.held));
         async move {
@@ -128,19 +131,19 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // Before the file goes, and another task of this process can claim the same name.
+        // The lease goes first: once the file is gone, another task of this process can claim the name.
         self.lease = None;
-        let _ = std::fs::remove_file(self.path.with_extension("bell"));
+        let _ = std::fs::remove_file(self.path.with_extension(PIPE_EXTENSION));
         let _ = std::fs::remove_file(&self.path);
     }
 }
 
 impl WakeUps {
-    /// Waits for a ring. One that came earlier counts.
+    /// Waits for a wake-up. One that came before this call counts.
     pub async fn wait(&mut self) -> Result<()> {
         match &mut self.0 {
-            Wire::Pipe { receiver, .. } => drop(receiver.read(&mut [0; 64]).await?),
-            Wire::Notices(held) => held.bell.notified().await,
+            WakeUpSource::Pipe { receiver, .. } => drop(receiver.read(&mut [0; 64]).await?),
+            WakeUpSource::Notifications(held) => held.wake_up.notified().await,
         }
         Ok(())
     }

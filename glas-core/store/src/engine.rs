@@ -12,6 +12,22 @@ pub(crate) enum Access {
     Write(Durability),
 }
 
+/// Something that a transaction writes about, such as a session.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct WriteSubject {
+    /// The name of the claim that its owner has.
+    pub(crate) name: String,
+    /// The token of this process's lease on it, if it has one. The write then needs that lease.
+    pub(crate) lease: Option<String>,
+}
+
+impl WriteSubject {
+    /// Whether this process has a lease on it, and that is among `tokens`.
+    pub(crate) fn is_leased_by(&self, tokens: &[String]) -> bool {
+        self.lease.as_ref().is_some_and(|lease| tokens.contains(lease))
+    }
+}
+
 pub(crate) trait Engine {
     /// How errors name it.
     fn name(&self) -> &str;
@@ -21,7 +37,7 @@ pub(crate) trait Engine {
 
     /// Opens a transaction in which nobody else writes about `subjects`, which are sorted. Returns
     /// the tokens of the leases on them that still hold.
-    fn begin(&self, access: Access, subjects: &[&str]) -> Result<Vec<String>>;
+    fn begin(&self, access: Access, subjects: &[WriteSubject]) -> Result<Vec<String>>;
 
     /// Runs a statement, at the latest with the next query, which then reports its failure.
     fn send(&self, sql: &str, params: Params<'_>) -> Result<()>;

@@ -10,11 +10,11 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::transaction::Row;
-use crate::worker::Terms;
+use crate::worker::JobOptions;
 use crate::{Store, Transaction};
 
-/// Machines commit in another order than they insert, so a position that a record took with it could
-/// fall behind a reader's cursor. Readers give them out instead, one at a time, to committed records.
+/// Machines commit in another order than they insert, so a feed position that was given at the insert
+/// could turn up behind a reader's cursor. Instead, one reader at a time numbers the committed records.
 const GIVE_POSITIONS: &str = "UPDATE records SET position = given.position
     FROM (SELECT arrival, nextval('positions') AS position FROM (
         SELECT arrival FROM records
@@ -170,11 +170,13 @@ impl Transaction<'_> {
 
     /// Whether any run of the session closed this call as anything but denied.
     pub fn may_have_run(&self, session_id: &str, call_id: &str) -> Result<bool> {
-        let ran = |call: &Call| call.call_id == call_id && call.status != Some(CallStatus::Denied);
+        let ran = |call: &RecordedCall| {
+            call.call_id == call_id && call.status != Some(CallStatus::Denied)
+        };
         Ok(self.calls(session_id, "tool.finished")?.iter().any(ran))
     }
 
-    fn calls(&self, session_id: &str, kind: &str) -> Result<Vec<Call>> {
+    fn calls(&self, session_id: &str, kind: &str) -> Result<Vec<RecordedCall>> {
         let sql = "SELECT records.doc FROM runs JOIN records ON records.run_id = runs.id
                    WHERE runs.session_id = ?1 AND records.kind = ?2";
         let mut calls = Vec::new();
@@ -200,7 +202,8 @@ impl Store {
     /// Up to `limit` records of all chains after a cursor. Without one, only the newest cursor.
     pub async fn feed(&self, after: Option<u64>, limit: u32) -> Result<Feed> {
         if self.is_shared() {
-            self.call(Terms::FREE, |store| store.execute(GIVE_POSITIONS, &[])).await?;
+            self.call(JobOptions::UNOWNED_WRITE, |store| store.execute(GIVE_POSITIONS, &[]))
+                .await?;
         }
         self.read(move |store| store.feed(after, limit)).await
     }
@@ -208,7 +211,7 @@ impl Store {
 
 /// The fields of a call's records that are looked up.
 #[derive(Deserialize)]
-struct Call {
+struct RecordedCall {
     call_id: String,
     status: Option<CallStatus>,
 }

@@ -10,15 +10,16 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::Store;
-use crate::worker::{Job, Terms};
+use crate::worker::{Job, JobOptions};
 
 /// How often SQLite is asked for what another process may have written.
-const LOOK_INTERVAL: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a follower waits for a notice. An owner that has died sends none.
 const NOTICE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The lock keeps out a former owner's last transaction. It is only tried, and no row is touched
-/// while a lease holds, so that neither side can stall the other.
+/// Takes a lease that is free or has expired. The advisory lock makes sure that no transaction of
+/// the former owner is still open. It is only tried, and no row is touched while a lease holds, so
+/// that neither the owner nor the one who asks can stall the other.
 const TAKE: &str = "INSERT INTO leases (name, token, expires)
     SELECT ?1, ?2, clock_timestamp() + ?3::bigint * interval '1 millisecond'
     WHERE CASE WHEN EXISTS (SELECT FROM leases WHERE name = ?1 AND expires > clock_timestamp())
@@ -30,23 +31,23 @@ const TAKE: &str = "INSERT INTO leases (name, token, expires)
 #[derive(Default)]
 pub(crate) struct Leases {
     pub(crate) length: Duration,
-    held: Mutex<HashMap<String, Arc<Held>>>,
+    held: Mutex<HashMap<String, Arc<LeaseState>>>,
     followed: Mutex<HashMap<String, watch::Sender<()>>>,
-    /// Tells the connection that keeps them of a new follower.
-    pub(crate) news: Arc<Notify>,
+    /// Tells the connection that renews the leases that a session has a new follower.
+    pub(crate) new_follower: Arc<Notify>,
 }
 
-pub(crate) struct Held {
+pub(crate) struct LeaseState {
     pub(crate) name: String,
     pub(crate) token: String,
-    /// By our own clock, which errs on the early side.
+    /// When the lease ends by this process's clock, which is earlier than the server ends it.
     pub(crate) until: watch::Sender<Instant>,
-    pub(crate) bell: Notify,
+    pub(crate) wake_up: Notify,
 }
 
 /// A lease, which is given back when dropped.
 pub(crate) struct Lease {
-    pub(crate) held: Arc<Held>,
+    pub(crate) held: Arc<LeaseState>,
     store: Store,
 }
 
@@ -75,8 +76,8 @@ impl Leases {
         Self { length, ..Self::default() }
     }
 
-    /// Those that have not lapsed.
-    pub(crate) fn live(&self) -> Vec<Arc<Held>> {
+    /// The leases that have not lapsed.
+    pub(crate) fn live(&self) -> Vec<Arc<LeaseState>> {
         lock(&self.held).values().filter(|held| held.is_live()).cloned().collect()
     }
 
@@ -87,8 +88,8 @@ impl Leases {
         followed.keys().cloned().collect()
     }
 
-    pub(crate) fn ring(&self, name: &str) {
-        lock(&self.held).get(name).inspect(|held| held.bell.notify_one());
+    pub(crate) fn wake(&self, name: &str) {
+        lock(&self.held).get(name).inspect(|held| held.wake_up.notify_one());
     }
 
     pub(crate) fn tell_followers(&self, name: &str) {
@@ -96,7 +97,7 @@ impl Leases {
     }
 }
 
-impl Held {
+impl LeaseState {
     pub(crate) fn is_live(&self) -> bool {
         Instant::now() < *self.until.borrow()
     }
@@ -112,16 +113,16 @@ impl Held {
 impl Store {
     /// Takes the lease on `name`, unless one holds.
     pub(crate) async fn try_lease(&self, leases: &Leases, name: &str) -> Result<Option<Lease>> {
-        let held = Held {
+        let held = LeaseState {
             name: name.to_owned(),
             token: new_id("lease")?,
             until: watch::Sender::new(Instant::now()),
-            bell: Notify::new(),
+            wake_up: Notify::new(),
         };
         // Made first, so that it is given back too if the answer is lost or nobody waits for it.
         let lease = Lease { held: Arc::new(held), store: self.clone() };
         let (held, length) = (Arc::clone(&lease.held), leases.milliseconds());
-        let take = self.call(Terms::FREE, move |store| {
+        let take = self.call(JobOptions::UNOWNED_WRITE, move |store| {
             let asked = Instant::now();
             Ok(store.value::<bool>(TAKE, &[&held.name, &held.token, &length])?.map(|_| asked))
         });
@@ -136,24 +137,24 @@ impl Store {
         SessionWatch(self.leases.as_ref().map(|leases| {
             let watch =
                 lock(&leases.followed).entry(session_id.to_owned()).or_default().subscribe();
-            leases.news.notify_one();
+            leases.new_follower.notify_one();
             watch
         }))
     }
 }
 
 impl SessionWatch {
-    /// Returns when it is time to look again.
+    /// Returns when the session may have changed, and should be read again.
     pub async fn changed(&mut self) {
         match &mut self.0 {
             Some(notices) => drop(timeout(NOTICE_TIMEOUT, notices.changed()).await),
-            None => sleep(LOOK_INTERVAL).await,
+            None => sleep(POLL_INTERVAL).await,
         }
     }
 }
 
 impl Drop for Lease {
-    /// Its row goes after the writes that are queued. If that fails, it expires.
+    /// Deletes the lease's row after the writes that are already queued. If that fails, the lease expires.
     fn drop(&mut self) {
         if let Some(leases) = &self.store.leases {
             lock(&leases.held).remove(&self.held.name);
@@ -165,7 +166,7 @@ impl Drop for Lease {
                 &[&held.name, &held.token],
             )
         };
-        let _ = self.store.queue(Job::new(Terms::FREE, release, drop));
+        let _ = self.store.queue(Job::new(JobOptions::UNOWNED_WRITE, release, drop));
     }
 }
 

@@ -32,7 +32,7 @@ use tokio::sync::oneshot;
 
 pub use crate::approvals::StoredApproval;
 pub use crate::claim::{Claim, WakeUps};
-use crate::engine::{Access, Engine};
+use crate::engine::{Access, Engine, WriteSubject};
 pub use crate::journal::{Chain, is_channel_chain};
 use crate::lease::Leases;
 pub use crate::lease::SessionWatch;
@@ -43,9 +43,10 @@ pub use crate::sandboxes::StoredSandbox;
 pub use crate::sessions::{Busy, Handover, StoredSession};
 use crate::sqlite::Sqlite;
 pub use crate::transaction::Transaction;
-use crate::worker::{Job, Message, Terms, serve};
+use crate::worker::{Job, JobOptions, WorkerMessage, serve};
 
-/// What a finished write survives. PostgreSQL syncs every one, since it can crash and we go on.
+/// What a finished write survives. PostgreSQL syncs every write, because this process goes on
+/// after a crash of the server, and relies on what it has written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Durability {
     /// The death of this process. The next synced write carries it to the disk.
@@ -65,7 +66,7 @@ pub struct Database {
 /// A handle on the store.
 #[derive(Clone)]
 pub struct Store {
-    jobs: mpsc::Sender<Message>,
+    jobs: mpsc::Sender<WorkerMessage>,
     name: Arc<str>,
     folder: PathBuf,
     reserve: Arc<Reserve>,
@@ -103,7 +104,7 @@ impl Store {
             match open(Arc::clone(&kept)) {
                 Ok(engine) => {
                     let _ = opened.send(Ok(engine.name().into()));
-                    // Nobody waits for this, and it is nearly always there.
+                    // The reserve nearly always exists already, so opening does not wait for it.
                     kept.fill();
                     serve(engine, &queue);
                 }
@@ -129,7 +130,7 @@ impl Store {
         &self,
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.call(Terms::READ, job).await
+        self.call(JobOptions::READ, job).await
     }
 
     /// Writes all of a job or none of it, and waits until that is on the disk.
@@ -141,7 +142,7 @@ impl Store {
         subject: &str,
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.call(self.about(subject, Durability::Synced), job).await
+        self.call(self.write_options(subject, Durability::Synced), job).await
     }
 
     /// Queues a write. `done` gets its result on the store's thread: a job's own failure before
@@ -153,7 +154,7 @@ impl Store {
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) -> Result<()> {
-        self.queue(Job::new(self.about(subject, durability), job, done))
+        self.queue(Job::new(self.write_options(subject, durability), job, done))
     }
 
     /// Whether this process has asked for any write.
@@ -174,33 +175,33 @@ impl Store {
     /// Finishes the queued jobs and closes the database. Later jobs fail.
     pub async fn close(&self) {
         let (closed, wait) = oneshot::channel();
-        if self.jobs.send(Message::Close(closed)).is_ok() {
+        if self.jobs.send(WorkerMessage::Close(closed)).is_ok() {
             let _ = wait.await;
         }
     }
 
-    fn about(&self, subject: &str, durability: Durability) -> Terms {
+    fn write_options(&self, subject: &str, durability: Durability) -> JobOptions {
         self.written.store(true, Ordering::Relaxed);
-        Terms {
+        let lease = self.leases.as_ref().and_then(|leases| leases.token(subject));
+        JobOptions {
             access: Access::Write(durability),
-            subject: Some(subject.to_owned()),
-            lease: self.leases.as_ref().and_then(|leases| leases.token(subject)),
-            apart: false,
+            subject: Some(WriteSubject { name: subject.to_owned(), lease }),
+            own_transaction: false,
         }
     }
 
     async fn call<T: Send + 'static>(
         &self,
-        terms: Terms,
+        options: JobOptions,
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (done, result) = oneshot::channel();
-        self.queue(Job::new(terms, job, |outcome| drop(done.send(outcome))))?;
+        self.queue(Job::new(options, job, |outcome| drop(done.send(outcome))))?;
         result.await.map_err(|_| closed())?
     }
 
     fn queue(&self, job: Job) -> Result<()> {
-        self.jobs.send(Message::Job(job)).map_err(|_| closed())
+        self.jobs.send(WorkerMessage::Job(job)).map_err(|_| closed())
     }
 }
 

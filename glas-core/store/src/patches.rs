@@ -8,7 +8,7 @@ use std::time::Instant;
 use glas_core::digest::Digest;
 use glas_core::{Code, Error, Result};
 
-use crate::blobs::APART;
+use crate::blobs::OWN_TRANSACTION;
 use crate::{Store, Transaction};
 
 /// The largest patch that is stored.
@@ -65,7 +65,7 @@ impl Store {
         for seq in 0..size.div_ceil(PIECE_BYTES) {
             let bytes = read_piece(file, seq * PIECE_BYTES, size).await?;
             let (run_id, digest) = (run_id.to_owned(), digest.clone());
-            self.in_turn(move |store| {
+            self.write_and_yield(move |store| {
                 store.execute(
                     "INSERT INTO patch_pieces (run_id, digest, seq, bytes) VALUES (?1, ?2, ?3, ?4)
                      ON CONFLICT DO NOTHING",
@@ -77,27 +77,29 @@ impl Store {
         Ok(())
     }
 
-    /// Another machine may have closed the run meanwhile, and its patch stays.
+    /// Removes nothing once the run has ended: another machine may have closed it with a patch of its own.
     async fn remove_pieces(&self, run_id: &str) -> Result<()> {
         const REMOVE_LAST: &str = "DELETE FROM patch_pieces WHERE run_id = ?1
             AND seq = (SELECT max(seq) FROM patch_pieces WHERE run_id = ?1)
             AND EXISTS (SELECT 1 FROM runs WHERE id = ?1 AND outcome IS NULL) RETURNING TRUE";
         loop {
             let run_id = run_id.to_owned();
-            let removed = self.in_turn(move |store| store.value::<bool>(REMOVE_LAST, &[&run_id]));
+            let removed =
+                self.write_and_yield(move |store| store.value::<bool>(REMOVE_LAST, &[&run_id]));
             if removed.await?.is_none() {
                 return Ok(());
             }
         }
     }
 
-    /// One write of many. SQLite's other writers do not queue but try again, so they need a gap.
-    async fn in_turn<T: Send + 'static>(
+    /// Does one write of a long series, and then pauses. Other processes that write to SQLite do not
+    /// queue but try again later, so without the pause they would never get the lock.
+    async fn write_and_yield<T: Send + 'static>(
         &self,
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let began = Instant::now();
-        let done = self.call(APART, job).await?;
+        let done = self.call(OWN_TRANSACTION, job).await?;
         if !self.is_shared() {
             tokio::time::sleep(began.elapsed() / 3).await;
         }

@@ -1,138 +1,94 @@
-//! The store in PostgreSQL. Statements whose result nobody needs travel with the next one that is
-//! waited for.
+//! The store in PostgreSQL.
 
 mod address;
+mod client;
+mod commit_marker;
+mod connection;
 mod import;
-mod keeper;
-mod link;
+mod renewal;
+mod replay;
 mod values;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use glas_core::{Code, Error, Result};
 use rusqlite::types::Value;
 use tokio::runtime::Runtime;
 
 use self::address::Address;
-use self::link::Link;
-use crate::engine::{Access, Engine, pending};
+use self::client::ReconnectingClient;
+use self::connection::{Batch, Statement};
+use crate::engine::{Access, Engine, WriteSubject, pending};
 use crate::lease::Leases;
 use crate::param::Params;
 use crate::transaction::{Transaction, transact};
 use crate::{Database, Durability, Store};
 
-/// A released one is never edited.
+/// A migration that has been released is never edited.
 const MIGRATIONS: &[&str] =
     &[include_str!("../migrations/postgres/1.sql"), include_str!("../migrations/postgres/2.sql")];
 const RECONNECT_INTERVAL: Duration = Duration::from_millis(200);
-
-const LOCK: &str = "SELECT pg_advisory_xact_lock(hashtextextended(name, 0))
-    FROM json_array_elements_text(?1::text::json) AS name";
-const LEASES: &str =
-    "SELECT token, CASE WHEN followed THEN pg_notify('glas_written', name)::text END
-    FROM leases WHERE name = ANY (ARRAY(SELECT json_array_elements_text(?1::text::json)))
-    AND expires > clock_timestamp()";
 
 impl Store {
     /// Opens the store in `database` for the machine whose data is in `folder`.
     pub async fn connect(folder: &Path, database: &Database) -> Result<Self> {
         let address = Address::parse(database)?;
         let leases = Arc::new(Leases::new(database.lease));
-        let kept = Arc::downgrade(&leases);
+        let renewed = Arc::downgrade(&leases);
         let open = move |_| {
-            let postgres = Postgres::open(address.clone())?;
-            keeper::start(address, kept)?;
-            Ok(Box::new(postgres) as Box<dyn Engine>)
+            let engine = PostgresEngine::open(address.clone())?;
+            renewal::start(address, renewed)?;
+            Ok(Box::new(engine) as Box<dyn Engine>)
         };
         Self::start(folder, Some(leases), open).await
     }
 }
 
-struct Postgres {
-    address: Address,
-    link: RefCell<Option<Link>>,
-    open: Cell<bool>,
-    /// When the server was first found to be away.
-    away_since: Cell<Option<Instant>>,
+/// Runs the asynchronous client on the store's thread, whose jobs are not asynchronous.
+struct PostgresEngine {
+    name: String,
+    client: RefCell<ReconnectingClient>,
     runtime: Runtime,
 }
 
-impl Postgres {
+impl PostgresEngine {
     fn open(address: Address) -> Result<Self> {
-        let runtime = runtime()?;
-        let link = RefCell::new(Some(runtime.block_on(Link::open(&address))?));
-        let postgres =
-            Self { address, link, open: Cell::default(), away_since: Cell::default(), runtime };
-        if !transact(&postgres, Access::Read, &[], missing)?.is_empty() {
-            transact(&postgres, Access::Write(Durability::Synced), &[], migrate)?;
+        let (name, runtime) = (address.name.clone(), runtime()?);
+        let client = RefCell::new(runtime.block_on(ReconnectingClient::connect(address))?);
+        let engine = Self { name, client, runtime };
+        if !transact(&engine, Access::Read, &[], missing)?.is_empty() {
+            transact(&engine, Access::Write(Durability::Synced), &[], migrate)?;
         }
-        Ok(postgres)
+        Ok(engine)
     }
 
-    /// Uses the connection, and lets go of one that has broken.
-    fn with<T>(&self, work: impl AsyncFnOnce(&mut Link) -> Result<T>) -> Result<T> {
-        let mut held = self.link.borrow_mut();
-        let link = held.as_mut().ok_or_else(|| self.address.away("the connection broke"))?;
-        let result = self.runtime.block_on(work(link));
-        if link.is_broken() {
-            *held = None;
-            self.open.set(false);
-        }
-        result
-    }
-
-    fn try_begin(&self, access: Access, subjects: &[&str]) -> Result<Vec<String>> {
-        if self.link.borrow().is_none() {
-            self.link.replace(Some(self.runtime.block_on(Link::open(&self.address))?));
-        }
-        self.open.set(true);
-        let begin = match access {
-            Access::Read => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
-            Access::Write(_) => "BEGIN ISOLATION LEVEL READ COMMITTED",
-        };
-        if subjects.is_empty() {
-            return self.query(begin, &[], &mut |_| Ok(())).map(|()| Vec::new());
-        }
-        let subjects = serde_json::to_string(subjects)?;
-        self.send(begin, &[])?;
-        self.send(LOCK, &[&subjects])?;
-        Transaction { engine: self, leases: Vec::new() }.values(LEASES, &[&subjects])
+    fn with<T>(&self, work: impl AsyncFnOnce(&mut ReconnectingClient) -> T) -> T {
+        self.runtime.block_on(work(&mut self.client.borrow_mut()))
     }
 }
 
-impl Engine for Postgres {
+impl Engine for PostgresEngine {
     fn name(&self) -> &str {
-        &self.address.name
+        &self.name
     }
 
     fn is_shared(&self) -> bool {
         true
     }
 
-    /// Waits for a server that is away, but no longer than a lease lasts.
-    fn begin(&self, access: Access, subjects: &[&str]) -> Result<Vec<String>> {
-        loop {
-            let result = self.try_begin(access, subjects);
-            if self.link.borrow().is_some() {
-                self.away_since.set(None);
-                return result;
-            }
-            let since = self.away_since.get().unwrap_or_else(Instant::now);
-            if self.away_since.replace(Some(since)).is_none() {
-                tracing::warn!(store = self.name(), "the store is away; calls wait for it");
-            } else if since.elapsed() > self.address.lease {
-                return result;
-            } else {
-                std::thread::sleep(RECONNECT_INTERVAL);
-            }
+    fn begin(&self, access: Access, subjects: &[WriteSubject]) -> Result<Vec<String>> {
+        match access {
+            Access::Read => self.client.borrow_mut().begin_read().map(|()| Vec::new()),
+            Access::Write(_) => self.with(async |client| client.begin_write(subjects).await),
         }
     }
 
     fn send(&self, sql: &str, params: Params<'_>) -> Result<()> {
-        self.with(async |link| link.queue(sql, params).await)
+        let statement = Statement::new(sql, params)?;
+        self.with(async |client| client.queue(statement).await)
     }
 
     fn query(
@@ -141,41 +97,35 @@ impl Engine for Postgres {
         params: Params<'_>,
         visit: &mut dyn FnMut(Vec<Value>) -> Result<()>,
     ) -> Result<()> {
-        let rows = self.with(async |link| {
-            link.queue(sql, params).await?;
-            link.flush().await
-        })?;
+        self.send(sql, params)?;
+        let rows = self.with(ReconnectingClient::flush)?;
         rows.into_iter().try_for_each(|row| visit(values::of(&row)?))
     }
 
     fn batch(&self, sql: &str) -> Result<()> {
-        self.with(async |link| {
-            link.flush().await?;
-            link.batch(sql).await
+        self.with(async |client| {
+            client.flush().await?;
+            client.run(Batch::Script(sql.to_owned())).await.map(drop)
         })
     }
 
-    /// After a statement that fails, `COMMIT` rolls back, and that statement's error is given.
     fn commit(&self) -> Result<()> {
-        self.query("COMMIT", &[], &mut |_| Ok(()))?;
-        self.open.set(false);
-        Ok(())
+        self.with(ReconnectingClient::commit)
     }
 
     fn abandon_job(&self) -> bool {
-        // The savepoint itself may still be among what waits to be sent.
-        let _ = self.with(Link::flush);
+        // The savepoint itself may still be queued. The job has failed already, so a further error
+        // among its queued statements does not matter.
+        let _ = self.with(ReconnectingClient::flush);
         self.batch("ROLLBACK TO job; RELEASE job").is_ok()
     }
 
     fn abandon(&self) {
-        if self.open.replace(false) && self.with(Link::roll_back).is_err() {
-            self.link.take();
-        }
+        self.with(ReconnectingClient::roll_back);
     }
 
     fn check_open(&self) -> Result<()> {
-        if self.open.get() { Ok(()) } else { Err(self.address.away("a transaction was cut")) }
+        self.client.borrow_mut().check_open()
     }
 }
 

@@ -25,14 +25,14 @@ const FILES_A_STEP: usize = 4;
 
 pub(crate) struct Reserve {
     data: PathBuf,
-    state: Mutex<State>,
+    state: Mutex<ReserveState>,
 }
 
 #[derive(Default)]
-struct State {
+struct ReserveState {
     /// Whether this process has given up some of it, and not made that again.
     short: bool,
-    /// What writes must leave of it until one has failed, which ends its run.
+    /// The bytes of the reserve that are held back until a write has failed, so that its run can be closed.
     floor: Option<u64>,
 }
 
@@ -60,17 +60,18 @@ impl Reserve {
                 self.cut_to(held);
             }
         }
-        // The first is the first to go, and the last to be made.
+        // Spare file 0 is removed first and made last, so if it exists, all of them do.
         if !self.spare(0).exists() && self.has_inodes() {
             let _ =
                 (0..SPARE_FILES).rev().try_for_each(|at| File::create(self.spare(at)).map(drop));
         }
         if self.held() >= BYTES {
-            *self.state() = State::default();
+            *self.state() = ReserveState::default();
         }
     }
 
-    /// Comes before a write, since one that has failed cannot be tried again.
+    /// Frees some of the reserve if the disk is nearly full. It is called before a write, since a
+    /// write that has failed cannot be tried again.
     pub(crate) fn make_room(&self) {
         match self.free() {
             Some(free) if free < ROOM => {
@@ -84,7 +85,7 @@ impl Reserve {
         }
     }
 
-    /// Comes after a write that met a full disk, or a quota.
+    /// Is called after a write that met a full disk, or a quota.
     pub(crate) fn give_up_half(&self) {
         self.release(self.held() / 2, FILES_A_STEP);
     }
@@ -94,7 +95,7 @@ impl Reserve {
     }
 
     fn release(&self, kept: u64, files: usize) {
-        *self.state() = State { short: true, floor: None };
+        *self.state() = ReserveState { short: true, floor: None };
         self.cut_to(kept);
         let removed = (0..SPARE_FILES).filter(|at| std::fs::remove_file(self.spare(*at)).is_ok());
         removed.take(files).for_each(drop);
@@ -122,7 +123,7 @@ impl Reserve {
         self.space().metadata().map_or(0, |file| file.len())
     }
 
-    /// Some file systems do not count them.
+    /// Whether enough inodes are free. A file system that does not count them has enough.
     fn has_inodes(&self) -> bool {
         rustix::fs::statvfs(&self.data)
             .is_ok_and(|disk| disk.f_files == 0 || disk.f_favail > 4 * SPARE_FILES)
@@ -136,7 +137,7 @@ impl Reserve {
         self.data.join(FOLDER).join(number.to_string())
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ReserveState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

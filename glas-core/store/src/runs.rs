@@ -122,7 +122,7 @@ impl Transaction<'_> {
             ("parent_id", parent_run_id),
         ];
         let wanted = wanted.into_iter().filter_map(|(column, value)| Some((column, value?)));
-        self.page(("runs", "doc", "TRUE"), wanted, page, |row| Ok(row.doc::<Listed>()?.evidence))
+        self.page(("runs", "doc", "TRUE"), wanted, page, |row| Ok(row.doc::<ListedRun>()?.evidence))
     }
 
     /// Asks a run's owner to stop it.
@@ -144,7 +144,7 @@ impl Transaction<'_> {
 
 /// What a list shows of a [`StoredRun`].
 #[derive(Deserialize)]
-struct Listed {
+struct ListedRun {
     evidence: ExecutionEvidence,
 }
 

@@ -10,7 +10,7 @@ use crate::Transaction;
 /// All that another process needs to destroy a sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredSandbox {
-    /// Also of the claim that its holder has, and of its scratch folder.
+    /// The sandbox's name, which its holder's claim and its scratch folder have too.
     pub name: String,
     /// The newest run that used it.
     pub run_id: String,
@@ -21,7 +21,7 @@ pub struct StoredSandbox {
     pub handles: Vec<SandboxHandle>,
     /// How often destroying it has failed.
     pub failures: u32,
-    /// Why it last did.
+    /// Why destroying it last failed.
     pub cause: Option<String>,
     /// Until when commands leave it alone.
     pub paused_until: Option<Timestamp>,

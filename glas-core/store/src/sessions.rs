@@ -26,7 +26,7 @@ pub struct StoredSession {
     /// What has begun and not ended.
     pub busy: Option<Busy>,
     pub handover: Handover,
-    /// What tools keep before the model's eyes, by key.
+    /// The texts that tools have pinned in the model's context, by key.
     #[serde(default)]
     pub pins: std::collections::BTreeMap<String, String>,
     /// Whether its runs are proposals, and not a rein's.
@@ -105,7 +105,8 @@ impl Transaction<'_> {
         id: &str,
         change: impl FnOnce(&mut StoredSession),
     ) -> Result<StoredSession> {
-        // A sandbox that passes between sessions changes one that the write is not about.
+        // When a sandbox passes between sessions, the write changes a session other than its subject.
+        // The subject's lock does not cover that one, so its row is locked here.
         if self.engine.is_shared() {
             self.execute("SELECT FROM sessions WHERE id = ?1 FOR UPDATE", &[&id])?;
         }
@@ -119,7 +120,7 @@ impl Transaction<'_> {
         self.execute("UPDATE sessions SET state = ?2 WHERE id = ?1", &[&id, &state.to_string()])
     }
 
-    /// Listed sessions, newest first; with `actor`, only that actor's.
+    /// ListedRun sessions, newest first; with `actor`, only that actor's.
     pub fn sessions(&self, actor: Option<&Actor>, page: &Page) -> Result<Vec<Session>> {
         let wanted = actor.map(|actor| ("actor", Some(actor.to_string())));
         self.page(("sessions", "doc, state", "listed"), wanted, page, |row| Ok(read(row)?.session))

@@ -14,7 +14,7 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 
 use crate::Durability;
-use crate::engine::{Access, Engine, pending};
+use crate::engine::{Access, Engine, WriteSubject, pending};
 use crate::param::Params;
 use crate::reserve::Reserve;
 use crate::transaction::{Transaction, transact};
@@ -22,7 +22,7 @@ use crate::transaction::{Transaction, transact};
 /// The store's file in a data folder.
 pub(crate) const FILE: &str = "store.db";
 
-/// A released one is never edited.
+/// A migration that has been released is never edited.
 const MIGRATIONS: &[&str] =
     &[include_str!("../migrations/sqlite/1.sql"), include_str!("../migrations/sqlite/2.sql")];
 
@@ -57,7 +57,7 @@ impl Sqlite {
         let missing = transact(&sqlite, Access::Read, &[], missing)?;
         let is_new = missing.len() == MIGRATIONS.len();
         if is_new {
-            // Only a file without a page takes this, which lets it shrink in steps.
+            // This lets the file shrink in steps. It takes effect only while the file is empty.
             sqlite.batch("PRAGMA auto_vacuum = INCREMENTAL")?;
         }
         if !missing.is_empty() {
@@ -74,7 +74,7 @@ impl Sqlite {
 
     fn checked<T>(&self, result: rusqlite::Result<T>) -> Result<T> {
         result.map_err(|error| {
-            // A quota, and a log that cannot be made, are told as other faults.
+            // SQLite reports a quota, and a log that it cannot create, under other error codes.
             if let Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure | ErrorCode::CannotOpen) =
                 error.sqlite_error_code()
             {
@@ -124,7 +124,7 @@ impl Engine for Sqlite {
     }
 
     /// One lock covers every subject, and claims need no lease.
-    fn begin(&self, access: Access, _: &[&str]) -> Result<Vec<String>> {
+    fn begin(&self, access: Access, _: &[WriteSubject]) -> Result<Vec<String>> {
         match access {
             Access::Read => self.send("BEGIN", &[])?,
             Access::Write(durability) => {

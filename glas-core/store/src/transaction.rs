@@ -5,7 +5,7 @@ use glas_core::{Code, Error, Result};
 use rusqlite::types::{FromSql, Value};
 use serde::de::DeserializeOwned;
 
-use crate::engine::{Access, Engine};
+use crate::engine::{Access, Engine, WriteSubject};
 use crate::param::{Param, Params};
 
 /// What a job reads and writes through.
@@ -24,7 +24,7 @@ pub(crate) struct Row<'a> {
 pub(crate) fn transact<T>(
     engine: &dyn Engine,
     access: Access,
-    subjects: &[&str],
+    subjects: &[WriteSubject],
     job: impl FnOnce(&Transaction<'_>) -> Result<T>,
 ) -> Result<T> {
     let result = engine.begin(access, subjects).and_then(|leases| {

@@ -1,12 +1,13 @@
 //! The thread that owns the connection. Writes that wait together share one commit.
 
+use std::collections::BTreeSet;
 use std::sync::mpsc;
 
 use glas_core::Result;
 use tokio::sync::oneshot;
 
 use crate::claim::lapsed;
-use crate::engine::{Access, Engine};
+use crate::engine::{Access, Engine, WriteSubject};
 use crate::transaction::transact;
 use crate::{Durability, Transaction};
 
@@ -14,49 +15,43 @@ use crate::{Durability, Transaction};
 const MAX_BATCH: usize = 64;
 
 /// Tells a job that succeeded whether its transaction was committed.
-type Finish = Box<dyn FnOnce(Result<()>)>;
-/// It is told whether it has the transaction to itself.
-type Work = Box<dyn FnOnce(Result<&Transaction<'_>>, bool) -> Option<Finish> + Send>;
+type OnCommit = Box<dyn FnOnce(Result<()>)>;
+/// Runs a job, or tells it why it cannot run. The flag says whether it has the transaction to itself.
+type JobBody = Box<dyn FnOnce(Result<&Transaction<'_>>, bool) -> Option<OnCommit> + Send>;
 
-pub(crate) enum Message {
+pub(crate) enum WorkerMessage {
     Job(Job),
     Close(oneshot::Sender<()>),
 }
 
 pub(crate) struct Job {
-    terms: Terms,
-    work: Work,
+    options: JobOptions,
+    work: JobBody,
 }
 
-pub(crate) struct Terms {
+pub(crate) struct JobOptions {
     pub(crate) access: Access,
-    /// What it writes about: the name that an owner's claim has.
-    pub(crate) subject: Option<String>,
-    /// The token of this process's lease on that, without which it must not run.
-    pub(crate) lease: Option<String>,
-    /// It locks rows that any machine may want, which beside other jobs could end in a deadlock.
-    pub(crate) apart: bool,
+    pub(crate) subject: Option<WriteSubject>,
+    /// Set for a job that locks rows which any machine may want. In one transaction with other
+    /// jobs, that could end in a deadlock.
+    pub(crate) own_transaction: bool,
 }
 
-impl Terms {
+impl JobOptions {
     pub(crate) const READ: Self =
-        Self { access: Access::Read, subject: None, lease: None, apart: false };
+        Self { access: Access::Read, subject: None, own_transaction: false };
     /// A write about nothing that has an owner.
-    pub(crate) const FREE: Self = Self {
-        access: Access::Write(Durability::Ordered),
-        subject: None,
-        lease: None,
-        apart: false,
-    };
+    pub(crate) const UNOWNED_WRITE: Self =
+        Self { access: Access::Write(Durability::Ordered), subject: None, own_transaction: false };
 }
 
 impl Job {
     pub(crate) fn new<T: 'static>(
-        terms: Terms,
+        options: JobOptions,
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) -> Self {
-        let work = move |transaction: Result<&Transaction<'_>>, alone: bool| -> Option<Finish> {
+        let work = move |transaction: Result<&Transaction<'_>>, alone: bool| -> Option<OnCommit> {
             let result = match transaction {
                 Ok(transaction) if alone => job(transaction),
                 shared => shared.and_then(|transaction| transaction.atomically(job)),
@@ -69,42 +64,47 @@ impl Job {
                 }
             }
         };
-        Self { terms, work: Box::new(work) }
+        Self { options, work: Box::new(work) }
     }
 
-    fn run(self, transaction: &Transaction<'_>, alone: bool) -> Option<Finish> {
-        let Terms { subject, lease, .. } = self.terms;
-        match subject.zip(lease) {
-            Some((subject, lease)) if !transaction.leases.contains(&lease) => {
-                (self.work)(Err(lapsed(&subject)), alone)
+    fn run(self, transaction: &Transaction<'_>, alone: bool) -> Option<OnCommit> {
+        match self.options.subject {
+            Some(subject)
+                if subject.lease.is_some() && !subject.is_leased_by(&transaction.leases) =>
+            {
+                (self.work)(Err(lapsed(&subject.name)), alone)
             }
             _ => (self.work)(Ok(transaction), alone),
         }
     }
 }
 
-pub(crate) fn serve(engine: Box<dyn Engine>, queue: &mpsc::Receiver<Message>) {
+/// Does jobs until the store is closed. A read waits for the writes before it, and has a transaction
+/// of its own, so that after a lost connection it depends on no other read's results.
+pub(crate) fn serve(engine: Box<dyn Engine>, queue: &mpsc::Receiver<WorkerMessage>) {
     while let Ok(first) = queue.recv() {
         let (mut writes, mut reads, mut closed) = (Vec::new(), Vec::new(), None);
         for message in [first].into_iter().chain(queue.try_iter()).take(MAX_BATCH) {
             match message {
-                Message::Job(job) => match job.terms.access {
+                WorkerMessage::Job(job) => match job.options.access {
                     Access::Read if writes.is_empty() => perform(&*engine, vec![job]),
                     Access::Read => reads.push(job),
-                    Access::Write(_) if job.terms.apart => {
+                    Access::Write(_) if job.options.own_transaction => {
                         perform(&*engine, std::mem::take(&mut writes));
                         perform(&*engine, vec![job]);
                     }
                     Access::Write(_) => writes.push(job),
                 },
-                Message::Close(sender) => {
+                WorkerMessage::Close(sender) => {
                     closed = Some(sender);
                     break;
                 }
             }
         }
         perform(&*engine, writes);
-        perform(&*engine, reads);
+        for read in reads {
+            perform(&*engine, vec![read]);
+        }
         if let Some(closed) = closed {
             drop(engine);
             let _ = closed.send(());
@@ -115,14 +115,13 @@ pub(crate) fn serve(engine: Box<dyn Engine>, queue: &mpsc::Receiver<Message>) {
 
 /// Does the jobs in one transaction, or in several when a fault ends one early.
 fn perform(engine: &dyn Engine, jobs: Vec<Job>) {
-    let durabilities = jobs.iter().filter_map(|job| match job.terms.access {
+    let durabilities = jobs.iter().filter_map(|job| match job.options.access {
         Access::Read => None,
         Access::Write(durability) => Some(durability),
     });
     let access = durabilities.max().map_or(Access::Read, Access::Write);
-    let subjects: std::collections::BTreeSet<_> =
-        jobs.iter().filter_map(|job| job.terms.subject.clone()).collect();
-    let subjects: Vec<_> = subjects.iter().map(String::as_str).collect();
+    let subjects: BTreeSet<_> = jobs.iter().filter_map(|job| job.options.subject.clone()).collect();
+    let subjects = Vec::from_iter(subjects);
     let mut jobs = jobs.into_iter();
     while jobs.len() > 0 {
         let (mut finishes, mut began, alone) = (Vec::new(), false, jobs.len() == 1);

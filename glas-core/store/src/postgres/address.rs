@@ -19,10 +19,11 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 use crate::Database;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// For a statement, beyond the time that it may wait for a paused process's lock.
+/// How long a statement may take, on top of the lease for which it may wait for a paused process's lock.
 const ANSWER_TIMEOUT: Duration = Duration::from_mins(5);
 
-pub(super) type Connection =
+/// The half of a connection that owns its socket. It must be polled for the client to make progress.
+pub(super) type Driver =
     tokio_postgres::Connection<Socket, <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream>;
 
 #[derive(Clone)]
@@ -77,7 +78,7 @@ impl Address {
         Ok(Self { name: name(&config), lease: *lease, config, tls })
     }
 
-    pub(super) async fn connect(&self) -> Result<(Client, Connection)> {
+    pub(super) async fn connect(&self) -> Result<(Client, Driver)> {
         let connected =
             tokio::time::timeout(CONNECT_TIMEOUT, self.config.connect(self.tls.clone()));
         connected.await.map_err(|_| self.away("it does not answer"))?.map_err(|e| self.explain(&e))

@@ -10,7 +10,7 @@ use crate::param::Param;
 use crate::reserve::Reserve;
 use crate::sqlite::{self, Sqlite};
 use crate::transaction::{Transaction, transact};
-use crate::worker::Terms;
+use crate::worker::JobOptions;
 
 const TABLES: [(&str, &str); 10] = [
     ("sessions", "seq, id, actor, listed, busy, state, doc, repo, terminal_run"),
@@ -37,7 +37,7 @@ impl Store {
             let source = Sqlite::open(&file, &reserve)?;
             transact(&source, Access::Read, &[], |source| copy(source, target))
         };
-        self.call(Terms { apart: true, ..Terms::FREE }, import).await
+        self.call(JobOptions { own_transaction: true, ..JobOptions::UNOWNED_WRITE }, import).await
     }
 }
 

@@ -6,15 +6,16 @@ use rusqlite::types::{Value, ValueRef};
 use tokio_postgres::Row;
 use tokio_postgres::types::{IsNull, ToSql, Type, to_sql_checked};
 
+/// A parameter that is kept until its transaction ends.
 #[derive(Debug)]
-pub(super) enum Bound {
+pub(super) enum OwnedParam {
     Null,
     Integer(i64),
     Text(String),
     Bytes(Vec<u8>),
 }
 
-impl Bound {
+impl OwnedParam {
     pub(super) fn new(value: ValueRef<'_>) -> Result<Self> {
         Ok(match value {
             ValueRef::Null => Self::Null,
@@ -27,9 +28,18 @@ impl Bound {
             ValueRef::Real(_) => return Err(unexpected(&"a fraction")),
         })
     }
+
+    pub(super) fn size(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Null | Self::Integer(_) => 0,
+                Self::Text(text) => text.len(),
+                Self::Bytes(bytes) => bytes.len(),
+            }
+    }
 }
 
-impl ToSql for Bound {
+impl ToSql for OwnedParam {
     fn to_sql(
         &self,
         wanted: &Type,

@@ -17,7 +17,7 @@ pub(super) fn wait(file: &Path) -> bool {
     File::open(lock_file(file)).and_then(|lock| lock.file().lock_shared()).is_ok()
 }
 
-/// It stays, so that a writer whose timeout ends just after the write still tries again.
+/// The lock file is never removed, so that a writer whose timeout ends just after the long write still tries again.
 fn lock_file(file: &Path) -> PathBuf {
     file.with_extension("db-lock")
 }

@@ -7,7 +7,7 @@ macro_rules! on_both {
         mod $test {
             #[tokio::test]
             async fn sqlite() {
-                super::$test(crate::Site::sqlite("1")).await;
+                super::$test(crate::TestStore::sqlite("1")).await;
             }
         }
     )*};
@@ -22,4 +22,4 @@ mod sharing;
 mod support;
 mod versions;
 
-use self::support::{FIXTURES, LONG, Site, connect};
+use self::support::{FIXTURES, LONG, TestStore, connect};

@@ -6,7 +6,7 @@ use glas_core::Code;
 use glas_core::digest::Digest;
 use glas_store::{MAX_PATCH_BYTES, Store, StoredRun};
 
-use crate::Site;
+use crate::TestStore;
 
 on_both!(a_patch_of_any_size_reads_back_whole_and_goes_with_its_session);
 
@@ -28,8 +28,8 @@ pub(crate) async fn stored(store: &Store, run: &StoredRun) -> Vec<u8> {
     store.read(move |store| store.patch(&id)).await.unwrap()
 }
 
-async fn a_patch_of_any_size_reads_back_whole_and_goes_with_its_session(site: Site) {
-    let (store, runs) = site.with_runs().await;
+async fn a_patch_of_any_size_reads_back_whole_and_goes_with_its_session(fixture: TestStore) {
+    let (store, runs) = fixture.with_runs().await;
     // Each is what another try at closing the run made.
     for size in [(5 << 20) + 1, 0, 1, 2 << 20, 4 << 20, 4 << 20] {
         let patch = put(&store, &runs, size).await;
@@ -42,5 +42,5 @@ async fn a_patch_of_any_size_reads_back_whole_and_goes_with_its_session(site: Si
 
     let [run, _] = runs;
     store.write("a", move |store| store.delete_session(&run.session_id)).await.unwrap();
-    assert_eq!(site.tables_in_use(), [""; 0]);
+    assert_eq!(fixture.tables_in_use(), [""; 0]);
 }

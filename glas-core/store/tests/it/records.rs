@@ -6,7 +6,7 @@ use glas_core::{Code, Error, Result};
 use glas_store::{Chain, Store, StoredRun, Transaction};
 use serde_json::Map;
 
-use crate::Site;
+use crate::TestStore;
 
 on_both!(
     two_writers_share_one_chain_and_a_failed_job_adds_nothing,
@@ -26,9 +26,9 @@ async fn length(store: &Store, run: &StoredRun, chain: Chain) -> usize {
     store.read(move |store| store.checked_chain(&id, chain)).await.unwrap().len()
 }
 
-async fn two_writers_share_one_chain_and_a_failed_job_adds_nothing(site: Site) {
-    let (one, [_, open]) = site.with_runs().await;
-    let other = site.open().await;
+async fn two_writers_share_one_chain_and_a_failed_job_adds_nothing(fixture: TestStore) {
+    let (one, [_, open]) = fixture.with_runs().await;
+    let other = fixture.open().await;
     let before = length(&one, &open, Chain::Own).await;
     let write = async |store: &Store| {
         for fails in [false, true].repeat(10) {
@@ -44,8 +44,8 @@ async fn two_writers_share_one_chain_and_a_failed_job_adds_nothing(site: Site) {
     assert_eq!(length(&one, &open, Chain::Own).await, before + 20);
 }
 
-async fn an_ended_run_is_sealed(site: Site) {
-    let (store, [ended, _]) = site.with_runs().await;
+async fn an_ended_run_is_sealed(fixture: TestStore) {
+    let (store, [ended, _]) = fixture.with_runs().await;
     let (before, run) = (length(&store, &ended, Chain::Own).await, ended.clone());
     let write = store.write("a", move |store| {
         assert_eq!(store.put_run(&run).unwrap_err().code, Code::CONFLICT);
@@ -55,8 +55,8 @@ async fn an_ended_run_is_sealed(site: Site) {
     assert_eq!(length(&store, &ended, Chain::Own).await, before);
 }
 
-async fn runs_are_found_by_name_by_actor_and_by_page(site: Site) {
-    let (store, [ended, open]) = site.with_runs().await;
+async fn runs_are_found_by_name_by_actor_and_by_page(fixture: TestStore) {
+    let (store, [ended, open]) = fixture.with_runs().await;
     let read = store.read(move |store| {
         let (id, stranger) = (&ended.evidence.run_id, "adm:stranger".parse()?);
         let start = id.get(..16).unwrap().to_uppercase();
@@ -80,12 +80,12 @@ async fn runs_are_found_by_name_by_actor_and_by_page(site: Site) {
     read.await.unwrap();
 }
 
-async fn a_deleted_session_leaves_no_row(site: Site) {
-    let (store, [run, _]) = site.with_runs().await;
+async fn a_deleted_session_leaves_no_row(fixture: TestStore) {
+    let (store, [run, _]) = fixture.with_runs().await;
     let cursor = store.feed(None, 1).await.unwrap().cursor;
-    assert!(site.tables_in_use().contains(&"blobs".to_owned()));
+    assert!(fixture.tables_in_use().contains(&"blobs".to_owned()));
     store.write("a", move |store| store.delete_session(&run.session_id)).await.unwrap();
-    assert_eq!(site.tables_in_use(), [""; 0]);
+    assert_eq!(fixture.tables_in_use(), [""; 0]);
 
     let next = store.write("a", move |store| {
         store.append("channel.a", &run.evidence.actor, "note", Map::new())
@@ -94,8 +94,8 @@ async fn a_deleted_session_leaves_no_row(site: Site) {
     assert_eq!(store.feed(Some(cursor), 10).await.unwrap().records.len(), 1);
 }
 
-async fn content_is_stored_once_and_stays_while_anything_uses_it(site: Site) {
-    let store = site.open().await;
+async fn content_is_stored_once_and_stays_while_anything_uses_it(fixture: TestStore) {
+    let store = fixture.open().await;
     let blob = |text: &str| (Digest::of(text), text.as_bytes().to_vec());
     let digests = ["shared\0", "own"].map(Digest::of);
     let stored = async || {
@@ -112,8 +112,8 @@ async fn content_is_stored_once_and_stays_while_anything_uses_it(site: Site) {
     assert_eq!(stored().await, []);
 }
 
-async fn a_statement_that_fails_takes_back_its_own_job_alone(site: Site) {
-    let (store, [_, open]) = site.with_runs().await;
+async fn a_statement_that_fails_takes_back_its_own_job_alone(fixture: TestStore) {
+    let (store, [_, open]) = fixture.with_runs().await;
     let put = |id: &str| {
         let mut run = StoredRun { idempotency_key: Some("once".into()), ..open.clone() };
         run.evidence.run_id = id.into();

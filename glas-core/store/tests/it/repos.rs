@@ -5,7 +5,7 @@ use std::path::Path;
 use glas_core::Code;
 use glas_store::Store;
 
-use crate::Site;
+use crate::TestStore;
 
 on_both!(a_repos_newest_terminal_run_is_found_and_follows_its_session, a_sessions_id_may_be_short);
 
@@ -14,8 +14,8 @@ pub(crate) async fn newest(store: &Store, folder: &'static str) -> Option<String
     found.await.unwrap().map(|run| run.evidence.run_id)
 }
 
-async fn a_repos_newest_terminal_run_is_found_and_follows_its_session(site: Site) {
-    let (store, [_, open]) = site.with_runs().await;
+async fn a_repos_newest_terminal_run_is_found_and_follows_its_session(fixture: TestStore) {
+    let (store, [_, open]) = fixture.with_runs().await;
     for folder in ["/", "/mnt", "/mnt/source"] {
         assert_eq!(newest(&store, folder).await.as_ref(), Some(&open.evidence.run_id));
     }
@@ -38,8 +38,8 @@ async fn a_repos_newest_terminal_run_is_found_and_follows_its_session(site: Site
     assert_eq!(newest(&store, "/mnt/source-moved").await.unwrap(), "run_later");
 }
 
-async fn a_sessions_id_may_be_short(site: Site) {
-    let (store, [run, _]) = site.with_runs().await;
+async fn a_sessions_id_may_be_short(fixture: TestStore) {
+    let (store, [run, _]) = fixture.with_runs().await;
     let written = store.write("a", move |store| {
         let mut session = store.find_session(" SES_", None)?;
         assert_eq!(session.session.id, run.session_id);

@@ -10,7 +10,7 @@ use glas_core::digest::Digest;
 use glas_store::Store;
 use serde_json::Map;
 
-use crate::{Site, connect, patches};
+use crate::{TestStore, connect, patches};
 
 async fn note(store: &Store) -> glas_core::Result<u64> {
     let note =
@@ -25,8 +25,8 @@ fn size(folder: &Path) -> u64 {
 
 #[tokio::test]
 async fn the_file_and_its_log_shrink_while_another_process_writes() {
-    let site = Site::sqlite("1");
-    let ((store, runs), other) = (site.with_runs().await, site.open().await);
+    let fixture = TestStore::sqlite("1");
+    let ((store, runs), other) = (fixture.with_runs().await, fixture.open().await);
     let id = runs[0].session_id.clone();
     let session = store.read(move |store| store.session(&id)).await.unwrap();
     // The first time it is a file of format 1, and the second time one that has been rebuilt.
@@ -36,7 +36,7 @@ async fn the_file_and_its_log_shrink_while_another_process_writes() {
         store.write("a", move |store| store.put_session(&session)).await.unwrap();
         patches::put(&store, &runs, 24 << 20).await;
         store.write("a", move |store| store.delete_session(&id)).await.unwrap();
-        assert!(size(site.folder.path()) > 24 << 20);
+        assert!(size(fixture.folder.path()) > 24 << 20);
         let shrinking = async {
             store.shrink().await.unwrap();
             done.store(true, Ordering::Relaxed);
@@ -49,7 +49,7 @@ async fn the_file_and_its_log_shrink_while_another_process_writes() {
         };
         tokio::join!(shrinking, writing);
         store.shrink().await.unwrap();
-        assert!(size(site.folder.path()) < 4 << 20, "{} bytes", size(site.folder.path()));
+        assert!(size(fixture.folder.path()) < 4 << 20, "{} bytes", size(fixture.folder.path()));
     }
 }
 
@@ -117,9 +117,9 @@ async fn a_full_disk_keeps_nobody_from_opening_claiming_or_writing() {
 
 #[tokio::test]
 async fn a_write_waits_out_a_rebuild_however_long() {
-    let site = Site::sqlite("1");
-    let store = site.open().await;
-    let (lock, rebuilder) = (site.folder.path().join("store.db-lock"), connect(&site.folder));
+    let fixture = TestStore::sqlite("1");
+    let store = fixture.open().await;
+    let (lock, rebuilder) = (fixture.folder.path().join("store.db-lock"), connect(&fixture.folder));
     let lock = std::fs::File::open(lock).unwrap();
     lock.lock().unwrap();
     rebuilder.execute_batch("BEGIN IMMEDIATE").unwrap();

@@ -8,7 +8,7 @@ use glas_core::{Code, Error};
 use glas_store::{Chain, Durability};
 use serde_json::{Map, json};
 
-use crate::Site;
+use crate::TestStore;
 
 on_both!(
     a_job_that_fails_takes_no_neighbour_in_its_commit_with_it,
@@ -16,8 +16,8 @@ on_both!(
     a_channels_value_changes_only_from_what_the_writer_saw,
 );
 
-async fn a_job_that_fails_takes_no_neighbour_in_its_commit_with_it(site: Site) {
-    let (store, [_, open]) = site.with_runs().await;
+async fn a_job_that_fails_takes_no_neighbour_in_its_commit_with_it(fixture: TestStore) {
+    let (store, [_, open]) = fixture.with_runs().await;
     let start = store.feed(None, 1).await.unwrap().cursor;
     // The others pile up behind this job.
     let (release, held) = mpsc::channel::<()>();
@@ -42,8 +42,8 @@ async fn a_job_that_fails_takes_no_neighbour_in_its_commit_with_it(site: Site) {
     assert_eq!(store.feed(Some(feed.cursor), 500).await.unwrap().records, []);
 }
 
-async fn a_list_has_the_runs_that_meet_every_filter(site: Site) {
-    let (store, [ended, open]) = site.with_runs().await;
+async fn a_list_has_the_runs_that_meet_every_filter(fixture: TestStore) {
+    let (store, [ended, open]) = fixture.with_runs().await;
     let (ended, open) = (ended.evidence, open.evidence);
     let profile = ended.profile.reference.split('@').next().map(str::to_owned);
     let all = RunFilter::default;
@@ -69,8 +69,8 @@ async fn a_list_has_the_runs_that_meet_every_filter(site: Site) {
     }
 }
 
-async fn a_channels_value_changes_only_from_what_the_writer_saw(site: Site) {
-    let (store, _) = site.with_runs().await;
+async fn a_channels_value_changes_only_from_what_the_writer_saw(fixture: TestStore) {
+    let (store, _) = fixture.with_runs().await;
     let write = store.write("a", |store| {
         let (one, two) = (json!({"n": 1}), json!("two"));
         for key in ["in/b", "in/é", "in/a", "in0", "out/a"] {

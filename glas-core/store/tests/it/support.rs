@@ -11,12 +11,12 @@ pub(crate) const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fi
 pub(crate) const LONG: Duration = Duration::from_mins(2);
 
 /// A store as some version wrote it, with one session: a run that ended, and one whose owner died.
-pub(crate) struct Site {
+pub(crate) struct TestStore {
     pub folder: TempDir,
     pub server: Option<Postgres>,
 }
 
-impl Site {
+impl TestStore {
     pub(crate) fn sqlite(version: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let sql = fs_err::read_to_string(format!("{FIXTURES}/{version}/store.sql")).unwrap();
@@ -43,7 +43,7 @@ impl Site {
         (store, runs.try_into().unwrap())
     }
 
-    /// The tables that have a row, less those in which the database keeps its own books.
+    /// The tables that have a row, less the rows that hold the format and each process's last commit.
     pub(crate) fn tables_in_use(&self) -> Vec<String> {
         let lines = |sql: &str| -> Vec<String> {
             let Some(server) = &self.server else {
@@ -67,7 +67,10 @@ impl Site {
         });
         tables
             .iter()
-            .flat_map(|table| lines(&format!("SELECT '{table}' FROM {table} LIMIT 1")))
+            .flat_map(|table| {
+                let rows = if table == "leases" { "name NOT LIKE 'commit:%'" } else { "TRUE" };
+                lines(&format!("SELECT '{table}' FROM {table} WHERE {rows} LIMIT 1"))
+            })
             .collect()
     }
 }

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt as _;
 
 use glas_store::{Chain, Store};
 
-use crate::{FIXTURES, Site, connect};
+use crate::{FIXTURES, TestStore, connect};
 
 fn version(folder: &tempfile::TempDir) -> u32 {
     connect(folder).pragma_query_value(None, "user_version", |row| row.get(0)).unwrap()
@@ -16,9 +16,9 @@ async fn every_version_has_a_fixture_and_every_fixture_opens() {
     Store::open(fresh.path()).await.unwrap().close().await;
     assert_eq!(fs_err::read_dir(FIXTURES).unwrap().count(), version(&fresh) as usize);
     for number in 1..=version(&fresh) {
-        let site = Site::sqlite(&number.to_string());
-        let (store, [ended, open]) = site.with_runs().await;
-        assert_eq!(version(&site.folder), version(&fresh));
+        let fixture = TestStore::sqlite(&number.to_string());
+        let (store, [ended, open]) = fixture.with_runs().await;
+        assert_eq!(version(&fixture.folder), version(&fresh));
         let read = store.read(move |store| {
             let id = &ended.evidence.run_id;
             let own = store.checked_chain(id, Chain::Own)?;

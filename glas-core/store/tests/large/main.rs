@@ -7,7 +7,7 @@ macro_rules! on_both {
         mod $test {
             #[tokio::test]
             async fn postgres() {
-                super::$test(crate::Site::postgres("1").await).await;
+                super::$test(crate::TestStore::postgres("1").await).await;
             }
         }
     )*};
@@ -15,9 +15,11 @@ macro_rules! on_both {
 
 #[path = "../it/claims.rs"]
 mod claims;
+mod outages;
 #[path = "../it/patches.rs"]
 mod patches;
 mod postgres;
+mod proxy;
 #[path = "../it/records.rs"]
 mod records;
 #[path = "../it/repos.rs"]
@@ -29,12 +31,12 @@ mod support;
 
 use glas_counterparts::postgres::Postgres;
 
-use self::support::{LONG, Site};
+use self::support::{LONG, TestStore};
 
-impl Site {
+impl TestStore {
     async fn postgres(version: &str) -> Self {
-        let site = Self { server: Some(Postgres::start()), ..Self::sqlite(version) };
-        site.open().await.import(site.folder.path()).await.unwrap();
-        site
+        let fixture = Self { server: Some(Postgres::start()), ..Self::sqlite(version) };
+        fixture.open().await.import(fixture.folder.path()).await.unwrap();
+        fixture
     }
 }

@@ -9,7 +9,7 @@ use serde_json::Map;
 
 use crate::patches::{put, stored};
 use crate::repos::newest;
-use crate::{LONG, Site};
+use crate::{LONG, TestStore};
 
 async fn note(store: &Store, run: &StoredRun) -> Result<u64> {
     let evidence = run.evidence.clone();
@@ -26,14 +26,14 @@ async fn connect(url: &str) -> Result<Store> {
 
 #[tokio::test]
 async fn a_former_owner_writes_nothing_whatever_its_own_clock_says() {
-    let site = Site::postgres("1").await;
-    let ((one, [_, open]), other) = (site.with_runs().await, site.open().await);
+    let fixture = TestStore::postgres("1").await;
+    let ((one, [_, open]), other) = (fixture.with_runs().await, fixture.open().await);
     let claim = one.try_claim(&open.session_id).await.unwrap().unwrap();
     let busy = || other.read(|store| Ok(store.busy_sessions()?.len()));
     assert_eq!(busy().await.unwrap(), 0);
     let seq = note(&one, &open).await.unwrap();
 
-    site.server.as_ref().unwrap().sql("UPDATE leases SET expires = now()");
+    fixture.server.as_ref().unwrap().sql("UPDATE leases SET expires = now()");
     assert_eq!(busy().await.unwrap(), 1);
     assert_eq!(note(&one, &open).await.unwrap_err().code, Code::INTERRUPTED);
     // The refused write holds the session's lock until the server has seen its rollback.
@@ -47,13 +47,13 @@ async fn a_former_owner_writes_nothing_whatever_its_own_clock_says() {
 
 #[tokio::test]
 async fn a_lease_is_renewed_and_lapses_when_the_server_stays_away() {
-    let (site, lease) = (Site::postgres("1").await, Duration::from_secs(3));
-    let ((other, [_, open]), one) = (site.with_runs().await, site.open_with(lease).await);
+    let (fixture, lease) = (TestStore::postgres("1").await, Duration::from_secs(3));
+    let ((other, [_, open]), one) = (fixture.with_runs().await, fixture.open_with(lease).await);
     let claim = one.try_claim("a").await.unwrap().unwrap();
     assert!(tokio::time::timeout(lease * 3 / 2, claim.lapsed()).await.is_err());
     assert!(other.try_claim("a").await.unwrap().is_none());
 
-    let server = site.server.as_ref().unwrap();
+    let server = fixture.server.as_ref().unwrap();
     server.crash();
     let (waiter, run) = (other.clone(), open.clone());
     let waiting = tokio::spawn(async move { note(&waiter, &run).await });
@@ -67,8 +67,8 @@ async fn a_lease_is_renewed_and_lapses_when_the_server_stays_away() {
 
 #[tokio::test]
 async fn the_feed_misses_no_record_that_commits_late() {
-    let site = Site::postgres("1").await;
-    let ((slow, [_, open]), quick) = (site.with_runs().await, site.open().await);
+    let fixture = TestStore::postgres("1").await;
+    let ((slow, [_, open]), quick) = (fixture.with_runs().await, fixture.open().await);
     let start = quick.feed(None, 1).await.unwrap().cursor;
     let ((inserted, is_inserted), (release, held)) =
         (std::sync::mpsc::channel(), std::sync::mpsc::channel());
@@ -121,34 +121,34 @@ async fn tls_checks_the_server_and_no_error_shows_the_password() {
 
 #[tokio::test]
 async fn an_import_may_be_repeated_but_merges_nothing() {
-    let site = Site::postgres("1").await;
-    let (store, [_, open]) = site.with_runs().await;
-    store.import(site.folder.path()).await.unwrap();
-    note(&Store::open(site.folder.path()).await.unwrap(), &open).await.unwrap();
-    assert_eq!(store.import(site.folder.path()).await.unwrap_err().code, Code::CONFLICT);
+    let fixture = TestStore::postgres("1").await;
+    let (store, [_, open]) = fixture.with_runs().await;
+    store.import(fixture.folder.path()).await.unwrap();
+    note(&Store::open(fixture.folder.path()).await.unwrap(), &open).await.unwrap();
+    assert_eq!(store.import(fixture.folder.path()).await.unwrap_err().code, Code::CONFLICT);
 }
 
 #[tokio::test]
 async fn an_import_takes_the_pieces_along() {
-    let site = Site::sqlite("1");
-    let (store, runs) = site.with_runs().await;
+    let fixture = TestStore::sqlite("1");
+    let (store, runs) = fixture.with_runs().await;
     let patch = put(&store, &runs, 7 << 20).await;
-    let site = Site { server: Some(Postgres::start()), ..site };
-    let shared = site.open().await;
-    shared.import(site.folder.path()).await.unwrap();
+    let fixture = TestStore { server: Some(Postgres::start()), ..fixture };
+    let shared = fixture.open().await;
+    shared.import(fixture.folder.path()).await.unwrap();
     assert!(stored(&shared, &runs[1]).await == patch);
 }
 
 #[tokio::test]
 async fn a_database_of_format_1_is_migrated_whatever_its_documents_hold() {
-    let site = Site::postgres("1").await;
-    site.server.as_ref().unwrap().sql(
+    let fixture = TestStore::postgres("1").await;
+    fixture.server.as_ref().unwrap().sql(
         r#"ALTER TABLE sessions DROP COLUMN repo, DROP COLUMN terminal_run; DROP TABLE patch_pieces;
         UPDATE glas_format SET version = 1;
         UPDATE sessions SET doc = replace(doc, '"Edit"', '"\u0000 \\u0000"');
         UPDATE records SET doc = replace(doc, '"Edit"', '"\u0000"');
         UPDATE records SET doc = replace(doc, '"terminal"', '"http"') WHERE doc LIKE '%"More"%'"#,
     );
-    let (store, [first, _]) = site.with_runs().await;
+    let (store, [first, _]) = fixture.with_runs().await;
     assert_eq!(newest(&store, "/mnt/source").await, Some(first.evidence.run_id));
 }

@@ -1,5 +1,5 @@
-//! A process's second connection: it renews the leases and hears the notices. Each of its statements
-//! commits by itself, so a pause leaves no lock behind.
+//! A process's second connection: it renews the leases and receives notifications. Each of its
+//! statements commits by itself, so a paused process leaves no lock behind, and each may be repeated.
 
 use std::sync::{Arc, Weak};
 
@@ -7,8 +7,8 @@ use glas_core::Result;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_postgres::{AsyncMessage, Client};
 
-use super::RECONNECT_INTERVAL;
-use super::address::{Address, Connection};
+use super::address::{Address, Driver};
+use super::{RECONNECT_INTERVAL, commit_marker};
 use crate::lease::Leases;
 
 /// Renewals in the time that a lease lasts.
@@ -23,30 +23,30 @@ const FOLLOW: &str = "UPDATE leases SET followed = TRUE
     WHERE name IN (SELECT name FROM leases WHERE name = ANY ($1) AND NOT followed FOR UPDATE SKIP LOCKED)
     RETURNING name";
 
-/// Keeps `leases` for as long as the store has a handle. It has a thread of its own, so that a busy
+/// Renews `leases` for as long as the store has a handle. It has a thread of its own, so that a busy
 /// process is not taken for a dead one.
 pub(super) fn start(address: Address, leases: Weak<Leases>) -> Result<()> {
     let runtime = super::runtime()?;
-    let keep = async move {
+    let work = async move {
         while leases.strong_count() > 0 {
-            if let Ok((client, connection)) = address.connect().await {
+            if let Ok((client, driver)) = address.connect().await {
                 tokio::select! {
-                    () = hear(connection, &leases) => {}
-                    _ = tend(&client, &leases) => {}
+                    () = listen(driver, &leases) => {}
+                    _ = renew_and_follow(&client, &leases) => {}
                 }
             }
             sleep(RECONNECT_INTERVAL).await;
         }
     };
-    std::thread::Builder::new().name("leases".into()).spawn(move || runtime.block_on(keep))?;
+    std::thread::Builder::new().name("leases".into()).spawn(move || runtime.block_on(work))?;
     Ok(())
 }
 
-async fn hear(mut connection: Connection, leases: &Weak<Leases>) {
-    while let Some(Ok(message)) = std::future::poll_fn(|task| connection.poll_message(task)).await {
+async fn listen(mut driver: Driver, leases: &Weak<Leases>) {
+    while let Some(Ok(message)) = std::future::poll_fn(|task| driver.poll_message(task)).await {
         if let (AsyncMessage::Notification(notice), Some(leases)) = (message, leases.upgrade()) {
             match notice.channel() {
-                "glas_ring" => leases.ring(notice.payload()),
+                "glas_ring" => leases.wake(notice.payload()),
                 _ => leases.tell_followers(notice.payload()),
             }
         }
@@ -54,13 +54,15 @@ async fn hear(mut connection: Connection, leases: &Weak<Leases>) {
 }
 
 /// Returns when the connection fails or stalls, or the store is gone.
-async fn tend(client: &Client, leases: &Weak<Leases>) -> Option<()> {
-    let (length, news) =
-        leases.upgrade().map(|leases| (leases.length, Arc::clone(&leases.news)))?;
+async fn renew_and_follow(client: &Client, leases: &Weak<Leases>) -> Option<()> {
+    let (length, new_follower) =
+        leases.upgrade().map(|leases| (leases.length, Arc::clone(&leases.new_follower)))?;
     let listen = client.batch_execute("LISTEN glas_ring; LISTEN glas_written");
     timeout(length / 3, listen).await.ok()?.ok()?;
-    // A ring may have been missed.
-    leases.upgrade()?.live().iter().for_each(|held| held.bell.notify_one());
+    // A wake-up may have been sent while nobody listened.
+    leases.upgrade()?.live().iter().for_each(|held| held.wake_up.notify_one());
+    // Tidying may fail without harm, and the next connection tries again.
+    let _ = timeout(length / RENEWALS, client.batch_execute(commit_marker::REMOVE_EXPIRED)).await;
     let mut due = Instant::now();
     loop {
         let current = leases.upgrade()?;
@@ -70,7 +72,7 @@ async fn tend(client: &Client, leases: &Weak<Leases>) -> Option<()> {
         }
         timeout(length / 3, follow(client, &current)).await.ok()?.ok()?;
         drop(current);
-        let _ = tokio::time::timeout_at(due, news.notified()).await;
+        let _ = tokio::time::timeout_at(due, new_follower.notified()).await;
     }
 }
 
@@ -90,7 +92,8 @@ async fn renew(client: &Client, leases: &Leases) -> Result<(), tokio_postgres::E
     Ok(())
 }
 
-/// Asks the owners of the followed sessions for notices. What they wrote until now brought none.
+/// Asks the owners of the followed sessions to send a notification with each write. They sent none
+/// for what they wrote until now, so the followers are told to read once.
 async fn follow(client: &Client, leases: &Leases) -> Result<(), tokio_postgres::Error> {
     let followed = leases.followed();
     if !followed.is_empty() {
