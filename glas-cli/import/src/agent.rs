@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::mcp::Server;
-use crate::model::Model;
-use crate::secret::Credential;
+use crate::mcp::ImportedServer;
+use crate::model::ImportedModel;
+use crate::secret::ImportedCredential;
 
 pub(crate) const READ: &[&str] = &["read_file", "grep", "list_dir"];
 pub(crate) const BACKGROUND: &[&str] = &["start_command", "command_output", "stop_command"];
@@ -17,8 +17,8 @@ pub(crate) const WEB: [&str; 2] = ["web_fetch", "web_search"];
 /// All that one import yields.
 #[derive(Default)]
 pub(crate) struct Imported {
-    pub agents: Vec<Agent>,
-    pub channels: Vec<Channel>,
+    pub agents: Vec<ImportedAgent>,
+    pub channels: Vec<ImportedChannel>,
     pub schedules: Vec<Schedule>,
 }
 
@@ -30,15 +30,15 @@ impl Imported {
 }
 
 #[derive(Clone)]
-pub(crate) struct Agent {
+pub(crate) struct ImportedAgent {
     /// The end of its profile's id. What follows a dot marks a variant, which shares its files.
     pub name: String,
-    pub model: Model,
-    pub sandbox: Sandbox,
-    pub policy: Policy,
+    pub model: ImportedModel,
+    pub sandbox: ImportedSandbox,
+    pub policy: ImportedPolicy,
     pub max_turns: u64,
     pub timeout_seconds: u64,
-    pub subagents: Subagents,
+    pub subagents: ImportedSubagents,
     /// The folder that it works in.
     pub repo: Option<PathBuf>,
     pub identity: Vec<PathBuf>,
@@ -48,7 +48,7 @@ pub(crate) struct Agent {
 }
 
 #[derive(Clone)]
-pub(crate) struct Sandbox {
+pub(crate) struct ImportedSandbox {
     pub mode: &'static str,
     pub scope: &'static str,
     pub workspace_access: &'static str,
@@ -56,7 +56,7 @@ pub(crate) struct Sandbox {
     pub config: Value,
 }
 
-impl Sandbox {
+impl ImportedSandbox {
     pub(crate) fn off() -> Self {
         Self {
             mode: "off",
@@ -69,28 +69,28 @@ impl Sandbox {
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Policy {
+pub(crate) struct ImportedPolicy {
     pub tools: BTreeSet<&'static str>,
     pub commands_ask: bool,
     /// Deny and ask rules.
     pub restrictions: Vec<Value>,
-    pub servers: Vec<Server>,
+    pub servers: Vec<ImportedServer>,
     /// The key of Brave's search API.
-    pub search: Option<Credential>,
+    pub search: Option<ImportedCredential>,
     /// Who may have a command run outside the sandbox.
     pub elevated: Vec<String>,
     pub approval_timeout_seconds: Option<u64>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Subagents {
+pub(crate) struct ImportedSubagents {
     pub max_depth: u64,
     pub max_count: u64,
     /// The variant that they must run as, where they have less than their parent.
     pub agent: Option<String>,
 }
 
-impl Agent {
+impl ImportedAgent {
     pub(crate) fn variant(&self, name: &str) -> Self {
         Self { name: format!("{}.{name}", self.name), ..self.clone() }
     }
@@ -115,11 +115,11 @@ impl Agent {
     }
 }
 
-pub(crate) struct Channel {
+pub(crate) struct ImportedChannel {
     pub id: &'static str,
     pub agent: String,
-    /// By their keys in the channel's table.
-    pub credentials: Vec<(&'static str, Credential)>,
+    /// The channel's credentials, by their keys in its table of settings.
+    pub credentials: Vec<(&'static str, ImportedCredential)>,
     /// The rest of its table.
     pub settings: Value,
 }
@@ -134,7 +134,8 @@ pub(crate) struct Schedule {
     pub remarks: Vec<String>,
 }
 
-/// The ids among `entries` that a channel of Glas takes. Names can change hands, and are reported.
+/// The ids among `entries` that a channel of Glas takes. User names can pass to someone else, so
+/// they are reported and left out.
 pub(crate) fn sender_ids(
     channel: &str,
     entries: &[String],

@@ -5,26 +5,26 @@ use std::path::Path;
 use glas_core::{Code, Error, Result};
 use serde_json::{Value, json};
 
-use crate::agent::{Agent, Imported, Policy, SHELLS, WEB};
+use crate::agent::{Imported, ImportedAgent, ImportedPolicy, SHELLS, WEB};
 use crate::files;
-use crate::output::Output;
-use crate::secret::{Credential, slug};
-use crate::source::Source;
+use crate::output::OutputFiles;
+use crate::secret::{ImportedCredential, slug};
+use crate::source::ForeignSetup;
 
 const VERSION: &str = "1.0.0";
-/// Neither program has such a limit. It is that of the built-in profiles.
+/// Neither OpenClaw nor Hermes limits tokens, so this is the limit of the built-in profiles.
 const MAX_TOKENS: u64 = 2_000_000;
 const MAX_SECONDS: u64 = 365 * 24 * 3600;
 /// Half of what a catalog file may have, which leaves room for YAML's escapes.
 const MAX_IDENTITY_BYTES: usize = 512 << 10;
 
-pub(crate) struct Writer<'a> {
-    pub source: &'a Source,
+pub(crate) struct CatalogWriter<'a> {
+    pub source: &'a ForeignSetup,
     /// Where the files will be.
     pub folder: &'a Path,
-    pub output: Output,
+    pub output: OutputFiles,
     /// The catalog's files among them, to be checked first.
-    pub catalog: Output,
+    pub catalog: OutputFiles,
 }
 
 /// Drops the fields that say nothing.
@@ -43,7 +43,7 @@ fn some<T>(list: Vec<T>) -> Option<Vec<T>> {
     Some(list).filter(|list| !list.is_empty())
 }
 
-fn rules(policy: &Policy, subagent_profile: Option<String>) -> Vec<Value> {
+fn rules(policy: &ImportedPolicy, subagent_profile: Option<String>) -> Vec<Value> {
     let listed = |tools: &[&'static str]| {
         some(tools.iter().filter(|tool| policy.tools.contains(*tool)).copied().collect())
     };
@@ -79,7 +79,7 @@ fn rules(policy: &Policy, subagent_profile: Option<String>) -> Vec<Value> {
     rules
 }
 
-impl Writer<'_> {
+impl CatalogWriter<'_> {
     fn id(&self, kind: &str, name: &str) -> String {
         format!("{kind}.{}.{name}", self.source.product)
     }
@@ -100,9 +100,9 @@ impl Writer<'_> {
 
     fn credentials<'c>(
         &mut self,
-        credentials: impl IntoIterator<Item = &'c Credential>,
+        credentials: impl IntoIterator<Item = &'c ImportedCredential>,
     ) -> Result<Vec<String>> {
-        let write = |found: &Credential| {
+        let write = |found: &ImportedCredential| {
             self.entry("credentials", found.id.clone(), json!({ "source": found.source }))
         };
         let mut ids = credentials.into_iter().map(write).collect::<Result<Vec<_>>>()?;
@@ -111,8 +111,8 @@ impl Writer<'_> {
         Ok(ids)
     }
 
-    pub(crate) fn agent(&mut self, agent: &Agent) -> Result<()> {
-        let Agent { model, sandbox, policy, subagents, .. } = agent;
+    pub(crate) fn agent(&mut self, agent: &ImportedAgent) -> Result<()> {
+        let ImportedAgent { model, sandbox, policy, subagents, .. } = agent;
         let route = model.route.as_ref().ok();
         let keys =
             policy.servers.iter().flat_map(|server| &server.credentials).chain(&policy.search);
@@ -170,7 +170,7 @@ impl Writer<'_> {
         self.entry("profiles", self.profile_id(&agent.name), profile).map(drop)
     }
 
-    fn model(&mut self, agent: &Agent) -> Result<Value> {
+    fn model(&mut self, agent: &ImportedAgent) -> Result<Value> {
         let model = &agent.model;
         let route = match &model.route {
             Ok(route) => {
@@ -197,7 +197,7 @@ impl Writer<'_> {
         Ok(fields.into())
     }
 
-    fn identity(&mut self, agent: &Agent) -> Result<Vec<String>> {
+    fn identity(&mut self, agent: &ImportedAgent) -> Result<Vec<String>> {
         let mut ids = Vec::new();
         for file in &agent.identity {
             let Some(text) = files::document(self.source, file) else { continue };
@@ -221,7 +221,7 @@ impl Writer<'_> {
         name: &str,
         extension: &str,
         config: &Value,
-        credentials: &[Credential],
+        credentials: &[ImportedCredential],
     ) -> Result<String> {
         let routes = some(self.credentials(credentials)?);
         let fields =
@@ -229,7 +229,7 @@ impl Writer<'_> {
         self.entry("backends", self.id("backend", name), fields)
     }
 
-    fn tool_profile(&mut self, agent: &Agent) -> Result<String> {
+    fn tool_profile(&mut self, agent: &ImportedAgent) -> Result<String> {
         let mut policy = agent.policy.clone();
         policy.servers.retain(|server| !server.tools().is_empty());
         let mut backends = Vec::new();
@@ -267,7 +267,7 @@ impl Writer<'_> {
             .map(|actors| json!({ "actors": actors, "commands": ["*"] }));
         let fields = json!({
             "version": VERSION,
-            "tools": own.chain(policy.servers.iter().flat_map(crate::mcp::Server::tools)).collect::<Vec<_>>(),
+            "tools": own.chain(policy.servers.iter().flat_map(crate::mcp::ImportedServer::tools)).collect::<Vec<_>>(),
             "backends": some(backends),
             "default": "ask",
             "require_undo": policy.servers.is_empty() && elevated.is_none(),

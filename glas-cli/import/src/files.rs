@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use glas_core::tool::MAX_OUTPUT_BYTES;
 use glas_core::{Result, text};
 
-use crate::output::Output;
-use crate::source::{Source, read_text};
+use crate::output::OutputFiles;
+use crate::source::{ForeignSetup, read_text};
 
 /// The limits of a run's own search for skills.
 const MAX_SEARCH_DEPTH: usize = 4;
@@ -78,10 +78,10 @@ pub(crate) fn is_called(skill: &Path, name: &str) -> bool {
 
 /// Copies a skill to `target`, with no link and no known secret.
 pub(crate) fn copy_skill(
-    source: &Source,
+    source: &ForeignSetup,
     skill: &Path,
     target: &Path,
-    output: &mut Output,
+    output: &mut OutputFiles,
 ) -> Result<()> {
     let (mut pending, mut files, mut entries, mut bytes) = (listed(skill), Vec::new(), 0, 0);
     while let Some(path) = pending.pop() {
@@ -108,7 +108,7 @@ pub(crate) fn copy_skill(
     Ok(())
 }
 
-fn scrubbed(source: &Source, file: &Path, content: &str) -> String {
+fn scrubbed(source: &ForeignSetup, file: &Path, content: &str) -> String {
     if source.holds_secret(content) {
         source.leave(text::path_label(file), "a secret in it is replaced in the copy");
     }
@@ -116,14 +116,19 @@ fn scrubbed(source: &Source, file: &Path, content: &str) -> String {
 }
 
 /// A document's text, or `None` if it is empty or, as is reported, unreadable.
-pub(crate) fn document(source: &Source, file: &Path) -> Option<String> {
+pub(crate) fn document(source: &ForeignSetup, file: &Path) -> Option<String> {
     let content =
         read_text(file).map_err(|error| source.leave(text::path_label(file), error.message));
     Some(scrubbed(source, file, &content.ok()?)).filter(|content| !content.trim().is_empty())
 }
 
 /// Copies a note into `target`, in as many parts as the limit on a note calls for.
-pub(crate) fn copy_note(source: &Source, file: &Path, target: &Path, output: &mut Output) {
+pub(crate) fn copy_note(
+    source: &ForeignSetup,
+    file: &Path,
+    target: &Path,
+    output: &mut OutputFiles,
+) {
     let content = document(source, file).unwrap_or_default();
     let (name, mut rest) = (name_of(&file.with_extension("")), content.as_str());
     for part in 1.. {

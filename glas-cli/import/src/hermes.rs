@@ -10,9 +10,9 @@ use glas_core::{Result, text};
 use serde_json::{Value, json};
 use serde_saphyr::options::DuplicateKeyPolicy;
 
-use crate::agent::{Agent, Imported, Sandbox, Subagents};
-use crate::node::Node;
-use crate::source::{Source, bad, read_text};
+use crate::agent::{Imported, ImportedAgent, ImportedSandbox, ImportedSubagents};
+use crate::node::Setting;
+use crate::source::{ForeignSetup, bad, read_text};
 use crate::{files, schedule};
 
 const NAME: &str = "main";
@@ -39,7 +39,7 @@ pub(crate) fn parse(file: &Path) -> Result<Value> {
     })
 }
 
-pub(crate) fn read(source: &Source) -> Result<Imported> {
+pub(crate) fn read(source: &ForeignSetup) -> Result<Imported> {
     let root = source.root();
     root.key("_config_version").accept();
     let main = agent(&root)?;
@@ -50,7 +50,8 @@ pub(crate) fn read(source: &Source) -> Result<Imported> {
     let mut platforms: Vec<_> = imported.channels.iter().map(|channel| channel.id).collect();
     platforms.extend((!imported.schedules.is_empty()).then_some("cron"));
     for platform in platforms {
-        let variant = Agent { policy: tools::policy(&root, platform)?, ..main.variant(platform) };
+        let variant =
+            ImportedAgent { policy: tools::policy(&root, platform)?, ..main.variant(platform) };
         imported.agents.extend(with_subagents(variant, &root)?);
     }
     for channel in &mut imported.channels {
@@ -59,13 +60,13 @@ pub(crate) fn read(source: &Source) -> Result<Imported> {
     Ok(imported)
 }
 
-fn agent(root: &Node<'_>) -> Result<Agent> {
+fn agent(root: &Setting<'_>) -> Result<ImportedAgent> {
     let folder = &root.source.folder;
     let extra = root.at("skills.external_dirs");
     let mut places = vec![folder.join("skills")];
     places.extend(extra.list()?.iter().map(|path| extra.resolve(path)));
     let mut skills = files::skills(&places);
-    // The variants share one set.
+    // The variants of the agent share one set.
     let by_platform =
         root.at("skills.platform_disabled").entries().into_iter().map(|(_, list)| list);
     for list in by_platform.chain([root.at("skills.disabled")]) {
@@ -82,19 +83,19 @@ fn agent(root: &Node<'_>) -> Result<Agent> {
     let may_nest = !root.at("delegation.orchestrator_enabled").is_off()?;
     let (sandbox, cwd) = (sandbox(&root.key("terminal"))?, root.at("terminal.cwd"));
     let is_local = sandbox.mode == "off" && cwd.value != ".";
-    Ok(Agent {
+    Ok(ImportedAgent {
         name: NAME.into(),
         model: model::read(root, &root.key("model"))?,
         policy: tools::policy(root, "cli")?,
         max_turns: root.at("agent.max_turns").or(root.key("max_turns")).count()?.unwrap_or(500),
         timeout_seconds: TIMEOUT_SECONDS,
-        subagents: Subagents {
+        subagents: ImportedSubagents {
             max_depth: count("delegation.max_spawn_depth", 1)?.min(if may_nest {
                 u64::MAX
             } else {
                 1
             }),
-            // Theirs counts those at work at once, and ours all of a run.
+            // Hermes limits the subagents that work at once, and Glas all the subagents of a run.
             max_count: count("delegation.max_concurrent_children", 10)?,
             agent: None,
         },
@@ -110,7 +111,7 @@ fn agent(root: &Node<'_>) -> Result<Agent> {
     })
 }
 
-fn with_subagents(agent: Agent, root: &Node<'_>) -> Result<Vec<Agent>> {
+fn with_subagents(agent: ImportedAgent, root: &Setting<'_>) -> Result<Vec<ImportedAgent>> {
     let settings = root.key("delegation");
     agent.with_subagents(|child| {
         let (turns, own_model) =
@@ -123,7 +124,7 @@ fn with_subagents(agent: Agent, root: &Node<'_>) -> Result<Vec<Agent>> {
         if let Some(id) = &own_model {
             child.model = match settings.key("provider").text()? {
                 Some(_) => model::read(root, &settings)?,
-                None => crate::model::Model {
+                None => crate::model::ImportedModel {
                     id: id.clone(),
                     details: serde_json::Map::new(),
                     ..child.model.clone()
@@ -134,14 +135,15 @@ fn with_subagents(agent: Agent, root: &Node<'_>) -> Result<Vec<Agent>> {
     })
 }
 
-fn sandbox(terminal: &Node<'_>) -> Result<Sandbox> {
+fn sandbox(terminal: &Setting<'_>) -> Result<ImportedSandbox> {
     terminal.key("sudo_password").leave("no secret enters a sandbox");
     terminal.key("docker_forward_env").leave("no secret enters a sandbox");
     let backend = terminal.key("backend").or(terminal.key("env_type"));
     let kind = backend.text()?.or_else(|| terminal.source.dotenv.get("TERMINAL_ENV").cloned());
-    let isolated = Sandbox { mode: "all", workspace_access: "none", ..Sandbox::off() };
+    let isolated =
+        ImportedSandbox { mode: "all", workspace_access: "none", ..ImportedSandbox::off() };
     match kind.map(|kind| kind.to_ascii_lowercase()).as_deref() {
-        None | Some("local") => Ok(Sandbox::off()),
+        None | Some("local") => Ok(ImportedSandbox::off()),
         Some("ssh") => {
             let get = |key: &str| {
                 let in_dotenv =
@@ -155,14 +157,14 @@ fn sandbox(terminal: &Node<'_>) -> Result<Sandbox> {
                 .filter(|path| !path.contains('\n'))
                 .map(|path| terminal.resolve(&path));
             let config = json!({ "destination": format!("ssh://{user}{host}{port}"), "root": "~/glas", "options": { "IdentityFile": key } });
-            Ok(Sandbox { provider: "ssh", config, ..isolated })
+            Ok(ImportedSandbox { provider: "ssh", config, ..isolated })
         }
         Some(_) => {
             backend.leave(
                 "bubblewrap takes a container's place, with no network until hosts are listed",
             );
             let is_mounted = terminal.key("docker_mount_cwd_to_workspace").flag()? == Some(true);
-            Ok(Sandbox {
+            Ok(ImportedSandbox {
                 workspace_access: if is_mounted { "rw" } else { "none" },
                 config: json!({ "limits": { "memory_mib": terminal.key("container_memory").count()? } }),
                 ..isolated

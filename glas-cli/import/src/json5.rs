@@ -14,19 +14,20 @@ const MAX_DEPTH: usize = 64;
 const MAX_INCLUDE_DEPTH: usize = 10;
 const MAX_FILES: usize = 200;
 
-/// A value within so many further levels. The parser has no limit, and would overflow the stack.
+/// Reads a value that has at most this many further levels. The parser has no limit of its own, and
+/// would overflow the stack.
 #[derive(Clone, Copy)]
-struct Within(usize);
+struct DepthLimit(usize);
 
-struct Document(Value);
+struct Json5Document(Value);
 
-impl<'de> Deserialize<'de> for Document {
+impl<'de> Deserialize<'de> for Json5Document {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Within(MAX_DEPTH).deserialize(deserializer).map(Self)
+        DepthLimit(MAX_DEPTH).deserialize(deserializer).map(Self)
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Within {
+impl<'de> DeserializeSeed<'de> for DepthLimit {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
@@ -42,7 +43,7 @@ macro_rules! scalars {
     };
 }
 
-impl<'de> Visitor<'de> for Within {
+impl<'de> Visitor<'de> for DepthLimit {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -69,7 +70,7 @@ impl<'de> Visitor<'de> for Within {
 }
 
 pub(crate) fn read(file: &Path) -> Result<Value> {
-    let parsed = json5::from_str::<Document>(&read_text(file)?).map_err(|error| {
+    let parsed = json5::from_str::<Json5Document>(&read_text(file)?).map_err(|error| {
         bad(
             format!("{} is not valid JSON5: {error}", text::path_label(file)),
             "correct it, and import again",

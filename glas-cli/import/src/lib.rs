@@ -26,12 +26,12 @@ use glas_core::registry::Registry;
 use glas_core::{Code, Result};
 use serde_json::json;
 
-use crate::agent::{Agent, Imported, Schedule};
-use crate::entries::Writer;
-use crate::output::Output;
+use crate::agent::{Imported, ImportedAgent, Schedule};
+use crate::entries::CatalogWriter;
+use crate::output::OutputFiles;
 pub use crate::report::Report;
-use crate::report::{Left, Profile, Step, code, quoted};
-use crate::source::Source;
+use crate::report::{NextStep, NotCarriedOver, ReportedProfile, code, quoted};
+use crate::source::ForeignSetup;
 
 /// Where the result goes, and what will read it.
 pub struct Target<'a> {
@@ -45,20 +45,24 @@ pub struct Target<'a> {
 
 /// Imports `openclaw.json`.
 pub fn openclaw(file: &Path, target: &Target<'_>) -> Result<Report> {
-    let source = Source::new("openclaw", file, json5::read_with_includes(file)?)?;
+    let source = ForeignSetup::new("openclaw", file, json5::read_with_includes(file)?)?;
     write(&source, &openclaw::read(&source)?, target)
 }
 
 /// Imports Hermes Agent's `config.yaml`.
 pub fn hermes(file: &Path, target: &Target<'_>) -> Result<Report> {
-    let source = Source::new("hermes", file, hermes::parse(file)?)?;
+    let source = ForeignSetup::new("hermes", file, hermes::parse(file)?)?;
     write(&source, &hermes::read(&source)?, target)
 }
 
-fn write(source: &Source, imported: &Imported, target: &Target<'_>) -> Result<Report> {
+fn write(source: &ForeignSetup, imported: &Imported, target: &Target<'_>) -> Result<Report> {
     let folder = std::path::absolute(target.folder)?;
-    let mut writer =
-        Writer { source, folder: &folder, output: Output::default(), catalog: Output::default() };
+    let mut writer = CatalogWriter {
+        source,
+        folder: &folder,
+        output: OutputFiles::default(),
+        catalog: OutputFiles::default(),
+    };
     imported.agents.iter().try_for_each(|agent| writer.agent(agent))?;
     writer.channels(imported)?;
     let schedules = imported.schedules.iter().zip(1..);
@@ -71,7 +75,7 @@ fn write(source: &Source, imported: &Imported, target: &Target<'_>) -> Result<Re
         not_carried_over: source
             .left_behind()
             .into_iter()
-            .map(|(key, reason)| Left { key, reason })
+            .map(|(key, reason)| NotCarriedOver { key, reason })
             .collect(),
     };
     writer.output.add(
@@ -85,10 +89,10 @@ fn write(source: &Source, imported: &Imported, target: &Target<'_>) -> Result<Re
 
 /// Loads the catalog from a scratch folder, so that a broken one is never left with the user.
 fn checked_profiles(
-    writer: &Writer<'_>,
-    agents: &[Agent],
+    writer: &CatalogWriter<'_>,
+    agents: &[ImportedAgent],
     registry: &Registry,
-) -> Result<Vec<Profile>> {
+) -> Result<Vec<ReportedProfile>> {
     let scratch = tempfile::tempdir()?;
     writer.catalog.write(scratch.path())?;
     let sources = Sources { extra: vec![scratch.path().to_owned()], ..Sources::default() };
@@ -98,7 +102,7 @@ fn checked_profiles(
             error.context("a value in the set-up does not fit Glas").recode(Code::BAD_REQUEST);
         error.hint("correct the setting that this entry comes from, and import again")
     })?;
-    let profile = |agent: &Agent| {
+    let profile = |agent: &ImportedAgent| {
         let reference = writer.profile_id(&agent.name);
         let refusal = catalog
             .resolve(&reference)
@@ -112,14 +116,14 @@ fn checked_profiles(
         let asks = agent.policy.commands_ask && agent.policy.tools.contains("run_terminal_cmd");
         let asks = asks.then_some("Every command asks, until you change the rule `commands`.");
         let remarks = host.into_iter().chain(asks).map(str::to_owned).chain(refusal);
-        Profile { remarks: remarks.collect(), reference }
+        ReportedProfile { remarks: remarks.collect(), reference }
     };
     Ok(agents.iter().map(profile).collect())
 }
 
-fn next_steps(writer: &Writer<'_>, imported: &Imported, settings: &Path) -> Vec<Step> {
+fn next_steps(writer: &CatalogWriter<'_>, imported: &Imported, settings: &Path) -> Vec<NextStep> {
     let (folder, mut steps) = (writer.folder, Vec::new());
-    let mut step = |purpose: &str, line| steps.push(Step { purpose: purpose.into(), line });
+    let mut step = |purpose: &str, line| steps.push(NextStep { purpose: purpose.into(), line });
     if let Some(agent) = imported.agents.first() {
         let repo = agent.repo.as_deref().map_or(".".into(), quoted);
         let line = format!(
@@ -165,8 +169,8 @@ fn cron_line(
     job: &Schedule,
     number: usize,
     imported: &Imported,
-    writer: &mut Writer<'_>,
-) -> Result<Step> {
+    writer: &mut CatalogWriter<'_>,
+) -> Result<NextStep> {
     let request = json!({
         "contract_version": "1.0",
         "harness_profile_ref": writer.profile_id(&job.agent),
@@ -180,7 +184,7 @@ fn cron_line(
     let [program, catalog, request] =
         [&std::env::current_exe()?, writer.folder, &writer.folder.join(file)].map(quoted);
     let command = format!("{program} --catalog {catalog} run --request {request}");
-    Ok(Step {
+    Ok(NextStep {
         purpose: format!("{} {}", code(&job.name), job.remarks.join(" ")).trim_end().into(),
         line: format!("{} {}", job.when, command.replace('%', r"\%")),
     })

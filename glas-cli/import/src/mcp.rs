@@ -6,24 +6,24 @@ use glas_core::Result;
 use serde_json::{Value, json};
 
 use crate::glob;
-use crate::node::Node;
-use crate::secret::{self, Credential};
+use crate::node::Setting;
+use crate::secret::{self, ImportedCredential};
 
 #[derive(Clone)]
-pub(crate) struct Server {
+pub(crate) struct ImportedServer {
     pub name: String,
-    /// That of its backend entry.
+    /// The `config` of its backend entry.
     pub config: Value,
-    pub credentials: Vec<Credential>,
+    pub credentials: Vec<ImportedCredential>,
     /// Its only tools; `None` is all.
     pub only: Option<Vec<String>>,
     /// Patterns over the names of its tools.
     pub except: Vec<String>,
 }
 
-impl Server {
+impl ImportedServer {
     /// `filter` is the key of its `include` and `exclude` lists.
-    pub(crate) fn read(name: &str, node: &Node<'_>, filter: &str) -> Result<Option<Self>> {
+    pub(crate) fn read(name: &str, node: &Setting<'_>, filter: &str) -> Result<Option<Self>> {
         let (include, exclude) = (node.key(filter).key("include"), node.key(filter).key("exclude"));
         let is_name = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
         let says = |key: &str, word: &str| {
@@ -56,7 +56,7 @@ impl Server {
         Ok(Some(server))
     }
 
-    fn connect(&mut self, node: &Node<'_>) -> Result<Result<(), &'static str>> {
+    fn connect(&mut self, node: &Setting<'_>) -> Result<Result<(), &'static str>> {
         const SUSPECT: &str =
             "its command or URL may hold a secret or an unset variable, and is not copied";
         let is_local = node.key("command").exists();
@@ -69,7 +69,7 @@ impl Server {
             let name = word.split(['=', ':']).next().unwrap_or_default();
             (word.starts_with('-') || name.len() < word.len()) && secret::is_secret_name(name)
         };
-        if words.iter().any(|word| names_secret(word) || secret::is_suspect(node.source, word)) {
+        if words.iter().any(|word| names_secret(word) || secret::may_be_secret(node.source, word)) {
             return Ok(Err(SUSPECT));
         }
         let (mut config, values) = match words.first_mut() {
@@ -89,7 +89,7 @@ impl Server {
             if let Some(text) = secret::plain(&name, &value) {
                 plain.insert(name, text);
             } else if let Some(credential) =
-                Credential::from_node(&value, &format!("{} {name}", self.name))?
+                ImportedCredential::from_node(&value, &format!("{} {name}", self.name))?
             {
                 let is_bearer =
                     value.value.as_str().is_some_and(|text| text.starts_with("Bearer "));
@@ -152,7 +152,8 @@ impl Server {
     }
 }
 
-/// Beside the gateway a program is named by its path, and people write `npx`.
+/// The absolute path of `program`. A server that runs beside the gateway must be named by its path,
+/// and people write `npx`.
 fn rooted(program: &str) -> Option<String> {
     if program.starts_with('/') || program.starts_with("~/") {
         return Some(program.to_owned());

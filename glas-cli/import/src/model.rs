@@ -6,8 +6,8 @@ use glas_core::Result;
 use glas_core::model::Protocol::{self, AnthropicMessages, OpenaiChat, OpenaiResponses};
 use serde_json::{Map, Value};
 
-use crate::node::Node;
-use crate::secret::{self, Credential};
+use crate::node::Setting;
+use crate::secret::{self, ImportedCredential};
 
 /// Providers that neither program needs an address for: the protocol, the URL and the key's variable.
 const KNOWN: [(&str, Protocol, &str, &str); 11] = [
@@ -26,43 +26,43 @@ const KNOWN: [(&str, Protocol, &str, &str); 11] = [
 const GEMINI: &str = "https://generativelanguage.googleapis.com/v1beta/openai";
 
 #[derive(Clone)]
-pub(crate) struct Model {
+pub(crate) struct ImportedModel {
     pub provider: String,
     pub id: String,
-    /// Or why Glas cannot reach it.
-    pub route: Result<Route, &'static str>,
+    /// The route to the model, or why Glas cannot reach it.
+    pub route: Result<ImportedRoute, &'static str>,
     /// Further fields of the profile's `model`.
     pub details: Map<String, Value>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Route {
+pub(crate) struct ImportedRoute {
     pub protocol: Protocol,
     pub base_url: String,
-    pub credential: Option<Credential>,
+    pub credential: Option<ImportedCredential>,
     pub headers: BTreeMap<String, String>,
 }
 
 /// What the settings say of a provider.
-pub(crate) struct Provider<'a> {
+pub(crate) struct ProviderSettings<'a> {
     pub name: &'a str,
     pub protocol: Option<Protocol>,
-    pub base_url: Node<'a>,
-    pub key: Node<'a>,
+    pub base_url: Setting<'a>,
+    pub key: Setting<'a>,
     /// A route to the key that the settings give in another way.
-    pub credential: Option<Credential>,
-    pub headers: Node<'a>,
+    pub credential: Option<ImportedCredential>,
+    pub headers: Setting<'a>,
 }
 
-impl Model {
+impl ImportedModel {
     pub(crate) fn unnamed() -> Self {
         let route = Err("the settings name no model");
         Self { provider: "unknown".into(), id: "unknown".into(), route, details: Map::new() }
     }
 }
 
-impl Provider<'_> {
-    pub(crate) fn route(self) -> Result<Result<Route, &'static str>> {
+impl ProviderSettings<'_> {
+    pub(crate) fn route(self) -> Result<Result<ImportedRoute, &'static str>> {
         let given = self.base_url.text()?.map(|url| url.trim_end_matches('/').to_owned());
         let known =
             KNOWN.iter().find(|known| known.0 == self.name || Some(known.2) == given.as_deref());
@@ -74,7 +74,7 @@ impl Provider<'_> {
             return Ok(Err("the provider's address may hold a secret"));
         }
         let protocol = self.protocol.or(known.map(|known| known.1)).unwrap_or(OpenaiChat);
-        // Their clients add the version to these, and ours does not.
+        // The other programs' clients add the API's version to these URLs, and ours does not.
         let omits_version = match protocol {
             AnthropicMessages => true,
             OpenaiChat | OpenaiResponses => self.name == "ollama",
@@ -87,9 +87,11 @@ impl Provider<'_> {
             self.key.accept();
             None
         } else {
-            let written = Credential::from_node(&self.key, &format!("{} api key", self.name))?;
-            let usual =
-                || usual.map(|variable| Credential::from_variable(self.key.source, variable));
+            let written =
+                ImportedCredential::from_node(&self.key, &format!("{} api key", self.name))?;
+            let usual = || {
+                usual.map(|variable| ImportedCredential::from_variable(self.key.source, variable))
+            };
             written.or(self.credential).or_else(usual)
         };
         let mut headers = BTreeMap::new();
@@ -99,6 +101,6 @@ impl Provider<'_> {
                 None => header.leave("it may be a secret, and a route's headers cannot hold one"),
             }
         }
-        Ok(Ok(Route { protocol, base_url, credential, headers }))
+        Ok(Ok(ImportedRoute { protocol, base_url, credential, headers }))
     }
 }

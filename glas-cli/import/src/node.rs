@@ -6,18 +6,18 @@ use glas_core::{Error, Result, text};
 use serde_json::Value;
 
 use crate::secret;
-use crate::source::{Source, bad};
+use crate::source::{ForeignSetup, bad};
 
 #[derive(Clone)]
-pub(crate) struct Node<'a> {
-    pub source: &'a Source,
+pub(crate) struct Setting<'a> {
+    pub source: &'a ForeignSetup,
     path: Vec<String>,
     /// Null where there is nothing.
     pub value: &'a Value,
 }
 
-impl<'a> Node<'a> {
-    pub(crate) fn root(source: &'a Source) -> Self {
+impl<'a> Setting<'a> {
+    pub(crate) fn root(source: &'a ForeignSetup) -> Self {
         Self { source, path: Vec::new(), value: &source.root }
     }
 
@@ -25,7 +25,8 @@ impl<'a> Node<'a> {
         Self { source: self.source, path: [&self.path[..], &[key.to_owned()]].concat(), value }
     }
 
-    /// In any letter case, since a restriction that went unread would widen the result.
+    /// The value under `key`. Letter case is ignored, since a restriction that went unread would
+    /// make the result allow more.
     pub(crate) fn key(&self, key: &str) -> Self {
         let mut fields = self.value.as_object().into_iter().flatten();
         let exact = self.value.as_object().and_then(|fields| fields.get_key_value(key));
@@ -68,7 +69,7 @@ impl<'a> Node<'a> {
     }
 
     pub(crate) fn accept(&self) {
-        // A map's keys are each accounted for.
+        // A map is not counted as read, since each of its keys is accounted for by itself.
         if !self.value.is_object() {
             self.source.mark(&self.path, None);
         }

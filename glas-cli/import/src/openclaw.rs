@@ -8,11 +8,11 @@ mod tools;
 
 use glas_core::{Result, text};
 
-use self::tools::Tools;
-use crate::agent::{Agent, Imported, Schedule, Subagents};
-use crate::node::Node;
+use self::tools::ToolLayers;
+use crate::agent::{Imported, ImportedAgent, ImportedSubagents, Schedule};
+use crate::node::Setting;
 use crate::secret::slug;
-use crate::source::Source;
+use crate::source::ForeignSetup;
 use crate::{files, schedule};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 3600;
@@ -22,27 +22,28 @@ const HEARTBEAT: &str = "Read HEARTBEAT.md if there is one, and do what it asks.
 
 /// One agent's settings, over the defaults.
 #[derive(Clone)]
-struct Settings<'a> {
-    root: Node<'a>,
-    own: Node<'a>,
+struct AgentSettings<'a> {
+    root: Setting<'a>,
+    own: Setting<'a>,
     name: String,
 }
 
-impl<'a> Settings<'a> {
+impl<'a> AgentSettings<'a> {
     /// `agent` is the older name of `agents.defaults`.
-    fn shared(&self, path: &str) -> Node<'a> {
+    fn shared(&self, path: &str) -> Setting<'a> {
         self.root.at("agents.defaults").at(path).or(self.root.key("agent").at(path))
     }
 
-    fn get(&self, path: &str) -> Node<'a> {
+    fn get(&self, path: &str) -> Setting<'a> {
         self.own.at(path).or(self.shared(path))
     }
 }
 
 /// The default agent comes first.
-fn all_settings<'a>(root: &Node<'a>) -> Result<Vec<Settings<'a>>> {
+fn all_settings<'a>(root: &Setting<'a>) -> Result<Vec<AgentSettings<'a>>> {
     let places = ["agents.entries", "agents.list", "routing.agents"];
-    let (mut all, chosen) = (Vec::<Settings<'_>>::new(), root.at("routing.defaultAgentId").text()?);
+    let (mut all, chosen) =
+        (Vec::<AgentSettings<'_>>::new(), root.at("routing.defaultAgentId").text()?);
     for (key, own) in places.iter().flat_map(|place| root.at(place).entries()) {
         let name = slug(&own.key("id").text()?.unwrap_or(key));
         if name.is_empty() || all.iter().any(|other| other.name == name) {
@@ -52,17 +53,17 @@ fn all_settings<'a>(root: &Node<'a>) -> Result<Vec<Settings<'a>>> {
             || chosen.as_deref().map(slug) == Some(name.clone());
         all.insert(
             if is_default { 0 } else { all.len() },
-            Settings { root: root.clone(), own, name },
+            AgentSettings { root: root.clone(), own, name },
         );
     }
     // A map has no order here, and `main` is the usual default.
     let is_marked =
-        |first: &Settings<'_>| chosen.is_some() || first.own.key("default").value == true;
+        |first: &AgentSettings<'_>| chosen.is_some() || first.own.key("default").value == true;
     if !root.at("agents.list").exists() && !all.first().is_some_and(is_marked) {
         all.sort_by_key(|settings| settings.name != "main");
     }
     if all.is_empty() {
-        all.push(Settings {
+        all.push(AgentSettings {
             root: root.clone(),
             own: root.at("agents.entries.main"),
             name: "main".into(),
@@ -71,7 +72,7 @@ fn all_settings<'a>(root: &Node<'a>) -> Result<Vec<Settings<'a>>> {
     Ok(all)
 }
 
-pub(crate) fn read(source: &Source) -> Result<Imported> {
+pub(crate) fn read(source: &ForeignSetup) -> Result<Imported> {
     let (root, mut imported) = (source.root(), Imported::default());
     root.key("$schema").accept();
     root.key("env").leave("Glas takes variables from its own environment");
@@ -80,14 +81,14 @@ pub(crate) fn read(source: &Source) -> Result<Imported> {
     let names: Vec<_> = all.iter().map(|settings| settings.name.clone()).collect();
     imported.channels = channels::read(&root, &names)?;
     for (place, settings) in all.iter().enumerate() {
-        let mut tools = Tools::read(settings)?;
+        let mut tools = ToolLayers::read(settings)?;
         let agent = agent(settings, &tools, place == 0)?;
         imported.schedules.extend(heartbeat(settings, place == 0)?);
         imported.agents.extend(with_subagents(agent.clone(), settings, &tools)?);
         let mut channels =
             imported.channels.iter_mut().filter(|channel| channel.agent == agent.name).peekable();
         if channels.peek().is_some() && tools.narrow_for_senders()? {
-            let chat = Agent {
+            let chat = ImportedAgent {
                 policy: tools.policy(settings, &agent.sandbox, &agent.model)?,
                 ..agent.variant("chat")
             };
@@ -113,7 +114,11 @@ pub(crate) fn read(source: &Source) -> Result<Imported> {
     Ok(imported)
 }
 
-fn agent(settings: &Settings<'_>, tools: &Tools<'_>, is_default: bool) -> Result<Agent> {
+fn agent(
+    settings: &AgentSettings<'_>,
+    tools: &ToolLayers<'_>,
+    is_default: bool,
+) -> Result<ImportedAgent> {
     let (root, folder) = (&settings.root, &settings.root.source.folder);
     let named = if is_default { settings.get("workspace") } else { settings.own.key("workspace") };
     let usual =
@@ -147,16 +152,16 @@ fn agent(settings: &Settings<'_>, tools: &Tools<'_>, is_default: bool) -> Result
     settings
         .get("subagents.allowAgents")
         .leave("a subagent runs as its own agent; list others under `subagents.profiles`");
-    Ok(Agent {
+    Ok(ImportedAgent {
         name: settings.name.clone(),
         policy: tools.policy(settings, &sandbox, &model)?,
         model,
         sandbox,
         max_turns: MAX_TURNS,
         timeout_seconds: count("timeoutSeconds", DEFAULT_TIMEOUT_SECONDS)?,
-        subagents: Subagents {
+        subagents: ImportedSubagents {
             max_depth: count("subagents.maxSpawnDepth", 1)?,
-            // Theirs count those at work at once, and ours all of a run.
+            // OpenClaw limits the subagents that work at once, and Glas all the subagents of a run.
             max_count: count("subagents.maxChildrenPerAgent", 5)?
                 .min(count("subagents.maxConcurrent", 8)?),
             agent: None,
@@ -172,7 +177,11 @@ fn agent(settings: &Settings<'_>, tools: &Tools<'_>, is_default: bool) -> Result
     })
 }
 
-fn with_subagents(agent: Agent, settings: &Settings<'_>, tools: &Tools<'_>) -> Result<Vec<Agent>> {
+fn with_subagents(
+    agent: ImportedAgent,
+    settings: &AgentSettings<'_>,
+    tools: &ToolLayers<'_>,
+) -> Result<Vec<ImportedAgent>> {
     agent.with_subagents(|child| {
         let (mut tools, own_model) = (tools.clone(), settings.get("subagents.model"));
         let seconds = settings.get("subagents.runTimeoutSeconds").count()?;
@@ -186,7 +195,7 @@ fn with_subagents(agent: Agent, settings: &Settings<'_>, tools: &Tools<'_>) -> R
     })
 }
 
-fn heartbeat(settings: &Settings<'_>, is_default: bool) -> Result<Option<Schedule>> {
+fn heartbeat(settings: &AgentSettings<'_>, is_default: bool) -> Result<Option<Schedule>> {
     if !is_default && !settings.own.key("heartbeat").exists() {
         return Ok(None);
     }

@@ -10,14 +10,14 @@ use glas_core::{Code, Error, Result, text};
 use crate::source::bad;
 
 #[derive(Default)]
-pub(crate) struct Output {
+pub(crate) struct OutputFiles {
     /// The content, and whether it is a program.
     files: BTreeMap<PathBuf, (Vec<u8>, bool)>,
     /// A path that two different contents were meant for.
     clash: Option<PathBuf>,
 }
 
-impl Output {
+impl OutputFiles {
     pub(crate) fn add(&mut self, path: impl Into<PathBuf>, content: Vec<u8>, is_program: bool) {
         let (path, file) = (path.into(), (content, is_program));
         if self.files.get(&path).is_some_and(|earlier| *earlier != file) {

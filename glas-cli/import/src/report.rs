@@ -10,29 +10,29 @@ use serde::Serialize;
 /// The outcome of an import. Its `Display` form is Markdown.
 #[derive(Serialize)]
 pub struct Report {
-    pub(crate) profiles: Vec<Profile>,
+    pub(crate) profiles: Vec<ReportedProfile>,
     /// The variables to set, and what each must hold.
     pub(crate) variables: BTreeMap<String, String>,
-    pub(crate) steps: Vec<Step>,
-    pub(crate) schedules: Vec<Step>,
-    pub(crate) not_carried_over: Vec<Left>,
+    pub(crate) steps: Vec<NextStep>,
+    pub(crate) schedules: Vec<NextStep>,
+    pub(crate) not_carried_over: Vec<NotCarriedOver>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Profile {
+pub(crate) struct ReportedProfile {
     #[serde(rename = "ref")]
     pub reference: String,
     pub remarks: Vec<String>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Step {
+pub(crate) struct NextStep {
     pub purpose: String,
     pub line: String,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Left {
+pub(crate) struct NotCarriedOver {
     pub key: String,
     pub reason: String,
 }
@@ -43,11 +43,11 @@ pub(crate) fn quoted(path: &Path) -> String {
     shlex::try_quote(&path).map(Into::into).unwrap_or_default()
 }
 
-fn steps(f: &mut fmt::Formatter<'_>, heading: &str, steps: &[Step]) -> fmt::Result {
+fn steps(f: &mut fmt::Formatter<'_>, heading: &str, steps: &[NextStep]) -> fmt::Result {
     if !steps.is_empty() {
         writeln!(f, "\n## {heading}")?;
     }
-    steps.iter().try_for_each(|Step { purpose, line }| {
+    steps.iter().try_for_each(|NextStep { purpose, line }| {
         writeln!(f, "\n{}\n\n    {}", text::visible_line(purpose), text::visible_line(line))
     })
 }
@@ -60,7 +60,7 @@ pub(crate) fn code(words: &str) -> String {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "## Profiles\n")?;
-        for Profile { reference, remarks } in &self.profiles {
+        for ReportedProfile { reference, remarks } in &self.profiles {
             writeln!(f, "- {}", [code(reference), remarks.join(" ")].join(" ").trim_end())?;
         }
         if !self.variables.is_empty() {
@@ -72,7 +72,7 @@ impl fmt::Display for Report {
         steps(f, "Next", &self.steps)?;
         steps(f, "Schedules, for `crontab -e`", &self.schedules)?;
         let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-        for Left { key, reason } in &self.not_carried_over {
+        for NotCarriedOver { key, reason } in &self.not_carried_over {
             by_reason.entry(reason).or_default().push(code(key));
         }
         if !by_reason.is_empty() {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::agent::Schedule;
 use crate::json5;
-use crate::source::Source;
+use crate::source::ForeignSetup;
 
 /// Cron's fields for an interval, and whether it is kept exactly. Otherwise it is the next longer.
 fn every(minutes: u64) -> (String, bool) {
@@ -70,7 +70,7 @@ fn schedule(job: &Value, name: String, agent: Option<String>) -> Result<Schedule
 
 /// `agent` gives the name of the agent for a job's `agentId`.
 pub(crate) fn read(
-    source: &Source,
+    source: &ForeignSetup,
     file: &Path,
     agent: impl Fn(Option<&str>) -> Option<String>,
 ) -> Result<Vec<Schedule>> {

@@ -3,8 +3,8 @@
 use glas_core::Result;
 use serde_json::{Value, json};
 
-use crate::node::Node;
-use crate::source::Source;
+use crate::node::Setting;
+use crate::source::ForeignSetup;
 
 const SECRET_WORDS: [&str; 8] =
     ["key", "token", "secret", "passw", "passphrase", "authorization", "credential", "cookie"];
@@ -28,7 +28,7 @@ const PLACEHOLDERS: [&str; 8] = [
 
 /// A credential route.
 #[derive(Clone)]
-pub(crate) struct Credential {
+pub(crate) struct ImportedCredential {
     pub id: String,
     pub source: Value,
 }
@@ -70,7 +70,7 @@ pub(crate) fn literal(value: &str) -> Option<String> {
 }
 
 /// Whether `text` may hold a secret, by its looks or because it holds a known one.
-pub(crate) fn is_suspect(source: &Source, text: &str) -> bool {
+pub(crate) fn may_be_secret(source: &ForeignSetup, text: &str) -> bool {
     let is_random = |word: &str| {
         word.len() >= 20 && word.contains(char::is_numeric) && word.contains(char::is_alphabetic)
     };
@@ -86,10 +86,11 @@ pub(crate) fn is_suspect(source: &Source, text: &str) -> bool {
         })
 }
 
-/// The value of a variable or a header, if it is surely no secret. An unknown name may be one's.
-pub(crate) fn plain(name: &str, node: &Node<'_>) -> Option<String> {
+/// The value of a variable or a header, if it is surely no secret. One with an unknown name may be
+/// a secret.
+pub(crate) fn plain(name: &str, node: &Setting<'_>) -> Option<String> {
     let text = node.text().ok().flatten();
-    text.filter(|text| has_plain_ending(name) && !is_suspect(node.source, text))
+    text.filter(|text| has_plain_ending(name) && !may_be_secret(node.source, text))
 }
 
 /// Lower-case letters, digits and dashes, for an id.
@@ -98,12 +99,12 @@ pub(crate) fn slug(name: &str) -> String {
     words.collect::<Vec<_>>().join("-").to_ascii_lowercase()
 }
 
-impl Credential {
-    pub(crate) fn new(source: &Source, name: &str, from: Value) -> Self {
+impl ImportedCredential {
+    pub(crate) fn new(source: &ForeignSetup, name: &str, from: Value) -> Self {
         Self { id: format!("credential.{}.{}", source.product, slug(name)), source: from }
     }
 
-    pub(crate) fn from_variable(source: &Source, variable: &str) -> Self {
+    pub(crate) fn from_variable(source: &ForeignSetup, variable: &str) -> Self {
         let place = source.dotenv.contains_key(variable).then_some("in the old `.env`");
         let told = format!("its value {}", place.unwrap_or("as before"));
         source.wanted.borrow_mut().entry(variable.to_owned()).or_insert(told);
@@ -111,7 +112,7 @@ impl Credential {
     }
 
     /// A route for the secret at `node`. One that is written out there gets a variable by `name`.
-    pub(crate) fn from_node(node: &Node<'_>, name: &str) -> Result<Option<Self>> {
+    pub(crate) fn from_node(node: &Setting<'_>, name: &str) -> Result<Option<Self>> {
         let source = node.source;
         let reference = if node.value.is_object() {
             node.key("provider").accept();

@@ -8,13 +8,13 @@ use std::path::{Path, PathBuf};
 use glas_core::{Code, Error, Result, text};
 use serde_json::Value;
 
-use crate::node::Node;
+use crate::node::Setting;
 use crate::secret;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const UNUSED: &str = "Glas has no such setting";
 
-pub(crate) struct Source {
+pub(crate) struct ForeignSetup {
     /// `openclaw` or `hermes`.
     pub product: &'static str,
     /// The folder of the settings file.
@@ -25,7 +25,7 @@ pub(crate) struct Source {
     /// Every value in either that is a secret by its name.
     secrets: Vec<String>,
     /// For each key that was looked at, why it stays behind, if it does.
-    fates: RefCell<BTreeMap<Vec<String>, Option<String>>>,
+    looked_at: RefCell<BTreeMap<Vec<String>, Option<String>>>,
     /// What stays behind that is no key of the file, and why.
     others: RefCell<BTreeMap<String, String>>,
     /// The variables that the credential routes read, and what each must hold.
@@ -84,7 +84,7 @@ fn leaves(value: &Value, path: &mut Vec<String>, visit: &mut impl FnMut(&[String
     }
 }
 
-impl Source {
+impl ForeignSetup {
     pub(crate) fn new(product: &'static str, file: &Path, root: Value) -> Result<Self> {
         if !root.is_object() {
             let cause = format!("{} holds no settings", text::path_label(file));
@@ -106,14 +106,14 @@ impl Source {
                 note(name, value);
             }
         });
-        // One may be the start of another.
+        // The longest come first, since one secret may be the start of another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let (fates, others, wanted) = Default::default();
-        Ok(Self { product, folder, root, dotenv, secrets, fates, others, wanted })
+        let (looked_at, others, wanted) = Default::default();
+        Ok(Self { product, folder, root, dotenv, secrets, looked_at, others, wanted })
     }
 
-    pub(crate) fn root(&self) -> Node<'_> {
-        Node::root(self)
+    pub(crate) fn root(&self) -> Setting<'_> {
+        Setting::root(self)
     }
 
     /// A variable as the other program would see it, as far as that can be told from here.
@@ -135,8 +135,8 @@ impl Source {
     }
 
     pub(crate) fn mark(&self, path: &[String], reason: Option<String>) {
-        let mut fates = self.fates.borrow_mut();
-        let fate = fates.entry(path.to_vec()).or_default();
+        let mut looked_at = self.looked_at.borrow_mut();
+        let fate = looked_at.entry(path.to_vec()).or_default();
         *fate = fate.take().or(reason);
     }
 
@@ -147,9 +147,10 @@ impl Source {
 
     /// All that was not carried over, or not in full, with the reason.
     pub(crate) fn left_behind(&self) -> BTreeMap<String, String> {
-        let (fates, mut left) = (self.fates.borrow(), self.others.borrow().clone());
+        let (looked_at, mut left) = (self.looked_at.borrow(), self.others.borrow().clone());
         leaves(&self.root, &mut Vec::new(), &mut |path, _| {
-            let known = (1..=path.len()).rev().filter_map(|length| fates.get(path.get(..length)?));
+            let known =
+                (1..=path.len()).rev().filter_map(|length| looked_at.get(path.get(..length)?));
             let known: Vec<_> = known.collect();
             let reason = known.iter().find_map(|fate| fate.as_deref());
             if let Some(reason) = reason.or(known.is_empty().then_some(UNUSED)) {

@@ -11,10 +11,10 @@ use glas_core::sandbox::SandboxProvider;
 use glas_core::text::{path_label, visible_line};
 use glas_policy::ToolProfile;
 
-use crate::document::Document;
-use crate::files::{self, Root};
-use crate::shelf::{AnyShelf, Shelf};
-use crate::yaml::Fault;
+use crate::collection::{AnyCollection, Collection};
+use crate::document::CatalogDocument;
+use crate::files::{self, CatalogFolder};
+use crate::yaml::FileFault;
 use crate::{BackendEntry, Credential, Instruction, Profile, ReinEntry, Route, SandboxEntry};
 
 const FOLDERS: [&str; 8] = [
@@ -43,15 +43,15 @@ pub struct Sources {
 #[derive(Clone)]
 pub struct Catalog {
     pub(crate) registry: Arc<Registry>,
-    pub(crate) backends: Shelf<BackendEntry>,
-    pub(crate) credentials: Shelf<Credential>,
-    pub(crate) instructions: Shelf<Instruction>,
-    pub(crate) profiles: Shelf<Profile>,
-    pub(crate) reins: Shelf<ReinEntry>,
-    pub(crate) routes: Shelf<Route>,
-    pub(crate) sandboxes: Shelf<SandboxEntry>,
-    pub(crate) tool_profiles: Shelf<ToolProfile>,
-    roots: Vec<Root>,
+    pub(crate) backends: Collection<BackendEntry>,
+    pub(crate) credentials: Collection<Credential>,
+    pub(crate) instructions: Collection<Instruction>,
+    pub(crate) profiles: Collection<Profile>,
+    pub(crate) reins: Collection<ReinEntry>,
+    pub(crate) routes: Collection<Route>,
+    pub(crate) sandboxes: Collection<SandboxEntry>,
+    pub(crate) tool_profiles: Collection<ToolProfile>,
+    roots: Vec<CatalogFolder>,
 }
 
 impl Catalog {
@@ -59,14 +59,14 @@ impl Catalog {
     pub fn load(sources: &Sources, registry: &Registry) -> Result<Self> {
         let registry = Arc::new(registry.clone());
         let mut catalog = Self {
-            backends: Shelf::built_in(&registry),
-            credentials: Shelf::built_in(&registry),
-            instructions: Shelf::built_in(&registry),
-            profiles: Shelf::built_in(&registry),
-            reins: Shelf::built_in(&registry),
-            routes: Shelf::built_in(&registry),
-            sandboxes: Shelf::built_in(&registry),
-            tool_profiles: Shelf::built_in(&registry),
+            backends: Collection::built_in(&registry),
+            credentials: Collection::built_in(&registry),
+            instructions: Collection::built_in(&registry),
+            profiles: Collection::built_in(&registry),
+            reins: Collection::built_in(&registry),
+            routes: Collection::built_in(&registry),
+            sandboxes: Collection::built_in(&registry),
+            tool_profiles: Collection::built_in(&registry),
             roots: Vec::new(),
             registry,
         };
@@ -74,13 +74,14 @@ impl Catalog {
             catalog.embed(name, text)?;
         }
         if let Some(user) = &sources.user
-            && let Some(root) = Root::open(user)?
+            && let Some(root) = CatalogFolder::open(user)?
         {
             catalog.read(root)?;
         }
         for extra in &sources.extra {
             catalog.read(
-                Root::open(extra)?.ok_or_else(|| files::not_a_catalog(extra, "does not exist"))?,
+                CatalogFolder::open(extra)?
+                    .ok_or_else(|| files::not_a_catalog(extra, "does not exist"))?,
             )?;
         }
         Ok(catalog)
@@ -115,7 +116,7 @@ impl Catalog {
                 entry.built.warnings().iter().map(|warning| format!("{}: {warning}", entry.file)),
             );
         }
-        for stray in self.roots.iter().flat_map(|root| root.strays(&FOLDERS)) {
+        for stray in self.roots.iter().flat_map(|root| root.misplaced_files(&FOLDERS)) {
             warnings.push(format!("{}: {}", path_label(&stray), misplaced()));
         }
         warnings.iter().map(|warning| visible_line(warning).into_owned()).collect()
@@ -142,20 +143,20 @@ impl Catalog {
         let (file, path) = (format!("<embedded>/{name}"), Path::new(name));
 
         match self
-            .shelves()
+            .collections()
             .into_iter()
             .find(|kind| path.parent() == Some(Path::new(kind.folder())))
         {
             Some(kind) if files::is_yaml(path) => kind.add(&file, None, text),
-            _ => Err(Fault::new(1, misplaced()).in_file(&file)),
+            _ => Err(FileFault::new(1, misplaced()).in_file(&file)),
         }
     }
 
-    fn read(&mut self, root: Root) -> Result<()> {
+    fn read(&mut self, root: CatalogFolder) -> Result<()> {
         if self.roots.iter().any(|known| known.real == root.real) {
             return Ok(());
         }
-        for kind in self.shelves() {
+        for kind in self.collections() {
             for path in root.files(kind.folder())? {
                 let file = path_label(&path);
                 let text = files::read(&path).map_err(|fault| fault.in_file(&file))?;
@@ -166,7 +167,7 @@ impl Catalog {
         Ok(())
     }
 
-    fn shelves(&mut self) -> [&mut dyn AnyShelf; FOLDERS.len()] {
+    fn collections(&mut self) -> [&mut dyn AnyCollection; FOLDERS.len()] {
         [
             &mut self.backends,
             &mut self.credentials,

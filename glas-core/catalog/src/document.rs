@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 /// The content of one catalog file.
-pub(crate) trait Document: DeserializeOwned + Serialize {
+pub(crate) trait CatalogDocument: DeserializeOwned + Serialize {
     const FOLDER: &str;
     /// What messages call it.
     const NOUN: &str;
@@ -32,7 +32,7 @@ pub(crate) trait Document: DeserializeOwned + Serialize {
     ) -> Result<Self::Built, ConfigFault>;
 }
 
-impl Document for ToolProfile {
+impl CatalogDocument for ToolProfile {
     const FOLDER: &str = "tools";
     const NOUN: &str = "tool profile";
     type Built = Arc<Policy>;

@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 use glas_core::text::{path_label, visible_line};
 use glas_core::{Code, Error, Result};
 
-use crate::yaml::Fault;
+use crate::yaml::FileFault;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// A catalog on disk.
 #[derive(Clone)]
-pub(crate) struct Root {
+pub(crate) struct CatalogFolder {
     /// As the user named it, for messages.
     pub(crate) named: PathBuf,
     /// Absolute and without links.
     pub(crate) real: PathBuf,
 }
 
-impl Root {
+impl CatalogFolder {
     /// `None` when nothing is at `path`.
     pub(crate) fn open(path: &Path) -> Result<Option<Self>> {
         match fs::canonicalize(path) {
@@ -42,38 +42,40 @@ impl Root {
     }
 
     /// The YAML files, up to two folders down, that are not directly in one of `folders`.
-    pub(crate) fn strays(&self, folders: &[&str]) -> Vec<PathBuf> {
-        let mut strays = Vec::new();
+    pub(crate) fn misplaced_files(&self, folders: &[&str]) -> Vec<PathBuf> {
+        let mut misplaced_files = Vec::new();
         let mut level = vec![self.named.clone()];
         for _ in 0..3 {
             level = level.iter().flat_map(|folder| list(folder).unwrap_or_default()).collect();
             let is_read = |path: &Path| {
                 folders.iter().any(|folder| path.parent() == Some(&self.named.join(folder)))
             };
-            strays.extend(level.iter().filter(|path| is_yaml(path) && !is_read(path)).cloned());
+            misplaced_files
+                .extend(level.iter().filter(|path| is_yaml(path) && !is_read(path)).cloned());
         }
-        strays
+        misplaced_files
     }
 }
 
-pub(crate) fn read(path: &Path) -> Result<String, Fault> {
-    let unreadable = |error: io::Error| Fault::new(1, format!("the file cannot be read: {error}"));
+pub(crate) fn read(path: &Path) -> Result<String, FileFault> {
+    let unreadable =
+        |error: io::Error| FileFault::new(1, format!("the file cannot be read: {error}"));
     // Opening a FIFO would wait for a writer.
     if !fs::metadata(path).map_err(unreadable)?.is_file() {
-        return Err(Fault::new(1, "not a regular file"));
+        return Err(FileFault::new(1, "not a regular file"));
     }
     let mut bytes = Vec::with_capacity(4096);
     let file = fs::File::open(path).map_err(unreadable)?;
     if file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)? as u64
         > MAX_FILE_BYTES
     {
-        return Err(Fault::new(1, "the file is larger than 1 MiB"));
+        return Err(FileFault::new(1, "the file is larger than 1 MiB"));
     }
     // A NUL is valid UTF-8, but means UTF-16 or a damaged file, and the parser would stop at it.
     let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
     let text = valid.split('\0').next().unwrap_or_default();
     if text.len() < bytes.len() {
-        return Err(Fault::new(
+        return Err(FileFault::new(
             text.split('\n').count(),
             "the file is not UTF-8 text; save it as UTF-8",
         ));

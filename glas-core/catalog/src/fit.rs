@@ -4,13 +4,13 @@ use glas_core::evidence::Enforcement;
 use glas_core::rein::{Capability, Rein, ReinTraits};
 use glas_core::{Result, model};
 
+use crate::collection::CatalogEntry;
 use crate::resolve::incompatible;
-use crate::shelf::Entry;
 use crate::{Credential, Profile, Protocol, ReinEntry, Route, Toolset};
 
 pub(crate) fn check_rein(
     profile: &Profile,
-    entry: &Entry<ReinEntry>,
+    entry: &CatalogEntry<ReinEntry>,
     rein: &dyn Rein,
 ) -> Result<()> {
     let ReinEntry { id, extension, capabilities, .. } = &entry.document;
@@ -73,7 +73,8 @@ pub(crate) fn wire_format(
             };
             traits.protocols.iter().copied().find(is_served).unwrap_or(model::Protocol::OpenaiChat)
         }
-        // Only Glas's own client speaks it, and that sends no message list, so this names nothing.
+        // Only Glas's own client speaks llm-connect, and it sends no message list there, so the
+        // format that is returned is never used.
         Protocol::LlmConnect if traits.enforcement == Enforcement::Mediated => {
             return Ok(model::Protocol::OpenaiChat);
         }
@@ -102,7 +103,7 @@ pub(crate) fn wire_format(
     ))
 }
 
-/// llm-connect carries text alone.
+/// Refuses what llm-connect cannot carry: it takes text alone.
 pub(crate) fn check_text_only(profile: &Profile, toolset: &Toolset) -> Result<()> {
     if !toolset.profile.tools.is_empty() && !profile.model.text_tool_calls {
         return Err(incompatible(

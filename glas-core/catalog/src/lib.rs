@@ -4,13 +4,13 @@
 //! run needs, or into a refusal.
 
 mod catalog;
+mod collection;
 mod document;
 mod files;
 mod fit;
 mod mode;
 mod paths;
 mod resolve;
-mod shelf;
 mod toolset;
 mod variant;
 mod yaml;

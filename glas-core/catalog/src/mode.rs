@@ -5,26 +5,27 @@ use std::sync::Arc;
 use glas_core::Result;
 use glas_core::sandbox::SandboxProvider;
 
+use crate::collection::CatalogEntry;
 use crate::resolve::incompatible;
-use crate::shelf::Entry;
 use crate::{Catalog, Profile, Resolved, SandboxEntry, SandboxMode};
 
 /// A sandbox profile whose provider is compiled in.
-pub(crate) struct Named<'a> {
-    pub(crate) entry: &'a Entry<SandboxEntry>,
+pub(crate) struct SandboxWithProvider<'a> {
+    pub(crate) entry: &'a CatalogEntry<SandboxEntry>,
     pub(crate) provider: Arc<dyn SandboxProvider>,
 }
 
 impl Catalog {
-    /// The sandbox profile of every run, and with `non-main` that of the main runs.
+    /// The sandbox profile that runs get, and with `mode: non-main` also the one that main runs get
+    /// instead.
     pub(crate) fn sandboxes_of(
         &self,
-        profile: &Entry<Profile>,
-    ) -> Result<(Named<'_>, Option<Named<'_>>)> {
+        profile: &CatalogEntry<Profile>,
+    ) -> Result<(SandboxWithProvider<'_>, Option<SandboxWithProvider<'_>>)> {
         let (choice, file) = (&profile.document.sandbox, &profile.file);
         let named = |id: &str| {
             let entry = self.sandboxes.follow(id)?;
-            entry.built.clone().map(|provider| Named { entry, provider })
+            entry.built.clone().map(|provider| SandboxWithProvider { entry, provider })
         };
         let host = match (choice.mode, &choice.host_profile) {
             (SandboxMode::All, None) => return Ok((named(&choice.profile)?, None)),

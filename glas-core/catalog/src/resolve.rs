@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use glas_core::common::CommonTool;
 use glas_core::digest::Digest;
 use glas_core::evidence::{Enforcement, Readiness};
 use glas_core::memory::Memory;
@@ -14,9 +15,9 @@ use glas_core::sandbox::SandboxProvider;
 use glas_core::text::visible_line;
 use glas_core::{Code, Error, Result};
 
+use crate::collection::CatalogEntry;
 use crate::fit::{check_rein, check_subscription, check_text_only, wire_format};
-use crate::mode::Named;
-use crate::shelf::Entry;
+use crate::mode::SandboxWithProvider;
 use crate::{Catalog, Credential, Instruction, Profile, Route, SandboxEntry, Toolset, paths};
 
 /// A profile that can run as written, with all that it names.
@@ -24,18 +25,19 @@ use crate::{Catalog, Credential, Instruction, Profile, Route, SandboxEntry, Tool
 pub struct Resolved {
     /// `ID@VERSION`.
     pub reference: String,
-    /// Of every entry below. It does not depend on where their files are, or on their layout.
+    /// The digest of every entry below. It does not depend on where their files are, or on their
+    /// layout.
     pub digest: Digest,
     pub profile: Profile,
     pub rein: Arc<dyn Rein>,
     pub route: Route,
     /// What is spoken on that route.
     pub protocol: model::Protocol,
-    /// Those that the route, the sandbox provider and the backends use, by id.
+    /// The credentials that the route, the sandbox provider and the backends use, by id.
     pub credentials: BTreeMap<String, Credential>,
     pub sandbox: SandboxEntry,
     pub provider: Arc<dyn SandboxProvider>,
-    /// What replaces those two in a run that `mode: non-main` exempts.
+    /// The sandbox profile and provider of a run that `mode: non-main` exempts.
     pub(crate) host: Option<(SandboxEntry, Arc<dyn SandboxProvider>)>,
     pub toolset: Toolset,
     /// The identity documents, and then the others.
@@ -46,19 +48,25 @@ pub struct Resolved {
 }
 
 impl Resolved {
-    /// Whether the gateway offers an outside agent one of its own tools. The agent's own tool of
-    /// that name wins, as does its shell with all that goes with one, but for a `task` that can name
-    /// other profiles.
+    /// Whether the gateway offers its tool `name` to an outside agent. It does not if the agent has
+    /// a tool of that name, or if the tool comes with the gateway's shell, since the agent has a
+    /// shell of its own. The exception is `task`, which is offered if the profile names other
+    /// profiles for subagents.
     pub fn lends(&self, name: &str) -> bool {
         let route_of = |name: &str| {
             self.toolset.tools.iter().find(|tool| tool.spec.name == name).map(|tool| &tool.route)
         };
         let with_shell = route_of(name).is_some_and(|route| {
             let mut backends = self.toolset.backends.iter().filter(|used| used.route == *route);
-            backends
-                .any(|used| used.backend.tools().iter().any(|tool| tool.name == "run_terminal_cmd"))
+            backends.any(|used| {
+                used.backend
+                    .tools()
+                    .iter()
+                    .any(|tool| tool.name == CommonTool::RunTerminalCmd.name())
+            })
         });
-        let delegates = name == "task" && !self.profile.subagents.profiles.is_empty();
+        let delegates =
+            name == CommonTool::Task.name() && !self.profile.subagents.profiles.is_empty();
         delegates || !(with_shell || self.agents_own.contains(&name))
     }
 }
@@ -86,7 +94,7 @@ impl Catalog {
         })
     }
 
-    fn assemble(&self, entry: &Entry<Profile>) -> Result<Resolved> {
+    fn assemble(&self, entry: &CatalogEntry<Profile>) -> Result<Resolved> {
         check_alone(entry)?;
         let mut profile = entry.document.clone();
         let rein_entry = self.reins.follow(&profile.rein.id)?;
@@ -118,7 +126,7 @@ impl Catalog {
         let sandboxes: Vec<_> = std::iter::once(&sandbox).chain(&host).collect();
         let credentials = self.used_credentials(entry, route, &sandboxes, &toolset, &traits)?;
 
-        // An entry may only point to its text.
+        // An entry may only point to a file with its text, so the texts' digests are added.
         let texts: Vec<_> = instructions.iter().map(|entry| entry.document.digest()).collect();
         let mut digests = vec![
             &entry.digest,
@@ -153,12 +161,12 @@ impl Catalog {
 
     fn used_credentials(
         &self,
-        profile: &Entry<Profile>,
-        route: &Entry<Route>,
-        sandboxes: &[&Named<'_>],
+        profile: &CatalogEntry<Profile>,
+        route: &CatalogEntry<Route>,
+        sandboxes: &[&SandboxWithProvider<'_>],
         toolset: &Toolset,
         traits: &ReinTraits,
-    ) -> Result<BTreeMap<String, &Entry<Credential>>> {
+    ) -> Result<BTreeMap<String, &CatalogEntry<Credential>>> {
         let allowed = &profile.document.credential_routes;
         for id in allowed {
             self.credential(id, &profile.file)?;
@@ -176,7 +184,7 @@ impl Catalog {
             .backends
             .iter()
             .flat_map(|used| used.credential_routes.iter().map(|id| (id, &used.route)));
-        let needs = |named: &&Named<'_>| {
+        let needs = |named: &&SandboxWithProvider<'_>| {
             (named.provider.describe().credentials, named.entry.document.id.clone())
         };
         let needs: Vec<_> = sandboxes.iter().map(needs).collect();
@@ -201,7 +209,7 @@ impl Catalog {
     }
 
     /// An unknown id is shown only if it looks like one: this is where people paste the key itself.
-    fn credential(&self, id: &str, user: &str) -> Result<&Entry<Credential>> {
+    fn credential(&self, id: &str, user: &str) -> Result<&CatalogEntry<Credential>> {
         if self.credentials.has(id) || id.starts_with("credential.") {
             return self.credentials.follow(id);
         }
@@ -216,8 +224,8 @@ pub(crate) fn incompatible(cause: impl Into<String>, fix: impl Into<String>) -> 
     Error::new(Code::PROFILE_INCOMPATIBLE, cause).hint(fix)
 }
 
-/// The refusals that need no other entry.
-fn check_alone(Entry { document: profile, file, .. }: &Entry<Profile>) -> Result<()> {
+/// Makes the checks that need no entry but the profile itself.
+fn check_alone(CatalogEntry { document: profile, file, .. }: &CatalogEntry<Profile>) -> Result<()> {
     if !profile.enabled {
         return Err(Error::new(Code::PROFILE_DISABLED, "it is disabled")
             .hint(format!("set `enabled: true` in {file}")));

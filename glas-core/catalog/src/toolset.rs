@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use glas_core::common::CommonTool;
 use glas_core::digest::Digest;
 use glas_core::registry::{Extension, Instance, Kind};
 use glas_core::text::visible_line;
@@ -11,11 +12,12 @@ use glas_core::{Code, Error, Result};
 use glas_policy::{Policy, ToolProfile};
 
 use crate::Catalog;
+use crate::collection::CatalogEntry;
 use crate::resolve::incompatible;
-use crate::shelf::Entry;
 
 /// Common tools that outside agents bring along. A tool profile may list them whatever its rein.
-const AGENTS_OWN: [&str; 4] = ["task", "todo_write", "web_fetch", "web_search"];
+const AGENTS_OWN: [CommonTool; 4] =
+    [CommonTool::Task, CommonTool::TodoWrite, CommonTool::WebFetch, CommonTool::WebSearch];
 
 /// Listing both keeps the tools of MCP servers out of the prompt. The gateway performs them.
 pub const SEARCH_TOOL: &str = "search_tool";
@@ -27,13 +29,14 @@ pub const USE_TOOL: &str = "use_tool";
 pub struct Toolset {
     /// `ID@VERSION`.
     pub reference: String,
-    /// Of the tool profile and its backend entries.
+    /// The digest of the tool profile and its backend entries.
     pub digest: Digest,
     pub profile: ToolProfile,
     pub policy: Arc<Policy>,
-    /// Those that a backend performs, in the tool profile's order.
+    /// The tools that a backend performs, in the tool profile's order.
     pub tools: Vec<OfferedTool>,
-    /// The backends of those, and those whose tools only a run can tell.
+    /// The backends of those tools, and the backends whose tools are known only once a run has
+    /// opened them.
     pub backends: Vec<UsedBackend>,
 }
 
@@ -77,13 +80,17 @@ impl Catalog {
 
     /// With `mediated`, the gateway performs every call, so a listed tool needs a backend.
     /// Otherwise it may be one of the agent's own.
-    pub(crate) fn toolset(&self, entry: &Entry<ToolProfile>, mediated: bool) -> Result<Toolset> {
+    pub(crate) fn toolset(
+        &self,
+        entry: &CatalogEntry<ToolProfile>,
+        mediated: bool,
+    ) -> Result<Toolset> {
         let profile = &entry.document;
         let mut digests = vec![&entry.digest];
         let mut configured = BTreeSet::new();
         let mut offers = Offers::default();
         for id in profile.backends.iter().collect::<BTreeSet<_>>() {
-            let Entry { document, built, digest, .. } = self.backends.follow(id)?;
+            let CatalogEntry { document, built, digest, .. } = self.backends.follow(id)?;
             offers.add(built.clone()?, id, &document.credential_routes);
             configured.insert(document.extension.as_str());
             digests.push(digest);
@@ -97,7 +104,7 @@ impl Catalog {
             }
         }
         let needs_no_backend = |name: &str| {
-            AGENTS_OWN.contains(&name)
+            AGENTS_OWN.iter().any(|tool| tool.name() == name)
                 || [SEARCH_TOOL, USE_TOOL].contains(&name)
                 || offers.backends.iter().any(|used| is_under(used, name))
         };

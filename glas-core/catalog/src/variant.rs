@@ -8,10 +8,10 @@ use glas_core::evidence::Readiness;
 use glas_core::text::{path_label, visible_line};
 use glas_core::{Code, Error, Result};
 
+use crate::collection::AnyCollection as _;
+use crate::collection::Collection;
 use crate::document::route::parse_base_url;
-use crate::document::{Document, check_id};
-use crate::shelf::AnyShelf as _;
-use crate::shelf::Shelf;
+use crate::document::{CatalogDocument, check_id};
 use crate::{Catalog, Profile, ProfileReadiness, Protocol, Route};
 
 const NO_CREDENTIAL: &str = "\
@@ -81,7 +81,7 @@ impl Catalog {
         Ok(files.into_iter().map(|(path, _)| path).collect())
     }
 
-    /// Choosing a rein is choosing its enforcement. Each run shows the reason, so it says so there.
+    /// Sets the profile's rein, and with it that rein's kind of enforcement.
     fn change_rein(&self, profile: &mut Profile, id: &str) -> Result<()> {
         let given = self.reins.follow(id)?.built.clone()?.describe().enforcement;
         id.clone_into(&mut profile.rein.id);
@@ -146,15 +146,15 @@ fn change_model(profile: &mut Profile, id: &str, notes: &mut String) {
     }
 }
 
-/// A file's path and text, which the shelf has read back as it would from disk.
-fn draft<D: Document>(
-    shelf: &mut Shelf<D>,
+/// A new file's path and text. The text has been loaded and checked, as it would be from disk.
+fn draft<D: CatalogDocument>(
+    collection: &mut Collection<D>,
     id: &str,
     document: &D,
     notes: &str,
     catalog: &Path,
 ) -> Result<(PathBuf, String)> {
-    if shelf.has(id) {
+    if collection.has(id) {
         return Err(Error::new(
             Code::BAD_REQUEST,
             format!("the {} `{id}` already exists", D::NOUN),
@@ -168,7 +168,7 @@ fn draft<D: Document>(
     text += &serde_saphyr::to_string(document)
         .map_err(|error| Error::new(Code::INTERNAL, error.to_string()))?;
     let path = catalog.join(D::FOLDER).join(format!("{id}.yaml"));
-    shelf.add(&path_label(&path), None, &text).map_err(|error| {
+    collection.add(&path_label(&path), None, &text).map_err(|error| {
         Error::new(Code::BAD_REQUEST, error.message)
             .context("nothing was written, as the result is not valid")
     })?;

@@ -4,35 +4,35 @@ mod fault;
 mod parse;
 mod typed;
 
-pub(crate) use fault::Fault;
+pub(crate) use fault::FileFault;
 pub(crate) use parse::parse;
 
 use glas_core::registry::ConfigFault;
 
 /// A value and the line on which it starts. Aliases and merge keys are already expanded.
 #[derive(Clone)]
-pub(crate) struct Node {
+pub(crate) struct YamlNode {
     line: usize,
-    content: Content,
+    content: YamlValue,
 }
 
 #[derive(Clone)]
-enum Content {
+enum YamlValue {
     /// Unquoted: text where text is expected, and otherwise maybe a number, a boolean or null.
     Plain(String),
     Quoted(String),
-    List(Vec<Node>),
-    Mapping(Vec<(Node, Node)>),
+    List(Vec<YamlNode>),
+    Mapping(Vec<(YamlNode, YamlNode)>),
 }
 
-impl Node {
+impl YamlNode {
     /// The text under `key` in this mapping.
     pub(crate) fn text_of(&self, key: &str) -> Option<&str> {
         self.child(key)?.1.text()
     }
 
     /// Puts a fault on the line of its path, or of as much of the path as exists.
-    pub(crate) fn locate(&self, fault: ConfigFault) -> Fault {
+    pub(crate) fn locate(&self, fault: ConfigFault) -> FileFault {
         let (path, cause) = match fault {
             ConfigFault::Shape { path, detail } => (path, fault::without_input(&detail)),
             ConfigFault::Value { path, cause } => (path, cause),
@@ -42,30 +42,30 @@ impl Node {
             let Some(child) = found.1.child(step) else { break };
             found = child;
         }
-        Fault::new(found.0, cause)
+        FileFault::new(found.0, cause)
     }
 
     /// A value by key or position, with the line of its key or item.
-    fn child(&self, step: &str) -> Option<(usize, &Node)> {
+    fn child(&self, step: &str) -> Option<(usize, &YamlNode)> {
         match &self.content {
-            Content::Mapping(pairs) => pairs
+            YamlValue::Mapping(pairs) => pairs
                 .iter()
                 .find(|(key, _)| key.text() == Some(step))
                 .map(|(key, value)| (key.line, value)),
-            Content::List(items) => items.get(step.parse::<usize>().ok()?).map(|n| (n.line, n)),
-            Content::Plain(_) | Content::Quoted(_) => None,
+            YamlValue::List(items) => items.get(step.parse::<usize>().ok()?).map(|n| (n.line, n)),
+            YamlValue::Plain(_) | YamlValue::Quoted(_) => None,
         }
     }
 
     fn text(&self) -> Option<&str> {
         match &self.content {
-            Content::Plain(text) | Content::Quoted(text) => Some(text),
-            Content::List(_) | Content::Mapping(_) => None,
+            YamlValue::Plain(text) | YamlValue::Quoted(text) => Some(text),
+            YamlValue::List(_) | YamlValue::Mapping(_) => None,
         }
     }
 
     fn is_null(&self) -> bool {
-        matches!(&self.content, Content::Plain(text)
+        matches!(&self.content, YamlValue::Plain(text)
             if matches!(text.as_str(), "" | "~" | "null" | "Null" | "NULL"))
     }
 }

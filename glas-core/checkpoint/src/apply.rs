@@ -16,15 +16,16 @@ use glas_core::text::path_label;
 use glas_core::{Code, Error, Result};
 
 use self::lock::CheckoutLock;
-use self::selection::Paths;
-use crate::entry::{Entry, Kind, Step};
+use self::selection::PathSelection;
+use crate::entry::{FileStep, FileVersion, VersionKind};
 use crate::history::note::{Move, Transfer};
 use crate::merge::{self, Merge, Merged};
 use crate::source::WantedFiles;
-use crate::tree::{Tree, listed, umask};
+use crate::tree::{FileTree, listed, umask};
 use crate::{Change, SessionFiles, Source, as_path, parents};
 
-/// A checked change to the checkout, which nobody else writes to for as long as this lives.
+/// A change to the checkout that has been checked. It holds the checkout's lock, so no other apply
+/// writes there until it is dropped.
 pub struct TransferPlan {
     transfer: Transfer,
     remarks: Remarks,
@@ -34,7 +35,7 @@ pub struct TransferPlan {
 impl TransferPlan {
     /// What will happen to the checkout.
     pub fn files(&self) -> Vec<Change> {
-        self.transfer.writes.iter().map(Step::change).collect()
+        self.transfer.writes.iter().map(FileStep::change).collect()
     }
 
     pub fn remarks(&self) -> &Remarks {
@@ -48,7 +49,7 @@ impl TransferPlan {
 
     /// The files from which a refusal or an undo takes work out of the workspace.
     pub fn withdrawn(&self) -> Vec<Change> {
-        self.transfer.then.iter().flat_map(|then| &then.refused).map(Step::change).collect()
+        self.transfer.then.iter().flat_map(|then| &then.refused).map(FileStep::change).collect()
     }
 }
 
@@ -77,17 +78,22 @@ impl SessionFiles {
         Ok(TransferPlan { lock, ..plan })
     }
 
-    /// And the conflicts that stand in its way, each from the baseline to the agent's version.
+    /// Works out what applying checkpoint `to` would write, and returns that plan with the
+    /// conflicts that prevent it, each as a step from the baseline to the agent's version.
+    ///
+    /// It starts from the agent's unapplied work, or from the ref that `options.from` names. It
+    /// keeps the selected paths, takes out the files that are held back, and merges the rest with
+    /// the checkout as it is now. What is taken out on the way is named in the remarks.
     fn plan(
         &self,
         to: u64,
         options: &ApplyOptions,
-        paths: &Paths,
-    ) -> Result<(TransferPlan, Vec<Step>)> {
+        paths: &PathSelection,
+    ) -> Result<(TransferPlan, Vec<FileStep>)> {
         let (root, mut remarks) = (self.checkout()?, Remarks::default());
         let mut transfer = Transfer { to, automatic: options.automatic, ..Transfer::default() };
         let (checkout, markers) =
-            (Tree::checkout(&root)?, options.conflicts == OnConflict::Markers);
+            (FileTree::checkout(&root)?, options.conflicts == OnConflict::Markers);
         let (mut steps, mut left) = if options.from.is_some() {
             let draft = self.draft(to, (options, paths), None)?;
             transfer.takes = draft.tip.clone().filter(|_| options.paths.is_empty());
@@ -123,7 +129,8 @@ impl SessionFiles {
         if markers {
             left.extend(merged.conflicts.drain(..).map(|step| (step, LeftBecause::Conflict)));
         }
-        // The ref is still the only copy of what stays behind.
+        // If anything is left behind, the ref does not count as taken, since it is still the only
+        // copy of that.
         let takes = transfer.takes.clone();
         transfer.takes.take_if(|_| !left.is_empty());
         remarks.left_behind = self.tally(&left, to)?.list();
@@ -135,7 +142,7 @@ impl SessionFiles {
                 Vec::new()
             });
             // The baseline follows the workspace's own version, whatever form the checkout got.
-            let own = |step: Step| Step { new: self.history.at(&step.path, to), ..step };
+            let own = |step: FileStep| FileStep { new: self.history().at(&step.path, to), ..step };
             transfer.work = merged.settled.into_iter().map(own).collect();
             transfer.moves = self.moves(&transfer.work, to)?;
         }
@@ -143,18 +150,26 @@ impl SessionFiles {
         Ok((TransferPlan { transfer, remarks, lock: None }, merged.conflicts))
     }
 
-    fn merge_into(&self, checkout: &Tree, steps: Vec<Step>, markers: bool) -> Result<Merged> {
-        let look = |step: &Step| checkout.look(step, Some(&self.contents));
+    fn merge_into(
+        &self,
+        checkout: &FileTree,
+        steps: Vec<FileStep>,
+        markers: bool,
+    ) -> Result<Merged> {
+        let look = |step: &FileStep| checkout.look(step, Some(self.contents()));
         let gained = || {
             let new = self
                 .inspect_checkout()?
                 .listing
                 .files
                 .into_iter()
-                .filter(|file| self.history.base(&file.path, self.latest()).is_none());
-            let step = |file: crate::source::listing::Listed| {
-                let step = Step { path: file.path, old: None, new: None };
-                Ok(Step { new: look(&step)?.entry().filter(|it| it.kind != Kind::Unkept), ..step })
+                .filter(|file| self.history().base(&file.path, self.latest()).is_none());
+            let step = |file: crate::source::listing::SourceFile| {
+                let step = FileStep { path: file.path, old: None, new: None };
+                Ok(FileStep {
+                    new: look(&step)?.entry().filter(|it| it.kind != VersionKind::Unkept),
+                    ..step
+                })
             };
             new.filter(|file| file.meta.size <= crate::lines::MAX_TEXT)
                 .take(crate::renames::MAX_CANDIDATES)
@@ -163,7 +178,7 @@ impl SessionFiles {
         };
         let permissions = delivered_permissions;
         Merge {
-            contents: &self.contents,
+            contents: self.contents(),
             target: checkout,
             look: &look,
             gained: &gained,
@@ -177,22 +192,24 @@ impl SessionFiles {
     fn inspect_checkout(&self) -> Result<Source> {
         let root = self.checkout()?;
         let hidden =
-            self.history.origin.hidden.iter().map(|it| root.join(as_path(&it.0))).collect();
+            self.history().origin.hidden.iter().map(|it| root.join(as_path(&it.0))).collect();
         Source::inspect(WantedFiles { repo: Some(root), hidden, ..WantedFiles::default() })
     }
 
-    /// Moves the baselines along `steps`, at checkpoint `at` and wherever a later sync has set them.
-    pub(crate) fn moves(&self, steps: &[Step], at: u64) -> Result<Vec<Move>> {
+    /// The new baselines after `steps` have been delivered. A path's baseline changes at checkpoint
+    /// `at`, and at each later sync that set it. Where a later baseline differs, the step is merged
+    /// into it, and if that is a conflict it stays as it is.
+    pub(crate) fn moves(&self, steps: &[FileStep], at: u64) -> Result<Vec<Move>> {
         let mut moves = Vec::new();
         for step in steps {
-            let base = self.history.base(&step.path, at);
+            let base = self.history().base(&step.path, at);
             for (at, base) in
-                [(at, base)].into_iter().chain(self.history.later_bases(&step.path, at))
+                [(at, base)].into_iter().chain(self.history().later_bases(&step.path, at))
             {
                 let new = if base == step.old {
                     Some(step.new)
                 } else {
-                    merge::replay(&self.contents, step, base)?
+                    merge::replay(self.contents(), step, base)?
                 };
                 moves.extend(new.map(|entry| Move::new(&step.path, at, entry)));
             }
@@ -201,21 +218,24 @@ impl SessionFiles {
     }
 }
 
-/// The user's own bits, less what the agent took away. Only the executable bit is ever added.
-fn delivered_permissions(step: &Step, ours: Option<Entry>) -> u32 {
-    let Some(new) = step.new.filter(Entry::is_file) else { return 0 };
-    let Some(own) = ours.filter(Entry::is_file) else { return new.permissions & !umask() | 0o400 };
-    let old = step.old.filter(Entry::is_file).unwrap_or(own);
+/// The permissions that a delivered file gets: those of the user's file, less the bits that the
+/// agent took away. Only the executable bit is ever added.
+fn delivered_permissions(step: &FileStep, ours: Option<FileVersion>) -> u32 {
+    let Some(new) = step.new.filter(FileVersion::is_file) else { return 0 };
+    let Some(own) = ours.filter(FileVersion::is_file) else {
+        return new.permissions & !umask() | 0o400;
+    };
+    let old = step.old.filter(FileVersion::is_file).unwrap_or(own);
     let bits = own.permissions & !new.tightened_since(&old);
     match new.kind {
         kind if kind == old.kind => bits,
-        Kind::Executable => bits | 0o100 | (bits & 0o044) >> 2,
+        VersionKind::Executable => bits | 0o100 | (bits & 0o044) >> 2,
         _ => bits & !0o111,
     }
 }
 
-fn digest(writes: &[Step]) -> Digest {
-    let side = |side: Option<Entry>| side.map(|it| (it.kind, it.permissions, it.hash));
+fn digest(writes: &[FileStep]) -> Digest {
+    let side = |side: Option<FileVersion>| side.map(|it| (it.kind, it.permissions, it.hash));
     let writes: Vec<_> = writes.iter().map(|it| (&it.path, side(it.old), side(it.new))).collect();
     Digest::of(format!("{writes:?}"))
 }

@@ -15,16 +15,18 @@ const WORTH_HANDING_ON: (usize, u64) = (100, 1 << 20);
 /// Runs at the same time each leave a folder. Beyond this many, they are dropped.
 const MAX_IDLE: usize = 2;
 
-/// Takes a session, by its id, for as long as the result lives. `None` if it is in use.
-pub type Claim = Box<dyn Fn(&str) -> Option<Box<dyn Send>> + Send + Sync>;
+/// Claims the session with this id until the result is dropped. It gives `None` if the session is
+/// in use.
+pub type ClaimSession = Box<dyn Fn(&str) -> Option<Box<dyn Send>> + Send + Sync>;
 
-/// Which sessions of one repo and actor have something that the next one can use.
+/// Remembers, for one repo and actor, which sessions have an idle working folder that the next
+/// session can take, and which session is the newest.
 pub struct Cache {
     /// Its own folder.
     pub folder: PathBuf,
     /// The folder that holds the sessions' folders.
     pub sessions: PathBuf,
-    pub claim: Claim,
+    pub claim: ClaimSession,
 }
 
 /// What a new session gets from an earlier one.
@@ -47,20 +49,22 @@ impl Cache {
         })
     }
 
-    /// Moves an idle working folder to `to`. A session that cannot give its own up keeps it.
+    /// Moves an idle session's working folder to `to`. A session whose checkpoints could not
+    /// rebuild its folder keeps it.
     fn hand_on(&self, to: &Path) -> Option<Earlier> {
-        let marks = std::fs::read_dir(self.folder.join(IDLE)).ok()?.flatten();
-        let mut marks: Vec<_> =
-            marks.filter_map(|mark| Some((mark.metadata().ok()?.modified().ok()?, mark))).collect();
-        marks.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
-        let vacate = |mark: &std::fs::DirEntry| {
-            let claim = (self.claim)(mark.file_name().to_str()?)?;
-            std::fs::remove_file(mark.path()).ok()?;
-            Some((SessionFiles::open(&self.sessions.join(mark.file_name())).ok()?, claim))
+        let markers = std::fs::read_dir(self.folder.join(IDLE)).ok()?.flatten();
+        let mut markers: Vec<_> = markers
+            .filter_map(|marker| Some((marker.metadata().ok()?.modified().ok()?, marker)))
+            .collect();
+        markers.sort_by_key(|(time, _)| std::cmp::Reverse(*time));
+        let vacate = |marker: &std::fs::DirEntry| {
+            let claim = (self.claim)(marker.file_name().to_str()?)?;
+            std::fs::remove_file(marker.path()).ok()?;
+            Some((SessionFiles::open(&self.sessions.join(marker.file_name())).ok()?, claim))
         };
-        let mut idle = marks.iter().map(|(_, mark)| mark);
-        let earlier = idle.by_ref().find_map(|mark| {
-            let (files, _claim) = vacate(mark)?;
+        let mut idle = markers.iter().map(|(_, marker)| marker);
+        let earlier = idle.by_ref().find_map(|marker| {
+            let (files, _claim) = vacate(marker)?;
             let inventory = files.vacate().ok()??;
             std::fs::rename(files.files(), to).ok()?;
             Some(Earlier { files: Some(files), inventory })
@@ -74,9 +78,9 @@ impl Cache {
     /// Removes, in the folder that holds every cache, what names sessions that are gone.
     pub fn tidy(caches: &Path, sessions: &Path) {
         for cache in std::fs::read_dir(caches).into_iter().flatten().flatten().map(|it| it.path()) {
-            for mark in std::fs::read_dir(cache.join(IDLE)).into_iter().flatten().flatten() {
-                if !sessions.join(mark.file_name()).join("files").exists() {
-                    let _ = std::fs::remove_file(mark.path());
+            for marker in std::fs::read_dir(cache.join(IDLE)).into_iter().flatten().flatten() {
+                if !sessions.join(marker.file_name()).join("files").exists() {
+                    let _ = std::fs::remove_file(marker.path());
                 }
             }
             if std::fs::read_to_string(cache.join(NEWEST))
@@ -88,15 +92,15 @@ impl Cache {
         }
     }
 
-    /// Names the session in `dir` as the one that knows the repo best. Without that, the next
-    /// session only has more to do.
+    /// Records the session in `dir` as the newest, whose contents and packs the next session reuses.
+    /// If this fails, the next session only has more to copy.
     pub(crate) fn remember(&self, dir: &Path) {
         let id = dir.file_name().unwrap_or_default().as_encoded_bytes();
         let _ = std::fs::create_dir_all(&self.folder)
             .and_then(|()| std::fs::write(self.folder.join(NEWEST), id));
     }
 
-    fn mark(&self, dir: &Path) -> PathBuf {
+    fn idle_marker(&self, dir: &Path) -> PathBuf {
         self.folder.join(IDLE).join(dir.file_name().unwrap_or_default())
     }
 }
@@ -104,11 +108,11 @@ impl Cache {
 impl SessionFiles {
     /// Lets another session have the working folder, once this one's owner has let go.
     pub fn offer(&self, cache: &Cache) {
-        let sizes = self.history.tracks.values().filter_map(|track| Some(track.now()?.size));
+        let sizes = self.history().tracks.values().filter_map(|track| Some(track.now()?.size));
         let (count, bytes) = WORTH_HANDING_ON;
-        if self.history.tracks.len() > count || sizes.sum::<u64>() > bytes {
+        if self.history().tracks.len() > count || sizes.sum::<u64>() > bytes {
             let _ = std::fs::create_dir_all(cache.folder.join(IDLE))
-                .and_then(|()| std::fs::write(cache.mark(&self.dir), ""));
+                .and_then(|()| std::fs::write(cache.idle_marker(self.dir()), ""));
         }
     }
 }

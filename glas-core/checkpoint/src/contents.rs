@@ -13,15 +13,16 @@ use std::sync::{Arc, Mutex};
 use glas_core::{Code, Error, Result};
 use sha2::{Digest as _, Sha256};
 
-use crate::entry::{BLOCK, Entry, Kind, Place};
-use crate::log::{Fields, damaged, open_private};
+use crate::entry::{BLOCK, ContentLocation, FileVersion, VersionKind};
+use crate::log::{FieldReader, damaged, open_private};
 use crate::{label, lock};
 
 pub(crate) const OWN: &str = "contents";
 pub(crate) const SHARED: &str = "shared";
 /// Larger files in a workspace are watched, but their content is not kept.
 pub(crate) const MAX_FILE: u64 = 256 << 20;
-/// Of a smaller file, a table of extents would save nothing.
+/// A smaller file is not compared with its earlier version, since a table of extents would save
+/// nothing.
 const WORTH_COMPARING: u64 = 1 << 10;
 const SCRATCH: u64 = u64::MAX;
 const EXTENT_BYTES: u64 = 24;
@@ -35,14 +36,14 @@ pub(crate) struct Extent {
 }
 
 /// Reads every segment of a session, and writes one.
-pub(crate) struct Contents {
+pub(crate) struct ContentStore {
     dir: PathBuf,
     writing: u64,
     end: AtomicU64,
     open: Mutex<HashMap<u64, Arc<std::fs::File>>>,
 }
 
-impl Contents {
+impl ContentStore {
     /// Writes the session's own segment, which only its owner may.
     pub(crate) fn own(dir: &Path) -> Result<Self> {
         let contents = Self::writing(dir, 0);
@@ -94,17 +95,20 @@ impl Contents {
         (mode, size): (u32, u64),
         from: impl Read,
         mut each: impl FnMut(&[u8]) -> io::Result<()>,
-    ) -> io::Result<Entry> {
+    ) -> io::Result<FileVersion> {
         let file = self.segment(self.writing)?;
         let offset = self.end.fetch_add(size, Ordering::Relaxed);
-        let entry = Entry::read(mode, size, from, |block, at| {
+        let entry = FileVersion::read(mode, size, from, |block, at| {
             file.write_all_at(block, offset + at)?;
             each(block)
         })?;
-        Ok(Entry { place: Place { segment: self.writing, offset, extents: 0 }, ..entry })
+        Ok(FileVersion {
+            place: ContentLocation { segment: self.writing, offset, extents: 0 },
+            ..entry
+        })
     }
 
-    pub(crate) fn keep_bytes(&self, mode: u32, bytes: &[u8]) -> io::Result<Entry> {
+    pub(crate) fn keep_bytes(&self, mode: u32, bytes: &[u8]) -> io::Result<FileVersion> {
         self.keep((mode, bytes.len() as u64), bytes, |_| Ok(()))
     }
 
@@ -112,10 +116,10 @@ impl Contents {
     /// file that grows, or is changed in place, costs only its new bytes.
     pub(crate) fn keep_after(
         &self,
-        earlier: Option<Entry>,
+        earlier: Option<FileVersion>,
         (mode, size): (u32, u64),
         from: impl Read,
-    ) -> io::Result<Entry> {
+    ) -> io::Result<FileVersion> {
         let Some(earlier) = earlier.filter(|old| old.is_file() && old.size >= WORTH_COMPARING)
         else {
             return self.keep((mode, size), from, |_| Ok(()));
@@ -123,7 +127,7 @@ impl Contents {
         let mut ahead = self.extents(&earlier)?;
         ahead.reverse();
         let (mut extents, mut old) = (Vec::new(), Vec::new());
-        let entry = Entry::read(mode, size, from, |mut block, _| {
+        let entry = FileVersion::read(mode, size, from, |mut block, _| {
             while !block.is_empty() {
                 let known = take_front(&mut ahead, block.len() as u64);
                 let length = known.map_or(block.len() as u64, |known| known.length);
@@ -137,18 +141,18 @@ impl Contents {
             Ok(())
         })?;
         let place = if let [Extent { segment, offset, .. }] = *extents {
-            Place { segment, offset, extents: 0 }
+            ContentLocation { segment, offset, extents: 0 }
         } else {
             let numbers = extents.iter().flat_map(|one| [one.segment, one.offset, one.length]);
             let Extent { segment, offset, .. } =
                 self.append(&numbers.flat_map(u64::to_le_bytes).collect::<Vec<_>>())?;
-            Place {
+            ContentLocation {
                 segment,
                 offset,
                 extents: u32::try_from(extents.len()).map_err(io::Error::other)?,
             }
         };
-        Ok(Entry { place, ..entry })
+        Ok(FileVersion { place, ..entry })
     }
 
     pub(crate) fn append(&self, bytes: &[u8]) -> io::Result<Extent> {
@@ -161,19 +165,19 @@ impl Contents {
     }
 
     /// Where an entry's table of extents is, if it has one.
-    pub(crate) fn table(entry: &Entry) -> Option<Extent> {
-        let Place { segment, offset, extents } = entry.place;
+    pub(crate) fn table(entry: &FileVersion) -> Option<Extent> {
+        let ContentLocation { segment, offset, extents } = entry.place;
         (extents > 0).then(|| Extent { segment, offset, length: u64::from(extents) * EXTENT_BYTES })
     }
 
-    pub(crate) fn extents(&self, entry: &Entry) -> io::Result<Vec<Extent>> {
+    pub(crate) fn extents(&self, entry: &FileVersion) -> io::Result<Vec<Extent>> {
         let Some(table) = Self::table(entry) else {
-            let Place { segment, offset, .. } = entry.place;
+            let ContentLocation { segment, offset, .. } = entry.place;
             return Ok(vec![Extent { segment, offset, length: entry.size }]);
         };
         let mut bytes = Vec::new();
         self.read(table, &mut bytes)?;
-        let mut fields = Fields(&bytes);
+        let mut fields = FieldReader(&bytes);
         let next = || {
             Some(Extent {
                 segment: fields.number()?,
@@ -190,8 +194,8 @@ impl Contents {
     }
 
     /// Writes out the content that `path` had in `entry`, and then fails unless it was intact.
-    pub(crate) fn copy(&self, path: &[u8], entry: &Entry, to: &mut dyn Write) -> Result<()> {
-        if entry.kind == Kind::Unkept {
+    pub(crate) fn copy(&self, path: &[u8], entry: &FileVersion, to: &mut dyn Write) -> Result<()> {
+        if entry.kind == VersionKind::Unkept {
             let cause = format!("{} is too large or too deep for checkpoints to keep", label(path));
             return Err(Error::new(Code::LIMIT_EXCEEDED, cause)
                 .hint("undo the call that made it, or take it with `apply --include`"));
@@ -212,7 +216,7 @@ impl Contents {
         if hash.finalize() == entry.hash { Ok(()) } else { Err(lost()) }
     }
 
-    pub(crate) fn load(&self, path: &[u8], entry: &Entry) -> Result<Vec<u8>> {
+    pub(crate) fn load(&self, path: &[u8], entry: &FileVersion) -> Result<Vec<u8>> {
         let mut bytes = Vec::with_capacity(index(entry.size.min(MAX_FILE)));
         self.copy(path, entry, &mut bytes).map(|()| bytes)
     }
@@ -229,7 +233,7 @@ impl Contents {
         self.end.load(Ordering::Relaxed)
     }
 
-    /// Frees what was kept since `end`, which no record may name.
+    /// Frees what was stored after the offset `end`. No record may refer to any of it.
     pub(crate) fn cut(&self, end: u64) {
         if self.segment(self.writing).and_then(|file| file.set_len(end)).is_ok() {
             self.end.store(end, Ordering::Relaxed);
@@ -237,7 +241,7 @@ impl Contents {
     }
 
     /// Syncs the session's own segment, and those that hold `entries`.
-    pub(crate) fn sync<'a>(&self, entries: impl Iterator<Item = &'a Entry>) -> Result<()> {
+    pub(crate) fn sync<'a>(&self, entries: impl Iterator<Item = &'a FileVersion>) -> Result<()> {
         let mut segments = std::collections::BTreeSet::from([0]);
         for entry in entries.filter(|entry| entry.size > 0) {
             segments.extend(self.extents(entry)?.iter().map(|extent| extent.segment));
@@ -246,7 +250,7 @@ impl Contents {
     }
 }
 
-/// Up to `most` bytes of the next of `ahead`, which is in reverse order.
+/// Takes up to `most` bytes off the next extent in `ahead`, which lists them in reverse order.
 fn take_front(ahead: &mut Vec<Extent>, most: u64) -> Option<Extent> {
     let next = std::iter::from_fn(|| ahead.pop()).find(|extent| extent.length > 0)?;
     let length = next.length.min(most);

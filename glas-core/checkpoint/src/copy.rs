@@ -10,19 +10,19 @@ use rayon::prelude::*;
 use rustix::fs;
 
 use crate::cache::Earlier;
-use crate::cache::inventory::{Held, Inventory};
-use crate::contents::{Contents, SHARED};
-use crate::entry::{Entry, Meta, modified_at, now};
-use crate::folder::{Folder, Unlock};
+use crate::cache::inventory::{Inventory, InventoryFile};
+use crate::contents::{ContentStore, SHARED};
+use crate::entry::{FileVersion, Meta, modified_at, now};
+use crate::folder::{OpenFolder, Unlock};
 use crate::git::packs::Packs;
-use crate::git::status::Status;
-use crate::git::survey::Survey;
+use crate::git::repo_state::RepoState;
+use crate::git::status::GitStatus;
 use crate::git::{filters, index, seed};
 use crate::history::note::Upstream;
-use crate::history::record::Sighting;
-use crate::source::listing::Listed;
+use crate::history::record::ScanResult;
+use crate::source::listing::SourceFile;
 use crate::source::{Origin, unreadable};
-use crate::tree::{REFS, Tree, create_file};
+use crate::tree::{FileTree, REFS, create_file};
 use crate::{SessionFiles, Source};
 
 /// How many files a thread takes at a time.
@@ -36,24 +36,28 @@ const MAX_INHERITED: usize = 16;
 
 /// One of the listed files, in the copy.
 struct Copied {
-    entry: Entry,
+    entry: FileVersion,
     meta: Meta,
     /// The source's file as it was read.
     source: Meta,
 }
 
-/// Fills the workspace, and gives its baseline.
+/// Fills the workspace from the source, and returns its baseline.
+///
+/// The files are copied while another thread packs the history. If a git command changed the
+/// checkout meanwhile, the copy may mix two states. So the source is listed again and the copy is
+/// brought up to date, until one pass is undisturbed.
 pub(crate) fn run(
     dir: &Path,
     mut source: Source,
     mut earlier: Earlier,
-) -> Result<(Origin, Vec<Sighting>, Upstream)> {
+) -> Result<(Origin, Vec<ScanResult>, Upstream)> {
     let Some(root) = source.root().map(Path::to_owned) else { return Ok(Default::default()) };
-    let (contents, tree) = (Contents::shared(dir), Tree::workspace(&dir.join("files"))?);
+    let (contents, tree) = (ContentStore::shared(dir), FileTree::workspace(&dir.join("files"))?);
     let (mut inventory, inherited) =
         (std::mem::take(&mut earlier.inventory), inherit(dir, &earlier));
     for _ in 0..MAX_ATTEMPTS {
-        let from = Folder::root(&root, Unlock::Nothing)?;
+        let from = OpenFolder::root(&root, Unlock::Nothing)?;
         let job = Copier {
             from,
             to: &tree.root,
@@ -65,30 +69,31 @@ pub(crate) fn run(
         };
         let (copied, status) = std::thread::scope(|threads| {
             let git = source
-                .survey
+                .repo_state
                 .as_ref()
-                .map(|survey| threads.spawn(|| job.history(dir, &source, survey)));
+                .map(|repo_state| threads.spawn(|| job.history(dir, &source, repo_state)));
             let copied = job.files(&source);
             let panicked = |_| Err(Error::new(Code::INTERNAL, "copying the history failed"));
             (copied, git.map(|git| git.join().unwrap_or_else(panicked)).transpose())
         });
         let copied = copied?;
-        if source.survey.as_ref().is_none_or(Survey::still_holds) {
+        if source.repo_state.as_ref().is_none_or(RepoState::still_holds) {
             let mut baseline = job.git_files(
                 dir,
                 &source,
                 &copied,
                 status.as_ref().map_err(Clone::clone)?.as_ref(),
             )?;
-            // Nobody else has written yet, so a stamp is good if no write from now on could repeat it.
+            // Nobody else has written to the copy yet, so a stamp can be trusted unless a later
+            // write could produce the same one.
             let (started, now) = (job.started, now());
             baseline.reserve_exact(copied.len());
             baseline.extend(source.listing.files.drain(..).zip(copied).filter_map(
                 |(file, copied)| {
                     let Copied { entry, meta, source } = copied?;
-                    let (stamp, source, Listed { path, extra, .. }) =
+                    let (stamp, source, SourceFile { path, extra, .. }) =
                         (meta.settled_stamp(now), source.settled_stamp(started), file);
-                    Some(Sighting {
+                    Some(ScanResult {
                         path,
                         entry: Some(entry),
                         stamp,
@@ -111,7 +116,7 @@ pub(crate) fn run(
         }
         let held = source.listing.files.drain(..).zip(copied);
         let held = held.filter_map(|(file, copied)| {
-            copied.map(|it| Held { path: file.path, entry: it.entry, meta: it.meta })
+            copied.map(|it| InventoryFile { path: file.path, entry: it.entry, meta: it.meta })
         });
         inventory = Inventory {
             files: held.collect(),
@@ -126,7 +131,7 @@ pub(crate) fn run(
 /// Links the earlier session's shared segments that are still mostly in use, and gives their numbers.
 fn inherit(dir: &Path, earlier: &Earlier) -> BTreeSet<u64> {
     let Some(files) = &earlier.files else { return BTreeSet::new() };
-    let (history, mut used) = (&files.history, BTreeMap::<u64, u64>::new());
+    let (history, mut used) = (files.history(), BTreeMap::<u64, u64>::new());
     for (path, track) in &history.tracks {
         if let Some(entry) =
             history.base_of(path, track, history.latest()).filter(|it| it.place.segment != 0)
@@ -138,17 +143,17 @@ fn inherit(dir: &Path, earlier: &Earlier) -> BTreeSet<u64> {
     used.sort_by_key(|(_, bytes)| std::cmp::Reverse(*bytes));
     let _ = std::fs::create_dir(dir.join(SHARED));
     let link = |(segment, bytes): &(u64, u64)| {
-        let from = Contents::path(&files.dir, *segment);
+        let from = ContentStore::path(files.dir(), *segment);
         from.metadata().is_ok_and(|file| *bytes >= file.len() / 4)
-            && std::fs::hard_link(from, Contents::path(dir, *segment)).is_ok()
+            && std::fs::hard_link(from, ContentStore::path(dir, *segment)).is_ok()
     };
     used.into_iter().take(MAX_INHERITED).filter(link).map(|(segment, _)| segment).collect()
 }
 
 struct Copier<'a> {
-    from: Folder,
-    to: &'a Folder,
-    contents: &'a Contents,
+    from: OpenFolder,
+    to: &'a OpenFolder,
+    contents: &'a ContentStore,
     earlier: &'a Earlier,
     inherited: &'a BTreeSet<u64>,
     /// What the folder has already.
@@ -158,15 +163,15 @@ struct Copier<'a> {
 
 impl Copier<'_> {
     /// Packs the history, and finds the user's uncommitted changes.
-    fn history(&self, dir: &Path, source: &Source, survey: &Survey) -> Result<Status> {
-        let status = survey.status(source.root().unwrap_or(dir), &source.listing.files)?;
+    fn history(&self, dir: &Path, source: &Source, repo_state: &RepoState) -> Result<GitStatus> {
+        let status = repo_state.status(source.root().unwrap_or(dir), &source.listing.files)?;
         if source.origin.repo.is_some() {
-            let ([committed, tips], mut packs) = (survey.tip_sets(&status), Packs::of(dir));
+            let ([committed, tips], mut packs) = (repo_state.tip_sets(&status), Packs::of(dir));
             if let (Some(earlier), None) = (&self.earlier.files, Packs::of(dir).tips().next()) {
-                packs = Packs::inherit(dir, &earlier.dir, survey, &tips)?;
+                packs = Packs::inherit(dir, &earlier.dir(), repo_state, &tips)?;
             }
-            packs.extend(dir, survey, &[&committed, &tips])?;
-            survey.write_own_repo(dir)?;
+            packs.extend(dir, repo_state, &[&committed, &tips])?;
+            repo_state.write_own_repo(dir)?;
         }
         Ok(status)
     }
@@ -183,7 +188,7 @@ impl Copier<'_> {
         Ok(batches.into_iter().flatten().collect())
     }
 
-    fn batch(&self, files: &[Listed]) -> Result<Vec<Option<Copied>>> {
+    fn batch(&self, files: &[SourceFile]) -> Result<Vec<Option<Copied>>> {
         let (mut copied, mut small) = (Vec::with_capacity(files.len()), Vec::new());
         let mut held =
             self.held.from(files.first().map_or(&[], |file| &file.path)).iter().peekable();
@@ -204,8 +209,8 @@ impl Copier<'_> {
     }
 
     /// What an earlier session kept of the file, if the file still has that content.
-    fn known(&self, file: &Listed) -> io::Result<Option<Entry>> {
-        let Some(history) = self.earlier.files.as_ref().map(|files| &files.history) else {
+    fn known(&self, file: &SourceFile) -> io::Result<Option<FileVersion>> {
+        let Some(history) = self.earlier.files.as_ref().map(|files| files.history()) else {
             return Ok(None);
         };
         let Some(track) = history.tracks.get(&file.path) else { return Ok(None) };
@@ -217,7 +222,11 @@ impl Copier<'_> {
             Some(base) => {
                 let now =
                     self.from.hash(&file.path, &file.meta)?.filter(|now| now.hash == base.hash);
-                Ok(now.map(|now| Entry { place: base.place, permissions: readable(now), ..now }))
+                Ok(now.map(|now| FileVersion {
+                    place: base.place,
+                    permissions: readable(now),
+                    ..now
+                }))
             }
             None => Ok(None),
         }
@@ -226,8 +235,8 @@ impl Copier<'_> {
     /// Copies one file. A small one's content is added to `small`, from whose start its offset counts.
     fn one(
         &self,
-        file: &Listed,
-        held: Option<&Held>,
+        file: &SourceFile,
+        held: Option<&InventoryFile>,
         small: &mut Vec<u8>,
     ) -> io::Result<Option<(Copied, bool)>> {
         let (path, known) = (&*file.path, self.known(file)?);
@@ -243,8 +252,11 @@ impl Copier<'_> {
             fs::symlinkat(&*target, &self.to.fd, path)?;
             let (entry, meta) =
                 (self.contents.keep_bytes(0o120_000, &target)?, self.to.meta(path)?);
-            let link =
-                Held { path: path.to_vec(), entry, meta: meta.ok_or(rustix::io::Errno::NOENT)? };
+            let link = InventoryFile {
+                path: path.to_vec(),
+                entry,
+                meta: meta.ok_or(rustix::io::Errno::NOENT)?,
+            };
             let meta = link.with_time(self.to, file.meta.modified)?;
             return Ok(Some((Copied { entry, meta, source: file.meta }, false)));
         };
@@ -257,7 +269,7 @@ impl Copier<'_> {
             let (offset, both) = (small.len() as u64, |block: &[u8], _| {
                 small.write_all(block).and_then(|()| to.write_all(block))
             });
-            let mut entry = Entry::read(mode, size, &mut from, both)?;
+            let mut entry = FileVersion::read(mode, size, &mut from, both)?;
             (entry.place.offset, is_small) = (offset, true);
             entry
         } else {
@@ -273,13 +285,14 @@ impl Copier<'_> {
         dir: &Path,
         source: &Source,
         copied: &[Option<Copied>],
-        status: Option<&Status>,
-    ) -> Result<Vec<Sighting>> {
-        let (Some(survey), Some(status), Some(_)) = (&source.survey, status, &source.origin.repo)
+        status: Option<&GitStatus>,
+    ) -> Result<Vec<ScanResult>> {
+        let (Some(repo_state), Some(status), Some(_)) =
+            (&source.repo_state, status, &source.origin.repo)
         else {
             return Ok(Vec::new());
         };
-        // A file that changed after it was listed is not what git's status was about.
+        // Git's status says nothing about a file that changed after it was listed.
         let unchanged = |at: usize| {
             copied.get(at)?.as_ref().filter(|it| {
                 source.listing.files.get(at).is_some_and(|file| file.meta == it.source)
@@ -288,38 +301,39 @@ impl Copier<'_> {
         let filtered =
             status.filtered.iter().filter_map(|file| Some((file, unchanged(file.file)?.entry)));
         let earlier = self.earlier.files.as_ref();
-        filters::teach((dir, earlier.map(|files| &*files.dir)), self.contents, filtered)?;
-        let mut files = survey.git_files(dir);
-        let index = survey.copied_index(status, |at| unchanged(at).map(|file| file.meta));
+        filters::add_to_table((dir, earlier.map(|files| &*files.dir())), self.contents, filtered)?;
+        let mut files = repo_state.git_files(dir);
+        let index = repo_state.copied_index(status, |at| unchanged(at).map(|file| file.meta));
         files.extend([
-            (index::PATH.to_vec(), index.bytes(survey.format)),
+            (index::PATH.to_vec(), index.bytes(repo_state.format)),
             (seed::ALTERNATES.to_vec(), seed::alternates(dir)),
         ]);
-        let (tree, mut baseline) = (Tree::workspace(&dir.join("files"))?, Vec::new());
+        let (tree, mut baseline) = (FileTree::workspace(&dir.join("files"))?, Vec::new());
         tree.make_folder(REFS)?;
         let write = |path: &[u8], bytes: &[u8]| -> Result<_> {
             let (folder, name) = crate::split(path);
             Ok(create_file(&tree.make_folder(folder)?, name, 0o644)?.write_all(bytes)?)
         };
-        survey.detachment()?.map_or(Ok(()), |log| write(b".git/logs/HEAD", &log))?;
+        repo_state.detachment()?.map_or(Ok(()), |log| write(b".git/logs/HEAD", &log))?;
         for (path, bytes) in files {
             write(&path, &bytes)?;
-            let known = earlier.and_then(|files| files.history.at(&path, 0));
+            let known = earlier.and_then(|files| files.history().at(&path, 0));
             let known = known.filter(|it| {
                 it.size == bytes.len() as u64 && self.inherited.contains(&it.place.segment)
             });
-            let same = |known: &Entry| {
-                Entry::read(0o644, known.size, &*bytes, |_, _| Ok(())).is_ok_and(|it| it == *known)
+            let same = |known: &FileVersion| {
+                FileVersion::read(0o644, known.size, &*bytes, |_, _| Ok(()))
+                    .is_ok_and(|it| it == *known)
             };
             let entry =
                 known.filter(same).map_or_else(|| self.contents.keep_bytes(0o644, &bytes), Ok)?;
-            baseline.push(Sighting::of(&path, Some(entry)));
+            baseline.push(ScanResult::of(&path, Some(entry)));
         }
         Ok(baseline)
     }
 }
 
 /// The copy of a file can always be read by its owner.
-pub(crate) fn readable(entry: Entry) -> u32 {
+pub(crate) fn readable(entry: FileVersion) -> u32 {
     entry.with_permissions(entry.permissions | 0o400).permissions
 }

@@ -7,13 +7,14 @@ use glas_core::Result;
 use glas_core::review::{LeftBecause, LeftBehind};
 use glas_core::text::path_label;
 
-use crate::entry::{Entry, Kind, Step};
+use crate::entry::{FileStep, FileVersion, VersionKind};
 use crate::{Name, SessionFiles, as_path, in_git, parents};
 
 /// A longer list of what is left behind is summed up by folders.
 const MAX_LISTED: usize = 100;
 
-/// Git's view of the workspace at one checkpoint, and what the agent plainly meant to keep.
+/// Decides which files are delivered at one checkpoint: those that git would not ignore, and those
+/// that the agent plainly meant to keep.
 pub(crate) struct Delivery<'a> {
     files: &'a SessionFiles,
     at: u64,
@@ -22,7 +23,7 @@ pub(crate) struct Delivery<'a> {
 
 impl Delivery<'_> {
     pub(crate) fn delivers(&self, path: &[u8]) -> Result<bool> {
-        let history = &self.files.history;
+        let history = self.files.history();
         let is_visible = match (history.base(path, self.at), history.tracks.get(path)) {
             (Some(_), Some(track)) if !track.extra => true,
             _ => self.files.ignored(path, false, self.at).is_none(),
@@ -41,25 +42,25 @@ impl Delivery<'_> {
     }
 
     /// The version that a checkout would have with all the work applied.
-    fn version(&self, path: &[u8]) -> Result<Option<Entry>> {
-        let history = &self.files.history;
+    fn version(&self, path: &[u8]) -> Result<Option<FileVersion>> {
+        let history = self.files.history();
         let (own, base) = (history.at(path, self.at), history.base(path, self.at));
-        let is_kept = own.is_none_or(|entry| entry.kind != Kind::Unkept);
+        let is_kept = own.is_none_or(|entry| entry.kind != VersionKind::Unkept);
         Ok(if own == base || is_kept && self.delivers(path)? { own } else { base })
     }
 }
 
 /// How the workspace differs from its baseline.
 #[derive(Default)]
-pub(crate) struct Work {
+pub(crate) struct UnappliedWork {
     /// What is delivered, in path order.
-    pub(crate) steps: Vec<Step>,
-    pub(crate) left: Vec<(Step, LeftBecause)>,
+    pub(crate) steps: Vec<FileStep>,
+    pub(crate) left: Vec<(FileStep, LeftBecause)>,
 }
 
 /// Counts what is left behind.
 #[derive(Default)]
-pub(crate) struct Tally(BTreeMap<(Name, LeftBecause), (u64, u64)>);
+pub(crate) struct LeftBehindTally(BTreeMap<(Name, LeftBecause), (u64, u64)>);
 
 impl SessionFiles {
     pub(crate) fn delivery(&self, at: u64) -> Delivery<'_> {
@@ -67,14 +68,18 @@ impl SessionFiles {
     }
 
     /// The unapplied work at a checkpoint.
-    pub(crate) fn work(&self, at: u64) -> Result<Work> {
-        let (history, delivery, mut work) = (&self.history, self.delivery(at), Work::default());
-        // The apply of a later run has brought this one's work on those paths along.
+    pub(crate) fn work(&self, at: u64) -> Result<UnappliedWork> {
+        let (history, delivery, mut work) =
+            (self.history(), self.delivery(at), UnappliedWork::default());
+        // If a later run was applied, that has delivered this run's work on the same paths too.
         let later = history.applied.iter().filter(|apply| apply.to > at);
         let overtaken: HashSet<_> = later.flat_map(|it| &it.work).map(|step| &step.path).collect();
         for path in history.in_play(at)?.into_iter().filter(|path| !overtaken.contains(path)) {
-            let step =
-                Step { path: path.clone(), old: history.base(path, at), new: history.at(path, at) };
+            let step = FileStep {
+                path: path.clone(),
+                old: history.base(path, at),
+                new: history.at(path, at),
+            };
             if !step.is_worth_delivering() {
             } else if step.is_unkept() {
                 work.left.push((step, LeftBecause::TooLarge));
@@ -88,11 +93,14 @@ impl SessionFiles {
     }
 
     /// How what is delivered changed between two checkpoints.
-    pub(crate) fn delivered_between(&self, from: u64, to: u64) -> Result<Vec<Step>> {
+    pub(crate) fn delivered_between(&self, from: u64, to: u64) -> Result<Vec<FileStep>> {
         let (before, after, mut steps) = (self.delivery(from), self.delivery(to), Vec::new());
-        for path in self.history.in_play(to)? {
-            let step =
-                Step { path: path.clone(), old: before.version(path)?, new: after.version(path)? };
+        for path in self.history().in_play(to)? {
+            let step = FileStep {
+                path: path.clone(),
+                old: before.version(path)?,
+                new: after.version(path)?,
+            };
             steps.extend((step.is_worth_delivering() && !step.is_unkept()).then_some(step));
         }
         Ok(steps)
@@ -103,10 +111,10 @@ impl SessionFiles {
         Ok(self.tally(&self.work(at)?.left, at)?.list())
     }
 
-    /// What only this session has, if anything: the reason why `gc` keeps it.
+    /// The reason why `gc` must keep this session, if it holds the only copy of something.
     pub fn only_copy(&self) -> Result<Option<&'static str>> {
-        let (history, at) = (&self.history, self.latest());
-        let is_branched = |step: &Step| {
+        let (history, at) = (self.history(), self.latest());
+        let is_branched = |step: &FileStep| {
             let mut holders = history
                 .branches
                 .iter()
@@ -131,10 +139,14 @@ impl SessionFiles {
     }
 
     /// Counts `left`, and what no checkpoint holds.
-    pub(crate) fn tally(&self, left: &[(Step, LeftBecause)], at: u64) -> Result<Tally> {
-        let mut tally = Tally::default();
+    pub(crate) fn tally(
+        &self,
+        left: &[(FileStep, LeftBecause)],
+        at: u64,
+    ) -> Result<LeftBehindTally> {
+        let mut tally = LeftBehindTally::default();
         let mut last_top = Name::new();
-        let mut add_ignored = |tally: &mut Tally, path: &[u8], size: u64| {
+        let mut add_ignored = |tally: &mut LeftBehindTally, path: &[u8], size: u64| {
             if last_top.is_empty() || !path.starts_with(&last_top) || !last_top.ends_with(b"/") {
                 let inner_git = parents(path).filter(|folder| in_git(folder)).last();
                 let top = self.ignored(path, false, at).or(inner_git).unwrap_or(path);
@@ -155,11 +167,11 @@ impl SessionFiles {
             add_ignored(&mut tally, path, meta.size);
             Ok(())
         })?;
-        if self.history.origin.repo.is_none() && self.head(at)?.is_some() {
+        if self.history().origin.repo.is_none() && self.head(at)?.is_some() {
             tally.0.insert((b".git/".to_vec(), LeftBecause::Repository), (0, 0));
         }
-        for (path, is_folder) in &self.remote {
-            let is_topmost = !parents(path).any(|folder| self.remote.contains_key(folder));
+        for (path, is_folder) in self.remote_paths() {
+            let is_topmost = !parents(path).any(|folder| self.remote_paths().contains_key(folder));
             if is_topmost && !in_git(path) && !self.holds(path, *is_folder) {
                 let name = [&**path, if *is_folder { &b"/"[..] } else { b"" }].concat();
                 tally.0.insert((name, LeftBecause::Remote), (0, 0));
@@ -169,7 +181,7 @@ impl SessionFiles {
     }
 }
 
-impl Tally {
+impl LeftBehindTally {
     pub(crate) fn add(&mut self, path: &[u8], reason: LeftBecause, size: u64) {
         let (files, bytes) = self.0.entry((path.to_vec(), reason)).or_default();
         (*files, *bytes) = (*files + 1, bytes.saturating_add(size));

@@ -17,7 +17,7 @@ const SECOND: i64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum VersionKind {
     File,
     Executable,
     Link,
@@ -25,7 +25,7 @@ pub(crate) enum Kind {
     Unkept,
 }
 
-impl Kind {
+impl VersionKind {
     pub(crate) fn of(mode: u32) -> Self {
         match (FileType::from_raw_mode(mode), mode & 0o100) {
             (FileType::Symlink, _) => Self::Link,
@@ -45,35 +45,41 @@ impl Kind {
 
 /// Where content is kept.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct ContentLocation {
     pub(crate) segment: u64,
     pub(crate) offset: u64,
     /// Unless it is 0, what lies at the offset is a table of this many extents.
     pub(crate) extents: u32,
 }
 
-/// Two are equal when their kind, permissions and content are.
+/// One version of a file. Two are equal when their kind, permissions and content are.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    pub(crate) kind: Kind,
-    /// A link has none.
+pub(crate) struct FileVersion {
+    pub(crate) kind: VersionKind,
+    /// The permission bits. A link has none.
     pub(crate) permissions: u32,
     #[serde(with = "hex")]
     pub(crate) hash: [u8; 32],
     pub(crate) size: u64,
-    pub(crate) place: Place,
+    pub(crate) place: ContentLocation,
 }
 
-impl PartialEq for Entry {
+impl PartialEq for FileVersion {
     fn eq(&self, other: &Self) -> bool {
         (self.kind, self.permissions, self.hash) == (other.kind, other.permissions, other.hash)
     }
 }
 
-impl Entry {
+impl FileVersion {
     pub(crate) fn unkept(meta: &Meta) -> Self {
         let hash = Sha256::digest(meta.stamp().to_le_bytes()).into();
-        Self { kind: Kind::Unkept, permissions: 0, hash, size: meta.size, place: Place::default() }
+        Self {
+            kind: VersionKind::Unkept,
+            permissions: 0,
+            hash,
+            size: meta.size,
+            place: ContentLocation::default(),
+        }
     }
 
     /// Describes up to `size` bytes of `from`, handing each block and its position to `each`.
@@ -91,49 +97,55 @@ impl Entry {
             size += block.len() as u64;
             block.clear();
         }
-        let kind = Kind::of(mode);
-        let permissions = if kind == Kind::Link { 0 } else { mode & 0o777 };
-        Ok(Self { kind, permissions, hash: hash.finalize().into(), size, place: Place::default() })
+        let kind = VersionKind::of(mode);
+        let permissions = if kind == VersionKind::Link { 0 } else { mode & 0o777 };
+        Ok(Self {
+            kind,
+            permissions,
+            hash: hash.finalize().into(),
+            size,
+            place: ContentLocation::default(),
+        })
     }
 
     /// Whether it is a regular file whose content is kept.
     pub(crate) fn is_file(&self) -> bool {
-        matches!(self.kind, Kind::File | Kind::Executable)
+        matches!(self.kind, VersionKind::File | VersionKind::Executable)
     }
 
     pub(crate) fn with_permissions(self, permissions: u32) -> Self {
         if self.is_file() {
-            Self { kind: Kind::of(permissions), permissions, ..self }
+            Self { kind: VersionKind::of(permissions), permissions, ..self }
         } else {
             self
         }
     }
 
-    /// The permission bits that `self` has lost since `old`. The group's right to write is no
-    /// choice of anyone's: it follows the umask of whatever last wrote the file.
+    /// The permission bits that `self` has lost since `old`. The group's right to write is left
+    /// out, because nobody chose it: it follows the umask of whatever last wrote the file.
     pub(crate) fn tightened_since(&self, old: &Self) -> u32 {
         let lost = old.permissions & !self.permissions & 0o277;
-        let by_kind = if self.kind == Kind::File { 0o111 } else { 0 };
+        let by_kind = if self.kind == VersionKind::File { 0o111 } else { 0 };
         if self.is_file() && lost & !0o020 & !by_kind != 0 { lost } else { 0 }
     }
 }
 
 /// Whether the bytes are the same, whatever the permissions.
-pub(crate) fn same_content(one: Option<Entry>, other: Option<Entry>) -> bool {
-    let content = |entry: Entry| (entry.hash, entry.kind == Kind::Link);
+pub(crate) fn same_content(one: Option<FileVersion>, other: Option<FileVersion>) -> bool {
+    let content = |entry: FileVersion| (entry.hash, entry.kind == VersionKind::Link);
     one.map(content) == other.map(content)
 }
 
 /// One path's difference between two states.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Step {
+pub(crate) struct FileStep {
     #[serde(with = "text")]
     pub(crate) path: Name,
-    pub(crate) old: Option<Entry>,
-    pub(crate) new: Option<Entry>,
+    pub(crate) old: Option<FileVersion>,
+    pub(crate) new: Option<FileVersion>,
 }
 
-impl Step {
+impl FileStep {
     pub(crate) fn change(&self) -> Change {
         let status = match (self.old, self.new) {
             (None, _) => FileStatus::Added,
@@ -159,12 +171,15 @@ impl Step {
     }
 
     pub(crate) fn is_unkept(&self) -> bool {
-        self.old.iter().chain(&self.new).any(|entry| entry.kind == Kind::Unkept)
+        self.old.iter().chain(&self.new).any(|entry| entry.kind == VersionKind::Unkept)
     }
 }
 
-/// The order in which a file can take a folder's place, and the reverse.
-pub(crate) fn deletions_first(steps: &[Step]) -> impl DoubleEndedIterator<Item = (usize, &Step)> {
+/// Orders `steps` with the deletions first, so that a file can take a folder's place, and the
+/// reverse.
+pub(crate) fn deletions_first(
+    steps: &[FileStep],
+) -> impl DoubleEndedIterator<Item = (usize, &FileStep)> {
     let deletions = steps.iter().enumerate().filter(|(_, step)| step.new.is_none());
     deletions.chain(steps.iter().enumerate().filter(|(_, step)| step.new.is_some()))
 }
@@ -227,7 +242,7 @@ pub(crate) fn now() -> i64 {
     i64::try_from(since.as_nanos()).unwrap_or(i64::MAX)
 }
 
-/// What sets a file's modification time alone.
+/// The timestamps that set a file's modification time, and leave its access time alone.
 pub(crate) fn modified_at(time: i64) -> Timestamps {
     let (seconds, nanos) = seconds_and_nanos(time);
     Timestamps {

@@ -9,11 +9,12 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use crate::Name;
-use crate::entry::{Entry, Meta};
+use crate::entry::{FileVersion, Meta};
 
 const READ: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
 
-/// What the owner may be allowed, for a moment, in spite of permission bits.
+/// Which permission bits may be added for the owner, for as long as a file or folder is open, where
+/// they are missing.
 #[derive(Clone, Copy)]
 pub(crate) enum Unlock {
     Nothing = 0,
@@ -21,13 +22,13 @@ pub(crate) enum Unlock {
     Writing = 0o700,
 }
 
-pub(crate) struct Folder {
+pub(crate) struct OpenFolder {
     pub(crate) fd: OwnedFd,
     unlock: Unlock,
     relock: Option<Mode>,
 }
 
-impl Folder {
+impl OpenFolder {
     /// Opens a folder whose own path is trusted.
     pub(crate) fn root(path: &Path, unlock: Unlock) -> io::Result<Self> {
         let name = path.as_os_str().as_encoded_bytes();
@@ -97,11 +98,13 @@ impl Folder {
     }
 
     /// Describes a file or link without keeping its content.
-    pub(crate) fn hash(&self, name: &[u8], meta: &Meta) -> io::Result<Option<Entry>> {
-        self.read(name, meta, |(mode, size), from| Entry::read(mode, size, from, |_, _| Ok(())))
+    pub(crate) fn hash(&self, name: &[u8], meta: &Meta) -> io::Result<Option<FileVersion>> {
+        self.read(name, meta, |(mode, size), from| {
+            FileVersion::read(mode, size, from, |_, _| Ok(()))
+        })
     }
 
-    /// Whether its mode is another for as long as it is open.
+    /// Whether its permissions had to be changed to open it. They are put back when it is closed.
     pub(crate) fn was_locked(&self) -> bool {
         self.relock.is_some()
     }
@@ -126,7 +129,8 @@ impl Folder {
         Ok(names)
     }
 
-    /// Removes `name` and all below it. Folders are hoisted, so any depth needs three descriptors.
+    /// Removes `name` and all below it. Inner folders are moved up and not entered, so three
+    /// descriptors are enough for any depth.
     pub(crate) fn remove_all(&self, name: &[u8]) -> io::Result<()> {
         let Some(top) = self.folder(name)? else {
             return present(fs::unlinkat(&self.fd, name, AtFlags::empty())).map(drop);
@@ -168,7 +172,7 @@ impl Folder {
     }
 }
 
-impl Drop for Folder {
+impl Drop for OpenFolder {
     fn drop(&mut self) {
         if let Some(mode) = self.relock {
             let _ = fs::fchmod(&self.fd, mode);

@@ -11,11 +11,11 @@ pub(crate) mod object;
 mod objects;
 pub(crate) mod packs;
 mod refs;
+pub(crate) mod repo_state;
 mod screening;
 pub(crate) mod seed;
 pub(crate) mod status;
 mod storing;
-pub(crate) mod survey;
 mod uncommitted;
 
 use std::ffi::OsStr;
@@ -88,7 +88,7 @@ impl Git {
             command.args(["-c", &format!("{name}={value}")]);
         }
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // Ctrl-C is for Glas, which may have to finish a write to the checkout first.
+        // Ctrl-C must not reach git, since Glas may have to finish a write to the checkout first.
         command.process_group(0);
         Self(command)
     }

@@ -1,4 +1,5 @@
-//! What the log says: each path's versions, its baseline, and what has been brought out.
+//! The state that the log's records add up to: each path's versions and baseline, and what has been
+//! delivered.
 
 mod first_format;
 pub(crate) mod note;
@@ -10,22 +11,22 @@ use std::sync::atomic::AtomicU64;
 
 use glas_core::{Code, Error, Result};
 
-use self::note::{Branched, Move, Note, Rewrite, Transfer, Upstream};
-use self::record::{Record, Sighting};
-use crate::entry::{Entry, Step};
+use self::note::{Branched, LogNote, Move, Rewrite, Transfer, Upstream};
+use self::record::{LogRecord, ScanResult};
+use crate::entry::{FileStep, FileVersion};
 use crate::source::Origin;
 use crate::{Change, Name, in_git};
 
-type Versions = Vec<(u64, Option<Entry>)>;
+type Versions = Vec<(u64, Option<FileVersion>)>;
 
 #[derive(Default)]
-pub(crate) struct History {
+pub(crate) struct FileHistory {
     /// Whether the log has the record that ends a copy.
     pub(crate) is_complete: bool,
     /// The last checkpoint that format 1 wrote.
     pub(crate) first_format_until: u64,
     pub(crate) origin: Origin,
-    pub(crate) tracks: BTreeMap<Name, Track>,
+    pub(crate) tracks: BTreeMap<Name, TrackedFile>,
     /// The paths that each checkpoint after the first changed.
     touched: Vec<Vec<Name>>,
     /// The checkpoints that are not the agent's doing.
@@ -37,11 +38,12 @@ pub(crate) struct History {
     /// The paths that the agent plainly meant to keep, and from which checkpoint on.
     pub(crate) kept: BTreeMap<Name, u64>,
     pub(crate) rolled_back: BTreeSet<Name>,
-    /// Each from a version with hunks that a person refused, to the one without them.
-    pub(crate) refused: Vec<Step>,
+    /// One step for each file with hunks that a person refused, from the version with them to the
+    /// one without.
+    pub(crate) refused: Vec<FileStep>,
     /// What the newest rewrite has yet to do to the workspace's files.
-    pub(crate) unwritten: Vec<Step>,
-    /// The applies that stand, oldest first.
+    pub(crate) unwritten: Vec<FileStep>,
+    /// The applies that have not been undone, oldest first.
     pub(crate) applied: Vec<Transfer>,
     /// The work that the checkout had already, so that there is nothing to take back.
     pub(crate) settled: Vec<Transfer>,
@@ -50,7 +52,7 @@ pub(crate) struct History {
 }
 
 #[derive(Default)]
-pub(crate) struct Track {
+pub(crate) struct TrackedFile {
     versions: Versions,
     /// The file's metadata when it was last read, or 0 if that cannot be trusted.
     pub(crate) stamp: u64,
@@ -65,21 +67,21 @@ pub(crate) struct Track {
     pub(crate) seen: AtomicU64,
 }
 
-fn version_at(versions: &Versions, checkpoint: u64) -> Option<&Option<Entry>> {
+fn version_at(versions: &Versions, checkpoint: u64) -> Option<&Option<FileVersion>> {
     versions.iter().rfind(|(id, _)| *id <= checkpoint).map(|(_, entry)| entry)
 }
 
-impl Track {
-    pub(crate) fn at(&self, checkpoint: u64) -> Option<Entry> {
+impl TrackedFile {
+    pub(crate) fn at(&self, checkpoint: u64) -> Option<FileVersion> {
         *version_at(&self.versions, checkpoint)?
     }
 
-    pub(crate) fn now(&self) -> Option<Entry> {
+    pub(crate) fn now(&self) -> Option<FileVersion> {
         self.versions.last()?.1
     }
 
-    /// Whether that is a new version.
-    fn take_in(&mut self, checkpoint: u64, seen: &Sighting) -> bool {
+    /// Takes in the result of a scan, and returns whether that is a new version.
+    fn take_in(&mut self, checkpoint: u64, seen: &ScanResult) -> bool {
         (self.stamp, self.modified) = (seen.stamp, seen.modified);
         (self.named, self.extra) = (self.named || seen.named, self.extra || seen.extra);
         if seen.source != 0 {
@@ -94,26 +96,32 @@ impl Track {
     }
 }
 
-impl History {
+impl FileHistory {
     pub(crate) fn latest(&self) -> u64 {
         self.touched.len() as u64
     }
 
-    pub(crate) fn at(&self, path: &[u8], checkpoint: u64) -> Option<Entry> {
+    pub(crate) fn at(&self, path: &[u8], checkpoint: u64) -> Option<FileVersion> {
         self.tracks.get(path)?.at(checkpoint)
     }
 
-    pub(crate) fn now(&self, path: &[u8]) -> Option<Entry> {
+    pub(crate) fn now(&self, path: &[u8]) -> Option<FileVersion> {
         self.tracks.get(path)?.now()
     }
 
-    /// What the workspace and the checkout last had in common.
-    pub(crate) fn base(&self, path: &[u8], checkpoint: u64) -> Option<Entry> {
+    /// The path's baseline at `checkpoint`: the version that the workspace and the checkout last
+    /// had in common.
+    pub(crate) fn base(&self, path: &[u8], checkpoint: u64) -> Option<FileVersion> {
         self.tracks.get(path).and_then(|track| self.base_of(path, track, checkpoint))
     }
 
     /// As [`base`](Self::base), for a caller that has the track.
-    pub(crate) fn base_of(&self, path: &[u8], track: &Track, checkpoint: u64) -> Option<Entry> {
+    pub(crate) fn base_of(
+        &self,
+        path: &[u8],
+        track: &TrackedFile,
+        checkpoint: u64,
+    ) -> Option<FileVersion> {
         let moved = self.bases.get(path).and_then(|versions| version_at(versions, checkpoint));
         moved.copied().unwrap_or_else(|| track.at(0))
     }
@@ -161,8 +169,8 @@ impl History {
     }
 
     /// The net difference, in path order. `from` may be the later one.
-    pub(crate) fn steps(&self, from: u64, to: u64) -> Result<Vec<Step>> {
-        let step = |path: &Name| Step {
+    pub(crate) fn steps(&self, from: u64, to: u64) -> Result<Vec<FileStep>> {
+        let step = |path: &Name| FileStep {
             path: path.clone(),
             old: self.at(path, from),
             new: self.at(path, to),
@@ -170,51 +178,51 @@ impl History {
         Ok(self.touched(from, to)?.into_iter().map(step).filter(|s| s.old != s.new).collect())
     }
 
-    pub(crate) fn reported(&self, steps: &[Step]) -> Vec<Change> {
-        let named = |path| self.tracks.get(path).is_some_and(|track: &Track| track.named);
-        steps.iter().filter(|s| !in_git(&s.path) || named(&s.path)).map(Step::change).collect()
+    pub(crate) fn reported(&self, steps: &[FileStep]) -> Vec<Change> {
+        let named = |path| self.tracks.get(path).is_some_and(|track: &TrackedFile| track.named);
+        steps.iter().filter(|s| !in_git(&s.path) || named(&s.path)).map(FileStep::change).collect()
     }
 
     /// Takes in one record of the log. `None` if it does not fit what came before.
-    pub(crate) fn replay(&mut self, record: Record) -> Option<()> {
+    pub(crate) fn replay(&mut self, record: LogRecord) -> Option<()> {
         match record {
-            Record::Files(checkpoint, sightings) => self.take_in(checkpoint, sightings),
-            Record::FirstFiles(checkpoint, sightings) => {
+            LogRecord::Files(checkpoint, sightings) => self.take_in(checkpoint, sightings),
+            LogRecord::FirstFiles(checkpoint, sightings) => {
                 self.take_in(checkpoint, sightings);
                 self.first_format_until = self.latest();
             }
-            Record::Note(note) => return self.take_note(*note),
+            LogRecord::Note(note) => return self.take_note(*note),
         }
         Some(())
     }
 
-    fn take_note(&mut self, note: Note) -> Option<()> {
+    fn take_note(&mut self, note: LogNote) -> Option<()> {
         match note {
-            Note::Created(origin) => {
+            LogNote::Created(origin) => {
                 (self.origin, self.is_complete) = (*origin, true);
             }
-            Note::Surveyed(upstream) => self.take_upstream(upstream),
-            Note::Moved { root, identity } => {
+            LogNote::Surveyed(upstream) => self.take_upstream(upstream),
+            LogNote::Moved { root, identity } => {
                 (self.origin.root, self.origin.identity) = (Some(root), identity);
             }
-            Note::Kept { from, paths } => {
+            LogNote::Kept { from, paths } => {
                 for path in paths {
                     self.kept.entry(path.0).or_insert(from);
                 }
             }
-            Note::RolledBack(paths) => self.rolled_back.extend(paths),
-            Note::Rewritten(rewrite) => self.rewrite(*rewrite),
-            Note::Written => self.unwritten.clear(),
-            Note::Intent(intent) => self.unfinished = Some(self.transfer_of(&intent)?),
-            Note::Begun(transfer) => self.unfinished = Some(*transfer),
-            Note::Staged(marks) => self.unfinished.as_mut()?.marks = Some(marks),
-            Note::Reversed => self.unfinished = None,
-            Note::Done => {
+            LogNote::RolledBack(paths) => self.rolled_back.extend(paths),
+            LogNote::Rewritten(rewrite) => self.rewrite(*rewrite),
+            LogNote::Written => self.unwritten.clear(),
+            LogNote::Intent(intent) => self.unfinished = Some(self.transfer_of(&intent)?),
+            LogNote::Begun(transfer) => self.unfinished = Some(*transfer),
+            LogNote::Staged(marks) => self.unfinished.as_mut()?.marks = Some(marks),
+            LogNote::Reversed => self.unfinished = None,
+            LogNote::Done => {
                 let transfer = self.unfinished.take()?;
                 self.take_transfer(transfer);
             }
-            Note::Settled(transfer) => self.take_transfer(*transfer),
-            Note::Branched(branched) => self.branches.push(branched),
+            LogNote::Settled(transfer) => self.take_transfer(*transfer),
+            LogNote::Branched(branched) => self.branches.push(branched),
         }
         Some(())
     }
@@ -244,7 +252,8 @@ impl History {
     fn rewrite(&mut self, rewrite: Rewrite) {
         let Rewrite { steps, moves, refused, upstream, time } = rewrite;
         let checkpoint = self.latest() + 1;
-        let seen = |step: &Step| Sighting { modified: time, ..Sighting::of(&step.path, step.new) };
+        let seen =
+            |step: &FileStep| ScanResult { modified: time, ..ScanResult::of(&step.path, step.new) };
         self.take_in(checkpoint, steps.iter().map(seen).collect());
         self.rewrites.insert(checkpoint);
         self.unwritten.extend(steps);
@@ -265,11 +274,11 @@ impl History {
         }
     }
 
-    fn take_in(&mut self, checkpoint: u64, sightings: Vec<Sighting>) {
+    fn take_in(&mut self, checkpoint: u64, sightings: Vec<ScanResult>) {
         if checkpoint == 0 && self.tracks.is_empty() && !self.is_complete {
             // A map is built much faster from all its entries than grown by each.
-            let first = |seen: Sighting| {
-                let mut track = Track::default();
+            let first = |seen: ScanResult| {
+                let mut track = TrackedFile::default();
                 track.take_in(checkpoint, &seen);
                 (seen.path, track)
             };

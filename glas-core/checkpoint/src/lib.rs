@@ -4,7 +4,6 @@
 
 mod apply;
 mod cache;
-mod changes;
 mod contents;
 mod copy;
 mod delivery;
@@ -26,8 +25,6 @@ mod sync;
 mod text;
 mod tree;
 mod undo;
-mod untracked;
-mod view;
 mod walk;
 mod watch;
 
@@ -41,12 +38,11 @@ use glas_core::evidence::{FileChange, FileStatus};
 use glas_core::text::{path_label, visible_line};
 
 pub use apply::TransferPlan;
-pub use cache::{Cache, Claim, Earlier};
-pub use changes::ScanMode;
+pub use cache::{Cache, ClaimSession, Earlier};
 pub use git::branch::Branch;
-pub use git::survey::is_git_top;
+pub use git::repo_state::is_git_top;
 pub use patch::Patch;
-pub use session::SessionFiles;
+pub use session::{ScanMode, SessionFiles};
 pub use snapshot::{BlobStore, SnapshotScope};
 pub use source::{Source, WantedFiles};
 pub use sync::Synced;

@@ -16,7 +16,7 @@ const MAX_LINES: usize = 1 << 20;
 pub(crate) const CONTEXT: usize = 3;
 
 /// Old lines, and the new ones that take their place.
-pub(crate) type Edit = (Range<usize>, Range<usize>);
+pub(crate) type LineEdit = (Range<usize>, Range<usize>);
 
 pub(crate) fn is_text(bytes: &[u8]) -> bool {
     !bytes.contains(&0) && bytes.split(|byte| *byte == b'\n').nth(MAX_LINES).is_none()
@@ -27,12 +27,12 @@ pub(crate) fn split(bytes: &[u8]) -> Vec<&[u8]> {
 }
 
 /// The edits that a patch shows together.
-pub(crate) fn hunks(edits: &[Edit]) -> impl Iterator<Item = &[Edit]> {
+pub(crate) fn hunks(edits: &[LineEdit]) -> impl Iterator<Item = &[LineEdit]> {
     edits.chunk_by(|one, next| next.0.start - one.0.end <= 2 * CONTEXT)
 }
 
-pub(crate) fn edits(old: &[&[u8]], new: &[&[u8]]) -> Vec<Edit> {
-    let mut found = Edits::default();
+pub(crate) fn edits(old: &[&[u8]], new: &[&[u8]]) -> Vec<LineEdit> {
+    let mut found = LineEdits::default();
     let anchors = if old.len() + new.len() > MAX_STRETCH { anchors(old, new) } else { Vec::new() };
     let (mut from_old, mut from_new) = (0, 0);
     for (to_old, to_new) in anchors.into_iter().chain([(old.len(), new.len())]) {
@@ -83,12 +83,12 @@ fn anchors(old: &[&[u8]], new: &[&[u8]]) -> Vec<(usize, usize)> {
 
 /// Collects what lies between equal runs.
 #[derive(Default)]
-struct Edits {
+struct LineEdits {
     next: (usize, usize),
-    edits: Vec<Edit>,
+    edits: Vec<LineEdit>,
 }
 
-impl DiffHook for Edits {
+impl DiffHook for LineEdits {
     type Error = Infallible;
 
     fn equal(&mut self, old: usize, new: usize, length: usize) -> Result<(), Infallible> {

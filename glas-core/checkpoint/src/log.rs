@@ -10,22 +10,23 @@ use sha2::{Digest as _, Sha256};
 
 pub(crate) const NAME: &str = "checkpoints";
 
-pub(crate) struct Log {
+pub(crate) struct CheckpointLog {
     file: fs_err::File,
     end: u64,
-    /// What follows the last whole record. It stays until we write: we may be a mere reader.
+    /// The bytes after the last whole record. They stay in the file until we write, since we may
+    /// only be reading a log that its owner is writing.
     torn: Vec<u8>,
-    /// Where that was moved, until someone has been told.
+    /// Where those bytes were moved, until the user has been told.
     pub(crate) set_aside: Option<PathBuf>,
 }
 
-impl Log {
+impl CheckpointLog {
     /// Opens the log and hands each whole record to `each`.
     pub(crate) fn open(dir: &Path, mut each: impl FnMut(&[u8]) -> Option<()>) -> Result<Self> {
         let path = dir.join(NAME);
         let file = open_private(&path)?;
         let bytes = fs_err::read(&path)?;
-        let mut rest = Fields(&bytes);
+        let mut rest = FieldReader(&bytes);
         loop {
             let (torn, end) = (rest.0, (bytes.len() - rest.0.len()) as u64);
             let record = next(&mut rest);
@@ -74,14 +75,14 @@ impl Log {
     }
 }
 
-/// Visits the records in what [`Log::since`] gave.
+/// Visits the records in what [`CheckpointLog::since`] gave.
 pub(crate) fn each_record(bytes: &[u8], visit: impl FnMut(&[u8])) {
-    let mut rest = Fields(bytes);
+    let mut rest = FieldReader(bytes);
     std::iter::from_fn(|| next(&mut rest)).for_each(visit);
 }
 
 /// The next record, if it is whole. `rest` is left at what follows the part that was read.
-fn next<'a>(rest: &mut Fields<'a>) -> Option<&'a [u8]> {
+fn next<'a>(rest: &mut FieldReader<'a>) -> Option<&'a [u8]> {
     let whole = match (rest.number(), rest.number()) {
         (Some(length), Some(check)) if length != !check => return None,
         (Some(length), Some(_)) => rest.array::<32>().and_then(|h| Some((h, rest.take(length)?))),
@@ -95,9 +96,9 @@ fn next<'a>(rest: &mut Fields<'a>) -> Option<&'a [u8]> {
 }
 
 /// Reads binary fields off the front of a slice.
-pub(crate) struct Fields<'a>(pub(crate) &'a [u8]);
+pub(crate) struct FieldReader<'a>(pub(crate) &'a [u8]);
 
-impl<'a> Fields<'a> {
+impl<'a> FieldReader<'a> {
     pub(crate) fn take(&mut self, count: u64) -> Option<&'a [u8]> {
         self.0.split_off(..usize::try_from(count).ok()?)
     }

@@ -6,55 +6,58 @@ use std::io::Write as _;
 use glas_core::{Code, Error, Result};
 
 use crate::Name;
-use crate::contents::Contents;
-use crate::entry::{Entry, Kind, Step, same_content};
+use crate::contents::ContentStore;
+use crate::entry::{FileStep, FileVersion, VersionKind, same_content};
 use crate::git::Git;
 use crate::lines::{self, MAX_TEXT};
 use crate::renames::Renames;
-use crate::tree::{Found, Tree, leaving};
+use crate::tree::{FileTree, PathContent, leaving};
 
 /// Merges `incoming` changes into a target.
 pub(crate) struct Merge<'a> {
-    pub(crate) contents: &'a Contents,
-    pub(crate) target: &'a Tree,
+    pub(crate) contents: &'a ContentStore,
+    pub(crate) target: &'a FileTree,
     /// What the target has at a step's path, with its content kept.
-    pub(crate) look: &'a dyn Fn(&Step) -> Result<Found>,
+    pub(crate) look: &'a dyn Fn(&FileStep) -> Result<PathContent>,
     /// The files that the target has gained, one of which may be a renamed one.
-    pub(crate) gained: &'a dyn Fn() -> Result<Vec<Step>>,
+    pub(crate) gained: &'a dyn Fn() -> Result<Vec<FileStep>>,
     /// The permissions of a step's result, given the target's version.
-    pub(crate) permissions: fn(&Step, Option<Entry>) -> u32,
+    pub(crate) permissions: fn(&FileStep, Option<FileVersion>) -> u32,
     pub(crate) markers: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Merged {
     /// From what the target has to what it gets, in path order.
-    pub(crate) writes: Vec<Step>,
-    /// The incoming steps that the target then holds.
-    pub(crate) settled: Vec<Step>,
-    /// The others.
-    pub(crate) conflicts: Vec<Step>,
+    pub(crate) writes: Vec<FileStep>,
+    /// The incoming steps that the target holds after the writes.
+    pub(crate) settled: Vec<FileStep>,
+    /// The incoming steps that could not be merged.
+    pub(crate) conflicts: Vec<FileStep>,
     /// The written paths that hold conflict markers.
     pub(crate) marked: Vec<Name>,
 }
 
 /// The result for one file.
-pub(crate) enum Outcome {
-    Clean(Option<Entry>),
-    Marked(Entry),
+pub(crate) enum FileOutcome {
+    Clean(Option<FileVersion>),
+    Marked(FileVersion),
     Conflict,
 }
 
 impl Merge<'_> {
-    pub(crate) fn run(&self, incoming: Vec<Step>) -> Result<Merged> {
-        let (mut merged, mut cramped) = (Merged::default(), Vec::new());
+    /// Merges each step with what the target has at its path. A new file that has a folder in its
+    /// place, or a file on its way, is decided last, since the merge's own deletions may make room
+    /// for it.
+    pub(crate) fn run(&self, incoming: Vec<FileStep>) -> Result<Merged> {
+        let (mut merged, mut obstructed) = (Merged::default(), Vec::new());
         for step in incoming {
             let found = (self.look)(&step)?;
             let ours = found.entry();
             let outcome = match found {
-                Found::Special => Outcome::Conflict,
-                Found::Folder | Found::Behind(_) if step.old.is_none() => {
-                    cramped.push((step, found));
+                PathContent::Special => FileOutcome::Conflict,
+                PathContent::Folder | PathContent::Behind(_) if step.old.is_none() => {
+                    obstructed.push((step, found));
                     continue;
                 }
                 _ => self.file(&step, ours)?,
@@ -64,9 +67,9 @@ impl Merge<'_> {
         self.follow_renames(&mut merged)?;
         let deletions = merged.writes.clone();
         let leaving = leaving(&deletions);
-        for (step, found) in cramped {
+        for (step, found) in obstructed {
             let fits = self.target.has_room(&step.path, &found, &leaving)?;
-            let outcome = if fits { self.file(&step, None)? } else { Outcome::Conflict };
+            let outcome = if fits { self.file(&step, None)? } else { FileOutcome::Conflict };
             merged.take(step, None, &outcome);
         }
         for steps in [&mut merged.writes, &mut merged.settled, &mut merged.conflicts] {
@@ -75,12 +78,12 @@ impl Merge<'_> {
         Ok(merged)
     }
 
-    fn file(&self, step: &Step, ours: Option<Entry>) -> Result<Outcome> {
-        let with_mode = |entry: Entry| entry.with_permissions((self.permissions)(step, ours));
+    fn file(&self, step: &FileStep, ours: Option<FileVersion>) -> Result<FileOutcome> {
+        let with_mode = |entry: FileVersion| entry.with_permissions((self.permissions)(step, ours));
         Ok(match content(self.contents, step, ours)? {
-            Outcome::Clean(entry) => Outcome::Clean(entry.map(with_mode)),
-            Outcome::Marked(entry) if self.markers => Outcome::Marked(with_mode(entry)),
-            _ => Outcome::Conflict,
+            FileOutcome::Clean(entry) => FileOutcome::Clean(entry.map(with_mode)),
+            FileOutcome::Marked(entry) if self.markers => FileOutcome::Marked(with_mode(entry)),
+            _ => FileOutcome::Conflict,
         })
     }
 
@@ -107,51 +110,57 @@ impl Merge<'_> {
             };
             taken.insert(renamed.path.clone());
             let (moved, there) = match step.new {
-                None => (Step { old: step.old, ..renamed }, ours),
-                new => (Step { path: renamed.path, old: step.old, new }, renamed.new),
+                None => (FileStep { old: step.old, ..renamed }, ours),
+                new => (FileStep { path: renamed.path, old: step.old, new }, renamed.new),
             };
             let result = match self.file(&moved, there)? {
-                Outcome::Clean(entry) => entry,
-                Outcome::Marked(entry) => {
+                FileOutcome::Clean(entry) => entry,
+                FileOutcome::Marked(entry) => {
                     merged.marked.push(moved.path.clone());
                     Some(entry)
                 }
-                Outcome::Conflict => {
+                FileOutcome::Conflict => {
                     merged.conflicts.push(step);
                     continue;
                 }
             };
             merged.writes.retain(|write| write.path != moved.path);
             let old = there.filter(|_| step.new.is_some());
-            merged.writes.extend((old != result).then_some(Step {
+            merged.writes.extend((old != result).then_some(FileStep {
                 path: moved.path,
                 old,
                 new: result,
             }));
-            merged.take(step, ours, &Outcome::Clean(None));
+            merged.take(step, ours, &FileOutcome::Clean(None));
         }
         Ok(())
     }
 }
 
 impl Merged {
-    fn take(&mut self, step: Step, ours: Option<Entry>, outcome: &Outcome) {
+    fn take(&mut self, step: FileStep, ours: Option<FileVersion>, outcome: &FileOutcome) {
         let new = match *outcome {
-            Outcome::Clean(entry) => entry,
-            Outcome::Marked(entry) => {
+            FileOutcome::Clean(entry) => entry,
+            FileOutcome::Marked(entry) => {
                 self.marked.push(step.path.clone());
                 Some(entry)
             }
-            Outcome::Conflict => return self.conflicts.push(step),
+            FileOutcome::Conflict => return self.conflicts.push(step),
         };
-        self.writes.extend((new != ours).then(|| Step { path: step.path.clone(), old: ours, new }));
+        self.writes.extend((new != ours).then(|| FileStep {
+            path: step.path.clone(),
+            old: ours,
+            new,
+        }));
         self.settled.push(step);
     }
 }
 
 /// The incoming permissions, unless the target has changed them too.
-pub(crate) fn incoming_permissions(step: &Step, ours: Option<Entry>) -> u32 {
-    let bits = |entry: Option<Entry>| entry.filter(Entry::is_file).map(|entry| entry.permissions);
+pub(crate) fn incoming_permissions(step: &FileStep, ours: Option<FileVersion>) -> u32 {
+    let bits = |entry: Option<FileVersion>| {
+        entry.filter(FileVersion::is_file).map(|entry| entry.permissions)
+    };
     match bits(ours) {
         Some(own) if Some(own) != bits(step.old) => own,
         own => bits(step.new).or(own).unwrap_or(0o644),
@@ -161,27 +170,31 @@ pub(crate) fn incoming_permissions(step: &Step, ours: Option<Entry>) -> u32 {
 /// `onto` with the change that `step` makes, unless the two are in conflict.
 #[expect(clippy::option_option, reason = "a version is `None` where there is no file")]
 pub(crate) fn replay(
-    contents: &Contents,
-    step: &Step,
-    onto: Option<Entry>,
-) -> Result<Option<Option<Entry>>> {
-    let Outcome::Clean(entry) = content(contents, step, onto)? else { return Ok(None) };
+    contents: &ContentStore,
+    step: &FileStep,
+    onto: Option<FileVersion>,
+) -> Result<Option<Option<FileVersion>>> {
+    let FileOutcome::Clean(entry) = content(contents, step, onto)? else { return Ok(None) };
     Ok(Some(entry.map(|entry| entry.with_permissions(incoming_permissions(step, onto)))))
 }
 
 /// Merges the content alone.
-pub(crate) fn content(contents: &Contents, step: &Step, ours: Option<Entry>) -> Result<Outcome> {
-    let Step { old: base, new: theirs, .. } = *step;
+pub(crate) fn content(
+    contents: &ContentStore,
+    step: &FileStep,
+    ours: Option<FileVersion>,
+) -> Result<FileOutcome> {
+    let FileStep { old: base, new: theirs, .. } = *step;
     if same_content(ours, theirs) || same_content(base, theirs) && ours.is_some() {
-        return Ok(Outcome::Clean(ours));
+        return Ok(FileOutcome::Clean(ours));
     }
     if same_content(ours, base) {
-        return Ok(Outcome::Clean(theirs));
+        return Ok(FileOutcome::Clean(theirs));
     }
-    let Some(own) = ours.filter(|_| theirs.is_some()) else { return Ok(Outcome::Conflict) };
+    let Some(own) = ours.filter(|_| theirs.is_some()) else { return Ok(FileOutcome::Conflict) };
     let mut files = Vec::new();
     for side in [ours, base, theirs] {
-        let Some(bytes) = text(contents, side)? else { return Ok(Outcome::Conflict) };
+        let Some(bytes) = text(contents, side)? else { return Ok(FileOutcome::Conflict) };
         let mut file = tempfile::NamedTempFile::new()?;
         file.write_all(&bytes)?;
         files.push(file);
@@ -193,24 +206,28 @@ pub(crate) fn content(contents: &Contents, step: &Step, ours: Option<Entry>) -> 
         .output()?;
     let entry = contents.keep_bytes(own.permissions, &output.stdout)?;
     match output.status.code() {
-        Some(0) => Ok(Outcome::Clean(Some(entry))),
-        Some(1..=127) => Ok(Outcome::Marked(entry)),
+        Some(0) => Ok(FileOutcome::Clean(Some(entry))),
+        Some(1..=127) => Ok(FileOutcome::Marked(entry)),
         _ => Err(Error::new(Code::IO, format!("git cannot merge {}", crate::label(&step.path)))
             .hint("check that the temporary folder has room")),
     }
 }
 
 /// A side's bytes if it can be merged by lines. No file at all is an empty one.
-pub(crate) fn text(contents: &Contents, side: Option<Entry>) -> Result<Option<Vec<u8>>> {
+pub(crate) fn text(contents: &ContentStore, side: Option<FileVersion>) -> Result<Option<Vec<u8>>> {
     let Some(entry) = side else { return Ok(Some(Vec::new())) };
-    if matches!(entry.kind, Kind::Link | Kind::Unkept) || entry.size > MAX_TEXT {
+    if matches!(entry.kind, VersionKind::Link | VersionKind::Unkept) || entry.size > MAX_TEXT {
         return Ok(None);
     }
     Ok(Some(contents.load(b"a file", &entry)?).filter(|bytes| lines::is_text(bytes)))
 }
 
 /// Whether `version` has any part of the change that `step` makes.
-pub(crate) fn holds(contents: &Contents, step: &Step, version: Option<Entry>) -> Result<bool> {
+pub(crate) fn holds(
+    contents: &ContentStore,
+    step: &FileStep,
+    version: Option<FileVersion>,
+) -> Result<bool> {
     if same_content(step.old, step.new) || same_content(version, step.old) {
         return Ok(false);
     }

@@ -10,12 +10,12 @@ use glas_core::Result;
 use glas_core::digest::Digest;
 use glas_core::text::path_label;
 
-use crate::entry::{Entry, Kind, Step};
-use crate::git::object::Format;
+use crate::entry::{FileStep, FileVersion, VersionKind};
+use crate::git::object::ObjectFormat;
 use crate::lines::{self, CONTEXT, MAX_TEXT};
 use crate::{Change, SessionFiles, as_name, as_path, label, merge};
 
-/// How much a patch holds where an apply can bring the rest, and where nothing else can.
+/// The size limits of a patch. The lower one holds where an apply can deliver what is left out.
 const MAX_PATCH: u64 = 32 << 20;
 const MAX_ONLY_PATCH: u64 = 1 << 30;
 
@@ -52,7 +52,7 @@ impl<W: Write> Write for Measured<W> {
 }
 
 fn measured<W>(to: W) -> Measured<W> {
-    Measured { to, length: 0, hash: Format::Sha256.hasher() }
+    Measured { to, length: 0, hash: ObjectFormat::Sha256.hasher() }
 }
 
 impl SessionFiles {
@@ -60,11 +60,11 @@ impl SessionFiles {
     pub fn patch(&self, from: u64, to: u64, wanted: impl Fn(&Path) -> bool) -> Result<Patch> {
         let mut steps = self.delivered_between(from, to)?;
         steps.retain(|step| wanted(as_path(&step.path)));
-        let files = steps.iter().map(Step::change).collect();
+        let files = steps.iter().map(FileStep::change).collect();
         if steps.is_empty() {
             return Ok(Patch { text: None, digest: Digest::of(""), files, omitted: Vec::new() });
         }
-        let mut out = BufWriter::new(measured(tempfile::tempfile_in(&self.dir)?));
+        let mut out = BufWriter::new(measured(tempfile::tempfile_in(self.dir())?));
         let omitted = self.write_patch(&mut out, &steps)?;
         let Measured { to, hash, .. } = out.into_inner().map_err(io::Error::from)?;
         let digest = Digest::from_raw(hash.finish().try_into().unwrap_or_default());
@@ -72,10 +72,15 @@ impl SessionFiles {
     }
 
     /// Gives the paths that the patch has no room for. The largest files are the ones left out.
-    pub(crate) fn write_patch(&self, out: &mut dyn Write, steps: &[Step]) -> Result<Vec<String>> {
-        let mut room = if self.history.origin.root.is_some() { MAX_PATCH } else { MAX_ONLY_PATCH };
+    pub(crate) fn write_patch(
+        &self,
+        out: &mut dyn Write,
+        steps: &[FileStep],
+    ) -> Result<Vec<String>> {
+        let mut room =
+            if self.history().origin.root.is_some() { MAX_PATCH } else { MAX_ONLY_PATCH };
         let size =
-            |step: &Step| step.old.iter().chain(&step.new).map(|side| side.size).sum::<u64>();
+            |step: &FileStep| step.old.iter().chain(&step.new).map(|side| side.size).sum::<u64>();
         let mut omitted = vec![false; steps.len()];
         if steps.iter().map(size).sum::<u64>() > room {
             let mut by_size: Vec<_> = steps.iter().zip(&mut omitted).collect();
@@ -103,11 +108,14 @@ impl SessionFiles {
 
     /// The changes to `paths`, for a person to read. Control characters are left to the caller.
     pub fn diff_of(&self, from: u64, to: u64, paths: &[PathBuf]) -> Result<String> {
-        self.history.require(from.max(to))?;
+        self.history().require(from.max(to))?;
         let mut out = Vec::new();
         for path in paths.iter().map(|path| as_name(path)) {
-            let step =
-                Step { old: self.history.at(&path, from), new: self.history.at(&path, to), path };
+            let step = FileStep {
+                old: self.history().at(&path, from),
+                new: self.history().at(&path, to),
+                path,
+            };
             if step.is_unkept() && step.old != step.new {
                 writeln!(out, "{} changed, and is too large to show", label(&step.path))?;
             } else if step.old != step.new {
@@ -117,12 +125,12 @@ impl SessionFiles {
         Ok(String::from_utf8_lossy(&out).into_owned())
     }
 
-    fn write_step(&self, out: &mut dyn Write, step: &Step, binaries: bool) -> Result<()> {
-        let Step { path, old, new } = step;
-        let is_link = |entry: &Entry| entry.kind == Kind::Link;
+    fn write_step(&self, out: &mut dyn Write, step: &FileStep, binaries: bool) -> Result<()> {
+        let FileStep { path, old, new } = step;
+        let is_link = |entry: &FileVersion| entry.kind == VersionKind::Link;
         if old.zip(*new).is_some_and(|(old, new)| is_link(&old) != is_link(&new)) {
-            self.write_step(out, &Step { new: None, ..step.clone() }, binaries)?;
-            return self.write_step(out, &Step { old: None, ..step.clone() }, binaries);
+            self.write_step(out, &FileStep { new: None, ..step.clone() }, binaries)?;
+            return self.write_step(out, &FileStep { old: None, ..step.clone() }, binaries);
         }
         let (a, b) = (quoted("a/", path), quoted("b/", path));
         // Git refuses a patch with a part in which it sees no change, so it must not see this one.
@@ -138,8 +146,11 @@ impl SessionFiles {
         if old.map(|entry| entry.hash) == new.map(|entry| entry.hash) {
             return Ok(());
         }
-        let text = |side: Option<Entry>| {
-            merge::text(&self.contents, side.map(|entry| Entry { kind: Kind::File, ..entry }))
+        let text = |side: Option<FileVersion>| {
+            merge::text(
+                self.contents(),
+                side.map(|entry| FileVersion { kind: VersionKind::File, ..entry }),
+            )
         };
         let texts =
             text(*old)?.map(|old| text(*new).map(|new| Some(old).zip(new))).transpose()?.flatten();
@@ -167,32 +178,38 @@ impl SessionFiles {
     }
 
     /// The id that git gives the bytes as they are. No file has all zeros.
-    pub(crate) fn blob_id(&self, path: &[u8], side: Option<Entry>) -> Result<String> {
-        let format = self.history.origin.format;
+    pub(crate) fn blob_id(&self, path: &[u8], side: Option<FileVersion>) -> Result<String> {
+        let format = self.history().origin.format;
         let Some(entry) = side else { return Ok("00".repeat(format.len())) };
         let mut id = format.object("blob", entry.size);
-        self.contents.copy(path, &entry, &mut id)?;
+        self.contents().copy(path, &entry, &mut id)?;
         Ok(hex::encode(id.finish()))
     }
 
-    fn write_literal(&self, out: &mut dyn Write, path: &[u8], side: Option<Entry>) -> Result<()> {
+    fn write_literal(
+        &self,
+        out: &mut dyn Write,
+        path: &[u8],
+        side: Option<FileVersion>,
+    ) -> Result<()> {
         writeln!(out, "literal {}", side.map_or(0, |entry| entry.size))?;
         let mut deflated = ZlibEncoder::new(Base85 { out, line: Vec::new() }, Compression::fast());
-        side.iter().try_for_each(|entry| self.contents.copy(path, entry, &mut deflated))?;
+        side.iter().try_for_each(|entry| self.contents().copy(path, entry, &mut deflated))?;
         let mut encoder = deflated.finish()?;
         encoder.end_line()?;
         Ok(writeln!(encoder.out)?)
     }
 }
 
-/// Git's modes, but the real ones where a file is made private. Git reads those as its own.
-fn modes(step: &Step) -> (Option<u32>, Option<u32>) {
+/// The modes to write in the patch. They are git's usual ones, unless a file is made private: then
+/// they are the real ones, which git reads as its usual ones.
+fn modes(step: &FileStep) -> (Option<u32>, Option<u32>) {
     let is_private = match (step.old, step.new) {
         (Some(old), Some(new)) => new.tightened_since(&old) != 0 || !step.shows_in_git(),
         (None, Some(new)) => new.is_file() && new.permissions & 0o044 != 0o044,
         _ => false,
     };
-    let mode = |entry: Entry| {
+    let mode = |entry: FileVersion| {
         if is_private { 0o100_000 | entry.permissions } else { entry.kind.git_mode() }
     };
     (step.old.map(mode), step.new.map(mode))

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use glas_core::Result;
 
-use crate::contents::Contents;
-use crate::entry::{Entry, Step, same_content};
+use crate::contents::ContentStore;
+use crate::entry::{FileStep, FileVersion, same_content};
 use crate::{lines, merge};
 
 /// With more new or missing files than this, only a file that was renamed and not changed is looked for.
@@ -17,7 +17,7 @@ pub(crate) const MAX_CANDIDATES: usize = 1000;
 type Lines = Rc<[(u64, usize)]>;
 
 pub(crate) struct Renames<'a> {
-    contents: &'a Contents,
+    contents: &'a ContentStore,
     hasher: RandomState,
     /// By the hash of the content, so that each file is read once.
     read: HashMap<[u8; 32], Lines>,
@@ -25,12 +25,16 @@ pub(crate) struct Renames<'a> {
 }
 
 impl<'a> Renames<'a> {
-    pub(crate) fn new(contents: &'a Contents) -> Self {
+    pub(crate) fn new(contents: &'a ContentStore) -> Self {
         Self { contents, hasher: RandomState::new(), read: HashMap::new(), searches: 0 }
     }
 
     /// The new file that has at least half of its lines in common with `base`, as git asks.
-    pub(crate) fn most_alike(&mut self, base: &Entry, new: &[&Step]) -> Result<Option<Step>> {
+    pub(crate) fn most_alike(
+        &mut self,
+        base: &FileVersion,
+        new: &[&FileStep],
+    ) -> Result<Option<FileStep>> {
         if let Some(same) = new.iter().find(|it| base.size > 0 && same_content(it.new, Some(*base)))
         {
             return Ok(Some((*same).clone()));
@@ -41,7 +45,8 @@ impl<'a> Renames<'a> {
         }
         let (old, mut best) = (self.lines(base)?, None);
         for step in new {
-            let is_near = |new: &Entry| new.size / 2 <= base.size && base.size / 2 <= new.size;
+            let is_near =
+                |new: &FileVersion| new.size / 2 <= base.size && base.size / 2 <= new.size;
             let Some(near) = step.new.filter(is_near) else { continue };
             let (lines, mut shared) = (self.lines(&near)?, 0);
             let mut others = lines.iter().peekable();
@@ -58,7 +63,7 @@ impl<'a> Renames<'a> {
     }
 
     /// A file that is not text has none.
-    fn lines(&mut self, entry: &Entry) -> Result<Lines> {
+    fn lines(&mut self, entry: &FileVersion) -> Result<Lines> {
         if let Some(lines) = self.read.get(&entry.hash) {
             return Ok(Rc::clone(lines));
         }

@@ -14,7 +14,7 @@ pub(crate) const EXCLUDE: &[u8] = b".git/info/exclude";
 const MAX_FILE: u64 = 1 << 20;
 
 /// The workspace's ignore files that have been compiled, by their hash.
-pub(crate) type Compiled = Mutex<HashMap<[u8; 32], Arc<Patterns>>>;
+pub(crate) type IgnoreFileCache = Mutex<HashMap<[u8; 32], Arc<Patterns>>>;
 
 impl SessionFiles {
     /// The topmost of `path` and its folders that git ignores, by the files of `checkpoint`.
@@ -31,18 +31,18 @@ impl SessionFiles {
             let verdict = files.chain([(&[][..], EXCLUDE.to_vec())]).find_map(|(folder, file)| {
                 self.patterns(&file, checkpoint)?.verdict(inside(path, folder)?, *is_folder)
             });
-            verdict.unwrap_or_else(|| self.history.origin.outer.ignore(path, *is_folder))
+            verdict.unwrap_or_else(|| self.history().origin.outer.ignore(path, *is_folder))
         };
         way.into_iter().chain([(path, is_folder)]).find(is_ignored).map(|(path, _)| path)
     }
 
     fn patterns(&self, file: &[u8], checkpoint: u64) -> Option<Arc<Patterns>> {
-        let entry = self.history.at(file, checkpoint);
+        let entry = self.history().at(file, checkpoint);
         let entry = entry.filter(|entry| entry.is_file() && entry.size <= MAX_FILE)?;
-        let mut compiled = lock(&self.compiled);
+        let mut compiled = lock(self.ignore_files());
         let patterns = compiled.entry(entry.hash).or_insert_with(|| {
             // Rules that cannot be read must not let a secret through.
-            let bytes = self.contents.load(file, &entry).unwrap_or_else(|_| b"*".to_vec());
+            let bytes = self.contents().load(file, &entry).unwrap_or_else(|_| b"*".to_vec());
             Arc::new(Patterns::new(without_bom(&String::from_utf8_lossy(&bytes)).to_owned()))
         });
         Some(Arc::clone(patterns))
@@ -56,7 +56,7 @@ fn inside<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Stored")]
-pub(crate) struct Rules {
+pub(crate) struct IgnoreRules {
     /// Where the workspace's root is in its repository.
     pub(crate) prefix: Name,
     #[serde(serialize_with = "as_pairs")]
@@ -69,7 +69,7 @@ struct Stored {
     folders: Vec<(Name, Patterns)>,
 }
 
-impl From<Stored> for Rules {
+impl From<Stored> for IgnoreRules {
     fn from(stored: Stored) -> Self {
         Self { prefix: stored.prefix, folders: stored.folders.into_iter().collect() }
     }
@@ -82,7 +82,7 @@ fn as_pairs<S: serde::Serializer>(
     to.collect_seq(folders)
 }
 
-impl Rules {
+impl IgnoreRules {
     /// Adds an ignore file of `folder`, named from the repository's top. Later ones win.
     pub(crate) fn add(&mut self, folder: &[u8], file: &[u8]) {
         let patterns = self.folders.entry(folder.to_vec()).or_default();

@@ -1,5 +1,9 @@
 //! Makes and opens a session's files.
 
+mod checkpoint;
+pub(crate) mod untracked;
+pub(crate) mod view;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,39 +13,45 @@ use glas_core::text::path_label;
 use glas_core::{Code, Error, Result};
 use rustix::fs::AtFlags;
 
+pub use self::checkpoint::ScanMode;
+use self::checkpoint::WatchState;
+use self::view::WorkspaceView;
 use crate::cache::{Cache, Earlier};
-use crate::changes::Lookout;
-use crate::contents::Contents;
-use crate::folder::{Folder, Unlock, present};
-use crate::history::note::{Branched, Note};
-use crate::history::record::{Record, Sighting};
-use crate::history::{History, Track};
-use crate::log::{self, Log};
-use crate::rules::Compiled;
+use crate::contents::ContentStore;
+use crate::folder::{OpenFolder, Unlock, present};
+use crate::history::note::{Branched, LogNote};
+use crate::history::record::{LogRecord, ScanResult};
+use crate::history::{FileHistory, TrackedFile};
+use crate::log::{self, CheckpointLog};
+use crate::rules::IgnoreFileCache;
 use crate::scan::MAX_DEPTH;
-use crate::snapshot::Known;
-use crate::view::View;
+use crate::snapshot::SentFiles;
 use crate::{Change, FilesLayout, Guarded, Name, Source, as_name, as_path, copy, in_git, parents};
 
 /// A workspace and its checkpoints, of which 0 is the copy. Only the session's owner may change it.
+///
+/// Other modules add the operations, such as apply and sync. They can read the history, and they
+/// change it through `record`, which writes the log first. The state of scanning belongs to this
+/// module and its children.
 pub struct SessionFiles {
-    pub(crate) dir: PathBuf,
-    pub(crate) history: History,
-    pub(crate) contents: Contents,
-    pub(crate) log: Log,
-    /// Whether records are only taken in, and not written.
+    dir: PathBuf,
+    history: FileHistory,
+    contents: ContentStore,
+    log: CheckpointLog,
+    /// Whether records are only added to the history, and not written to the log.
     is_reader: bool,
-    pub(crate) known: Known,
-    pub(crate) guarded: Option<Arc<dyn Guarded>>,
-    pub(crate) compiled: Compiled,
-    pub(crate) lookout: Option<Lookout>,
-    pub(crate) walks: u64,
-    /// What was out of view at the last look, if there has been one.
-    pub(crate) skipped: Option<BTreeSet<Name>>,
+    sent_files: SentFiles,
+    guarded: Option<Arc<dyn Guarded>>,
+    ignore_files: IgnoreFileCache,
+    watch_state: Option<WatchState>,
+    /// How many walks there have been. Each marks the files that it finds with its number.
+    walks: u64,
+    /// What was out of view at the last scan, if there has been one.
+    skipped: Option<BTreeSet<Name>>,
     /// The ignored paths that git's index has gained.
-    pub(crate) added: BTreeSet<Name>,
+    added: BTreeSet<Name>,
     /// The ignored paths that stay in a sandbox on another machine, and whether each is a folder.
-    pub(crate) remote: BTreeMap<Name, bool>,
+    remote: BTreeMap<Name, bool>,
 }
 
 impl SessionFiles {
@@ -54,17 +64,17 @@ impl SessionFiles {
     ) -> Result<Self> {
         source.layout(dir)?;
         let dir = std::path::absolute(dir)?;
-        let log = Log::open(&dir, |_| None).map_err(|_| {
+        let log = CheckpointLog::open(&dir, |_| None).map_err(|_| {
             Error::new(Code::CONFLICT, format!("{} already holds a session", dir.display()))
         })?;
         let (cache, earlier) = cache.unzip();
         let (origin, baseline, upstream) = copy::run(&dir, source, earlier.unwrap_or_default())?;
-        let mut files = Self::new(dir, History::default(), log, false)?;
+        let mut files = Self::new(dir, FileHistory::default(), log, false)?;
         files.guarded = Some(guarded);
-        files.record(Record::Files(0, baseline))?;
+        files.record(LogRecord::Files(0, baseline))?;
         files.name_git_paths()?;
-        files.record(Note::Surveyed(upstream).into())?;
-        files.record(Note::Created(Box::new(origin)).into())?;
+        files.record(LogNote::Surveyed(upstream).into())?;
+        files.record(LogNote::Created(Box::new(origin)).into())?;
         files.watch_fresh_copy()?;
         cache.inspect(|cache| cache.remember(&files.dir));
         Ok(files)
@@ -89,22 +99,31 @@ impl SessionFiles {
         if !dir.join(log::NAME).try_exists()? {
             return Err(missing());
         }
-        let mut history = History::default();
-        let log = Log::open(&dir, |record| history.replay(Record::read(record)?))?;
+        let mut history = FileHistory::default();
+        let log = CheckpointLog::open(&dir, |record| history.replay(LogRecord::read(record)?))?;
         if history.is_complete { Self::new(dir, history, log, is_reader) } else { Err(missing()) }
     }
 
-    fn new(dir: PathBuf, history: History, log: Log, is_reader: bool) -> Result<Self> {
+    fn new(
+        dir: PathBuf,
+        history: FileHistory,
+        log: CheckpointLog,
+        is_reader: bool,
+    ) -> Result<Self> {
         Ok(Self {
-            contents: if is_reader { Contents::scratch(&dir) } else { Contents::own(&dir)? },
+            contents: if is_reader {
+                ContentStore::scratch(&dir)
+            } else {
+                ContentStore::own(&dir)?
+            },
             dir,
             history,
             log,
             is_reader,
-            known: Known::new(),
+            sent_files: SentFiles::new(),
             guarded: None,
-            compiled: Compiled::default(),
-            lookout: None,
+            ignore_files: IgnoreFileCache::default(),
+            watch_state: None,
             walks: 0,
             skipped: None,
             added: BTreeSet::new(),
@@ -157,7 +176,7 @@ impl SessionFiles {
     pub fn pad_to(&mut self, checkpoint: u64) -> Result<bool> {
         let missing = self.latest() + 1..=checkpoint;
         for number in missing.clone() {
-            self.record(Record::Files(number, Vec::new()))?;
+            self.record(LogRecord::Files(number, Vec::new()))?;
         }
         Ok(!missing.is_empty())
     }
@@ -187,7 +206,7 @@ impl SessionFiles {
 
     /// Whether checkpoints have no use for a path outside `.git`, nor for anything below it.
     pub(crate) fn is_out_of_view(&self, path: &[u8], is_folder: bool) -> bool {
-        let view = View(self);
+        let view = self.view();
         !as_path(path).starts_with(".git")
             && self.history.origin.ignores(path, is_folder)
             && self.ignored(path, is_folder, self.latest()).is_some()
@@ -201,7 +220,7 @@ impl SessionFiles {
 
     /// Removes the lock files of a git that was killed. Nothing may run in the workspace.
     pub fn remove_git_locks(&self) -> Result<()> {
-        let git = Folder::root(&self.files(), Unlock::Writing)?.folder(b".git")?;
+        let git = OpenFolder::root(&self.files(), Unlock::Writing)?.folder(b".git")?;
         Ok(git.map_or(Ok(()), |git| remove_locks(&git, 0))?)
     }
 
@@ -209,7 +228,7 @@ impl SessionFiles {
     pub fn remove(dir: &Path) -> Result<()> {
         let dir = std::path::absolute(dir)?;
         if let (Some(parent), Some(name), true) = (dir.parent(), dir.file_name(), dir.exists()) {
-            let parent = Folder::root(&fs_err::canonicalize(parent)?, Unlock::Writing)?;
+            let parent = OpenFolder::root(&fs_err::canonicalize(parent)?, Unlock::Writing)?;
             let removed = parent.remove_all(&as_name(name.as_ref()));
             removed.map_err(crate::failed("remove", &as_name(&dir)))?;
         }
@@ -218,14 +237,60 @@ impl SessionFiles {
 
     /// The bytes that `dir` takes on disk, as far as it can be read.
     pub fn disk_usage(dir: &Path) -> u64 {
-        Folder::root(dir, Unlock::Nothing).map_or(0, |folder| folder.usage(MAX_DEPTH))
+        OpenFolder::root(dir, Unlock::Nothing).map_or(0, |folder| folder.usage(MAX_DEPTH))
     }
 
+    /// The session's folder.
+    pub(crate) fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub(crate) fn history(&self) -> &FileHistory {
+        &self.history
+    }
+
+    pub(crate) fn contents(&self) -> &ContentStore {
+        &self.contents
+    }
+
+    pub(crate) fn view(&self) -> WorkspaceView<'_> {
+        WorkspaceView(self)
+    }
+
+    pub(crate) fn ignore_files(&self) -> &IgnoreFileCache {
+        &self.ignore_files
+    }
+
+    pub(crate) fn remote_paths(&self) -> &BTreeMap<Name, bool> {
+        &self.remote
+    }
+
+    pub(crate) fn replace_sent_files(&mut self, sent: SentFiles) -> SentFiles {
+        std::mem::replace(&mut self.sent_files, sent)
+    }
+
+    /// Takes the ignored paths that `source` has now for those that were not copied. This is not
+    /// logged, since every sync lists them again.
+    pub(crate) fn refresh_left_behind(&mut self, source: &Source) {
+        self.history.origin.left_behind.clone_from(&source.origin.left_behind);
+    }
+
+    pub(crate) fn sync_log(&self) -> Result<()> {
+        self.log.sync()
+    }
+
+    /// The log's whole records from byte `from` on.
+    pub(crate) fn log_since(&self, from: u64) -> Result<Vec<u8>> {
+        self.log.since(from)
+    }
+
+    /// The working folder.
     pub(crate) fn files(&self) -> PathBuf {
         self.dir.join("files")
     }
 
-    pub(crate) fn record(&mut self, record: Record) -> Result<()> {
+    /// Appends `record` to the log, and adds it to the history.
+    pub(crate) fn record(&mut self, record: LogRecord) -> Result<()> {
         if !self.is_reader {
             self.log.append(&record.bytes()?)?;
         }
@@ -239,20 +304,20 @@ impl SessionFiles {
     /// Records which tracked paths under `.git` the rules name.
     pub(crate) fn name_git_paths(&mut self) -> Result<()> {
         let Some(rules) = &self.guarded else { return Ok(()) };
-        let newly_named = |(path, track): (&Vec<u8>, &Track)| {
+        let newly_named = |(path, track): (&Vec<u8>, &TrackedFile)| {
             let named = !track.named && in_git(path) && rules.matches(&path_label(as_path(path)));
-            named.then(|| Sighting {
+            named.then(|| ScanResult {
                 named,
                 modified: track.modified,
-                ..Sighting::of(path, track.now())
+                ..ScanResult::of(path, track.now())
             })
         };
         let named: Vec<_> = self.history.tracks.iter().filter_map(newly_named).collect();
-        if named.is_empty() { Ok(()) } else { self.record(Record::Files(self.latest(), named)) }
+        if named.is_empty() { Ok(()) } else { self.record(LogRecord::Files(self.latest(), named)) }
     }
 }
 
-fn remove_locks(folder: &Folder, depth: usize) -> io::Result<()> {
+fn remove_locks(folder: &OpenFolder, depth: usize) -> io::Result<()> {
     for (name, is_folder) in folder.list()? {
         if !is_folder && name.ends_with(b".lock") {
             present(rustix::fs::unlinkat(&folder.fd, &*name, AtFlags::empty()))?;

@@ -15,20 +15,20 @@ use glas_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 pub use self::blob_store::BlobStore;
-use self::blob_store::{PIECE, Sender};
-pub(crate) use self::rest::Known;
-use crate::contents::{Contents, Extent};
-use crate::entry::Entry;
-use crate::history::record::Record;
+use self::blob_store::{BlobSender, PIECE};
+pub(crate) use self::rest::SentFiles;
+use crate::contents::{ContentStore, Extent};
+use crate::entry::FileVersion;
+use crate::history::record::LogRecord;
 use crate::{Name, SessionFiles, as_name, in_git, log};
 
 /// In a session's folder, says which snapshot the files there grew from.
-const RECEIPT: &str = "parcel";
+const POINTER_FILE: &str = "parcel";
 
 #[derive(Serialize, Deserialize)]
 struct Snapshot {
     previous: Option<Digest>,
-    /// In pieces.
+    /// The digests of the pieces of the log's new part.
     log: Vec<Digest>,
     /// The versions that are too large for one blob, or that share content with earlier ones.
     #[serde(default)]
@@ -48,11 +48,11 @@ struct SentExtent {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Receipt {
+struct SnapshotPointer {
     #[serde(rename = "parcel")]
     snapshot: Digest,
     log_end: u64,
-    /// Empty when it must be listed again.
+    /// Empty when the untracked files must be listed again.
     rest: Vec<Digest>,
 }
 
@@ -74,12 +74,13 @@ impl SessionFiles {
         staying: &[&str],
     ) -> Result<()> {
         let newest = blob_store.newest()?;
-        let sent = Receipt::read(&self.dir).filter(|sent| Some(&sent.snapshot) == newest.as_ref());
+        let sent = SnapshotPointer::read(self.dir())
+            .filter(|sent| Some(&sent.snapshot) == newest.as_ref());
         let (previous, from, mut rest) = match sent {
-            Some(Receipt { snapshot, log_end, rest }) => (Some(snapshot), log_end, rest),
+            Some(SnapshotPointer { snapshot, log_end, rest }) => (Some(snapshot), log_end, rest),
             None => (None, 0, Vec::new()),
         };
-        let (segment, mut sender) = (self.log.since(from)?, Sender::new(blob_store));
+        let (segment, mut sender) = (self.log_since(from)?, BlobSender::new(blob_store));
         let (entries, touches_git) = needs(&segment);
         let (whole, large): (Vec<_>, Vec<_>) = entries.into_iter().partition(travels_whole);
         let whole: BTreeMap<_, _> = whole.into_iter().map(|entry| (entry.hash, entry)).collect();
@@ -87,7 +88,7 @@ impl SessionFiles {
         let lacking = sender.lacking(&digests)?;
         for (entry, digest) in whole.into_values().zip(digests) {
             if lacking.contains(&digest) {
-                sender.put(digest, self.contents.load(b"a file", &entry)?)?;
+                sender.put(digest, self.contents().load(b"a file", &entry)?)?;
             }
         }
         let extents = self.send_extents(&mut sender, &large)?;
@@ -97,23 +98,29 @@ impl SessionFiles {
         }
         let log = sender.pieces(&segment)?;
         let snapshot =
-            Snapshot { previous, log, extents, rest: rest.clone(), dir: as_name(&self.dir) };
+            Snapshot { previous, log, extents, rest: rest.clone(), dir: as_name(self.dir()) };
         let snapshot = sender.finish(serde_json::to_vec(&snapshot)?)?;
-        Receipt { snapshot, log_end: from + segment.len() as u64, rest }.write(&self.dir)
+        SnapshotPointer { snapshot, log_end: from + segment.len() as u64, rest }.write(self.dir())
     }
 
     /// Sends `entries` extent by extent, so that the older pieces of a file that grows are the same blobs.
-    fn send_extents(&self, sender: &mut Sender<'_>, entries: &[Entry]) -> Result<Vec<SentExtent>> {
+    fn send_extents(
+        &self,
+        sender: &mut BlobSender<'_>,
+        entries: &[FileVersion],
+    ) -> Result<Vec<SentExtent>> {
         let mut wanted = BTreeSet::new();
         for entry in entries {
-            wanted.extend(self.contents.extents(entry)?.into_iter().chain(Contents::table(entry)));
+            wanted.extend(
+                self.contents().extents(entry)?.into_iter().chain(ContentStore::table(entry)),
+            );
         }
         let (mut sent, mut bytes) = (Vec::new(), Vec::new());
         for Extent { segment, mut offset, length } in wanted {
             let end = offset + length;
             while offset < end {
                 let length = (end - offset).min(PIECE as u64);
-                self.contents.read(Extent { segment, offset, length }, &mut bytes)?;
+                self.contents().read(Extent { segment, offset, length }, &mut bytes)?;
                 sent.extend(sender.pieces(&bytes)?.pop().map(|digest| SentExtent {
                     segment,
                     offset,
@@ -127,32 +134,32 @@ impl SessionFiles {
     }
 }
 
-impl Receipt {
-    /// Without one that can be read, all is sent or fetched again.
+impl SnapshotPointer {
+    /// Reads it from a session's folder. If that fails, everything is sent or fetched again.
     fn read(dir: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(dir.join(RECEIPT)).ok()?).ok()
+        serde_json::from_slice(&std::fs::read(dir.join(POINTER_FILE)).ok()?).ok()
     }
 
     fn write(&self, dir: &Path) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(dir)?;
         std::io::Write::write_all(&mut file, &serde_json::to_vec(self)?)?;
-        Ok(file.persist(dir.join(RECEIPT)).map(drop).map_err(|failure| failure.error)?)
+        Ok(file.persist(dir.join(POINTER_FILE)).map(drop).map_err(|failure| failure.error)?)
     }
 }
 
 /// The versions whose content a stretch of the log needs, and whether git's files are among them.
-fn needs(log: &[u8]) -> (Vec<Entry>, bool) {
+fn needs(log: &[u8]) -> (Vec<FileVersion>, bool) {
     let (mut entries, mut touches_git) = (Vec::new(), false);
     log::each_record(log, |bytes| {
-        let Some(record) = Record::read(bytes) else { return };
+        let Some(record) = LogRecord::read(bytes) else { return };
         entries.extend(record.entries());
         touches_git |=
-            matches!(&record, Record::Files(_, seen) if seen.iter().any(|it| in_git(&it.path)));
+            matches!(&record, LogRecord::Files(_, seen) if seen.iter().any(|it| in_git(&it.path)));
     });
     (entries, touches_git)
 }
 
 /// Whether a version is one blob under its own hash, which all sessions then share.
-fn travels_whole(entry: &Entry) -> bool {
+fn travels_whole(entry: &FileVersion) -> bool {
     entry.place.extents == 0 && entry.size <= PIECE as u64
 }

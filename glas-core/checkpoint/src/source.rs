@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use glas_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use self::identity::Identity;
-use self::listing::Listing;
-use crate::folder::{Folder, Unlock};
+use self::identity::CheckoutIdentity;
+use self::listing::SourceListing;
+use crate::folder::{OpenFolder, Unlock};
 use crate::git::OWN;
-use crate::git::object::Format;
+use crate::git::object::ObjectFormat;
 use crate::git::packs::HISTORY;
-use crate::git::survey::{self, Survey};
-use crate::rules::Rules;
+use crate::git::repo_state::{self, RepoState};
+use crate::rules::IgnoreRules;
 use crate::text::Text;
 use crate::{FilesLayout, Name, as_name, as_path, failed, parents};
 
@@ -23,8 +23,8 @@ use crate::{FilesLayout, Name, as_name, as_path, failed, parents};
 #[derive(Default)]
 pub struct Source {
     pub(crate) origin: Origin,
-    pub(crate) survey: Option<Survey>,
-    pub(crate) listing: Listing,
+    pub(crate) repo_state: Option<RepoState>,
+    pub(crate) listing: SourceListing,
     wanted: WantedFiles,
 }
 
@@ -50,18 +50,18 @@ pub(crate) struct Origin {
     pub(crate) root: Option<Name>,
     /// Set if the workspace is a copy of the repository too.
     pub(crate) repo: Option<Repo>,
-    pub(crate) format: Format,
+    pub(crate) format: ObjectFormat,
     /// All of the checkout's ignore rules.
-    pub(crate) rules: Rules,
+    pub(crate) rules: IgnoreRules,
     /// Those of them that are in no file of the workspace.
     #[serde(default)]
-    pub(crate) outer: Rules,
+    pub(crate) outer: IgnoreRules,
     pub(crate) left_behind: Vec<Name>,
     /// Glas's own folders in the checkout.
     #[serde(default)]
     pub(crate) hidden: Vec<Text>,
     #[serde(default)]
-    pub(crate) identity: Option<Identity>,
+    pub(crate) identity: Option<CheckoutIdentity>,
 }
 
 /// Only format 1 fills this in. It borrowed the source's objects, and committed the user's changes.
@@ -113,37 +113,38 @@ impl Source {
                 .hint("give --repo a folder that exists and that you can read")
         };
         let root = repo.canonicalize().map_err(|error| unusable(&error))?;
-        let folder = Folder::root(&root, Unlock::Nothing).map_err(|error| unusable(&error))?;
+        let folder = OpenFolder::root(&root, Unlock::Nothing).map_err(|error| unusable(&error))?;
         let inside =
             |path: &PathBuf| Some(as_name(path.canonicalize().ok()?.strip_prefix(&root).ok()?));
         let hidden: Vec<_> = wanted.hidden.iter().filter_map(inside).collect();
         if hidden.contains(&Name::new()) {
             return Err(unusable(&"it is a folder of glas-harness's own"));
         }
-        let mut survey = survey::run(&root)?;
+        let mut repo_state = repo_state::run(&root)?;
         let mut origin = Origin {
             root: Some(as_name(&root)),
             hidden: hidden.into_iter().map(Text).collect(),
-            identity: Identity::of(&root),
+            identity: CheckoutIdentity::of(&root),
             ..Origin::default()
         };
-        if let Some(survey) = &survey {
-            origin.learn_outer_rules(survey);
+        if let Some(repo_state) = &repo_state {
+            origin.learn_outer_rules(repo_state);
         }
-        let listing = listing::run(folder, &mut origin, survey.as_ref(), &wanted.include_ignored)?;
+        let listing =
+            listing::run(folder, &mut origin, repo_state.as_ref(), &wanted.include_ignored)?;
         if let Some(roots) = &wanted.roots {
-            let may_copy = may_copy_history(&root, survey.as_ref(), roots)?;
-            survey = survey.filter(|_| may_copy);
+            let may_copy = may_copy_history(&root, repo_state.as_ref(), roots)?;
+            repo_state = repo_state.filter(|_| may_copy);
         }
-        match &survey {
-            Some(survey) if survey.prefix.is_empty() => {
-                (origin.repo, origin.format) = (Some(Repo::default()), survey.format);
+        match &repo_state {
+            Some(repo_state) if repo_state.prefix.is_empty() => {
+                (origin.repo, origin.format) = (Some(Repo::default()), repo_state.format);
                 // The workspace's own `.git/info/exclude` has these.
                 origin.outer.forget(b"");
             }
             _ => {}
         }
-        Ok(Self { origin, survey, listing, wanted })
+        Ok(Self { origin, repo_state, listing, wanted })
     }
 
     /// The same source as it is now.
@@ -161,8 +162,9 @@ impl Source {
 
     /// The top of the repository, and the folder's path in it, if the source is a part of one.
     pub fn part_of(&self) -> Option<(&Path, &Path)> {
-        let survey = self.survey.as_ref().filter(|survey| !survey.prefix.is_empty())?;
-        Some((&survey.top, as_path(&survey.prefix)))
+        let repo_state =
+            self.repo_state.as_ref().filter(|repo_state| !repo_state.prefix.is_empty())?;
+        Some((&repo_state.top, as_path(&repo_state.prefix)))
     }
 
     /// Makes `dir` and every path that the layout names, so that a sandbox can start during the copy.
@@ -178,15 +180,15 @@ impl Source {
 }
 
 impl Origin {
-    fn learn_outer_rules(&mut self, survey: &Survey) {
-        let prefix = &survey.prefix;
+    fn learn_outer_rules(&mut self, repo_state: &RepoState) {
+        let prefix = &repo_state.prefix;
         self.outer.prefix.clone_from(prefix);
-        self.outer.add(b"", &survey.excludes());
+        self.outer.add(b"", &repo_state.excludes());
         for folder in parents(prefix).chain((!prefix.is_empty()).then_some(&[][..])) {
-            let file = survey.top.join(as_path(folder)).join(".gitignore");
+            let file = repo_state.top.join(as_path(folder)).join(".gitignore");
             // As in git, a link is not followed.
             if !file.is_symlink() {
-                self.outer.add(folder, &survey::read(&file));
+                self.outer.add(folder, &repo_state::read(&file));
             }
         }
         self.rules = self.outer.clone();
@@ -194,16 +196,20 @@ impl Origin {
 }
 
 /// Fails unless `root` is still in one of `roots`.
-fn may_copy_history(root: &Path, survey: Option<&Survey>, roots: &[PathBuf]) -> Result<bool> {
+fn may_copy_history(
+    root: &Path,
+    repo_state: Option<&RepoState>,
+    roots: &[PathBuf],
+) -> Result<bool> {
     let roots: Vec<_> = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
     let is_within = |path: &Path| roots.iter().any(|root| path.starts_with(root));
     if !is_within(root) {
         return Err(Error::new(Code::FORBIDDEN, "the repo now leads out of the caller's roots")
             .hint("name a folder within them"));
     }
-    let Some(survey) = survey else { return Ok(false) };
-    let is_named = survey.prefix.is_empty() && roots.iter().any(|one| one == root);
-    Ok(is_named || survey.stores()?.iter().all(|store| is_within(store)))
+    let Some(repo_state) = repo_state else { return Ok(false) };
+    let is_named = repo_state.prefix.is_empty() && roots.iter().any(|one| one == root);
+    Ok(is_named || repo_state.stores()?.iter().all(|store| is_within(store)))
 }
 
 pub(crate) fn unreadable(path: &[u8]) -> impl FnOnce(std::io::Error) -> Error {

@@ -4,15 +4,15 @@ use glas_core::text::path_label;
 use glas_core::{Code, Error, Result};
 
 use crate::copy::readable;
-use crate::entry::{Entry, Kind, Meta, Step, now, same_content};
+use crate::entry::{FileStep, FileVersion, Meta, VersionKind, now, same_content};
 use crate::git::filters;
 use crate::git::packs::Packs;
-use crate::git::status::Status;
-use crate::history::note::{Move, Note, Rewrite, Upstream};
+use crate::git::status::GitStatus;
+use crate::history::note::{LogNote, Move, Rewrite, Upstream};
 use crate::merge::{Merge, Merged, incoming_permissions};
 use crate::source::unreadable;
 use crate::text::Text;
-use crate::tree::{Found, Tree};
+use crate::tree::{FileTree, PathContent};
 use crate::{Change, SessionFiles, Source, as_path, in_git, split};
 
 /// How often the checkout is read again because git changed it meanwhile.
@@ -34,18 +34,18 @@ pub struct Synced {
 }
 
 /// A file of the checkout that may not be as its baseline.
-struct Incoming {
-    step: Step,
+struct IncomingChange {
+    step: FileStep,
     source: u64,
     extra: Option<bool>,
 }
 
 impl SessionFiles {
-    /// `None` if the agent has nothing to hear. On an error, nothing has changed. The workspace must
-    /// be as its last checkpoint has it.
+    /// Merges the checkout's changes into the workspace, which must be as its last checkpoint has
+    /// it. Returns `None` if there is nothing to tell the agent. On an error, nothing has changed.
     pub fn sync(&mut self, mut source: Source) -> Result<Option<Synced>> {
         let root = self.checkout()?;
-        if self.history.unfinished.is_some() {
+        if self.history().unfinished.is_some() {
             return Err(stopped("an apply of this session was cut short")
                 .hint("settle it with `glas-harness apply` or `glas-harness undo`"));
         }
@@ -53,16 +53,17 @@ impl SessionFiles {
             return Err(stopped("its path now leads to another folder")
                 .hint("give its new place with --repo"));
         }
-        self.history.origin.left_behind.clone_from(&source.origin.left_behind);
-        if !self.history.branches.is_empty() {
+        self.refresh_left_behind(&source);
+        if !self.history().branches.is_empty() {
             let known = self.upstream(self.latest())?.0;
-            if source.survey.as_ref().is_some_and(|it| it.switch_since(&known).is_none()) {
+            if source.repo_state.as_ref().is_some_and(|it| it.switch_since(&known).is_none()) {
                 self.settle_merged_branches(&root)?;
             }
         }
         for _ in 0..MAX_ATTEMPTS {
             let planned = self.plan_sync(&source);
-            if source.survey.as_ref().is_none_or(crate::git::survey::Survey::still_holds) {
+            if source.repo_state.as_ref().is_none_or(crate::git::repo_state::RepoState::still_holds)
+            {
                 let Some((rewrite, synced)) = planned? else { return Ok(None) };
                 self.rewrite(rewrite)?;
                 let is_news = synced.commit.is_some()
@@ -75,25 +76,31 @@ impl SessionFiles {
         Err(stopped("git kept changing the checkout").hint("the next run tries again"))
     }
 
+    /// Works out what a sync would change, and writes nothing to the workspace. Returns `None` if
+    /// the checkout's files, git state and ignore rules are all as the workspace last saw them.
+    ///
+    /// Each changed file is merged into the workspace's version, and its baseline becomes the
+    /// checkout's version. A file in conflict keeps both its content and its old baseline. In a
+    /// copy of a whole repository, HEAD, the refs and the index then follow the checkout's.
     fn plan_sync(&self, source: &Source) -> Result<Option<(Rewrite, Synced)>> {
-        let (at, origin) = (self.latest(), &self.history.origin);
+        let (at, origin) = (self.latest(), &self.history().origin);
         let (known, fork) = self.upstream(at)?;
         let is_whole = origin.repo.is_some() && origin.rules.prefix.is_empty();
-        let git_changed = match &source.survey {
+        let git_changed = match &source.repo_state {
             None if is_whole => return Err(stopped("it is no longer a git repository")),
             None => false,
-            Some(survey) => {
+            Some(repo_state) => {
                 let was_asked = is_whole || known.branch.is_some() && origin.repo.is_none();
-                let mut obstacle = survey.switch_since(&known).filter(|_| was_asked);
+                let mut obstacle = repo_state.switch_since(&known).filter(|_| was_asked);
                 if obstacle.is_none() && is_whole {
-                    obstacle = self.obstacle(survey, fork.as_deref())?;
+                    obstacle = self.obstacle(repo_state, fork.as_deref())?;
                 }
                 if let Some(cause) = obstacle {
                     return Err(stopped(&cause).hint("the agent goes on with the files as they were; an apply still merges its work"));
                 }
-                survey.index_stamp() != known.index
-                    || survey.head != known.commit
-                    || is_whole && self.git_has_changed(survey)?
+                repo_state.index_stamp() != known.index
+                    || repo_state.head != known.commit
+                    || is_whole && self.git_has_changed(repo_state)?
             }
         };
         let incoming = self.incoming(source)?;
@@ -103,7 +110,7 @@ impl SessionFiles {
         }
         let merged = self.merge_in(&incoming)?;
         let mut rewrite = Rewrite::default();
-        for Incoming { step, source, extra } in incoming {
+        for IncomingChange { step, source, extra } in incoming {
             if merged.conflicts.binary_search_by(|it| it.path.cmp(&step.path)).is_err() {
                 rewrite.moves.push(Move {
                     source,
@@ -117,7 +124,7 @@ impl SessionFiles {
                 .writes
                 .iter()
                 .filter(|step| step.shows_in_git())
-                .map(Step::change)
+                .map(FileStep::change)
                 .collect(),
             conflicts: merged
                 .conflicts
@@ -128,16 +135,16 @@ impl SessionFiles {
         };
         rewrite.steps = merged.writes;
         let mut upstream = Upstream::default();
-        if let Some((survey, root)) = source.survey.as_ref().zip(source.root()) {
-            let status = survey.status(root, &source.listing.files)?;
+        if let Some((repo_state, root)) = source.repo_state.as_ref().zip(source.root()) {
+            let status = repo_state.status(root, &source.listing.files)?;
             if is_whole {
                 self.extend_history(source, &status, &rewrite.moves)?;
                 let lost;
                 (synced.rebased, lost) =
-                    self.follow_git(survey, &status, fork.as_deref(), &mut rewrite)?;
+                    self.follow_git(repo_state, &status, fork.as_deref(), &mut rewrite)?;
                 synced.uncommitted = lost.iter().map(|path| path_label(as_path(path))).collect();
                 synced.commit =
-                    survey.head.clone().filter(|head| Some(head) != known.commit.as_ref());
+                    repo_state.head.clone().filter(|head| Some(head) != known.commit.as_ref());
             }
             upstream = status.upstream;
         }
@@ -148,38 +155,40 @@ impl SessionFiles {
     }
 
     /// Reads the checkout's files whose metadata does not show them to be as their baseline.
-    fn incoming(&self, source: &Source) -> Result<Vec<Incoming>> {
-        let (history, started, mut found) = (&self.history, now(), Vec::new());
-        let checkout = Tree::checkout(source.root().unwrap_or(&self.dir))?;
-        let mut read = |path: &[u8], base: Option<Entry>, extra: Option<bool>| -> Result<()> {
-            let file = || -> std::io::Result<Option<(Entry, Meta)>> {
-                let (folder, None) = checkout.nearest(split(path).0)? else { return Ok(None) };
-                let Some(meta) = folder.meta(split(path).1)? else { return Ok(None) };
-                let same = base
-                    .filter(|base| base.size == meta.size)
-                    .map(|_| folder.hash(split(path).1, &meta))
-                    .transpose()?
-                    .flatten();
-                let entry = match base.zip(same) {
-                    Some((base, same)) if base.hash == same.hash => {
-                        Some(Entry { place: base.place, ..same })
-                    }
-                    _ => folder.read(split(path).1, &meta, |file, from| {
-                        self.contents.keep_after(base, file, from)
-                    })?,
+    fn incoming(&self, source: &Source) -> Result<Vec<IncomingChange>> {
+        let (history, started, mut found) = (self.history(), now(), Vec::new());
+        let checkout = FileTree::checkout(source.root().unwrap_or(self.dir()))?;
+        let mut read =
+            |path: &[u8], base: Option<FileVersion>, extra: Option<bool>| -> Result<()> {
+                let file = || -> std::io::Result<Option<(FileVersion, Meta)>> {
+                    let (folder, None) = checkout.nearest(split(path).0)? else { return Ok(None) };
+                    let Some(meta) = folder.meta(split(path).1)? else { return Ok(None) };
+                    let same = base
+                        .filter(|base| base.size == meta.size)
+                        .map(|_| folder.hash(split(path).1, &meta))
+                        .transpose()?
+                        .flatten();
+                    let entry = match base.zip(same) {
+                        Some((base, same)) if base.hash == same.hash => {
+                            Some(FileVersion { place: base.place, ..same })
+                        }
+                        _ => folder.read(split(path).1, &meta, |file, from| {
+                            self.contents().keep_after(base, file, from)
+                        })?,
+                    };
+                    Ok(entry
+                        .map(|entry| (FileVersion { permissions: readable(entry), ..entry }, meta)))
                 };
-                Ok(entry.map(|entry| (Entry { permissions: readable(entry), ..entry }, meta)))
+                let file = file().map_err(unreadable(path))?;
+                let (new, source) =
+                    (file.map(|it| it.0), file.map_or(0, |it| it.1.settled_stamp(started)));
+                found.push(IncomingChange {
+                    step: FileStep { path: path.to_vec(), old: base, new },
+                    source,
+                    extra,
+                });
+                Ok(())
             };
-            let file = file().map_err(unreadable(path))?;
-            let (new, source) =
-                (file.map(|it| it.0), file.map_or(0, |it| it.1.settled_stamp(started)));
-            found.push(Incoming {
-                step: Step { path: path.to_vec(), old: base, new },
-                source,
-                extra,
-            });
-            Ok(())
-        };
         let is_there = |path: &[u8]| -> Result<bool> {
             let (folder, None) = checkout.nearest(split(path).0)? else { return Ok(false) };
             let kind = folder.meta(split(path).1)?.map(|meta| meta.kind());
@@ -204,14 +213,14 @@ impl SessionFiles {
         Ok(found)
     }
 
-    fn merge_in(&self, incoming: &[Incoming]) -> Result<Merged> {
-        let (history, workspace) = (&self.history, Tree::workspace(&self.files())?);
-        let look = |step: &Step| match history.now(&step.path) {
-            Some(entry) => Ok(Found::File(entry)),
-            None => workspace.look(step, Some(&self.contents)),
+    fn merge_in(&self, incoming: &[IncomingChange]) -> Result<Merged> {
+        let (history, workspace) = (self.history(), FileTree::workspace(&self.files())?);
+        let look = |step: &FileStep| match history.now(&step.path) {
+            Some(entry) => Ok(PathContent::File(entry)),
+            None => workspace.look(step, Some(self.contents())),
         };
         let merge = Merge {
-            contents: &self.contents,
+            contents: self.contents(),
             target: &workspace,
             look: &look,
             gained: &|| Ok(self.work(history.latest())?.steps),
@@ -221,53 +230,56 @@ impl SessionFiles {
         let steps = incoming.iter().map(|it| it.step.clone()).filter(|step| step.old != step.new);
         let mut merged = merge.run(steps.collect())?;
         // Format 1 did not keep a large file, so nothing but its being untouched can be told.
-        let is_untouched = |step: &Step| {
-            step.old.is_some_and(|old| old.kind == Kind::Unkept)
+        let is_untouched = |step: &FileStep| {
+            step.old.is_some_and(|old| old.kind == VersionKind::Unkept)
                 && same_content(step.old, history.now(&step.path))
         };
         merged.writes.extend(merged.conflicts.extract_if(.., |step| is_untouched(step)));
         Ok(merged)
     }
 
-    fn extend_history(&self, source: &Source, status: &Status, moves: &[Move]) -> Result<()> {
-        let Some(survey) = &source.survey else { return Ok(()) };
-        let [committed, tips] = survey.tip_sets(status);
-        Packs::of(&self.dir).extend(&self.dir, survey, &[&committed, &tips])?;
-        survey.write_own_repo(&self.dir)?;
+    fn extend_history(&self, source: &Source, status: &GitStatus, moves: &[Move]) -> Result<()> {
+        let Some(repo_state) = &source.repo_state else { return Ok(()) };
+        let [committed, tips] = repo_state.tip_sets(status);
+        Packs::of(self.dir()).extend(self.dir(), repo_state, &[&committed, &tips])?;
+        repo_state.write_own_repo(self.dir())?;
         let version = |at: usize| {
             let path = &source.listing.files.get(at)?.path;
             let new =
                 moves.binary_search_by(|it| it.path.cmp(path)).ok().and_then(|at| moves.get(at));
-            let is_current = self.history.tracks.get(path).is_some_and(|it| {
+            let is_current = self.history().tracks.get(path).is_some_and(|it| {
                 source.listing.files.get(at).is_some_and(|file| file.meta.stamp() == it.source)
             });
             new.map_or_else(
-                || self.history.base(path, self.latest()).filter(|_| is_current),
+                || self.history().base(path, self.latest()).filter(|_| is_current),
                 |it| it.entry,
             )
         };
         let filtered = status.filtered.iter().filter_map(|file| Some((file, version(file.file)?)));
-        filters::teach((&self.dir, None), &self.contents, filtered)
+        filters::add_to_table((self.dir(), None), self.contents(), filtered)
     }
 
-    /// Changes the workspace in nobody's name. A crash cannot leave that half done, or make it the agent's.
+    /// Changes the workspace in a checkpoint that is not counted as the agent's work. The change is
+    /// logged before any file is written, so after a crash it is finished, and is not taken for the
+    /// agent's.
     pub(crate) fn rewrite(&mut self, rewrite: Rewrite) -> Result<()> {
-        self.record(Note::Rewritten(Box::new(Rewrite { time: now(), ..rewrite })).into())?;
+        self.record(LogNote::Rewritten(Box::new(Rewrite { time: now(), ..rewrite })).into())?;
         self.finish_rewrite()
     }
 
     pub(crate) fn finish_rewrite(&mut self) -> Result<()> {
-        if self.history.unwritten.is_empty() || self.is_reader() {
+        if self.history().unwritten.is_empty() || self.is_reader() {
             return Ok(());
         }
         // A folder that is gone is rebuilt from the newest checkpoint.
         if self.files().exists() {
-            let newest = |step: &Step| Step { new: self.history.now(&step.path), ..step.clone() };
-            let steps: Vec<_> = self.history.unwritten.iter().map(newest).collect();
-            Tree::workspace(&self.files())?.restore(&self.contents, &steps)?;
+            let newest =
+                |step: &FileStep| FileStep { new: self.history().now(&step.path), ..step.clone() };
+            let steps: Vec<_> = self.history().unwritten.iter().map(newest).collect();
+            FileTree::workspace(&self.files())?.restore(self.contents(), &steps)?;
         }
         self.stop_watching();
-        self.record(Note::Written.into())
+        self.record(LogNote::Written.into())
     }
 }
 

@@ -10,9 +10,9 @@ use glas_core::{Code, Error, Result};
 use rustix::fs::{self, AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
-use crate::contents::{Contents, MAX_FILE};
-use crate::entry::{Entry, Kind, Step, deletions_first};
-use crate::folder::{Folder, Unlock, present};
+use crate::contents::{ContentStore, MAX_FILE};
+use crate::entry::{FileStep, FileVersion, VersionKind, deletions_first};
+use crate::folder::{OpenFolder, Unlock, present};
 use crate::scan::MAX_DEPTH;
 use crate::{Name, failed, join, label, parents, split};
 
@@ -22,39 +22,39 @@ pub(crate) const PARTIAL: &[u8] = b".glas-harness-partial";
 /// Without this folder, git does not take `.git` for a repository. It may be empty.
 pub(crate) const REFS: &[u8] = b".git/refs";
 
-pub(crate) struct Tree {
-    pub(crate) root: Folder,
+pub(crate) struct FileTree {
+    pub(crate) root: OpenFolder,
 }
 
 /// What is at a path.
 #[derive(PartialEq)]
-pub(crate) enum Found {
+pub(crate) enum PathContent {
     Nothing,
-    File(Entry),
+    File(FileVersion),
     Folder,
     Special,
-    /// This parent is not a folder.
+    /// The path cannot exist, since this parent of it is not a folder.
     Behind(Name),
 }
 
-impl Found {
-    pub(crate) fn entry(&self) -> Option<Entry> {
+impl PathContent {
+    pub(crate) fn entry(&self) -> Option<FileVersion> {
         if let Self::File(entry) = self { Some(*entry) } else { None }
     }
 }
 
-impl Tree {
+impl FileTree {
     pub(crate) fn checkout(path: &Path) -> Result<Self> {
-        Ok(Self { root: Folder::root(path, Unlock::Nothing)? })
+        Ok(Self { root: OpenFolder::root(path, Unlock::Nothing)? })
     }
 
     /// Writes here succeed whatever is in their way.
     pub(crate) fn workspace(path: &Path) -> Result<Self> {
-        Ok(Self { root: Folder::root(path, Unlock::Writing)? })
+        Ok(Self { root: OpenFolder::root(path, Unlock::Writing)? })
     }
 
     /// The deepest open folder on the way to `path`, and the first part of `path` that is none.
-    pub(crate) fn nearest<'a>(&self, path: &'a [u8]) -> io::Result<(Folder, Option<&'a [u8]>)> {
+    pub(crate) fn nearest<'a>(&self, path: &'a [u8]) -> io::Result<(OpenFolder, Option<&'a [u8]>)> {
         let mut folder = self.root.folder(b".")?.ok_or(Errno::NOENT)?;
         let way: Vec<_> = [path].into_iter().chain(parents(path)).collect();
         for part in way.into_iter().rev().filter(|part| !part.is_empty()) {
@@ -68,32 +68,40 @@ impl Tree {
 
     /// What is at the step's path. A file with the content of either side shares its place in the
     /// store, and any other is kept in `keep_in`, if that is given.
-    pub(crate) fn look(&self, step: &Step, keep_in: Option<&Contents>) -> Result<Found> {
+    pub(crate) fn look(
+        &self,
+        step: &FileStep,
+        keep_in: Option<&ContentStore>,
+    ) -> Result<PathContent> {
         let look = || {
             let (parent, name) = split(&step.path);
             let (folder, missing) = self.nearest(parent)?;
             if let Some(part) = missing {
                 let blocked = folder.stat(split(part).1)?.is_some();
-                return Ok(if blocked { Found::Behind(part.to_vec()) } else { Found::Nothing });
+                return Ok(if blocked {
+                    PathContent::Behind(part.to_vec())
+                } else {
+                    PathContent::Nothing
+                });
             }
-            let Some(meta) = folder.meta(name)? else { return Ok(Found::Nothing) };
+            let Some(meta) = folder.meta(name)? else { return Ok(PathContent::Nothing) };
             if meta.kind().is_dir() {
-                return Ok(Found::Folder);
+                return Ok(PathContent::Folder);
             }
             let mut sides = step.old.iter().chain(&step.new).filter(|side| side.size == meta.size);
-            let may_be_known = sides.clone().any(|side| side.kind != Kind::Unkept);
+            let may_be_known = sides.clone().any(|side| side.kind != VersionKind::Unkept);
             if meta.size > MAX_FILE && !may_be_known {
-                return Ok(Found::File(Entry::unkept(&meta)));
+                return Ok(PathContent::File(FileVersion::unkept(&meta)));
             }
             let found = match (folder.hash(name, &meta)?, keep_in) {
                 (Some(found), _) if let Some(side) = sides.find(|side| side.hash == found.hash) => {
-                    Some(Entry { place: side.place, ..found })
+                    Some(FileVersion { place: side.place, ..found })
                 }
                 (Some(_), Some(contents)) => folder
                     .read(name, &meta, |file, from| contents.keep_after(step.old, file, from))?,
                 (found, _) => found,
             };
-            Ok(found.map_or(Found::Special, Found::File))
+            Ok(found.map_or(PathContent::Special, PathContent::File))
         };
         look().map_err(failed("read", &step.path))
     }
@@ -102,19 +110,19 @@ impl Tree {
     pub(crate) fn has_room(
         &self,
         path: &[u8],
-        found: &Found,
+        found: &PathContent,
         leaving: &BTreeSet<&[u8]>,
     ) -> Result<bool> {
         Ok(match found {
-            Found::Nothing => true,
-            Found::Behind(parent) => leaving.contains(&**parent),
-            Found::Folder => self.holds_only(path, leaving)?,
-            Found::File(_) | Found::Special => false,
+            PathContent::Nothing => true,
+            PathContent::Behind(parent) => leaving.contains(&**parent),
+            PathContent::Folder => self.holds_only(path, leaving)?,
+            PathContent::File(_) | PathContent::Special => false,
         })
     }
 
     /// Fails, naming the paths, unless each step starts from what is there.
-    pub(crate) fn check(&self, steps: &[Step]) -> Result<()> {
+    pub(crate) fn check(&self, steps: &[FileStep]) -> Result<()> {
         let (leaving, mut conflicts) = (leaving(steps), Vec::new());
         for step in steps {
             let found = self.look(step, None)?;
@@ -140,7 +148,7 @@ impl Tree {
     }
 
     /// Gives each path its new content and permissions.
-    pub(crate) fn restore(&self, contents: &Contents, steps: &[Step]) -> Result<()> {
+    pub(crate) fn restore(&self, contents: &ContentStore, steps: &[FileStep]) -> Result<()> {
         deletions_first(steps)
             .try_for_each(|(_, step)| self.put(contents, &step.path, step.new))?;
         if steps.iter().any(|step| step.path == b".git/HEAD" && step.new.is_some()) {
@@ -150,7 +158,12 @@ impl Tree {
     }
 
     /// Writes or deletes one path.
-    pub(crate) fn put(&self, contents: &Contents, path: &[u8], entry: Option<Entry>) -> Result<()> {
+    pub(crate) fn put(
+        &self,
+        contents: &ContentStore,
+        path: &[u8],
+        entry: Option<FileVersion>,
+    ) -> Result<()> {
         let Some(entry) = entry else { return self.delete(path).map_err(failed("delete", path)) };
         self.replace(path, |folder| create(folder, PARTIAL, contents, path, &entry).map(drop))
     }
@@ -159,7 +172,7 @@ impl Tree {
     pub(crate) fn replace(
         &self,
         path: &[u8],
-        make: impl FnOnce(&Folder) -> Result<()>,
+        make: impl FnOnce(&OpenFolder) -> Result<()>,
     ) -> Result<()> {
         let (parent, name) = split(path);
         let folder = self.make_folder(parent).map_err(failed("write", path))?;
@@ -172,7 +185,7 @@ impl Tree {
             .map_err(|e| failed("write", path)(e.into()))
     }
 
-    pub(crate) fn make_folder(&self, path: &[u8]) -> io::Result<Folder> {
+    pub(crate) fn make_folder(&self, path: &[u8]) -> io::Result<OpenFolder> {
         loop {
             let (folder, missing) = self.nearest(path)?;
             let Some(part) = missing else { return Ok(folder) };
@@ -211,13 +224,13 @@ impl Tree {
 
 /// Makes `name` in `folder` the version `entry` of `path`. Gives the open file, unless it is a link.
 pub(crate) fn create(
-    folder: &Folder,
+    folder: &OpenFolder,
     name: &[u8],
-    contents: &Contents,
+    contents: &ContentStore,
     path: &[u8],
-    entry: &Entry,
+    entry: &FileVersion,
 ) -> Result<Option<File>> {
-    let made = if entry.kind == Kind::Link {
+    let made = if entry.kind == VersionKind::Link {
         let target = contents.load(path, entry)?;
         fs::symlinkat(target, &folder.fd, name)
             .map(|()| None)
@@ -236,7 +249,7 @@ pub(crate) fn create(
 }
 
 /// A new, empty file with exactly these permissions.
-pub(crate) fn create_file(folder: &Folder, name: &[u8], permissions: u32) -> io::Result<File> {
+pub(crate) fn create_file(folder: &OpenFolder, name: &[u8], permissions: u32) -> io::Result<File> {
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let mode = Mode::from_raw_mode(permissions);
     let file = fs::openat(&folder.fd, name, flags, mode)?;
@@ -246,7 +259,7 @@ pub(crate) fn create_file(folder: &Folder, name: &[u8], permissions: u32) -> io:
     Ok(file.into())
 }
 
-/// Read without being set, since other threads create files meanwhile.
+/// The process's umask. It is read without being set, since other threads create files meanwhile.
 pub(crate) fn umask() -> u32 {
     static UMASK: std::sync::LazyLock<u32> = std::sync::LazyLock::new(|| {
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -257,7 +270,7 @@ pub(crate) fn umask() -> u32 {
 }
 
 /// The paths that `steps` delete.
-pub(crate) fn leaving(steps: &[Step]) -> BTreeSet<&[u8]> {
+pub(crate) fn leaving(steps: &[FileStep]) -> BTreeSet<&[u8]> {
     steps.iter().filter(|step| step.new.is_none()).map(|step| &*step.path).collect()
 }
 

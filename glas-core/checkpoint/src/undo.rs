@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use glas_core::{Code, Error, Result};
 
-use crate::entry::{Entry, Step};
+use crate::entry::{FileStep, FileVersion};
 use crate::git::index;
-use crate::history::note::Note;
-use crate::tree::{Tree, changed_meanwhile};
+use crate::history::note::LogNote;
+use crate::tree::{FileTree, changed_meanwhile};
 use crate::{Change, ScanMode, SessionFiles, as_name};
 
 /// A checked undo of one checkpoint.
 #[derive(Debug)]
 pub struct Revert {
-    steps: Vec<Step>,
+    steps: Vec<FileStep>,
     files: Vec<Change>,
 }
 
@@ -27,16 +27,19 @@ impl Revert {
 impl SessionFiles {
     /// Restores `paths` as they were at `to`, whatever is in the way, and gives the checkpoint after.
     pub fn roll_back(&mut self, paths: &[PathBuf], to: u64) -> Result<u64> {
-        self.history.require(to)?;
+        self.history().require(to)?;
         let names: Vec<_> = paths
             .iter()
             .map(|p| as_name(p))
-            .filter(|p| self.history.tracks.contains_key(p))
+            .filter(|p| self.history().tracks.contains_key(p))
             .collect();
-        let step =
-            |path: &Vec<u8>| Step { path: path.clone(), old: None, new: self.history.at(path, to) };
+        let step = |path: &Vec<u8>| FileStep {
+            path: path.clone(),
+            old: None,
+            new: self.history().at(path, to),
+        };
         let steps: Vec<_> = names.iter().map(step).collect();
-        self.record(Note::RolledBack(names).into())?;
+        self.record(LogNote::RolledBack(names).into())?;
         self.restore(&steps)
     }
 
@@ -45,17 +48,17 @@ impl SessionFiles {
         let before = checkpoint
             .checked_sub(1)
             .ok_or_else(|| Error::new(Code::BAD_REQUEST, "the baseline cannot be undone"))?;
-        self.history.require(checkpoint)?;
+        self.history().require(checkpoint)?;
         self.checkpoint(ScanMode::Full)?;
-        let wanted = self.history.steps(checkpoint, before)?;
+        let wanted = self.history().steps(checkpoint, before)?;
         let (mut steps, mut conflicts) = (Vec::new(), Vec::new());
-        for Step { path, old, new } in &wanted {
-            let now = self.history.at(path, self.latest());
+        for FileStep { path, old, new } in &wanted {
+            let now = self.history().at(path, self.latest());
             if self.alike(path, now, *new)? || self.alike(path, *old, *new)? {
                 continue;
             }
             if self.alike(path, now, *old)? {
-                steps.push(Step { path: path.clone(), old: now, new: *new });
+                steps.push(FileStep { path: path.clone(), old: now, new: *new });
             } else {
                 conflicts.push(&**path);
             }
@@ -63,36 +66,41 @@ impl SessionFiles {
         if !conflicts.is_empty() {
             return Err(changed_meanwhile(&conflicts));
         }
-        Tree::workspace(&self.files())?.check(&steps)?;
+        FileTree::workspace(&self.files())?.check(&steps)?;
         self.verify(&steps)?;
-        Ok(Revert { files: self.history.reported(&steps), steps })
+        Ok(Revert { files: self.history().reported(&steps), steps })
     }
 
     /// Carries out an undo, and gives the checkpoint after.
     pub fn revert(&mut self, plan: Revert) -> Result<u64> {
         let Revert { steps, .. } = plan;
-        Tree::workspace(&self.files())?.check(&steps)?;
+        FileTree::workspace(&self.files())?.check(&steps)?;
         self.restore(&steps)
     }
 
     /// Fails unless every content that `steps` would write is intact.
-    fn verify(&self, steps: &[Step]) -> Result<()> {
+    fn verify(&self, steps: &[FileStep]) -> Result<()> {
         for step in steps {
             step.new
-                .map(|entry| self.contents.copy(&step.path, &entry, &mut std::io::sink()))
+                .map(|entry| self.contents().copy(&step.path, &entry, &mut std::io::sink()))
                 .transpose()?;
         }
         Ok(())
     }
 
-    fn restore(&mut self, steps: &[Step]) -> Result<u64> {
-        Tree::workspace(&self.files())?.restore(&self.contents, steps)?;
+    fn restore(&mut self, steps: &[FileStep]) -> Result<u64> {
+        FileTree::workspace(&self.files())?.restore(self.contents(), steps)?;
         self.checkpoint(ScanMode::Full)?;
         Ok(self.latest())
     }
 
     /// Equal, or two indexes that stage the same things.
-    fn alike(&self, path: &[u8], one: Option<Entry>, other: Option<Entry>) -> Result<bool> {
+    fn alike(
+        &self,
+        path: &[u8],
+        one: Option<FileVersion>,
+        other: Option<FileVersion>,
+    ) -> Result<bool> {
         if path != index::PATH || one == other {
             return Ok(one == other);
         }

@@ -1,4 +1,4 @@
-//! Finds suspects from the kernel's notifications, at a cost that follows the changes alone.
+//! Finds candidates from the kernel's notifications, at a cost that follows the changes alone.
 //!
 //! They miss a write through a memory map that is still open, or through a hard link that is gone
 //! or in an ignored folder. So every run ends with a walk.
@@ -13,14 +13,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use crate::folder::{self, Folder};
-use crate::view::{Found, View};
+use crate::folder::{self, OpenFolder};
+use crate::session::view::{Discovered, WorkspaceView};
 use crate::{Name, as_path, join, lock};
 
 const CHANGES: WatchFlags = WatchFlags::ALL_EVENTS
     .difference(WatchFlags::ACCESS.union(WatchFlags::OPEN).union(WatchFlags::CLOSE_NOWRITE));
 
-pub(crate) struct Watch {
+pub(crate) struct Watcher {
     queue: OwnedFd,
     /// Each watched folder's path, and whether it is ignored.
     folders: Mutex<HashMap<i32, (Name, bool)>>,
@@ -28,14 +28,14 @@ pub(crate) struct Watch {
     refused: AtomicBool,
 }
 
-impl Watch {
+impl Watcher {
     /// `None` past the system's limit.
     pub(crate) fn new() -> Option<Self> {
         let queue = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?;
         Some(Self { queue, folders: Mutex::default(), refused: false.into() })
     }
 
-    pub(crate) fn add(&self, folder: &Folder, path: &[u8], ignored: bool) {
+    pub(crate) fn add(&self, folder: &OpenFolder, path: &[u8], ignored: bool) {
         match inotify::add_watch(&self.queue, folder::held(&folder.fd), CHANGES) {
             Ok(watch) => drop(lock(&self.folders).insert(watch, (path.to_vec(), ignored))),
             Err(_) => self.refused.store(true, Ordering::Relaxed),
@@ -48,17 +48,17 @@ impl Watch {
 
     /// What has changed below `root` since the last call. After `None`, only a walk can tell, and it
     /// must add every folder again.
-    pub(crate) fn suspects(&self, root: &Path, view: View<'_>) -> Option<Found> {
+    pub(crate) fn candidates(&self, root: &Path, view: WorkspaceView<'_>) -> Option<Discovered> {
         let mut folders = lock(&self.folders);
         let found = self.changed_files(&folders).and_then(|changed| {
-            let mut found = Found::default();
+            let mut found = Discovered::default();
             for (path, ignored) in changed {
                 // The write also reached its other names.
                 let stat = rustix::fs::lstat(root.join(as_path(&path)));
                 if stat.is_ok_and(|stat| stat.st_nlink > 1) {
                     return None;
                 }
-                view.sort(path, ignored, &mut found);
+                view.classify(path, ignored, &mut found);
             }
             Some(found)
         });

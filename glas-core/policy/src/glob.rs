@@ -3,18 +3,18 @@
 use std::ops::RangeInclusive;
 
 /// Why a pattern is refused. It quotes nothing of the pattern.
-pub(crate) type Cause = &'static str;
+pub(crate) type PatternError = &'static str;
 
 const MAX_PATTERN_BYTES: usize = 1024;
 const MAX_ALTERNATIVES: usize = 256;
-const UNCLOSED: Cause = "a `[` or `{` opens no whole class or group; close it, or write `\\[` or `\\{` for the character";
+const UNCLOSED: PatternError = "a `[` or `{` opens no whole class or group; close it, or write `\\[` or `\\{` for the character";
 
 /// A pattern with `*`, `?`, `[a-z]` and `\` escapes.
 #[derive(Clone, Debug)]
-pub(crate) struct Glob(Vec<Token>);
+pub(crate) struct Glob(Vec<GlobToken>);
 
 #[derive(Clone, Debug)]
-enum Token {
+enum GlobToken {
     Star,
     Char(char),
     Class { negated: bool, ranges: Vec<RangeInclusive<char>> },
@@ -26,21 +26,22 @@ impl Glob {
         let mut chars = pattern.chars();
         while let Some(c) = chars.next() {
             tokens.push(match c {
-                '*' => Token::Star,
-                '?' => Token::Class { negated: true, ranges: Vec::new() },
-                '\\' => Token::Char(chars.next().unwrap_or(c)),
-                '[' => class(chars.as_str()).map_or(Token::Char(c), |(class, rest)| {
+                '*' => GlobToken::Star,
+                '?' => GlobToken::Class { negated: true, ranges: Vec::new() },
+                '\\' => GlobToken::Char(chars.next().unwrap_or(c)),
+                '[' => class(chars.as_str()).map_or(GlobToken::Char(c), |(class, rest)| {
                     chars = rest.chars();
                     class
                 }),
-                _ => Token::Char(c),
+                _ => GlobToken::Char(c),
             });
         }
         Self(tokens)
     }
 
-    /// As [`new`](Self::new), where a stray bracket is a slip that would make a rule miss.
-    pub(crate) fn balanced(pattern: &str) -> Result<Self, Cause> {
+    /// As [`new`](Self::new), but refuses a stray bracket, which is a typing mistake that would
+    /// make a rule miss.
+    pub(crate) fn balanced(pattern: &str) -> Result<Self, PatternError> {
         let (mut chars, mut braces) = (pattern.chars(), 0_usize);
         while let Some(c) = chars.next() {
             match c {
@@ -67,8 +68,8 @@ impl Glob {
         let mut last_star = None;
         loop {
             match tokens.next() {
-                Some(Token::Star) if tokens.len() == 0 => return true,
-                Some(Token::Star) => last_star = Some((tokens.clone(), text.clone())),
+                Some(GlobToken::Star) if tokens.len() == 0 => return true,
+                Some(GlobToken::Star) => last_star = Some((tokens.clone(), text.clone())),
                 token => match (token, text.next()) {
                     (None, None) => return true,
                     (Some(token), Some(Some(c))) if token.accepts(c) => {}
@@ -85,7 +86,7 @@ impl Glob {
     }
 }
 
-impl Token {
+impl GlobToken {
     fn accepts(&self, c: char) -> bool {
         match self {
             Self::Star => true,
@@ -95,8 +96,9 @@ impl Token {
     }
 }
 
-/// The class that `text` closes, and what follows. One with a space is none: `[ -f x ]` is a command.
-fn class(text: &str) -> Option<(Token, &str)> {
+/// Parses the character class whose rest is at the start of `text`, and returns it with what
+/// follows. Brackets with a space in them are no class, since `[ -f x ]` is a command.
+fn class(text: &str) -> Option<(GlobToken, &str)> {
     let (body, rest) = text.split_once(']')?;
     let members = body.strip_prefix(['!', '^']).unwrap_or(body);
     if members.is_empty() || members.contains(' ') {
@@ -108,11 +110,11 @@ fn class(text: &str) -> Option<(Token, &str)> {
         let spans = chars.as_str().strip_prefix('-').is_some_and(|high| !high.is_empty());
         ranges.push(low..=if spans { chars.nth(1)? } else { low });
     }
-    Some((Token::Class { negated: members.len() < body.len(), ranges }, rest))
+    Some((GlobToken::Class { negated: members.len() < body.len(), ranges }, rest))
 }
 
 /// `pattern`, trimmed, once for each choice in its `{a,b}` groups.
-pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, Cause> {
+pub(crate) fn alternatives(pattern: &str) -> Result<Vec<String>, PatternError> {
     let pattern = pattern.trim();
     if pattern.is_empty() || pattern.len() > MAX_PATTERN_BYTES {
         return Err("a pattern has 1 to 1024 bytes");

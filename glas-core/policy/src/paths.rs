@@ -1,6 +1,6 @@
 //! Globs over paths from the workspace root.
 
-use crate::glob::{Cause, Glob, alternatives};
+use crate::glob::{Glob, PatternError, alternatives};
 
 /// The paths that any of some globs match.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +30,7 @@ impl PathSet {
         self.0.iter().any(|glob| reached(glob, folder).iter().any(|at| *at < glob.len()))
     }
 
-    pub(crate) fn parse(pattern: &str) -> Result<Self, Cause> {
+    pub(crate) fn parse(pattern: &str) -> Result<Self, PatternError> {
         alternatives(pattern)?.iter().map(|glob| segments(glob)).collect::<Result<_, _>>().map(Self)
     }
 
@@ -39,7 +39,7 @@ impl PathSet {
     }
 }
 
-fn segments(glob: &str) -> Result<Vec<Segment>, Cause> {
+fn segments(glob: &str) -> Result<Vec<Segment>, PatternError> {
     if glob.starts_with('/') || glob.starts_with("~/") || names(glob).any(|name| name == "..") {
         return Err("a path starts at the workspace root and stays inside it; \
                     write it with no leading `/` or `~/`, and no `..`");

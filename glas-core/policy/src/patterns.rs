@@ -3,7 +3,7 @@
 use glas_core::actor::Actor;
 use glas_core::plan::{Decision, Word};
 
-use crate::glob::{Cause, Glob, alternatives};
+use crate::glob::{Glob, PatternError, alternatives};
 use crate::shell::{base_name, runs_other_programs};
 
 /// A glob over a name.
@@ -11,7 +11,7 @@ use crate::shell::{base_name, runs_other_programs};
 pub(crate) struct NamePattern(Vec<Glob>);
 
 impl NamePattern {
-    pub(crate) fn parse(pattern: &str) -> Result<Self, Cause> {
+    pub(crate) fn parse(pattern: &str) -> Result<Self, PatternError> {
         alternatives(pattern)?
             .iter()
             .map(|glob| Glob::balanced(glob))
@@ -20,7 +20,7 @@ impl NamePattern {
     }
 
     /// `TYPE` or `TYPE:ID`, to be matched against an actor as it is displayed.
-    pub(crate) fn actor(pattern: &str) -> Result<Self, Cause> {
+    pub(crate) fn actor(pattern: &str) -> Result<Self, PatternError> {
         let (kind, id) = pattern.trim().split_once(':').unwrap_or((pattern.trim(), "*"));
         if kind != "*" && format!("{kind}:{id}").parse::<Actor>().is_err() {
             return Err("an actor is written TYPE or TYPE:ID, where TYPE is adm, agt or atm");
@@ -43,7 +43,7 @@ pub(crate) struct CommandPattern {
 }
 
 impl CommandPattern {
-    pub(crate) fn parse(pattern: &str, decision: Decision) -> Result<Self, Cause> {
+    pub(crate) fn parse(pattern: &str, decision: Decision) -> Result<Self, PatternError> {
         let by_base_name = decision != Decision::Allow;
         let (mut globs, mut open_runner) = (Vec::new(), None);
         for text in alternatives(pattern)? {
@@ -56,7 +56,8 @@ impl CommandPattern {
             if runs_other_programs(stem) && (code_is_free || stem != name) {
                 open_runner = Some(stem.to_owned());
             }
-            // The base name of `scripts/*` would be every program.
+            // A pattern with a wildcard in its name is not matched by base name, since `scripts/*`
+            // would then match every program.
             if by_base_name && !name.contains('*') {
                 *program = name;
             }
@@ -95,7 +96,7 @@ pub(crate) struct HostPattern {
 }
 
 impl HostPattern {
-    pub(crate) fn parse(pattern: &str) -> Result<Self, Cause> {
+    pub(crate) fn parse(pattern: &str) -> Result<Self, PatternError> {
         let (name, port) = name_and_port(pattern.trim());
         let is_label = |label: &str| {
             !label.is_empty()

@@ -25,7 +25,7 @@ pub struct Policy {
     default: Decision,
     require_undo: bool,
     rules: Vec<CompiledRule>,
-    elevation: Option<Elevation>,
+    elevation: Option<ElevationRule>,
 }
 
 /// A call, and what it would do.
@@ -66,14 +66,14 @@ pub struct Verdict {
 /// The ruling on one part.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PartVerdict {
-    /// What won.
+    /// The ruling that decides this part.
     pub ruling: Ruling,
     /// The ids of all the rules that match it.
     pub matched: Vec<String>,
 }
 
 #[derive(Debug)]
-struct Elevation {
+struct ElevationRule {
     actors: Vec<NamePattern>,
     commands: Vec<CommandPattern>,
 }
@@ -110,7 +110,7 @@ impl Policy {
             default: profile.default.into(),
             require_undo: profile.require_undo,
             rules,
-            elevation: profile.elevated.as_ref().map(Elevation::new).transpose()?,
+            elevation: profile.elevated.as_ref().map(ElevationRule::new).transpose()?,
         })
     }
 
@@ -140,7 +140,8 @@ impl Policy {
         self.tells_reads_apart
     }
 
-    /// The strictest part decides. Among equals the earliest rule is named, and `default` last.
+    /// Decides a call by its strictest part. Among equally strict rules the earliest is named, and
+    /// `default` last.
     pub fn decide(&self, call: &PlannedCall<'_>) -> Verdict {
         let rules = self.rules_for(call.actor, Some((call.tool, call.arguments)));
         let parts: Vec<_> = call.parts.iter().map(|part| self.decide_part(&rules, part)).collect();
@@ -244,7 +245,7 @@ impl Policy {
     }
 }
 
-impl Elevation {
+impl ElevationRule {
     fn new(elevated: &Elevated) -> Result<Self, ConfigFault> {
         let Elevated { actors, commands, env } = elevated;
         let is_valid = |(name, value): (&String, &String)| {

@@ -5,7 +5,7 @@ use glas_core::registry::ConfigFault;
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::glob::Cause;
+use crate::glob::PatternError;
 use crate::patterns::{CommandPattern, HostPattern, NamePattern};
 use crate::{PathSet, Rule, Ruling};
 
@@ -115,7 +115,7 @@ pub(crate) fn entries<T, U>(
     at: &str,
     field: &str,
     list: Option<&Vec<T>>,
-    parse: impl Fn(&T) -> Result<U, Cause>,
+    parse: impl Fn(&T) -> Result<U, PatternError>,
 ) -> Result<Vec<U>, ConfigFault> {
     if list.is_some_and(Vec::is_empty) {
         let cause = "an empty list would match nothing; give it an entry";

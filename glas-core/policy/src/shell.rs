@@ -3,8 +3,8 @@
 //! The parser never recovers or backtracks: it reads a construct as bash does, or refuses the line.
 
 mod builtins;
+mod folders;
 mod grammar;
-mod places;
 mod planner;
 mod syntax;
 mod words;
@@ -12,7 +12,7 @@ mod wrappers;
 
 use glas_core::plan::Part;
 
-use self::syntax::{Arg, Kind};
+use self::syntax::{Arg, CommandKind};
 pub(crate) use self::wrappers::runs_other_programs;
 
 const MAX_DEPTH: usize = 32;
@@ -32,7 +32,7 @@ pub(crate) fn literal_command(line: &str) -> Option<Vec<String>> {
     let [chain] = script.as_slice() else { return None };
     let [pipeline] = chain.pipelines.as_slice() else { return None };
     let [command] = pipeline.commands.as_slice() else { return None };
-    let Kind::Simple(words) = &command.kind else { return None };
+    let CommandKind::Simple(words) = &command.kind else { return None };
     let decorated = chain.background || pipeline.negated || !command.redirects.is_empty();
     if decorated || words.first()?.assignment {
         return None;

@@ -9,8 +9,8 @@ use glas_core::workspace::{Command, Exit, Workspace};
 use glas_core::{Code, Error, Result, text};
 
 use crate::limits::{MEMORY, PROCESSES, SCRATCH};
-use crate::mounts::Mount;
-use crate::plan::Plan;
+use crate::mounts::MountSource;
+use crate::plan::SandboxPlan;
 use crate::{Bwrap, Config};
 
 const SUBJECT: &str = "bubblewrap";
@@ -26,8 +26,8 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
     let actor = Actor { kind: ActorType::Atm, id: "doctor".into() };
     let request =
         SandboxRequest::new("doctor", actor, files.path().to_owned(), scratch.path().to_owned());
-    let mut plan = Plan::new(&provider.config, &provider.user, &request)?;
-    plan.mounts.put("/tmp/overlay", Mount::Overlay(fs_err::canonicalize(&scratch)?));
+    let mut plan = SandboxPlan::new(&provider.config, &provider.user, &request)?;
+    plan.mounts.put("/tmp/overlay", MountSource::Overlay(fs_err::canonicalize(&scratch)?));
     let (workspace, features) = provider.start(plan).await?;
     first_line(&workspace, ["bash", "--version"]).await?;
 
@@ -65,13 +65,15 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
-/// Says which limits a sandbox profile may set here. One that it sets in vain has already failed.
+/// Says which limits a sandbox profile may set here. If the profile sets one that is not enforced,
+/// the check has failed before this.
 async fn try_limits(provider: &Bwrap, request: &SandboxRequest) -> Result<Finding> {
     let mut config = Config::default();
     config.limits.scratch_mib = Some(1);
-    let mut started = provider.start(Plan::new(&config, &provider.user, request)?).await;
+    let mut started = provider.start(SandboxPlan::new(&config, &provider.user, request)?).await;
     if started.is_err() {
-        started = provider.start(Plan::new(&Config::default(), &provider.user, request)?).await;
+        started =
+            provider.start(SandboxPlan::new(&Config::default(), &provider.user, request)?).await;
     }
     let (workspace, mut said) = (started?.0, Vec::new());
     for probe in [MEMORY, PROCESSES, SCRATCH] {

@@ -8,7 +8,7 @@ use glas_core::sandbox::Endpoint;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::limits::Limits;
+use crate::limits::ResourceLimits;
 use crate::toolchain::Toolchain;
 
 /// What a bubblewrap sandbox offers beyond the system and the session's files.
@@ -26,7 +26,7 @@ pub struct Config {
     /// Variables for every program. They replace the sandbox's own.
     pub(crate) env: BTreeMap<String, String>,
     /// Limits on memory, processes and scratch space. One that cannot be enforced refuses the run.
-    pub(crate) limits: Limits,
+    pub(crate) limits: ResourceLimits,
 }
 
 impl Config {

@@ -6,9 +6,9 @@ use std::process::Command;
 use glas_core::{Code, Error, Result};
 use glas_workspace::Supervisor;
 
-use crate::plan::Plan;
+use crate::plan::SandboxPlan;
 use crate::system;
-use crate::user::User;
+use crate::user::HostUser;
 
 /// What older versions of bubblewrap or Linux lack.
 #[derive(Clone, Copy, Debug)]
@@ -17,8 +17,9 @@ pub(crate) struct Features {
     pub(crate) no_nested_namespaces: bool,
 }
 
-/// Starting is the probe: a feature is given up only when bubblewrap names it as the fault.
-pub(crate) async fn launch(user: &User, plan: &Plan) -> Result<(Supervisor, Features)> {
+/// Starts bubblewrap. There is no separate probe for features: if bubblewrap names one as the
+/// fault, it is started again without it.
+pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Supervisor, Features)> {
     let program = user.programs("bwrap").next().ok_or_else(|| {
         Error::new(
             Code::SANDBOX_UNAVAILABLE,
@@ -58,7 +59,7 @@ pub(crate) async fn launch(user: &User, plan: &Plan) -> Result<(Supervisor, Feat
 
 /// There is no `--die-with-parent`, which follows the thread that started bubblewrap. The executor
 /// is process 1 and ends when its socket does.
-fn command(program: &Path, plan: &Plan, features: Features) -> Command {
+fn command(program: &Path, plan: &SandboxPlan, features: Features) -> Command {
     let mut bwrap = Command::new(program);
     bwrap.env_clear().current_dir("/");
     bwrap.args(["--unshare-all", "--as-pid-1", "--new-session", "--cap-drop", "ALL"]);

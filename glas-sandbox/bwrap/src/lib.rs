@@ -2,9 +2,9 @@
 
 mod check;
 mod config;
+mod dependencies;
 mod home;
 mod launch;
-mod lend;
 mod limits;
 mod mounts;
 mod plan;
@@ -24,8 +24,8 @@ use glas_workspace::LocalWorkspace;
 
 pub use config::Config;
 use launch::Features;
-use plan::Plan;
-use user::User;
+use plan::SandboxPlan;
+use user::HostUser;
 
 glas_core::register_extension!(Extension::sandbox(
     "bwrap",
@@ -36,7 +36,7 @@ glas_core::register_extension!(Extension::sandbox(
 /// Makes sandboxes with bubblewrap.
 pub struct Bwrap {
     config: Config,
-    user: User,
+    user: HostUser,
 }
 
 impl Bwrap {
@@ -51,10 +51,10 @@ impl Bwrap {
         variables: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, ConfigFault> {
         config.validate()?;
-        Ok(Self { config, user: User::new(variables) })
+        Ok(Self { config, user: HostUser::new(variables) })
     }
 
-    async fn start(&self, plan: Plan) -> Result<(LocalWorkspace, Features)> {
+    async fn start(&self, plan: SandboxPlan) -> Result<(LocalWorkspace, Features)> {
         let (supervisor, features) = launch::launch(&self.user, &plan).await?;
         let notes = plan.notes(&self.config, features);
         let workspace = LocalWorkspace::mounted(plan.tree, supervisor, plan.env, notes).await?;
@@ -78,7 +78,8 @@ impl SandboxProvider for Bwrap {
     }
 
     async fn create(&self, request: SandboxRequest) -> Result<Arc<dyn Workspace>> {
-        let started = async { self.start(Plan::new(&self.config, &self.user, &request)?).await };
+        let started =
+            async { self.start(SandboxPlan::new(&self.config, &self.user, &request)?).await };
         let (workspace, _) =
             started.await.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))?;
         Ok(Arc::new(workspace))

@@ -15,7 +15,7 @@ const MAX: u64 = 1 << 24;
 /// What programs in a sandbox may use. Without a limit they may use all that the user can.
 #[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Limits {
+pub(crate) struct ResourceLimits {
     /// The private memory of each process, in MiB.
     pub(crate) memory_mib: Option<u64>,
     /// Processes and threads, all together.
@@ -25,7 +25,7 @@ pub(crate) struct Limits {
 }
 
 /// A command that oversteps a limit, and so fails where that is enforced.
-pub(crate) struct Probe {
+pub(crate) struct LimitProbe {
     pub(crate) field: &'static str,
     command: &'static str,
     /// Its status when it was stopped by the limit, and not by a missing program.
@@ -33,29 +33,29 @@ pub(crate) struct Probe {
     needs: &'static str,
 }
 
-pub(crate) const MEMORY: Probe = Probe {
+pub(crate) const MEMORY: LimitProbe = LimitProbe {
     field: "memory_mib",
     command: "prlimit --data=8000000 dd if=/dev/zero of=/dev/null bs=16000000 count=1",
     stopped: 1,
     needs: "`prlimit` from util-linux, and a kernel that enforces RLIMIT_DATA",
 };
-pub(crate) const PROCESSES: Probe = Probe {
+pub(crate) const PROCESSES: LimitProbe = LimitProbe {
     field: "processes",
     command: "prlimit --nproc=1 timeout 20 true",
     stopped: 125,
     needs: "`prlimit` from util-linux, and a user other than root",
 };
 /// For a sandbox whose `scratch_mib` is 1.
-pub(crate) const SCRATCH: Probe = Probe {
+pub(crate) const SCRATCH: LimitProbe = LimitProbe {
     field: "scratch_mib",
     command: "dd if=/dev/zero of=/tmp/probe bs=1100000 count=1",
     stopped: 1,
     needs: "bubblewrap 0.7 or later, not setuid",
 };
 
-impl Limits {
+impl ResourceLimits {
     pub(crate) fn validate(&self) -> Result<(), ConfigFault> {
-        for (Probe { field, .. }, limit, least) in [
+        for (LimitProbe { field, .. }, limit, least) in [
             (MEMORY, self.memory_mib, 16),
             (PROCESSES, self.processes, 4),
             (SCRATCH, self.scratch_mib, 1),
@@ -75,7 +75,7 @@ impl Limits {
     /// They are set inside the user namespace, where only the sandbox's own processes count.
     pub(crate) fn add_to(&self, bwrap: &mut Launcher) {
         let memory = self.memory_mib.map(|size| format!("--data={}", size * MIB));
-        // The executor is one.
+        // The executor counts as one of the processes.
         let processes = self.processes.map(|count| format!("--nproc={}", count + 1));
         if memory.is_some() || processes.is_some() {
             bwrap.arg("prlimit").args(memory).args(processes);
@@ -104,7 +104,7 @@ impl Limits {
     }
 }
 
-impl Probe {
+impl LimitProbe {
     pub(crate) async fn holds(&self, workspace: &dyn Workspace) -> bool {
         // The profile's own `PATH` may lack the system's programs.
         let env = vec![("PATH".into(), crate::system::PATH.into())];

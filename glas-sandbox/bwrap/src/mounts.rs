@@ -8,7 +8,7 @@ use glas_core::Result;
 
 /// What is at a place. Host paths here have no link in them.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Mount {
+pub(crate) enum MountSource {
     ReadOnly(PathBuf),
     /// A host folder whose changes are kept in memory and thrown away.
     Overlay(PathBuf),
@@ -27,9 +27,9 @@ pub(crate) enum Mount {
 
 /// Sorted, so that a folder comes before what is mounted in it.
 #[derive(Debug, Default)]
-pub(crate) struct Mounts(BTreeMap<PathBuf, Mount>);
+pub(crate) struct Mounts(BTreeMap<PathBuf, MountSource>);
 
-impl Mount {
+impl MountSource {
     pub(crate) fn host_path(&self) -> Option<&Path> {
         match self {
             Self::ReadOnly(path) | Self::Overlay(path) => Some(path),
@@ -47,19 +47,19 @@ impl Mount {
 }
 
 impl Mounts {
-    pub(crate) fn put(&mut self, at: impl Into<PathBuf>, mount: Mount) {
+    pub(crate) fn put(&mut self, at: impl Into<PathBuf>, mount: MountSource) {
         self.0.insert(at.into(), mount);
     }
 
     /// Adds a mount for the host's path `at`, unless an earlier one already shows that path. Call
     /// it for folders before what is in them.
-    pub(crate) fn offer(&mut self, at: &Path, mount: Mount) {
+    pub(crate) fn offer(&mut self, at: &Path, mount: MountSource) {
         if !self.shows_host(at) {
             return self.put(at, mount);
         }
         // Nothing can be mounted on a link, but what it leads to can be put in place.
         if let Some(real) = mount.host_path().map(Path::to_owned)
-            && (matches!(mount, Mount::Overlay(_)) || !self.shows_host(&real))
+            && (matches!(mount, MountSource::Overlay(_)) || !self.shows_host(&real))
         {
             self.put(real, mount);
         }
@@ -86,14 +86,14 @@ impl Mounts {
             })
             .collect();
         for place in places {
-            self.put(place, if secret.is_dir() { Mount::Empty } else { Mount::Blank });
+            self.put(place, if secret.is_dir() { MountSource::Empty } else { MountSource::Blank });
         }
     }
 
     /// Makes the mount points that bubblewrap could not, in a folder that is read-only by then.
     pub(crate) fn make_mount_points(&self) -> Result<()> {
         for (at, mount) in &self.0 {
-            if let Some((above, Mount::Generated(folder))) =
+            if let Some((above, MountSource::Generated(folder))) =
                 at.parent().and_then(|up| self.holder(up))
                 && let Ok(rest) = at.strip_prefix(above)
             {
@@ -110,7 +110,7 @@ impl Mounts {
     }
 
     /// The mounts whose mount points are in the one at `place`, by their paths from there.
-    pub(crate) fn directly_in(&self, place: &Path) -> impl Iterator<Item = (&Path, &Mount)> {
+    pub(crate) fn directly_in(&self, place: &Path) -> impl Iterator<Item = (&Path, &MountSource)> {
         self.0.iter().filter_map(move |(at, mount)| {
             let (holder, _) = self.holder(at.parent()?)?;
             Some((at.strip_prefix(place).ok().filter(|_| holder == place)?, mount))
@@ -123,17 +123,17 @@ impl Mounts {
             size.iter().flat_map(|size| ["--size".into(), size.to_string()]).collect();
         for (at, mount) in &self.0 {
             match mount {
-                Mount::Overlay(path) if overlays => {
+                MountSource::Overlay(path) if overlays => {
                     bwrap.arg("--overlay-src").arg(path).arg("--tmp-overlay")
                 }
-                Mount::ReadOnly(path)
-                | Mount::Overlay(path)
-                | Mount::Generated(path)
-                | Mount::Frozen(path) => bwrap.arg("--ro-bind").arg(path),
-                Mount::Writable(path) => bwrap.arg("--bind").arg(path),
-                Mount::Empty => bwrap.args(&size).arg("--tmpfs"),
-                Mount::Blank => bwrap.args(["--ro-bind", "/dev/null"]),
-                Mount::Link(target) => bwrap.arg("--symlink").arg(target),
+                MountSource::ReadOnly(path)
+                | MountSource::Overlay(path)
+                | MountSource::Generated(path)
+                | MountSource::Frozen(path) => bwrap.arg("--ro-bind").arg(path),
+                MountSource::Writable(path) => bwrap.arg("--bind").arg(path),
+                MountSource::Empty => bwrap.args(&size).arg("--tmpfs"),
+                MountSource::Blank => bwrap.args(["--ro-bind", "/dev/null"]),
+                MountSource::Link(target) => bwrap.arg("--symlink").arg(target),
             }
             .arg(at);
         }
@@ -142,12 +142,12 @@ impl Mounts {
     fn shows_host(&self, place: &Path) -> bool {
         matches!(
             self.holder(place),
-            Some((_, Mount::ReadOnly(_) | Mount::Overlay(_) | Mount::Link(_)))
+            Some((_, MountSource::ReadOnly(_) | MountSource::Overlay(_) | MountSource::Link(_)))
         )
     }
 
     /// The mount through which `place` is seen.
-    fn holder(&self, place: &Path) -> Option<(&PathBuf, &Mount)> {
+    fn holder(&self, place: &Path) -> Option<(&PathBuf, &MountSource)> {
         place.ancestors().find_map(|above| self.0.get_key_value(above))
     }
 }

@@ -7,40 +7,47 @@ use glas_core::sandbox::SandboxRequest;
 use glas_core::{Code, Error, Result, text};
 use glas_workspace::{Layout, Tree};
 
+use crate::dependencies::{self, DependencyFolder};
 use crate::launch::Features;
-use crate::lend::{self, Loan};
-use crate::limits::Limits;
-use crate::mounts::{Mount, Mounts};
-use crate::toolchain::Offer;
-use crate::user::User;
+use crate::limits::ResourceLimits;
+use crate::mounts::{MountSource, Mounts};
+use crate::toolchain::ToolchainAccess;
+use crate::user::HostUser;
 use crate::{Config, home, system};
 
 const FALLBACK_ROOT: &str = "/workspace";
 
-pub(crate) struct Plan {
+pub(crate) struct SandboxPlan {
     pub(crate) root: PathBuf,
     pub(crate) mounts: Mounts,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) tree: Tree,
-    pub(crate) limits: Limits,
-    lent: Vec<Loan>,
+    pub(crate) limits: ResourceLimits,
+    dependency_folders: Vec<DependencyFolder>,
     keeps_home: bool,
 }
 
-impl Plan {
-    pub(crate) fn new(config: &Config, user: &User, request: &SandboxRequest) -> Result<Self> {
+impl SandboxPlan {
+    pub(crate) fn new(config: &Config, user: &HostUser, request: &SandboxRequest) -> Result<Self> {
         let home = user.sandbox_home();
         let source = request.source.as_ref().and_then(|source| source.canonicalize().ok());
-        let mut lent = lend::find(source.as_deref(), &request.left_behind, &config.toolchains);
-        let mut offer = Offer::new(user, &request.scratch, source.as_deref());
+        let mut dependency_folders =
+            dependencies::find(source.as_deref(), &request.left_behind, &config.toolchains);
+        let mut offer = ToolchainAccess::new(user, &request.scratch, source.as_deref());
         for toolchain in &config.toolchains {
             offer.add(*toolchain)?;
         }
-        for loan in &lent {
-            loan.add_interpreter(&mut offer);
+        for dependency in &dependency_folders {
+            dependency.add_interpreter(&mut offer);
         }
-        let Offer { mounts: mut wanted, mut path, env: toolchain_env, offline, secrets, .. } =
-            offer;
+        let ToolchainAccess {
+            mounts: mut wanted,
+            mut path,
+            env: toolchain_env,
+            offline,
+            secrets,
+            ..
+        } = offer;
 
         let hidden: Vec<_> = request
             .hidden
@@ -52,36 +59,40 @@ impl Plan {
         wanted.retain(|_, mount| !mount.host_path().is_some_and(is_hidden));
         for listed in &config.read_only {
             let (at, real) = listed_path(listed, user, is_hidden)?;
-            wanted.entry(at).or_insert(Mount::ReadOnly(real));
+            wanted.entry(at).or_insert(MountSource::ReadOnly(real));
         }
         for at in &request.read_only {
-            wanted.insert(at.clone(), Mount::ReadOnly(fs_err::canonicalize(at)?));
+            wanted.insert(at.clone(), MountSource::ReadOnly(fs_err::canonicalize(at)?));
         }
 
         let mut mounts = Mounts::default();
         system::mount(&mut mounts, user, &request.scratch, !config.network.is_empty())?;
-        mounts.put("/tmp", Mount::Empty);
+        mounts.put("/tmp", MountSource::Empty);
         if config.limits.scratch_mib.is_some() {
-            mounts.put("/dev/shm", Mount::Empty);
+            mounts.put("/dev/shm", MountSource::Empty);
         }
-        mounts.put(&home, Mount::Empty);
+        mounts.put(&home, MountSource::Empty);
         for (at, mount) in wanted {
             mounts.offer(&at, mount);
-            // At once, so that an exempt path inside a hidden one gets a mount of its own.
+            // This comes before the mounts below, so that an exempt path inside a hidden one gets a
+            // mount of its own.
             mounts.hide(&hidden);
         }
         if let Some(state) = &request.agent_state {
-            mounts.put(state, Mount::Writable(fs_err::canonicalize(state)?));
+            mounts.put(state, MountSource::Writable(fs_err::canonicalize(state)?));
         }
         let root = choose_root(source, &mounts)?;
         let private = vec!["/tmp".into(), "/dev/shm".into()];
         let layout = Layout { root: root.clone(), home: Some(home.clone()), private };
         let tree = Tree::open(&request.files, layout)?;
-        let access = if request.writable { Mount::Writable } else { Mount::Frozen };
+        let access = if request.writable { MountSource::Writable } else { MountSource::Frozen };
         mounts.put(&root, access(fs_err::canonicalize(&request.files)?));
-        lent.retain(|loan| loan.make_mount_point(&tree));
-        for loan in &lent {
-            mounts.put(root.join(&loan.path), Mount::Overlay(loan.original.clone()));
+        dependency_folders.retain(|dependency| dependency.make_mount_point(&tree));
+        for dependency in &dependency_folders {
+            mounts.put(
+                root.join(&dependency.path),
+                MountSource::Overlay(dependency.original.clone()),
+            );
         }
         mounts.hide(&hidden);
         mounts.make_mount_points()?;
@@ -90,7 +101,7 @@ impl Plan {
         }
 
         let mut env = glas_workspace::base_environment("/tmp");
-        if let Some(venv) = lent.iter().find(|loan| loan.is_main_venv()) {
+        if let Some(venv) = dependency_folders.iter().find(|dependency| dependency.is_main_venv()) {
             let venv = root.join(&venv.path);
             path.insert(0, venv.join("bin"));
             env.insert("VIRTUAL_ENV".into(), venv.display().to_string());
@@ -110,7 +121,7 @@ impl Plan {
             env,
             tree,
             limits: config.limits,
-            lent,
+            dependency_folders,
             keeps_home: request.home.is_some(),
         })
     }
@@ -129,7 +140,7 @@ impl Plan {
             ),
         ];
         notes.extend(self.limits.note());
-        if let Some(first) = self.lent.first() {
+        if let Some(first) = self.dependency_folders.first() {
             let name = text::path_label(&first.path);
             let terms = if features.overlays {
                 "changes to them are thrown away"
@@ -157,7 +168,8 @@ fn network_note(config: &Config) -> String {
     )
 }
 
-/// The source's own path, so that absolute paths in virtual environments and build files hold.
+/// Chooses where the workspace appears. The source's own path is preferred, so that absolute paths
+/// in virtual environments and build files still work.
 fn choose_root(source: Option<PathBuf>, mounts: &Mounts) -> Result<PathBuf> {
     let spare = [FALLBACK_ROOT, "/glas-workspace"].map(PathBuf::from);
     let is_free = |root: &PathBuf| !system::is_own(root) && !mounts.any_within(root);
@@ -173,7 +185,7 @@ fn choose_root(source: Option<PathBuf>, mounts: &Mounts) -> Result<PathBuf> {
 /// Where one of the profile's `read_only` paths is seen, and what it really is.
 fn listed_path(
     listed: &Path,
-    user: &User,
+    user: &HostUser,
     is_hidden: impl Fn(&Path) -> bool,
 ) -> Result<(PathBuf, PathBuf)> {
     let home = user.sandbox_home();

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use glas_core::Result;
 
-use crate::mounts::{Mount, Mounts};
-use crate::user::User;
+use crate::mounts::{MountSource, Mounts};
+use crate::user::HostUser;
 
 pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub(crate) const SHELL: &str = "/bin/sh";
@@ -39,11 +39,18 @@ pub(crate) fn is_reserved(path: &Path) -> bool {
     is_own(path) || is_programs(path)
 }
 
-pub(crate) fn mount(mounts: &mut Mounts, user: &User, scratch: &Path, online: bool) -> Result<()> {
+pub(crate) fn mount(
+    mounts: &mut Mounts,
+    user: &HostUser,
+    scratch: &Path,
+    online: bool,
+) -> Result<()> {
     for folder in PROGRAMS.map(Path::new) {
         match folder.read_link() {
-            Ok(target) => mounts.put(folder, Mount::Link(target)),
-            Err(_) if folder.is_dir() => mounts.put(folder, Mount::ReadOnly(folder.to_owned())),
+            Ok(target) => mounts.put(folder, MountSource::Link(target)),
+            Err(_) if folder.is_dir() => {
+                mounts.put(folder, MountSource::ReadOnly(folder.to_owned()))
+            }
             Err(_) => {}
         }
     }
@@ -60,14 +67,14 @@ pub(crate) fn mount(mounts: &mut Mounts, user: &User, scratch: &Path, online: bo
     }
     for folder in ETC_FOLDERS.map(|name| Path::new("/etc").join(name)) {
         if let Ok(real) = folder.canonicalize() {
-            mounts.put(folder, Mount::ReadOnly(real));
+            mounts.put(folder, MountSource::ReadOnly(real));
         }
     }
-    mounts.put("/etc", Mount::Generated(etc));
+    mounts.put("/etc", MountSource::Generated(etc));
     Ok(())
 }
 
-fn write_accounts(etc: &Path, user: &User) -> Result<()> {
+fn write_accounts(etc: &Path, user: &HostUser) -> Result<()> {
     let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
     let (name, home) = (user.name(), user.sandbox_home());
     fs_err::write(

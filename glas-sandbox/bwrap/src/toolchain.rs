@@ -10,9 +10,9 @@ use glas_core::Result;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::mounts::Mount;
+use crate::mounts::MountSource;
 use crate::system;
-use crate::user::User;
+use crate::user::HostUser;
 
 /// A language's tools and package caches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -41,8 +41,8 @@ impl Toolchain {
 }
 
 /// What toolchains add to a sandbox.
-pub(crate) struct Offer<'a> {
-    pub(crate) mounts: BTreeMap<PathBuf, Mount>,
+pub(crate) struct ToolchainAccess<'a> {
+    pub(crate) mounts: BTreeMap<PathBuf, MountSource>,
     /// Folders for the front of `PATH`.
     pub(crate) path: Vec<PathBuf>,
     pub(crate) env: BTreeMap<String, String>,
@@ -50,13 +50,13 @@ pub(crate) struct Offer<'a> {
     pub(crate) offline: Vec<(&'static str, &'static str)>,
     /// Paths inside those mounts that may hold credentials.
     pub(crate) secrets: Vec<PathBuf>,
-    user: &'a User,
+    user: &'a HostUser,
     scratch: &'a Path,
     source: Option<&'a Path>,
 }
 
-impl<'a> Offer<'a> {
-    pub(crate) fn new(user: &'a User, scratch: &'a Path, source: Option<&'a Path>) -> Self {
+impl<'a> ToolchainAccess<'a> {
+    pub(crate) fn new(user: &'a HostUser, scratch: &'a Path, source: Option<&'a Path>) -> Self {
         let (mounts, path, env, offline, secrets) = Default::default();
         Self { mounts, path, env, offline, secrets, user, scratch, source }
     }
@@ -74,22 +74,22 @@ impl<'a> Offer<'a> {
     fn rust(&mut self) -> Result<()> {
         self.offline.push(("CARGO_NET_OFFLINE", "true"));
         if let Some(rustup) = self.user.folder("RUSTUP_HOME", ".rustup") {
-            self.mount(&rustup, Mount::ReadOnly);
+            self.mount(&rustup, MountSource::ReadOnly);
             self.set("RUSTUP_HOME", &rustup);
             self.pass_on("RUSTUP_TOOLCHAIN");
         }
         if let Some(cargo) = self.user.folder("CARGO_HOME", ".cargo") {
-            // Only parts of it: the folder itself holds the registry tokens.
+            // Only parts of Cargo's folder are mounted, since it also holds the registry tokens.
             if !cargo.starts_with(self.user.sandbox_home()) {
-                self.mounts.insert(cargo.clone(), Mount::Empty);
+                self.mounts.insert(cargo.clone(), MountSource::Empty);
             }
-            self.mount(&cargo.join("bin"), Mount::ReadOnly);
-            self.mount(&cargo.join("registry"), Mount::Overlay);
-            self.mount(&cargo.join("git"), Mount::Overlay);
+            self.mount(&cargo.join("bin"), MountSource::ReadOnly);
+            self.mount(&cargo.join("registry"), MountSource::Overlay);
+            self.mount(&cargo.join("git"), MountSource::Overlay);
             if let Some(config) = cargo_config::without_credentials(&cargo) {
                 let copy = self.scratch.join("cargo-config.toml");
                 fs_err::write(&copy, config)?;
-                self.mounts.insert(cargo.join("config.toml"), Mount::Generated(copy));
+                self.mounts.insert(cargo.join("config.toml"), MountSource::Generated(copy));
             }
             self.path.push(cargo.join("bin"));
             self.set("CARGO_HOME", &cargo);
@@ -99,14 +99,15 @@ impl<'a> Offer<'a> {
         Ok(())
     }
 
-    /// They stay where rustup put them when `CARGO_HOME` is moved, as it is for a CI cache.
+    /// Offers rustup's proxies, which stay where rustup put them when `CARGO_HOME` is moved, as it
+    /// is for a CI cache.
     fn rustup_proxies(&mut self) {
         const PROXIES: &str = "cargo cargo-clippy cargo-fmt clippy-driver rustc rustdoc rustfmt";
         let Some(cargo) = self.user.programs("cargo").next() else { return };
         let is_offered = cargo.parent().is_some_and(|folder| self.mounts.contains_key(folder));
         if !is_offered && !system::is_programs(&cargo) && cargo.with_file_name("rustup").exists() {
             for name in PROXIES.split(' ') {
-                self.mount(&cargo.with_file_name(name), Mount::ReadOnly);
+                self.mount(&cargo.with_file_name(name), MountSource::ReadOnly);
             }
             self.search_beside(&cargo);
         }
@@ -124,7 +125,7 @@ impl<'a> Offer<'a> {
     fn python(&mut self) {
         self.first_installation(self.user.programs("python3").take(1), "python3");
         if let Some(pyenv) = self.user.folder("PYENV_ROOT", ".pyenv") {
-            self.mount(&pyenv, Mount::ReadOnly);
+            self.mount(&pyenv, MountSource::ReadOnly);
             // Otherwise pyenv itself is installed elsewhere, and its shims cannot run.
             if pyenv.join("libexec/pyenv").exists() {
                 self.path.extend([pyenv.join("shims"), pyenv.join("bin")]);
@@ -133,11 +134,11 @@ impl<'a> Offer<'a> {
             self.pass_on("PYENV_VERSION");
         }
         if let Some(pythons) = self.user.folder("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python") {
-            self.mount(&pythons, Mount::ReadOnly);
+            self.mount(&pythons, MountSource::ReadOnly);
             self.set("UV_PYTHON_INSTALL_DIR", &pythons);
         }
         if let Some(uv) = self.user.programs("uv").next() {
-            self.mount(&uv, Mount::ReadOnly);
+            self.mount(&uv, MountSource::ReadOnly);
             self.search_beside(&uv);
             self.offline.push(("UV_OFFLINE", "1"));
         }
@@ -151,7 +152,7 @@ impl<'a> Offer<'a> {
             .chain([PathBuf::from("/usr/local/go")])
             .find(|root| root.join("pkg/tool").is_dir());
         if let Some(root) = root {
-            self.mount(&root, Mount::ReadOnly);
+            self.mount(&root, MountSource::ReadOnly);
             self.path.push(root.join("bin"));
         }
         let in_go_path =
@@ -159,14 +160,14 @@ impl<'a> Offer<'a> {
         let cache = (self.user.path("GOMODCACHE").or_else(in_go_path))
             .or_else(|| self.user.folder("GOMODCACHE", "go/pkg/mod"));
         if let Some(cache) = cache.filter(|cache| cache.is_absolute() && cache.is_dir()) {
-            self.mount(&cache, Mount::Overlay);
+            self.mount(&cache, MountSource::Overlay);
             self.secrets.push(cache.join("cache/vcs"));
             self.set("GOMODCACHE", &cache);
         }
     }
 
     /// Offers `path` if it exists, unless that would show the whole home.
-    fn mount(&mut self, path: &Path, kind: fn(PathBuf) -> Mount) {
+    fn mount(&mut self, path: &Path, kind: fn(PathBuf) -> MountSource) {
         let home = self.user.sandbox_home();
         if let Ok(real) = path.canonicalize()
             && !home.starts_with(path)
@@ -187,7 +188,7 @@ impl<'a> Offer<'a> {
     }
 }
 
-fn newest_nvm_node(user: &User) -> Option<PathBuf> {
+fn newest_nvm_node(user: &HostUser) -> Option<PathBuf> {
     let versions = user.folder("NVM_DIR", ".nvm")?.join("versions/node").read_dir().ok()?;
     let newest = versions.flatten().max_by_key(|version| {
         let name = version.file_name().to_string_lossy().into_owned();

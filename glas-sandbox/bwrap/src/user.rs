@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use crate::system;
 
-pub(crate) struct User {
+pub(crate) struct HostUser {
     variables: BTreeMap<OsString, OsString>,
 }
 
-impl User {
+impl HostUser {
     pub(crate) fn new(variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         Self { variables: variables.into_iter().collect() }
     }

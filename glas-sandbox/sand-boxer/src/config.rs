@@ -10,7 +10,7 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::interface::{OUR_INPUTS, is_word};
-use crate::transport::Transport;
+use crate::transport::ApiTransport;
 
 const MAX_SECONDS: u32 = 86_400;
 
@@ -95,14 +95,14 @@ impl Config {
             })
     }
 
-    pub(crate) fn transport(&self) -> Result<Transport, ConfigFault> {
+    pub(crate) fn transport(&self) -> Result<ApiTransport, ConfigFault> {
         match (&self.url, &self.command) {
-            (Some(url), None) => self.address(url).map(Transport::Http),
+            (Some(url), None) => self.address(url).map(ApiTransport::Http),
             (None, Some(_)) if self.credential.is_some() => {
                 Err(ConfigFault::at("credential", "only the HTTP API takes one; remove it"))
             }
             (None, Some(command)) if command.first().is_some_and(|name| !name.is_empty()) => {
-                Ok(Transport::Program(command.clone()))
+                Ok(ApiTransport::Program(command.clone()))
             }
             (None, Some(_)) => Err(ConfigFault::at("command", "name a program: `[sandboxer]`")),
             _ => Err(ConfigFault::at(

@@ -26,7 +26,7 @@ pub(crate) fn program_needs(variable: &str) -> bool {
 }
 
 /// What a sandbox is ordered with.
-pub(crate) struct Order {
+pub(crate) struct SandboxOrder {
     pub profile: String,
     pub inputs: BTreeMap<String, String>,
     pub session_id: String,
@@ -36,11 +36,11 @@ pub(crate) struct Order {
 /// Something to ask of sand-boxer.
 #[derive(Clone, Copy)]
 pub(crate) enum Operation<'a> {
-    Create(&'a Order),
-    Get(&'a Id),
+    Create(&'a SandboxOrder),
+    Get(&'a SandboxId),
     List,
-    Extend { id: &'a Id, seconds: u32 },
-    Destroy(&'a Id),
+    Extend { id: &'a SandboxId, seconds: u32 },
+    Destroy(&'a SandboxId),
 }
 
 impl Operation<'_> {
@@ -48,7 +48,7 @@ impl Operation<'_> {
     pub(crate) fn request(self) -> (Method, String, Option<Value>) {
         let all = || "v1/sandboxes".to_owned();
         match self {
-            Self::Create(Order { profile, inputs, session_id, actor }) => {
+            Self::Create(SandboxOrder { profile, inputs, session_id, actor }) => {
                 let consumer = json!({
                     "harness": HARNESS,
                     "project": HARNESS,
@@ -73,7 +73,7 @@ impl Operation<'_> {
     pub(crate) fn arguments(self) -> Vec<String> {
         let words = |words: &[&str]| words.iter().map(|word| (*word).to_owned()).collect();
         match self {
-            Self::Create(Order { profile, inputs, session_id, actor }) => {
+            Self::Create(SandboxOrder { profile, inputs, session_id, actor }) => {
                 let kind = actor.kind.as_str();
                 let mut arguments: Vec<_> =
                     words(&["create", "--profile", profile, "--actor", kind, "--project", HARNESS]);
@@ -97,16 +97,16 @@ impl Operation<'_> {
 
 /// A sandbox's id, which is safe in a URL, a command line and a file name.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Id(String);
+pub(crate) struct SandboxId(String);
 
-impl Id {
+impl SandboxId {
     pub(crate) fn parse(text: &str) -> Result<Self> {
         is_word(text).then(|| Self(text.to_owned())).ok_or_else(|| unusable("id", text))
     }
 
     /// The id in an answer, whatever else is wrong with it: what exists must be destroyed.
     pub(crate) fn in_answer(answer: &str) -> Result<Self> {
-        Self::parse(&read::<Named>(answer)?.sandbox_id)
+        Self::parse(&read::<IdAnswer>(answer)?.sandbox_id)
     }
 
     pub(crate) fn is_listed_in(&self, answer: &str) -> Result<bool> {
@@ -119,20 +119,20 @@ impl Id {
 }
 
 #[derive(Deserialize)]
-struct Named {
+struct IdAnswer {
     sandbox_id: String,
 }
 
 /// The ids in the answer to [`Operation::List`].
 pub(crate) fn listed(answer: &str) -> Result<Vec<String>> {
-    Ok(read::<Vec<Named>>(answer)?.into_iter().map(|each| each.sandbox_id).collect())
+    Ok(read::<Vec<IdAnswer>>(answer)?.into_iter().map(|each| each.sandbox_id).collect())
 }
 
 /// The answer to every other operation.
 #[derive(Deserialize)]
-pub(crate) struct Status {
+pub(crate) struct SandboxStatus {
     sandbox_id: String,
-    pub state: State,
+    pub state: SandboxState,
     reachability: Option<Reachability>,
     expires_at: Option<Value>,
     error: Option<Value>,
@@ -140,7 +140,7 @@ pub(crate) struct Status {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum State {
+pub(crate) enum SandboxState {
     Requested,
     Provisioning,
     Ready,
@@ -151,7 +151,7 @@ pub(crate) enum State {
     Destroyed,
 }
 
-impl std::fmt::Display for State {
+impl std::fmt::Display for SandboxState {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
@@ -165,14 +165,14 @@ struct Reachability {
 
 /// Where a ready sandbox is.
 #[derive(Serialize)]
-pub(crate) struct Place {
+pub(crate) struct SshTarget {
     /// A destination for `ssh`.
     pub ssh: String,
     pub remote_dir: String,
 }
 
-impl Status {
-    pub(crate) fn of(id: &Id, answer: &str) -> Result<Self> {
+impl SandboxStatus {
+    pub(crate) fn of(id: &SandboxId, answer: &str) -> Result<Self> {
         let status: Self = read(answer)?;
         if status.sandbox_id != id.0 {
             let other = quoted(&status.sandbox_id);
@@ -190,7 +190,7 @@ impl Status {
         self.error.as_ref()?.as_str().map(quoted)
     }
 
-    pub(crate) fn place(self) -> Result<Place> {
+    pub(crate) fn place(self) -> Result<SshTarget> {
         let Reachability { ssh, remote_dir } = self.reachability.unwrap_or_default();
         let Some(target) = ssh.filter(|target| !target.is_empty()) else {
             let cause = "sand-boxer gave no SSH target, and its own exec call is not supported";
@@ -203,7 +203,7 @@ impl Status {
         if !is_folder(&remote_dir) {
             return Err(unusable("remote_dir", &remote_dir));
         }
-        Ok(Place { ssh, remote_dir })
+        Ok(SshTarget { ssh, remote_dir })
     }
 }
 

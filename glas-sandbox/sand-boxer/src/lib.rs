@@ -24,10 +24,10 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 pub use crate::config::Config;
-use crate::interface::{Id, Operation, Order, Status};
-use crate::service::Service;
-use crate::transport::Transport;
-use crate::workspace::{Lease, Leased};
+use crate::interface::{Operation, SandboxId, SandboxOrder, SandboxStatus};
+use crate::service::SandBoxerClient;
+use crate::transport::ApiTransport;
+use crate::workspace::{Reservation, ReservedWorkspace};
 
 glas_core::register_extension!(Extension::sandbox(
     "sand-boxer",
@@ -42,7 +42,7 @@ const QUOTED_BYTES: usize = 300;
 /// Gets each sandbox from sand-boxer, through its HTTP API or its program.
 pub struct SandBoxer {
     config: Config,
-    transport: Transport,
+    transport: ApiTransport,
     traits: SandboxTraits,
 }
 
@@ -57,12 +57,12 @@ impl SandBoxer {
         Ok(Self { config, transport, traits })
     }
 
-    fn service(&self, context: Arc<dyn SandboxContext>) -> Service {
+    fn service(&self, context: Arc<dyn SandboxContext>) -> SandBoxerClient {
         let credential = self.config.credential.clone();
-        Service { transport: self.transport.clone(), credential, context }
+        SandBoxerClient { transport: self.transport.clone(), credential, context }
     }
 
-    async fn order(&self, request: &SandboxRequest) -> Result<Order> {
+    async fn order(&self, request: &SandboxRequest) -> Result<SandboxOrder> {
         let mut inputs = self.config.inputs.clone();
         if self.config.send_repo {
             let (request, copy) = (request.clone(), request.scratch.join("repo"));
@@ -74,7 +74,7 @@ impl SandBoxer {
                     .context("cannot copy the repo for sand-boxer")
             })?;
         }
-        Ok(Order {
+        Ok(SandboxOrder {
             profile: self.config.profile.clone(),
             inputs,
             session_id: request.session_id.clone(),
@@ -85,14 +85,14 @@ impl SandBoxer {
     /// Takes a sandbox from sand-boxer's first `answer` to a workspace.
     async fn attach(
         &self,
-        id: &Id,
+        id: &SandboxId,
         answer: &str,
         deadline: Instant,
         request: SandboxRequest,
-    ) -> Result<Leased> {
+    ) -> Result<ReservedWorkspace> {
         let service = self.service(request.context.clone());
         service.remember(id, Value::Null).await?;
-        let status = service.ready(id, Status::of(id, answer)?, deadline).await?;
+        let status = service.ready(id, SandboxStatus::of(id, answer)?, deadline).await?;
         let expiry = status.expires_at();
         let place = status.place()?;
         service.remember(id, serde_json::to_value(&place)?).await?;
@@ -100,15 +100,15 @@ impl SandBoxer {
             let (ssh, folder) = (quoted(&place.ssh), quoted(&place.remote_dir));
             unavailable(format!("the SSH provider cannot work in {folder} on {ssh}"))
         })?;
-        let keeper = service.clone().keep_alive(id.clone(), expiry, self.config.extend_seconds);
-        let lease = Arc::new(Lease {
+        let extender = service.clone().keep_alive(id.clone(), expiry, self.config.extend_seconds);
+        let reservation = Arc::new(Reservation {
             service,
             id: id.clone(),
-            keeper: tokio::spawn(keeper).abort_handle(),
+            extender: tokio::spawn(extender).abort_handle(),
             built_for: self.config.send_repo.then(|| request.session_id.clone()),
             destroyed: OnceCell::new(),
         });
-        Ok(Leased { remote: ssh.open(id.as_str(), request).await?, lease })
+        Ok(ReservedWorkspace { remote: ssh.open(id.as_str(), request).await?, reservation })
     }
 }
 
@@ -148,7 +148,7 @@ impl SandboxProvider for SandBoxer {
     }
 
     async fn reap(&self, handle: &SandboxHandle, context: Arc<dyn SandboxContext>) -> Result<()> {
-        self.service(context).destroy(&Id::parse(&handle.id)?).await
+        self.service(context).destroy(&SandboxId::parse(&handle.id)?).await
     }
 }
 

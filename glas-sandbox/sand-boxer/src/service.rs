@@ -9,8 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::interface::{Id, Operation, Order, State, Status};
-use crate::transport::Transport;
+use crate::interface::{Operation, SandboxId, SandboxOrder, SandboxState, SandboxStatus};
+use crate::transport::ApiTransport;
 use crate::unavailable;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -20,30 +20,34 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 /// sand-boxer, on behalf of one sandbox.
 #[derive(Clone)]
-pub(crate) struct Service {
-    pub transport: Transport,
+pub(crate) struct SandBoxerClient {
+    pub transport: ApiTransport,
     pub credential: Option<String>,
     pub context: Arc<dyn SandboxContext>,
 }
 
-impl Service {
+impl SandBoxerClient {
     /// The new sandbox's id, and the whole answer.
-    pub(crate) async fn create(&self, order: &Order, timeout: Duration) -> Result<(Id, String)> {
+    pub(crate) async fn create(
+        &self,
+        order: &SandboxOrder,
+        timeout: Duration,
+    ) -> Result<(SandboxId, String)> {
         let answer = self.call(Operation::Create(order), timeout).await?;
-        Ok((Id::in_answer(&answer)?, answer))
+        Ok((SandboxId::in_answer(&answer)?, answer))
     }
 
-    pub(crate) async fn remember(&self, id: &Id, reachability: Value) -> Result<()> {
+    pub(crate) async fn remember(&self, id: &SandboxId, reachability: Value) -> Result<()> {
         self.context.remember(SandboxHandle { id: id.as_str().to_owned(), reachability }).await
     }
 
-    /// Follows a sandbox from `status` until it is ready. A look that fails is repeated.
+    /// Polls a sandbox, starting from `status`, until it is ready. A poll that fails is repeated.
     pub(crate) async fn ready(
         &self,
-        id: &Id,
-        mut status: Status,
+        id: &SandboxId,
+        mut status: SandboxStatus,
         deadline: Instant,
-    ) -> Result<Status> {
+    ) -> Result<SandboxStatus> {
         let (mut journalled, mut trouble, mut pause) = (None, String::new(), FIRST_PAUSE);
         loop {
             let state = status.state;
@@ -51,8 +55,8 @@ impl Service {
                 self.context.transition(id.as_str(), &state.to_string());
             }
             match state {
-                State::Ready | State::Active => return Ok(status),
-                State::Requested | State::Provisioning => {}
+                SandboxState::Ready | SandboxState::Active => return Ok(status),
+                SandboxState::Requested | SandboxState::Provisioning => {}
                 _ => {
                     let reason = status.reason().map(|why| format!(": {why}")).unwrap_or_default();
                     return Err(unavailable(format!("it is `{state}`, not ready{reason}"))
@@ -77,12 +81,19 @@ impl Service {
         }
     }
 
-    pub(crate) async fn is_ready(&self, id: &Id) -> bool {
-        self.get(id).await.is_ok_and(|status| matches!(status.state, State::Ready | State::Active))
+    pub(crate) async fn is_ready(&self, id: &SandboxId) -> bool {
+        self.get(id)
+            .await
+            .is_ok_and(|status| matches!(status.state, SandboxState::Ready | SandboxState::Active))
     }
 
     /// Extends the sandbox by `seconds` whenever it has less than that to live. It never returns.
-    pub(crate) async fn keep_alive(self, id: Id, mut expiry: Option<Timestamp>, seconds: u32) {
+    pub(crate) async fn keep_alive(
+        self,
+        id: SandboxId,
+        mut expiry: Option<Timestamp>,
+        seconds: u32,
+    ) {
         let step = SignedDuration::from_secs(seconds.into());
         let mut is_failing = false;
         loop {
@@ -104,15 +115,15 @@ impl Service {
         }
     }
 
-    /// The new expiry.
+    /// Extends the sandbox's life, and returns its new expiry.
     async fn extend(
         &self,
-        id: &Id,
+        id: &SandboxId,
         seconds: u32,
         expiry: Option<Timestamp>,
     ) -> Result<Option<Timestamp>> {
         let answer = self.call(Operation::Extend { id, seconds }, CALL_TIMEOUT).await?;
-        match Status::of(id, &answer).ok().and_then(|status| status.expires_at()) {
+        match SandboxStatus::of(id, &answer).ok().and_then(|status| status.expires_at()) {
             Some(later) if Some(later) <= expiry => {
                 Err(unavailable(format!("sand-boxer lets it live only until {later}")))
             }
@@ -125,7 +136,7 @@ impl Service {
     }
 
     /// Succeeds only once sand-boxer says that the sandbox is destroyed, or no longer lists it.
-    pub(crate) async fn destroy(&self, id: &Id) -> Result<()> {
+    pub(crate) async fn destroy(&self, id: &SandboxId) -> Result<()> {
         let destroyed = tokio::time::timeout(DESTROY_TIMEOUT, self.see_destroyed(id)).await;
         destroyed.unwrap_or_else(|_| Err(unavailable("it takes too long"))).map_err(|error| {
             let doing = format!("cannot destroy the sandbox {}", id.as_str());
@@ -133,17 +144,17 @@ impl Service {
         })
     }
 
-    async fn see_destroyed(&self, id: &Id) -> Result<()> {
+    async fn see_destroyed(&self, id: &SandboxId) -> Result<()> {
         let asked = self.call(Operation::Destroy(id), DESTROY_TIMEOUT).await;
-        let mut status = asked.clone().and_then(|answer| Status::of(id, &answer));
+        let mut status = asked.clone().and_then(|answer| SandboxStatus::of(id, &answer));
         if status.is_err() {
             status = self.get(id).await;
         }
         let mut pause = FIRST_PAUSE;
         loop {
             let failure = match status.map(|status| status.state) {
-                Ok(State::Destroyed) => return Ok(()),
-                Ok(State::Destroying) if asked.is_ok() => {
+                Ok(SandboxState::Destroyed) => return Ok(()),
+                Ok(SandboxState::Destroying) if asked.is_ok() => {
                     wait(&mut pause).await;
                     status = self.get(id).await;
                     continue;
@@ -157,12 +168,12 @@ impl Service {
         }
     }
 
-    async fn is_listed(&self, id: &Id) -> Result<bool> {
+    async fn is_listed(&self, id: &SandboxId) -> Result<bool> {
         id.is_listed_in(&self.call(Operation::List, CALL_TIMEOUT).await?)
     }
 
-    async fn get(&self, id: &Id) -> Result<Status> {
-        Status::of(id, &self.call(Operation::Get(id), CALL_TIMEOUT).await?)
+    async fn get(&self, id: &SandboxId) -> Result<SandboxStatus> {
+        SandboxStatus::of(id, &self.call(Operation::Get(id), CALL_TIMEOUT).await?)
     }
 
     async fn call(&self, operation: Operation<'_>, timeout: Duration) -> Result<String> {

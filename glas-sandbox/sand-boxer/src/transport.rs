@@ -17,12 +17,12 @@ use crate::{QUOTED_BYTES, quoted, unavailable};
 const MAX_ANSWER_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
-pub(crate) enum Transport {
+pub(crate) enum ApiTransport {
     Http(Url),
     Program(Vec<String>),
 }
 
-impl Transport {
+impl ApiTransport {
     /// sand-boxer's answer. A refused login has the code [`Code::FORBIDDEN`].
     pub(crate) async fn call(
         &self,

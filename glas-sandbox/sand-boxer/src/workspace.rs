@@ -11,49 +11,50 @@ use glas_core::{Result, async_trait};
 use tokio::sync::OnceCell;
 use tokio::task::AbortHandle;
 
-use crate::interface::Id;
-use crate::service::Service;
+use crate::interface::SandboxId;
+use crate::service::SandBoxerClient;
 
-/// Our hold on a sandbox, which passes from run to run.
-pub(crate) struct Lease {
-    pub service: Service,
-    pub id: Id,
+/// Our reservation of a sandbox in sand-boxer, which passes from run to run.
+pub(crate) struct Reservation {
+    pub service: SandBoxerClient,
+    pub id: SandboxId,
     /// The task that extends its life.
-    pub keeper: AbortHandle,
+    pub extender: AbortHandle,
     /// The session whose repo sand-boxer was sent. No other may have the sandbox.
     pub built_for: Option<String>,
     pub destroyed: OnceCell<()>,
 }
 
-impl Drop for Lease {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.keeper.abort();
+        self.extender.abort();
     }
 }
 
-pub(crate) struct Leased {
+pub(crate) struct ReservedWorkspace {
     pub remote: Arc<dyn Workspace>,
-    pub lease: Arc<Lease>,
+    pub reservation: Arc<Reservation>,
 }
 
 #[async_trait]
-impl Workspace for Leased {
+impl Workspace for ReservedWorkspace {
     async fn reuse(&self, request: SandboxRequest) -> Result<Option<Arc<dyn Workspace>>> {
-        let Lease { service, id, built_for, .. } = &*self.lease;
+        let Reservation { service, id, built_for, .. } = &*self.reservation;
         let is_anothers = built_for.as_ref().is_some_and(|session| *session != request.session_id);
         // Its machine may still take logins after the sandbox has expired.
         if is_anothers || !service.is_ready(id).await {
             return Ok(None);
         }
         let remote = self.remote.reuse(request).await?;
-        Ok(remote.map(|remote| Arc::new(Self { remote, lease: self.lease.clone() }) as _))
+        Ok(remote
+            .map(|remote| Arc::new(Self { remote, reservation: self.reservation.clone() }) as _))
     }
 
     async fn destroy(&self) -> Result<()> {
-        let Lease { service, id, keeper, destroyed, .. } = &*self.lease;
-        keeper.abort();
-        // It may be out of reach already. Its processes end with the connection, and its folder
-        // with the sandbox.
+        let Reservation { service, id, extender, destroyed, .. } = &*self.reservation;
+        extender.abort();
+        // The sandbox may be out of reach already. That does no harm: its processes end with the
+        // connection, and its folder with the sandbox.
         if let Err(error) = self.remote.destroy().await {
             tracing::debug!("cannot clear the sandbox {} over SSH: {error}", id.as_str());
         }

@@ -16,9 +16,9 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::config::{Config, FIXED_OPTIONS};
-use crate::marks::{Mark, Marked};
-use crate::script::Script;
-use crate::shell::{Channel, START_WAIT, Shell, lost, quote, silence};
+use crate::delimiter::{DelimitedStream, Delimiter};
+use crate::script::ShellScript;
+use crate::shell::{START_WAIT, Shell, ShellStreams, lost, quote, silence};
 
 /// The profile's `options` come before these.
 const USUAL_OPTIONS: [(&str, &str); 3] =
@@ -30,7 +30,7 @@ const LOGIN_POLL: Duration = Duration::from_millis(2);
 const LOGIN_SHELL: &str = "exec /bin/sh";
 const BARE_SHELL: &str = "exec env -i /bin/sh";
 
-pub(crate) struct Connection {
+pub(crate) struct SshConnection {
     config: Arc<Config>,
     /// Ends `ssh`, and any proxy command, when this process dies.
     supervisor: Mutex<Option<Supervisor>>,
@@ -49,7 +49,7 @@ struct Master {
     _ssh: JoinSet<Result<Captured>>,
 }
 
-impl Connection {
+impl SshConnection {
     /// Logs in. The shell has the login's environment, and lasts as long as the connection.
     pub(crate) async fn open(config: Arc<Config>) -> Result<(Self, Shell)> {
         let supervisor = Supervisor::start().await?;
@@ -57,9 +57,9 @@ impl Connection {
         let refused = |said: String| refusal(&config.destination, &said);
         let mut channel =
             main.channel(LOGIN_SHELL).await.map_err(|error| refused(error.to_string()))?;
-        let mark = Mark::new()?;
-        let greeting = Script::new(&format!("{0}; {0} >&2\n", mark.print("0")));
-        channel.hand_over(&greeting, &mark).await.map_err(refused)?;
+        let delimiter = Delimiter::new()?;
+        let greeting = ShellScript::new(&format!("{0}; {0} >&2\n", delimiter.print("0")));
+        channel.hand_over(&greeting, &delimiter).await.map_err(refused)?;
         let supervisor = Mutex::new(Some(supervisor));
         Ok((Self { config, supervisor, main, extra: Mutex::default() }, Shell::new(channel)))
     }
@@ -69,7 +69,7 @@ impl Connection {
     }
 
     /// A new `sh` with an empty environment.
-    pub(crate) async fn channel(&self) -> Result<Channel> {
+    pub(crate) async fn channel(&self) -> Result<ShellStreams> {
         if let Ok(channel) = self.main.channel(BARE_SHELL).await {
             return Ok(channel);
         }
@@ -111,7 +111,7 @@ impl Master {
         let process = started.map_err(|error| error.hint("install the OpenSSH client"))?;
         let mut ssh = JoinSet::new();
         ssh.spawn(capture(process, &[], Duration::MAX, 2000));
-        // It makes the socket once it has logged in.
+        // `ssh` makes the control socket once it has logged in.
         let logged_in = async {
             loop {
                 match rustix::fs::open(&path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()) {
@@ -132,7 +132,7 @@ impl Master {
         Ok(Self { session, _socket: socket, _ssh: ssh })
     }
 
-    async fn channel(&self, line: &str) -> Result<Channel, openssh::Error> {
+    async fn channel(&self, line: &str) -> Result<ShellStreams, openssh::Error> {
         let mut shell = Arc::clone(&self.session).arc_raw_command(line);
         shell.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = shell.spawn().await?;
@@ -140,8 +140,9 @@ impl Master {
         let (Some(stdin), Some(stdout), Some(stderr)) = streams else {
             return Err(openssh::Error::Disconnected);
         };
-        let (stdout, stderr) = (Marked::new(Box::new(stdout)), Marked::new(Box::new(stderr)));
-        Ok(Channel { stdin: Box::new(stdin), stdout, stderr, session: Box::new(child) })
+        let (stdout, stderr) =
+            (DelimitedStream::new(Box::new(stdout)), DelimitedStream::new(Box::new(stderr)));
+        Ok(ShellStreams { stdin: Box::new(stdin), stdout, stderr, session: Box::new(child) })
     }
 }
 

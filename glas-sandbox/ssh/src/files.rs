@@ -12,30 +12,31 @@ use glas_core::{Error, Result};
 use glas_workspace::{Layout, file_failure};
 use rustix::io::Errno;
 
-use crate::place::{Place, Role};
-use crate::script::Script;
-use crate::shell::{Reply, Shell};
+use crate::run_folder::{RunFolder, ShellRole};
+use crate::script::ShellScript;
+use crate::shell::{Shell, ShellReply};
 
 const ABSENT: u64 = 10;
 const MAX_LISTING_BYTES: u64 = 256 << 20;
 
-pub(crate) struct Files {
+pub(crate) struct RemoteFiles {
     /// The shell of `files.sh`.
     pub(crate) shell: Arc<Shell>,
     layout: Layout,
 }
 
-impl Files {
-    pub(crate) async fn open(place: &Place) -> Result<Self> {
-        let (channel, preamble, _) = place.shell(Role::Files).await?;
+impl RemoteFiles {
+    pub(crate) async fn open(run_folder: &RunFolder) -> Result<Self> {
+        let (channel, preamble, _) = run_folder.shell(ShellRole::Files).await?;
         let shell = Arc::new(Shell::new(channel));
         let setup =
             shell.run("cannot start a shell", preamble.code(include_str!("files.sh"))).await;
-        setup.map_err(|error| place.unusable(error))?;
-        Ok(Self { shell, layout: place.layout() })
+        setup.map_err(|error| run_folder.unusable(error))?;
+        Ok(Self { shell, layout: run_folder.layout() })
     }
 
-    /// Each round asks about all the names that the path passes, up to its next link.
+    /// Resolves the links in `path`. To save round trips, each request asks about all the names
+    /// that the path passes, and its answers are used up to the first link.
     pub(crate) async fn resolve(&self, path: &Path) -> Result<Location> {
         let mut known: HashMap<PathBuf, Option<PathBuf>> = HashMap::from([(PathBuf::new(), None)]);
         loop {
@@ -49,14 +50,15 @@ impl Files {
                 return location;
             }
             let script =
-                Script::new("cd -P").word(&self.layout.root).code(" && links").words(&unknown);
+                ShellScript::new("cd -P").word(&self.layout.root).code(" && links").words(&unknown);
             let reply = self.shell.ask(script, Vec::new(), MAX_LISTING_BYTES).await?;
             let targets = answer("follow", path, reply)?;
             let mut targets = targets.split(|byte| *byte == 0);
             for name in unknown {
                 let target = targets.next().filter(|target| !target.is_empty());
                 known.insert(name, target.map(|target| OsStr::from_bytes(target).into()));
-                // The names after a link were asked about by way of it.
+                // The answers about names after a link were given through that link, so they are
+                // not used.
                 if target.is_some() {
                     break;
                 }
@@ -107,7 +109,12 @@ impl Files {
     }
 
     /// A script that enters the folder of `path`, and its name there. The root is `.` in itself.
-    fn beside<'a>(&self, action: &str, path: &'a Path, make: bool) -> Result<(Script, &'a OsStr)> {
+    fn beside<'a>(
+        &self,
+        action: &str,
+        path: &'a Path,
+        make: bool,
+    ) -> Result<(ShellScript, &'a OsStr)> {
         let refuse = |error: io::Error| Err(file_failure(action, path, &error));
         if path.as_os_str().as_bytes().contains(&0) {
             return refuse(Errno::INVAL.into());
@@ -117,7 +124,7 @@ impl Files {
         }
         let mut above = path.iter();
         let name = above.next_back().unwrap_or(OsStr::new("."));
-        let descend = Script::new(if make { "descend make" } else { "descend find" });
+        let descend = ShellScript::new(if make { "descend make" } else { "descend find" });
         Ok((descend.word(&self.layout.root).words(above), name))
     }
 }
@@ -141,7 +148,7 @@ pub(crate) fn inner_path(name: &[u8]) -> Option<PathBuf> {
     name.split(|byte| *byte == b'/').all(is_step).then(|| OsStr::from_bytes(name).into())
 }
 
-fn answer<W>(action: &str, path: &Path, reply: Reply<W>) -> Result<W, Error> {
+fn answer<W>(action: &str, path: &Path, reply: ShellReply<W>) -> Result<W, Error> {
     let cause = match reply.status {
         0 => return Ok(reply.output),
         ABSENT => Errno::NOENT.into(),

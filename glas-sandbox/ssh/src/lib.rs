@@ -3,14 +3,14 @@
 
 mod config;
 mod connection;
+mod delimiter;
 mod files;
-mod loans;
+mod host_paths;
 mod machine;
-mod marks;
 mod mirror;
-mod place;
 mod ports;
 mod process;
+mod run_folder;
 mod script;
 mod shell;
 mod workspace;
@@ -29,7 +29,7 @@ use glas_core::{Code, Error, Result, async_trait};
 
 pub use self::config::Config;
 use self::machine::Machine;
-use self::workspace::Remote;
+use self::workspace::RemoteWorkspace;
 
 glas_core::register_extension!(Extension::sandbox(
     "ssh",
@@ -52,8 +52,9 @@ impl Ssh {
     /// As [`create`](SandboxProvider::create), for a provider that has obtained the machine and
     /// answers for it: the sandbox has this `id`, and is not remembered.
     pub async fn open(&self, id: &str, request: SandboxRequest) -> Result<Arc<dyn Workspace>> {
-        let opened =
-            async { settle(Machine::reach(Arc::clone(&self.config), id).await?, request).await };
+        let opened = async {
+            create_or_clean_up(Machine::log_in(Arc::clone(&self.config), id).await?, request).await
+        };
         opened.await.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))
     }
 
@@ -99,10 +100,10 @@ impl SandboxProvider for Ssh {
     async fn create(&self, request: SandboxRequest) -> Result<Arc<dyn Workspace>> {
         let created = async {
             let id = glas_core::id::new_id("sbx")?;
-            let machine = Machine::reach(Arc::clone(&self.config), &id).await?;
+            let machine = Machine::log_in(Arc::clone(&self.config), &id).await?;
             let reachability = serde_json::to_value(&machine.address)?;
             request.context.remember(SandboxHandle { id, reachability }).await?;
-            settle(machine, request).await
+            create_or_clean_up(machine, request).await
         };
         created.await.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))
     }
@@ -114,11 +115,14 @@ impl SandboxProvider for Ssh {
 }
 
 /// Makes the sandbox, or leaves nothing of it.
-async fn settle(machine: Machine, request: SandboxRequest) -> Result<Arc<dyn Workspace>> {
+async fn create_or_clean_up(
+    machine: Machine,
+    request: SandboxRequest,
+) -> Result<Arc<dyn Workspace>> {
     let machine = Arc::new(machine);
     let opened = async {
         machine.claim().await?;
-        Remote::open(Arc::clone(&machine), request).await
+        RemoteWorkspace::open(Arc::clone(&machine), request).await
     };
     match opened.await {
         Ok(workspace) => Ok(Arc::new(workspace)),
@@ -129,8 +133,9 @@ async fn settle(machine: Machine, request: SandboxRequest) -> Result<Arc<dyn Wor
     }
 }
 
-/// Work that would leave both sides out of step if it were cancelled halfway.
-async fn to_its_end<T: Send + 'static>(
+/// Runs `work` to its end even if the caller is cancelled, since stopping halfway would leave the
+/// two machines out of step.
+async fn uncancellable<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     tokio::spawn(work).await.map_err(|error| Error::new(Code::INTERNAL, error.to_string()))?

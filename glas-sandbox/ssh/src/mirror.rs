@@ -13,39 +13,39 @@ use std::sync::Arc;
 use glas_core::Result;
 use glas_core::sandbox::SandboxContext;
 
-use self::listing::Listing;
+use self::listing::RemoteListing;
 use self::local::Stamp;
-use crate::place::Place;
-use crate::script::Script;
+use crate::run_folder::RunFolder;
+use crate::script::ShellScript;
 use crate::shell::Shell;
 
-/// It names stores of history by path, so each side has its own.
+/// This file names the history's folders by their paths, so each machine has its own version.
 const ALTERNATES: &str = ".git/objects/info/alternates";
 
 /// A path as it was when both sides last agreed on it.
 #[derive(Clone, Copy)]
-pub(crate) struct Synced {
-    /// Of our file.
+pub(crate) struct SyncedPath {
+    /// The stamp of the file on this machine.
     stamp: Stamp,
-    /// Of its mode and content.
+    /// The digest of its mode and content.
     digest: u64,
 }
 
-impl Synced {
+impl SyncedPath {
     const FOLDER: Self = Self { stamp: Stamp::FOLDER, digest: 0 };
 }
 
 pub(crate) struct Mirror {
-    place: Arc<Place>,
+    run_folder: Arc<RunFolder>,
     shell: Arc<Shell>,
     /// The remote folder's name in the run's folder.
     name: &'static str,
     folder: PathBuf,
     scratch: PathBuf,
-    /// Who says what may stay behind. Without it nothing does.
+    /// Decides which paths may stay on the remote machine. Without it, none does.
     context: Option<Arc<dyn SandboxContext>>,
-    listing: Listing,
-    synced: BTreeMap<PathBuf, Synced>,
+    listing: RemoteListing,
+    synced: BTreeMap<PathBuf, SyncedPath>,
     /// The paths that may have changed remotely since they were synced.
     pending: BTreeSet<PathBuf>,
     seeded: bool,
@@ -53,20 +53,20 @@ pub(crate) struct Mirror {
 
 impl Mirror {
     pub(crate) fn new(
-        (place, shell): (&Arc<Place>, &Arc<Shell>),
+        (run_folder, shell): (&Arc<RunFolder>, &Arc<Shell>),
         name: &'static str,
         folder: PathBuf,
         scratch: PathBuf,
         context: Option<Arc<dyn SandboxContext>>,
     ) -> Self {
         Self {
-            place: Arc::clone(place),
+            run_folder: Arc::clone(run_folder),
             shell: Arc::clone(shell),
             name,
             folder,
             scratch,
             context,
-            listing: Listing::default(),
+            listing: RemoteListing::default(),
             synced: BTreeMap::new(),
             pending: BTreeSet::new(),
             seeded: false,
@@ -86,7 +86,8 @@ impl Mirror {
     }
 
     async fn scan(&mut self) -> Result<()> {
-        let (clock, folder) = (self.place.folder("clock/time"), self.place.folder(self.name));
+        let (clock, folder) =
+            (self.run_folder.folder("clock/time"), self.run_folder.folder(self.name));
         let changed = self.listing.scan(&self.shell, &clock, &folder, self.name).await?;
         self.pending.extend(changed);
         Ok(())
@@ -105,7 +106,7 @@ impl Mirror {
     }
 
     /// The start of a request that works in the remote folder.
-    fn enter(&self) -> Script {
-        Script::new("cd -P").word(self.place.folder(self.name))
+    fn enter(&self) -> ShellScript {
+        ShellScript::new("cd -P").word(self.run_folder.folder(self.name))
     }
 }

@@ -20,11 +20,11 @@ const FIRST_PORT: u16 = 20_000;
 const PORTS: u16 = 10_000;
 const TRIES: usize = 8;
 
-type Closing = Arc<Mutex<Vec<JoinHandle<()>>>>;
+type ClosingTasks = Arc<Mutex<Vec<JoinHandle<()>>>>;
 
 #[derive(Default)]
 pub(crate) struct Ports {
-    closing: Closing,
+    closing: ClosingTasks,
 }
 
 impl Ports {
@@ -36,7 +36,7 @@ impl Ports {
             let there = SocketAddr::from((Ipv4Addr::LOCALHOST, port));
             if session.request_port_forward(ForwardType::Remote, there, here).await.is_ok() {
                 let (machine, closing) = (Arc::downgrade(machine), Arc::clone(&self.closing));
-                return Ok(Box::new(Port { listener, here, there, machine, closing }));
+                return Ok(Box::new(ForwardedPort { listener, here, there, machine, closing }));
             }
         }
         session.check().await.map_err(|_| lost(""))?;
@@ -45,7 +45,7 @@ impl Ports {
     }
 
     /// Waits until the ports of dropped listeners are free for a program to take.
-    pub(crate) async fn settle(&self) {
+    pub(crate) async fn wait_for_closed(&self) {
         let closing = std::mem::take(&mut *lock(&self.closing));
         for task in closing {
             let _ = task.await;
@@ -56,7 +56,7 @@ impl Ports {
 /// When nothing listens there, the connection ends at once.
 pub(crate) async fn connect(machine: &Machine, port: u16) -> Result<Box<dyn Connection>> {
     let (session, folder) = (Arc::clone(machine.connection.session()), socket_folder()?);
-    crate::to_its_end(async move {
+    crate::uncancellable(async move {
         let (here, there) = (folder.path().join("socket"), (Ipv4Addr::LOCALHOST, port));
         let failed = |error: openssh::Error| lost(&error.to_string());
         session.request_port_forward(ForwardType::Local, &*here, there).await.map_err(failed)?;
@@ -67,16 +67,16 @@ pub(crate) async fn connect(machine: &Machine, port: u16) -> Result<Box<dyn Conn
     .await
 }
 
-struct Port {
+struct ForwardedPort {
     listener: TcpListener,
     here: SocketAddr,
     there: SocketAddr,
     machine: Weak<Machine>,
-    closing: Closing,
+    closing: ClosingTasks,
 }
 
 #[async_trait]
-impl Listener for Port {
+impl Listener for ForwardedPort {
     fn port(&self) -> u16 {
         self.there.port()
     }
@@ -88,7 +88,7 @@ impl Listener for Port {
     }
 }
 
-impl Drop for Port {
+impl Drop for ForwardedPort {
     fn drop(&mut self) {
         let (here, there) = (self.here, self.there);
         if let (Some(machine), Ok(runtime)) =

@@ -11,10 +11,10 @@ use glas_core::{Code, Error, Result, async_trait, text};
 use tokio::io::{AsyncWriteExt, DuplexStream};
 use tokio::sync::watch;
 
-use crate::marks::{Mark, Marked, Piece};
-use crate::place::{Place, Role};
-use crate::script::Script;
-use crate::shell::{Channel, Shell, lost};
+use crate::delimiter::{DelimitedStream, Delimiter, StreamPiece};
+use crate::run_folder::{RunFolder, ShellRole};
+use crate::script::ShellScript;
+use crate::shell::{Shell, ShellStreams, lost};
 
 /// Linux's limit for one argument, and half of its usual limit for all.
 const MAX_WORD_BYTES: usize = (128 << 10) - 1;
@@ -35,11 +35,15 @@ const OBSTACLE: &str = r#"obstacle() {
     return 2
 }; "#;
 
-pub(crate) async fn spawn(place: &Place, role: Role, command: Command) -> Result<Process> {
-    let (mark, streams) = (Mark::new()?, command.streams);
-    let script = wrapper(place, role, &command, &mark)?;
-    let (mut channel, preamble, outer_group) = place.shell(role).await?;
-    let started = channel.hand_over(&preamble.then(&script), &mark).await;
+pub(crate) async fn spawn(
+    run_folder: &RunFolder,
+    role: ShellRole,
+    command: Command,
+) -> Result<Process> {
+    let (delimiter, streams) = (Delimiter::new()?, command.streams);
+    let script = wrapper(run_folder, role, &command, &delimiter)?;
+    let (mut channel, preamble, outer_group) = run_folder.shell(role).await?;
+    let started = channel.hand_over(&preamble.then(&script), &delimiter).await;
     let (group, obstacle) = started.map_err(|said| lost(&said))?;
     match obstacle {
         0 => {}
@@ -48,21 +52,22 @@ pub(crate) async fn spawn(place: &Place, role: Role, command: Command) -> Result
         4 => return Err(cannot_start(&command, "a terminal needs `script` there")),
         _ => return Err(cannot_start(&command, "it may not be executed")),
     }
-    let Channel { stdin, stdout, stderr, session } = channel;
+    let ShellStreams { stdin, stdout, stderr, session } = channel;
     let (session, killed) = (Arc::new(session), watch::Sender::new(false));
     let follow = |stream| {
         let ((reader, writer), (report, ending)) =
             (tokio::io::duplex(BUFFER_BYTES), watch::channel(None));
-        let (mark, session, killed) = (mark.clone(), Arc::clone(&session), killed.subscribe());
+        let (delimiter, session, killed) =
+            (delimiter.clone(), Arc::clone(&session), killed.subscribe());
         tokio::spawn(async move {
-            pass_on(stream, &mark, writer, report, killed).await;
+            pass_on(stream, &delimiter, writer, report, killed).await;
             drop(session);
         });
         (Box::new(reader) as Reader, ending)
     };
     let ((stdout, status), (stderr, errors_ended)) = (follow(stdout), follow(stderr));
-    let handle = Handle {
-        keeper: Arc::downgrade(&place.machine.keeper),
+    let handle = RemoteProcess {
+        control: Arc::downgrade(&run_folder.machine.control),
         // `kill` takes the groups 0 and 1 to mean its own, and all.
         group: Some(outer_group.unwrap_or(group))
             .filter(|group| *group > 1)
@@ -80,27 +85,35 @@ pub(crate) async fn spawn(place: &Place, role: Role, command: Command) -> Result
     })
 }
 
-/// The shell outlasts signals to its group, and marks both streams before and after the program.
+/// The shell outlasts signals to its group, and prints a delimiter on both streams before and after the program.
 /// It is one line, so the shell has read all of it before the program's input is sent.
-fn wrapper(place: &Place, role: Role, command: &Command, mark: &Mark) -> Result<Script> {
-    let translate = |text: &String| place.loans.translate(text);
+fn wrapper(
+    run_folder: &RunFolder,
+    role: ShellRole,
+    command: &Command,
+    delimiter: &Delimiter,
+) -> Result<ShellScript> {
+    let translate = |text: &String| run_folder.host_paths.translate(text);
     let argv: Vec<_> = command.argv.iter().map(translate).collect();
-    let mut env =
-        if role == Role::Program { place.env.clone() } else { place.machine.variables.clone() };
+    let mut env = if role == ShellRole::Program {
+        run_folder.env.clone()
+    } else {
+        run_folder.machine.variables.clone()
+    };
     env.extend(command.env.iter().map(|(name, value)| (name.clone(), translate(value))));
     let Some(program) = argv.first() else {
         return Err(Error::new(Code::BAD_REQUEST, "the command names no program"));
     };
     let cwd = command.cwd.clone().unwrap_or_default();
-    let cwd = cwd.to_str().map_or(cwd.clone(), |cwd| place.loans.translate(cwd).into());
-    let cwd = Path::new(&place.folder("files")).join(cwd);
+    let cwd = cwd.to_str().map_or(cwd.clone(), |cwd| run_folder.host_paths.translate(cwd).into());
+    let cwd = Path::new(&run_folder.folder("files")).join(cwd);
     check(&argv, &env, &cwd).map_err(|cause| cannot_start(command, cause))?;
 
     let path = env.get("PATH").map_or("", String::as_str);
-    let mut obstacle = Script::new("obstacle").word(&cwd).word(program).word(path);
+    let mut obstacle = ShellScript::new("obstacle").word(&cwd).word(program).word(path);
     let (exported, odd): (Vec<_>, Vec<_>) = env.iter().partition(|(name, _)| is_identifier(name));
     let assignment = |(name, value): (&String, &String)| format!("{name}={value}");
-    let mut start = Script::new("exec");
+    let mut start = ShellScript::new("exec");
     if !odd.is_empty() || program.starts_with('-') {
         start = start.code(" /usr/bin/env --").words(odd.into_iter().map(assignment));
     }
@@ -110,21 +123,26 @@ fn wrapper(place: &Place, role: Role, command: &Command, mark: &Mark) -> Result<
         Streams::Piped => {}
         Streams::Terminal { rows, columns } => {
             obstacle = obstacle.code(" && { command -v script >/dev/null || (exit 4); }");
-            let line = Script::new(&format!("stty rows {rows} cols {columns}; ")).then(&start);
+            let line = ShellScript::new(&format!("stty rows {rows} cols {columns}; ")).then(&start);
             let line = String::from_utf8_lossy(line.bytes()).into_owned();
-            start =
-                Script::new("SHELL=/bin/sh exec script -qefc").word(line).code(" /dev/null 2>&1");
+            start = ShellScript::new("SHELL=/bin/sh exec script -qefc")
+                .word(line)
+                .code(" /dev/null 2>&1");
         }
     }
-    Ok(Script::new("{ ")
+    Ok(ShellScript::new("{ ")
         .code(OBSTACLE)
         .code("trap : HUP INT PIPE QUIT TERM USR1 USR2; exec 3>&2 2>/dev/null; (exec 2>&3 3>&-; ")
         .then(&obstacle)
         .code("; set -- $?; unset OLDPWD; export")
         .words(exported.into_iter().map(assignment))
-        .code(&format!("; {}; {} >&2; [ $1 = 0 ] && ", mark.print("$$"), mark.print("$1")))
+        .code(&format!(
+            "; {}; {} >&2; [ $1 = 0 ] && ",
+            delimiter.print("$$"),
+            delimiter.print("$1")
+        ))
         .then(&start)
-        .code(&format!("); {}; {} >&3; exit; }}\n", mark.print("$?"), mark.print("0"))))
+        .code(&format!("); {}; {} >&3; exit; }}\n", delimiter.print("$?"), delimiter.print("0"))))
 }
 
 fn check(argv: &[String], env: &BTreeMap<String, String>, cwd: &Path) -> Result<(), &'static str> {
@@ -154,60 +172,60 @@ fn cannot_start(command: &Command, cause: &str) -> Error {
     Error::new(Code::IO, format!("cannot start `{}`: {cause}", text::visible_line(&program)))
 }
 
-/// Passes a stream on, and reports its closing mark once all before it can be read.
+/// Passes a stream on, and reports its closing delimiter once all before it can be read.
 async fn pass_on(
-    mut stream: Marked,
-    mark: &Mark,
+    mut stream: DelimitedStream,
+    delimiter: &Delimiter,
     mut writer: DuplexStream,
     report: watch::Sender<Option<u64>>,
     mut killed: watch::Receiver<bool>,
 ) {
     loop {
-        match stream.next(mark).await {
+        match stream.next(delimiter).await {
             // Output that nobody reads must not hide the end of a killed program.
-            Piece::Output(bytes) => tokio::select! {
+            StreamPiece::Output(bytes) => tokio::select! {
                 biased;
                 _ = tokio::task::unconstrained(writer.write_all(&bytes)) => {}
                 Ok(()) = async { killed.wait_for(|killed| *killed).await.map(drop) } => {}
             },
-            Piece::Mark(status) => drop(report.send_replace(Some(status))),
-            Piece::End => return,
+            StreamPiece::Delimiter(status) => drop(report.send_replace(Some(status))),
+            StreamPiece::End => return,
         }
     }
 }
 
-struct Handle {
-    keeper: Weak<Shell>,
+struct RemoteProcess {
+    control: Weak<Shell>,
     group: u64,
-    /// Of stdout, whose mark has the status, and of stderr.
+    /// The numbers of the closing delimiters of stdout and stderr. That of stdout is the exit status.
     endings: [watch::Receiver<Option<u64>>; 2],
     killed: watch::Sender<bool>,
     interrupted: AtomicBool,
     exit: Option<Exit>,
 }
 
-impl Handle {
+impl RemoteProcess {
     fn has_ended(&self) -> bool {
         self.exit.is_some() || self.endings.iter().any(|ending| ending.borrow().is_some())
     }
 }
 
 #[async_trait]
-impl ProcessHandle for Handle {
+impl ProcessHandle for RemoteProcess {
     async fn wait(&mut self) -> Result<Exit> {
         if let Some(exit) = self.exit {
             return Ok(exit);
         }
         let ([stdout, stderr], killed) = (&mut self.endings, *self.killed.borrow());
-        let marked = async {
+        let ended = async {
             let status = *stdout.wait_for(Option::is_some).await.ok()?;
             let _ = stderr.wait_for(Option::is_some).await;
             status
         };
         let status = if killed {
-            tokio::time::timeout(LAST_OUTPUT_WAIT, marked).await.ok().flatten()
+            tokio::time::timeout(LAST_OUTPUT_WAIT, ended).await.ok().flatten()
         } else {
-            marked.await
+            ended.await
         };
         let exit = match status {
             // A shell cannot tell a signal from a status above 128, but we know what we sent.
@@ -216,7 +234,7 @@ impl ProcessHandle for Handle {
             Some(status) => Exit::Code(i32::try_from(status).unwrap_or(i32::MAX)),
             // The shell was killed with its program, unless the connection is gone.
             None => {
-                send(self.keeper.clone(), self.group, "KILL").await.map(|()| Exit::Signal(9))?
+                send(self.control.clone(), self.group, "KILL").await.map(|()| Exit::Signal(9))?
             }
         };
         Ok(*self.exit.insert(exit))
@@ -228,26 +246,26 @@ impl ProcessHandle for Handle {
         }
         if signal == Signal::Interrupt {
             self.interrupted.store(true, Ordering::Relaxed);
-            return send(self.keeper.clone(), self.group, "INT").await;
+            return send(self.control.clone(), self.group, "INT").await;
         }
-        send(self.keeper.clone(), self.group, "KILL").await?;
+        send(self.control.clone(), self.group, "KILL").await?;
         self.killed.send_replace(true);
         Ok(())
     }
 }
 
-impl Drop for Handle {
+impl Drop for RemoteProcess {
     fn drop(&mut self) {
         if !self.has_ended()
             && !*self.killed.borrow()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            runtime.spawn(send(self.keeper.clone(), self.group, "KILL"));
+            runtime.spawn(send(self.control.clone(), self.group, "KILL"));
         }
     }
 }
 
-async fn send(keeper: Weak<Shell>, group: u64, signal: &'static str) -> Result<()> {
-    let kill = Script::new(&format!("kill -s {signal} -- -{group} || true"));
-    keeper.upgrade().ok_or_else(|| lost(""))?.run("cannot signal a program", kill).await.map(drop)
+async fn send(control: Weak<Shell>, group: u64, signal: &'static str) -> Result<()> {
+    let kill = ShellScript::new(&format!("kill -s {signal} -- -{group} || true"));
+    control.upgrade().ok_or_else(|| lost(""))?.run("cannot signal a program", kill).await.map(drop)
 }

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 
 /// Text for a POSIX shell. It is bytes, since file names are.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Script(Vec<u8>);
+pub(crate) struct ShellScript(Vec<u8>);
 
-impl Script {
+impl ShellScript {
     pub(crate) fn new(code: &str) -> Self {
         Self(code.into())
     }

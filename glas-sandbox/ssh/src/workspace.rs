@@ -12,61 +12,66 @@ use glas_core::workspace::{
 use glas_core::{Result, async_trait};
 use glas_workspace::{Layout, Tree};
 
-use crate::files::Files;
+use crate::files::RemoteFiles;
 use crate::machine::Machine;
 use crate::mirror::Mirror;
 use crate::mirror::archive::upload;
-use crate::place::{Place, Role};
 use crate::ports::Ports;
-use crate::script::Script;
-use crate::{blocking, lock, ports, process, to_its_end};
+use crate::run_folder::{RunFolder, ShellRole};
+use crate::script::ShellScript;
+use crate::{blocking, lock, ports, process, uncancellable};
 
-/// An agent's state grows with every call, so during a run it comes home only this often.
+/// An agent's state grows with every call, so during a run it is pulled only this often.
 const STATE_INTERVAL: Duration = Duration::from_secs(10);
 /// The longest pause between the reads of a search.
 const SEARCH_PAUSE: Duration = Duration::from_millis(250);
 
-type Shared = Arc<tokio::sync::Mutex<Mirror>>;
+type SharedMirror = Arc<tokio::sync::Mutex<Mirror>>;
 
-pub(crate) struct Remote {
+pub(crate) struct RemoteWorkspace {
     info: WorkspaceInfo,
-    place: Arc<Place>,
-    files: Files,
+    run_folder: Arc<RunFolder>,
+    files: RemoteFiles,
     ports: Ports,
     /// The session's files.
     folder: PathBuf,
     home: Option<PathBuf>,
-    mirror: Shared,
-    state: Option<Shared>,
-    /// `None` when the state is due.
+    mirror: SharedMirror,
+    state: Option<SharedMirror>,
+    /// When the agent's state was last pulled, or `None` if it must be pulled now.
     state_pulled: Mutex<Option<Instant>>,
-    search: Mutex<Option<Search>>,
+    search: Mutex<Option<SearchWindow>>,
 }
 
 /// A search lists the source files and at once reads each. Listing has just pulled them, so it
 /// reads our copies, and spares a round trip for every file.
-struct Search {
+struct SearchWindow {
     unread: HashSet<PathBuf>,
     last_step: Instant,
 }
 
-impl Remote {
+impl RemoteWorkspace {
     pub(crate) async fn open(machine: Arc<Machine>, request: SandboxRequest) -> Result<Self> {
         let id = machine.id.clone();
-        let place = Arc::new(Place::furnish(machine, &request).await?);
-        let files = Files::open(&place).await?;
+        let run_folder = Arc::new(RunFolder::create(machine, &request).await?);
+        let files = RemoteFiles::open(&run_folder).await?;
         let mirror = |name, folder, context| {
-            let mirror =
-                Mirror::new((&place, &files.shell), name, folder, request.scratch.clone(), context);
+            let mirror = Mirror::new(
+                (&run_folder, &files.shell),
+                name,
+                folder,
+                request.scratch.clone(),
+                context,
+            );
             Arc::new(tokio::sync::Mutex::new(mirror))
         };
         Ok(Self {
-            info: WorkspaceInfo { id, root: place.layout().root, notes: place.notes() },
+            info: WorkspaceInfo { id, root: run_folder.layout().root, notes: run_folder.notes() },
             mirror: mirror("files", request.files.clone(), Some(request.context)),
             state: request.agent_state.map(|state| mirror("state", state, None)),
             folder: request.files,
             home: request.home,
-            place,
+            run_folder,
             files,
             ports: Ports::default(),
             state_pulled: Mutex::default(),
@@ -96,14 +101,17 @@ impl Remote {
         *lock(&self.search) = None;
     }
 
-    /// What is sent once, beside the session's files.
-    async fn lend(&self) -> Result<()> {
+    /// Sends the host paths that programs need, which is done once for each run.
+    async fn send_host_paths(&self) -> Result<()> {
         let copies = async {
-            if !self.place.loans.any() {
+            if !self.run_folder.host_paths.any() {
                 return Ok(());
             }
-            let loans = self.place.loans.clone();
-            upload(&self.place, &self.place.folder("host"), move |packer| loans.pack(packer)).await
+            let host_paths = self.run_folder.host_paths.clone();
+            upload(&self.run_folder, &self.run_folder.folder("host"), move |packer| {
+                host_paths.pack(packer)
+            })
+            .await
         };
         let state = async {
             let Some(state) = &self.state else { return Ok(()) };
@@ -114,18 +122,18 @@ impl Remote {
     }
 }
 
-async fn pull(mirror: &Shared) -> Result<()> {
+async fn pull(mirror: &SharedMirror) -> Result<()> {
     let mut mirror = Arc::clone(mirror).lock_owned().await;
-    to_its_end(async move { mirror.pull().await }).await
+    uncancellable(async move { mirror.pull().await }).await
 }
 
-async fn push(mirror: &Shared, paths: Option<Vec<PathBuf>>) -> Result<()> {
+async fn push(mirror: &SharedMirror, paths: Option<Vec<PathBuf>>) -> Result<()> {
     let mut mirror = Arc::clone(mirror).lock_owned().await;
-    to_its_end(async move { mirror.push(paths).await }).await
+    uncancellable(async move { mirror.push(paths).await }).await
 }
 
 #[async_trait]
-impl Workspace for Remote {
+impl Workspace for RemoteWorkspace {
     fn info(&self) -> &WorkspaceInfo {
         &self.info
     }
@@ -156,7 +164,7 @@ impl Workspace for Remote {
             // An ignored folder that a rule could reach into is followed, but its files are not.
             if !entries.is_empty() || path.as_os_str().is_empty() {
                 let unread = entries.iter().map(|entry| entry.path.clone()).collect();
-                *lock(&self.search) = Some(Search { unread, last_step: Instant::now() });
+                *lock(&self.search) = Some(SearchWindow { unread, last_step: Instant::now() });
                 return Ok(entries);
             }
         }
@@ -165,25 +173,26 @@ impl Workspace for Remote {
 
     async fn spawn(&self, command: Command) -> Result<Process> {
         self.end_search();
-        self.ports.settle().await;
+        self.ports.wait_for_closed().await;
         // If the caller is cancelled, the handle is dropped, and that kills the program.
-        let place = Arc::clone(&self.place);
-        to_its_end(async move { process::spawn(&place, Role::Program, command).await }).await
+        let run_folder = Arc::clone(&self.run_folder);
+        uncancellable(async move { process::spawn(&run_folder, ShellRole::Program, command).await })
+            .await
     }
 
     async fn stop_processes(&self) -> Result<()> {
-        let sweep = Script::new("sweep $tag");
-        self.place.machine.keeper.run("cannot stop the remote processes", sweep).await?;
+        let sweep = ShellScript::new("sweep $tag");
+        self.run_folder.machine.control.run("cannot stop the remote processes", sweep).await?;
         *lock(&self.state_pulled) = None;
         Ok(())
     }
 
     async fn listen(&self) -> Result<Box<dyn Listener>> {
-        self.ports.listen(&self.place.machine).await
+        self.ports.listen(&self.run_folder.machine).await
     }
 
     async fn connect(&self, port: u16) -> Result<Box<dyn Connection>> {
-        ports::connect(&self.place.machine, port).await
+        ports::connect(&self.run_folder.machine, port).await
     }
 
     async fn pull(&self) -> Result<()> {
@@ -202,24 +211,27 @@ impl Workspace for Remote {
         if self.mirror.lock().await.is_seeded() {
             return push(&self.mirror, paths.map(<[_]>::to_vec)).await;
         }
-        let (files, lent) = tokio::join!(push(&self.mirror, None), self.lend());
+        let (files, lent) = tokio::join!(push(&self.mirror, None), self.send_host_paths());
         files.and(lent)
     }
 
     async fn reuse(&self, request: SandboxRequest) -> Result<Option<Arc<dyn Workspace>>> {
-        let machine = &self.place.machine;
+        let machine = &self.run_folder.machine;
         let keeps_home = request.home.is_some() && request.home == self.home;
-        let vacate =
-            Script::new(if keeps_home { "vacate" } else { "vacate && remove \"$root/$id/home\"" });
+        let vacate = ShellScript::new(if keeps_home {
+            "vacate"
+        } else {
+            "vacate && remove \"$root/$id/home\""
+        });
         // A connection that was lost while the sandbox was idle is no reason to fail a run.
-        if machine.keeper.run("cannot empty the sandbox", vacate).await.is_err() {
+        if machine.control.run("cannot empty the sandbox", vacate).await.is_err() {
             return Ok(None);
         }
         Ok(Some(Arc::new(Self::open(Arc::clone(machine), request).await?)))
     }
 
     async fn destroy(&self) -> Result<()> {
-        let destroyed = self.place.machine.destroy().await;
+        let destroyed = self.run_folder.machine.destroy().await;
         // A pull whose caller was cancelled must not write after the last checkpoint.
         for mirror in self.state.iter().chain([&self.mirror]) {
             drop(mirror.lock().await);

@@ -3,15 +3,15 @@
 use glas_core::Result;
 use serde_json::json;
 
-use crate::agent::{Channel, sender_ids};
-use crate::node::Node;
-use crate::secret::Credential;
+use crate::agent::{ImportedChannel, sender_ids};
+use crate::node::Setting;
+use crate::secret::ImportedCredential;
 
 const TELEGRAM: &[(&str, &str)] = &[("token", "TELEGRAM_BOT_TOKEN")];
 const SLACK: &[(&str, &str)] =
     &[("bot_token", "SLACK_BOT_TOKEN"), ("app_token", "SLACK_APP_TOKEN")];
 
-pub(super) fn read(root: &Node<'_>) -> Result<Vec<Channel>> {
+pub(super) fn read(root: &Setting<'_>) -> Result<Vec<ImportedChannel>> {
     let (source, mut channels) = (root.source, Vec::new());
     if source.dotenv.contains_key("EMAIL_ADDRESS") {
         source.leave(
@@ -31,13 +31,13 @@ pub(super) fn read(root: &Node<'_>) -> Result<Vec<Channel>> {
         let mut credentials = Vec::new();
         for (place, (key, variable)) in tokens.iter().enumerate() {
             let written = if place == 0 {
-                Credential::from_node(&platform.key("token"), variable)?
+                ImportedCredential::from_node(&platform.key("token"), variable)?
             } else {
                 None
             };
             credentials.push((
                 *key,
-                written.unwrap_or_else(|| Credential::from_variable(source, variable)),
+                written.unwrap_or_else(|| ImportedCredential::from_variable(source, variable)),
             ));
         }
         let variable = format!("{}_ALLOWED_USERS", id.to_uppercase());
@@ -59,7 +59,7 @@ pub(super) fn read(root: &Node<'_>) -> Result<Vec<Channel>> {
             "approvers": allow.iter().filter(|id| *id != "*").collect::<Vec<_>>(),
             "allow": allow,
         });
-        channels.push(Channel { id, agent: String::new(), credentials, settings });
+        channels.push(ImportedChannel { id, agent: String::new(), credentials, settings });
     }
     Ok(channels)
 }

@@ -4,12 +4,12 @@ use glas_core::Result;
 use glas_core::model::Protocol::{AnthropicMessages, OpenaiChat, OpenaiResponses};
 use serde_json::{Map, json};
 
-use crate::model::{Model, Provider};
-use crate::node::Node;
-use crate::secret::{self, Credential};
+use crate::model::{ImportedModel, ProviderSettings};
+use crate::node::Setting;
+use crate::secret::{self, ImportedCredential};
 
 /// `chosen` has the keys of `model` or, in older settings, is the model's name.
-pub(super) fn read(root: &Node<'_>, chosen: &Node<'_>) -> Result<Model> {
+pub(super) fn read(root: &Setting<'_>, chosen: &Setting<'_>) -> Result<ImportedModel> {
     for key in ["fallback_model", "fallback_providers"] {
         root.key(key).leave("a profile names one model, and never falls back");
     }
@@ -18,7 +18,7 @@ pub(super) fn read(root: &Node<'_>, chosen: &Node<'_>) -> Result<Model> {
     } else {
         chosen.clone()
     };
-    let Some(mut id) = id.text()? else { return Ok(Model::unnamed()) };
+    let Some(mut id) = id.text()? else { return Ok(ImportedModel::unnamed()) };
     let name = chosen.key("provider").text()?.unwrap_or_else(|| "auto".into()).to_ascii_lowercase();
     let name = name.trim_start_matches("custom:");
     let mut older = root.key("custom_providers").entries().into_iter().map(|(_, entry)| entry);
@@ -53,13 +53,13 @@ pub(super) fn read(root: &Node<'_>, chosen: &Node<'_>) -> Result<Model> {
         let (base_url, key) = (get("base_url"), get("api_key"));
         let headers = entry.key("extra_headers").or(chosen.key("default_headers"));
         let credential = key_route(provider, &get("key_env"), &get("key_cmd"))?;
-        Provider { name: provider, protocol, base_url, key, credential, headers }.route()?
+        ProviderSettings { name: provider, protocol, base_url, key, credential, headers }.route()?
     };
     let details = [("context_window", "context_length"), ("max_output_tokens", "max_tokens")];
     let details = details
         .into_iter()
         .map(|(ours, theirs)| Ok((ours.to_owned(), json!(chosen.key(theirs).count()?))));
-    Ok(Model {
+    Ok(ImportedModel {
         provider: provider.to_owned(),
         id,
         route,
@@ -69,26 +69,26 @@ pub(super) fn read(root: &Node<'_>, chosen: &Node<'_>) -> Result<Model> {
 
 fn key_route(
     provider: &str,
-    variable: &Node<'_>,
-    command: &Node<'_>,
-) -> Result<Option<Credential>> {
+    variable: &Setting<'_>,
+    command: &Setting<'_>,
+) -> Result<Option<ImportedCredential>> {
     let source = variable.source;
     if let Some(name) = variable.raw()? {
-        if !secret::is_variable(&name) || secret::is_suspect(source, &name) {
+        if !secret::is_variable(&name) || secret::may_be_secret(source, &name) {
             return Err(variable.wrong("a variable's name"));
         }
-        return Ok(Some(Credential::from_variable(source, &name)));
+        return Ok(Some(ImportedCredential::from_variable(source, &name)));
     }
     match command.raw()? {
         Some(line)
             if line.contains("echo")
                 || line.contains("printf")
-                || secret::is_suspect(source, &line) =>
+                || secret::may_be_secret(source, &line) =>
         {
-            Credential::from_node(command, &format!("{provider} api key"))
+            ImportedCredential::from_node(command, &format!("{provider} api key"))
         }
         line => Ok(line.map(|line| {
-            Credential::new(source, provider, json!({ "command": ["sh", "-c", line] }))
+            ImportedCredential::new(source, provider, json!({ "command": ["sh", "-c", line] }))
         })),
     }
 }

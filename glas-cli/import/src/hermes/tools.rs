@@ -3,12 +3,12 @@
 use glas_core::Result;
 use serde_json::{Value, json};
 
-use crate::agent::{BACKGROUND, Policy, READ, SHELLS};
+use crate::agent::{BACKGROUND, ImportedPolicy, READ, SHELLS};
 use crate::glob;
-use crate::mcp::Server;
-use crate::node::Node;
+use crate::mcp::ImportedServer;
+use crate::node::Setting;
 
-/// Tools of Glas, after every toolset and tool of Hermes that stands for them.
+/// Pairs of the toolsets and tools of Hermes, and the tools of Glas that any of them stands for.
 const COUNTERPARTS: [(&[&str], &[&str]); 11] = [
     (&["terminal", "debugging"], &["run_terminal_cmd"]),
     (&["terminal", "debugging"], BACKGROUND),
@@ -30,13 +30,13 @@ const NEVER: [&str; 7] =
 const INSTRUCTION_FILES: &str = "**/{AGENTS.md,CLAUDE.md,SOUL.md,.hermes.md,.cursorrules}";
 
 /// In lower case. `hermes config set` leaves a list as one text.
-fn names(node: &Node<'_>) -> Result<Vec<String>> {
+fn names(node: &Setting<'_>) -> Result<Vec<String>> {
     let joined = node.list()?.join(",").to_ascii_lowercase();
     let names = joined.split([',', '[', ']', '"', '\'', ' ']).filter(|name| !name.is_empty());
     Ok(names.map(str::to_owned).collect())
 }
 
-pub(super) fn policy(root: &Node<'_>, platform: &str) -> Result<Policy> {
+pub(super) fn policy(root: &Setting<'_>, platform: &str) -> Result<ImportedPolicy> {
     let (listed, older) = (root.key("platform_toolsets").key(platform), root.key("toolsets"));
     older.leave("Hermes itself ignores it");
     let enabled = if listed.exists() { names(&listed)? } else { vec!["all".into()] };
@@ -46,9 +46,9 @@ pub(super) fn policy(root: &Node<'_>, platform: &str) -> Result<Policy> {
     };
     let is_on = |own: &[&str]| among(&enabled, own) && !among(&disabled, own);
     let offered = COUNTERPARTS.iter().filter(|(own, _)| is_on(own));
-    let mut policy = Policy {
+    let mut policy = ImportedPolicy {
         tools: offered.flat_map(|(_, tools)| tools.iter().copied()).collect(),
-        ..Policy::default()
+        ..ImportedPolicy::default()
     };
     if is_on(&["web", "search", "debugging", "safe"]) {
         root.source.leave("the tool web_search", "it needs a backend entry for Brave or SearXNG");
@@ -69,7 +69,7 @@ pub(super) fn policy(root: &Node<'_>, platform: &str) -> Result<Policy> {
             && !is_named(&disabled, name)
             && !among(&disabled, &[])
         {
-            policy.servers.extend(Server::read(name, node, "tools")?);
+            policy.servers.extend(ImportedServer::read(name, node, "tools")?);
         } else {
             root.source.leave(
                 format!("the MCP server {name}, for {platform}"),
@@ -89,7 +89,7 @@ pub(super) fn policy(root: &Node<'_>, platform: &str) -> Result<Policy> {
     Ok(policy)
 }
 
-fn restrict(root: &Node<'_>, policy: &mut Policy) -> Result<()> {
+fn restrict(root: &Setting<'_>, policy: &mut ImportedPolicy) -> Result<()> {
     let (approvals, mut rules) = (root.key("approvals"), Vec::<Value>::new());
     policy.commands_ask = approvals.key("mode").choice(&["smart", "manual", "off"])? != Some("off");
     if policy.commands_ask {
@@ -103,7 +103,7 @@ fn restrict(root: &Node<'_>, policy: &mut Policy) -> Result<()> {
         let globs =
             denied.iter().map(|pattern| glob::widened(pattern)).chain(NEVER.map(String::from));
         rules.push(json!({ "id": "denied-commands", "decision": "deny", "commands": globs.collect::<Vec<_>>() }));
-        // Theirs match a whole line, pipes and all.
+        // Hermes matches these patterns against a whole line, pipes included.
         let lines: Vec<_> =
             denied.iter().map(|pattern| json!({ "pattern": glob::expression(pattern) })).collect();
         let arguments =

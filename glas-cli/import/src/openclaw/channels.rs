@@ -3,24 +3,24 @@
 use glas_core::Result;
 use serde_json::{Map, Value, json};
 
-use crate::agent::{Channel, sender_ids};
-use crate::node::Node;
-use crate::secret::{Credential, slug};
+use crate::agent::{ImportedChannel, sender_ids};
+use crate::node::Setting;
+use crate::secret::{ImportedCredential, slug};
 
 /// Keys of a group or a direct chat that narrow it in a way that a channel of Glas cannot.
 const NARROWING: [&str; 4] = ["tools", "toolsBySender", "skills", "topics"];
 
 /// One account of a channel, over the channel's own keys.
-struct Account<'a> {
+struct ChannelAccount<'a> {
     id: &'static str,
     name: String,
-    root: Node<'a>,
-    channel: Node<'a>,
-    own: Node<'a>,
+    root: Setting<'a>,
+    channel: Setting<'a>,
+    own: Setting<'a>,
 }
 
 /// `agents` has the default one first.
-pub(super) fn read(root: &Node<'_>, agents: &[String]) -> Result<Vec<Channel>> {
+pub(super) fn read(root: &Setting<'_>, agents: &[String]) -> Result<Vec<ImportedChannel>> {
     for (id, node) in root.key("channels").entries() {
         if !["slack", "telegram", "defaults"].contains(&&*id.to_ascii_lowercase()) {
             node.leave("Glas has no such channel");
@@ -40,7 +40,8 @@ pub(super) fn read(root: &Node<'_>, agents: &[String]) -> Result<Vec<Channel>> {
         for (_, other) in accounts.iter().filter(|(other, _)| *other != name) {
             other.leave("a channel of Glas has one account");
         }
-        let account = Account { id, name, root: root.clone(), channel: channel.clone(), own };
+        let account =
+            ChannelAccount { id, name, root: root.clone(), channel: channel.clone(), own };
         if channel.exists() {
             channels.extend(account.carry(agents)?.map_err(|reason| channel.leave(reason)).ok());
         }
@@ -48,12 +49,12 @@ pub(super) fn read(root: &Node<'_>, agents: &[String]) -> Result<Vec<Channel>> {
     Ok(channels)
 }
 
-impl<'a> Account<'a> {
-    fn get(&self, path: &str) -> Node<'a> {
+impl<'a> ChannelAccount<'a> {
+    fn get(&self, path: &str) -> Setting<'a> {
         self.own.at(path).or(self.channel.at(path))
     }
 
-    fn carry(&self, agents: &[String]) -> Result<Result<Channel, &'static str>> {
+    fn carry(&self, agents: &[String]) -> Result<Result<ImportedChannel, &'static str>> {
         if self.channel.key("enabled").is_off()? || self.own.key("enabled").is_off()? {
             return Ok(Err("the channel is turned off"));
         }
@@ -95,10 +96,15 @@ impl<'a> Account<'a> {
             "approvers": approvers,
             "listen": (!is_socket).then_some("127.0.0.1:4528"),
         });
-        Ok(Ok(Channel { id: self.id, agent, credentials: self.credentials(is_socket)?, settings }))
+        Ok(Ok(ImportedChannel {
+            id: self.id,
+            agent,
+            credentials: self.credentials(is_socket)?,
+            settings,
+        }))
     }
 
-    fn credentials(&self, is_socket: bool) -> Result<Vec<(&'static str, Credential)>> {
+    fn credentials(&self, is_socket: bool) -> Result<Vec<(&'static str, ImportedCredential)>> {
         let (source, bot) = (self.root.source, ("bot_token", "botToken", "SLACK_BOT_TOKEN"));
         let wanted = match self.id {
             "slack" if is_socket => vec![bot, ("app_token", "appToken", "SLACK_APP_TOKEN")],
@@ -108,12 +114,15 @@ impl<'a> Account<'a> {
         if let Some(file) = self.get("tokenFile").path()?.filter(|_| self.id == "telegram") {
             return Ok(vec![(
                 "token",
-                Credential::new(source, "telegram token file", json!({ "file": file })),
+                ImportedCredential::new(source, "telegram token file", json!({ "file": file })),
             )]);
         }
         let route = |(ours, theirs, variable)| {
-            let written = Credential::from_node(&self.get(theirs), variable)?;
-            Ok((ours, written.unwrap_or_else(|| Credential::from_variable(source, variable))))
+            let written = ImportedCredential::from_node(&self.get(theirs), variable)?;
+            Ok((
+                ours,
+                written.unwrap_or_else(|| ImportedCredential::from_variable(source, variable)),
+            ))
         };
         wanted.into_iter().map(route).collect()
     }
@@ -149,7 +158,7 @@ impl<'a> Account<'a> {
         Ok(chosen.filter(is_alone).cloned())
     }
 
-    fn senders(&self, node: &Node<'_>) -> Result<Vec<String>> {
+    fn senders(&self, node: &Setting<'_>) -> Result<Vec<String>> {
         let mut entries = Vec::new();
         for entry in node.list()? {
             let Some(group) = entry.strip_prefix("accessGroup:") else {
@@ -200,6 +209,6 @@ impl<'a> Account<'a> {
     }
 }
 
-fn is_narrowed(chat: &Node<'_>) -> bool {
+fn is_narrowed(chat: &Setting<'_>) -> bool {
     NARROWING.iter().any(|key| chat.key(key).exists())
 }

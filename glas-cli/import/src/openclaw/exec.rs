@@ -2,23 +2,27 @@
 
 use glas_core::Result;
 
-use super::Settings;
-use crate::agent::{Sandbox, sender_ids};
-use crate::node::Node;
+use super::AgentSettings;
+use crate::agent::{ImportedSandbox, sender_ids};
+use crate::node::Setting;
 
-/// The strictest that any place says, in the sandbox too.
+/// The strictest decision on commands that any of the settings makes, those for the sandbox
+/// included.
 pub(super) fn decision<'a>(
-    places: &[Node<'a>],
-    settings: &Settings<'a>,
-    sandbox: &Sandbox,
-) -> Result<Commands> {
+    places: &[Setting<'a>],
+    settings: &AgentSettings<'a>,
+    sandbox: &ImportedSandbox,
+) -> Result<CommandDecision> {
     let folder = &settings.root.source.folder;
     // These can narrow what the settings allow on the host, and are not read.
     let has_store = ["exec-approvals.json", "state/openclaw.sqlite"]
         .iter()
         .any(|name| folder.join(name).exists());
-    let mut strictest =
-        if has_store && sandbox.mode != "all" { Commands::Ask } else { Commands::Allow };
+    let mut strictest = if has_store && sandbox.mode != "all" {
+        CommandDecision::Ask
+    } else {
+        CommandDecision::Allow
+    };
     let places = places.iter().flat_map(|place| [place.key("exec"), place.key("bash")]);
     for exec in places.chain([settings.root.at("agent.exec")]) {
         let mode = exec.key("mode").choice(&["deny", "allowlist", "ask", "auto", "full"])?;
@@ -29,28 +33,28 @@ pub(super) fn decision<'a>(
             _ if host == Some("node") || host == Some("sandbox") && sandbox.mode != "all" => {
                 exec.key("host")
                     .leave("commands could otherwise run on this host, so none is offered");
-                Commands::Deny
+                CommandDecision::Deny
             }
-            (Some("deny"), ..) | (_, Some("deny"), _) => Commands::Deny,
+            (Some("deny"), ..) | (_, Some("deny"), _) => CommandDecision::Deny,
             (Some("allowlist"), ..) | (_, Some("allowlist"), Some("off")) => {
                 exec.key("mode")
                     .or(exec.key("security"))
                     .leave("the allowed commands are not in the settings, so none is offered");
-                Commands::Deny
+                CommandDecision::Deny
             }
             (Some("ask" | "auto"), ..)
             | (_, Some("allowlist"), _)
             | (.., Some("always"))
-            | (None, None, Some("on-miss")) => Commands::Ask,
-            _ => Commands::Allow,
+            | (None, None, Some("on-miss")) => CommandDecision::Ask,
+            _ => CommandDecision::Allow,
         };
         strictest = strictest.max(own);
     }
     Ok(strictest)
 }
 
-/// The senders who pass every gate.
-pub(super) fn elevated<'a>(places: &[Node<'a>; 3], root: &Node<'a>) -> Result<Vec<String>> {
+/// The senders whom every one of the settings allows to run commands outside the sandbox.
+pub(super) fn elevated<'a>(places: &[Setting<'a>; 3], root: &Setting<'a>) -> Result<Vec<String>> {
     let [own, shared, _] = places.clone().map(|place| place.key("elevated"));
     let shared = shared.or(root.at("agent.elevated"));
     let mut actors = Vec::new();
@@ -58,7 +62,7 @@ pub(super) fn elevated<'a>(places: &[Node<'a>; 3], root: &Node<'a>) -> Result<Ve
         return Ok(actors);
     }
     for channel in ["slack", "telegram"] {
-        let ids = |gate: &Node<'_>| {
+        let ids = |gate: &Setting<'_>| {
             let listed = gate.key("allowFrom").key(channel);
             listed
                 .list()
@@ -77,7 +81,7 @@ pub(super) fn elevated<'a>(places: &[Node<'a>; 3], root: &Node<'a>) -> Result<Ve
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Commands {
+pub(super) enum CommandDecision {
     Allow,
     Ask,
     Deny,

@@ -4,15 +4,15 @@ use glas_core::Result;
 use glas_core::model::Protocol::{AnthropicMessages, OpenaiChat, OpenaiResponses};
 use serde_json::{Map, Value, json};
 
-use super::Settings;
-use crate::model::{Model, Provider};
-use crate::node::Node;
+use super::AgentSettings;
+use crate::model::{ImportedModel, ProviderSettings};
+use crate::node::Setting;
 
 /// `chosen` is a name, or has one under `primary`.
-pub(super) fn read(settings: &Settings<'_>, chosen: &Node<'_>) -> Result<Model> {
+pub(super) fn read(settings: &AgentSettings<'_>, chosen: &Setting<'_>) -> Result<ImportedModel> {
     chosen.key("fallbacks").leave("a profile names one model, and never falls back");
     let primary = if chosen.value.is_object() { chosen.key("primary") } else { chosen.clone() };
-    let Some(mut name) = primary.text()? else { return Ok(Model::unnamed()) };
+    let Some(mut name) = primary.text()? else { return Ok(ImportedModel::unnamed()) };
     for (full, entry) in settings.shared("models").entries() {
         if entry.key("alias").value.as_str().is_some_and(|alias| alias.eq_ignore_ascii_case(&name))
         {
@@ -43,15 +43,16 @@ pub(super) fn read(settings: &Settings<'_>, chosen: &Node<'_>) -> Result<Model> 
     let route = if let Some(protocol) = protocol {
         let (base_url, key, headers) =
             (entry.key("baseUrl"), entry.key("apiKey"), entry.key("headers"));
-        Provider { name: &provider, protocol, base_url, key, credential: None, headers }.route()?
+        ProviderSettings { name: &provider, protocol, base_url, key, credential: None, headers }
+            .route()?
     } else {
         entry.leave("Glas does not speak this provider's API");
         Err("Glas does not speak this provider's API")
     };
-    Ok(Model { id: id.to_owned(), route, details: details(&listed)?, provider })
+    Ok(ImportedModel { id: id.to_owned(), route, details: details(&listed)?, provider })
 }
 
-fn details(model: &Node<'_>) -> Result<Map<String, Value>> {
+fn details(model: &Setting<'_>) -> Result<Map<String, Value>> {
     let price = |key: &str| {
         let node = model.key("cost").key(key);
         node.accept();

@@ -3,15 +3,15 @@
 use glas_core::Result;
 use serde_json::{Value, json};
 
-use super::Settings;
-use crate::agent::Sandbox;
-use crate::node::Node;
+use super::AgentSettings;
+use crate::agent::ImportedSandbox;
+use crate::node::Setting;
 
-pub(super) fn read(settings: &Settings<'_>) -> Result<Sandbox> {
+pub(super) fn read(settings: &AgentSettings<'_>) -> Result<ImportedSandbox> {
     let get = |key: &str| settings.get(&format!("sandbox.{key}"));
     let mode = get("mode").choice(&["off", "non-main", "all"])?.unwrap_or("off");
     if mode == "off" {
-        return Ok(Sandbox::off());
+        return Ok(ImportedSandbox::off());
     }
     let older_scope = get("perSession").flag()?.map(|own| if own { "session" } else { "shared" });
     let scope =
@@ -32,10 +32,10 @@ pub(super) fn read(settings: &Settings<'_>) -> Result<Sandbox> {
                 ("bwrap", container(&backend)?)
             }
         };
-    Ok(Sandbox { mode, scope, workspace_access, provider, config })
+    Ok(ImportedSandbox { mode, scope, workspace_access, provider, config })
 }
 
-fn remote<'a>(get: &impl Fn(&str) -> Node<'a>) -> Result<Value> {
+fn remote<'a>(get: &impl Fn(&str) -> Setting<'a>) -> Result<Value> {
     let target = get("ssh.target").text()?.ok_or_else(|| get("ssh.target").wrong("set"))?;
     get("ssh.strictHostKeyChecking").leave("Glas always checks the host's key");
     Ok(json!({
@@ -49,7 +49,7 @@ fn remote<'a>(get: &impl Fn(&str) -> Node<'a>) -> Result<Value> {
     }))
 }
 
-fn container<'a>(get: &impl Fn(&str) -> Node<'a>) -> Result<Value> {
+fn container<'a>(get: &impl Fn(&str) -> Setting<'a>) -> Result<Value> {
     get("docker.image").leave("bubblewrap shows the host's own programs, read-only");
     get("docker.env").leave("it may hold secrets, and none enters a sandbox");
     if get("docker.network").text()?.is_some_and(|network| network != "none") {

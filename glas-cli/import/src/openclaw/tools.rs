@@ -2,16 +2,16 @@
 
 use glas_core::Result;
 
-use super::Settings;
-use super::exec::{self, Commands};
-use crate::agent::{BACKGROUND, Policy, READ, Sandbox};
+use super::AgentSettings;
+use super::exec::{self, CommandDecision};
+use crate::agent::{BACKGROUND, ImportedPolicy, ImportedSandbox, READ};
 use crate::glob;
-use crate::mcp::Server;
-use crate::model::Model;
-use crate::node::Node;
-use crate::secret::Credential;
+use crate::mcp::ImportedServer;
+use crate::model::ImportedModel;
+use crate::node::Setting;
+use crate::secret::ImportedCredential;
 
-/// The tools of OpenClaw that are needed, all of them, for tools of Glas.
+/// Pairs of tools of OpenClaw, and the tools of Glas that an agent gets if it has all of them.
 const COUNTERPARTS: [(&[&str], &[&str]); 14] = [
     (&["read"], READ),
     (&["read"], &["skill"]),
@@ -50,7 +50,7 @@ fn expanded(name: &str) -> Vec<String> {
     members.iter().map(|member| (*member).to_owned()).collect()
 }
 
-fn patterns(node: &Node<'_>) -> Result<Vec<String>> {
+fn patterns(node: &Setting<'_>) -> Result<Vec<String>> {
     Ok(node.list()?.iter().flat_map(|name| expanded(name)).collect())
 }
 
@@ -59,15 +59,15 @@ struct Layer<'a> {
     /// Empty for every tool.
     allow: Vec<String>,
     deny: Vec<String>,
-    node: Node<'a>,
+    node: Setting<'a>,
 }
 
 impl<'a> Layer<'a> {
-    fn lists(node: Node<'a>) -> Result<Self> {
+    fn lists(node: Setting<'a>) -> Result<Self> {
         Ok(Self { allow: patterns(&node.key("allow"))?, deny: patterns(&node.key("deny"))?, node })
     }
 
-    fn profile(node: Node<'a>, also: &Node<'_>) -> Result<Self> {
+    fn profile(node: Setting<'a>, also: &Setting<'_>) -> Result<Self> {
         let names: &[&str] = match node.choice(&["minimal", "coding", "messaging", "full"])? {
             Some("minimal") => &["session_status"],
             Some("coding") => &["group:fs", "group:runtime", "group:openclaw", MCP],
@@ -83,7 +83,7 @@ impl<'a> Layer<'a> {
         (self.allow.is_empty() || has(&self.allow)) && !has(&self.deny)
     }
 
-    fn narrow(&self, server: &mut Server) {
+    fn narrow(&self, server: &mut ImportedServer) {
         let start = format!("{}__", server.name);
         let rests = |patterns: &[String]| -> Vec<String> {
             let rests = patterns.iter().flat_map(|pattern| glob::rests(pattern, &start));
@@ -100,14 +100,14 @@ impl<'a> Layer<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Tools<'a> {
+pub(super) struct ToolLayers<'a> {
     layers: Vec<Layer<'a>>,
     /// The places of tool settings, each of which can only narrow the others: the agent's first.
-    places: [Node<'a>; 3],
+    places: [Setting<'a>; 3],
 }
 
-impl<'a> Tools<'a> {
-    pub(super) fn read(settings: &Settings<'a>) -> Result<Self> {
+impl<'a> ToolLayers<'a> {
+    pub(super) fn read(settings: &AgentSettings<'a>) -> Result<Self> {
         let places = [
             settings.own.key("tools"),
             settings.root.key("tools"),
@@ -117,7 +117,7 @@ impl<'a> Tools<'a> {
             places
                 .iter()
                 .map(|place| place.key(key))
-                .reduce(Node::or)
+                .reduce(Setting::or)
                 .unwrap_or_else(|| settings.root.key(key))
         };
         let mut layers = vec![Layer::profile(first("profile"), &first("alsoAllow"))?];
@@ -127,22 +127,22 @@ impl<'a> Tools<'a> {
         Ok(Self { layers, places })
     }
 
-    fn narrow(&mut self, nodes: impl IntoIterator<Item = Node<'a>>) -> Result<bool> {
+    fn narrow(&mut self, nodes: impl IntoIterator<Item = Setting<'a>>) -> Result<bool> {
         let before = self.layers.len();
-        for node in nodes.into_iter().filter(Node::exists) {
+        for node in nodes.into_iter().filter(Setting::exists) {
             self.layers.push(Layer::lists(node)?);
         }
         Ok(self.layers.len() > before)
     }
 
-    /// A channel has one profile, so what binds any sender binds all.
+    /// Applies every sender's restrictions to all senders, since a channel of Glas has one profile.
     pub(super) fn narrow_for_senders(&mut self) -> Result<bool> {
         let senders = self.places.iter().flat_map(|place| place.key("toolsBySender").entries());
         let senders: Vec<_> = senders.map(|(_, sender)| sender).collect();
         self.narrow(senders)
     }
 
-    pub(super) fn narrow_for_subagents(&mut self, settings: &Settings<'a>) -> Result<bool> {
+    pub(super) fn narrow_for_subagents(&mut self, settings: &AgentSettings<'a>) -> Result<bool> {
         let lists = self.places.clone().map(|place| place.at("subagents.tools"));
         self.narrow(lists.into_iter().chain([settings.get("subagents.tools")]))
     }
@@ -150,9 +150,9 @@ impl<'a> Tools<'a> {
     /// Every layer that applies with this sandbox and model.
     fn layers(
         &self,
-        settings: &Settings<'a>,
-        sandbox: &Sandbox,
-        model: &Model,
+        settings: &AgentSettings<'a>,
+        sandbox: &ImportedSandbox,
+        model: &ImportedModel,
     ) -> Result<Vec<Layer<'a>>> {
         let mut layers = self.layers.clone();
         for place in &self.places {
@@ -190,16 +190,16 @@ impl<'a> Tools<'a> {
 
     pub(super) fn policy(
         &self,
-        settings: &Settings<'a>,
-        sandbox: &Sandbox,
-        model: &Model,
-    ) -> Result<Policy> {
+        settings: &AgentSettings<'a>,
+        sandbox: &ImportedSandbox,
+        model: &ImportedModel,
+    ) -> Result<ImportedPolicy> {
         let (layers, root) = (self.layers(settings, sandbox, model)?, &settings.root);
-        let mut policy = Policy::default();
+        let mut policy = ImportedPolicy::default();
         let commands = exec::decision(&self.places, settings, sandbox)?;
-        policy.commands_ask = commands == Commands::Ask;
+        policy.commands_ask = commands == CommandDecision::Ask;
         let passes = |tool: &&str| match *tool {
-            "exec" if commands == Commands::Deny => false,
+            "exec" if commands == CommandDecision::Deny => false,
             "write" | "edit" if sandbox.workspace_access == "ro" => false,
             _ => layers.iter().all(|layer| layer.passes(tool)),
         };
@@ -216,14 +216,16 @@ impl<'a> Tools<'a> {
         let is_brave = search.key("provider").value.as_str().is_none_or(|name| name == "brave");
         if policy.tools.contains("web_search") && is_brave && !search.key("enabled").is_off()? {
             search.key("provider").accept();
-            policy.search = Credential::from_node(&search.key("apiKey"), "brave api key")?;
+            policy.search = ImportedCredential::from_node(&search.key("apiKey"), "brave api key")?;
         }
         if policy.search.is_none() && policy.tools.remove("web_search") {
             root.source
                 .leave("the tool web_search", "it needs a backend entry for Brave or SearXNG");
         }
         for (name, node) in root.at("mcp.servers").entries() {
-            let Some(mut server) = Server::read(&name, &node, "toolFilter")? else { continue };
+            let Some(mut server) = ImportedServer::read(&name, &node, "toolFilter")? else {
+                continue;
+            };
             for layer in &layers {
                 layer.narrow(&mut server);
             }

@@ -7,7 +7,7 @@ use glas_core::request::ContractVersion;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, require};
+use super::{CatalogDocument, require};
 use crate::paths;
 
 /// A way to a secret.
@@ -34,7 +34,7 @@ pub enum CredentialSource {
     Command(Vec<String>),
 }
 
-impl Document for Credential {
+impl CatalogDocument for Credential {
     const FOLDER: &str = "credentials";
     const NOUN: &str = "credential";
     type Built = ();

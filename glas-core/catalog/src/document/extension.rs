@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Document, is_name, require};
+use super::{CatalogDocument, is_name, require};
 
 /// An entry of the rein registry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -62,7 +62,7 @@ pub struct BackendEntry {
 /// An extension that is not compiled in is no fault of the file: it is the `Err` in `Built`.
 macro_rules! configures {
     ($entry:ty, $folder:literal, $noun:literal, $field:ident, $kind:ident, $built:ident) => {
-        impl Document for $entry {
+        impl CatalogDocument for $entry {
             const FOLDER: &str = $folder;
             const NOUN: &str = $noun;
             type Built = Result<Arc<dyn $built>>;

@@ -8,7 +8,7 @@ use glas_core::request::ContractVersion;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Document, require};
+use super::{CatalogDocument, require};
 use crate::{files, paths};
 
 /// An instruction document.
@@ -38,7 +38,7 @@ impl Instruction {
     }
 }
 
-impl Document for Instruction {
+impl CatalogDocument for Instruction {
     const FOLDER: &str = "instructions";
     const NOUN: &str = "instruction document";
     type Built = ();

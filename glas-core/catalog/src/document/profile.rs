@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::credential::is_variable;
 use super::extension::under;
 use super::sandbox::{MAX_IDLE_SECONDS, SandboxChoice};
-use super::{Document, require};
+use super::{CatalogDocument, require};
 
 /// The largest count that JSON, and so a digest, holds exactly.
 const MAX_COUNT: u64 = (1 << 53) - 1;
@@ -178,7 +178,7 @@ impl Profile {
     }
 }
 
-impl Document for Profile {
+impl CatalogDocument for Profile {
     const FOLDER: &str = "profiles";
     const NOUN: &str = "profile";
     /// Its memory, if it has one.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::profile::YEAR_SECONDS;
-use super::{Document, is_name, require};
+use super::{CatalogDocument, is_name, require};
 use crate::paths;
 
 /// A way to a model.
@@ -91,7 +91,7 @@ pub struct Server {
     pub device: Option<String>,
 }
 
-impl Document for Route {
+impl CatalogDocument for Route {
     const FOLDER: &str = "routes";
     const NOUN: &str = "route";
     type Built = ();

@@ -7,13 +7,13 @@ use glas_core::{Code, Error};
 
 /// A cause, and the innermost line and field known to hold it.
 #[derive(Debug)]
-pub(crate) struct Fault {
+pub(crate) struct FileFault {
     line: Option<usize>,
     field: Option<&'static str>,
     cause: String,
 }
 
-impl Fault {
+impl FileFault {
     pub(crate) fn new(line: usize, cause: impl Into<String>) -> Self {
         Self { line: Some(line), field: None, cause: cause.into() }
     }
@@ -38,13 +38,13 @@ impl Fault {
     }
 }
 
-impl serde::de::Error for Fault {
+impl serde::de::Error for FileFault {
     fn custom<T: fmt::Display>(message: T) -> Self {
         Self { line: None, field: None, cause: without_input(&message.to_string()) }
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for FileFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.field {
             Some(field) => write!(f, "in `{field}`: {}", self.cause),
@@ -53,7 +53,7 @@ impl fmt::Display for Fault {
     }
 }
 
-impl std::error::Error for Fault {}
+impl std::error::Error for FileFault {}
 
 /// Keeps only the part of a serde message that comes from the type. Serde writes it last, so input
 /// that imitates it is cut off too. A message of any other form is dropped whole.

@@ -6,41 +6,41 @@ use serde::de::{
     Unexpected, Visitor,
 };
 
-use super::{Content, Fault, Node};
+use super::{FileFault, YamlNode, YamlValue};
 
-type Fields = &'static [&'static str];
+type KnownKeys = &'static [&'static str];
 
-impl<'de> Deserializer<'de> for &Node {
-    type Error = Fault;
+impl<'de> Deserializer<'de> for &YamlNode {
+    type Error = FileFault;
 
-    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FileFault> {
         match &self.content {
             _ if self.is_null() => visitor.visit_unit(),
-            Content::Plain(text) => visit_plain(text, visitor),
-            Content::Quoted(text) => visitor.visit_str(text),
-            Content::List(items) => visitor.visit_seq(Items(items.iter())),
-            Content::Mapping(pairs) => visitor.visit_map(Pairs { rest: pairs, fields: &[] }),
+            YamlValue::Plain(text) => visit_plain(text, visitor),
+            YamlValue::Quoted(text) => visitor.visit_str(text),
+            YamlValue::List(items) => visitor.visit_seq(Items(items.iter())),
+            YamlValue::Mapping(pairs) => visitor.visit_map(Pairs { rest: pairs, fields: &[] }),
         }
     }
 
-    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FileFault> {
         match self.text() {
             Some(text) if !self.is_null() => visitor.visit_str(text),
             _ => self.deserialize_any(visitor),
         }
     }
 
-    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_string<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FileFault> {
         self.deserialize_str(visitor)
     }
 
-    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_identifier<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FileFault> {
         visitor.visit_str(self.text().unwrap_or_default())
     }
 
     /// A key with nothing after it is not absent: a rule whose `commands` were commented out
     /// would otherwise match every command.
-    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, FileFault> {
         if self.is_null() && self.text() != Some("") {
             visitor.visit_none()
         } else {
@@ -52,36 +52,36 @@ impl<'de> Deserializer<'de> for &Node {
         self,
         _: &str,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, FileFault> {
         visitor.visit_newtype_struct(self)
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
         self,
         _: &str,
-        fields: Fields,
+        fields: KnownKeys,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, FileFault> {
         match &self.content {
-            Content::Mapping(pairs) => visitor.visit_map(Pairs { rest: pairs, fields }),
-            _ => Err(Fault::invalid_type(Unexpected::Other("no mapping"), &visitor)),
+            YamlValue::Mapping(pairs) => visitor.visit_map(Pairs { rest: pairs, fields }),
+            _ => Err(FileFault::invalid_type(Unexpected::Other("no mapping"), &visitor)),
         }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &str,
-        fields: Fields,
+        fields: KnownKeys,
         visitor: V,
-    ) -> Result<V::Value, Fault> {
+    ) -> Result<V::Value, FileFault> {
         match &self.content {
-            Content::Plain(text) | Content::Quoted(text) => {
+            YamlValue::Plain(text) | YamlValue::Quoted(text) => {
                 visitor.visit_enum(text.as_str().into_deserializer())
             }
-            Content::Mapping(pairs) if pairs.len() == 1 => {
+            YamlValue::Mapping(pairs) if pairs.len() == 1 => {
                 visitor.visit_enum(MapAccessDeserializer::new(Pairs { rest: pairs, fields }))
             }
-            _ => Err(Fault::new(
+            _ => Err(FileFault::new(
                 self.line,
                 format!("expected exactly one of `{}`", fields.join("`, `")),
             )),
@@ -95,48 +95,49 @@ impl<'de> Deserializer<'de> for &Node {
 }
 
 /// Only `true` and `false` are booleans, and only what JSON would read is a number.
-fn visit_plain<'de, V: Visitor<'de>>(text: &str, visitor: V) -> Result<V::Value, Fault> {
+fn visit_plain<'de, V: Visitor<'de>>(text: &str, visitor: V) -> Result<V::Value, FileFault> {
     match (text, text.parse::<serde_json::Number>()) {
         ("true" | "True" | "TRUE", _) => visitor.visit_bool(true),
         ("false" | "False" | "FALSE", _) => visitor.visit_bool(false),
-        (_, Ok(number)) => number.deserialize_any(visitor).map_err(Fault::custom),
+        (_, Ok(number)) => number.deserialize_any(visitor).map_err(FileFault::custom),
         (_, Err(_)) => visitor.visit_str(text),
     }
 }
 
-struct Items<'a>(std::slice::Iter<'a, Node>);
+struct Items<'a>(std::slice::Iter<'a, YamlNode>);
 
 impl<'de> SeqAccess<'de> for Items<'_> {
-    type Error = Fault;
+    type Error = FileFault;
 
     fn next_element_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, FileFault> {
         let Some(item) = self.0.next() else { return Ok(None) };
         seed.deserialize(item).map(Some).map_err(|fault| fault.within(item.line, None))
     }
 }
 
 struct Pairs<'a> {
-    rest: &'a [(Node, Node)],
+    rest: &'a [(YamlNode, YamlNode)],
     /// The keys that the type knows. Only these may be named in a fault.
-    fields: Fields,
+    fields: KnownKeys,
 }
 
 impl<'de> MapAccess<'de> for Pairs<'_> {
-    type Error = Fault;
+    type Error = FileFault;
 
     fn next_key_seed<S: DeserializeSeed<'de>>(
         &mut self,
         seed: S,
-    ) -> Result<Option<S::Value>, Fault> {
+    ) -> Result<Option<S::Value>, FileFault> {
         let Some((key, _)) = self.rest.first() else { return Ok(None) };
         seed.deserialize(key).map(Some).map_err(|fault| fault.within(key.line, None))
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, Fault> {
-        let (key, value) = self.rest.split_off_first().ok_or_else(|| Fault::custom("no value"))?;
+    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, FileFault> {
+        let (key, value) =
+            self.rest.split_off_first().ok_or_else(|| FileFault::custom("no value"))?;
         seed.deserialize(value).map_err(|fault| {
             fault.within(
                 key.line,

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use glas_core::Result;
 use glas_core::review::LeftBecause;
 
-use crate::entry::{Kind, Step, same_content};
-use crate::git::survey;
+use crate::entry::{FileStep, VersionKind, same_content};
+use crate::git::repo_state;
 use crate::source::Origin;
-use crate::tree::{Found, Tree};
+use crate::tree::{FileTree, PathContent};
 use crate::{Name, SessionFiles, as_name, as_path, parents, rules, split};
 
 /// The files and folders that git, a shell, an editor or an agent acts on without being asked.
@@ -34,14 +34,15 @@ const SELF_RUNNING_ENDINGS: [&str; 2] = [".code-workspace", ".sublime-project"];
 const SELF_RUNNING_PATHS: [&str; 1] = [".github/hooks"];
 
 impl SessionFiles {
-    /// Takes those files out of `steps`. An `automatic` apply holds back more.
+    /// Takes the files that an apply must not write out of `steps`, and returns them. An
+    /// `automatic` apply holds back more.
     pub(super) fn hold_back(
         &self,
-        (root, checkout): (&Path, &Tree),
-        steps: &mut Vec<Step>,
+        (root, checkout): (&Path, &FileTree),
+        steps: &mut Vec<FileStep>,
         (to, automatic): (u64, bool),
-    ) -> Result<Vec<(Step, LeftBecause)>> {
-        let origin = &self.history.origin;
+    ) -> Result<Vec<(FileStep, LeftBecause)>> {
+        let origin = &self.history().origin;
         let (mut configured, mut exposed) = (Vec::new(), Vec::new());
         if automatic && !steps.is_empty() {
             configured = self.programs(root)?;
@@ -70,7 +71,7 @@ impl SessionFiles {
             } else if is_unseen && parents(&step.path).any(holds_dependencies) {
                 Some(LeftBecause::Dependencies)
             } else if is_unseen
-                && matches!(checkout.look(&step, None)?, Found::File(there) if !same_content(Some(there), step.new))
+                && matches!(checkout.look(&step, None)?, PathContent::File(there) if !same_content(Some(there), step.new))
             {
                 Some(LeftBecause::NotCopied)
             } else if unignores(split(&step.path)) {
@@ -100,9 +101,10 @@ impl SessionFiles {
 
     /// The checkout's files and folders that its git settings, its hooks or its self-running links lead to.
     fn programs(&self, root: &Path) -> Result<Vec<Name>> {
-        let tracks = self.history.tracks.iter();
-        let links = tracks.filter(|(_, it)| it.now().is_some_and(|entry| entry.kind == Kind::Link));
-        let links = links.map(|(path, _)| path).chain(&self.history.origin.left_behind);
+        let tracks = self.history().tracks.iter();
+        let links =
+            tracks.filter(|(_, it)| it.now().is_some_and(|entry| entry.kind == VersionKind::Link));
+        let links = links.map(|(path, _)| path).chain(&self.history().origin.left_behind);
         let links = links.filter(|path| runs_by_itself(path) || parents(path).any(runs_by_itself));
         let inside = |path: PathBuf| {
             // A link may name a file that is not there yet.
@@ -134,19 +136,21 @@ fn runs_by_itself(path: &[u8]) -> bool {
 
 /// What the checkout's git settings and hooks lead to.
 fn configured_programs(root: &Path) -> Result<Vec<PathBuf>> {
-    let Some(survey) = survey::run(root)? else { return Ok(Vec::new()) };
-    let hooks = survey
+    let Some(repo_state) = repo_state::run(root)? else { return Ok(Vec::new()) };
+    let hooks = repo_state
         .setting("core.hookspath")
-        .map_or(survey.common.join("hooks"), |path| survey.top.join(path));
+        .map_or(repo_state.common.join("hooks"), |path| repo_state.top.join(path));
     let mut paths: Vec<_> =
         std::fs::read_dir(&hooks).into_iter().flatten().flatten().map(|hook| hook.path()).collect();
     paths.push(hooks);
-    for (name, value) in &survey.settings {
+    for (name, value) in &repo_state.settings {
         match name.split('.').next().zip(name.rsplit('.').next()) {
-            Some(("include" | "includeif", "path")) => paths.push(survey.common.join(value)),
+            Some(("include" | "includeif", "path")) => paths.push(repo_state.common.join(value)),
             Some(("filter" | "diff" | "merge", _) | ("core", "fsmonitor")) => {
                 let words = value.split([' ', '"', '\'']).filter(|word| !word.is_empty());
-                paths.extend(words.map(|word| survey.top.join(word)).filter(|path| path.is_file()));
+                paths.extend(
+                    words.map(|word| repo_state.top.join(word)).filter(|path| path.is_file()),
+                );
             }
             _ => {}
         }

@@ -8,8 +8,8 @@ use glas_core::{Code, Error, Result};
 
 const TIMEOUT: Duration = Duration::from_mins(1);
 
-/// The folder is locked for itself and those above it are shared, so that an apply to a subfolder
-/// and one to the whole exclude each other. No file is made for it.
+/// An exclusive lock on the checkout's folder, and shared locks on the folders above it. So an
+/// apply to a subfolder and one to the whole checkout exclude each other. No lock file is made.
 pub(super) struct CheckoutLock {
     _folders: Vec<File>,
 }

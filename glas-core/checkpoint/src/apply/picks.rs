@@ -6,7 +6,7 @@ use glas_core::review::{ApplyOptions, Pick};
 use glas_core::{Code, Error, Result};
 
 use super::TransferPlan;
-use crate::entry::{Entry, Step, now};
+use crate::entry::{FileStep, FileVersion, now};
 use crate::history::note::{Move, Rewrite};
 use crate::{SessionFiles, lines, merge};
 
@@ -52,10 +52,10 @@ impl SessionFiles {
             };
             let accepted = self.with_hunks(&write, &|hunk| choice(hunk) == Some(true))?;
             let kept = self.with_hunks(&write, &|hunk| choice(hunk) != Some(false))?;
-            let step = |old, new| Step { path: write.path.clone(), old, new };
+            let step = |old, new| FileStep { path: write.path.clone(), old, new };
             if accepted != write.new {
                 partial.insert(write.path.clone());
-                let old = self.history.now(&write.path);
+                let old = self.history().now(&write.path);
                 then.steps.extend((old != kept).then(|| step(old, kept)));
                 then.refused.extend((kept != write.new).then(|| step(write.new, kept)));
                 then.moves.push(Move::new(&write.path, at, accepted));
@@ -72,14 +72,15 @@ impl SessionFiles {
         Ok(())
     }
 
-    /// The step's old side with the `wanted` hunks. A file without hunks is one, which is `None`.
+    /// The step's old version with only the `wanted` hunks applied. A file that has no hunks counts
+    /// as a single hunk, which is named by `None`.
     fn with_hunks(
         &self,
-        step: &Step,
+        step: &FileStep,
         wanted: &dyn Fn(Option<usize>) -> bool,
-    ) -> Result<Option<Entry>> {
+    ) -> Result<Option<FileVersion>> {
         let texts =
-            (merge::text(&self.contents, step.old)?, merge::text(&self.contents, step.new)?);
+            (merge::text(self.contents(), step.old)?, merge::text(self.contents(), step.new)?);
         let (Some(new_entry), Some(_), (Some(old), Some(new))) = (step.new, step.old, texts) else {
             return Ok(if wanted(None) { step.new } else { step.old });
         };
@@ -99,6 +100,6 @@ impl SessionFiles {
             next = removed.end;
         }
         result.extend(old.get(next..).unwrap_or_default());
-        Ok(Some(self.contents.keep_bytes(new_entry.permissions, &result.concat())?))
+        Ok(Some(self.contents().keep_bytes(new_entry.permissions, &result.concat())?))
     }
 }

@@ -6,9 +6,9 @@ use glas_core::Result;
 use glas_core::review::{ApplyOptions, Remarks, Review, ReviewKind};
 
 use super::digest;
-use super::selection::Paths;
+use super::selection::PathSelection;
 use crate::SessionFiles;
-use crate::entry::Step;
+use crate::entry::FileStep;
 
 const CUT_SHORT: &str = "An apply of this session was cut short, and the checkout may hold a part of it. \
     `apply` or `undo` first takes that part back.";
@@ -24,7 +24,7 @@ impl SessionFiles {
     ) -> Result<Review> {
         let (mut steps, mut remarks, mut kind) =
             (Vec::new(), Remarks::default(), ReviewKind::Pending);
-        let mut paths = Paths::of(options)?;
+        let mut paths = PathSelection::of(options)?;
         if let Some(mut to) = to {
             let root = self.checkout()?;
             if options.branch.is_none() {
@@ -48,11 +48,11 @@ impl SessionFiles {
                 .push(format!("What an earlier apply wrote to {count} file(s) is not shown.")),
         }
         if steps.is_empty()
-            && to.is_some_and(|to| self.history.applied.iter().any(|it| it.to >= to))
+            && to.is_some_and(|to| self.history().applied.iter().any(|it| it.to >= to))
         {
             remarks.notes.push("This run's work was applied with another run's. `diff --sealed` prints its own patch.".into());
         }
-        remarks.notes.extend(self.history.unfinished.as_ref().map(|_| CUT_SHORT.to_owned()));
+        remarks.notes.extend(self.history().unfinished.as_ref().map(|_| CUT_SHORT.to_owned()));
         let files = steps.iter().map(|step| step.change().label()).collect();
         let mut review = Review::new(String::new(), kind, files, Vec::new());
         review.not_in_patch = self.write_patch(&mut review.patch, &steps)?;
@@ -60,10 +60,11 @@ impl SessionFiles {
         Ok(review)
     }
 
-    /// From what the checkout had before those applies to what they left.
-    fn written_by(&self, applied: &[u64], paths: &Paths) -> Vec<Step> {
-        let mut written = BTreeMap::<_, Step>::new();
-        let chosen = self.history.applied.iter().filter(|apply| applied.contains(&apply.to));
+    /// The steps from what the checkout had before the `applied` checkpoints were applied, to what
+    /// those applies left.
+    fn written_by(&self, applied: &[u64], paths: &PathSelection) -> Vec<FileStep> {
+        let mut written = BTreeMap::<_, FileStep>::new();
+        let chosen = self.history().applied.iter().filter(|apply| applied.contains(&apply.to));
         for step in chosen.flat_map(|apply| &apply.writes).filter(|step| paths.selects(&step.path))
         {
             written.entry(&step.path).or_insert_with(|| step.clone()).new = step.new;

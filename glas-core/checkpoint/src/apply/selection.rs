@@ -6,18 +6,19 @@ use std::path::{Component, PathBuf};
 use glas_core::review::ApplyOptions;
 use glas_core::{Code, Error, Result};
 
-use crate::entry::{Kind, Step, now};
-use crate::history::note::{Note, Rewrite};
-use crate::untracked::each_file;
+use crate::entry::{FileStep, VersionKind, now};
+use crate::history::note::{LogNote, Rewrite};
+use crate::session::untracked::each_file;
 use crate::{Name, SessionFiles, as_name, failed, in_git, label, split};
 
-/// Each is from the workspace's root, which is the empty path.
-pub(crate) struct Paths {
+/// The paths that a person has named. Each is relative to the workspace's root, which is the empty
+/// path.
+pub(crate) struct PathSelection {
     only: Vec<Name>,
     include: Vec<Name>,
 }
 
-impl Paths {
+impl PathSelection {
     pub(crate) fn of(options: &ApplyOptions) -> Result<Self> {
         let name = |path: &PathBuf| {
             if path.components().all(|part| matches!(part, Component::Normal(_)))
@@ -54,8 +55,12 @@ fn covers(named: &[u8], path: &[u8]) -> bool {
 impl SessionFiles {
     /// Checks the named paths, and brings the included files that no checkpoint holds into a new one.
     /// Gives the checkpoint to apply.
-    pub(crate) fn select(&mut self, to: u64, options: &ApplyOptions) -> Result<(u64, Paths)> {
-        let paths = Paths::of(options)?;
+    pub(crate) fn select(
+        &mut self,
+        to: u64,
+        options: &ApplyOptions,
+    ) -> Result<(u64, PathSelection)> {
+        let paths = PathSelection::of(options)?;
         if options.from.is_some() {
             let alone = Error::new(
                 Code::BAD_REQUEST,
@@ -68,7 +73,7 @@ impl SessionFiles {
             };
         }
         let to = self.adopt(to, &paths.include)?;
-        let (changed, work) = (self.history.in_play(to)?, self.work(to)?);
+        let (changed, work) = (self.history().in_play(to)?, self.work(to)?);
         for named in paths.only.iter().chain(&paths.include) {
             let is_left = work
                 .left
@@ -89,16 +94,16 @@ impl SessionFiles {
             self.roots()?.iter().flat_map(|root| include.iter().map(move |named| (root, named)))
         {
             let mut keep =
-                |folder: &crate::folder::Folder, path: &[u8], meta: &crate::entry::Meta| {
-                    let old = self.history.now(path);
+                |folder: &crate::folder::OpenFolder, path: &[u8], meta: &crate::entry::Meta| {
+                    let old = self.history().now(path);
                     if !in_git(path)
                         && !found.contains_key(path)
-                        && old.is_none_or(|entry| entry.kind == Kind::Unkept)
+                        && old.is_none_or(|entry| entry.kind == VersionKind::Unkept)
                     {
                         let new = folder.read(split(path).1, meta, |file, from| {
-                            self.contents.keep(file, from, |_| Ok(()))
+                            self.contents().keep(file, from, |_| Ok(()))
                         })?;
-                        found.insert(path.to_vec(), Step { path: path.to_vec(), old, new });
+                        found.insert(path.to_vec(), FileStep { path: path.to_vec(), old, new });
                     }
                     Ok(())
                 };
@@ -118,7 +123,7 @@ impl SessionFiles {
         let rewrite =
             Rewrite { steps: found.into_values().collect(), time: now(), ..Rewrite::default() };
         // The workspace has these files already.
-        self.record(Note::Rewritten(Box::new(rewrite)).into())?;
-        self.record(Note::Written.into()).map(|()| self.latest())
+        self.record(LogNote::Rewritten(Box::new(rewrite)).into())?;
+        self.record(LogNote::Written.into()).map(|()| self.latest())
     }
 }

@@ -14,26 +14,30 @@ use rustix::io::Errno;
 
 use super::TransferPlan;
 use super::lock::CheckoutLock;
-use crate::contents::Contents;
-use crate::entry::{Meta, Step, deletions_first, same_content};
-use crate::folder::{Folder, present};
-use crate::history::note::{Note, Transfer};
+use crate::contents::ContentStore;
+use crate::entry::{FileStep, Meta, deletions_first, same_content};
+use crate::folder::{OpenFolder, present};
+use crate::history::note::{LogNote, Transfer};
 use crate::text::Text;
-use crate::tree::{self, Found, Tree, changed_meanwhile};
+use crate::tree::{self, FileTree, PathContent, changed_meanwhile};
 use crate::{Change, Name, SessionFiles, failed, parents, split};
 
-/// The mark of a deletion, which has no file to tell.
+/// The fingerprint of a write that deletes, and so leaves no file to take one from.
 const NO_FILE: u64 = 1;
 
 impl SessionFiles {
     /// Changes the checkout wholly, or not at all.
+    ///
+    /// The plan is first synced to the log. Then the new files are staged on the checkout's disk,
+    /// their fingerprints are synced to the log, and they are renamed into place. After a failure
+    /// or a crash at any point, the log has what it takes to put the old files back.
     pub fn transfer(&mut self, plan: TransferPlan) -> Result<()> {
         let TransferPlan { mut transfer, lock: _lock, .. } = plan;
-        let checkout = Tree::checkout(&self.checkout()?)?;
+        let checkout = FileTree::checkout(&self.checkout()?)?;
         // The name is the session's own, so a folder that a crash left after the last write is found again.
-        let session = Digest::of(self.dir.as_os_str().as_encoded_bytes());
+        let session = Digest::of(self.dir().as_os_str().as_encoded_bytes());
         transfer.staging = format!(".glas-harness-apply-{:.12}", session.hex());
-        Writer::new(&checkout, &self.contents, &transfer).clear()?;
+        CheckoutWriter::new(&checkout, self.contents(), &transfer).clear()?;
         if transfer.writes.is_empty()
             && transfer.moves.is_empty()
             && transfer.then.is_none()
@@ -41,21 +45,21 @@ impl SessionFiles {
         {
             return Ok(());
         }
-        for Step { path, .. } in transfer.writes.iter().filter(|step| step.old.is_none()) {
+        for FileStep { path, .. } in transfer.writes.iter().filter(|step| step.old.is_none()) {
             let missing = checkout.nearest(path)?.1;
             transfer.existing.insert(Text(missing.map_or(&**path, |part| split(part).0).to_vec()));
         }
-        self.contents
+        self.contents()
             .sync(transfer.writes.iter().flat_map(|step| step.old.iter().chain(&step.new)))?;
-        for folder in self.dir.ancestors().take(2) {
+        for folder in self.dir().ancestors().take(2) {
             fs_err::File::open(folder)?.sync_all()?;
         }
-        self.note_durably(Note::Begun(Box::new(transfer.clone())))?;
+        self.note_durably(LogNote::Begun(Box::new(transfer.clone())))?;
         let mut write = || {
-            let marks = Writer::new(&checkout, &self.contents, &transfer).stage()?;
-            self.note_durably(Note::Staged(marks))?;
-            Writer::new(&checkout, &self.contents, &transfer).swap()?;
-            self.record(Note::Done.into())
+            let marks = CheckoutWriter::new(&checkout, self.contents(), &transfer).stage()?;
+            self.note_durably(LogNote::Staged(marks))?;
+            CheckoutWriter::new(&checkout, self.contents(), &transfer).swap()?;
+            self.record(LogNote::Done.into())
         };
         if let Err(error) = write() {
             let and = |then: &str| Error {
@@ -68,19 +72,19 @@ impl SessionFiles {
                     .hint("the checkout may hold a part of it; `glas-harness undo` tries again"),
             });
         }
-        self.log.sync()?;
-        Writer::new(&checkout, &self.contents, &transfer).clear()?;
+        self.sync_log()?;
+        CheckoutWriter::new(&checkout, self.contents(), &transfer).clear()?;
         self.finish_rewrite()
     }
 
     /// Whether an apply, or its undo, has begun and not ended.
     pub fn has_cut_transfer(&self) -> bool {
-        self.history.unfinished.is_some()
+        self.history().unfinished.is_some()
     }
 
     /// The checkpoints of the applies that stand, oldest first.
     pub fn applied(&self) -> Vec<u64> {
-        self.history.applied.iter().map(|apply| apply.to).collect()
+        self.history().applied.iter().map(|apply| apply.to).collect()
     }
 
     /// Takes back what an apply or undo wrote before it was cut short, and gives those files. A file
@@ -88,38 +92,38 @@ impl SessionFiles {
     pub fn recover_transfer(&mut self) -> Result<Vec<Change>> {
         let root = self.checkout()?;
         let _lock = CheckoutLock::take(&root)?;
-        self.reverse(&Tree::checkout(&root)?)
+        self.reverse(&FileTree::checkout(&root)?)
     }
 
-    fn reverse(&mut self, checkout: &Tree) -> Result<Vec<Change>> {
-        let Some(transfer) = &self.history.unfinished else { return Ok(Vec::new()) };
-        let writer = Writer::new(checkout, &self.contents, transfer);
+    fn reverse(&mut self, checkout: &FileTree) -> Result<Vec<Change>> {
+        let Some(transfer) = &self.history().unfinished else { return Ok(Vec::new()) };
+        let writer = CheckoutWriter::new(checkout, self.contents(), transfer);
         let reversed = writer.reverse()?;
         writer.clear()?;
-        self.note_durably(Note::Reversed).map(|()| reversed)
+        self.note_durably(LogNote::Reversed).map(|()| reversed)
     }
 
-    fn note_durably(&mut self, note: Note) -> Result<()> {
+    fn note_durably(&mut self, note: LogNote) -> Result<()> {
         self.record(note.into())?;
-        self.log.sync()
+        self.sync_log()
     }
 }
 
-struct Writer<'a> {
-    checkout: &'a Tree,
-    contents: &'a Contents,
+struct CheckoutWriter<'a> {
+    checkout: &'a FileTree,
+    contents: &'a ContentStore,
     transfer: &'a Transfer,
     staging: &'a [u8],
 }
 
-impl<'a> Writer<'a> {
-    fn new(checkout: &'a Tree, contents: &'a Contents, transfer: &'a Transfer) -> Self {
+impl<'a> CheckoutWriter<'a> {
+    fn new(checkout: &'a FileTree, contents: &'a ContentStore, transfer: &'a Transfer) -> Self {
         Self { checkout, contents, transfer, staging: transfer.staging.as_bytes() }
     }
 
     /// The topmost folder on the way to `path` from which a file can be renamed to there.
-    fn top(&self, path: &[u8]) -> io::Result<Folder> {
-        let device = |folder: &Folder| fs::fstat(&folder.fd).map(|stat| stat.st_dev);
+    fn top(&self, path: &[u8]) -> io::Result<OpenFolder> {
+        let device = |folder: &OpenFolder| fs::fstat(&folder.fd).map(|stat| stat.st_dev);
         let wanted = device(&self.checkout.nearest(split(path).0)?.0)?;
         let way: Vec<_> = parents(path).chain([&[][..]]).collect();
         for part in way.into_iter().rev() {
@@ -131,7 +135,7 @@ impl<'a> Writer<'a> {
         Err(Errno::XDEV.into())
     }
 
-    fn staging(&self, path: &[u8]) -> io::Result<Folder> {
+    fn staging(&self, path: &[u8]) -> io::Result<OpenFolder> {
         let top = self.top(path)?;
         if let Some(staging) = top.folder(self.staging)? {
             return Ok(staging);
@@ -143,21 +147,24 @@ impl<'a> Writer<'a> {
         Ok(staging)
     }
 
-    /// Gives each write's mark.
+    /// Writes the new files into the staging folder, and returns the fingerprint of each.
     fn stage(&self) -> Result<Vec<u64>> {
-        let stage = |(number, step): (usize, &Step)| {
+        let stage = |(number, step): (usize, &FileStep)| {
             let staging = self.staging(&step.path).map_err(failed("write", &step.path))?;
             let Some(entry) = step.new else { return Ok(NO_FILE) };
             let (name, (parent, own)) = (format!("{number}.new").into_bytes(), split(&step.path));
             let file = tree::create(&staging, &name, self.contents, &step.path, &entry)?;
-            let settle = || {
+            let sync_folders = || {
                 let (folder, missing) = self.checkout.nearest(parent)?;
                 let replaced = if missing.is_none() { folder.meta(own)? } else { None };
-                hand_over(&staging, &name, &folder, replaced);
+                set_owner(&staging, &name, &folder, replaced);
                 file.map(|file| file.sync_all()).transpose()?;
-                staging.meta(&name)?.map(|meta| mark(&meta)).ok_or_else(|| Errno::NOENT.into())
+                staging
+                    .meta(&name)?
+                    .map(|meta| fingerprint(&meta))
+                    .ok_or_else(|| Errno::NOENT.into())
             };
-            settle().map_err(failed("write", &step.path))
+            sync_folders().map_err(failed("write", &step.path))
         };
         self.transfer.writes.iter().enumerate().map(stage).collect()
     }
@@ -174,7 +181,7 @@ impl<'a> Writer<'a> {
             }
             let swap = || {
                 let (staging, name) = (self.staging(&step.path)?, split(&step.path).1);
-                let (folder, backup) = (self.way_to(&step.path)?, format!("{number}.old"));
+                let (folder, backup) = (self.folder_for(&step.path)?, format!("{number}.old"));
                 // With a second link, the file is at no moment missing.
                 let link = || fs::linkat(&folder.fd, name, &staging.fd, &backup, AtFlags::empty());
                 if step.old.is_some() && (step.new.is_none() || link().is_err()) {
@@ -186,11 +193,12 @@ impl<'a> Writer<'a> {
             };
             swap().map_err(failed("write", &step.path))?;
         }
-        self.settle(self.transfer.writes.iter())
+        self.sync_folders(self.transfer.writes.iter())
     }
 
-    /// The folder for a file at `path`, where there may be nothing but empty folders.
-    fn way_to(&self, path: &[u8]) -> io::Result<Folder> {
+    /// Opens the folder that is to hold a file at `path`. Nothing but empty folders may be at
+    /// `path` itself.
+    fn folder_for(&self, path: &[u8]) -> io::Result<OpenFolder> {
         let (parent, name) = split(path);
         loop {
             match self.checkout.nearest(parent)? {
@@ -204,7 +212,7 @@ impl<'a> Writer<'a> {
     }
 
     /// Removes the folders that `steps` have emptied, and syncs the others.
-    fn settle<'s>(&self, steps: impl Iterator<Item = &'s Step>) -> Result<()> {
+    fn sync_folders<'s>(&self, steps: impl Iterator<Item = &'s FileStep>) -> Result<()> {
         let mut folders = BTreeSet::from([&[][..]]);
         for step in steps {
             if step.new.is_none() {
@@ -236,27 +244,31 @@ impl<'a> Writer<'a> {
                 reversed.push(step.reversed());
             }
         }
-        // A write may have been cut when it had made its folders.
+        // A write may have been cut short after it made its folders.
         let added =
-            self.transfer.writes.iter().filter(|step| step.old.is_none()).map(Step::reversed);
-        self.settle(reversed.iter().chain(&added.collect::<Vec<_>>()))?;
+            self.transfer.writes.iter().filter(|step| step.old.is_none()).map(FileStep::reversed);
+        self.sync_folders(reversed.iter().chain(&added.collect::<Vec<_>>()))?;
         reversed.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(reversed.iter().map(Step::change).collect())
+        Ok(reversed.iter().map(FileStep::change).collect())
     }
 
-    /// Says whether the step had been taken, and nothing done to its file since.
-    fn reverse_one(&self, number: usize, step: &Step, known: u64) -> Result<bool> {
+    /// Takes one write back. Returns false, and does nothing, unless it had been made and its file
+    /// is untouched since.
+    fn reverse_one(&self, number: usize, step: &FileStep, known: u64) -> Result<bool> {
         let (path, name, backup) =
             (&step.path, split(&step.path).1, format!("{number}.old").into_bytes());
         let (found, staging) = (self.checkout.look(step, None)?, self.staging_if_any(path)?);
         let has_backup =
             staging.map(|staging| staging.stat(&backup)).transpose()?.flatten().is_some();
         let is_ours = match found {
-            Found::File(_) if same_content(found.entry(), step.new) => {
+            PathContent::File(_) if same_content(found.entry(), step.new) => {
                 known == 0
-                    || self.way_to(path)?.meta(name)?.is_some_and(|meta| mark(&meta) == known)
+                    || self
+                        .folder_for(path)?
+                        .meta(name)?
+                        .is_some_and(|meta| fingerprint(&meta) == known)
             }
-            Found::Nothing | Found::Folder if step.old.is_some() => {
+            PathContent::Nothing | PathContent::Folder if step.old.is_some() => {
                 (has_backup || known == 0 && step.new.is_none())
                     && self.checkout.has_room(path, &found, &BTreeSet::new())?
             }
@@ -264,23 +276,23 @@ impl<'a> Writer<'a> {
         };
         let Some(old) = step.old.filter(|_| is_ours) else {
             if is_ours {
-                present(fs::unlinkat(&self.way_to(path)?.fd, name, AtFlags::empty()))?;
+                present(fs::unlinkat(&self.folder_for(path)?.fd, name, AtFlags::empty()))?;
             }
             return Ok(is_ours);
         };
-        let (staging, folder) = (self.staging(path)?, self.way_to(path)?);
+        let (staging, folder) = (self.staging(path)?, self.folder_for(path)?);
         if !has_backup {
             tree::create(&staging, &backup, self.contents, path, &old)?
                 .map(|file| file.sync_all())
                 .transpose()?;
-            hand_over(&staging, &backup, &folder, folder.meta(name)?);
+            set_owner(&staging, &backup, &folder, folder.meta(name)?);
         }
         fs::renameat(&staging.fd, &*backup, &folder.fd, name)
             .map_err(|error| failed("restore", path)(error.into()))?;
         Ok(true)
     }
 
-    fn staging_if_any(&self, path: &[u8]) -> io::Result<Option<Folder>> {
+    fn staging_if_any(&self, path: &[u8]) -> io::Result<Option<OpenFolder>> {
         self.top(path)?.folder(self.staging)
     }
 
@@ -296,22 +308,22 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// What a rename keeps, and any write changes.
-fn mark(meta: &Meta) -> u64 {
+/// A fingerprint of a file's metadata that survives a rename, and changes with any write.
+fn fingerprint(meta: &Meta) -> u64 {
     let mut hasher = DefaultHasher::new();
     (meta.inode, meta.size, meta.modified).hash(&mut hasher);
     hasher.finish() | 2
 }
 
-fn make_folder(parent: &Folder, name: &[u8]) -> io::Result<Folder> {
+fn make_folder(parent: &OpenFolder, name: &[u8]) -> io::Result<OpenFolder> {
     fs::mkdirat(&parent.fd, name, Mode::from_raw_mode(0o777))?;
-    hand_over(parent, name, parent, None);
+    set_owner(parent, name, parent, None);
     parent.folder(name)?.ok_or_else(|| Errno::NOENT.into())
 }
 
 /// Gives a new file the owner of the one that it replaces or, if root made it, that of its folder.
 /// Anyone else can keep only the group, and only if they are in it.
-fn hand_over(place: &Folder, name: &[u8], folder: &Folder, replaced: Option<Meta>) {
+fn set_owner(place: &OpenFolder, name: &[u8], folder: &OpenFolder, replaced: Option<Meta>) {
     let is_root = rustix::process::geteuid().is_root();
     let above = fs::fstat(&folder.fd).ok().map(|stat| Meta::from(&stat));
     if let Some(Meta { owner: (user, group), .. }) =

@@ -5,38 +5,38 @@ use std::io;
 use glas_core::Result;
 use rustix::fs::{self, AtFlags, Mode};
 
-use crate::entry::{Entry, Meta, modified_at};
-use crate::folder::{Folder, present};
+use crate::entry::{FileVersion, Meta, modified_at};
+use crate::folder::{OpenFolder, present};
 use crate::{Name, failed};
 
 /// The tracked content of a working folder, in path order.
 #[derive(Default)]
 pub(crate) struct Inventory {
-    pub(crate) files: Vec<Held>,
+    pub(crate) files: Vec<InventoryFile>,
     pub(crate) folders: Vec<Name>,
 }
 
-pub(crate) struct Held {
+pub(crate) struct InventoryFile {
     pub(crate) path: Name,
-    pub(crate) entry: Entry,
+    pub(crate) entry: FileVersion,
     pub(crate) meta: Meta,
 }
 
 impl Inventory {
     /// The files at and after `path`.
-    pub(crate) fn from(&self, path: &[u8]) -> &[Held] {
+    pub(crate) fn from(&self, path: &[u8]) -> &[InventoryFile] {
         self.files.get(self.files.partition_point(|held| *held.path < *path)..).unwrap_or_default()
     }
 
     /// Removes from `root` all but `files` and `folders`, and makes the missing folders. Both are in path order.
     pub(crate) fn reshape<'a>(
         &self,
-        root: &Folder,
+        root: &OpenFolder,
         files: impl Iterator<Item = &'a Name>,
         folders: &[Name],
     ) -> Result<()> {
         let mut wanted = files.peekable();
-        for Held { path, .. } in &self.files {
+        for InventoryFile { path, .. } in &self.files {
             while wanted.next_if(|wanted| *wanted < path).is_some() {}
             if wanted.peek() != Some(&path) {
                 present(fs::unlinkat(&root.fd, &**path, AtFlags::empty()))
@@ -61,9 +61,9 @@ impl Inventory {
     }
 }
 
-impl Held {
+impl InventoryFile {
     /// Gives the file this modification time, and then its metadata.
-    pub(crate) fn with_time(&self, root: &Folder, modified: i64) -> io::Result<Meta> {
+    pub(crate) fn with_time(&self, root: &OpenFolder, modified: i64) -> io::Result<Meta> {
         if self.meta.modified == modified {
             return Ok(self.meta);
         }

@@ -8,10 +8,10 @@ use glas_core::review::{ApplyOptions, LeftBecause, Remarks, Review, ReviewKind};
 use glas_core::{Code, Error, Result};
 
 use super::Git;
-use super::draft::Draft;
+use super::draft::BranchDraft;
 use super::objects::{Blob, TreeChange};
-use crate::entry::Step;
-use crate::history::note::{Branched, Note};
+use crate::entry::FileStep;
+use crate::history::note::{Branched, LogNote};
 use crate::text::Text;
 use crate::{Change, SessionFiles};
 
@@ -37,17 +37,17 @@ impl SessionFiles {
         let (changes, remarks) = draft.contents()?;
         crate::apply::require_reviewed(options, &digest(&changes, &remarks))?;
         draft.send(&reference)?;
-        let Draft { commit, tip, left, .. } = draft;
+        let BranchDraft { commit, tip, left, .. } = draft;
         let without = left.into_iter().filter(|(_, why)| *why != LeftBecause::Uncommitted);
         let without = without.map(|(step, _)| Text(step.path)).collect();
         let files = options.from.is_none().then_some(to);
         let branched = Branched { commit: Some(commit.clone()), tip, files, without };
-        self.record(Note::Branched(branched).into())?;
+        self.record(LogNote::Branched(branched).into())?;
         Ok(Branch { commit, files: changes.iter().map(TreeChange::change).collect(), remarks })
     }
 
     pub(super) fn require_whole_repo(&self) -> Result<()> {
-        let origin = &self.history.origin;
+        let origin = &self.history().origin;
         if origin.repo.is_some() && origin.rules.prefix.is_empty() {
             return Ok(());
         }
@@ -55,7 +55,7 @@ impl SessionFiles {
     }
 }
 
-impl Draft<'_> {
+impl BranchDraft<'_> {
     /// How it differs from the checkout's commit, and all else that is to be said of it.
     fn contents(&self) -> Result<(Vec<TreeChange>, Remarks)> {
         let (mut remarks, files) = (Remarks::default(), self.files);
@@ -73,12 +73,12 @@ impl Draft<'_> {
 
     pub(crate) fn review(&self) -> Result<Review> {
         let (changes, remarks) = self.contents()?;
-        let mut steps = self.objects.steps(&self.files.contents, &changes)?;
+        let mut steps = self.objects.steps(self.files.contents(), &changes)?;
         let mut review = Review::new(String::new(), ReviewKind::Branch, Vec::new(), Vec::new());
         for (step, change) in steps.iter().zip(&changes).filter(|(step, _)| !step.shows_in_git()) {
             review.not_in_patch.extend(step.old.is_none().then(|| change.change().label().path));
         }
-        steps.retain(Step::shows_in_git);
+        steps.retain(FileStep::shows_in_git);
         review.not_in_patch.extend(self.files.write_patch(&mut review.patch, &steps)?);
         review.files = changes.iter().map(|change| change.change().label()).collect();
         (review.digest, review.remarks) = (digest(&changes, &remarks), remarks);
@@ -86,13 +86,13 @@ impl Draft<'_> {
     }
 
     /// Its changes since it left the checkout's history, as the checkout's git would write them.
-    pub(crate) fn working_steps(&self) -> Result<Vec<Step>> {
+    pub(crate) fn working_steps(&self) -> Result<Vec<FileStep>> {
         let mut steps = Vec::new();
         for TreeChange { path, old, new } in self.net_changes()? {
             let written = |blob: Option<Blob>| {
                 let Some(stored) = self
                     .objects
-                    .load(&self.files.contents, [blob.as_ref()].into_iter())?
+                    .load(self.files.contents(), [blob.as_ref()].into_iter())?
                     .pop()
                     .flatten()
                 else {
@@ -102,7 +102,7 @@ impl Draft<'_> {
                     Some(blob) => self
                         .files
                         .working_form(
-                            &self.survey,
+                            &self.repo_state,
                             &self.objects,
                             &path,
                             (stored.permissions, &blob.id),
@@ -111,14 +111,14 @@ impl Draft<'_> {
                     None => Ok(Some(stored)),
                 }
             };
-            steps.push(Step { old: written(old)?, new: written(new)?, path });
+            steps.push(FileStep { old: written(old)?, new: written(new)?, path });
         }
         steps.retain(|step| step.shows_in_git() && crate::is_plain(&step.path));
         Ok(steps)
     }
 
     fn send(&self, reference: &str) -> Result<()> {
-        let (top, mut known) = (&self.survey.top, self.files.known());
+        let (top, mut known) = (&self.repo_state.top, self.files.known());
         known.extend(self.base.clone());
         let known: HashSet<_> = Git::in_source(top).having(&known)?.into_iter().collect();
         let list = [self.commit.clone()].into_iter().chain(known.iter().map(|id| format!("^{id}")));
@@ -140,7 +140,8 @@ impl Draft<'_> {
     }
 }
 
-/// The id of the last commit depends on the time, so it covers that commit's changes instead.
+/// A digest of the branch, for a review to name. The id of the last commit depends on the time, so
+/// the digest covers that commit's changes instead.
 fn digest(changes: &[TreeChange], remarks: &Remarks) -> Digest {
     let changes: Vec<_> = changes.iter().map(|it| (&it.path, &it.old, &it.new)).collect();
     let commits: Vec<_> = remarks.commits.iter().map(|commit| &commit.files).collect();

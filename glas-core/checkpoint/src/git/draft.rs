@@ -8,20 +8,20 @@ use glas_core::{Code, Error, Result};
 use super::Git;
 use super::branch::without_branch;
 use super::objects::{Objects, TreeChange};
+use super::repo_state::{self, RepoState, is_operation, text};
 use super::screening::{WITH_MARKERS, refuse};
-use super::survey::{self, Survey, is_operation, text};
-use crate::apply::selection::Paths;
-use crate::entry::{Entry, Kind, Step};
+use crate::apply::selection::PathSelection;
+use crate::entry::{FileStep, FileVersion, VersionKind};
 use crate::history::below;
 use crate::history::note::Upstream;
 use crate::tree::listed;
 use crate::{Name, SessionFiles, label, merge};
 
 /// A branch that has been built, and is not yet in the source.
-pub(crate) struct Draft<'a> {
+pub(crate) struct BranchDraft<'a> {
     pub(super) files: &'a SessionFiles,
     pub(super) objects: Objects<'a>,
-    pub(super) survey: Survey,
+    pub(super) repo_state: RepoState,
     pub(super) upstream: Upstream,
     pub(super) options: &'a ApplyOptions,
     pub(super) at: u64,
@@ -30,20 +30,21 @@ pub(crate) struct Draft<'a> {
     /// The agent's commit that it comes from.
     pub(crate) tip: Option<String>,
     pub(super) commit: String,
-    /// Whether it is only looked at, so that nothing may be written in the checkout.
+    /// Whether the branch is only previewed, so that nothing may be written in the checkout.
     pub(super) is_preview: bool,
-    pub(super) left: Vec<(Step, LeftBecause)>,
+    pub(super) left: Vec<(FileStep, LeftBecause)>,
     pub(super) notes: Vec<String>,
 }
 
 impl SessionFiles {
-    /// Without a `message`, it is only looked at.
+    /// Builds the branch in the session's own repository. Without a `message`, it is only a
+    /// preview.
     pub(crate) fn draft<'a>(
         &'a self,
         at: u64,
-        (options, paths): (&'a ApplyOptions, &Paths),
+        (options, paths): (&'a ApplyOptions, &PathSelection),
         message: Option<&str>,
-    ) -> Result<Draft<'a>> {
+    ) -> Result<BranchDraft<'a>> {
         self.require_whole_repo()?;
         if options.branch.is_some() && (!options.paths.is_empty() || options.picks.is_some()) {
             return Err(without_branch(
@@ -51,17 +52,17 @@ impl SessionFiles {
                 "a branch holds all of the agent's work, not a part of it",
             ));
         }
-        let survey = survey::run(&self.checkout()?)?.ok_or_else(|| {
+        let repo_state = repo_state::run(&self.checkout()?)?.ok_or_else(|| {
             without_branch(Code::CONFLICT, "the checkout is no longer a git repository")
         })?;
         let (upstream, fork) = self.upstream(at)?;
         let (objects, base) = (self.objects()?, upstream.commit.clone());
         let (commit, left, notes, is_preview) =
             (String::new(), Vec::new(), Vec::new(), message.is_none());
-        let mut draft = Draft {
+        let mut draft = BranchDraft {
             files: self,
             objects,
-            survey,
+            repo_state,
             upstream,
             options,
             at,
@@ -81,9 +82,14 @@ impl SessionFiles {
     }
 }
 
-impl Draft<'_> {
-    /// The agent's commits at HEAD start at `start`.
-    fn build(&mut self, start: Option<&str>, paths: &Paths, message: &str) -> Result<()> {
+impl BranchDraft<'_> {
+    /// Makes the branch's last commit. `start` is the commit that the agent's commits at HEAD build
+    /// on.
+    ///
+    /// If they build on a commit that the user has since dropped, they are rebased first. Then
+    /// everything that they and the working files change is checked against the rules. Last, the
+    /// user's own uncommitted changes are taken out, unless `with_uncommitted` asks for them.
+    fn build(&mut self, start: Option<&str>, paths: &PathSelection, message: &str) -> Result<()> {
         let (mut parents, mut tree) = match &self.options.from {
             Some(name) => self.other_ref(name)?,
             None => self.working_files(paths)?,
@@ -131,7 +137,7 @@ impl Draft<'_> {
     /// The newest commit below `tip` that the workspace once started from, and that the checkout's
     /// commit no longer builds on.
     fn dropped_below(&self, tip: &str) -> Result<Option<String>> {
-        let history = &self.files.history;
+        let history = self.files.history();
         let followed = history.upstreams.iter().filter(|upstream| upstream.at <= self.at);
         let first = history.origin.repo.iter().map(|repo| &repo.base);
         let mut starts: Vec<_> = first.chain(followed.map(|it| &it.commit)).flatten().collect();
@@ -195,11 +201,12 @@ impl Draft<'_> {
     }
 
     /// The parents and the tree of the commit that `git add -A && git commit` would make.
-    fn working_files(&mut self, paths: &Paths) -> Result<(Vec<String>, String)> {
-        let (files, at, history) = (self.files, self.at, &self.files.history);
+    fn working_files(&mut self, paths: &PathSelection) -> Result<(Vec<String>, String)> {
+        let (files, at, history) = (self.files, self.at, self.files.history());
         self.tip = files.head(at)?;
         let merged = files.git_file("MERGE_HEAD", at)?.unwrap_or_default();
-        let merged = merged.lines().filter(|id| self.survey.format.is_id(id)).map(str::to_owned);
+        let merged =
+            merged.lines().filter(|id| self.repo_state.format.is_id(id)).map(str::to_owned);
         let parents: Vec<_> = self.tip.clone().into_iter().chain(merged).collect();
         let is_rebase = |path: &[u8]| {
             path.strip_prefix(b".git/")
@@ -223,7 +230,7 @@ impl Draft<'_> {
         let (index, delivery, mut versions) =
             (files.index_at(at)?.unwrap_or_default(), files.delivery(at), Vec::new());
         for path in candidates.into_iter().filter(|path| crate::is_plain(path)) {
-            let step = Step { old: history.base(&path, at), new: history.at(&path, at), path };
+            let step = FileStep { old: history.base(&path, at), new: history.at(&path, at), path };
             let (rows, is_work) = (index.rows(&step.path), step.shows_in_git());
             let is_sparse = |folder: &[u8]| !index.rows(&[folder, b"/"].concat()).is_empty();
             if crate::parents(&step.path)
@@ -240,7 +247,7 @@ impl Draft<'_> {
                 && (rows.iter().any(|row| !row.is_checked_out())
                     || crate::parents(&step.path).any(is_sparse))
             {
-            } else if step.new.is_some_and(|entry| entry.kind == Kind::Unkept) {
+            } else if step.new.is_some_and(|entry| entry.kind == VersionKind::Unkept) {
                 self.left.extend(is_work.then_some((step, LeftBecause::TooLarge)));
             } else if rows.is_empty()
                 && step.new.is_some()
@@ -254,7 +261,7 @@ impl Draft<'_> {
                     LeftBecause::Ignored
                 };
                 self.left.extend(is_work.then_some((step, why)));
-            } else if rows.iter().any(super::index::Row::is_unmerged)
+            } else if rows.iter().any(super::index::IndexRow::is_unmerged)
                 && self.has_markers(step.new)?
             {
                 let cause = format!("{} still has conflict markers", label(&step.path));
@@ -267,15 +274,15 @@ impl Draft<'_> {
         Ok((parents, self.tree_with(self.tip.as_deref(), &versions)?))
     }
 
-    fn has_markers(&self, version: Option<Entry>) -> Result<bool> {
-        let bytes = merge::text(&self.files.contents, version)?.unwrap_or_default();
+    fn has_markers(&self, version: Option<FileVersion>) -> Result<bool> {
+        let bytes = merge::text(self.files.contents(), version)?.unwrap_or_default();
         Ok(bytes.split(|byte| *byte == b'\n').any(|line| line.starts_with(b"<<<<<<< ")))
     }
 
     /// A commit that the user has since amended or dropped must not come back with the branch.
     fn leave_dropped_commits(&mut self) -> Result<()> {
-        let source = || Git::in_source(&self.survey.top);
-        let (Some(base), Some(head)) = (self.base.clone(), self.survey.head.clone()) else {
+        let source = || Git::in_source(&self.repo_state.top);
+        let (Some(base), Some(head)) = (self.base.clone(), self.repo_state.head.clone()) else {
             return Ok(());
         };
         let holders = [
@@ -294,7 +301,7 @@ impl Draft<'_> {
         {
             return Ok(());
         }
-        self.objects.borrow(self.survey.common.join("objects"));
+        self.objects.borrow(self.repo_state.common.join("objects"));
         let (rebased, conflicts) = self.objects.rebase(&self.commit, Some(&base), Some(&head))?;
         refuse_rewritten(&conflicts)?;
         self.notes.push(format!("The checkout no longer has the commit {base:.12}, so the agent's work is rebased onto its HEAD."));

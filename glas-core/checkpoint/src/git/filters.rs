@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use glas_core::Result;
 
 use super::objects::Objects;
-use super::survey::{Survey, read, text};
+use super::repo_state::{RepoState, read, text};
 use super::{Git, packs};
-use crate::contents::Contents;
-use crate::entry::{Entry, Step};
-use crate::source::listing::Listed;
+use crate::contents::ContentStore;
+use crate::entry::{FileStep, FileVersion};
+use crate::source::listing::SourceFile;
 use crate::{Name, SessionFiles, as_path, label, split};
 
 pub(super) const SCRIPT: (&str, &str) = ("glas-filter", include_str!("filter.sh"));
@@ -28,14 +28,14 @@ pub(crate) struct Filtered {
     pub(super) stored: String,
 }
 
-/// Git LFS keeps a copy of what it is shown. With this, that is not in the checkout.
+/// Makes Git LFS keep its copies of the files that it filters in `folder`, and not in the checkout.
 pub(super) fn keeping_in(git: Git, folder: &Path) -> Git {
     let mut setting = std::ffi::OsString::from("lfs.storage=");
     setting.push(folder);
     git.args(&["-c"]).paths([setting])
 }
 
-impl Survey {
+impl RepoState {
     /// The filters that have a program.
     pub(super) fn drivers(&self) -> BTreeSet<&str> {
         fn driver((name, program): &(String, String)) -> Option<&str> {
@@ -56,7 +56,7 @@ impl Survey {
     pub(super) fn clean(
         &self,
         objects: &Objects,
-        (contents, entry): (&Contents, &Entry),
+        (contents, entry): (&ContentStore, &FileVersion),
         path: &[u8],
         preview: bool,
     ) -> Result<String> {
@@ -111,22 +111,22 @@ pub(super) fn named<'a>(
 
 /// Git is not asked unless some attribute names a filter: Git LFS sets itself up for every repo.
 pub(super) fn drivers_of_listed(
-    survey: &Survey,
+    repo_state: &RepoState,
     root: &Path,
-    files: &[Listed],
+    files: &[SourceFile],
 ) -> Result<BTreeMap<Name, String>> {
     // Git follows no link here, and one could lead to a file without end.
     let plain = files.iter().filter(|file| file.meta.kind().is_file());
     let attributes = plain.filter(|file| split(&file.path).1 == b".gitattributes");
     let mut texts = attributes.map(|file| read(&root.join(as_path(&file.path))));
     let names_filter = |bytes: Vec<u8>| text(&bytes).contains("filter=");
-    if !survey.prefix.is_empty()
-        || survey.drivers().is_empty()
-        || !(names_filter(survey.attributes()) || texts.any(names_filter))
+    if !repo_state.prefix.is_empty()
+        || repo_state.drivers().is_empty()
+        || !(names_filter(repo_state.attributes()) || texts.any(names_filter))
     {
         return Ok(BTreeMap::new());
     }
-    survey.drivers_here(files.iter().map(|file| &file.path))
+    repo_state.drivers_here(files.iter().map(|file| &file.path))
 }
 
 fn known(dir: &Path) -> PathBuf {
@@ -153,12 +153,12 @@ pub(super) fn config(dir: &Path) -> String {
     config
 }
 
-/// Tells the stand-in of these files, each with its version as the checkout has it. `earlier` is
-/// the folder of a session that may have them already.
-pub(crate) fn teach<'a>(
+/// Adds these files, each with its version in the checkout, to the table that the stand-in filter
+/// reads. `earlier` is the folder of a session that may have them already.
+pub(crate) fn add_to_table<'a>(
     (dir, earlier): (&Path, Option<&Path>),
-    contents: &Contents,
-    files: impl Iterator<Item = (&'a Filtered, Entry)>,
+    contents: &ContentStore,
+    files: impl Iterator<Item = (&'a Filtered, FileVersion)>,
 ) -> Result<()> {
     let table = read_table(dir);
     let (mut lines, mut new): (BTreeSet<_>, _) =
@@ -194,20 +194,20 @@ pub(crate) fn teach<'a>(
 impl SessionFiles {
     /// The agent's git can check out a stored form that the stand-in does not know, such as that
     /// of an old commit. The checkout gets it as its own git would write it.
-    pub(crate) fn smudge(&self, root: &Path, steps: &mut [Step]) -> Result<()> {
+    pub(crate) fn smudge(&self, root: &Path, steps: &mut [FileStep]) -> Result<()> {
         let script = format!(".git/{}", SCRIPT.0).into_bytes();
-        if !self.history.tracks.contains_key(&script) || steps.is_empty() {
+        if !self.history().tracks.contains_key(&script) || steps.is_empty() {
             return Ok(());
         }
-        let Some(survey) = super::survey::run(root)? else { return Ok(()) };
-        let drivers = survey.drivers_here(steps.iter().map(|step| &step.path))?;
+        let Some(repo_state) = super::repo_state::run(root)? else { return Ok(()) };
+        let drivers = repo_state.drivers_here(steps.iter().map(|step| &step.path))?;
         for step in steps.iter_mut().filter(|step| drivers.contains_key(&step.path)) {
-            let Some(entry) = step.new.filter(Entry::is_file) else { continue };
+            let Some(entry) = step.new.filter(FileVersion::is_file) else { continue };
             let id = self.blob_id(&step.path, step.new)?;
             if !self.in_history([&id])?.is_empty() {
                 let objects = self.objects()?;
                 step.new =
-                    self.unstored((&survey, &objects), &step.path, &entry, &id)?.or(step.new);
+                    self.unstored((&repo_state, &objects), &step.path, &entry, &id)?.or(step.new);
             }
         }
         Ok(())
@@ -217,39 +217,39 @@ impl SessionFiles {
     /// History alone does not tell: a file may have been committed before it was filtered.
     pub(super) fn unstored(
         &self,
-        (survey, objects): (&Survey, &Objects),
+        (repo_state, objects): (&RepoState, &Objects),
         path: &[u8],
-        entry: &Entry,
+        entry: &FileVersion,
         id: &String,
-    ) -> Result<Option<Entry>> {
+    ) -> Result<Option<FileVersion>> {
         if self.in_history([id])?.is_empty() {
             return Ok(None);
         }
-        let working = self.working_form(survey, objects, path, (entry.permissions, id))?;
-        let table = read_table(&self.dir);
+        let working = self.working_form(repo_state, objects, path, (entry.permissions, id))?;
+        let table = read_table(self.dir());
         // Some filters store the same text in another way each time.
         let is_stored = working.hash != entry.hash
             && (table.contains(&format!(" {} {id}\n", hex::encode(working.hash)))
-                || survey.clean(objects, (&self.contents, &working), path, true)? == *id);
+                || repo_state.clean(objects, (self.contents(), &working), path, true)? == *id);
         Ok(is_stored.then_some(working))
     }
 
     /// A blob as the checkout's git would write it at `path`.
     pub(super) fn working_form(
         &self,
-        survey: &Survey,
+        repo_state: &RepoState,
         objects: &Objects,
         path: &[u8],
         (mode, id): (u32, &str),
-    ) -> Result<Entry> {
+    ) -> Result<FileVersion> {
         let mut option = std::ffi::OsString::from("--path=");
         option.push(as_path(path));
         let git = objects
-            .in_source(&survey.top)
+            .in_source(&repo_state.top)
             .args(&["cat-file", "--filters"])
             .paths([option])
             .args(&[id]);
         let file = git.spool(objects.folder()).map_err(|error| error.context(label(path)))?;
-        Ok(self.contents.keep((mode, file.metadata()?.len()), file, |_| Ok(()))?)
+        Ok(self.contents().keep((mode, file.metadata()?.len()), file, |_| Ok(()))?)
     }
 }

@@ -3,9 +3,9 @@
 use glas_core::Result;
 
 use super::SUBMODULE;
-use super::object::Format;
-use crate::entry::{Entry, Meta, seconds_and_nanos};
-use crate::log::Fields;
+use super::object::ObjectFormat;
+use crate::entry::{FileVersion, Meta, seconds_and_nanos};
+use crate::log::FieldReader;
 use crate::{Name, SessionFiles};
 
 pub(crate) const PATH: &[u8] = b".git/index";
@@ -22,7 +22,7 @@ const MAX_PATH: usize = 4096;
 #[derive(Clone, Default)]
 pub(crate) struct Index {
     /// In path order.
-    pub(crate) entries: Vec<Row>,
+    pub(crate) entries: Vec<IndexRow>,
     /// The cache of trees.
     pub(super) trees: Option<Vec<u8>>,
     /// Whether most entries are in another file.
@@ -30,7 +30,7 @@ pub(crate) struct Index {
 }
 
 #[derive(Clone)]
-pub(crate) struct Row {
+pub(crate) struct IndexRow {
     pub(crate) path: Name,
     pub(super) mode: u32,
     pub(super) id: [u8; 32],
@@ -41,14 +41,14 @@ pub(crate) struct Row {
 }
 
 /// Two are equal when they stage the same, whatever `git status` has refreshed.
-impl PartialEq for Row {
+impl PartialEq for IndexRow {
     fn eq(&self, other: &Self) -> bool {
         (self.mode, self.id, self.flags, self.extended, &self.path)
             == (other.mode, other.id, other.flags, other.extended, &other.path)
     }
 }
 
-impl Row {
+impl IndexRow {
     /// A row of stage 0 whose file git must read to compare it.
     pub(super) fn new(path: &[u8], mode: u32, id: &str) -> Self {
         let mut row =
@@ -60,7 +60,7 @@ impl Row {
         row
     }
 
-    pub(super) fn hex(&self, format: Format) -> String {
+    pub(super) fn hex(&self, format: ObjectFormat) -> String {
         hex::encode(self.id.get(..format.len()).unwrap_or_default())
     }
 
@@ -94,7 +94,8 @@ impl Row {
         recorded == found.0 && (nanos == found.1 || nanos == 0) && meta.modified < written
     }
 
-    /// Lets git take the file with this metadata for what the row stages.
+    /// Records this metadata in the row, so that git takes the file as unchanged without reading
+    /// it.
     pub(super) fn describe(&mut self, meta: &Meta) {
         self.stat = stat_of(meta, self.mode);
     }
@@ -118,9 +119,9 @@ fn stat_of(meta: &Meta, mode: u32) -> [u32; 10] {
 
 impl Index {
     /// Reads versions 2 to 4.
-    pub(super) fn parse(bytes: &[u8], format: Format) -> Option<Self> {
+    pub(super) fn parse(bytes: &[u8], format: ObjectFormat) -> Option<Self> {
         let body = bytes.get(..bytes.len().checked_sub(format.len())?)?;
-        let mut fields = Fields(body.strip_prefix(b"DIRC\0\0\0")?);
+        let mut fields = FieldReader(body.strip_prefix(b"DIRC\0\0\0")?);
         let [version @ 2..=4] = fields.array()? else { return None };
         let mut index = Self::default();
         for _ in 0..u32::from_be_bytes(fields.array()?) {
@@ -140,13 +141,13 @@ impl Index {
     }
 
     /// The id of the tree that the entries make, if git has noted it.
-    pub(super) fn tree(&self, format: Format) -> Option<String> {
+    pub(super) fn tree(&self, format: ObjectFormat) -> Option<String> {
         let mut halves = self.trees.as_ref()?.strip_prefix(b"\0")?.splitn(2, |byte| *byte == b'\n');
         halves.next().filter(|counts| !counts.starts_with(b"-"))?;
         halves.next()?.get(..format.len()).map(hex::encode)
     }
 
-    pub(crate) fn bytes(&self, format: Format) -> Vec<u8> {
+    pub(crate) fn bytes(&self, format: ObjectFormat) -> Vec<u8> {
         let version: u32 = if self.entries.iter().any(|row| row.extended != 0) { 3 } else { 2 };
         let count = u32::try_from(self.entries.len()).unwrap_or(u32::MAX);
         let mut out = [*b"DIRC", version.to_be_bytes(), count.to_be_bytes()].concat();
@@ -183,7 +184,7 @@ impl Index {
     }
 
     /// The rows of one path: one, or its stages.
-    pub(crate) fn rows(&self, path: &[u8]) -> &[Row] {
+    pub(crate) fn rows(&self, path: &[u8]) -> &[IndexRow] {
         let rest = self.from(path);
         rest.get(..rest.iter().take_while(|row| row.path == path).count()).unwrap_or_default()
     }
@@ -194,7 +195,7 @@ impl Index {
     }
 
     /// The rows at and after `path`.
-    pub(crate) fn from(&self, path: &[u8]) -> &[Row] {
+    pub(crate) fn from(&self, path: &[u8]) -> &[IndexRow] {
         self.entries
             .get(self.entries.partition_point(|row| *row.path < *path)..)
             .unwrap_or_default()
@@ -202,7 +203,11 @@ impl Index {
 }
 
 /// In version 4, a path is written as what it changes of the `previous` one.
-fn read_row(fields: &mut Fields, format: Format, previous: Option<&[u8]>) -> Option<Row> {
+fn read_row(
+    fields: &mut FieldReader,
+    format: ObjectFormat,
+    previous: Option<&[u8]>,
+) -> Option<IndexRow> {
     let (remaining, mut stat, mut id) = (fields.0.len(), [0; 10], [0; 32]);
     for number in &mut stat {
         *number = u32::from_be_bytes(fields.array()?);
@@ -228,17 +233,24 @@ fn read_row(fields: &mut Fields, format: Format, previous: Option<&[u8]>) -> Opt
     } else {
         8 - (remaining - fields.0.len()) as u64 % 8
     })?;
-    Some(Row { path, mode: stat[6], id, flags: flags & (ASSUME_UNCHANGED | STAGE), extended, stat })
+    Some(IndexRow {
+        path,
+        mode: stat[6],
+        id,
+        flags: flags & (ASSUME_UNCHANGED | STAGE),
+        extended,
+        stat,
+    })
 }
 
 impl SessionFiles {
     /// The workspace's index, if it has one that can be read.
     pub(crate) fn index_at(&self, checkpoint: u64) -> Result<Option<Index>> {
-        self.read_index(self.history.at(PATH, checkpoint))
+        self.read_index(self.history().at(PATH, checkpoint))
     }
 
-    pub(crate) fn read_index(&self, entry: Option<Entry>) -> Result<Option<Index>> {
-        let Some(entry) = entry.filter(Entry::is_file) else { return Ok(None) };
-        Ok(Index::parse(&self.contents.load(PATH, &entry)?, self.history.origin.format))
+    pub(crate) fn read_index(&self, entry: Option<FileVersion>) -> Result<Option<Index>> {
+        let Some(entry) = entry.filter(FileVersion::is_file) else { return Ok(None) };
+        Ok(Index::parse(&self.contents().load(PATH, &entry)?, self.history().origin.format))
     }
 }

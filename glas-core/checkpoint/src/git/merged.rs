@@ -7,15 +7,15 @@ use glas_core::Result;
 
 use super::Git;
 use super::objects::parse_changes;
-use crate::history::note::{Note, Transfer};
+use crate::history::note::{LogNote, Transfer};
 use crate::{Name, SessionFiles};
 
 impl SessionFiles {
     /// Counts work as delivered once the checkout's history has it. Otherwise the user's later edits
     /// of it would be conflicts, and what they have reverted would come back.
     pub(crate) fn settle_merged_branches(&mut self, root: &Path) -> Result<()> {
-        for number in 0..self.history.branches.len() {
-            let Some(branch) = self.history.branches.get(number) else { break };
+        for number in 0..self.history().branches.len() {
+            let Some(branch) = self.history().branches.get(number) else { break };
             let (Some(commit), Some(to)) = (&branch.commit, branch.files) else { continue };
             let mut work = self.work(to)?.steps;
             work.retain(|step| !branch.without.iter().any(|path| path.0 == step.path));
@@ -35,7 +35,7 @@ impl SessionFiles {
             if !work.is_empty() {
                 let moves = self.moves(&work, to)?;
                 let settled = Transfer { to, work, moves, ..Transfer::default() };
-                self.record(Note::Settled(Box::new(settled)).into())?;
+                self.record(LogNote::Settled(Box::new(settled)).into())?;
             }
         }
         Ok(())

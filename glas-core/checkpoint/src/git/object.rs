@@ -9,7 +9,7 @@ use sha2::Sha256;
 /// A repository's hash function.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Format {
+pub(crate) enum ObjectFormat {
     #[default]
     Sha1,
     Sha256,
@@ -20,7 +20,7 @@ pub(crate) enum Hasher {
     Sha256(Sha256),
 }
 
-impl Format {
+impl ObjectFormat {
     /// The bytes in an id.
     pub(crate) fn len(self) -> usize {
         if self == Self::Sha1 { 20 } else { 32 }

@@ -8,11 +8,11 @@ use glas_core::evidence::FileStatus;
 use glas_core::review::Commit;
 use glas_core::{Code, Error, Result};
 
-use super::survey::text;
+use super::repo_state::text;
 use super::{Git, OWN, SUBMODULE, items};
-use crate::contents::Contents;
-use crate::entry::{Entry, Step};
-use crate::merge::{self, Outcome};
+use crate::contents::ContentStore;
+use crate::entry::{FileStep, FileVersion};
+use crate::merge::{self, FileOutcome};
 use crate::tree::umask;
 use crate::{Change, Name, SessionFiles, as_path, parents};
 
@@ -38,7 +38,7 @@ pub(crate) struct Objects<'a> {
     own: PathBuf,
     borrowed: Vec<PathBuf>,
     /// For blobs that are only looked at.
-    pub(super) contents: Contents,
+    pub(super) contents: ContentStore,
 }
 
 impl Blob {
@@ -78,16 +78,16 @@ impl SessionFiles {
     pub(super) fn objects(&self) -> Result<Objects<'_>> {
         self.collect_objects()?;
         self.repack_history()?;
-        let scratch = tempfile::tempdir_in(&self.dir).or_else(|_| tempfile::tempdir())?;
+        let scratch = tempfile::tempdir_in(self.dir()).or_else(|_| tempfile::tempdir())?;
         let own = scratch.path().join("objects");
         fs_err::create_dir_all(own.join("pack"))?;
         Ok(Objects {
-            dir: &self.dir,
-            empty_tree: hex::encode(self.history.origin.format.id("tree", b"")),
+            dir: self.dir(),
+            empty_tree: hex::encode(self.history().origin.format.id("tree", b"")),
             scratch,
             own,
-            borrowed: vec![self.dir.join(OWN).join("objects")],
-            contents: Contents::scratch(&self.dir),
+            borrowed: vec![self.dir().join(OWN).join("objects")],
+            contents: ContentStore::scratch(self.dir()),
         })
     }
 }
@@ -168,9 +168,9 @@ impl Objects<'_> {
     /// Keeps each blob in `contents`. One that is missing, or is a submodule, is `None`.
     pub(super) fn load<'b>(
         &self,
-        contents: &Contents,
+        contents: &ContentStore,
         blobs: impl Iterator<Item = Option<&'b Blob>>,
-    ) -> Result<Vec<Option<Entry>>> {
+    ) -> Result<Vec<Option<FileVersion>>> {
         let blobs: Vec<_> = blobs.map(|blob| blob.filter(|blob| !blob.is_submodule())).collect();
         let git = self.git().args(&["cat-file", "--batch=%(objectsize)"]);
         let git = git.list(blobs.iter().flatten().map(|blob| &blob.id), b'\n')?;
@@ -189,10 +189,14 @@ impl Objects<'_> {
     }
 
     /// The changes as steps between their blobs.
-    pub(super) fn steps(&self, contents: &Contents, changes: &[TreeChange]) -> Result<Vec<Step>> {
+    pub(super) fn steps(
+        &self,
+        contents: &ContentStore,
+        changes: &[TreeChange],
+    ) -> Result<Vec<FileStep>> {
         let sides = changes.iter().flat_map(|change| [change.old.as_ref(), change.new.as_ref()]);
         let mut loaded = self.load(contents, sides)?.into_iter();
-        let step = |change: &TreeChange| Step {
+        let step = |change: &TreeChange| FileStep {
             path: change.path.clone(),
             old: loaded.next().flatten(),
             new: loaded.next().flatten(),
@@ -257,8 +261,8 @@ impl Objects<'_> {
         let [base, Some(changed), Some(onto)] = sides else { return Ok(None) };
         let loaded = self.load(&self.contents, sides.iter().map(Option::as_ref))?;
         let [old, new @ Some(_), ours @ Some(_)] = *loaded else { return Ok(None) };
-        let Outcome::Clean(Some(merged)) =
-            merge::content(&self.contents, &Step { path: path.to_vec(), old, new }, ours)?
+        let FileOutcome::Clean(Some(merged)) =
+            merge::content(&self.contents, &FileStep { path: path.to_vec(), old, new }, ours)?
         else {
             return Ok(None);
         };

@@ -11,7 +11,7 @@ use glas_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Git;
-use super::survey::{Survey, read, text};
+use super::repo_state::{RepoState, read, text};
 
 /// In a session's folder, a folder of git objects.
 pub(crate) const HISTORY: &str = "history";
@@ -42,12 +42,13 @@ struct Pack {
     names: Vec<String>,
     /// It holds what these reach, less what the packs before it do.
     tips: BTreeSet<String>,
-    /// Stands for what the source lacked: a shallow or partial clone can gain objects later.
+    /// A digest of what the source lacked. A shallow or partial clone can gain objects later, and
+    /// its packs are then out of date.
     extent: Digest,
     is_partial: bool,
 }
 
-impl Survey {
+impl RepoState {
     /// What the copy's refs, HEAD and operation under way name.
     fn tips(&self) -> BTreeSet<String> {
         let naming =
@@ -59,13 +60,15 @@ impl Survey {
         all.filter(|id| self.format.is_id(id)).map(str::to_owned).collect()
     }
 
-    /// Those tips, and then they with what is staged. That is soon dropped, and then costs only its own pack.
-    pub(crate) fn tip_sets(&self, status: &super::status::Status) -> [BTreeSet<String>; 2] {
+    /// Two sets of tips: those of the refs, and the same with the staged objects. Staged objects
+    /// are soon dropped, so they get a pack of their own.
+    pub(crate) fn tip_sets(&self, status: &super::status::GitStatus) -> [BTreeSet<String>; 2] {
         let committed = self.tips();
         [committed.clone(), committed.into_iter().chain(status.staged.iter().cloned()).collect()]
     }
 
-    /// Those that are seldom rewritten. With a pack of their own, an amended commit costs little.
+    /// The tips that are seldom rewritten. They get a pack of their own, so that an amended commit
+    /// costs little.
     fn published_tips(&self) -> BTreeSet<String> {
         let is_trunk = |name: &str| name.ends_with("/main") || name.ends_with("/master");
         let is_published = |name: &str| {
@@ -113,10 +116,10 @@ impl Packs {
     pub(crate) fn inherit(
         dir: &Path,
         earlier: &Path,
-        survey: &Survey,
+        repo_state: &RepoState,
         tips: &BTreeSet<String>,
     ) -> Result<Self> {
-        let (mut packs, extent) = (Self::default(), survey.extent());
+        let (mut packs, extent) = (Self::default(), repo_state.extent());
         let offered = Self::of(earlier).0;
         let count = if offered.len() > MAX_INHERITED { 2 } else { offered.len() };
         for pack in offered.into_iter().take(count).take_while(|pack| pack.extent == extent) {
@@ -128,7 +131,7 @@ impl Packs {
                     .difference(tips)
                     .cloned()
                     .chain(tips.iter().map(|id| format!("^{id}")));
-                let found = Git::in_source(&survey.top).args(&beyond).list(list, b'\n')?.run();
+                let found = Git::in_source(&repo_state.top).args(&beyond).list(list, b'\n')?.run();
                 if !found.is_ok_and(|objects| objects.is_empty()) {
                     break;
                 }
@@ -150,15 +153,15 @@ impl Packs {
     pub(crate) fn extend(
         &mut self,
         dir: &Path,
-        survey: &Survey,
+        repo_state: &RepoState,
         sets: &[&BTreeSet<String>],
     ) -> Result<()> {
-        let (extent, is_partial) = (survey.extent(), survey.is_partial());
+        let (extent, is_partial) = (repo_state.extent(), repo_state.is_partial());
         let source = || {
-            Git::in_source(&survey.top)
-                .objects(&dir.join(HISTORY), &[survey.common.join("objects")])
+            Git::in_source(&repo_state.top)
+                .objects(&dir.join(HISTORY), &[repo_state.common.join("objects")])
         };
-        let first = if self.0.is_empty() { survey.published_tips() } else { BTreeSet::new() };
+        let first = if self.0.is_empty() { repo_state.published_tips() } else { BTreeSet::new() };
         for tips in [&first].into_iter().chain(sets.iter().copied()) {
             let same = self.0.iter().filter(|pack| pack.extent == extent);
             let packed: BTreeSet<_> = same.flat_map(|pack| pack.tips.iter().cloned()).collect();
@@ -174,12 +177,12 @@ impl Packs {
     }
 
     /// Packs again, from the source, what another machine's copy of the session had.
-    pub(crate) fn rebuild(&self, dir: &Path, survey: &Survey) -> Result<()> {
+    pub(crate) fn rebuild(&self, dir: &Path, repo_state: &RepoState) -> Result<()> {
         let tips: BTreeSet<_> = self.tips().cloned().collect();
-        if Git::in_source(&survey.top).having(&tips)?.len() < tips.len() {
+        if Git::in_source(&repo_state.top).having(&tips)?.len() < tips.len() {
             return Err(Error::new(Code::CONFLICT, "the checkout no longer has all of it"));
         }
-        Self::default().extend(dir, survey, &[&tips])
+        Self::default().extend(dir, repo_state, &[&tips])
     }
 
     /// Packs what `all` reach through the session's own repository, which borrows from the source.

@@ -7,12 +7,12 @@ use std::path::Path;
 use glas_core::Result;
 
 use super::Git;
-use super::object::Format;
-use super::survey::{read, text};
+use super::object::ObjectFormat;
+use super::repo_state::{read, text};
 use crate::SessionFiles;
-use crate::entry::Entry;
+use crate::entry::FileVersion;
 use crate::history::below;
-use crate::view::STASHES;
+use crate::session::view::STASHES;
 
 /// The kinds that a copy has. Stashes, notes and the like stay behind.
 const COPIED: [&str; 3] = ["refs/heads/", "refs/tags/", "refs/remotes/"];
@@ -23,14 +23,14 @@ pub(super) const PACKED: &str = "packed-refs";
 const MAX_FILE: u64 = 64 << 20;
 
 /// Each whole name, with an id or with `ref: ` and another name.
-pub(super) type Refs = BTreeMap<String, String>;
+pub(super) type RefMap = BTreeMap<String, String>;
 
-pub(super) fn unpacked(packed: &str) -> Refs {
+pub(super) fn unpacked(packed: &str) -> RefMap {
     let pairs = packed.lines().filter_map(|line| line.split_once(' ')).filter(|(id, _)| *id != "#");
     pairs.map(|(id, name)| (name.to_owned(), id.to_owned())).collect()
 }
 
-pub(super) fn packed(refs: &Refs) -> Vec<u8> {
+pub(super) fn packed(refs: &RefMap) -> Vec<u8> {
     let mut packed = String::new();
     for (name, id) in refs.iter().filter(|(_, id)| !id.starts_with("ref:")) {
         let _ = writeln!(packed, "{id} {name}");
@@ -43,8 +43,8 @@ pub(super) fn of_source(
     top: &Path,
     own: &Path,
     common: &Path,
-    format: Format,
-) -> Result<(Refs, Option<String>)> {
+    format: ObjectFormat,
+) -> Result<(RefMap, Option<String>)> {
     if common.join("reftable").exists() {
         let list = ["for-each-ref", "--format=%(objectname) %(refname)"];
         let refs = unpacked(&Git::in_source(top).args(&list).args(&COPIED).text()?);
@@ -71,32 +71,32 @@ pub(super) fn of_source(
 }
 
 impl SessionFiles {
-    fn git_text(&self, path: &[u8], entry: Option<Entry>) -> Result<Option<String>> {
+    fn git_text(&self, path: &[u8], entry: Option<FileVersion>) -> Result<Option<String>> {
         let entry = entry.filter(|entry| entry.is_file() && entry.size <= MAX_FILE);
-        let bytes = entry.map(|entry| self.contents.load(path, &entry)).transpose()?;
+        let bytes = entry.map(|entry| self.contents().load(path, &entry)).transpose()?;
         Ok(bytes.map(|bytes| text(&bytes).trim().to_owned()))
     }
 
     /// A file of the workspace's git folder.
     pub(super) fn git_file(&self, name: &str, at: u64) -> Result<Option<String>> {
         let path = format!(".git/{name}").into_bytes();
-        self.git_text(&path, self.history.at(&path, at))
+        self.git_text(&path, self.history().at(&path, at))
     }
 
     /// The refs that the checkout had, when the workspace last followed it.
-    pub(super) fn copied_refs(&self, at: u64) -> Result<Refs> {
+    pub(super) fn copied_refs(&self, at: u64) -> Result<RefMap> {
         let path = format!(".git/{PACKED}").into_bytes();
-        Ok(unpacked(&self.git_text(&path, self.history.base(&path, at))?.unwrap_or_default()))
+        Ok(unpacked(&self.git_text(&path, self.history().base(&path, at))?.unwrap_or_default()))
     }
 
     /// The workspace's refs that are not symbolic.
-    pub(super) fn refs(&self, at: u64) -> Result<Refs> {
+    pub(super) fn refs(&self, at: u64) -> Result<RefMap> {
         let mut refs = unpacked(&self.git_file(PACKED, at)?.unwrap_or_default());
-        for (path, track) in below(&self.history.tracks, b".git/refs") {
+        for (path, track) in below(&self.history().tracks, b".git/refs") {
             let name = text(path.strip_prefix(b".git/").unwrap_or_default());
             refs.extend(self.git_text(path, track.at(at))?.map(|value| (name, value)));
         }
-        refs.retain(|_, id| self.history.origin.format.is_id(id));
+        refs.retain(|_, id| self.history().origin.format.is_id(id));
         Ok(refs)
     }
 
@@ -108,7 +108,7 @@ impl SessionFiles {
 
     /// The commit at the workspace's HEAD.
     pub(crate) fn head(&self, at: u64) -> Result<Option<String>> {
-        self.history.require(at)?;
+        self.history().require(at)?;
         let mut name = "HEAD".to_owned();
         for _ in 0..MAX_SYMBOLIC {
             let value = if let Some(value) = self.git_file(&name, at)? {
@@ -120,7 +120,7 @@ impl SessionFiles {
             };
             match value.strip_prefix("ref:") {
                 Some(target) => target.trim().clone_into(&mut name),
-                None => return Ok(self.history.origin.format.is_id(&value).then_some(value)),
+                None => return Ok(self.history().origin.format.is_id(&value).then_some(value)),
             }
         }
         Ok(None)
@@ -130,7 +130,7 @@ impl SessionFiles {
     pub(super) fn own_refs(&self, at: u64) -> Result<Vec<(String, String)>> {
         let is_ref =
             |path: &&Vec<u8>| path.starts_with(b".git/refs/") || path.ends_with(PACKED.as_bytes());
-        if !self.history.touched(0, at)?.iter().any(is_ref) {
+        if !self.history().touched(0, at)?.iter().any(is_ref) {
             return Ok(Vec::new());
         }
         let (copied, head, mut own) = (self.copied_refs(at)?, self.head_ref(at)?, Vec::new());
@@ -142,9 +142,9 @@ impl SessionFiles {
                 own.extend(short.map(|short| (short.to_owned(), id)));
             }
         }
-        let log = self.git_text(STASHES, self.history.at(STASHES, at))?.unwrap_or_default();
+        let log = self.git_text(STASHES, self.history().at(STASHES, at))?.unwrap_or_default();
         let stashes = log.lines().rev().filter_map(|line| line.split(' ').nth(1)).enumerate();
-        let stashes = stashes.filter(|(_, id)| self.history.origin.format.is_id(id));
+        let stashes = stashes.filter(|(_, id)| self.history().origin.format.is_id(id));
         own.extend(stashes.map(|(number, id)| (format!("stash@{{{number}}}"), id.to_owned())));
         Ok(own)
     }

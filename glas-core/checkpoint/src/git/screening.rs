@@ -5,17 +5,16 @@ use std::collections::BTreeSet;
 
 use glas_core::{Code, Error, Result};
 
-use super::draft::Draft;
+use super::draft::BranchDraft;
 use super::objects::TreeChange;
-use crate::entry::{Step, same_content};
+use crate::entry::{FileStep, same_content};
 use crate::tree::listed;
-use crate::view::View;
 use crate::{Name, is_plain, merge};
 
 pub(super) const WITH_MARKERS: &str =
     "apply the changes with --conflicts markers, and without --branch";
 
-impl Draft<'_> {
+impl BranchDraft<'_> {
     /// Fails if what the agent has `committed`, or the `last` changes, which make `tree`, hold what they may not.
     pub(super) fn screen(
         &self,
@@ -27,11 +26,11 @@ impl Draft<'_> {
         let unjudged = [committed, if self.options.from.is_some() { last } else { &[] }].concat();
         self.refuse_unjudged(&unjudged)?;
         self.refuse_plain_text(&unjudged, last, tree)?;
-        let (history, mut refused) = (&self.files.history, Vec::new());
-        for step in history.refused.iter().map(Step::reversed) {
-            // What the agent has done again since is in the review again.
+        let (history, mut refused) = (self.files.history(), Vec::new());
+        for step in history.refused.iter().map(FileStep::reversed) {
+            // If the agent has made a refused change again since, it is part of the review again.
             let is_back =
-                merge::holds(&self.files.contents, &step, history.at(&step.path, self.at))?;
+                merge::holds(self.files.contents(), &step, history.at(&step.path, self.at))?;
             refused.extend((!is_back).then_some(step));
         }
         refuse(
@@ -40,15 +39,15 @@ impl Draft<'_> {
         )
     }
 
-    /// The paths in which one of `changes` brings in a part of what one of `steps` does.
-    pub(super) fn holding(&self, changes: &[TreeChange], steps: &[Step]) -> Result<Vec<Name>> {
+    /// The paths in which one of `changes` contains a part of the change that one of `steps` makes.
+    pub(super) fn holding(&self, changes: &[TreeChange], steps: &[FileStep]) -> Result<Vec<Name>> {
         let paths: BTreeSet<_> = steps.iter().map(|step| &step.path).collect();
         let changes: Vec<_> =
             changes.iter().filter(|change| paths.contains(&change.path)).cloned().collect();
         let mut found = Vec::new();
-        for version in self.objects.steps(&self.files.contents, &changes)? {
+        for version in self.objects.steps(self.files.contents(), &changes)? {
             for step in steps.iter().filter(|step| step.path == version.path) {
-                if merge::holds(&self.files.contents, step, version.new)? {
+                if merge::holds(self.files.contents(), step, version.new)? {
                     found.push(version.path.clone());
                 }
             }
@@ -58,15 +57,15 @@ impl Draft<'_> {
 
     /// A path that a rule names may have only a version that the workspace has had, and has kept.
     pub(super) fn refuse_unjudged(&self, changes: &[TreeChange]) -> Result<()> {
-        let history = &self.files.history;
+        let history = self.files.history();
         let unfit = changes
             .iter()
             .filter(|it| history.rolled_back.contains(&it.path) || !is_plain(&it.path));
         refuse(unfit.map(|it| &it.path), "the agent's commits touch rolled-back or .git paths")?;
         let guarded: Vec<_> =
-            changes.iter().filter(|it| View(self.files).names(&it.path)).cloned().collect();
+            changes.iter().filter(|it| self.files.view().names(&it.path)).cloned().collect();
         let mut unseen = Vec::new();
-        for step in self.objects.steps(&self.files.contents, &guarded)? {
+        for step in self.objects.steps(self.files.contents(), &guarded)? {
             let had = |at| same_content(history.at(&step.path, at), step.new);
             unseen.extend((!(0..=self.at).any(had)).then(|| step.path.clone()));
         }

@@ -7,10 +7,10 @@ use std::path::Path;
 use glas_core::Result;
 
 use super::index::Index;
-use super::object::Format;
+use super::object::ObjectFormat;
 use super::packs::HISTORY;
-use super::status::Status;
-use super::survey::{Survey, read, text};
+use super::repo_state::{RepoState, read, text};
+use super::status::GitStatus;
 use super::{Git, OWN, filters, refs};
 use crate::entry::Meta;
 use crate::{Name, as_name};
@@ -37,7 +37,7 @@ const COPIED: [&str; 17] = [
     "user.name",
 ];
 
-impl Survey {
+impl RepoState {
     /// Every tracked file of the copy's `.git` but its index, as the checkout has it now.
     pub(crate) fn git_files(&self, dir: &Path) -> BTreeMap<Name, Vec<u8>> {
         let head = self.branch.as_ref().map(|name| format!("ref: {name}")).or(self.head.clone());
@@ -72,7 +72,7 @@ impl Survey {
     /// The checkout's index for a copy whose files have the metadata that `copied` gives.
     pub(crate) fn copied_index(
         &self,
-        status: &Status,
+        status: &GitStatus,
         copied: impl Fn(usize) -> Option<Meta>,
     ) -> Index {
         let mut index = self.index.clone();
@@ -137,9 +137,9 @@ impl Survey {
             "[core]\n\trepositoryformatversion = {}\n\tsafecrlf = false\n\
              [user]\n\tname = glas-harness\n\temail = glas-harness@localhost\n\
              [gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n",
-            u8::from(self.format == Format::Sha256),
+            u8::from(self.format == ObjectFormat::Sha256),
         );
-        if self.format == Format::Sha256 {
+        if self.format == ObjectFormat::Sha256 {
             config += "[extensions]\n\tobjectformat = sha256\n";
         }
         for (name, value) in self.settings.iter().filter(is_copied) {

@@ -7,18 +7,18 @@ use std::path::Path;
 use glas_core::Result;
 
 use super::filters::{self, Filtered};
-use super::index::Row;
+use super::index::IndexRow;
 use super::objects::parse_changes;
-use super::survey::{Survey, text};
+use super::repo_state::{RepoState, text};
 use super::{Git, items, quoted};
-use crate::entry::Kind;
-use crate::folder::{Folder, Unlock};
-use crate::history::note::{Pending, Upstream};
-use crate::source::listing::Listed;
+use crate::entry::VersionKind;
+use crate::folder::{OpenFolder, Unlock};
+use crate::history::note::{UncommittedChange, Upstream};
+use crate::source::listing::SourceFile;
 use crate::text::Text;
 use crate::{Name, parents};
 
-pub(crate) struct Status {
+pub(crate) struct GitStatus {
     /// For each row of the index, the listed file that has just what it stages.
     pub(super) clean: Vec<Option<usize>>,
     /// The objects that only the index reaches.
@@ -27,16 +27,16 @@ pub(crate) struct Status {
     pub(crate) upstream: Upstream,
 }
 
-impl Survey {
+impl RepoState {
     /// `files` are those of `root`, in path order.
-    pub(crate) fn status(&self, root: &Path, files: &[Listed]) -> Result<Status> {
+    pub(crate) fn status(&self, root: &Path, files: &[SourceFile]) -> Result<GitStatus> {
         let rows = &self.index.entries;
         let drivers = filters::drivers_of_listed(self, root, files)?;
         let modes_count = self.setting("core.filemode") != Some("false");
         let (mut clean, mut doubtful) = (vec![None; rows.len()], Vec::new());
         let mut pending = BTreeMap::<Name, Option<String>>::new();
         let (folder, mut tracked) =
-            (Folder::root(root, Unlock::Nothing)?, vec![false; files.len()]);
+            (OpenFolder::root(root, Unlock::Nothing)?, vec![false; files.len()]);
         let mut ahead = files.iter().zip(&mut tracked).enumerate().peekable();
         for (row, clean) in rows.iter().zip(&mut clean) {
             while ahead.next_if(|(_, (file, _))| file.path < row.path).is_some() {}
@@ -47,16 +47,16 @@ impl Survey {
                 continue;
             };
             **tracked = true;
-            let kind = Kind::of(file.meta.mode);
+            let kind = VersionKind::of(file.meta.mode);
             let same_mode = kind.git_mode() == row.mode
-                || !modes_count && row.mode >> 12 == 0o10 && kind != Kind::Link;
+                || !modes_count && row.mode >> 12 == 0o10 && kind != VersionKind::Link;
             if row.is_unmerged() || row.is_intent() || !same_mode {
                 pending.insert(row.path.clone(), None);
             } else if row.describes(&file.meta, self.index_written)
                 || self.is_stored_as_it_is(&folder, file, row)
             {
                 *clean = Some(*at);
-            } else if kind == Kind::Link {
+            } else if kind == VersionKind::Link {
                 pending.insert(row.path.clone(), None);
             } else {
                 doubtful.push((row, clean, *at));
@@ -89,7 +89,7 @@ impl Survey {
             .cloned()
             .chain(unmerged.map(|row| row.hex(self.format)))
             .collect();
-        let pair = |(row, clean): (&Row, &Option<usize>)| {
+        let pair = |(row, clean): (&IndexRow, &Option<usize>)| {
             Some(Filtered {
                 driver: drivers.get(&row.path)?.clone(),
                 file: (*clean)?,
@@ -105,17 +105,17 @@ impl Survey {
             pending: pending
                 .into_iter()
                 .filter(|(path, _)| !merging.contains(path))
-                .map(|(path, staged)| Pending { path, staged })
+                .map(|(path, staged)| UncommittedChange { path, staged })
                 .collect(),
             merging: merging.into_iter().map(Text).collect(),
             submodules: submodules.into_iter().cloned().map(Text).collect(),
             index: self.index_stamp(),
             ..Upstream::default()
         };
-        Ok(Status { clean, staged, filtered, upstream })
+        Ok(GitStatus { clean, staged, filtered, upstream })
     }
 
-    fn is_stored_as_it_is(&self, root: &Folder, file: &Listed, row: &Row) -> bool {
+    fn is_stored_as_it_is(&self, root: &OpenFolder, file: &SourceFile, row: &IndexRow) -> bool {
         let id = root.read(&file.path, &file.meta, |(_, size), from| {
             let mut id = self.format.object("blob", size);
             io::copy(from, &mut id).map(|_| hex::encode(id.finish()))

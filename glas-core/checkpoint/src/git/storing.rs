@@ -4,25 +4,26 @@ use std::collections::BTreeSet;
 
 use glas_core::Result;
 
-use super::draft::Draft;
+use super::draft::BranchDraft;
 use super::objects::{Blob, TreeChange};
 use super::screening::refuse;
 use super::{Git, filters};
 use crate::Name;
-use crate::contents::Contents;
-use crate::entry::Entry;
-use crate::tree::Tree;
+use crate::contents::ContentStore;
+use crate::entry::FileVersion;
+use crate::tree::FileTree;
 
-impl Draft<'_> {
+impl BranchDraft<'_> {
     /// The tree of `start` with these versions of files, in the form in which git stores them.
     pub(super) fn tree_with(
         &self,
         start: Option<&str>,
-        versions: &[(Name, Option<Entry>)],
+        versions: &[(Name, Option<FileVersion>)],
     ) -> Result<String> {
         let (objects, scratch) = (&self.objects, tempfile::tempdir_in(self.objects.folder())?);
-        let (tree, mut plain, mut set) = (Tree::workspace(scratch.path())?, Vec::new(), Vec::new());
-        let drivers = self.survey.drivers_here(versions.iter().map(|(path, _)| path))?;
+        let (tree, mut plain, mut set) =
+            (FileTree::workspace(scratch.path())?, Vec::new(), Vec::new());
+        let drivers = self.repo_state.drivers_here(versions.iter().map(|(path, _)| path))?;
         for (path, version) in versions {
             match version {
                 None => set.push((path.clone(), None)),
@@ -31,7 +32,7 @@ impl Draft<'_> {
                 }
                 Some(entry) => {
                     tree.put(
-                        &self.files.contents,
+                        self.files.contents(),
                         path,
                         Some(entry.with_permissions(entry.permissions | 0o400)),
                     )?;
@@ -47,19 +48,19 @@ impl Draft<'_> {
     }
 
     /// A file as the checkout's own filter stores it. The agent may have checked out a stored form.
-    fn cleaned(&self, path: &[u8], entry: &Entry) -> Result<Blob> {
+    fn cleaned(&self, path: &[u8], entry: &FileVersion) -> Result<Blob> {
         let (mode, own) = (entry.kind.git_mode(), self.files.blob_id(path, Some(*entry))?);
-        let id = self.clean(&self.files.contents, path, entry)?;
+        let id = self.clean(self.files.contents(), path, entry)?;
         let is_stored = id == own || self.is_stored_form(path, entry, &own)?;
         Ok(Blob { mode, id: if is_stored { own } else { id } })
     }
 
-    fn is_stored_form(&self, path: &[u8], entry: &Entry, id: &String) -> Result<bool> {
-        Ok(self.files.unstored((&self.survey, &self.objects), path, entry, id)?.is_some())
+    fn is_stored_form(&self, path: &[u8], entry: &FileVersion, id: &String) -> Result<bool> {
+        Ok(self.files.unstored((&self.repo_state, &self.objects), path, entry, id)?.is_some())
     }
 
-    fn clean(&self, contents: &Contents, path: &[u8], entry: &Entry) -> Result<String> {
-        self.survey.clean(&self.objects, (contents, entry), path, self.is_preview).map_err(
+    fn clean(&self, contents: &ContentStore, path: &[u8], entry: &FileVersion) -> Result<String> {
+        self.repo_state.clean(&self.objects, (contents, entry), path, self.is_preview).map_err(
             |error| {
                 error.hint(
                     "make `git add` work for that file, or apply the changes without --branch",
@@ -78,7 +79,8 @@ impl Draft<'_> {
         let all = || unfiltered.iter().chain(last);
         let written = || all().filter_map(written_file);
         let paths = || written().map(|(path, _)| path);
-        let here = filters::named(Git::in_source(&self.survey.top).args(&["check-attr"]), paths())?;
+        let here =
+            filters::named(Git::in_source(&self.repo_state.top).args(&["check-attr"]), paths())?;
         self.objects.read_tree(Some(tree))?;
         let there = self.objects.git().work_tree(self.objects.folder());
         let there = filters::named(there.args(&["check-attr", "--cached"]), paths())?;
@@ -86,7 +88,7 @@ impl Draft<'_> {
             there.keys().filter(|path| !here.contains_key(*path)),
             "the agent's attributes ask for a filter that the checkout's do not, for",
         )?;
-        let drivers = self.survey.drivers();
+        let drivers = self.repo_state.drivers();
         let is_set_up = |path: &Name| here.get(path).map(|driver| drivers.contains(&**driver));
         // A file that was only renamed is stored as it was.
         let old: BTreeSet<_> = all().filter_map(|change| Some(&change.old.as_ref()?.id)).collect();

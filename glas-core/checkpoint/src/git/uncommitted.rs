@@ -5,18 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use glas_core::Result;
 use glas_core::review::LeftBecause;
 
-use super::draft::Draft;
-use super::object::Format;
+use super::draft::BranchDraft;
+use super::object::ObjectFormat;
 use super::objects::{Blob, TreeChange};
 use super::screening::{WITH_MARKERS, refuse};
-use crate::entry::{Entry, Kind, Step, same_content};
+use crate::entry::{FileStep, FileVersion, VersionKind, same_content};
 use crate::history::note::{Transfer, Upstream};
 use crate::{Name, merge};
 
 const HOLDS_YOURS: &str = "the agent's work holds your own uncommitted changes to";
 
-/// The checkout's commit with the user's changes, at one time.
-struct Users {
+/// The user's uncommitted changes at one time, and the tree of the checkout's commit with them.
+struct UserChanges {
     tree: String,
     changes: Vec<TreeChange>,
     /// Where the user has edited what an apply wrote, so that the two cannot be told apart.
@@ -26,10 +26,15 @@ struct Users {
 /// Each blob that the user has not committed, by its id, with its path.
 type Blobs = BTreeMap<String, Name>;
 
-impl Draft<'_> {
-    /// `tree` less the user's changes. Fails if what the agent has `committed` holds any.
+impl BranchDraft<'_> {
+    /// Returns `tree` without the user's uncommitted changes, which the workspace was copied with.
+    ///
+    /// They are taken out by a three-way merge. That cannot be done to the agent's own commits, so
+    /// this fails if what the agent has `committed` holds any of them, whether as edits or as a
+    /// whole copy of a file. It also fails where the agent's and the user's changes cannot be told
+    /// apart.
     pub(super) fn without_users(&mut self, tree: &str, committed: &[TreeChange]) -> Result<String> {
-        let (history, base) = (&self.files.history, self.base.as_deref());
+        let (history, base) = (self.files.history(), self.base.as_deref());
         let changed = [&self.objects.changes(base, Some(tree))?, committed].concat();
         let users = self.users(&self.upstream, self.at, &self.may_be_users(&changed))?;
         let mut tangled = users.entangled.clone();
@@ -65,7 +70,7 @@ impl Draft<'_> {
             refuse_copies(&self.objects.changes(base, Some(&merged))?, &blobs)?;
         }
         for TreeChange { path, .. } in self.objects.changes(Some(&merged), Some(tree))? {
-            self.left.push((Step { path, old: None, new: None }, LeftBecause::Uncommitted));
+            self.left.push((FileStep { path, old: None, new: None }, LeftBecause::Uncommitted));
         }
         Ok(merged)
     }
@@ -73,7 +78,7 @@ impl Draft<'_> {
     /// The paths whose baseline may differ from the checkout's commit. Beside those that git showed,
     /// they are files that the checkout ignores, and those whose baseline an apply has moved.
     fn may_be_users<'p>(&'p self, changed: &'p [TreeChange]) -> BTreeSet<&'p Name> {
-        let (history, upstream) = (&self.files.history, &self.upstream);
+        let (history, upstream) = (self.files.history(), &self.upstream);
         let applied = self.delivered_paths(self.at);
         let is_doubtful = |TreeChange { path, old, .. }: &&TreeChange| {
             let base = history.base(path, self.at);
@@ -93,7 +98,7 @@ impl Draft<'_> {
 
     /// What has brought the agent's work up to checkpoint `at` into the checkout, newest first.
     fn delivered(&self, at: u64) -> impl Iterator<Item = &Transfer> {
-        let history = &self.files.history;
+        let history = self.files.history();
         let mut all: Vec<_> = history.applied.iter().chain(&history.settled).collect();
         all.sort_by_key(|transfer| transfer.to);
         all.into_iter().rev().filter(move |transfer| transfer.to <= at)
@@ -104,8 +109,8 @@ impl Draft<'_> {
     }
 
     /// The user's changes to `paths` at checkpoint `at`. What an apply has written is not the user's.
-    fn users(&self, upstream: &Upstream, at: u64, paths: &BTreeSet<&Name>) -> Result<Users> {
-        let (history, contents) = (&self.files.history, &self.files.contents);
+    fn users(&self, upstream: &Upstream, at: u64, paths: &BTreeSet<&Name>) -> Result<UserChanges> {
+        let (history, contents) = (self.files.history(), self.files.contents());
         let mut delivered = BTreeMap::<_, Vec<_>>::new();
         for transfer in self.delivered(at) {
             for step in transfer.work.iter().filter(|step| paths.contains(&step.path)) {
@@ -114,7 +119,7 @@ impl Draft<'_> {
         }
         let commit = upstream.commit.as_deref();
         let stored = self.blobs_of(commit.filter(|_| !delivered.is_empty()))?;
-        let filtered = self.survey.drivers_here(delivered.keys().copied())?;
+        let filtered = self.repo_state.drivers_here(delivered.keys().copied())?;
         let committed =
             self.objects.load(contents, delivered.keys().map(|path| stored.get(*path)))?;
         let mut versions: BTreeMap<_, _> =
@@ -123,7 +128,7 @@ impl Draft<'_> {
         for ((path, steps), mut committed) in delivered.into_iter().zip(committed) {
             if let Some(blob) = stored.get(path).filter(|_| filtered.contains_key(path)) {
                 committed = Some(self.files.working_form(
-                    &self.survey,
+                    &self.repo_state,
                     &self.objects,
                     path,
                     (blob.mode & 0o777, &blob.id),
@@ -148,12 +153,13 @@ impl Draft<'_> {
                 }
             }
         }
-        let is_kept =
-            |version: &Option<Entry>| version.is_none_or(|entry| entry.kind != Kind::Unkept);
+        let is_kept = |version: &Option<FileVersion>| {
+            version.is_none_or(|entry| entry.kind != VersionKind::Unkept)
+        };
         let versions = versions.into_iter().filter(|(_, version)| is_kept(version));
         let versions: Vec<_> = versions.map(|(path, version)| (path.clone(), version)).collect();
         let tree = self.tree_with(commit, &versions)?;
-        Ok(Users { changes: self.objects.changes(commit, Some(&tree))?, tree, entangled })
+        Ok(UserChanges { changes: self.objects.changes(commit, Some(&tree))?, tree, entangled })
     }
 
     fn blobs_of(&self, commit: Option<&str>) -> Result<BTreeMap<Name, Blob>> {
@@ -166,8 +172,8 @@ impl Draft<'_> {
         &self,
         committed: &[TreeChange],
         upstream: &Upstream,
-        users: &Users,
-    ) -> Result<Vec<Step>> {
+        users: &UserChanges,
+    ) -> Result<Vec<FileStep>> {
         let first: BTreeMap<_, _> = committed.iter().rev().map(|it| (&it.path, &it.old)).collect();
         let old: BTreeMap<_, _> = users.changes.iter().map(|it| (&it.path, &it.old)).collect();
         let staged = upstream.pending.iter().filter_map(|pending| {
@@ -179,7 +185,7 @@ impl Draft<'_> {
         });
         let own = users.changes.iter().cloned().chain(staged);
         let own: Vec<_> = own.filter(|change| first.contains_key(&change.path)).collect();
-        self.objects.steps(&self.files.contents, &own)
+        self.objects.steps(self.files.contents(), &own)
     }
 
     /// As [`steps_in`](Self::steps_in), for the earlier checkpoint `at`, less what has been committed since.
@@ -188,8 +194,8 @@ impl Draft<'_> {
         committed: &[TreeChange],
         upstream: &Upstream,
         at: u64,
-    ) -> Result<Vec<Step>> {
-        let contents = &self.files.contents;
+    ) -> Result<Vec<FileStep>> {
+        let contents = self.files.contents();
         let paths = committed.iter().map(|change| &change.path);
         let paths: BTreeSet<_> = paths.filter(|path| upstream.differs_at(path)).collect();
         if paths.is_empty() {
@@ -203,22 +209,22 @@ impl Draft<'_> {
         let (empty, mut given_up) = (contents.keep_bytes(0o644, b"")?, Vec::new());
         for (step, now) in steps.into_iter().zip(now) {
             let step = match merge::replay(contents, &step, now)? {
-                Some(new) => Step { old: now, new, ..step },
+                Some(new) => FileStep { old: now, new, ..step },
                 None if merge::holds(contents, &step, now)? => continue,
                 None => step,
             };
             // With the user's file gone, the agent may have made its own of that name.
-            given_up.push(Step { old: step.old.or(step.new.and(Some(empty))), ..step });
+            given_up.push(FileStep { old: step.old.or(step.new.and(Some(empty))), ..step });
         }
         Ok(given_up)
     }
 
     /// Adds the user's uncommitted files of the earlier checkpoint `at` that have changed since.
     fn add_given_up_blobs(&self, blobs: &mut Blobs, upstream: &Upstream, at: u64) -> Result<()> {
-        let history = &self.files.history;
+        let history = self.files.history();
         let applied = self.delivered_paths(at);
         for path in upstream.pending.iter().map(|it| &it.path).filter(|it| !applied.contains(it)) {
-            let version = history.base(path, at).filter(Entry::is_file);
+            let version = history.base(path, at).filter(FileVersion::is_file);
             if version.is_some() && !same_content(version, history.base(path, at + 1)) {
                 blobs.insert(self.files.blob_id(path, version)?, path.clone());
             }
@@ -251,7 +257,8 @@ impl Draft<'_> {
 
 /// Fails if any of `changes` has the very content of a file that the user has not committed.
 fn refuse_copies(changes: &[TreeChange], users: &Blobs) -> Result<()> {
-    let empty = [Format::Sha1, Format::Sha256].map(|it| hex::encode(it.id("blob", b"")));
+    let empty =
+        [ObjectFormat::Sha1, ObjectFormat::Sha256].map(|it| hex::encode(it.id("blob", b"")));
     let ids = changes.iter().filter_map(|it| Some(&it.new.as_ref()?.id));
     refuse_yours(ids.filter(|id| !empty.contains(id)).filter_map(|id| users.get(id)), HOLDS_YOURS)
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::History;
+use super::FileHistory;
 use super::note::{Move, Transfer};
-use crate::entry::{Entry, Kind, Step};
+use crate::entry::{FileStep, FileVersion, VersionKind};
 use crate::in_git;
 
 #[derive(Serialize, Deserialize)]
@@ -15,20 +15,20 @@ pub(crate) struct Intent {
     permissions: Vec<Option<u32>>,
 }
 
-impl History {
+impl FileHistory {
     pub(super) fn transfer_of(&self, intent: &Intent) -> Option<Transfer> {
         let mut work = self.steps(intent.from, intent.to).ok()?;
         work.retain(|step| !in_git(&step.path) && step.shows_in_git());
-        let write = |(step, bits): (&Step, &Option<u32>)| {
-            let with_bits = |entry: Entry| match (bits, entry.kind) {
+        let write = |(step, bits): (&FileStep, &Option<u32>)| {
+            let with_bits = |entry: FileVersion| match (bits, entry.kind) {
                 (None, _) => entry,
-                (Some(bits), Kind::Executable) if bits & 0o100 == 0 => {
+                (Some(bits), VersionKind::Executable) if bits & 0o100 == 0 => {
                     entry.with_permissions(bits | 0o100 | (bits & 0o044) >> 2)
                 }
-                (Some(bits), Kind::File) => entry.with_permissions(bits & !0o111),
+                (Some(bits), VersionKind::File) => entry.with_permissions(bits & !0o111),
                 (Some(bits), _) => entry.with_permissions(*bits),
             };
-            Step { old: step.old.map(with_bits), new: step.new.map(with_bits), ..step.clone() }
+            FileStep { old: step.old.map(with_bits), new: step.new.map(with_bits), ..step.clone() }
         };
         let to = intent.to.max(intent.from);
         Some(Transfer {

@@ -6,15 +6,15 @@ use serde::{Deserialize, Serialize};
 
 use super::first_format::Intent;
 use crate::Name;
-use crate::entry::{Entry, Step};
-use crate::rules::Rules;
+use crate::entry::{FileStep, FileVersion};
+use crate::rules::IgnoreRules;
 use crate::source::Origin;
-use crate::source::identity::Identity;
+use crate::source::identity::CheckoutIdentity;
 use crate::text::{self, Text};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Note {
+pub(crate) enum LogNote {
     /// The copy is complete.
     Created(Box<Origin>),
     Surveyed(Upstream),
@@ -22,7 +22,7 @@ pub(crate) enum Note {
     Moved {
         #[serde(with = "text")]
         root: Name,
-        identity: Option<Identity>,
+        identity: Option<CheckoutIdentity>,
     },
     Kept {
         from: u64,
@@ -54,7 +54,7 @@ pub(crate) struct Upstream {
     pub(crate) branch: Option<String>,
     pub(crate) dirty: Option<bool>,
     /// The user's own uncommitted changes, in path order.
-    pub(crate) pending: Vec<Pending>,
+    pub(crate) pending: Vec<UncommittedChange>,
     /// What a merge or rebase under way had changed.
     pub(crate) merging: Vec<Text>,
     /// The paths that kept their old baseline.
@@ -63,7 +63,7 @@ pub(crate) struct Upstream {
     /// The stamp of its index file.
     pub(crate) index: u64,
     /// Its ignore rules, if they have changed.
-    pub(crate) rules: Option<Rules>,
+    pub(crate) rules: Option<IgnoreRules>,
 }
 
 impl Upstream {
@@ -75,7 +75,7 @@ impl Upstream {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Pending {
+pub(crate) struct UncommittedChange {
     #[serde(with = "text")]
     pub(crate) path: Name,
     /// The id of a version that is staged, and not committed.
@@ -89,7 +89,7 @@ pub(crate) struct Move {
     #[serde(with = "text")]
     pub(crate) path: Name,
     pub(crate) at: u64,
-    pub(crate) entry: Option<Entry>,
+    pub(crate) entry: Option<FileVersion>,
     /// The stamp of the checkout's file if that is known to equal the newest baseline, or 0.
     pub(crate) source: u64,
     /// Whether the checkout ignores the file, if that is known.
@@ -97,7 +97,7 @@ pub(crate) struct Move {
 }
 
 impl Move {
-    pub(crate) fn new(path: &[u8], at: u64, entry: Option<Entry>) -> Self {
+    pub(crate) fn new(path: &[u8], at: u64, entry: Option<FileVersion>) -> Self {
         Self { path: path.to_vec(), at, entry, source: 0, extra: None }
     }
 }
@@ -105,9 +105,9 @@ impl Move {
 /// A checkpoint that is not the agent's doing. It is recorded before the files are written.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Rewrite {
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<FileStep>,
     pub(crate) moves: Vec<Move>,
-    pub(crate) refused: Vec<Step>,
+    pub(crate) refused: Vec<FileStep>,
     pub(crate) upstream: Option<Upstream>,
     pub(crate) time: i64,
 }
@@ -122,9 +122,9 @@ pub(crate) struct Transfer {
     /// Whether nobody reviewed it.
     pub(crate) automatic: bool,
     /// What happens to the checkout's files, in path order.
-    pub(crate) writes: Vec<Step>,
-    /// The work that it brings out: from the baseline to the workspace's version.
-    pub(crate) work: Vec<Step>,
+    pub(crate) writes: Vec<FileStep>,
+    /// The work that it delivers, as steps from the baseline to the workspace's version.
+    pub(crate) work: Vec<FileStep>,
     pub(crate) moves: Vec<Move>,
     /// What happens to the workspace once it is done.
     pub(crate) then: Option<Rewrite>,
@@ -134,7 +134,8 @@ pub(crate) struct Transfer {
     pub(crate) existing: BTreeSet<Text>,
     /// The name of the folder in which it stages files.
     pub(crate) staging: String,
-    /// For each write, what tells its file from any other. It is 0 where only the content does.
+    /// For each write, a fingerprint that tells its file from any other. It is 0 where only the
+    /// content can tell.
     #[serde(skip)]
     pub(crate) marks: Option<Vec<u64>>,
     /// How many of the checkout's states were known when it was done.
@@ -154,8 +155,8 @@ pub(crate) struct Branched {
     pub(crate) without: Vec<Text>,
 }
 
-impl Note {
-    pub(super) fn entries(&self) -> Vec<Entry> {
+impl LogNote {
+    pub(super) fn entries(&self) -> Vec<FileVersion> {
         let (transfer, rewrite) = match self {
             Self::Begun(transfer) | Self::Settled(transfer) => {
                 (Some(transfer), transfer.then.as_ref())

@@ -2,29 +2,30 @@
 
 use glas_core::Result;
 
-use super::note::Note;
+use super::note::LogNote;
 use crate::Name;
-use crate::entry::{Entry, Kind, Place};
-use crate::log::Fields;
+use crate::entry::{ContentLocation, FileVersion, VersionKind};
+use crate::log::FieldReader;
 
 /// A list of files as format 1 wrote it, with no times and all content in one segment.
 const FIRST_FILES: u8 = 0;
 const NOTE: u8 = 1;
 const FILES: u8 = 2;
-const KINDS: [Kind; 4] = [Kind::File, Kind::Executable, Kind::Link, Kind::Unkept];
+const KINDS: [VersionKind; 4] =
+    [VersionKind::File, VersionKind::Executable, VersionKind::Link, VersionKind::Unkept];
 
-pub(crate) enum Record {
+pub(crate) enum LogRecord {
     /// What a checkpoint found. Further records can add to the newest, and to checkpoint 0.
-    Files(u64, Vec<Sighting>),
-    FirstFiles(u64, Vec<Sighting>),
-    Note(Box<Note>),
+    Files(u64, Vec<ScanResult>),
+    FirstFiles(u64, Vec<ScanResult>),
+    Note(Box<LogNote>),
 }
 
-/// What a scan learned about one path. Its fields are those of a [`Track`](super::Track).
+/// What a scan learned about one path. Its fields are those of a [`TrackedFile`](super::TrackedFile).
 #[derive(Default)]
-pub(crate) struct Sighting {
+pub(crate) struct ScanResult {
     pub(crate) path: Name,
-    pub(crate) entry: Option<Entry>,
+    pub(crate) entry: Option<FileVersion>,
     pub(crate) stamp: u64,
     pub(crate) modified: i64,
     pub(crate) source: u64,
@@ -32,22 +33,22 @@ pub(crate) struct Sighting {
     pub(crate) extra: bool,
 }
 
-impl From<Note> for Record {
-    fn from(note: Note) -> Self {
+impl From<LogNote> for LogRecord {
+    fn from(note: LogNote) -> Self {
         Self::Note(Box::new(note))
     }
 }
 
-impl Record {
+impl LogRecord {
     pub(crate) fn read(bytes: &[u8]) -> Option<Self> {
         let (&tag, body) = bytes.split_first()?;
         if tag == NOTE {
             return serde_json::from_slice(body).ok().map(Self::Note);
         }
-        let mut fields = Fields([FIRST_FILES, FILES].contains(&tag).then_some(body)?);
+        let mut fields = FieldReader([FIRST_FILES, FILES].contains(&tag).then_some(body)?);
         let (checkpoint, mut sightings) = (fields.number()?, Vec::new());
         while !fields.0.is_empty() {
-            sightings.push(Sighting::read(&mut fields, tag == FILES)?);
+            sightings.push(ScanResult::read(&mut fields, tag == FILES)?);
         }
         Some(if tag == FILES { Self::Files } else { Self::FirstFiles }(checkpoint, sightings))
     }
@@ -67,25 +68,25 @@ impl Record {
     }
 
     /// Every version whose content it needs.
-    pub(crate) fn entries(&self) -> Vec<Entry> {
+    pub(crate) fn entries(&self) -> Vec<FileVersion> {
         let mut entries = match self {
             Self::Files(_, sightings) | Self::FirstFiles(_, sightings) => {
                 sightings.iter().filter_map(|seen| seen.entry).collect()
             }
             Self::Note(note) => note.entries(),
         };
-        entries.retain(|entry| entry.kind != Kind::Unkept);
+        entries.retain(|entry| entry.kind != VersionKind::Unkept);
         entries
     }
 }
 
-impl Sighting {
+impl ScanResult {
     /// Of a file whose metadata is not known.
-    pub(crate) fn of(path: &[u8], entry: Option<Entry>) -> Self {
+    pub(crate) fn of(path: &[u8], entry: Option<FileVersion>) -> Self {
         Self { path: path.to_vec(), entry, ..Self::default() }
     }
 
-    fn read(fields: &mut Fields, is_current: bool) -> Option<Self> {
+    fn read(fields: &mut FieldReader, is_current: bool) -> Option<Self> {
         let length = fields.number()?;
         let (path, stamp, [flags, kind]) =
             (fields.take(length)?, fields.number()?, fields.array()?);
@@ -93,15 +94,15 @@ impl Sighting {
         let mut seen = Self { stamp, named, extra, ..Self::of(path, None) };
         let Some(&kind) = KINDS.get(usize::from(kind)) else { return Some(seen) };
         let permissions = u32::from_le_bytes(fields.array()?);
-        let permissions = if kind == Kind::Link { 0 } else { permissions };
+        let permissions = if kind == VersionKind::Link { 0 } else { permissions };
         let (hash, offset, size) = (fields.array()?, fields.number()?, fields.number()?);
-        let mut place = Place { offset, ..Place::default() };
+        let mut place = ContentLocation { offset, ..ContentLocation::default() };
         if is_current {
             (place.segment, place.extents) =
                 (fields.number()?, u32::from_le_bytes(fields.array()?));
             (seen.modified, seen.source) = (fields.number()?.cast_signed(), fields.number()?);
         }
-        seen.entry = Some(Entry { kind, permissions, hash, size, place });
+        seen.entry = Some(FileVersion { kind, permissions, hash, size, place });
         Some(seen)
     }
 
@@ -111,7 +112,7 @@ impl Sighting {
         out.extend(self.stamp.to_le_bytes());
         out.push(u8::from(self.named) | u8::from(self.extra) << 1);
         out.push(self.entry.map_or(u8::MAX, |entry| entry.kind as u8));
-        let Some(Entry { permissions, hash, size, place, .. }) = self.entry else { return };
+        let Some(FileVersion { permissions, hash, size, place, .. }) = self.entry else { return };
         out.extend(permissions.to_le_bytes());
         out.extend(hash);
         out.extend([place.offset, size, place.segment].map(u64::to_le_bytes).as_flattened());

@@ -22,13 +22,13 @@ pub trait BlobStore {
     fn get(&self, digests: &[Digest]) -> Result<Vec<(Digest, Vec<u8>)>>;
 }
 
-pub(super) struct Sender<'a> {
+pub(super) struct BlobSender<'a> {
     blob_store: &'a dyn BlobStore,
     batch: Vec<(Digest, Vec<u8>)>,
     bytes: usize,
 }
 
-impl<'a> Sender<'a> {
+impl<'a> BlobSender<'a> {
     pub(super) fn new(blob_store: &'a dyn BlobStore) -> Self {
         Self { blob_store, batch: Vec::new(), bytes: 0 }
     }
@@ -102,7 +102,7 @@ pub(super) fn receive<T>(
     Ok(())
 }
 
-/// What [`Sender::pieces`] put.
+/// What [`BlobSender::pieces`] put.
 pub(super) fn joined(blob_store: &dyn BlobStore, pieces: &[Digest]) -> Result<Vec<u8>> {
     let mut all = Vec::new();
     receive(blob_store, pieces.iter().map(|piece| (piece.clone(), 0, ())), |(), bytes| {

@@ -8,16 +8,16 @@ use glas_core::Result;
 use glas_core::digest::Digest;
 
 use super::blob_store::{BlobStore, PIECE, joined, receive};
-use super::{RECEIPT, Receipt, SentExtent, Snapshot, needs, rest, travels_whole};
+use super::{POINTER_FILE, SentExtent, Snapshot, SnapshotPointer, needs, rest, travels_whole};
 use crate::cache::inventory::Inventory;
 use crate::cache::working::REST;
-use crate::entry::Entry;
-use crate::folder::{Folder, Unlock};
+use crate::entry::FileVersion;
+use crate::folder::{OpenFolder, Unlock};
 use crate::git::OWN;
 use crate::git::packs::HISTORY;
 use crate::git::seed::ALTERNATES;
-use crate::history::record::{Record, Sighting};
-use crate::tree::Tree;
+use crate::history::record::{LogRecord, ScanResult};
+use crate::tree::FileTree;
 use crate::{SessionFiles, as_name, as_path, log};
 
 impl SessionFiles {
@@ -43,12 +43,12 @@ impl SessionFiles {
 
         std::fs::DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
         // A checkout's history does not travel, and the checkout may have dropped some of it since.
-        let folder = Folder::root(dir, Unlock::Writing)?;
+        let folder = OpenFolder::root(dir, Unlock::Writing)?;
         // Ignored files do not travel either, so this is their only copy.
         if let Ok(old) = Self::read(dir) {
             old.keep_untracked()?;
         }
-        folder.remove_all(RECEIPT.as_bytes())?;
+        folder.remove_all(POINTER_FILE.as_bytes())?;
         let stays = |name: &[u8]| name == HISTORY.as_bytes() || name == REST.as_bytes();
         for (name, _) in folder.list()?.into_iter().filter(|(name, _)| !stays(name)) {
             folder.remove_all(&name)?;
@@ -58,25 +58,26 @@ impl SessionFiles {
         let mut files = Self::load(dir, false)?;
         rest::unpack(
             blob_store,
-            &Tree::workspace(dir)?,
+            &FileTree::workspace(dir)?,
             &serde_json::from_slice::<Vec<_>>(&rest)?,
         )?;
         files.unpack_contents(blob_store, &needs(&log).0, extents)?;
         files.fill(&files.files(), &Inventory::default())?;
         files.follow_folder(as_path(&sender_dir))?;
-        Receipt { snapshot: newest, log_end: log.len() as u64, rest: Vec::new() }.write(dir)?;
+        SnapshotPointer { snapshot: newest, log_end: log.len() as u64, rest: Vec::new() }
+            .write(dir)?;
         Ok(true)
     }
 
     /// The snapshot that the files in `dir` grew from, if they were ever sent or fetched.
     pub fn snapshot_in(dir: &Path) -> Option<Digest> {
-        Receipt::read(dir).map(|receipt| receipt.snapshot)
+        SnapshotPointer::read(dir).map(|pointer| pointer.snapshot)
     }
 
     fn unpack_contents(
         &self,
         blob_store: &dyn BlobStore,
-        entries: &[Entry],
+        entries: &[FileVersion],
         extents: Vec<SentExtent>,
     ) -> Result<()> {
         let mut wanted = BTreeMap::new();
@@ -84,8 +85,9 @@ impl SessionFiles {
             wanted.insert((segment, offset, length), digest);
         }
         // Format 1 sent even a large file as one blob.
-        let is_pieced =
-            |it: &Entry| wanted.contains_key(&(it.place.segment, it.place.offset, PIECE as u64));
+        let is_pieced = |it: &FileVersion| {
+            wanted.contains_key(&(it.place.segment, it.place.offset, PIECE as u64))
+        };
         let whole = entries
             .iter()
             .filter(|it| travels_whole(it) || it.place.extents == 0 && !is_pieced(it));
@@ -96,29 +98,29 @@ impl SessionFiles {
         let wanted =
             wanted.map(|((segment, offset, length), digest)| (digest, length, (segment, offset)));
         receive(blob_store, wanted, |(segment, offset), bytes| {
-            self.contents.put_back(segment, offset, bytes)
+            self.contents().put_back(segment, offset, bytes)
         })
     }
 
     /// Git names the history by its whole path, which is another one here.
     fn follow_folder(&mut self, from: &Path) -> Result<()> {
-        if self.history.origin.repo.is_none() || from == self.dir {
+        if self.history().origin.repo.is_none() || from == self.dir() {
             return Ok(());
         }
         let moved = |list: &[u8]| -> Vec<u8> {
             let line = |line: &[u8]| match line.strip_prefix(&*as_name(from)) {
-                Some(below) => [&as_name(&self.dir), below].concat(),
+                Some(below) => [&as_name(self.dir()), below].concat(),
                 None => line.to_vec(),
             };
             list.split_inclusive(|byte| *byte == b'\n').flat_map(line).collect()
         };
-        let own = self.dir.join(OWN).join("objects/info/alternates");
+        let own = self.dir().join(OWN).join("objects/info/alternates");
         fs_err::write(&own, moved(&fs_err::read(&own)?))?;
-        let Some(old) = self.history.now(ALTERNATES) else { return Ok(()) };
+        let Some(old) = self.history().now(ALTERNATES) else { return Ok(()) };
         let entry =
-            self.contents.keep_bytes(0o644, &moved(&self.contents.load(ALTERNATES, &old)?))?;
-        Tree::workspace(&self.files())?.put(&self.contents, ALTERNATES, Some(entry))?;
+            self.contents().keep_bytes(0o644, &moved(&self.contents().load(ALTERNATES, &old)?))?;
+        FileTree::workspace(&self.files())?.put(self.contents(), ALTERNATES, Some(entry))?;
         // As a part of checkpoint 0, it is nobody's change.
-        self.record(Record::Files(0, vec![Sighting::of(ALTERNATES, Some(entry))]))
+        self.record(LogRecord::Files(0, vec![ScanResult::of(ALTERNATES, Some(entry))]))
     }
 }

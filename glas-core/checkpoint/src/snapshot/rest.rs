@@ -9,50 +9,51 @@ use glas_core::{Code, Error, Result};
 use rustix::fs::{self, Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
-use super::RECEIPT;
-use super::blob_store::{BlobStore, PIECE, Sender, receive};
+use super::POINTER_FILE;
+use super::blob_store::{BlobSender, BlobStore, PIECE, receive};
 use crate::cache::working::{REBUILDING, REST};
 use crate::entry::{Meta, now};
-use crate::folder::{Folder, Unlock};
+use crate::folder::{OpenFolder, Unlock};
 use crate::git::packs::HISTORY;
 use crate::scan::{MAX_CHECKPOINT, MAX_DEPTH};
-use crate::tree::{PARTIAL, Tree, create_file};
+use crate::tree::{FileTree, PARTIAL, create_file};
 use crate::{Name, SessionFiles, contents, failed, in_git, join, log, split};
 
 /// The stamp and pieces of each file that has been sent, so that it is read once.
-pub(crate) type Known = HashMap<Name, (u64, Vec<Digest>)>;
+pub(crate) type SentFiles = HashMap<Name, (u64, Vec<Digest>)>;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Item {
+pub(super) enum RestItem {
     Folder,
     Link(Name),
     File { permissions: u32, size: u64, pieces: Vec<Digest> },
 }
 
-struct Walk<'a, 'b> {
+struct RestWalk<'a, 'b> {
     files: &'a SessionFiles,
-    sender: &'a mut Sender<'b>,
+    sender: &'a mut BlobSender<'b>,
     staying: Vec<&'a str>,
-    known: Known,
-    listed: Vec<(Name, Item)>,
+    known: SentFiles,
+    listed: Vec<(Name, RestItem)>,
     budget: u64,
 }
 
 impl SessionFiles {
     pub(super) fn send_rest(
         &mut self,
-        sender: &mut Sender<'_>,
+        sender: &mut BlobSender<'_>,
         staying: &[&str],
-    ) -> Result<Vec<(Name, Item)>> {
-        // Taken, so that after a failure nothing counts as sent.
-        let known = std::mem::take(&mut self.known);
+    ) -> Result<Vec<(Name, RestItem)>> {
+        // It is taken out, so that after a failure no file counts as sent.
+        let known = self.replace_sent_files(SentFiles::new());
         let mut staying =
-            [staying, &[contents::OWN, contents::SHARED, log::NAME, RECEIPT, REBUILDING]].concat();
+            [staying, &[contents::OWN, contents::SHARED, log::NAME, POINTER_FILE, REBUILDING]]
+                .concat();
         // A checkout's history can be large, and can be packed again wherever the checkout is.
         let packs = format!("{HISTORY}/pack");
         staying.extend(self.has_checkout().then_some(&*packs));
-        let mut walk = Walk {
+        let mut walk = RestWalk {
             files: self,
             sender,
             staying,
@@ -60,29 +61,30 @@ impl SessionFiles {
             listed: Vec::new(),
             budget: MAX_CHECKPOINT,
         };
-        walk.folder(&Folder::root(&self.dir, Unlock::Reading)?, b"", 0)?;
-        let Walk { known, listed, sender, .. } = walk;
+        walk.folder(&OpenFolder::root(self.dir(), Unlock::Reading)?, b"", 0)?;
+        let RestWalk { known, listed, sender, .. } = walk;
         sender.flush()?;
-        self.known = known;
+        self.replace_sent_files(known);
         Ok(listed)
     }
 }
 
-impl Walk<'_, '_> {
-    fn folder(&mut self, folder: &Folder, at: &[u8], depth: usize) -> Result<()> {
+impl RestWalk<'_, '_> {
+    fn folder(&mut self, folder: &OpenFolder, at: &[u8], depth: usize) -> Result<()> {
         let mut names = folder.list().map_err(failed("list", at))?;
         names.sort();
         let before = self.listed.len();
         let mut has_tracked = false;
         for (name, is_folder) in names {
-            // What waits for its working folder belongs in there.
+            // Untracked files that were set aside while the working folder is gone are listed as if
+            // they were in it.
             let path = if at.is_empty() && name == REST.as_bytes() {
                 b"files".to_vec()
             } else {
                 join(at, &name)
             };
             let inner = path.strip_prefix(b"files/");
-            let tracks = &self.files.history.tracks;
+            let tracks = &self.files.history().tracks;
             if inner.and_then(|path| tracks.get(path)?.now()).is_some() {
                 has_tracked = true;
                 continue;
@@ -100,15 +102,15 @@ impl Walk<'_, '_> {
             }
         }
         if !has_tracked && self.listed.len() == before {
-            self.listed.push((at.to_vec(), Item::Folder));
+            self.listed.push((at.to_vec(), RestItem::Folder));
         }
         Ok(())
     }
 
-    fn file(&mut self, folder: &Folder, name: &[u8], path: Name) -> Result<()> {
+    fn file(&mut self, folder: &OpenFolder, name: &[u8], path: Name) -> Result<()> {
         let Some((file, stat)) = folder.file(name).map_err(failed("read", &path))? else {
             let target = folder.link(name).map_err(failed("read", &path))?;
-            self.listed.extend(target.map(|target| (path, Item::Link(target))));
+            self.listed.extend(target.map(|target| (path, RestItem::Link(target))));
             return Ok(());
         };
         let meta = Meta::from(&stat);
@@ -126,24 +128,25 @@ impl Walk<'_, '_> {
                 pieces
             }
         };
-        self.listed.push((path, Item::File { permissions: stat.st_mode & 0o777, size, pieces }));
+        self.listed
+            .push((path, RestItem::File { permissions: stat.st_mode & 0o777, size, pieces }));
         Ok(())
     }
 }
 
 pub(super) fn unpack(
     blob_store: &dyn BlobStore,
-    tree: &Tree,
-    listed: &[(Name, Item)],
+    tree: &FileTree,
+    listed: &[(Name, RestItem)],
 ) -> Result<()> {
     let mut wanted = Vec::new();
     for (path, item) in listed {
         match item {
-            Item::Folder => tree.make_folder(path).map(drop).map_err(failed("write", path)),
-            Item::Link(target) => tree.replace(path, |folder| {
+            RestItem::Folder => tree.make_folder(path).map(drop).map_err(failed("write", path)),
+            RestItem::Link(target) => tree.replace(path, |folder| {
                 Ok(fs::symlinkat(&**target, &folder.fd, PARTIAL).map_err(std::io::Error::from)?)
             }),
-            Item::File { permissions, size, pieces } => {
+            RestItem::File { permissions, size, pieces } => {
                 wanted.extend(pieces.iter().map(|piece| (piece.clone(), *size, path)));
                 tree.replace(path, |folder| {
                     Ok(create_file(folder, PARTIAL, permissions | 0o600).map(drop)?)

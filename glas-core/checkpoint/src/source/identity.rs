@@ -7,10 +7,10 @@ use std::time::UNIX_EPOCH;
 use glas_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::entry::{Step, same_content};
-use crate::git::survey::top_of;
-use crate::history::note::Note;
-use crate::tree::Tree;
+use crate::entry::{FileStep, same_content};
+use crate::git::repo_state::top_of;
+use crate::history::note::LogNote;
+use crate::tree::FileTree;
 use crate::{SessionFiles, as_name, as_path, in_git};
 
 /// How many files are compared where no commit can tell.
@@ -18,13 +18,13 @@ const SAMPLES: usize = 32;
 
 /// Of the repository's `.git`, or of a plain folder. A move within one file system keeps it.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Identity {
+pub(crate) struct CheckoutIdentity {
     inode: u64,
     /// The file system soon gives a freed inode to another folder.
     born: Option<std::time::Duration>,
 }
 
-impl Identity {
+impl CheckoutIdentity {
     pub(crate) fn of(root: &Path) -> Option<Self> {
         let meta = top_of(root).map_or(root.to_owned(), |top| top.join(".git")).metadata().ok()?;
         let born = meta.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
@@ -35,12 +35,12 @@ impl Identity {
 impl SessionFiles {
     /// Whether the session was copied from a folder that an apply can write to.
     pub fn has_checkout(&self) -> bool {
-        self.history.origin.root.is_some()
+        self.history().origin.root.is_some()
     }
 
     /// The checkout's path, if it is still there.
     pub fn checkout(&self) -> Result<PathBuf> {
-        let root = self.history.origin.root.as_deref().map(as_path).ok_or_else(|| {
+        let root = self.history().origin.root.as_deref().map(as_path).ok_or_else(|| {
             Error::new(
                 Code::BAD_REQUEST,
                 "this session began empty, or from a URL, and has no checkout",
@@ -60,7 +60,7 @@ impl SessionFiles {
 
     /// Takes `root` for the checkout from now on, unless it is plainly another repo.
     pub fn relocate(&mut self, root: &Path) -> Result<()> {
-        let origin = &self.history.origin;
+        let origin = &self.history().origin;
         let Some(old) = origin.root.as_deref().map(as_path) else {
             return self.checkout().map(drop);
         };
@@ -75,18 +75,21 @@ impl SessionFiles {
             return Err(Error::new(Code::CONFLICT, cause)
                 .hint("name the folder to which that checkout has moved"));
         }
-        for link in origin.history_folders(&self.dir).into_iter().filter(|link| link.is_symlink()) {
+        for link in origin.history_folders(self.dir()).into_iter().filter(|link| link.is_symlink())
+        {
             if let Ok(store) = fs_err::read_link(&link)?.strip_prefix(old) {
                 fs_err::remove_file(&link)?;
                 fs_err::os::unix::fs::symlink(root.join(store), link)?;
             }
         }
-        self.record(Note::Moved { root: as_name(root), identity: Identity::of(root) }.into())
+        self.record(
+            LogNote::Moved { root: as_name(root), identity: CheckoutIdentity::of(root) }.into(),
+        )
     }
 
     fn is_same_repo(&self, root: &Path) -> Result<bool> {
-        let known = self.history.origin.identity;
-        if known.is_some() && known == Identity::of(root) {
+        let known = self.history().origin.identity;
+        if known.is_some() && known == CheckoutIdentity::of(root) {
             return Ok(true);
         }
         match self.shares_history_with(root)? {
@@ -97,7 +100,7 @@ impl SessionFiles {
 
     /// Whether at least half of some files are there as their baseline has them.
     fn resembles(&self, root: &Path) -> Result<bool> {
-        let (history, tree) = (&self.history, Tree::checkout(root)?);
+        let (history, tree) = (self.history(), FileTree::checkout(root)?);
         let copied = history.tracks.iter().filter(|(path, _)| !in_git(path));
         let copied = copied.filter_map(|(path, track)| {
             Some((path, history.base_of(path, track, history.latest())?))
@@ -105,7 +108,7 @@ impl SessionFiles {
         let (mut alike, mut compared) = (0, 0);
         for (path, base) in copied.step_by(history.tracks.len() / SAMPLES + 1) {
             let found =
-                tree.look(&Step { path: path.clone(), old: Some(base), new: None }, None)?;
+                tree.look(&FileStep { path: path.clone(), old: Some(base), new: None }, None)?;
             (alike, compared) =
                 (alike + usize::from(same_content(found.entry(), Some(base))), compared + 1);
         }

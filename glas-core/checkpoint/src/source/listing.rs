@@ -10,24 +10,24 @@ use rayon::slice::ParallelSliceMut as _;
 
 use super::{Origin, unreadable};
 use crate::entry::Meta;
-use crate::folder::Folder;
+use crate::folder::OpenFolder;
 use crate::git::index::Index;
-use crate::git::survey::{self, Survey};
+use crate::git::repo_state::{self, RepoState};
 use crate::rules::{self, Patterns};
 use crate::scan::MAX_DEPTH;
 use crate::walk::LARGE;
 use crate::{Name, any_below, as_path, failed, in_git, join, label, lock, parents};
 
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(crate) struct SourceListing {
     /// In path order, so parents come before their children.
     pub(crate) folders: Vec<Name>,
     /// In path order.
-    pub(crate) files: Vec<Listed>,
+    pub(crate) files: Vec<SourceFile>,
     left_behind: Vec<Name>,
 }
 
-pub(crate) struct Listed {
+pub(crate) struct SourceFile {
     pub(crate) path: Name,
     pub(crate) meta: Meta,
     /// Whether it is ignored, and copied all the same.
@@ -41,7 +41,7 @@ struct Inherited {
     included: bool,
 }
 
-struct Walk<'a> {
+struct SourceWalk<'a> {
     /// With the rules that have been found so far. A folder's are added before it is entered.
     origin: RwLock<&'a mut Origin>,
     index: &'a Index,
@@ -49,24 +49,24 @@ struct Walk<'a> {
     included: Patterns,
     /// What submodules and other inner repositories track.
     nested: RwLock<BTreeSet<Name>>,
-    found: Mutex<Result<Listing>>,
+    found: Mutex<Result<SourceListing>>,
 }
 
 /// Also gives `origin` the source's ignore rules, and the ignored paths that stay behind.
 pub(super) fn run(
-    root: Folder,
+    root: OpenFolder,
     origin: &mut Origin,
-    survey: Option<&Survey>,
+    repo_state: Option<&RepoState>,
     include_ignored: &[String],
-) -> Result<Listing> {
+) -> Result<SourceListing> {
     let none = Index::default();
-    let walk = Walk {
+    let walk = SourceWalk {
         origin: RwLock::new(origin),
-        index: survey.map_or(&none, |survey| &survey.index),
+        index: repo_state.map_or(&none, |repo_state| &repo_state.index),
         include_ignored,
         included: Patterns::new(include_ignored.join("\n")),
         nested: RwLock::default(),
-        found: Mutex::new(Ok(Listing::default())),
+        found: Mutex::new(Ok(SourceListing::default())),
     };
     let is_large = walk.index.entries.len() >= LARGE;
     if is_large {
@@ -77,7 +77,7 @@ pub(super) fn run(
         walk.folder(root, b"", Inherited::default(), None)?;
     }
     let mut listing = walk.found.into_inner().unwrap_or_else(PoisonError::into_inner)?;
-    let by_path = |a: &Listed, b: &Listed| a.path.cmp(&b.path);
+    let by_path = |a: &SourceFile, b: &SourceFile| a.path.cmp(&b.path);
     if is_large {
         listing.files.par_sort_by(by_path);
     } else {
@@ -89,10 +89,10 @@ pub(super) fn run(
     Ok(listing)
 }
 
-impl Walk<'_> {
+impl SourceWalk<'_> {
     fn folder<'s>(
         &'s self,
-        folder: Folder,
+        folder: OpenFolder,
         at: &[u8],
         above: Inherited,
         threads: Option<&Scope<'s>>,
@@ -107,11 +107,11 @@ impl Walk<'_> {
         if !above.ignored {
             self.learn_rules(&folder, at, &names)?;
         }
-        let (folder, mut found, mut entered) = (Arc::new(folder), Listing::default(), false);
+        let (folder, mut found, mut entered) = (Arc::new(folder), SourceListing::default(), false);
         let (mut ahead, mut ignored_rules) = (&[][..], None);
         for (name, is_folder) in names {
             let path = join(at, &name);
-            if ahead.first().is_none_or(|row: &crate::git::index::Row| row.path != path) {
+            if ahead.first().is_none_or(|row: &crate::git::index::IndexRow| row.path != path) {
                 ahead = self.index.from(&path);
             }
             let is_staged = ahead.split_off_first().is_some_and(|row| row.path == path);
@@ -177,12 +177,12 @@ impl Walk<'_> {
         })
     }
 
-    fn learn_rules(&self, folder: &Folder, at: &[u8], names: &[(Name, bool)]) -> Result<()> {
+    fn learn_rules(&self, folder: &OpenFolder, at: &[u8], names: &[(Name, bool)]) -> Result<()> {
         let has = |wanted: &[u8]| names.binary_search_by(|(name, _)| (**name).cmp(wanted)).is_ok();
         let write = || self.origin.write().unwrap_or_else(PoisonError::into_inner);
         if !at.is_empty() && has(b".git") {
             let root = write().root.clone().unwrap_or_default();
-            let (tracked, excluded) = survey::inner(&as_path(&root).join(as_path(at)));
+            let (tracked, excluded) = repo_state::inner(&as_path(&root).join(as_path(at)));
             let tracked = tracked.into_iter().map(|path| join(at, &path));
             self.nested.write().unwrap_or_else(PoisonError::into_inner).extend(tracked);
             let mut origin = write();
@@ -214,12 +214,12 @@ impl Walk<'_> {
     }
 }
 
-impl Listing {
+impl SourceListing {
     /// Sockets, pipes and devices are passed over.
-    fn add(&mut self, folder: &Folder, path: Name, extra: bool) -> Result<()> {
+    fn add(&mut self, folder: &OpenFolder, path: Name, extra: bool) -> Result<()> {
         let meta = folder.meta(crate::split(&path).1).map_err(unreadable(&path))?;
         let meta = meta.filter(|meta| meta.kind().is_file() || meta.kind().is_symlink());
-        self.files.extend(meta.map(|meta| Listed { path, meta, extra }));
+        self.files.extend(meta.map(|meta| SourceFile { path, meta, extra }));
         Ok(())
     }
 }

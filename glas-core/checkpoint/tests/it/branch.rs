@@ -2,23 +2,23 @@
 
 use glas_core::Code;
 
-use crate::{SNAPSHOT, Scene, apply, apply_with, names, on_branch, options, patch};
+use crate::{Fixture, SNAPSHOT, apply, apply_with, names, on_branch, options, patch};
 
 #[test]
 fn a_branch_has_the_commits_and_the_leftovers() {
-    let scene = Scene::repo("echo mine >pending");
-    let (mut files, before) = (scene.start(), scene.user(SNAPSHOT));
-    let at = scene.call(&mut files, "echo 2 >a; git commit -qam one; git gc -q; git rm -q a; git commit -qm two; rm -r d; touch d");
+    let fixture = Fixture::repo("echo mine >pending");
+    let (mut files, before) = (fixture.start(), fixture.user(SNAPSHOT));
+    let at = fixture.call(&mut files, "echo 2 >a; git commit -qam one; git gc -q; git rm -q a; git commit -qm two; rm -r d; touch d");
     assert_eq!(
         files.commits(0, at).unwrap().join("\n"),
-        scene.agent("git rev-list --reverse -2 HEAD")
+        fixture.agent("git rev-list --reverse -2 HEAD")
     );
     let branched = files.branch(at, &on_branch("glas/work"), "rest").unwrap();
     assert_eq!(names(&branched.files), "Deleted a, Added d, Deleted d/b");
-    assert_eq!(scene.user("git fsck; git rev-parse glas/work"), branched.commit);
-    let log = scene.user("git log --format=%s glas/work");
+    assert_eq!(fixture.user("git fsck; git rev-parse glas/work"), branched.commit);
+    let log = fixture.user("git log --format=%s glas/work");
     assert_eq!(log, "rest\ntwo\none\nfirst");
-    assert_eq!(scene.user(SNAPSHOT), before);
+    assert_eq!(fixture.user(SNAPSHOT), before);
     assert!(files.only_copy().unwrap().is_none());
     for (name, code) in
         [("glas/work", Code::CONFLICT), ("a..b", Code::BAD_REQUEST), ("-f", Code::BAD_REQUEST)]
@@ -37,44 +37,45 @@ fn no_hook_runs_and_no_program_that_the_agent_names() {
             echo '* filter=x' >.gitattributes"
         )
     };
-    let scene = Scene::repo(&format!("{}; git config filter.x.clean cat", plant("")));
-    let mut files = scene.start();
+    let fixture = Fixture::repo(&format!("{}; git config filter.x.clean cat", plant("")));
+    let mut files = fixture.start();
     let script = format!("echo 2 >a; git commit -qam x; echo 3 >a; {}", plant("filter.x.clean"));
-    let at = scene.call(&mut files, &script);
+    let at = fixture.call(&mut files, &script);
     assert_eq!(files.commits(0, at).unwrap().len(), 1);
     assert_eq!(patch(&files, 0, at).0, "Modified a");
     files.branch(at, &on_branch("work"), "rest").unwrap();
-    assert_eq!(scene.user("find .. -name marker"), "");
+    assert_eq!(fixture.user("find .. -name marker"), "");
 }
 
 #[test]
 fn the_users_pending_edit_stays_off_even_in_a_file_that_the_agent_changed_and_applied() {
-    let scene = Scene::repo("seq 60 >long; git add long; git commit -qm long; echo mine >>long");
-    let mut files = scene.start();
-    let at = scene.call(&mut files, "sed -i 's/^10$/first/' long; echo n >new");
+    let fixture =
+        Fixture::repo("seq 60 >long; git add long; git commit -qm long; echo mine >>long");
+    let mut files = fixture.start();
+    let at = fixture.call(&mut files, "sed -i 's/^10$/first/' long; echo n >new");
     apply(&mut files, at).unwrap();
-    scene.user("sed -i 's/^30$/also mine/' long");
-    scene.sync(&mut files).unwrap();
-    let at = scene.call(&mut files, "sed -i 's/^first$/agent/' long");
+    fixture.user("sed -i 's/^30$/also mine/' long");
+    fixture.sync(&mut files).unwrap();
+    let at = fixture.call(&mut files, "sed -i 's/^first$/agent/' long");
     assert_eq!(
         names(&files.branch(at, &on_branch("work"), "rest").unwrap().files),
         "Modified long, Added new"
     );
-    assert_eq!(scene.user("git show work:long | grep '[a-z]'"), "agent");
+    assert_eq!(fixture.user("git show work:long | grep '[a-z]'"), "agent");
 
-    let at = scene.call(&mut files, "git commit -qam all");
+    let at = fixture.call(&mut files, "git commit -qam all");
     let error = files.branch(at, &on_branch("all"), "rest").unwrap_err();
     assert!(error.message.ends_with("uncommitted changes to: long"), "{error}");
     let mut with = on_branch("all");
     with.with_uncommitted = true;
     files.branch(at, &with, "rest").unwrap();
-    assert_eq!(scene.user("git show all:long | grep '[a-z]'"), "agent\nalso mine\nmine");
+    assert_eq!(fixture.user("git show all:long | grep '[a-z]'"), "agent\nalso mine\nmine");
 }
 
 #[test]
 fn other_branches_and_stashes_are_reported_and_pass_the_rules() {
-    let scene = Scene::repo("echo mine >d/b");
-    let mut files = scene.start_in("src", &["ci.yml"]);
+    let fixture = Fixture::repo("echo mine >d/b");
+    let mut files = fixture.start_in("src", &["ci.yml"]);
     let side = |name: &str, file: &str| {
         format!(
             "git checkout -qb {name}; echo x >{file}; git add {file}; git commit -qm {name}; git checkout -q main"
@@ -82,7 +83,7 @@ fn other_branches_and_stashes_are_reported_and_pass_the_rules() {
     };
     let script =
         format!("{}; {}; echo s >a; git stash -q", side("fix", "fixed"), side("sly", "ci.yml"));
-    let at = scene.call(&mut files, &script);
+    let at = fixture.call(&mut files, &script);
     let others = |files: &glas_checkpoint::SessionFiles| {
         files.other_refs(at).unwrap().into_iter().map(|it| it.name).collect::<Vec<_>>()
     };
@@ -98,12 +99,12 @@ fn other_branches_and_stashes_are_reported_and_pass_the_rules() {
 
 #[test]
 fn a_commit_that_the_user_has_amended_away_does_not_come_back() {
-    let scene = Scene::repo("echo secret >key; git add key; git commit -qm oops");
-    let mut files = scene.start();
-    let at = scene.call(&mut files, "echo 2 >a; git commit -qam agent");
-    scene.user("git rm -q key; git commit -q --amend --allow-empty -m fine; git reflog expire --expire=now --all; git gc -q --prune=now");
+    let fixture = Fixture::repo("echo secret >key; git add key; git commit -qm oops");
+    let mut files = fixture.start();
+    let at = fixture.call(&mut files, "echo 2 >a; git commit -qam agent");
+    fixture.user("git rm -q key; git commit -q --amend --allow-empty -m fine; git reflog expire --expire=now --all; git gc -q --prune=now");
     assert_eq!(names(&files.branch(at, &on_branch("work"), "rest").unwrap().files), "Modified a");
-    assert_eq!(scene.user("git fsck; git log --format=%s work"), "agent\nfine\nfirst");
+    assert_eq!(fixture.user("git fsck; git log --format=%s work"), "agent\nfine\nfirst");
 }
 
 #[test]
@@ -114,25 +115,25 @@ fn unfit_commits_are_refused_before_the_source_is_written() {
         "echo 2 >a; git commit -qam x; o() { git rev-parse $1 | sed 's,^..,.git/objects/&/,'; }
         cp -f $(o HEAD) $(o :a); echo 3 >a";
     for script in ["echo 2 >d/b; git commit -qam x; git revert --no-edit HEAD", tree, forged] {
-        let scene = Scene::repo("");
-        let (mut files, before) = (scene.start(), scene.user("find .git | sort"));
-        scene.call(&mut files, script);
+        let fixture = Fixture::repo("");
+        let (mut files, before) = (fixture.start(), fixture.user("find .git | sort"));
+        fixture.call(&mut files, script);
         let at = files.roll_back(&["d/b".into()], 0).unwrap();
         assert!(files.branch(at, &on_branch("work"), "rest").is_err(), "{script}");
-        assert_eq!(scene.user("find .git | sort"), before);
+        assert_eq!(fixture.user("find .git | sort"), before);
     }
-    let scene = Scene::plain("");
+    let fixture = Fixture::plain("");
     assert_eq!(
-        scene.start().branch(0, &on_branch("work"), "rest").unwrap_err().code,
+        fixture.start().branch(0, &on_branch("work"), "rest").unwrap_err().code,
         Code::BAD_REQUEST
     );
 }
 
 #[test]
 fn a_few_trees_that_stand_for_millions_of_files_are_refused() {
-    let scene = Scene::repo("");
-    let mut files = scene.start();
-    let at = scene.call(
+    let fixture = Fixture::repo("");
+    let mut files = fixture.start();
+    let at = fixture.call(
         &mut files,
         "t=$(git rev-parse HEAD^{tree}); name=$(printf %0200d 0)
         for _ in $(seq 9); do t=$(seq 10 | sed \"s/^/040000 tree $t\t$name/\" | git mktree); done

@@ -35,14 +35,14 @@ impl Guarded for Endings {
 }
 
 /// A scratch folder with the source in `src` and the session in `session`.
-struct Scene(tempfile::TempDir);
+struct Fixture(tempfile::TempDir);
 
-impl Scene {
+impl Fixture {
     fn plain(script: &str) -> Self {
-        let scene = Self(tempfile::tempdir().unwrap());
-        std::fs::create_dir(scene.path("src")).unwrap();
-        scene.user(script);
-        scene
+        let fixture = Self(tempfile::tempdir().unwrap());
+        std::fs::create_dir(fixture.path("src")).unwrap();
+        fixture.user(script);
+        fixture
     }
 
     /// A repository with `a` and `d/b` committed, after `script`.

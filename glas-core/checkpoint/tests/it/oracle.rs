@@ -7,7 +7,7 @@ use glas_checkpoint::ScanMode;
 use glas_core::Code;
 use glas_core::review::ApplyOptions;
 
-use crate::{SNAPSHOT, Scene, on_branch, shell, unapply};
+use crate::{Fixture, SNAPSHOT, on_branch, shell, unapply};
 
 const SEEDS: u64 = 24;
 /// With fixed names and dates, the same commands make the same commits everywhere.
@@ -63,14 +63,14 @@ const COMMANDS: [&str; 24] = [
 ];
 
 /// Each file's path with its kind and checksum, but for what `left` covers.
-fn contents(scene: &Scene, folder: &str, left: &[&str]) -> BTreeSet<String> {
+fn contents(fixture: &Fixture, folder: &str, left: &[&str]) -> BTreeSet<String> {
     let list = "find . -name .git -prune -o -type l -printf '%P link %l\\n' -o -type f -printf '%P ' \\( -perm -100 -printf 'x ' -o -true \\) -exec sh -c 'cksum <\"$0\"' {} \\;";
     let is_left = |line: &&str| {
         left.iter().any(|path| {
             line.strip_prefix(path).is_some_and(|rest| path.ends_with('/') || rest.starts_with(' '))
         })
     };
-    shell(&scene.path(folder), list)
+    shell(&fixture.path(folder), list)
         .lines()
         .filter(|line| !is_left(line))
         .map(str::to_owned)
@@ -90,14 +90,14 @@ fn apply_branch_and_undo_agree_with_real_git() {
             .concat()
             .join("\n");
         let pending = some(&mut rng, &PENDING).join("\n");
-        let scene = Scene::repo(&format!(
+        let fixture = Fixture::repo(&format!(
             "{SAME}\n{history}\ngit add -A; git commit -qm second\n{pending}"
         ));
-        scene.user("cp -a . ../oracle; cd ../oracle; rm -f .env; git stash clear");
-        let mut files = scene.start();
+        fixture.user("cp -a . ../oracle; cd ../oracle; rm -f .env; git stash clear");
+        let mut files = fixture.start();
         assert_eq!(
-            scene.agent("git status"),
-            shell(&scene.path("oracle"), "git status"),
+            fixture.agent("git status"),
+            shell(&fixture.path("oracle"), "git status"),
             "seed {seed}"
         );
         let mut story = format!("seed {seed}:\n{history}\n{pending}\n--");
@@ -106,14 +106,14 @@ fn apply_branch_and_undo_agree_with_real_git() {
             story.extend(["\n", command]);
             for folder in ["oracle", "session/files"] {
                 shell(
-                    &scene.path(folder),
+                    &fixture.path(folder),
                     &format!("{SAME}; N={number}; ({command}) >/dev/null 2>&1 || true"),
                 );
             }
             files.checkpoint(ScanMode::Incremental).unwrap();
         }
         let at = files.latest();
-        let before = scene.user(&format!("git status --porcelain; {SNAPSHOT}"));
+        let before = fixture.user(&format!("git status --porcelain; {SNAPSHOT}"));
 
         match files.branch(at, &on_branch("work"), "rest") {
             Ok(branch) => {
@@ -125,7 +125,7 @@ fn apply_branch_and_undo_agree_with_real_git() {
                     .map(|it| &*it.path)
                     .collect();
                 let held =
-                    scene.user("git fsck; git log --no-renames --format= --name-only main..work");
+                    fixture.user("git fsck; git log --no-renames --format= --name-only main..work");
                 assert_eq!(
                     held.lines().filter(|line| !line.is_empty()).collect::<BTreeSet<_>>(),
                     listed,
@@ -133,7 +133,8 @@ fn apply_branch_and_undo_agree_with_real_git() {
                 );
                 let objects =
                     "git rev-list --objects --no-object-names main..work | git cat-file --batch";
-                let leaks = scene.user(&format!("{objects} | grep -a 'MINE\\|PLAIN-TEXT' || true"));
+                let leaks =
+                    fixture.user(&format!("{objects} | grep -a 'MINE\\|PLAIN-TEXT' || true"));
                 assert_eq!(leaks, "", "{story}");
                 branches += 1;
             }
@@ -143,7 +144,7 @@ fn apply_branch_and_undo_agree_with_real_git() {
             }
         }
 
-        let review = scene.review(&ApplyOptions::default());
+        let review = fixture.review(&ApplyOptions::default());
         let plan = files.plan_apply(at, &ApplyOptions::default()).unwrap();
         assert_eq!(
             plan.files().iter().map(glas_checkpoint::Change::label).collect::<Vec<_>>(),
@@ -153,11 +154,15 @@ fn apply_branch_and_undo_agree_with_real_git() {
         files.transfer(plan).unwrap();
         let left: Vec<_> =
             review.remarks.left_behind.iter().map(|it| &*it.path).chain([".env"]).collect();
-        assert_eq!(contents(&scene, "src", &left), contents(&scene, "oracle", &left), "{story}");
+        assert_eq!(
+            contents(&fixture, "src", &left),
+            contents(&fixture, "oracle", &left),
+            "{story}"
+        );
         if !review.files.is_empty() {
             unapply(&mut files, at).unwrap();
         }
-        assert_eq!(scene.user(&format!("git status --porcelain; {SNAPSHOT}")), before, "{story}");
+        assert_eq!(fixture.user(&format!("git status --porcelain; {SNAPSHOT}")), before, "{story}");
     }
     assert!(branches > SEEDS / 3 && refusals > 0, "{branches} branches, {refusals} refusals");
 }

@@ -3,16 +3,16 @@
 use glas_checkpoint::{ScanMode, SessionFiles};
 use glas_core::review::ApplyOptions;
 
-use crate::{SNAPSHOT, Scene, apply, names, on_branch, unapply};
+use crate::{Fixture, SNAPSHOT, apply, names, on_branch, unapply};
 
-fn long() -> Scene {
-    Scene::repo("seq 60 >long; git add long; git commit -qm long")
+fn long() -> Fixture {
+    Fixture::repo("seq 60 >long; git add long; git commit -qm long")
 }
 
 #[test]
 fn with_no_work_of_the_agents_the_workspace_equals_the_checkout() {
-    let scene = long();
-    let mut files = scene.start();
+    let fixture = long();
+    let mut files = fixture.start();
     let state =
         format!("git status; git log --all --format=%H; git diff; git diff --cached; {SNAPSHOT}");
     for script in [
@@ -21,75 +21,75 @@ fn with_no_work_of_the_agents_the_workspace_equals_the_checkout() {
         "git add -A; git commit -q --amend -m again; git branch -qD side; git reflog expire --expire=now --all; git gc -q --prune=now",
         "git reset -q --hard HEAD^",
     ] {
-        scene.user(script);
-        assert!(scene.sync(&mut files).unwrap().is_some(), "{script}");
+        fixture.user(script);
+        assert!(fixture.sync(&mut files).unwrap().is_some(), "{script}");
         assert_eq!(files.checkpoint(ScanMode::Full).unwrap(), None, "{script}");
-        assert_eq!(scene.agent(&state), scene.user(&state), "{script}");
-        assert_eq!(scene.review(&ApplyOptions::default()).files, []);
-        assert!(scene.sync(&mut files).unwrap().is_none());
+        assert_eq!(fixture.agent(&state), fixture.user(&state), "{script}");
+        assert_eq!(fixture.review(&ApplyOptions::default()).files, []);
+        assert!(fixture.sync(&mut files).unwrap().is_none());
     }
     assert_eq!(files.only_copy().unwrap(), None);
 }
 
 #[test]
 fn commits_are_rebased_and_edits_are_merged() {
-    let scene = long();
-    let mut files = scene.start();
-    let first = scene.call(
+    let fixture = long();
+    let mut files = fixture.start();
+    let first = fixture.call(
         &mut files,
         "sed -i 's/^10$/committed/' long; git commit -qam agent; sed -i 's/^20$/loose/' long",
     );
-    scene.user("sed -i 's/^40$/pulled/' long; git commit -qam user; echo pending >>long");
-    let synced = scene.sync(&mut files).unwrap().unwrap();
+    fixture.user("sed -i 's/^40$/pulled/' long; git commit -qam user; echo pending >>long");
+    let synced = fixture.sync(&mut files).unwrap().unwrap();
     assert_eq!((names(&synced.files), synced.rebased), ("Modified long".into(), true));
     assert_eq!(files.past_rewrites(first), synced.checkpoint);
-    assert_eq!(scene.agent("git log --format=%s -2; git fsck --no-dangling; git diff --cached; git diff | grep '^+[a-z]'"), "agent\nuser\n+loose\n+pending");
+    assert_eq!(fixture.agent("git log --format=%s -2; git fsck --no-dangling; git diff --cached; git diff | grep '^+[a-z]'"), "agent\nuser\n+loose\n+pending");
 
-    let at = scene.call(&mut files, "echo 2 >a");
+    let at = fixture.call(&mut files, "echo 2 >a");
     files.branch(at, &on_branch("work"), "rest").unwrap();
     assert_eq!(
-        scene.user("git log --format=%s -3 work; git show work:long | grep '[a-z]'"),
+        fixture.user("git log --format=%s -3 work; git show work:long | grep '[a-z]'"),
         "rest\nagent\nuser\ncommitted\nloose\npulled"
     );
     assert_eq!(apply(&mut files, synced.checkpoint).unwrap(), "Modified long");
     assert_eq!(apply(&mut files, at).unwrap(), "Modified a");
-    scene.user("git commit -qam all");
-    scene.sync(&mut files).unwrap();
+    fixture.user("git commit -qam all");
+    fixture.sync(&mut files).unwrap();
     assert_eq!(
-        scene.agent("git status --porcelain; git rev-parse HEAD"),
-        scene.user("git rev-parse HEAD")
+        fixture.agent("git status --porcelain; git rev-parse HEAD"),
+        fixture.user("git rev-parse HEAD")
     );
 }
 
 #[test]
 fn a_path_in_conflict_keeps_the_agents_version_and_its_baseline() {
-    let scene = long();
-    let mut files = scene.start();
-    scene.call(&mut files, "echo agent >a; git commit -qam agent");
-    scene.user("echo user >a; echo 2 >d/b; git commit -qam user");
-    let synced = scene.sync(&mut files).unwrap().unwrap();
+    let fixture = long();
+    let mut files = fixture.start();
+    fixture.call(&mut files, "echo agent >a; git commit -qam agent");
+    fixture.user("echo user >a; echo 2 >d/b; git commit -qam user");
+    let synced = fixture.sync(&mut files).unwrap().unwrap();
     assert_eq!((names(&synced.files), synced.conflicts), ("Modified d/b".into(), vec!["a".into()]));
-    assert_eq!(scene.agent("cat a; git show HEAD:a"), "agent\nuser");
-    assert_eq!(scene.review(&ApplyOptions::default()).remarks.conflicts, ["a"]);
+    assert_eq!(fixture.agent("cat a; git show HEAD:a"), "agent\nuser");
+    assert_eq!(fixture.review(&ApplyOptions::default()).remarks.conflicts, ["a"]);
     assert!(files.branch(synced.checkpoint, &on_branch("work"), "rest").is_err());
 }
 
 #[test]
 fn an_earlier_run_is_applied_and_undone_across_later_syncs() {
-    let scene = long();
-    let mut files = scene.start();
-    let first = scene.call(&mut files, "sed -i 's/^10$/first/' long");
-    scene.call(&mut files, "sed -i 's/^20$/second/' long");
-    scene.user("sed -i 's/^40$/user/' long");
-    scene.sync(&mut files).unwrap();
+    let fixture = long();
+    let mut files = fixture.start();
+    let first = fixture.call(&mut files, "sed -i 's/^10$/first/' long");
+    fixture.call(&mut files, "sed -i 's/^20$/second/' long");
+    fixture.user("sed -i 's/^40$/user/' long");
+    fixture.sync(&mut files).unwrap();
     apply(&mut files, first).unwrap();
-    assert_eq!(scene.user("sed -i 's/^50$/more/' long; grep '[a-z]' long"), "first\nuser\nmore");
-    scene.sync(&mut files).unwrap();
+    assert_eq!(fixture.user("sed -i 's/^50$/more/' long; grep '[a-z]' long"), "first\nuser\nmore");
+    fixture.sync(&mut files).unwrap();
     unapply(&mut files, first).unwrap();
-    assert!(scene.sync(&mut files).unwrap().is_none());
+    assert!(fixture.sync(&mut files).unwrap().is_none());
     let at = files.latest();
     apply(&mut files, at).unwrap();
-    assert_eq!(scene.user("grep '[a-z]' long"), "first\nsecond\nuser\nmore");
+    assert_eq!(fixture.user("grep '[a-z]' long"), "first\nsecond\nuser\nmore");
     assert_eq!(apply(&mut files, first).unwrap(), "");
 }
 
@@ -104,26 +104,26 @@ fn what_cannot_be_followed_changes_nothing() {
             "under way",
         ),
     ] {
-        let scene = long();
-        let mut files = scene.start();
-        let before = scene.agent(&format!("{agent}; git rev-parse HEAD; {SNAPSHOT}"));
-        scene.user(user);
-        assert!(scene.sync(&mut files).unwrap_err().message.contains(cause), "{cause}");
-        assert_eq!(scene.agent(&format!("git rev-parse HEAD; {SNAPSHOT}")), before);
+        let fixture = long();
+        let mut files = fixture.start();
+        let before = fixture.agent(&format!("{agent}; git rev-parse HEAD; {SNAPSHOT}"));
+        fixture.user(user);
+        assert!(fixture.sync(&mut files).unwrap_err().message.contains(cause), "{cause}");
+        assert_eq!(fixture.agent(&format!("git rev-parse HEAD; {SNAPSHOT}")), before);
     }
 }
 
 #[test]
 fn a_sync_that_a_crash_cut_is_finished_and_is_not_the_agents() {
-    let scene = long();
-    let mut files = scene.start();
-    scene.user("echo 2 >a; echo 2 >d/b");
-    let at = scene.sync(&mut files).unwrap().unwrap().checkpoint;
-    scene.agent("echo b >d/b; truncate -s -1 ../checkpoints");
-    let mut files = SessionFiles::open(&scene.path("session")).unwrap();
+    let fixture = long();
+    let mut files = fixture.start();
+    fixture.user("echo 2 >a; echo 2 >d/b");
+    let at = fixture.sync(&mut files).unwrap().unwrap().checkpoint;
+    fixture.agent("echo b >d/b; truncate -s -1 ../checkpoints");
+    let mut files = SessionFiles::open(&fixture.path("session")).unwrap();
     files.occupy(None).unwrap();
     assert_eq!(
-        (scene.agent("cat d/b"), files.checkpoint(ScanMode::Full).unwrap()),
+        (fixture.agent("cat d/b"), files.checkpoint(ScanMode::Full).unwrap()),
         ("2".into(), None)
     );
     assert_eq!(files.past_rewrites(0), at);

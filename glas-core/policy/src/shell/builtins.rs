@@ -1,6 +1,6 @@
 //! Simple commands, and the builtins and variables that change what later ones mean.
 
-use super::places::{Outcome, Places};
+use super::folders::{FoldersAfter, PossibleFolders};
 use super::planner::{Planner, execution};
 use super::syntax::{Arg, UNKNOWN, is_name_char};
 use super::{MAX_DEPTH, TOO_DEEP, base_name};
@@ -9,7 +9,12 @@ const REDEFINES: &str = "it changes how the shell reads or finds later commands"
 
 impl Planner {
     /// Plans one simple command and all that it runs. `input` is its heredoc.
-    pub(super) fn run(&mut self, args: &[Arg], input: Option<&Arg>, here: &Places) -> Outcome {
+    pub(super) fn run(
+        &mut self,
+        args: &[Arg],
+        input: Option<&Arg>,
+        here: &PossibleFolders,
+    ) -> FoldersAfter {
         let Some((program, rest)) = args.split_first() else { return here.unchanged() };
         // Bash reads `name[` on to its `]`, across blanks and operators.
         let name = program.known().filter(|name| *name == "[" || !name.contains('['));
@@ -23,7 +28,7 @@ impl Planner {
         } else if self.afford(args.iter().map(|arg| arg.text.len() + 1).sum()) {
             self.depth += 1;
             let outcome = self.builtin(name, rest, input, here);
-            self.apart(|planner| planner.look_through(base_name(name), rest, input, here));
+            self.in_subshell(|planner| planner.look_through(base_name(name), rest, input, here));
             self.depth -= 1;
             return outcome.unwrap_or_else(|| here.unchanged());
         }
@@ -35,8 +40,8 @@ impl Planner {
         name: &str,
         args: &[Arg],
         input: Option<&Arg>,
-        here: &Places,
-    ) -> Option<Outcome> {
+        here: &PossibleFolders,
+    ) -> Option<FoldersAfter> {
         let count =
             args.iter().take_while(|arg| arg.text.starts_with('-') && arg.text.len() > 1).count();
         let count =
@@ -58,7 +63,7 @@ impl Planner {
                 return Some(self.change_folder(folder.filter(|_| name != "popd"), here));
             }
             "exit" if args.len() <= 1 && options.is_empty() => {
-                return Some(Places::default().unchanged());
+                return Some(PossibleFolders::default().unchanged());
             }
             "command" if has(&['v', 'V']) && options.iter().all(|arg| arg.known().is_some()) => {}
             "command" | "builtin" if options.iter().any(|arg| arg.known().is_none()) => {
@@ -129,7 +134,8 @@ impl Planner {
         match name {
             "HOME" => self.home.assigned = true,
             "CDPATH" | "PWD" => self.lost = true,
-            // A part of its own, so that a list of allowed programs does not cover it.
+            // Setting one of these is a part of its own, so that a list of allowed programs does
+            // not cover it.
             "PATH" | "EXECIGNORE" | "LD_PRELOAD" | "LD_AUDIT" | "LD_LIBRARY_PATH" => {
                 self.execute(&[Arg::new(format!("{name}="))]);
             }

@@ -3,7 +3,10 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use super::syntax::{Chain, Command, Kind, Parsed, Pipeline, Redirect, Script, Word, is_name_char};
+use super::syntax::{
+    AndOrList, CommandKind, CommandList, Parsed, Pipeline, Redirect, ShellCommand, ShellWord,
+    is_name_char,
+};
 use super::{MAX_DEPTH, TOO_DEEP};
 
 pub(super) const SYNTAX: &str = "it does not parse as a bash line";
@@ -14,18 +17,18 @@ const REDIRECTIONS: [&str; 12] =
 pub(super) struct Parser<'a> {
     pub(super) rest: &'a str,
     pub(super) depth: usize,
-    /// Those whose bodies start after the next line feed.
+    /// The heredocs whose bodies start after the next line feed.
     heredocs: Vec<Heredoc>,
     in_substitution: bool,
 }
 
 struct Heredoc {
-    delimiter: Word,
+    delimiter: ShellWord,
     strips_tabs: bool,
-    body: Rc<OnceCell<Word>>,
+    body: Rc<OnceCell<ShellWord>>,
 }
 
-pub(super) fn parse(line: &str, depth: usize) -> Parsed<Script> {
+pub(super) fn parse(line: &str, depth: usize) -> Parsed<CommandList> {
     let mut parser = Parser::new(line, depth);
     let script = parser.script()?;
     if parser.peek().is_some() { Err(SYNTAX) } else { Ok(script) }
@@ -94,7 +97,7 @@ impl<'a> Parser<'a> {
     }
 
     /// What follows `$(`, `<(` or `>(`.
-    pub(super) fn substitution(&mut self) -> Parsed<Script> {
+    pub(super) fn substitution(&mut self) -> Parsed<CommandList> {
         let mut inner = Self { in_substitution: true, ..Self::new(self.rest, self.depth) };
         let script = inner.script()?;
         self.rest = inner.rest;
@@ -135,12 +138,12 @@ impl<'a> Parser<'a> {
         self.peek().is_some_and(|c| !ends_word(c)) || self.sees("<(") || self.sees(">(")
     }
 
-    fn next_word(&mut self) -> Parsed<Option<Word>> {
+    fn next_word(&mut self) -> Parsed<Option<ShellWord>> {
         self.space();
         self.at_word().then(|| self.word()).transpose()
     }
 
-    fn script(&mut self) -> Parsed<Script> {
+    fn script(&mut self) -> Parsed<CommandList> {
         self.nested(|parser| {
             let mut script = Vec::new();
             loop {
@@ -154,7 +157,7 @@ impl<'a> Parser<'a> {
                 }
                 let pipelines = parser.pipelines()?;
                 let background = parser.operator("&");
-                script.push(Chain { pipelines, background });
+                script.push(AndOrList { pipelines, background });
                 let ends_case = parser.sees(";;") || parser.sees(";&");
                 if !background && (ends_case || !(parser.eat(";") || parser.sees("\n"))) {
                     return Ok(script);
@@ -163,7 +166,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    fn script_until(&mut self, closer: &str) -> Parsed<Script> {
+    fn script_until(&mut self, closer: &str) -> Parsed<CommandList> {
         let script = self.script()?;
         if self.keyword(closer) { Ok(script) } else { Err(SYNTAX) }
     }
@@ -195,15 +198,15 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn command(&mut self) -> Parsed<Command> {
+    fn command(&mut self) -> Parsed<ShellCommand> {
         let mut redirects = Vec::new();
         let kind = if self.operator("((") {
-            Kind::Test(vec![Word::new("(("), self.arithmetic()?, Word::new("))")])
+            CommandKind::Test(vec![ShellWord::new("(("), self.arithmetic()?, ShellWord::new("))")])
         } else if self.eat("(") {
             let script = self.script()?;
-            self.operator(")").then_some(Kind::Subshell(script)).ok_or(SYNTAX)?
+            self.operator(")").then_some(CommandKind::Subshell(script)).ok_or(SYNTAX)?
         } else if self.keyword("{") {
-            Kind::Group(self.script_until("}")?)
+            CommandKind::Group(self.script_until("}")?)
         } else if self.keyword("[[") {
             self.test()?
         } else if self.keyword("if") {
@@ -212,7 +215,7 @@ impl<'a> Parser<'a> {
             self.case()?
         } else if self.keyword("while") || self.keyword("until") {
             let bodies = vec![self.script_until("do")?, self.script_until("done")?];
-            Kind::Loop { variable: None, words: Vec::new(), bodies }
+            CommandKind::Loop { variable: None, words: Vec::new(), bodies }
         } else if self.keyword("for") || self.keyword("select") {
             self.for_loop()?
         } else if self.keyword("function") {
@@ -225,10 +228,10 @@ impl<'a> Parser<'a> {
             self.simple(&mut redirects)?
         };
         while self.redirect(&mut redirects)? {}
-        Ok(Command { kind, redirects })
+        Ok(ShellCommand { kind, redirects })
     }
 
-    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<Kind> {
+    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<CommandKind> {
         let mut words = Vec::new();
         loop {
             while self.redirect(redirects)? {}
@@ -238,35 +241,42 @@ impl<'a> Parser<'a> {
             }
             words.push(word);
         }
-        if words.is_empty() && redirects.is_empty() { Err(SYNTAX) } else { Ok(Kind::Simple(words)) }
+        if words.is_empty() && redirects.is_empty() {
+            Err(SYNTAX)
+        } else {
+            Ok(CommandKind::Simple(words))
+        }
     }
 
-    fn function(&mut self, name: Word) -> Parsed<Kind> {
+    fn function(&mut self, name: ShellWord) -> Parsed<CommandKind> {
         self.lines()?;
-        Ok(Kind::Function { name: name.arg.text, body: Box::new(self.nested(Self::command)?) })
+        Ok(CommandKind::Function {
+            name: name.arg.text,
+            body: Box::new(self.nested(Self::command)?),
+        })
     }
 
-    fn test(&mut self) -> Parsed<Kind> {
-        let mut words = vec![Word::new("[[")];
+    fn test(&mut self) -> Parsed<CommandKind> {
+        let mut words = vec![ShellWord::new("[[")];
         loop {
             // In a regular expression, `#` starts no comment.
             while self.eat(" ") || self.eat("\t") || (self.heredocs.is_empty() && self.eat("\n")) {}
             if self.sees("#") {
                 return Err(SYNTAX);
             } else if self.keyword("]]") {
-                words.push(Word::new("]]"));
-                return Ok(Kind::Test(words));
+                words.push(ShellWord::new("]]"));
+                return Ok(CommandKind::Test(words));
             } else if self.at_word() {
                 words.push(self.word()?);
             } else {
                 let operator =
                     ["&&", "||", "(", ")", "|", "<", ">"].into_iter().find(|o| self.eat(o));
-                words.push(Word::new(operator.ok_or(SYNTAX)?));
+                words.push(ShellWord::new(operator.ok_or(SYNTAX)?));
             }
         }
     }
 
-    fn conditional(&mut self) -> Parsed<Kind> {
+    fn conditional(&mut self) -> Parsed<CommandKind> {
         let mut bodies = vec![self.script_until("then")?, self.script()?];
         while self.keyword("elif") {
             bodies.extend([self.script_until("then")?, self.script()?]);
@@ -274,17 +284,19 @@ impl<'a> Parser<'a> {
         if self.keyword("else") {
             bodies.push(self.script()?);
         }
-        self.keyword("fi").then_some(Kind::Branches { words: Vec::new(), bodies }).ok_or(SYNTAX)
+        self.keyword("fi")
+            .then_some(CommandKind::Branches { words: Vec::new(), bodies })
+            .ok_or(SYNTAX)
     }
 
-    fn case(&mut self) -> Parsed<Kind> {
+    fn case(&mut self) -> Parsed<CommandKind> {
         let (mut words, mut bodies) = (vec![self.next_word()?.ok_or(SYNTAX)?], Vec::new());
         self.lines()?;
         self.keyword("in").then_some(()).ok_or(SYNTAX)?;
         loop {
             self.lines()?;
             if self.keyword("esac") {
-                return Ok(Kind::Branches { words, bodies });
+                return Ok(CommandKind::Branches { words, bodies });
             }
             self.eat("(");
             words.push(self.next_word()?.ok_or(SYNTAX)?);
@@ -297,7 +309,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn for_loop(&mut self) -> Parsed<Kind> {
+    fn for_loop(&mut self) -> Parsed<CommandKind> {
         let (mut variable, mut words) = (None, Vec::new());
         if self.operator("((") {
             words.push(self.arithmetic()?);
@@ -313,7 +325,7 @@ impl<'a> Parser<'a> {
         self.operator(";");
         self.lines()?;
         self.keyword("do").then_some(()).ok_or(SYNTAX)?;
-        Ok(Kind::Loop { variable, words, bodies: vec![self.script_until("done")?] })
+        Ok(CommandKind::Loop { variable, words, bodies: vec![self.script_until("done")?] })
     }
 
     fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> Parsed<bool> {
@@ -335,7 +347,7 @@ impl<'a> Parser<'a> {
         let Some(operator) = operator else { return Ok(false) };
         // `>&-x` closes the descriptor, and `x` is the next word.
         let closes = operator.ends_with('&') && self.operator("-");
-        let word = if closes { Word::new("-") } else { self.next_word()?.ok_or(SYNTAX)? };
+        let word = if closes { ShellWord::new("-") } else { self.next_word()?.ok_or(SYNTAX)? };
         let target = Rc::new(OnceCell::new());
         if matches!(operator, "<<" | "<<-") {
             word.arg.known().ok_or("a heredoc's delimiter is not a plain word")?;
@@ -348,8 +360,8 @@ impl<'a> Parser<'a> {
         Ok(true)
     }
 
-    fn heredoc_body(&mut self, heredoc: &Heredoc) -> Parsed<Word> {
-        let Word { arg: delimiter, quoted, .. } = &heredoc.delimiter;
+    fn heredoc_body(&mut self, heredoc: &Heredoc) -> Parsed<ShellWord> {
+        let ShellWord { arg: delimiter, quoted, .. } = &heredoc.delimiter;
         let mut body = String::new();
         while !self.rest.is_empty() {
             let mut whole = String::new();
@@ -371,9 +383,9 @@ impl<'a> Parser<'a> {
             body.extend([line, "\n"]);
         }
         if *quoted {
-            return Ok(Word::new(&body));
+            return Ok(ShellWord::new(&body));
         }
-        let mut word = Word::default();
+        let mut word = ShellWord::default();
         Parser::new(&body, self.depth).quoted_text(&mut word, None)?;
         Ok(word)
     }

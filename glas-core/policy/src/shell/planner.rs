@@ -2,13 +2,16 @@
 
 use glas_core::plan::{Effect, Part};
 
+use super::folders::{FoldersAfter, PossibleFolders, is_relative};
 use super::grammar::parse;
-use super::places::{Outcome, Places, is_relative};
-use super::syntax::{Arg, Command, Kind, Pipeline, Redirect, Script, Word, is_name_char};
+use super::syntax::{
+    Arg, CommandKind, CommandList, Pipeline, Redirect, ShellCommand, ShellWord, is_name_char,
+};
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 const MAX_PARTS: usize = 4096;
-/// Bounds the text that wrappers, nested shells and folders have handled again.
+/// The most text that may be planned in all, counting what wrappers, nested shells and several
+/// possible folders cause to be planned again.
 const MAX_WORK_BYTES: usize = 8 * MAX_LINE_BYTES;
 const LOST: &str = "a redirection follows a change of folder that cannot be followed";
 
@@ -22,13 +25,14 @@ pub(super) struct Planner {
     relative_paths: usize,
     /// A function or trap has a relative path, and runs wherever the shell then is.
     deferred_path: bool,
-    /// `cd` no longer does what it says, or a function or trap may call it.
+    /// Whether the current folder can no longer be known: `cd` has been redefined, or a function or
+    /// trap may call it.
     pub(super) lost: bool,
-    pub(super) home: Home,
+    pub(super) home: HomeUse,
 }
 
 #[derive(Default)]
-pub(super) struct Home {
+pub(super) struct HomeUse {
     pub(super) assigned: bool,
     used: bool,
 }
@@ -39,7 +43,7 @@ impl Planner {
         if line.len() > MAX_LINE_BYTES {
             planner.unclear("the line is longer than 1 MiB");
         } else {
-            planner.line(&Arg::new(line), &Places::root());
+            planner.line(&Arg::new(line), &PossibleFolders::root());
         }
         if planner.home.assigned && planner.home.used {
             planner.unclear("it sets HOME and uses a path below it");
@@ -55,7 +59,7 @@ impl Planner {
     }
 
     /// Plans text that a shell runs.
-    pub(super) fn line(&mut self, line: &Arg, here: &Places) -> Outcome {
+    pub(super) fn line(&mut self, line: &Arg, here: &PossibleFolders) -> FoldersAfter {
         if self.afford(line.text.len()) {
             let text = line.known().ok_or("a shell would run text that is not written out");
             match text.and_then(|text| parse(text, self.depth)) {
@@ -89,7 +93,7 @@ impl Planner {
     }
 
     /// Runs `walk` as another process, whose changes of folder end with it.
-    pub(super) fn apart<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) {
+    pub(super) fn in_subshell<T>(&mut self, walk: impl FnOnce(&mut Self) -> T) {
         let moves = self.moves;
         walk(self);
         self.moves = moves;
@@ -106,28 +110,32 @@ impl Planner {
         }
     }
 
-    pub(super) fn change_folder(&mut self, folder: Option<&Arg>, here: &Places) -> Outcome {
+    pub(super) fn change_folder(
+        &mut self,
+        folder: Option<&Arg>,
+        here: &PossibleFolders,
+    ) -> FoldersAfter {
         self.moves += 1;
         self.home.used |= folder.is_some_and(|folder| folder.home);
         if self.deferred_path {
             self.unclear(LOST);
         }
-        Outcome { ok: here.enter(folder.and_then(Arg::path).as_deref()), failed: here.clone() }
+        FoldersAfter { ok: here.enter(folder.and_then(Arg::path).as_deref()), failed: here.clone() }
     }
 
-    fn script(&mut self, script: &Script, here: &Places) -> Outcome {
+    fn script(&mut self, script: &CommandList, here: &PossibleFolders) -> FoldersAfter {
         self.depth += 1;
         let mut outcome = here.unchanged();
         for chain in script {
             let (start, moves) = (outcome.either(), self.moves);
-            outcome = Outcome { ok: start.clone(), failed: Places::default() };
+            outcome = FoldersAfter { ok: start.clone(), failed: PossibleFolders::default() };
             for pipeline in &chain.pipelines {
                 outcome = if pipeline.on_failure {
                     let next = self.pipeline(pipeline, &outcome.failed);
-                    Outcome { ok: next.ok.or(&outcome.ok), ..next }
+                    FoldersAfter { ok: next.ok.or(&outcome.ok), ..next }
                 } else {
                     let next = self.pipeline(pipeline, &outcome.ok);
-                    Outcome { failed: next.failed.or(&outcome.failed), ..next }
+                    FoldersAfter { failed: next.failed.or(&outcome.failed), ..next }
                 };
             }
             if chain.background {
@@ -138,28 +146,28 @@ impl Planner {
         outcome
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, here: &Places) -> Outcome {
+    fn pipeline(&mut self, pipeline: &Pipeline, here: &PossibleFolders) -> FoldersAfter {
         if pipeline.timed {
             self.push(Part::execute(vec![Some("time".into()), None]));
         }
         if let [command] = pipeline.commands.as_slice() {
-            let Outcome { ok, failed } = self.command(command, here);
+            let FoldersAfter { ok, failed } = self.command(command, here);
             let (ok, failed) = if pipeline.negated { (failed, ok) } else { (ok, failed) };
-            return Outcome { ok, failed };
+            return FoldersAfter { ok, failed };
         }
         for command in &pipeline.commands {
-            self.apart(|planner| planner.command(command, here));
+            self.in_subshell(|planner| planner.command(command, here));
         }
         here.unchanged()
     }
 
-    fn command(&mut self, command: &Command, here: &Places) -> Outcome {
+    fn command(&mut self, command: &ShellCommand, here: &PossibleFolders) -> FoldersAfter {
         if !self.afford(here.bytes() * (1 + command.redirects.len())) {
-            return Places::unknown().unchanged();
+            return PossibleFolders::unknown().unchanged();
         }
         let mut outcome = here.unchanged();
         match &command.kind {
-            Kind::Simple(words) => {
+            CommandKind::Simple(words) => {
                 self.expand(words, here);
                 let assignments = words.iter().take_while(|word| word.assignment);
                 assignments.for_each(|word| self.assign(&word.arg));
@@ -167,20 +175,22 @@ impl Planner {
                 let args: Vec<Arg> = args.map(|word| word.arg.clone()).collect();
                 outcome = self.run(&args, input(&command.redirects), here);
             }
-            Kind::Test(words) => {
+            CommandKind::Test(words) => {
                 self.expand(words, here);
                 let args: Vec<Arg> = words.iter().map(|word| word.arg.clone()).collect();
                 self.evaluated(&args);
                 self.execute(&args);
             }
-            Kind::Group(script) => outcome = self.script(script, here),
-            Kind::Subshell(script) => self.apart(|planner| planner.script(script, here)),
-            Kind::Branches { words, bodies } => {
-                let places = self.any_of(bodies, here);
-                self.expand(words, &places);
-                outcome = places.unchanged();
+            CommandKind::Group(script) => outcome = self.script(script, here),
+            CommandKind::Subshell(script) => {
+                self.in_subshell(|planner| planner.script(script, here))
             }
-            Kind::Loop { variable, words, bodies } => {
+            CommandKind::Branches { words, bodies } => {
+                let folders = self.any_of(bodies, here);
+                self.expand(words, &folders);
+                outcome = folders.unchanged();
+            }
+            CommandKind::Loop { variable, words, bodies } => {
                 let before = (self.moves, self.relative_paths);
                 self.expand(words, here);
                 for word in words {
@@ -191,13 +201,13 @@ impl Planner {
                 }
                 self.any_of(bodies, here);
                 if self.moves > before.0 {
-                    outcome = Places::unknown().unchanged();
+                    outcome = PossibleFolders::unknown().unchanged();
                 }
                 if (self.lost || self.moves > before.0) && self.relative_paths > before.1 {
                     self.unclear(LOST);
                 }
             }
-            Kind::Function { name, body } => {
+            CommandKind::Function { name, body } => {
                 self.lost |=
                     ["cd", "pushd", "exit", "command", "builtin", "eval"].contains(&&**name);
                 self.deferred(|planner| planner.command(body, here));
@@ -210,14 +220,14 @@ impl Planner {
         outcome
     }
 
-    fn any_of(&mut self, bodies: &[Script], here: &Places) -> Places {
+    fn any_of(&mut self, bodies: &[CommandList], here: &PossibleFolders) -> PossibleFolders {
         bodies.iter().fold(here.clone(), |here, body| self.script(body, &here).either().or(&here))
     }
 
-    fn expand(&mut self, words: &[Word], here: &Places) {
+    fn expand(&mut self, words: &[ShellWord], here: &PossibleFolders) {
         for word in words {
             for script in &word.scripts {
-                self.apart(|planner| planner.script(script, here));
+                self.in_subshell(|planner| planner.script(script, here));
             }
             for name in word.assigning.iter().flat_map(|text| text.split(|c| !is_name_char(c))) {
                 self.variable(name);
@@ -225,7 +235,7 @@ impl Planner {
         }
     }
 
-    fn redirect(&mut self, redirect: &Redirect, here: &Places) {
+    fn redirect(&mut self, redirect: &Redirect, here: &PossibleFolders) {
         let Some(target) = redirect.target.get() else { return };
         self.expand(std::slice::from_ref(target), here);
         self.variable(&redirect.descriptor);

@@ -3,16 +3,17 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-/// Stands in a word for each stretch that is not known beforehand. No line holds one.
+/// Stands in a word for each stretch that is not known before the line runs. A line cannot hold
+/// this character itself.
 pub(super) const UNKNOWN: char = '\0';
 
 /// The error says why the line cannot be planned.
 pub(super) type Parsed<T> = Result<T, &'static str>;
 
-pub(super) type Script = Vec<Chain>;
+pub(super) type CommandList = Vec<AndOrList>;
 
 /// Pipelines joined by `&&` and `||`.
-pub(super) struct Chain {
+pub(super) struct AndOrList {
     pub(super) pipelines: Vec<Pipeline>,
     pub(super) background: bool,
 }
@@ -23,33 +24,33 @@ pub(super) struct Pipeline {
     pub(super) on_failure: bool,
     pub(super) negated: bool,
     pub(super) timed: bool,
-    pub(super) commands: Vec<Command>,
+    pub(super) commands: Vec<ShellCommand>,
 }
 
-pub(super) struct Command {
-    pub(super) kind: Kind,
+pub(super) struct ShellCommand {
+    pub(super) kind: CommandKind,
     pub(super) redirects: Vec<Redirect>,
 }
 
-pub(super) enum Kind {
-    Simple(Vec<Word>),
+pub(super) enum CommandKind {
+    Simple(Vec<ShellWord>),
     /// `[[ ]]` or `(( ))`, with the brackets.
-    Test(Vec<Word>),
-    Group(Script),
-    Subshell(Script),
+    Test(Vec<ShellWord>),
+    Group(CommandList),
+    Subshell(CommandList),
     /// `if` or `case`: each body may run, in order.
     Branches {
-        words: Vec<Word>,
-        bodies: Vec<Script>,
+        words: Vec<ShellWord>,
+        bodies: Vec<CommandList>,
     },
     Loop {
         variable: Option<String>,
-        words: Vec<Word>,
-        bodies: Vec<Script>,
+        words: Vec<ShellWord>,
+        bodies: Vec<CommandList>,
     },
     Function {
         name: String,
-        body: Box<Command>,
+        body: Box<ShellCommand>,
     },
 }
 
@@ -58,17 +59,17 @@ pub(super) struct Redirect {
     pub(super) descriptor: String,
     pub(super) operator: &'static str,
     /// A heredoc's body is filled in when its line ends.
-    pub(super) target: Rc<OnceCell<Word>>,
+    pub(super) target: Rc<OnceCell<ShellWord>>,
 }
 
 #[derive(Default)]
-pub(super) struct Word {
+pub(super) struct ShellWord {
     pub(super) arg: Arg,
     pub(super) quoted: bool,
     /// It has the form `NAME=…`.
     pub(super) assignment: bool,
     /// The command and process substitutions in it.
-    pub(super) scripts: Vec<Script>,
+    pub(super) scripts: Vec<CommandList>,
     /// Arithmetic and parameter expansions in it that may assign.
     pub(super) assigning: Vec<String>,
 }
@@ -121,7 +122,7 @@ impl Arg {
     }
 }
 
-impl Word {
+impl ShellWord {
     pub(super) fn new(text: &str) -> Self {
         Self { arg: Arg::new(text), ..Self::default() }
     }

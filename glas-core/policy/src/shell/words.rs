@@ -1,14 +1,14 @@
 //! Parsing one word: its quotes, expansions and substitutions.
 
 use super::grammar::{Parser, SYNTAX, ends_word, parse};
-use super::syntax::{Parsed, Spread, UNKNOWN, Word, is_name_char};
+use super::syntax::{Parsed, ShellWord, Spread, UNKNOWN, is_name_char};
 
 const UNCLOSED: &str = "a quote or bracket is not closed";
 const HIDDEN: &str = "an expansion holds text that bash may run as code";
 
 impl Parser<'_> {
-    pub(super) fn word(&mut self) -> Parsed<Word> {
-        let mut word = Word::default();
+    pub(super) fn word(&mut self) -> Parsed<ShellWord> {
+        let mut word = ShellWord::default();
         let (mut bracket, mut brace, mut choices, mut equals) = (false, false, false, false);
         let mut previous = ' ';
         loop {
@@ -62,7 +62,7 @@ impl Parser<'_> {
     }
 
     /// Double-quoted text up to `closer`, or with none, all of a heredoc's body.
-    pub(super) fn quoted_text(&mut self, word: &mut Word, closer: Option<char>) -> Parsed<()> {
+    pub(super) fn quoted_text(&mut self, word: &mut ShellWord, closer: Option<char>) -> Parsed<()> {
         loop {
             match self.take() {
                 c if c == closer => return Ok(()),
@@ -82,14 +82,14 @@ impl Parser<'_> {
     }
 
     /// What follows `((`.
-    pub(super) fn arithmetic(&mut self) -> Parsed<Word> {
-        let mut word = Word::default();
+    pub(super) fn arithmetic(&mut self) -> Parsed<ShellWord> {
+        let mut word = ShellWord::default();
         self.expression(&mut word, Some('('), ')')?;
         word.arg.push_unknown(Spread::One);
         self.eat(")").then_some(word).ok_or("`((` is not arithmetic here; write `( (`")
     }
 
-    fn array(&mut self, word: &mut Word) -> Parsed<()> {
+    fn array(&mut self, word: &mut ShellWord) -> Parsed<()> {
         loop {
             self.lines()?;
             if self.eat(")") {
@@ -114,7 +114,7 @@ impl Parser<'_> {
     }
 
     /// What follows `$'`.
-    fn ansi_c(&mut self, word: &mut Word) -> Parsed<()> {
+    fn ansi_c(&mut self, word: &mut ShellWord) -> Parsed<()> {
         word.quoted = true;
         loop {
             let c = match self.take_raw().ok_or(UNCLOSED)? {
@@ -151,7 +151,7 @@ impl Parser<'_> {
     }
 
     /// What follows `$`.
-    fn dollar(&mut self, word: &mut Word, mut spread: Spread) -> Parsed<()> {
+    fn dollar(&mut self, word: &mut ShellWord, mut spread: Spread) -> Parsed<()> {
         let mut name = String::new();
         if self.eat("((") {
             let inner = self.arithmetic()?;
@@ -185,8 +185,13 @@ impl Parser<'_> {
     }
 
     /// The inside of `${ }` or of arithmetic. Its substitutions go to `word`.
-    fn expression(&mut self, word: &mut Word, open: Option<char>, close: char) -> Parsed<String> {
-        let mut inner = Word::default();
+    fn expression(
+        &mut self,
+        word: &mut ShellWord,
+        open: Option<char>,
+        close: char,
+    ) -> Parsed<String> {
+        let mut inner = ShellWord::default();
         self.nested(|parser| {
             let mut level = 0_usize;
             loop {
@@ -224,7 +229,7 @@ impl Parser<'_> {
         Ok(inner.arg.text)
     }
 
-    fn backticks(&mut self, word: &mut Word, spread: Spread, in_quotes: bool) -> Parsed<()> {
+    fn backticks(&mut self, word: &mut ShellWord, spread: Spread, in_quotes: bool) -> Parsed<()> {
         let mut line = String::new();
         loop {
             match self.take().ok_or(UNCLOSED)? {

@@ -1,7 +1,7 @@
 //! Programs that run another program named in their arguments.
 
 use super::builtins::{is_risky_option, is_stream};
-use super::places::Places;
+use super::folders::PossibleFolders;
 use super::planner::Planner;
 use super::syntax::{Arg, Spread, UNKNOWN};
 
@@ -52,7 +52,7 @@ impl Planner {
         name: &str,
         args: &[Arg],
         input: Option<&Arg>,
-        here: &Places,
+        here: &PossibleFolders,
     ) {
         let told = if matches!(args, [only] if only.text == "--version" || only.text == "--help") {
             Some(())
@@ -77,7 +77,7 @@ impl Planner {
         (name, known, operands): (&str, &str, usize),
         args: &[Arg],
         input: Option<&Arg>,
-        here: &Places,
+        here: &PossibleFolders,
     ) -> Option<()> {
         let (mut here, mut placeholder) = (here.clone(), None);
         let mut args = args.iter();
@@ -87,7 +87,7 @@ impl Planner {
                 break;
             }
             match (name, option_with_value(arg, &mut args, known)?) {
-                ("env", Valued::Yes("-S" | "--split-string", value)) => {
+                ("env", OptionValue::Yes("-S" | "--split-string", value)) => {
                     let text = value
                         .known()
                         .filter(|text| !text.contains(['\\', '\'', '"', '$', '#', '\x0b']))?;
@@ -96,10 +96,10 @@ impl Planner {
                     self.run(&words.collect::<Vec<_>>(), input, &here);
                     return Some(());
                 }
-                ("env" | "sudo", Valued::Yes("-C" | "-D" | "--chdir", folder)) => {
+                ("env" | "sudo", OptionValue::Yes("-C" | "-D" | "--chdir", folder)) => {
                     here = self.change_folder(Some(&folder), &here).either();
                 }
-                ("xargs", Valued::Yes("-I", value)) => {
+                ("xargs", OptionValue::Yes("-I", value)) => {
                     placeholder = Some(value.known()?.to_owned());
                 }
                 _ => {}
@@ -130,7 +130,7 @@ impl Planner {
         Some(())
     }
 
-    fn shell(&mut self, args: &[Arg], input: Option<&Arg>, here: &Places) -> Option<()> {
+    fn shell(&mut self, args: &[Arg], input: Option<&Arg>, here: &PossibleFolders) -> Option<()> {
         let (mut flags, mut args) = (String::new(), args.iter());
         while let Some(arg) = args.as_slice().first().filter(|arg| arg.text.starts_with(['-', '+']))
         {
@@ -156,7 +156,7 @@ impl Planner {
         Some(())
     }
 
-    fn find(&mut self, args: &[Arg], here: &Places) -> Option<()> {
+    fn find(&mut self, args: &[Arg], here: &PossibleFolders) -> Option<()> {
         let (mut rest, mut told, mut open_word) = (args, true, false);
         for arg in args {
             let is_path =
@@ -180,7 +180,7 @@ impl Planner {
             told &= !command
                 .iter()
                 .any(|word| word.text.starts_with("-exec") || word.text.starts_with("-ok"));
-            let here = if arg.text.ends_with("dir") { &Places::unknown() } else { here };
+            let here = if arg.text.ends_with("dir") { &PossibleFolders::unknown() } else { here };
             self.run(&filled(command, "{}"), None, here);
             rest = after.get(1..).unwrap_or_default();
         }
@@ -188,7 +188,7 @@ impl Planner {
     }
 }
 
-enum Valued<'a> {
+enum OptionValue<'a> {
     No,
     Yes(&'a str, Arg),
 }
@@ -198,19 +198,19 @@ fn option_with_value<'a>(
     arg: &Arg,
     rest: &mut std::slice::Iter<'_, Arg>,
     known: &'a str,
-) -> Option<Valued<'a>> {
+) -> Option<OptionValue<'a>> {
     let find = |name: &str| known.split_whitespace().find(|own| own.trim_end_matches(':') == name);
     let mut valued = |name, attached: Option<&str>| {
         let value = attached.map(|text| Arg { text: text.into(), ..arg.clone() });
         let value = value.or_else(|| rest.next().cloned())?;
-        (value.spread == Spread::One).then_some(Valued::Yes(name, value))
+        (value.spread == Spread::One).then_some(OptionValue::Yes(name, value))
     };
     if arg.text.starts_with("--") {
         let (name, attached) =
             arg.text.split_once('=').map_or((&*arg.text, None), |(n, v)| (n, Some(v)));
         return find(name)?
             .strip_suffix(':')
-            .map_or(Some(Valued::No), |name| valued(name, attached));
+            .map_or(Some(OptionValue::No), |name| valued(name, attached));
     }
     let mut letters = arg.text.get(1..)?.chars();
     while let Some(letter) = letters.next() {
@@ -218,7 +218,7 @@ fn option_with_value<'a>(
             return valued(name, Some(letters.as_str()).filter(|text| !text.is_empty()));
         }
     }
-    Some(Valued::No)
+    Some(OptionValue::No)
 }
 
 /// `command`, with each `placeholder` made unknown.

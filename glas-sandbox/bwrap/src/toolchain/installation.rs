@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Offer;
-use crate::mounts::Mount;
+use super::ToolchainAccess;
+use crate::mounts::MountSource;
 use crate::system;
 
-/// Not the whole prefix: it may be `~/.local`, and `etc` may hold a token.
+/// The folders of a prefix that are mounted. The whole prefix is not: it may be `~/.local`, and
+/// `etc` may hold a token.
 const PARTS: [&str; 4] = ["bin", "include", "lib", "lib64"];
 
-impl Offer<'_> {
+impl ToolchainAccess<'_> {
     /// Offers the first of `programs` that is the system's, or has something named `library…` in
     /// its `lib`. A version manager's shim is neither.
     pub(super) fn first_installation(
@@ -39,7 +40,7 @@ impl Offer<'_> {
             _ => (python.as_path(), real.as_path()),
         };
         if link.0 != link.1 && !self.user.sandbox_home().starts_with(link.0) {
-            self.mounts.insert(link.0.to_owned(), Mount::Link(link.1.to_owned()));
+            self.mounts.insert(link.0.to_owned(), MountSource::Link(link.1.to_owned()));
         }
     }
 
@@ -65,7 +66,7 @@ impl Offer<'_> {
             return None;
         }
         for part in PARTS {
-            self.mount(&prefix.join(part), Mount::ReadOnly);
+            self.mount(&prefix.join(part), MountSource::ReadOnly);
         }
         Some(real)
     }

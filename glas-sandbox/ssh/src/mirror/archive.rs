@@ -16,28 +16,28 @@ use tar::{EntryType, Header};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc;
 
-use super::Synced;
+use super::SyncedPath;
 use super::local::{Local, Stamp, kind};
 use crate::files::inner_path;
-use crate::place::{Place, Role};
+use crate::run_folder::{RunFolder, ShellRole};
 use crate::shell::failed;
 
 const CHUNK_BYTES: usize = 128 << 10;
 const UPLOAD_WAIT: Duration = Duration::from_hours(24);
 const LINK_MODE: u32 = u32::MAX;
-/// Secret, so that no program can make two contents look alike.
+/// The key of the digests. It is secret, so that no program can make two contents look alike.
 static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 /// Unpacks in the remote `folder` what `fill` packs, while it does.
 pub(crate) async fn upload<T: Send + 'static>(
-    place: &Place,
+    run_folder: &RunFolder,
     folder: &str,
     fill: impl FnOnce(&mut Packer) -> io::Result<T> + Send + 'static,
 ) -> Result<T> {
     const DOING: &str = "cannot copy files to the remote machine";
     let tar = Command::new(["tar", "-xpf", "-", "--no-same-owner", "--warning=none", "-C", folder]);
     let tar = Command { streams: Streams::Piped, cwd: Some("/".into()), ..tar };
-    let mut process = crate::process::spawn(place, Role::Files, tar).await?;
+    let mut process = crate::process::spawn(run_folder, ShellRole::Files, tar).await?;
     let (sender, mut chunks) = mpsc::channel(8);
     let pack = crate::blocking(move || {
         let mut packer =
@@ -85,7 +85,7 @@ impl Packer {
         local: &Local,
         path: &Path,
         name: &Path,
-    ) -> io::Result<Option<Synced>> {
+    ) -> io::Result<Option<SyncedPath>> {
         let named =
             |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", label(path)));
         let Some((file, stat)) = local.file(path).map_err(named)? else {
@@ -94,21 +94,21 @@ impl Packer {
             };
             self.link(name, &target)?;
             let digest = digest(LINK_MODE, target.as_os_str().as_bytes())?;
-            return Ok(Some(Synced { stamp: Stamp::of(&stat), digest }));
+            return Ok(Some(SyncedPath { stamp: Stamp::of(&stat), digest }));
         };
         if kind(&stat).is_dir() {
             let mut header = header(EntryType::Directory, stat.st_mode | 0o700, 0, stat.st_mtime);
             return self
                 .0
                 .append_data(&mut header, name, io::empty())
-                .map(|()| Some(Synced::FOLDER));
+                .map(|()| Some(SyncedPath::FOLDER));
         }
         let size = stat.st_size.cast_unsigned();
         let mut header = header(EntryType::Regular, stat.st_mode, size, stat.st_mtime);
         // Exactly that many bytes must follow, whatever happens to the file.
         let mut content = Hashed::new(stat.st_mode & 0o777, file.chain(io::repeat(0)).take(size));
         self.0.append_data(&mut header, name, &mut content).map_err(named)?;
-        Ok(Some(Synced { stamp: Stamp::of(&stat), digest: content.hasher.finish() }))
+        Ok(Some(SyncedPath { stamp: Stamp::of(&stat), digest: content.hasher.finish() }))
     }
 
     pub(crate) fn text(&mut self, name: &Path, text: &str) -> io::Result<()> {
@@ -119,7 +119,7 @@ impl Packer {
     pub(crate) fn link(&mut self, name: &Path, target: &Path) -> io::Result<()> {
         let (mut link, target) =
             (header(EntryType::Symlink, 0o777, 0, 0), target.as_os_str().as_bytes());
-        // The crate's own way would tidy the target, and so change the link.
+        // The `tar` crate's usual method would normalise the target, and so change the link.
         if link.set_link_name_literal(target).is_err() {
             let mut long = header(EntryType::GNULongLink, 0o644, target.len() as u64 + 1, 0);
             self.0.append_data(&mut long, "@LongLink", target.chain(&[0][..]))?;
@@ -140,13 +140,13 @@ fn header(kind: EntryType, mode: u32, size: u64, modified: i64) -> Header {
 }
 
 /// A file or link in an archive from the remote machine.
-pub(super) struct Arrival {
+pub(super) struct ArchivedFile {
     pub(super) path: PathBuf,
     pub(super) digest: u64,
-    content: Content,
+    content: ArchivedContent,
 }
 
-enum Content {
+enum ArchivedContent {
     Link(Vec<u8>),
     File { start: u64, size: u64, mode: u32, modified: u64 },
 }
@@ -156,7 +156,7 @@ enum Content {
 pub(super) fn inspect(
     archive: &mut (impl Read + Seek),
     wanted: &mut BTreeSet<PathBuf>,
-) -> io::Result<Vec<Arrival>> {
+) -> io::Result<Vec<ArchivedFile>> {
     let (length, mut found) = (archive.seek(SeekFrom::End(0))?, Vec::new());
     archive.rewind()?;
     for entry in tar::Archive::new(archive).entries_with_seek()? {
@@ -171,34 +171,37 @@ pub(super) fn inspect(
         let (digest, content) =
             match (header.entry_type(), entry.link_name_bytes().map(Cow::into_owned)) {
                 (EntryType::Symlink, Some(target)) => {
-                    (digest(LINK_MODE, &*target)?, Content::Link(target))
+                    (digest(LINK_MODE, &*target)?, ArchivedContent::Link(target))
                 }
-                (EntryType::Regular, _) => {
-                    (digest(mode, &mut entry)?, Content::File { start, size, mode, modified })
-                }
+                (EntryType::Regular, _) => (
+                    digest(mode, &mut entry)?,
+                    ArchivedContent::File { start, size, mode, modified },
+                ),
                 _ => continue,
             };
         wanted.remove(&path);
-        found.push(Arrival { path, digest, content });
+        found.push(ArchivedFile { path, digest, content });
     }
     Ok(found)
 }
 
-impl Arrival {
+impl ArchivedFile {
     pub(super) fn put(
         &self,
         archive: &mut (impl Read + Seek),
         local: &Local,
-    ) -> io::Result<Synced> {
+    ) -> io::Result<SyncedPath> {
         let stamp = match self.content {
-            Content::Link(ref target) => local.put_link(&self.path, OsStr::from_bytes(target))?,
-            Content::File { start, size, mode, modified } => {
+            ArchivedContent::Link(ref target) => {
+                local.put_link(&self.path, OsStr::from_bytes(target))?
+            }
+            ArchivedContent::File { start, size, mode, modified } => {
                 archive.seek(SeekFrom::Start(start))?;
                 let modified = UNIX_EPOCH + Duration::from_secs(modified.min(u32::MAX.into()));
                 local.put_file(&self.path, mode, modified, &mut archive.take(size))?
             }
         };
-        Ok(Synced { stamp, digest: self.digest })
+        Ok(SyncedPath { stamp, digest: self.digest })
     }
 }
 

@@ -12,7 +12,7 @@ use glas_core::{Code, Error, Result};
 
 use super::local::MAX_DEPTH;
 use crate::files::inner_path;
-use crate::script::Script;
+use crate::script::ShellScript;
 use crate::shell::Shell;
 
 const MAX_ENTRIES: usize = 2_000_000;
@@ -24,7 +24,7 @@ const TRIES: usize = 3;
 type Time = (u64, u64);
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Seen {
+pub(super) struct RemoteEntry {
     pub(super) kind: EntryKind,
     pub(super) size: u64,
     mode: u32,
@@ -33,15 +33,15 @@ pub(super) struct Seen {
 }
 
 #[derive(Default)]
-pub(super) struct Listing {
-    pub(super) entries: BTreeMap<PathBuf, Seen>,
+pub(super) struct RemoteListing {
+    pub(super) entries: BTreeMap<PathBuf, RemoteEntry>,
     /// Folders that scans do not enter.
     pub(super) pruned: BTreeSet<PathBuf>,
     /// When the last scan began.
     time: Time,
 }
 
-impl Listing {
+impl RemoteListing {
     /// Gives the paths in `folder` that came, went or changed. The shell keeps the listing by `name`.
     pub(super) async fn scan(
         &mut self,
@@ -50,7 +50,7 @@ impl Listing {
         folder: &str,
         name: &str,
     ) -> Result<Vec<PathBuf>> {
-        let mut script = Script::new(&format!("old=$seen_{name}; scan"))
+        let mut script = ShellScript::new(&format!("old=$seen_{name}; scan"))
             .word(clock)
             .word(folder)
             .code(" -false");
@@ -116,7 +116,7 @@ impl Listing {
     }
 }
 
-fn parse(line: &[u8]) -> Option<(PathBuf, Seen)> {
+fn parse(line: &[u8]) -> Option<(PathBuf, RemoteEntry)> {
     let mut fields = line.splitn(6, |byte| *byte == b' ');
     let kind = match fields.next()? {
         b"f" => EntryKind::File,
@@ -132,7 +132,7 @@ fn parse(line: &[u8]) -> Option<(PathBuf, Seen)> {
         name.push(if byte == b'\\' && escaped.next()? == b'n' { b'\n' } else { byte });
     }
     let path = inner_path(&name).filter(|path| path.iter().count() <= MAX_DEPTH)?;
-    Some((path, Seen { kind, size, mode, inode, changed }))
+    Some((path, RemoteEntry { kind, size, mode, inode, changed }))
 }
 
 fn number<T: FromStr>(digits: &[u8]) -> Option<T> {

@@ -17,7 +17,8 @@ const READ: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOE
 /// As deep as checkpoints, and `scan` in `files.sh`, look.
 pub(crate) const MAX_DEPTH: usize = 129;
 
-/// What any change to a file or link changes too. All folders have the same.
+/// A digest of metadata that any change to a file or link changes too. All folders have the same
+/// one.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Stamp(u64);
 
@@ -106,7 +107,7 @@ impl Local {
         if removed == Err(Errno::NOTEMPTY) { Ok(()) } else { present(removed).map(drop) }
     }
 
-    /// Whatever was at `path` gives way in one step, so a file is never half there.
+    /// Replaces whatever is at `path` in one step, so that a file is never half written.
     fn replace(
         &self,
         path: &Path,

@@ -1,4 +1,4 @@
-//! Bringing remote changes home. Nothing is changed here until all of them have arrived.
+//! Copying remote changes to this machine. Nothing is changed here until all of them have arrived.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -10,7 +10,7 @@ use tempfile::SpooledTempFile;
 
 use super::archive::{self, label};
 use super::local::{Local, Stamp};
-use super::{ALTERNATES, Mirror, Synced};
+use super::{ALTERNATES, Mirror, SyncedPath};
 
 /// As much as one checkpoint keeps.
 const MAX_PULL_BYTES: u64 = 4 << 30;
@@ -72,8 +72,8 @@ impl Mirror {
         Ok(missed)
     }
 
-    fn batch(&self, staying: &BTreeSet<PathBuf>) -> Batch {
-        let mut batch = Batch::default();
+    fn batch(&self, staying: &BTreeSet<PathBuf>) -> PulledChanges {
+        let mut batch = PulledChanges::default();
         for path in self.pending.difference(staying) {
             let synced = self.synced.get(path);
             match self.listing.entries.get(path).map(|seen| seen.kind) {
@@ -131,20 +131,21 @@ impl Mirror {
 
 /// What one pull does to our copy.
 #[derive(Default)]
-struct Batch {
+struct PulledChanges {
     gone: Vec<PathBuf>,
     folders: Vec<PathBuf>,
     /// The files and links that have yet to arrive.
     wanted: BTreeSet<PathBuf>,
 }
 
-impl Batch {
-    /// A file that is as it was when last `synced` is left alone: ours may have changed since.
+impl PulledChanges {
+    /// Writes the changes to our copy. A remote file that is as it was when last `synced` is not
+    /// written, since ours may have changed since.
     fn apply(
         &mut self,
         mut archive: SpooledTempFile,
         folder: &Path,
-        synced: &mut BTreeMap<PathBuf, Synced>,
+        synced: &mut BTreeMap<PathBuf, SyncedPath>,
     ) -> Result<()> {
         let unsound = |error: io::Error| {
             Error::new(Code::IO, text::preview(&text::visible_line(&error.to_string()), 300))
@@ -158,7 +159,7 @@ impl Batch {
         }
         for path in &self.folders {
             local.put_folder(path).map_err(|error| at(path, error))?;
-            synced.insert(path.clone(), Synced::FOLDER);
+            synced.insert(path.clone(), SyncedPath::FOLDER);
         }
         for arrival in arrivals {
             if synced.get(&arrival.path).is_none_or(|synced| synced.digest != arrival.digest) {

@@ -9,13 +9,14 @@ use glas_core::Result;
 
 use super::archive::{Packer, upload};
 use super::local::{Local, Stamp};
-use super::{ALTERNATES, Mirror, Synced};
-use crate::loans::Loans;
+use super::{ALTERNATES, Mirror, SyncedPath};
+use crate::host_paths::HostPaths;
 
 const MAX_ALTERNATES_BYTES: u64 = 1 << 20;
 
 impl Mirror {
-    /// At `paths`, or everywhere. Then untracked paths that only the remote side has stay.
+    /// Makes the remote folder match ours at `paths`. Without `paths` it does so everywhere, but
+    /// keeps the untracked paths that only the remote side has.
     pub(crate) async fn push(&mut self, paths: Option<Vec<PathBuf>>) -> Result<()> {
         let everywhere = paths.is_none();
         let scope = paths.unwrap_or_else(|| vec![PathBuf::new()]);
@@ -34,11 +35,12 @@ impl Mirror {
             self.make_room(&scope, everywhere, &ours, &sending).await?;
         }
         if !sending.is_empty() {
-            let (folder, place) = (self.folder.clone(), Arc::clone(&self.place));
+            let (folder, run_folder) = (self.folder.clone(), Arc::clone(&self.run_folder));
             let fill = move |packer: &mut Packer| {
-                pack(packer, &Local::open(&folder)?, sending, &place.loans)
+                pack(packer, &Local::open(&folder)?, sending, &run_folder.host_paths)
             };
-            self.synced.extend(upload(&self.place, &self.place.folder(self.name), fill).await?);
+            self.synced
+                .extend(upload(&self.run_folder, &self.run_folder.folder(self.name), fill).await?);
         }
         if !self.seeded {
             // Nothing has run yet, so all that is there is what was sent.
@@ -103,8 +105,8 @@ fn pack(
     packer: &mut Packer,
     local: &Local,
     paths: Vec<PathBuf>,
-    loans: &Loans,
-) -> io::Result<Vec<(PathBuf, Synced)>> {
+    host_paths: &HostPaths,
+) -> io::Result<Vec<(PathBuf, SyncedPath)>> {
     let mut sent = Vec::with_capacity(paths.len());
     for path in paths {
         let synced = if path == Path::new(ALTERNATES)
@@ -112,8 +114,8 @@ fn pack(
         {
             let mut stores = Vec::new();
             file.take(MAX_ALTERNATES_BYTES).read_to_end(&mut stores)?;
-            packer.text(&path, &loans.translate(&String::from_utf8_lossy(&stores)))?;
-            Some(Synced { stamp: Stamp::of(&stat), digest: 0 })
+            packer.text(&path, &host_paths.translate(&String::from_utf8_lossy(&stores)))?;
+            Some(SyncedPath { stamp: Stamp::of(&stat), digest: 0 })
         } else {
             packer.copy(local, &path, &path)?
         };

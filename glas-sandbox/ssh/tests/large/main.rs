@@ -3,7 +3,7 @@
 
 mod changes;
 mod faults;
-mod loans;
+mod host_paths;
 mod logins;
 mod runs;
 mod support;

@@ -14,29 +14,29 @@ use crate::mirror::local::Local;
 const SYSTEM: [&str; 4] = ["/bin", "/sbin", "/usr/bin", "/usr/sbin"];
 
 #[derive(Clone, Default)]
-pub(crate) struct Loans {
+pub(crate) struct HostPaths {
     /// Real paths to copy, none inside another.
     copies: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
-    /// Our names and theirs, longest first.
+    /// Pairs of a path here and its name on the remote machine, longest first.
     names: Vec<(String, String)>,
     /// The folders of single files, which count only as a whole argument.
     folders: BTreeMap<String, String>,
 }
 
-impl Loans {
+impl HostPaths {
     pub(crate) fn new(
         request: &SandboxRequest,
         installed: &BTreeMap<String, String>,
         work: &str,
     ) -> Self {
         let text = |path: &Path| path.to_string_lossy().trim_end_matches('/').to_owned();
-        let mut loans = Self::default();
+        let mut host_paths = Self::default();
         let mut installed_here = Vec::new();
         for (here, there) in installed {
             // An agent's program is started by its real path.
             for name in [PathBuf::from(here)].into_iter().chain(Path::new(here).canonicalize()) {
-                loans.names.push((text(&name), there.clone()));
+                host_paths.names.push((text(&name), there.clone()));
                 installed_here.push(name);
             }
         }
@@ -48,27 +48,28 @@ impl Loans {
                 continue;
             }
             let copy = |real: &Path| format!("{work}/host{}", text(real));
-            loans.names.extend([path, &real].map(|name| (text(name), copy(&real))));
+            host_paths.names.extend([path, &real].map(|name| (text(name), copy(&real))));
             let folder = real.parent().filter(|_| real.is_file());
-            loans.folders.extend(folder.map(|folder| (text(folder), copy(folder))));
-            loans.copies.push(real);
+            host_paths.folders.extend(folder.map(|folder| (text(folder), copy(folder))));
+            host_paths.copies.push(real);
         }
-        loans.copies.sort();
-        loans.copies.dedup_by(|inner, outer| inner.starts_with(outer));
-        loans
+        host_paths.copies.sort();
+        host_paths.copies.dedup_by(|inner, outer| inner.starts_with(outer));
+        host_paths
             .names
             .extend(request.agent_state.iter().map(|state| (text(state), format!("{work}/state"))));
-        loans.names.retain(|(name, _)| !name.is_empty());
-        loans.names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
-        loans.hidden = request.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        loans
+        host_paths.names.retain(|(name, _)| !name.is_empty());
+        host_paths.names.sort_by_key(|(name, _)| std::cmp::Reverse(name.len()));
+        host_paths.hidden =
+            request.hidden.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        host_paths
     }
 
     pub(crate) fn any(&self) -> bool {
         !self.copies.is_empty()
     }
 
-    /// `text` with the remote name in place of each whole path that is lent.
+    /// `text` with the remote name in place of each whole path that is copied there.
     pub(crate) fn translate(&self, text: &str) -> String {
         if let Some(folder) = self.folders.get(text) {
             return folder.clone();

@@ -1,22 +1,23 @@
-//! Marks that a remote shell prints between the outputs of programs.
+//! Delimiters that a remote shell prints between the outputs of programs.
 //!
 //! SSH reports an exit only when every child has closed its output, and reports 255 for a lost
-//! connection too. A mark arrives in order with the output, and only from a shell that lives.
+//! connection too. A delimiter arrives in order with the output, and only from a shell that lives.
 
 use glas_core::Result;
 use glas_core::workspace::Reader;
 use tokio::io::AsyncReadExt;
 
-/// No UTF-8 text holds it, so no text is held back as the possible start of a mark.
+/// The first byte of a delimiter. It is not valid in UTF-8, so text is never held back as the possible
+/// start of one.
 const FIRST: u8 = 0xff;
 const DIGITS: usize = 10;
 const READ_BYTES: usize = 64 << 10;
 
 /// A random string that no output holds by chance. A number follows it.
 #[derive(Clone)]
-pub(crate) struct Mark(String);
+pub(crate) struct Delimiter(String);
 
-impl Mark {
+impl Delimiter {
     pub(crate) fn new() -> Result<Self> {
         Ok(Self(format!("{:032x}", u128::from_ne_bytes(glas_core::id::random_bytes()?))))
     }
@@ -26,7 +27,7 @@ impl Mark {
         format!("printf '\\377%s%0{DIGITS}d' {} {number}", self.0)
     }
 
-    /// How far `bytes`, which start with [`FIRST`], agree with a mark.
+    /// Whether `bytes`, which start with [`FIRST`], agree with a delimiter for as far as they go.
     fn opens(&self, bytes: &[u8]) -> bool {
         let mut rest = bytes.iter().skip(1);
         self.0.bytes().zip(rest.by_ref()).all(|(ours, theirs)| ours == *theirs)
@@ -34,64 +35,64 @@ impl Mark {
     }
 }
 
-pub(crate) enum Piece {
+pub(crate) enum StreamPiece {
     Output(Vec<u8>),
-    Mark(u64),
+    Delimiter(u64),
     End,
 }
 
-/// A stream of a remote shell.
-pub(crate) struct Marked {
+/// An output stream of a remote shell, split at its delimiters.
+pub(crate) struct DelimitedStream {
     reader: Reader,
     unread: Vec<u8>,
 }
 
-impl Marked {
+impl DelimitedStream {
     pub(crate) fn new(reader: Reader) -> Self {
         Self { reader, unread: Vec::new() }
     }
 
-    pub(crate) async fn next(&mut self, mark: &Mark) -> Piece {
-        let length = 1 + mark.0.len() + DIGITS;
+    pub(crate) async fn next(&mut self, delimiter: &Delimiter) -> StreamPiece {
+        let length = 1 + delimiter.0.len() + DIGITS;
         loop {
-            let start = self.start_of(mark);
+            let start = self.start_of(delimiter);
             if start > 0 {
                 let rest = self.unread.split_off(start);
-                return Piece::Output(std::mem::replace(&mut self.unread, rest));
+                return StreamPiece::Output(std::mem::replace(&mut self.unread, rest));
             }
             if self.unread.len() >= length {
                 let digits = self.unread.drain(..length).skip(length - DIGITS);
-                return Piece::Mark(
+                return StreamPiece::Delimiter(
                     digits.fold(0, |sum, digit| sum * 10 + u64::from(digit - b'0')),
                 );
             }
             self.unread.reserve(READ_BYTES);
             if !matches!(self.reader.read_buf(&mut self.unread).await, Ok(1..)) {
                 let rest = std::mem::take(&mut self.unread);
-                return if rest.is_empty() { Piece::End } else { Piece::Output(rest) };
+                return if rest.is_empty() { StreamPiece::End } else { StreamPiece::Output(rest) };
             }
         }
     }
 
-    /// The end of the text before the next mark, and that mark's number unless the stream ended.
-    pub(crate) async fn text_until(&mut self, mark: &Mark) -> (String, Option<u64>) {
+    /// The end of the text before the next delimiter, and that delimiter's number unless the stream ended.
+    pub(crate) async fn text_until(&mut self, delimiter: &Delimiter) -> (String, Option<u64>) {
         let mut text = glas_core::text::HeadTail::new(2000);
         loop {
-            match self.next(mark).await {
-                Piece::Output(bytes) => text.push(&bytes),
-                Piece::Mark(number) => return (text.into_text(), Some(number)),
-                Piece::End => return (text.into_text(), None),
+            match self.next(delimiter).await {
+                StreamPiece::Output(bytes) => text.push(&bytes),
+                StreamPiece::Delimiter(number) => return (text.into_text(), Some(number)),
+                StreamPiece::End => return (text.into_text(), None),
             }
         }
     }
 
-    fn start_of(&self, mark: &Mark) -> usize {
+    fn start_of(&self, delimiter: &Delimiter) -> usize {
         let all = self.unread.len();
         if !self.unread.contains(&FIRST) {
             return all;
         }
         let from = |at: usize| self.unread.get(at..).unwrap_or_default();
         let mut bytes = self.unread.iter().enumerate();
-        bytes.position(|(at, byte)| *byte == FIRST && mark.opens(from(at))).unwrap_or(all)
+        bytes.position(|(at, byte)| *byte == FIRST && delimiter.opens(from(at))).unwrap_or(all)
     }
 }

@@ -7,19 +7,19 @@ use glas_core::Result;
 
 use crate::cache::working::REST;
 use crate::entry::Meta;
-use crate::folder::{Folder, Unlock};
+use crate::folder::{OpenFolder, Unlock};
 use crate::history::below;
 use crate::scan::MAX_DEPTH;
 use crate::{Name, SessionFiles, failed, join, parents, split};
 
 /// Gets a file's folder, its whole path and its metadata.
-pub(crate) type Visit<'a> = &'a mut dyn FnMut(&Folder, &[u8], &Meta) -> io::Result<()>;
+pub(crate) type Visit<'a> = &'a mut dyn FnMut(&OpenFolder, &[u8], &Meta) -> io::Result<()>;
 
 impl SessionFiles {
     /// The folders that hold the untracked files: the working folder, or what is left of it.
-    pub(crate) fn roots(&self) -> Result<Vec<Folder>> {
+    pub(crate) fn roots(&self) -> Result<Vec<OpenFolder>> {
         let present = [self.files(), self.dir.join(REST)].into_iter().filter(|root| root.exists());
-        present.map(|root| Ok(Folder::root(&root, Unlock::Reading)?)).collect()
+        present.map(|root| Ok(OpenFolder::root(&root, Unlock::Reading)?)).collect()
     }
 
     /// Whether checkpoints have a file at or below `path`.
@@ -41,7 +41,7 @@ impl SessionFiles {
     /// Visits every file and link outside the top `.git` that no checkpoint holds.
     pub(crate) fn each_untracked(&self, visit: Visit<'_>) -> Result<()> {
         let everywhere = BTreeSet::from([Name::new()]);
-        let mut visit = |folder: &Folder, path: &[u8], meta: &Meta| {
+        let mut visit = |folder: &OpenFolder, path: &[u8], meta: &Meta| {
             if self.history.now(path).is_some() { Ok(()) } else { visit(folder, path, meta) }
         };
         let starts = self.skipped.as_ref().unwrap_or(&everywhere);
@@ -57,14 +57,14 @@ impl SessionFiles {
 }
 
 /// Visits the files and links at or below `path`, but for those in the top `.git`.
-pub(crate) fn each_file(root: &Folder, path: &[u8], visit: Visit<'_>) -> io::Result<()> {
+pub(crate) fn each_file(root: &OpenFolder, path: &[u8], visit: Visit<'_>) -> io::Result<()> {
     if path.is_empty() {
         return each_in(root, path, visit);
     }
     root.below(split(path).0)?.map_or(Ok(()), |folder| each_at(&folder, path, visit))
 }
 
-fn each_at(folder: &Folder, path: &[u8], visit: Visit<'_>) -> io::Result<()> {
+fn each_at(folder: &OpenFolder, path: &[u8], visit: Visit<'_>) -> io::Result<()> {
     let name = split(path).1;
     match folder.meta(name)? {
         Some(meta) if meta.kind().is_file() || meta.kind().is_symlink() => {
@@ -77,6 +77,6 @@ fn each_at(folder: &Folder, path: &[u8], visit: Visit<'_>) -> io::Result<()> {
     }
 }
 
-fn each_in(folder: &Folder, at: &[u8], visit: Visit<'_>) -> io::Result<()> {
+fn each_in(folder: &OpenFolder, at: &[u8], visit: Visit<'_>) -> io::Result<()> {
     folder.list()?.iter().try_for_each(|(name, _)| each_at(folder, &join(at, name), visit))
 }

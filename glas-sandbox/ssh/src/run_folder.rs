@@ -7,11 +7,11 @@ use glas_core::sandbox::SandboxRequest;
 use glas_core::{Code, Error, Result};
 use glas_workspace::Layout;
 
-use crate::loans::Loans;
+use crate::delimiter::Delimiter;
+use crate::host_paths::HostPaths;
 use crate::machine::{Machine, is_name};
-use crate::marks::Mark;
-use crate::script::Script;
-use crate::shell::{Channel, lost};
+use crate::script::ShellScript;
+use crate::shell::{ShellStreams, lost};
 
 /// What bubblewrap shows of the remote machine.
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /etc/alternatives \
@@ -21,30 +21,30 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /etc/alterna
 
 /// Whom a remote shell works for.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
+pub(crate) enum ShellRole {
     Program,
     /// Our own work on files.
     Files,
 }
 
-pub(crate) struct Place {
+pub(crate) struct RunFolder {
     pub(crate) machine: Arc<Machine>,
     /// The run's folder.
     work: String,
     home: String,
     writable: bool,
-    pub(crate) loans: Loans,
+    pub(crate) host_paths: HostPaths,
     pub(crate) env: BTreeMap<String, String>,
 }
 
-impl Place {
-    /// The folder is named after the session, since agents find their history, and models their
-    /// files, by the paths of earlier runs.
-    pub(crate) async fn furnish(machine: Arc<Machine>, request: &SandboxRequest) -> Result<Self> {
+impl RunFolder {
+    /// Makes a run's folder on the remote machine. It is named after the session, since agents find
+    /// their history, and models their files, by the paths of earlier runs.
+    pub(crate) async fn create(machine: Arc<Machine>, request: &SandboxRequest) -> Result<Self> {
         let (root, spare) = (&machine.address.root, format!("{}-work", machine.id));
         let wanted = if is_name(&request.session_id) { &request.session_id } else { &spare };
-        let furnish = Script::new("furnish").word(wanted);
-        let made = machine.keeper.run("cannot make the sandbox's folder", furnish).await?;
+        let make = ShellScript::new("make_run_folder").word(wanted);
+        let made = machine.control.run("cannot make the sandbox's folder", make).await?;
         let work = format!("{root}/{}", if made == wanted.as_bytes() { wanted } else { &spare });
         let (home, temporary) = (format!("{root}/{}/home", machine.id), format!("{work}/tmp"));
 
@@ -55,11 +55,11 @@ impl Place {
         env.insert("TMPDIR".into(), temporary);
         env.insert("GIT_CEILING_DIRECTORIES".into(), root.clone());
         env.extend(machine.config.env.clone());
-        let loans = Loans::new(request, &machine.config.installed, &work);
-        Ok(Self { machine, work, home, writable: request.writable, loans, env })
+        let host_paths = HostPaths::new(request, &machine.config.installed, &work);
+        Ok(Self { machine, work, home, writable: request.writable, host_paths, env })
     }
 
-    /// One of the folders that `furnish` in `keeper.sh` makes.
+    /// One of the folders that `make_run_folder` in `control.sh` makes.
     pub(crate) fn folder(&self, name: &str) -> String {
         format!("{}/{name}", self.work)
     }
@@ -81,24 +81,31 @@ impl Place {
             "A path that a tool names but that is missing there, such as a skill's, has {} before it.",
             self.folder("host")
         );
-        [reach.into(), kept.into()].into_iter().chain(self.loans.any().then_some(lent)).collect()
+        [reach.into(), kept.into()]
+            .into_iter()
+            .chain(self.host_paths.any().then_some(lent))
+            .collect()
     }
 
-    /// A shell, inside bubblewrap if the profile says so; what its first request must start with;
-    /// and the id of its process group, where it cannot know that itself.
-    pub(crate) async fn shell(&self, role: Role) -> Result<(Channel, Script, Option<u64>)> {
+    /// Opens a shell, inside bubblewrap if the profile says so. Returns it with the text that its
+    /// first request must start with, and with the id of its process group if it cannot know that
+    /// itself.
+    pub(crate) async fn shell(
+        &self,
+        role: ShellRole,
+    ) -> Result<(ShellStreams, ShellScript, Option<u64>)> {
         let mut channel = self.machine.connection.channel().await?;
-        let tag = self.machine.address.tag + u64::from(role == Role::Files);
+        let tag = self.machine.address.tag + u64::from(role == ShellRole::Files);
         let path = self.machine.variables.get("PATH").map_or("", String::as_str);
-        let path = Script::new("export").word(format!("PATH={path}")).code("; ");
-        let tagged = Script::new(&format!("ulimit -m {tag} || exit; ")).then(&path);
+        let path = ShellScript::new("export").word(format!("PATH={path}")).code("; ");
+        let tagged = ShellScript::new(&format!("ulimit -m {tag} || exit; ")).then(&path);
         if !self.machine.config.bubblewrap {
             return Ok((channel, tagged, None));
         }
-        let mark = Mark::new()?;
-        let marks = format!("{0}; {0} >&2; exec bwrap", mark.print("$$"));
-        let enter = tagged.code(&marks).words(self.bubblewrap(role)).code(" /bin/sh\n");
-        let (group, _) = channel.hand_over(&enter, &mark).await.map_err(|said| lost(&said))?;
+        let delimiter = Delimiter::new()?;
+        let delimiters = format!("{0}; {0} >&2; exec bwrap", delimiter.print("$$"));
+        let enter = tagged.code(&delimiters).words(self.bubblewrap(role)).code(" /bin/sh\n");
+        let (group, _) = channel.hand_over(&enter, &delimiter).await.map_err(|said| lost(&said))?;
         Ok((channel, path, Some(group)))
     }
 
@@ -124,7 +131,7 @@ impl Place {
     }
 
     /// The network is shared, since the relay's port and the servers of earlier commands are in it.
-    fn bubblewrap(&self, role: Role) -> Vec<String> {
+    fn bubblewrap(&self, role: ShellRole) -> Vec<String> {
         let config = &self.machine.config;
         let fixed = "--unshare-all --share-net --cap-drop ALL --proc /proc --dev /dev";
         let mut words: Vec<_> = fixed.split(' ').map(String::from).collect();
@@ -148,7 +155,7 @@ impl Place {
             ("host", false),
             ("clock", false),
         ] {
-            let how = if writable || role == Role::Files { "--bind" } else { "--ro-bind" };
+            let how = if writable || role == ShellRole::Files { "--bind" } else { "--ro-bind" };
             bind(how, &self.folder(name));
         }
         // Root needs no capability to write the kernel's settings.

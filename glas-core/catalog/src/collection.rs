@@ -1,4 +1,4 @@
-//! The entries of one kind, and finding one by reference.
+//! The catalog's entries of one kind, and finding one by reference.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -9,55 +9,55 @@ use glas_core::registry::{ConfigFault, Registry};
 use glas_core::text::{preview, visible_line};
 use glas_core::{Code, Error, Result};
 
-use crate::document::{Document, check_id, is_name, require};
-use crate::yaml::{self, Fault, Node};
+use crate::document::{CatalogDocument, check_id, is_name, require};
+use crate::yaml::{self, FileFault, YamlNode};
 
 /// Folder, id and text. A built-in file is named after its id, so it is parsed only when asked for.
 const BUILT_IN: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
 /// A checked document.
-pub(crate) struct Entry<D: Document> {
+pub(crate) struct CatalogEntry<D: CatalogDocument> {
     pub(crate) document: D,
     pub(crate) built: D::Built,
-    /// Of the document as written, before its paths were made absolute.
+    /// The digest of the document as written, before its paths were made absolute.
     pub(crate) digest: Digest,
     pub(crate) file: String,
     id: String,
     version: Option<String>,
 }
 
-enum Slot<D: Document> {
-    BuiltIn(&'static str, OnceLock<Result<Entry<D>>>),
-    Added(Entry<D>),
+enum Slot<D: CatalogDocument> {
+    BuiltIn(&'static str, OnceLock<Result<CatalogEntry<D>>>),
+    Added(CatalogEntry<D>),
 }
 
 #[derive(Clone)]
-pub(crate) struct Shelf<D: Document> {
+pub(crate) struct Collection<D: CatalogDocument> {
     registry: Arc<Registry>,
     by_id: BTreeMap<String, Vec<Arc<Slot<D>>>>,
 }
 
-/// A shelf of any kind, for filling it.
-pub(crate) trait AnyShelf {
+/// The entries of any kind, for loading files into them.
+pub(crate) trait AnyCollection {
     fn folder(&self) -> &'static str;
 
     /// Checks and adds a file that is not built in. `folder` holds it, if it is on disk.
     fn add(&mut self, file: &str, folder: Option<&Path>, text: &str) -> Result<()>;
 }
 
-impl<D: Document> AnyShelf for Shelf<D> {
+impl<D: CatalogDocument> AnyCollection for Collection<D> {
     fn folder(&self) -> &'static str {
         D::FOLDER
     }
 
     fn add(&mut self, file: &str, folder: Option<&Path>, text: &str) -> Result<()> {
-        let entry = Entry::read(file, folder, text, &self.registry)?;
+        let entry = CatalogEntry::read(file, folder, text, &self.registry)?;
         self.by_id.entry(entry.id.clone()).or_default().push(Arc::new(Slot::Added(entry)));
         Ok(())
     }
 }
 
-impl<D: Document> Shelf<D> {
+impl<D: CatalogDocument> Collection<D> {
     pub(crate) fn built_in(registry: &Arc<Registry>) -> Self {
         let by_id =
             BUILT_IN.iter().filter(|(folder, ..)| *folder == D::FOLDER).map(|&(_, id, text)| {
@@ -67,7 +67,7 @@ impl<D: Document> Shelf<D> {
     }
 
     /// The one entry for `ID` or `ID@VERSION`, or `profile_unknown` or `profile_ambiguous`.
-    pub(crate) fn find(&self, reference: &str) -> Result<&Entry<D>> {
+    pub(crate) fn find(&self, reference: &str) -> Result<&CatalogEntry<D>> {
         let (id, version) =
             reference.split_once('@').map_or((reference, None), |(id, v)| (id, Some(v)));
         let slots = self.by_id.get(id).into_iter().flatten();
@@ -102,8 +102,9 @@ impl<D: Document> Shelf<D> {
         }
     }
 
-    /// As [`find`](Self::find), for a reference in another entry, where a miss is incompatibility.
-    pub(crate) fn follow(&self, reference: &str) -> Result<&Entry<D>> {
+    /// As [`find`](Self::find), for a reference in another entry. A missing entry is then reported
+    /// as an incompatibility.
+    pub(crate) fn follow(&self, reference: &str) -> Result<&CatalogEntry<D>> {
         self.find(reference).map_err(|error| {
             if error.code == Code::PROFILE_AMBIGUOUS {
                 error
@@ -118,26 +119,26 @@ impl<D: Document> Shelf<D> {
     }
 
     /// Every entry by id, but for a built-in one whose config this binary's extension rejects.
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Entry<D>> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &CatalogEntry<D>> {
         self.by_id
             .iter()
             .flat_map(|(id, slots)| slots.iter().filter_map(|slot| self.open(id, slot).ok()))
     }
 
     /// The entries that are not built in.
-    pub(crate) fn added(&self) -> impl Iterator<Item = &Entry<D>> {
+    pub(crate) fn added(&self) -> impl Iterator<Item = &CatalogEntry<D>> {
         self.by_id.values().flatten().filter_map(|slot| match &**slot {
             Slot::Added(entry) => Some(entry),
             Slot::BuiltIn(..) => None,
         })
     }
 
-    fn open<'a>(&self, id: &str, slot: &'a Slot<D>) -> Result<&'a Entry<D>> {
+    fn open<'a>(&self, id: &str, slot: &'a Slot<D>) -> Result<&'a CatalogEntry<D>> {
         match slot {
             Slot::Added(entry) => Ok(entry),
             Slot::BuiltIn(text, entry) => entry
                 .get_or_init(|| {
-                    Entry::read(
+                    CatalogEntry::read(
                         &format!("<built-in>/{}/{id}.yaml", D::FOLDER),
                         None,
                         text,
@@ -170,12 +171,13 @@ impl<D: Document> Shelf<D> {
     }
 }
 
-impl<D: Document> Entry<D> {
+impl<D: CatalogDocument> CatalogEntry<D> {
     fn read(file: &str, folder: Option<&Path>, text: &str, registry: &Registry) -> Result<Self> {
-        let in_file = |fault: Fault| fault.explained_by(text).in_file(file);
+        let in_file = |fault: FileFault| fault.explained_by(text).in_file(file);
         let tree = yaml::parse(text).map_err(in_file)?;
         let locate = |fault| in_file(tree.locate(fault));
-        // Before the fields, so that a file for another contract is told just that.
+        // The header is checked before the fields, so that a file for another contract version gets
+        // only that error.
         check_header(&tree).map_err(locate)?;
         let mut document = D::deserialize(&tree).map_err(in_file)?;
         let digest = Digest::of_json(&document)?;
@@ -198,7 +200,7 @@ impl<D: Document> Entry<D> {
     }
 }
 
-fn check_header(tree: &Node) -> Result<(), ConfigFault> {
+fn check_header(tree: &YamlNode) -> Result<(), ConfigFault> {
     require(
         tree.text_of("contract_version").is_none_or(|version| version == "1.0"),
         "contract_version",
@@ -212,7 +214,7 @@ fn check_header(tree: &Node) -> Result<(), ConfigFault> {
     )
 }
 
-fn references<D: Document>(entries: &[&Entry<D>]) -> String {
+fn references<D: CatalogDocument>(entries: &[&CatalogEntry<D>]) -> String {
     let quoted: BTreeSet<_> =
         entries.iter().map(|entry| format!("`{}`", entry.reference())).collect();
     Vec::from_iter(quoted).join(", ")

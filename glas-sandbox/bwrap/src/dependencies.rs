@@ -1,13 +1,14 @@
-//! The source's installed dependencies, which are too large to copy.
+//! The source's installed dependencies. They are too large to copy, so each folder is mounted as an
+//! overlay.
 
 use std::path::{Path, PathBuf};
 
 use glas_core::workspace::Depth;
 use glas_workspace::Tree;
 
-use crate::toolchain::{Offer, Toolchain};
+use crate::toolchain::{Toolchain, ToolchainAccess};
 
-pub(crate) struct Loan {
+pub(crate) struct DependencyFolder {
     /// From the workspace root.
     pub(crate) path: PathBuf,
     pub(crate) original: PathBuf,
@@ -19,8 +20,8 @@ pub(crate) fn find(
     source: Option<&Path>,
     left_behind: &[PathBuf],
     toolchains: &[Toolchain],
-) -> Vec<Loan> {
-    let loan = |path: &PathBuf| {
+) -> Vec<DependencyFolder> {
+    let dependency = |path: &PathBuf| {
         let original = source?.join(path);
         let toolchain = match path.file_name()?.to_str()? {
             "node_modules" => Toolchain::Node,
@@ -30,17 +31,17 @@ pub(crate) fn find(
         // A link could lead out of the repo, or to its ignored secrets.
         let is_plain =
             path.is_relative() && original.is_dir() && original.canonicalize().ok()? == original;
-        (is_plain && toolchains.contains(&toolchain)).then(|| Loan {
+        (is_plain && toolchains.contains(&toolchain)).then(|| DependencyFolder {
             path: path.clone(),
             original,
             toolchain,
         })
     };
-    left_behind.iter().filter_map(loan).collect()
+    left_behind.iter().filter_map(dependency).collect()
 }
 
-impl Loan {
-    pub(crate) fn add_interpreter(&self, offer: &mut Offer<'_>) {
+impl DependencyFolder {
+    pub(crate) fn add_interpreter(&self, offer: &mut ToolchainAccess<'_>) {
         if self.toolchain == Toolchain::Python {
             offer.interpreter_of(&self.original);
         }

@@ -1,4 +1,4 @@
-# The functions of the shell that keeps a sandbox. It runs nothing that an agent chose.
+# The functions of the control shell, which makes and removes a sandbox. It runs nothing that an agent chose.
 # $root is where sandboxes are made, $id names this one, and $tag is its tag.
 #
 # Every process of a sandbox carries a tag: a number in the limit on resident memory, which Linux
@@ -51,7 +51,7 @@ abandon() {
 }
 
 # Makes a run's folder, under the name $1 unless another sandbox has that, and prints the name.
-furnish() {
+make_run_folder() {
     name=$1
     mkdir -m 700 "$root/$name" 2>/dev/null || { name=$id-work && mkdir -m 700 "$root/$name"; } &&
         mkdir "$root/$name/owner-$id" "$root/$name/files" "$root/$name/state" "$root/$name/host" \

@@ -1,10 +1,11 @@
-//! Which paths of a workspace checkpoints look at.
+//! Which paths of a workspace are in view, that is, tracked by checkpoints.
 
 use std::collections::BTreeMap;
 
 use glas_core::text::path_label;
 
-use crate::history::{Track, has_below};
+use crate::contents::ContentStore;
+use crate::history::{TrackedFile, has_below};
 use crate::tree::PARTIAL;
 use crate::{Name, SessionFiles, as_path, in_git, split};
 
@@ -15,42 +16,46 @@ const GIT_SCRATCH: [&[u8]; 7] =
 pub(crate) const STASHES: &[u8] = b".git/logs/refs/stash";
 
 #[derive(Clone, Copy)]
-pub(crate) struct View<'a>(pub(crate) &'a SessionFiles);
+pub(crate) struct WorkspaceView<'a>(pub(super) &'a SessionFiles);
 
 /// A path that may not be as recorded.
-pub(crate) struct Suspect {
+pub(crate) struct Candidate {
     pub(crate) path: Name,
     /// Whether it is ignored, has never been tracked, and is in view only because a rule names it.
-    pub(crate) unveiled: bool,
+    pub(crate) only_guarded: bool,
 }
 
-/// What one look at the workspace came upon.
+/// What a walk or the watcher found in the workspace.
 #[derive(Default)]
-pub(crate) struct Found {
-    pub(crate) suspects: Vec<Suspect>,
+pub(crate) struct Discovered {
+    pub(crate) candidates: Vec<Candidate>,
     /// The files and folders that are out of view.
     pub(crate) skipped: Vec<Name>,
 }
 
-impl Found {
+impl Discovered {
     pub(crate) fn append(&mut self, more: &mut Self) {
-        self.suspects.append(&mut more.suspects);
+        self.candidates.append(&mut more.candidates);
         self.skipped.append(&mut more.skipped);
     }
 }
 
-impl<'a> View<'a> {
-    pub(crate) fn tracks(self) -> &'a BTreeMap<Name, Track> {
+impl<'a> WorkspaceView<'a> {
+    pub(crate) fn contents(self) -> &'a ContentStore {
+        &self.0.contents
+    }
+
+    pub(crate) fn tracks(self) -> &'a BTreeMap<Name, TrackedFile> {
         &self.0.history.tracks
     }
 
-    /// Adds a file to the suspects, or to what is out of view. `ignored` is about its folder.
-    pub(crate) fn sort(self, path: Name, ignored: bool, found: &mut Found) {
-        let unveiled = !self.wants(&path) && (ignored || self.ignores(&path, false));
-        if unveiled && !self.names(&path) {
+    /// Adds a file to the candidates, or to what is out of view. `ignored` is about its folder.
+    pub(crate) fn classify(self, path: Name, ignored: bool, found: &mut Discovered) {
+        let only_guarded = !self.wants(&path) && (ignored || self.ignores(&path, false));
+        if only_guarded && !self.names(&path) {
             found.skipped.push(path);
         } else {
-            found.suspects.push(Suspect { path, unveiled });
+            found.candidates.push(Candidate { path, only_guarded });
         }
     }
 

@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use glas_core::{Code, Error, Result};
 
 use super::index::Index;
-use super::object::Format;
-use super::refs::{self, Refs};
+use super::object::ObjectFormat;
+use super::refs::{self, RefMap};
 use super::{Git, SAFE, finish, items};
 use crate::entry::Meta;
 use crate::{Name, as_name, as_path};
@@ -33,32 +33,32 @@ const OTHER_STATE: [&str; 7] = [
 ];
 
 /// A repository as it is now.
-pub(crate) struct Survey {
+pub(crate) struct RepoState {
     pub(crate) top: PathBuf,
     /// The source's place in it; empty at the top.
     pub(crate) prefix: Name,
     /// This worktree's git folder, and the one that all worktrees share.
     pub(super) own: PathBuf,
     pub(crate) common: PathBuf,
-    pub(crate) format: Format,
+    pub(crate) format: ObjectFormat,
     /// Later ones win.
     pub(crate) settings: Vec<(String, String)>,
     pub(crate) head: Option<String>,
     pub(super) head_tree: Option<String>,
     /// The ref that HEAD names.
     pub(crate) branch: Option<String>,
-    pub(super) refs: Refs,
+    pub(super) refs: RefMap,
     /// With paths from the source's root.
     pub(crate) index: Index,
     pub(super) index_written: i64,
     /// Files of the git folder that a copy has as they are, by their names in it.
     pub(super) state: BTreeMap<String, Vec<u8>>,
-    seen: Seen,
+    seen: GitStamps,
 }
 
 /// What every git command that changes the checkout's files also changes.
 #[derive(PartialEq)]
-struct Seen {
+struct GitStamps {
     index: u64,
     head: Vec<u8>,
 }
@@ -76,24 +76,25 @@ pub fn is_git_top(folder: &Path) -> bool {
 }
 
 /// `None` for a plain folder, and for a subfolder in which git tracks nothing.
-pub(crate) fn run(root: &Path) -> Result<Option<Survey>> {
+pub(crate) fn run(root: &Path) -> Result<Option<RepoState>> {
     let Some(top) = top_of(root) else { return Ok(None) };
-    let survey = loop {
-        if let Some(survey) = ask(root, top).map_err(|error| match error.hint {
+    let repo_state = loop {
+        if let Some(repo_state) = ask(root, top).map_err(|error| match error.hint {
             Some(_) => error,
             None => error
                 .recode(Code::BAD_REQUEST)
                 .context(top.display())
                 .hint("make `git status` work in that folder"),
         })? {
-            break survey;
+            break repo_state;
         }
     };
-    Ok(Some(survey).filter(|survey| top == root || !survey.index.entries.is_empty()))
+    Ok(Some(repo_state).filter(|repo_state| top == root || !repo_state.index.entries.is_empty()))
 }
 
-/// `None` if it had to wait for another git command, so that its answers are stale.
-fn ask(root: &Path, top: &Path) -> Result<Option<Survey>> {
+/// Queries the repository. Returns `None` if it had to wait for another git command, since its
+/// answers are then stale.
+fn ask(root: &Path, top: &Path) -> Result<Option<RepoState>> {
     let facts = ["--git-dir", "--git-common-dir", "--show-object-format", "--revs-only"];
     let facts = [&["rev-parse"], &facts[..], &["HEAD", "HEAD^{tree}"]].concat();
     let started = [&facts[..], &["config", "-z", "--list"]]
@@ -106,7 +107,8 @@ fn ask(root: &Path, top: &Path) -> Result<Option<Survey>> {
     if wait_for_lock(&own)? {
         return Ok(None);
     }
-    let format = if facts.next() == Some(b"sha256") { Format::Sha256 } else { Format::Sha1 };
+    let format =
+        if facts.next() == Some(b"sha256") { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 };
     let mut ids =
         facts.map(|id| String::from_utf8_lossy(id).into_owned()).filter(|id| !id.is_empty());
     let setting = |item: &[u8]| {
@@ -115,7 +117,7 @@ fn ask(root: &Path, top: &Path) -> Result<Option<Survey>> {
         (name.to_owned(), value.to_owned())
     };
     let (prefix, seen) =
-        (as_name(root.strip_prefix(top).unwrap_or(Path::new(""))), Seen::in_folder(&own));
+        (as_name(root.strip_prefix(top).unwrap_or(Path::new(""))), GitStamps::in_folder(&own));
     let (mut index, index_written) = read_index(top, &own, format)?;
     if !prefix.is_empty() {
         let start = [&*prefix, b"/"].concat();
@@ -125,7 +127,7 @@ fn ask(root: &Path, top: &Path) -> Result<Option<Survey>> {
     }
     let (refs, branch) = refs::of_source(top, &own, &common, format)?;
     let (head, head_tree) = (ids.next(), ids.next());
-    let mut survey = Survey {
+    let mut repo_state = RepoState {
         top: top.to_owned(),
         prefix,
         own,
@@ -144,12 +146,13 @@ fn ask(root: &Path, top: &Path) -> Result<Option<Survey>> {
         state: BTreeMap::new(),
         seen,
     };
-    survey.read_state()?;
-    Ok(Some(survey))
+    repo_state.read_state()?;
+    Ok(Some(repo_state))
 }
 
-/// Says whether it had to wait. A lock with content is that of a commit whose editor is open: git
-/// writes a new index only when it is done with the files.
+/// Waits while git holds the index's lock, and returns whether it had to. A lock file with content
+/// belongs to a commit whose editor is open, and is not waited for: git writes a new index only
+/// when it is done with the files.
 fn wait_for_lock(own: &Path) -> Result<bool> {
     let (began, mut waited) = (Instant::now(), false);
     while is_locked(own) {
@@ -171,8 +174,8 @@ fn is_locked(own: &Path) -> bool {
     own.join("index.lock").metadata().is_ok_and(|lock| lock.len() == 0)
 }
 
-/// And the time at which it was written.
-fn read_index(top: &Path, own: &Path, format: Format) -> Result<(Index, i64)> {
+/// Reads the index, and the time at which it was written.
+fn read_index(top: &Path, own: &Path, format: ObjectFormat) -> Result<(Index, i64)> {
     let mut file = match fs_err::File::open(own.join("index")) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Default::default()),
         opened => opened?,
@@ -193,17 +196,17 @@ fn read_index(top: &Path, own: &Path, format: Format) -> Result<(Index, i64)> {
     Ok((index, meta.modified))
 }
 
-impl Seen {
+impl GitStamps {
     fn in_folder(own: &Path) -> Self {
         let index = rustix::fs::stat(own.join("index")).map_or(0, |stat| Meta::from(&stat).stamp());
         Self { index, head: read(&own.join("HEAD")) }
     }
 }
 
-impl Survey {
+impl RepoState {
     /// Whether no git command has changed the checkout's files since, or is doing so.
     pub(crate) fn still_holds(&self) -> bool {
-        !is_locked(&self.own) && Seen::in_folder(&self.own) == self.seen
+        !is_locked(&self.own) && GitStamps::in_folder(&self.own) == self.seen
     }
 
     pub(crate) fn index_stamp(&self) -> u64 {
@@ -289,7 +292,7 @@ pub(crate) fn inner(root: &Path) -> (BTreeSet<Name>, Vec<u8>) {
     (tracked, read(&root.join(as_path(exclude.trim_ascii_end()))))
 }
 
-/// A file that git, too, does without.
+/// Reads a file that git can do without. One that cannot be read counts as empty.
 pub(crate) fn read(path: &Path) -> Vec<u8> {
     std::fs::read(path).unwrap_or_default()
 }

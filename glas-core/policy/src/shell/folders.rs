@@ -7,15 +7,15 @@ const MAX_PATH_BYTES: usize = 4096;
 
 /// The workspace root is the empty string. `None` is a folder that cannot be told.
 #[derive(Clone, Default)]
-pub(super) struct Places(BTreeSet<Option<String>>);
+pub(super) struct PossibleFolders(BTreeSet<Option<String>>);
 
 /// Where the shell may be after a command, by its exit status.
-pub(super) struct Outcome {
-    pub(super) ok: Places,
-    pub(super) failed: Places,
+pub(super) struct FoldersAfter {
+    pub(super) ok: PossibleFolders,
+    pub(super) failed: PossibleFolders,
 }
 
-impl Places {
+impl PossibleFolders {
     pub(super) fn root() -> Self {
         Self([Some(String::new())].into())
     }
@@ -44,24 +44,24 @@ impl Places {
     /// Where a `cd` that succeeds leads. Bash takes `..` by name, and failing that, through links.
     pub(super) fn enter(&self, folder: Option<&str>) -> Self {
         let Some(folder) = folder else { return Self::unknown() };
-        let places = self.resolve(folder).into_iter().flat_map(|place| {
+        let folders = self.resolve(folder).into_iter().flat_map(|place| {
             let place = place.filter(|place| place.len() <= MAX_PATH_BYTES);
             [place.as_deref().map(without_parents), place]
         });
-        Self::default().or(&Self(places.collect()))
+        Self::default().or(&Self(folders.collect()))
     }
 
     pub(super) fn bytes(&self) -> usize {
         self.0.iter().flatten().map(String::len).sum()
     }
 
-    pub(super) fn unchanged(&self) -> Outcome {
-        Outcome { ok: self.clone(), failed: self.clone() }
+    pub(super) fn unchanged(&self) -> FoldersAfter {
+        FoldersAfter { ok: self.clone(), failed: self.clone() }
     }
 }
 
-impl Outcome {
-    pub(super) fn either(self) -> Places {
+impl FoldersAfter {
+    pub(super) fn either(self) -> PossibleFolders {
         self.ok.or(&self.failed)
     }
 }
