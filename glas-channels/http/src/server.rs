@@ -5,6 +5,7 @@ mod connection;
 mod guard;
 mod site;
 mod stall;
+mod store_check;
 mod watch;
 
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use tokio::sync::watch::Sender;
 
 use self::body::Bodies;
 use self::site::Site;
+use self::store_check::StoreCheck;
 use crate::metrics::Metrics;
 use crate::settings::Settings;
 use crate::{api, console, tell};
@@ -39,6 +41,7 @@ pub(crate) struct Server {
     /// Free places for connections.
     pub connections: Arc<Semaphore>,
     site: Site,
+    store_check: StoreCheck,
     stopping: AtomicBool,
     closing: Sender<bool>,
 }
@@ -46,6 +49,11 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Relaxed)
+    }
+
+    /// Fails unless the store answers soon.
+    pub(crate) async fn check_store(&self) -> Result<()> {
+        self.store_check.run(&self.context).await
     }
 
     /// Returns once the runs have drained, and whatever is still open should end.
@@ -69,6 +77,7 @@ pub(crate) async fn serve(settings: Settings, context: Arc<dyn ChannelContext>) 
         connections: Arc::new(Semaphore::new(settings.max_connections.get().into())),
         site: Site::new(&settings, address.ip()),
         settings,
+        store_check: StoreCheck::default(),
         stopping: AtomicBool::new(false),
         closing: Sender::new(false),
     });

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod moving;
+mod outages;
 mod real_model;
 mod released;
 mod replicas;

@@ -54,14 +54,14 @@ pub(super) struct Route {
 }
 
 /// A `GET` that needs no token.
-pub(super) fn open<R: Reply>(
+pub(super) fn open<R: Reply, F: Future<Output = Result<R>> + Send + 'static>(
     path: &'static str,
     name: &'static str,
     summary: &'static str,
-    handler: fn(&Server) -> Result<R>,
+    handler: fn(Arc<Server>) -> F,
 ) -> Route {
     let route = Route::new::<Nothing, R>(path, name, summary, move |server, _, _| {
-        Box::pin(std::future::ready(handler(&server).map(R::respond)))
+        Box::pin(async move { handler(server).await.map(R::respond) })
     });
     Route { is_open: true, ..route }
 }

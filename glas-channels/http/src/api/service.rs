@@ -28,10 +28,11 @@ pub(super) struct Health {
     status: &'static str,
 }
 
-pub(super) fn health(server: &Server) -> Result<Json<Health>> {
+pub(super) async fn health(server: Arc<Server>) -> Result<Json<Health>> {
     if server.is_stopping() {
         return Err(failure::stopping());
     }
+    server.check_store().await?;
     Ok(Json(Health { status: "ok" }))
 }
 
