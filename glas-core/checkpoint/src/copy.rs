@@ -168,7 +168,7 @@ impl Copier<'_> {
         if source.origin.repo.is_some() {
             let ([committed, tips], mut packs) = (repo_state.tip_sets(&status), Packs::of(dir));
             if let (Some(earlier), None) = (&self.earlier.files, Packs::of(dir).tips().next()) {
-                packs = Packs::inherit(dir, &earlier.dir(), repo_state, &tips)?;
+                packs = Packs::inherit(dir, earlier.dir(), repo_state, &tips)?;
             }
             packs.extend(dir, repo_state, &[&committed, &tips])?;
             repo_state.write_own_repo(dir)?;
@@ -210,7 +210,7 @@ impl Copier<'_> {
 
     /// What an earlier session kept of the file, if the file still has that content.
     fn known(&self, file: &SourceFile) -> io::Result<Option<FileVersion>> {
-        let Some(history) = self.earlier.files.as_ref().map(|files| files.history()) else {
+        let Some(history) = self.earlier.files.as_ref().map(SessionFiles::history) else {
             return Ok(None);
         };
         let Some(track) = history.tracks.get(&file.path) else { return Ok(None) };
@@ -301,7 +301,7 @@ impl Copier<'_> {
         let filtered =
             status.filtered.iter().filter_map(|file| Some((file, unchanged(file.file)?.entry)));
         let earlier = self.earlier.files.as_ref();
-        filters::add_to_table((dir, earlier.map(|files| &*files.dir())), self.contents, filtered)?;
+        filters::add_to_table((dir, earlier.map(SessionFiles::dir)), self.contents, filtered)?;
         let mut files = repo_state.git_files(dir);
         let index = repo_state.copied_index(status, |at| unchanged(at).map(|file| file.meta));
         files.extend([

@@ -120,7 +120,7 @@ impl Transaction<'_> {
         self.execute("UPDATE sessions SET state = ?2 WHERE id = ?1", &[&id, &state.to_string()])
     }
 
-    /// ListedRun sessions, newest first; with `actor`, only that actor's.
+    /// Listed sessions, newest first; with `actor`, only that actor's.
     pub fn sessions(&self, actor: Option<&Actor>, page: &Page) -> Result<Vec<Session>> {
         let wanted = actor.map(|actor| ("actor", Some(actor.to_string())));
         self.page(("sessions", "doc, state", "listed"), wanted, page, |row| Ok(read(row)?.session))

@@ -49,7 +49,7 @@ pub(crate) fn mount(
         match folder.read_link() {
             Ok(target) => mounts.put(folder, MountSource::Link(target)),
             Err(_) if folder.is_dir() => {
-                mounts.put(folder, MountSource::ReadOnly(folder.to_owned()))
+                mounts.put(folder, MountSource::ReadOnly(folder.to_owned()));
             }
             Err(_) => {}
         }

@@ -43,8 +43,8 @@ impl RunFolder {
     pub(crate) async fn create(machine: Arc<Machine>, request: &SandboxRequest) -> Result<Self> {
         let (root, spare) = (&machine.address.root, format!("{}-work", machine.id));
         let wanted = if is_name(&request.session_id) { &request.session_id } else { &spare };
-        let make = ShellScript::new("make_run_folder").word(wanted);
-        let made = machine.control.run("cannot make the sandbox's folder", make).await?;
+        let script = ShellScript::new("make_run_folder").word(wanted);
+        let made = machine.control.run("cannot make the sandbox's folder", script).await?;
         let work = format!("{root}/{}", if made == wanted.as_bytes() { wanted } else { &spare });
         let (home, temporary) = (format!("{root}/{}/home", machine.id), format!("{work}/tmp"));
 

@@ -183,7 +183,7 @@ impl Planner {
             }
             CommandKind::Group(script) => outcome = self.script(script, here),
             CommandKind::Subshell(script) => {
-                self.in_subshell(|planner| planner.script(script, here))
+                self.in_subshell(|planner| planner.script(script, here));
             }
             CommandKind::Branches { words, bodies } => {
                 let folders = self.any_of(bodies, here);

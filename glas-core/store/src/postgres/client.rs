@@ -82,7 +82,8 @@ impl ReconnectingClient {
     /// Locks `subjects`, and returns the tokens of the leases on them that hold.
     pub(super) async fn begin_write(&mut self, subjects: &[WriteSubject]) -> Result<Vec<String>> {
         let names = subjects.iter().map(|subject| &subject.name);
-        let locked = serde_json::to_string(&Vec::from_iter([&self.id].into_iter().chain(names)))?;
+        let names: Vec<_> = [&self.id].into_iter().chain(names).collect();
+        let locked = serde_json::to_string(&names)?;
         let mut statements = vec![
             Statement::new("BEGIN ISOLATION LEVEL READ COMMITTED", &[])?,
             Statement::new(LOCK, &[&locked])?,

@@ -46,7 +46,7 @@ impl ReplayLog {
     fn fingerprint(&self, result: &BatchResult) -> Result<u64, SqlState> {
         let hash = |row: &Row| {
             let columns = (0..row.len()).map(|at| row.try_get::<_, RawColumn<'_>>(at).ok());
-            self.hasher.hash_one(Vec::from_iter(columns))
+            self.hasher.hash_one(columns.collect::<Vec<_>>())
         };
         match result {
             Ok(rows) => Ok(rows.iter().map(hash).fold(0, u64::wrapping_add)),
