@@ -1,74 +1,98 @@
-//! The command line: the program's own subcommands, and those that channels register.
+//! The command line: the program's own subcommands, and those that extensions add.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, Subcommand as _, value_parser};
 use glas_core::registry::{Extension, Kind, Registry};
+use glas_core::subcommand::Subcommand;
 use glas_core::{Code, Error, Result};
 
-use crate::commands::Own;
+use crate::commands::OwnCommand;
 use crate::settings::Flags;
 
-/// What a newcomer needs, at the top of `--help`. The terminal's other commands follow, then our
-/// own, then those of other extensions.
-const FIRST: [&str; 3] = ["run", "profiles", "chat"];
+/// `--help` lists subcommands by their display order. `profiles` is among the first that a newcomer
+/// needs. Our others come before those of extensions that ask for no place, which clap gives 999.
+const PROFILES_ORDER: usize = 2;
+const OWN_ORDER: usize = 500;
 const CATALOG: &str = "glas.catalog";
 const LOG: &str = "glas.log";
 
 pub(crate) struct CommandLine<'a> {
-    pub command: Command,
-    /// Each name and alias, with the channel that serves it; our own have none.
+    parser: Command,
+    /// Each name and alias that is taken, with the extension that added it. Our own have none.
     owners: Vec<(String, Option<&'a Extension>)>,
+    added: Vec<(&'a Extension, Subcommand)>,
 }
 
 impl<'a> CommandLine<'a> {
     pub(crate) fn assemble(registry: &'a Registry) -> Result<Self> {
-        let own = Own::augment_subcommands(Command::new("own"));
-        let registered = registry.iter().flat_map(|extension| {
-            extension.subcommands().into_iter().map(move |command| (command, Some(extension)))
+        let own = OwnCommand::augment_subcommands(Command::new("own"));
+        let own = own.get_subcommands().map(|command| {
+            let order = if command.get_name() == "profiles" { PROFILES_ORDER } else { OWN_ORDER };
+            (command.clone().display_order(order), None)
         });
-        let mut all: Vec<_> = registered
-            .chain(own.get_subcommands().map(|command| (command.clone(), None)))
-            .collect();
-        all.sort_by_key(|(command, owner)| {
-            let first =
-                FIRST.iter().position(|name| *name == command.get_name()).unwrap_or(FIRST.len());
-            (first, owner.map_or(1, |owner| if owner.id == "terminal" { 0 } else { 2 }))
-        });
+        let mut all: Vec<_> = own.collect();
+        let mut added = Vec::new();
+        for extension in registry.iter() {
+            for subcommand in extension.subcommands() {
+                check_performable(extension, &subcommand)?;
+                all.push((subcommand.definition().clone(), Some(extension)));
+                added.push((extension, subcommand));
+            }
+        }
+        all.sort_by_key(|(command, _)| command.get_display_order());
 
-        let mut line = Self { command: root(), owners: vec![("help".to_owned(), None)] };
+        let mut line = Self { parser: root(), owners: vec![("help".to_owned(), None)], added };
         for (place, (command, owner)) in all.into_iter().enumerate() {
             for name in command.get_all_aliases().chain([command.get_name()]) {
                 line.claim(name, owner)?;
             }
-            line.command = line.command.subcommand(with_catalog(command).display_order(place));
+            line.parser = line.parser.subcommand(with_catalog(command).display_order(place));
         }
         Ok(line)
     }
 
-    /// The channel that serves the chosen subcommand; `None` for one of our own.
-    pub(crate) fn channel(&self, matches: &ArgMatches) -> Option<&'a Extension> {
-        let chosen = matches.subcommand_name()?;
-        self.owners.iter().find(|(name, _)| name == chosen)?.1
+    pub(crate) fn into_parser(self) -> Command {
+        self.parser
+    }
+
+    pub(crate) fn parse(&mut self, arguments: Vec<OsString>) -> Result<ArgMatches, clap::Error> {
+        self.parser.try_get_matches_from_mut(arguments)
+    }
+
+    /// The chosen subcommand and the extension that added it, or `None` for one of our own.
+    pub(crate) fn chosen(&self, matches: &ArgMatches) -> Option<&(&'a Extension, Subcommand)> {
+        let name = matches.subcommand_name()?;
+        self.added.iter().find(|(_, subcommand)| subcommand.name() == name)
     }
 
     fn claim(&mut self, name: &str, owner: Option<&'a Extension>) -> Result<()> {
-        let label = |owner: Option<&Extension>| {
-            owner.map_or("glas-cli".to_owned(), |owner| format!("{}-{}", owner.kind(), owner.id))
-        };
-        if owner.is_some_and(|owner| owner.kind() != Kind::Channel) {
-            let cause = format!("{} adds the command `{name}`, but is no channel", label(owner));
-            return Err(Error::new(Code::INTERNAL, cause).hint("register it with a channel"));
-        }
         if let Some((_, first)) = self.owners.iter().find(|(taken, _)| taken == name) {
-            let cause =
-                format!("both {} and {} add the command `{name}`", label(*first), label(owner));
+            let [first, second] =
+                [*first, owner].map(|owner| owner.map_or("glas-cli".to_owned(), full_name));
+            let cause = format!("both {first} and {second} add the command `{name}`");
             return Err(Error::new(Code::INTERNAL, cause)
                 .hint("rename one of them, or build without the feature that brings the other"));
         }
         self.owners.push((name.to_owned(), owner));
         Ok(())
     }
+}
+
+/// Such as `tool-skills`. An id alone is unique only within its kind.
+pub(crate) fn full_name(extension: &Extension) -> String {
+    format!("{}-{}", extension.kind(), extension.id)
+}
+
+/// Only a channel has a method that can perform a subcommand without a handler.
+fn check_performable(extension: &Extension, subcommand: &Subcommand) -> Result<()> {
+    if subcommand.handler().is_some() || extension.kind() == Kind::Channel {
+        return Ok(());
+    }
+    let (owner, name) = (full_name(extension), subcommand.name());
+    let cause = format!("{owner} adds the command `{name}`, but nothing to perform it");
+    Err(Error::new(Code::INTERNAL, cause).hint("give it a function, with `Subcommand::new`"))
 }
 
 pub(crate) fn flags(matches: &ArgMatches) -> Flags {

@@ -1,4 +1,4 @@
-//! The subcommands that belong to no channel.
+//! The subcommands that belong to no extension.
 
 mod completions;
 mod doctor;
@@ -17,13 +17,13 @@ mod verify;
 
 use glas_core::Result;
 use glas_core::actor::Caller;
-use glas_core::channel::Status;
+use glas_core::channel::{COMMAND_LINE, Status};
 use glas_core::registry::Registry;
 
 use crate::setup::{self, Setup};
 
 #[derive(clap::Subcommand)]
-pub(crate) enum Own {
+pub(crate) enum OwnCommand {
     Profiles(profiles::Args),
     Serve(serve::Args),
     Prove(prove::Args),
@@ -42,7 +42,7 @@ pub(crate) enum Own {
     Completions(completions::Args),
 }
 
-impl Own {
+impl OwnCommand {
     /// `setup` is left uncalled by commands that must work without a home folder or settings.
     pub(crate) async fn run(
         self,
@@ -70,7 +70,7 @@ impl Own {
 }
 
 fn operator() -> Caller {
-    let mut caller = Caller::operator(setup::user(), "terminal");
+    let mut caller = Caller::operator(setup::user(), COMMAND_LINE);
     caller.folder = std::env::current_dir().ok();
     caller
 }

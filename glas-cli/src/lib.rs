@@ -16,6 +16,7 @@
 mod command_line;
 mod commands;
 mod embed;
+mod extension_command;
 mod extensions;
 mod folders;
 mod output;
@@ -28,7 +29,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use clap::FromArgMatches as _;
-use glas_core::channel::{Invocation, Status};
+use glas_core::channel::Status;
 use glas_core::harness::Harness;
 use glas_core::registry::{Extension, Registry};
 use glas_core::{Code, Error, Result};
@@ -37,7 +38,7 @@ use tokio::runtime::Builder;
 use tracing::level_filters::LevelFilter;
 
 use command_line::CommandLine;
-use commands::Own;
+use commands::OwnCommand;
 use settings::{Flags, LogFormat};
 use setup::Setup;
 
@@ -115,7 +116,7 @@ impl Cli {
 
     /// The whole command line, for generating references and completions.
     pub fn command(&self) -> Result<clap::Command> {
-        Ok(CommandLine::assemble(&self.registry()?)?.command)
+        Ok(CommandLine::assemble(&self.registry()?)?.into_parser())
     }
 
     fn registry(&self) -> Result<Registry> {
@@ -125,7 +126,7 @@ impl Cli {
     fn run(&self, arguments: Vec<OsString>) -> Result<Status> {
         let registry = self.registry()?;
         let mut line = CommandLine::assemble(&registry)?;
-        let matches = match line.command.try_get_matches_from_mut(arguments) {
+        let matches = match line.parse(arguments) {
             Ok(matches) => matches,
             Err(message) => {
                 let _ = message.print();
@@ -135,28 +136,18 @@ impl Cli {
         let flags = command_line::flags(&matches);
         let setup =
             |lasting: bool| start_logging(Setup::new(self, registry.clone(), &flags)?, lasting);
-        let Some(extension) = line.channel(&matches) else {
-            let own = Own::from_arg_matches(&matches)
+        let Some((extension, subcommand)) = line.chosen(&matches) else {
+            let own = OwnCommand::from_arg_matches(&matches)
                 .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
-            let lasting = matches!(own, Own::Serve(_));
+            let lasting = matches!(own, OwnCommand::Serve(_));
             return block_on(lasting, own.run(&registry, || setup(lasting)));
         };
         let setup = Setup::new(self, registry.clone(), &flags)?;
-        let channel = setup.settings.channel(extension)?;
-        let served = channel.to_serve(&matches)?;
-        let setup = start_logging(setup, served.is_some())?;
-        block_on(served.is_some(), async {
-            if let Some(served) = served {
-                commands::serve::host(&setup, vec![(extension.id, served)]).await?;
-                return Ok(Status::Success);
-            }
-            commands::models::offer(&setup, &matches).await?;
-            perform(&setup, (extension.id, channel), matches).await
-        })
+        extension_command::run(setup, extension, subcommand, matches, flags.catalogs)
     }
 }
 
-/// Only a command that lasts repays the start of more threads.
+/// Starting worker threads takes time, so only a long-running command gets them.
 fn block_on(lasting: bool, command: impl Future<Output = Result<Status>>) -> Result<Status> {
     let mut runtime =
         if lasting { Builder::new_multi_thread() } else { Builder::new_current_thread() };
@@ -194,25 +185,7 @@ impl Embedded {
     }
 }
 
-/// Has a channel perform one of its subcommands.
-async fn perform(
-    setup: &Setup,
-    (id, channel): Hosted,
-    arguments: clap::ArgMatches,
-) -> Result<Status> {
-    setup
-        .with_gateway(async |gateway| {
-            // Its turns are runs, which can follow one another in a sandbox.
-            if arguments.subcommand_name() == Some("chat") {
-                gateway.stay(Capacity::default());
-            }
-            let context = gateway.channel_context(id);
-            channel.command(Invocation::new(context, setup::user(), arguments)).await
-        })
-        .await
-}
-
-/// A command that lasts logs unless told not to.
+/// A long-running command logs by default, and any other only when asked to.
 fn start_logging(setup: Setup, lasting: bool) -> Result<Setup> {
     let unasked = if lasting { LevelFilter::INFO } else { LevelFilter::OFF };
     let level = setup.settings.log_level()?.unwrap_or(unasked);

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::Timestamp;
 use crate::actor::Actor;
+use crate::common::{CommonCall, CommonTool};
 use crate::digest::Digest;
 
 /// A stored `ask`. It is bound to its session, call, arguments and policy, and works once.
@@ -57,6 +58,59 @@ impl Approval {
     pub const QUESTION: &str = "glas.question";
     /// The rule under which plan mode denies a call, and under which a `plan` is put to a person.
     pub const PLAN: &str = "glas.plan-mode";
+
+    /// What the agent asks, if this is a question. Any tool may put one, so the rule tells.
+    pub fn question(&self) -> Option<String> {
+        match self.arguments_under(Self::QUESTION, CommonTool::AskUserQuestion)? {
+            CommonCall::AskUserQuestion(asked) => Some(asked.question),
+            _ => None,
+        }
+    }
+
+    /// The answers that the agent offers with its question.
+    pub fn options(&self) -> Vec<String> {
+        match self.arguments_under(Self::QUESTION, CommonTool::AskUserQuestion) {
+            Some(CommonCall::AskUserQuestion(asked)) => asked.options.unwrap_or_default(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The plan that the agent proposes, if this is one.
+    pub fn plan(&self) -> Option<String> {
+        match self.arguments_under(Self::PLAN, CommonTool::ExitPlanMode)? {
+            CommonCall::ExitPlanMode(proposed) => Some(proposed.plan),
+            _ => None,
+        }
+    }
+
+    /// The shell line, if the call is one of `run_terminal_cmd`.
+    pub fn command(&self) -> Option<String> {
+        match CommonCall::parse(&self.tool, &self.arguments)? {
+            CommonCall::RunTerminalCmd(call) => Some(call.command),
+            _ => None,
+        }
+    }
+
+    /// What is left to show of the arguments, for a channel that shows [`command`](Self::command) and
+    /// [`diff`](Self::diff). It keeps every argument that those do not stand for, known or not.
+    pub fn other_arguments(&self) -> Value {
+        let has_diff = self.diff.as_ref().is_some_and(|diff| !diff.is_empty());
+        let shown: &[&str] = match CommonCall::parse(&self.tool, &self.arguments) {
+            Some(CommonCall::RunTerminalCmd(_)) => &["command"],
+            Some(CommonCall::WriteFile(_)) if has_diff => &["content"],
+            Some(CommonCall::SearchReplace(_)) if has_diff => &["old", "new"],
+            _ => &[],
+        };
+        let mut others = self.arguments.clone();
+        if let Some(fields) = others.as_object_mut() {
+            fields.retain(|name, _| !shown.contains(&name.as_str()));
+        }
+        others
+    }
+
+    fn arguments_under(&self, rule: &str, tool: CommonTool) -> Option<CommonCall> {
+        CommonCall::parse(tool.name(), &self.arguments).filter(|_| self.rule == rule)
+    }
 }
 
 /// Where an [`Approval`] stands.
@@ -131,4 +185,4 @@ pub enum ApprovalMode {
     Yes,
 }
 
-display_as_serialized!(ApprovalStatus);
+display_as_serialized!(ApprovalStatus, ApprovalMode);

@@ -3,6 +3,7 @@
 mod context;
 mod web;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -12,6 +13,9 @@ use crate::actor::{Actor, Caller};
 use crate::check::Finding;
 use crate::harness::Harness;
 use crate::{Code, Error, Result, async_trait};
+
+/// The channel that records name for whatever is done from the command line.
+pub const COMMAND_LINE: &str = "terminal";
 
 /// Turns what people or systems say into [`Harness`] calls. It decides nothing itself.
 ///
@@ -24,7 +28,7 @@ pub trait Channel: Send + Sync {
         Vec::new()
     }
 
-    /// Performs one of the subcommands that the extension registered.
+    /// Performs a subcommand that the extension registered as a plain [`clap::Command`].
     async fn command(&self, _invocation: Invocation) -> Result<Status> {
         Err(Error::new(Code::INTERNAL, "this channel registers a command that it does not perform"))
     }
@@ -70,7 +74,7 @@ pub trait Channel: Send + Sync {
     }
 }
 
-/// What a channel's subcommand is started with.
+/// What an extension's subcommand is started with.
 #[non_exhaustive]
 pub struct Invocation {
     /// The gateway.
@@ -79,17 +83,31 @@ pub struct Invocation {
     pub user: Actor,
     /// The installation's folders.
     pub folders: crate::folders::Folders,
-    /// The parsed command line; its subcommand is one of the channel's own.
+    /// The parsed command line; its subcommand is one of the extension's own.
     pub arguments: clap::ArgMatches,
-    /// The channel's state, chain and credentials.
+    /// Each `--catalog` on the command line, as it was typed.
+    pub catalogs: Vec<PathBuf>,
+    /// The extension's state, chain and credentials. An extension that is no channel has the chain
+    /// `channel.KIND-ID`, such as `channel.tool-skills`.
     pub context: Arc<dyn ChannelContext>,
 }
 
 impl Invocation {
-    /// `user`'s command line, for the channel that `context` belongs to.
-    #[doc(hidden)]
-    pub fn new(context: Arc<dyn ChannelContext>, user: Actor, arguments: clap::ArgMatches) -> Self {
-        Self { harness: context.harness(), user, folders: context.folders(), arguments, context }
+    /// `user`'s command line, for the extension that `context` belongs to.
+    pub fn new(
+        context: Arc<dyn ChannelContext>,
+        user: Actor,
+        arguments: clap::ArgMatches,
+        catalogs: Vec<PathBuf>,
+    ) -> Self {
+        let (harness, folders) = (context.harness(), context.folders());
+        Self { harness, user, folders, arguments, catalogs, context }
+    }
+
+    /// The subcommand's own arguments, as the type that derives them.
+    pub fn parse<A: clap::FromArgMatches>(&self) -> Result<A> {
+        let own = self.arguments.subcommand().map_or(&self.arguments, |(_, own)| own);
+        A::from_arg_matches(own).map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))
     }
 }
 

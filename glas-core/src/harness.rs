@@ -1,5 +1,6 @@
 //! What every caller sees.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -8,9 +9,10 @@ use serde_json::Value;
 
 use crate::actor::{Actor, Caller};
 use crate::approval::{Answer, Approval, ApprovalMode};
+use crate::calls::{self, RunCall};
 use crate::event::{Event, Events};
 use crate::evidence::{ExecutionEvidence, FileChange, Outcome};
-use crate::journal::Record;
+use crate::journal::{Record, SubagentFinished, SubagentStarted, bodies};
 use crate::profile::ProfileSummary;
 use crate::proposal::Proposal;
 use crate::request::ExecutionRequest;
@@ -35,7 +37,7 @@ pub trait Harness: Send + Sync {
         options: RunOptions,
     ) -> Result<Started>;
 
-    /// Starts a run of one call, which takes the same door as a rein's. A read runs at once. A
+    /// Starts a run of one call, which takes the same tool pipeline as a rein's. A read runs at once. A
     /// mutation needs an undo path and waits for a stored approval, whatever the rules allow. The
     /// evidence's summary is the call's result.
     async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Started>;
@@ -50,24 +52,14 @@ pub trait Harness: Send + Sync {
     /// Answers a pending approval.
     async fn decide(&self, caller: &Caller, approval_id: &str, answer: Answer) -> Result<Approval>;
 
-    /// All that [`apply_with`](Self::apply_with) would write with these options, or what it wrote.
+    /// All that [`apply`](Self::apply) would write with these options, or what it wrote.
     /// Where there is nothing to apply to, it is the run's own [patch](Self::patch).
     async fn review(&self, caller: &Caller, run: &str, options: &ApplyOptions) -> Result<Review>;
 
     /// Merges the unapplied changes of a run's session, up to that run, into the source's files;
-    /// or, with `branch`, makes a new branch of them.
-    async fn apply(&self, caller: &Caller, run: &str, branch: Option<&str>) -> Result<Applied> {
-        let options = ApplyOptions { branch: branch.map(str::to_owned), ..ApplyOptions::default() };
-        self.apply_with(caller, run, options).await
-    }
-
-    /// As [`apply`](Self::apply), with every choice. The checkout changes wholly or not at all.
-    async fn apply_with(
-        &self,
-        caller: &Caller,
-        run: &str,
-        options: ApplyOptions,
-    ) -> Result<Applied>;
+    /// or, with [`ApplyOptions::branch`], makes a new branch of them. The checkout changes wholly or
+    /// not at all.
+    async fn apply(&self, caller: &Caller, run: &str, options: ApplyOptions) -> Result<Applied>;
 
     /// Tells a run's session that its checkout is now at `repo`. It fails if that is another repo.
     async fn relocate(&self, caller: &Caller, run: &str, repo: &std::path::Path) -> Result<()>;
@@ -124,11 +116,40 @@ pub trait Harness: Send + Sync {
     /// channel's own.
     async fn journal(&self, caller: &Caller, run: &str) -> Result<Journal>;
 
+    /// A run's calls so far, each with how it stands. The calls of a subagent follow the call that
+    /// started it, at any depth.
+    async fn calls(&self, caller: &Caller, run: &str) -> Result<Vec<RunCall>> {
+        let top = self.journal(caller, run).await?;
+        let (mut unread, mut subagents) = (subagents_of(&top)?, HashMap::new());
+        while let Some((run_id, has_ended)) = unread.pop() {
+            match self.journal(caller, &run_id).await {
+                Ok(journal) if !subagents.contains_key(&run_id) => {
+                    unread.extend(subagents_of(&journal)?);
+                    subagents.insert(run_id, journal);
+                }
+                // The parent records a subagent just before that has a journal of its own.
+                Err(error) if has_ended || error.code != Code::NOT_FOUND => return Err(error),
+                _ => {}
+            }
+        }
+        calls::of_tree(&top, subagents)
+    }
+
     /// What a run itself changed, as its evidence seals it: a patch that `git apply` accepts.
     async fn patch(&self, caller: &Caller, run: &str) -> Result<Vec<u8>>;
 
     /// A finished run's signed bundle.
     async fn bundle(&self, caller: &Caller, run: &str) -> Result<Value>;
+}
+
+/// The id of each subagent that a run has started, and whether the run has recorded its end.
+fn subagents_of(journal: &Journal) -> Result<Vec<(String, bool)>> {
+    let ended = bodies::<SubagentFinished>(&journal.records)?;
+    let with_end = |SubagentStarted { child_run_id, .. }| {
+        let has_ended = ended.iter().any(|ended| ended.child_run_id == child_run_id);
+        (child_run_id, has_ended)
+    };
+    Ok(bodies(&journal.records)?.into_iter().map(with_end).collect())
 }
 
 /// How a run is attended. None of it is part of the request.

@@ -22,6 +22,7 @@ macro_rules! display_as_serialized {
 
 pub mod actor;
 pub mod approval;
+pub mod calls;
 pub mod channel;
 pub mod check;
 pub mod common;
@@ -49,6 +50,7 @@ pub mod review;
 pub mod run;
 pub mod sandbox;
 pub mod session;
+pub mod subcommand;
 pub mod text;
 pub mod tool;
 pub mod workspace;

@@ -105,6 +105,8 @@ pub enum StopReason {
     Refusal,
 }
 
+display_as_serialized!(StopReason);
+
 /// The tokens of one request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TokenUsage {

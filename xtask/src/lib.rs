@@ -22,12 +22,13 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::{Context as _, Result, ensure};
 
 /// The crates that the user docs tell programs to depend on.
-const PUBLIC_CRATES: [&str; 7] = [
+const PUBLIC_CRATES: [&str; 8] = [
     "glas-cli",
     "glas-conversation",
     "glas-core",
     "glas-http",
     "glas-print",
+    "glas-report",
     "glas-testkit",
     "glas-workspace",
 ];

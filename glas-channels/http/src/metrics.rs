@@ -4,7 +4,7 @@ mod records;
 
 use std::time::Duration;
 
-use glas_core::journal::Record;
+use glas_core::journal::{Record, RecordBody};
 use glas_core::{Code, Error, Result};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -53,8 +53,13 @@ impl Metrics {
         self.request_seconds.get_or_create(&[route]).observe(took.as_secs_f64());
     }
 
-    pub(crate) fn count_record(&self, record: &Record, beginnings: &mut Beginnings) {
-        self.records.count(record, beginnings);
+    pub(crate) fn count_record(
+        &self,
+        record: &Record,
+        body: &RecordBody,
+        beginnings: &mut Beginnings,
+    ) {
+        self.records.count(record, body, beginnings);
     }
 
     /// All metrics, in the `OpenMetrics` text format.

@@ -2,11 +2,11 @@
 
 pub(crate) mod body;
 mod connection;
+mod feed;
 mod guard;
-mod site;
+mod origin;
 mod stall;
 mod store_check;
-mod watch;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,7 +21,7 @@ use tokio::sync::Semaphore;
 use tokio::sync::watch::Sender;
 
 use self::body::Bodies;
-use self::site::Site;
+use self::origin::Site;
 use self::store_check::StoreCheck;
 use crate::metrics::Metrics;
 use crate::settings::Settings;
@@ -87,7 +87,7 @@ pub(crate) async fn serve(settings: Settings, context: Arc<dyn ChannelContext>) 
         .merge(open)
         .merge(console::router())
         .layer(from_fn_with_state(server.clone(), guard::attend));
-    let watching = watch::begin(&server).await?;
+    let watching = feed::follow(&server).await?;
 
     tell(&format!("listening on http://{address}"));
     if !address.ip().is_loopback() {

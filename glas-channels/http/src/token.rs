@@ -8,10 +8,10 @@ use glas_core::actor::{Actor, Caller, CallerLimits};
 use glas_core::channel::ChannelContext;
 use glas_core::digest::Digest;
 use glas_core::id::random_bytes;
+use glas_core::journal::Body;
 use glas_core::{Code, Error, Result, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use crate::failure::UNAUTHORIZED;
 
@@ -51,6 +51,26 @@ impl Grant {
         }
         self.expires_at.is_some_and(|end| end <= Timestamp::now()).then_some("expired")
     }
+}
+
+/// The record, in the channel's own chain, that a token was made.
+#[derive(Serialize)]
+struct TokenCreated<'a> {
+    grant: &'a Grant,
+}
+
+impl Body for TokenCreated<'_> {
+    const TYPE: &'static str = "token.created";
+}
+
+/// The record that a token was revoked.
+#[derive(Serialize)]
+struct TokenRevoked<'a> {
+    grant: &'a Grant,
+}
+
+impl Body for TokenRevoked<'_> {
+    const TYPE: &'static str = "token.revoked";
 }
 
 /// Someone who has shown a valid token.
@@ -103,7 +123,7 @@ async fn valid_grant(context: &dyn ChannelContext, key: &str) -> Result<Grant> {
 /// Returns the token, which is kept nowhere.
 async fn create(context: &dyn ChannelContext, by: &Actor, grant: &Grant) -> Result<String> {
     let token = format!("glas_{}", hex::encode(random_bytes::<32>()?));
-    context.record(by, "token.created", record_of(grant)?).await?;
+    context.append(by, &TokenCreated { grant }).await?;
     if !context.swap(&key_of(&token), None, Some(&serde_json::to_value(grant)?)).await? {
         return Err(Error::new(Code::INTERNAL, "a new token is already in use"));
     }
@@ -135,12 +155,8 @@ async fn revoke(context: &dyn ChannelContext, by: &Actor, name: &str) -> Result<
         grant.revoked_at = Some(Timestamp::now());
         // Only another revocation can come between.
         if context.swap(&key, Some(&old), Some(&serde_json::to_value(&grant)?)).await? {
-            context.record(by, "token.revoked", record_of(&grant)?).await?;
+            context.append(by, &TokenRevoked { grant: &grant }).await?;
         }
     }
     Ok(grant)
-}
-
-fn record_of(grant: &Grant) -> Result<Map<String, Value>> {
-    Ok(Map::from_iter([("grant".into(), serde_json::to_value(grant)?)]))
 }

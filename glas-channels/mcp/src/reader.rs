@@ -7,15 +7,14 @@ use glas_core::approval::{Approval, ApprovalStatus};
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::{Harness, Journal, Page, RunFilter};
-use glas_core::journal::ToolDecided;
+use glas_core::journal::{RecordBody, RunStarted, bodies};
 use glas_core::{Code, Error, Result};
 use tokio::time::Instant;
 
-use crate::record::{Invocation, Status, first, is_proposal, waited_in_vain};
+use crate::record::{Invocation, Status, died_while_waiting, is_proposal, proposed_call};
 
-/// How often an approval is looked at that no run waits for.
-const LOOK_INTERVAL: Duration = Duration::from_millis(250);
-const APPROVAL_REQUESTED: &str = "approval.requested";
+/// How often to poll an approval whose run has died, since no event then tells of an answer.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// One caller's view of the store.
 pub(crate) struct Reader<'a> {
@@ -37,19 +36,25 @@ impl Reader<'_> {
             if settled(invocation.status) || Instant::now() >= deadline {
                 return Ok(invocation);
             }
-            tokio::time::timeout_at(deadline, self.news_of(&invocation)).await.unwrap_or(Ok(()))?;
+            tokio::time::timeout_at(deadline, self.next_change_of(&invocation))
+                .await
+                .unwrap_or(Ok(()))?;
         }
     }
 
-    async fn news_of(&self, invocation: &Invocation) -> Result<()> {
+    async fn next_change_of(&self, invocation: &Invocation) -> Result<()> {
         let Some(after) = invocation.live_after else {
-            tokio::time::sleep(LOOK_INTERVAL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
             return Ok(());
         };
         let mut events = self.harness.follow(self.caller, &invocation.run_id, after).await?;
         loop {
             match events.next().await {
-                Some(Event::Record(record)) if record.kind == APPROVAL_REQUESTED => return Ok(()),
+                Some(Event::Record(record)) => {
+                    if let RecordBody::ApprovalRequested(_) = record.parse()? {
+                        return Ok(());
+                    }
+                }
                 Some(Event::Aborted(error)) => return Err(error),
                 Some(_) => {}
                 None => return Ok(()),
@@ -65,25 +70,22 @@ impl Reader<'_> {
                 .hint("give an `invocation_id` that propose_action returned"));
         }
         let mut journal = harness.journal(caller, &evidence.run_id).await?;
-        let (id, continues) = (evidence.run_id.clone(), names_session(&journal));
+        let (id, continues) = (evidence.run_id.clone(), names_session(&journal)?);
         let mut approval = self.approval_of(&journal).await?;
-        if let Some(outlived) = approval.take_if(|_| waited_in_vain(&evidence, &journal)) {
+        let died = died_while_waiting(&evidence, proposed_call(&journal)?.as_ref());
+        if let Some(outlived) = approval.take_if(|_| died) {
             if let Some(later) = self.successor(&evidence, &outlived).await? {
                 (evidence, journal) = later;
             }
             approval = self.approval_of(&journal).await?.or(Some(outlived));
         }
-        Ok(Invocation::new(id, continues, evidence, &journal, approval))
+        Invocation::new(id, continues, evidence, &journal, approval)
     }
 
-    /// The newest approval that a journal tells of, as it stands now.
+    /// The newest approval that the proposed call needed, as it stands now.
     async fn approval_of(&self, journal: &Journal) -> Result<Option<Approval>> {
-        let id = journal.records.iter().rev().find_map(|record| {
-            let requested = record.body.get("approval").and_then(|approval| approval.get("id"));
-            requested.or_else(|| record.body.get("approval_id"))?.as_str()
-        });
-        match id {
-            Some(id) => self.harness.approval(self.caller, id).await.map(Some),
+        match proposed_call(journal)?.and_then(|call| call.approval) {
+            Some((id, _)) => self.harness.approval(self.caller, &id).await.map(Some),
             None => Ok(None),
         }
     }
@@ -100,7 +102,7 @@ impl Reader<'_> {
         }
         let session_id = approval.session_id.clone();
         match harness.resume(caller, &session_id).await {
-            // Someone else was quicker.
+            // Another process has already resumed the session.
             Err(error) if error.code == Code::CONFLICT => {}
             resumed => drop(resumed?),
         }
@@ -111,12 +113,12 @@ impl Reader<'_> {
         // A session takes no other proposal until this call has had its try.
         for run in later.into_iter().rev() {
             let journal = harness.journal(caller, &run.run_id).await?;
-            let decided = first::<ToolDecided>(&journal);
+            let decided = proposed_call(&journal)?;
             if decided.as_ref().is_some_and(|decided| decided.call_id != approval.call_id) {
                 break;
             }
             let cut_early = decided.is_none() && run.outcome == Some(Outcome::Interrupted);
-            if !cut_early && !waited_in_vain(&run, &journal) {
+            if !cut_early && !died_while_waiting(&run, decided.as_ref()) {
                 return Ok(Some((run, journal)));
             }
             last_try = Some((run, journal));
@@ -125,7 +127,7 @@ impl Reader<'_> {
     }
 }
 
-fn names_session(journal: &Journal) -> bool {
-    let request = journal.records.first().and_then(|started| started.body.get("request"));
-    request.is_some_and(|request| request.get("session_id").is_some())
+fn names_session(journal: &Journal) -> Result<bool> {
+    let started = bodies::<RunStarted>(&journal.records)?;
+    Ok(started.first().is_some_and(|started| started.request.session_id.is_some()))
 }

@@ -2,14 +2,12 @@
 
 use glas_core::actor::Actor;
 use glas_core::approval::{Approval, ApprovalStatus};
+use glas_core::calls::{self, CallState, RunCall};
 use glas_core::evidence::{ExecutionEvidence, FileChange, JournalSeal, Outcome};
 use glas_core::harness::Journal;
-use glas_core::journal::{Body, CallStatus, Record, ToolDecided, ToolFinished};
 use glas_core::plan::Decision;
-use glas_core::{Error, Timestamp};
+use glas_core::{Error, Result, Timestamp};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,9 +39,9 @@ pub(crate) struct Invocation {
     approval: Option<Asked>,
     files: Vec<FileChange>,
     undone: bool,
-    /// Only of a session that can be continued.
+    /// It is set only if the session can be continued.
     session_id: Option<String>,
-    /// Another than the invocation's own, when its approval outlived that.
+    /// It differs from `id` when the first run died and a later one took the approved call over.
     pub(crate) run_id: String,
     call_id: Option<String>,
     journal: Option<JournalSeal>,
@@ -68,29 +66,26 @@ pub(crate) fn is_proposal(run: &ExecutionEvidence) -> bool {
 }
 
 impl Invocation {
-    /// With `continues`, its proposal named its session.
+    /// `continues` says that the proposal named a session to continue.
     pub(crate) fn new(
         id: String,
         continues: bool,
         evidence: ExecutionEvidence,
         journal: &Journal,
         approval: Option<Approval>,
-    ) -> Self {
-        let (decided, finished) = (first::<ToolDecided>(journal), first::<ToolFinished>(journal));
+    ) -> Result<Self> {
+        let call = proposed_call(journal)?;
         let answer = approval.as_ref().map(|approval| approval.status);
-        let status = match (evidence.outcome, finished.as_ref().map(|finished| finished.status)) {
+        let status = match (evidence.outcome, call.as_ref().map(|call| call.state)) {
             _ if answer == Some(ApprovalStatus::Pending) => Status::WaitingApproval,
             (None, _) => Status::Running,
-            (_, Some(CallStatus::Ok)) => Status::Succeeded,
-            (_, Some(CallStatus::Unknown)) => Status::Unknown,
-            (Some(Outcome::Refused), _) => Status::Refused,
-            (_, Some(CallStatus::Error) | None) => Status::Failed,
-            (_, Some(CallStatus::Denied)) => match decided.as_ref().map(|call| call.decision) {
-                Some(Decision::Deny) => Status::Refused,
-                _ => Status::Denied,
-            },
+            (_, Some(CallState::Succeeded)) => Status::Succeeded,
+            (_, Some(CallState::Interrupted)) => Status::Unknown,
+            (Some(Outcome::Refused), _) | (_, Some(CallState::Denied)) => Status::Refused,
+            (_, Some(CallState::NotApproved)) => Status::Denied,
+            _ => Status::Failed,
         };
-        let outlived = approval.is_some() && waited_in_vain(&evidence, journal);
+        let outlived = approval.is_some() && died_while_waiting(&evidence, call.as_ref());
         let was_approved = evidence.tool_calls.is_some_and(|calls| calls.approved > 0);
         let files = evidence.changes.map(|changes| changes.files).unwrap_or_default();
         let next = match (status, &approval) {
@@ -107,25 +102,25 @@ impl Invocation {
             )),
             _ => None,
         };
-        Self {
+        Ok(Self {
             id,
             status,
-            tool: decided.as_ref().map(|call| call.tool.clone()),
+            tool: call.as_ref().map(|call| call.tool.clone()),
             result: evidence.summary,
-            // An approval that outlives its run is not the worse for it.
+            // The approval can still be answered, so the run's interruption is no error to the client.
             error: evidence.error.filter(|_| !outlived),
-            decision: decided.as_ref().map(|call| call.decision),
-            rule: decided.as_ref().map(|call| call.rule.clone()),
+            decision: call.as_ref().map(|call| call.decision),
+            rule: call.as_ref().map(|call| call.rule.clone()),
             approval: approval.map(Asked::from),
             files,
-            undone: journal.later.iter().any(is_undo),
+            undone: call.as_ref().is_some_and(|call| call.undone),
             session_id: evidence.session_id.filter(|_| continues || was_approved),
             run_id: evidence.run_id,
-            call_id: decided.map(|call| call.call_id),
+            call_id: call.map(|call| call.call_id),
             journal: evidence.journal,
             next,
             live_after: evidence.outcome.is_none().then_some(journal.records.len() as u64),
-        }
+        })
     }
 }
 
@@ -136,18 +131,13 @@ impl From<Approval> for Asked {
     }
 }
 
-pub(crate) fn first<B: Body + DeserializeOwned>(journal: &Journal) -> Option<B> {
-    journal.records.iter().find_map(Record::body_as)
+/// The one call of a proposal's run, once it has been decided.
+pub(crate) fn proposed_call(journal: &Journal) -> Result<Option<RunCall>> {
+    Ok(calls::of_run(journal)?.into_iter().next())
 }
 
 /// Whether the run's process died before its call could start.
-pub(crate) fn waited_in_vain(run: &ExecutionEvidence, journal: &Journal) -> bool {
+pub(crate) fn died_while_waiting(run: &ExecutionEvidence, call: Option<&RunCall>) -> bool {
     run.outcome == Some(Outcome::Interrupted)
-        && first::<ToolFinished>(journal).is_some_and(|call| call.status == CallStatus::Denied)
-}
-
-fn is_undo(record: &Record) -> bool {
-    let field = |name| record.body.get(name).and_then(Value::as_str);
-    record.kind == "act.finished"
-        && (field("act"), field("status")) == (Some("undo_call"), Some("ok"))
+        && call.is_some_and(|call| matches!(call.state, CallState::NotApproved | CallState::Denied))
 }

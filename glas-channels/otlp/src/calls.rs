@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use glas_core::journal::Record;
+use glas_core::journal::{CallStatus, Record, RecordBody, ToolDecided, ToolUnasked};
+use glas_core::plan::Decision;
+use serde_json::{Value, json};
 
-use crate::run::{Run, text};
+use crate::run::Run;
 use crate::span::{INTERNAL, Span, span_id};
 
 pub(crate) fn id(run_id: &str, call_id: &str) -> String {
@@ -13,29 +15,26 @@ pub(crate) fn id(run_id: &str, call_id: &str) -> String {
 
 pub(crate) fn spans(run: &Run) -> Vec<Span> {
     let mut calls = BTreeMap::new();
-    for record in &run.records {
-        let field = |key| record.body.get(key);
-        let asked_about = || field("approval")?.get("call_id")?.as_str();
-        let call_id = asked_about().unwrap_or_else(|| text(record, "call_id"));
-        if ["tool.decided", "tool.unasked"].contains(&&*record.kind) {
-            calls.entry(call_id).or_insert_with(|| open(record, run.content));
-        }
-        let Some(span) = calls.get_mut(call_id) else { continue };
-        let name = format!("glas.{}", record.kind);
-        match record.kind.as_str() {
-            "tool.finished" => close(span, record),
-            "tool.unasked" => {
-                span.end.get_or_insert(record.time);
-                span.event(&name, record.time, &[]);
-            }
-            "approval.requested" => span.event(&name, record.time, &[]),
-            "approval.settled" => {
-                span.event(&name, record.time, &[("glas.approval.status", field("status"))]);
-            }
-            "effect.rolled_back" => {
-                span.event(&name, record.time, &[("glas.policy.rule", field("rule"))]);
+    for (record, body) in run.records() {
+        let Some(call_id) = call_of(body) else { continue };
+        match body {
+            RecordBody::ToolDecided(ToolDecided { tool, arguments, decision, rule, .. })
+            | RecordBody::ToolUnasked(ToolUnasked { tool, arguments, decision, rule, .. }) => {
+                calls.entry(call_id).or_insert_with(|| {
+                    let mut span = open(record, call_id, tool, *decision, rule);
+                    if let RecordBody::ToolDecided(decided) = body {
+                        span.set("glas.tool.elevated", decided.elevated);
+                    }
+                    if run.exports_content() {
+                        span.set_arguments(arguments);
+                    }
+                    span
+                });
             }
             _ => {}
+        }
+        if let Some(span) = calls.get_mut(call_id) {
+            update(span, record, body);
         }
     }
     let mut spans: Vec<_> = calls.into_values().collect();
@@ -43,29 +42,50 @@ pub(crate) fn spans(run: &Run) -> Vec<Span> {
     spans
 }
 
-fn open(record: &Record, content: bool) -> Span {
-    let (call_id, tool) = (text(record, "call_id"), text(record, "tool"));
+/// The call whose span a record opens, ends or adds an event to.
+fn call_of(body: &RecordBody) -> Option<&str> {
+    Some(match body {
+        RecordBody::ToolDecided(decided) => &decided.call_id,
+        RecordBody::ToolUnasked(unasked) => &unasked.call_id,
+        RecordBody::ToolFinished(finished) => &finished.call_id,
+        RecordBody::ApprovalRequested(requested) => &requested.approval.call_id,
+        RecordBody::ApprovalSettled(settled) => &settled.call_id,
+        RecordBody::RolledBack(rolled_back) => rolled_back.call_id.as_ref()?,
+        _ => return None,
+    })
+}
+
+fn open(record: &Record, call_id: &str, tool: &str, decision: Decision, rule: &str) -> Span {
     let mut span =
         Span::new(id(&record.run_id, call_id), INTERNAL, "execute_tool", tool, record.time);
     span.set("gen_ai.tool.name", tool)
         .set("gen_ai.tool.call.id", call_id)
         .set("gen_ai.tool.type", "function")
-        .set("glas.policy.decision", record.body.get("decision"))
-        .set("glas.policy.rule", record.body.get("rule"))
-        .set("glas.tool.elevated", record.body.get("elevated"));
-    if let Some(arguments) = record.body.get("arguments").filter(|_| content) {
-        span.set_arguments(arguments);
-    }
+        .set("glas.policy.decision", decision)
+        .set("glas.policy.rule", rule);
     span
 }
 
-fn close(span: &mut Span, finished: &Record) {
-    let status = text(finished, "status");
-    span.end = Some(finished.time);
-    span.set("glas.tool.status", status);
-    match status {
-        "ok" => {}
-        "error" => span.fail("tool_failed", None),
-        other => span.fail(other, None),
-    }
+fn update(span: &mut Span, record: &Record, body: &RecordBody) {
+    let attributes: &[(&str, Value)] = match body {
+        RecordBody::ToolFinished(finished) => {
+            span.end = Some(record.time);
+            span.set("glas.tool.status", finished.status);
+            match finished.status {
+                CallStatus::Ok => {}
+                CallStatus::Error => span.fail("tool_failed", None),
+                other => span.fail(&other.to_string(), None),
+            }
+            return;
+        }
+        RecordBody::ToolUnasked(_) => {
+            span.end.get_or_insert(record.time);
+            &[]
+        }
+        RecordBody::ApprovalRequested(_) => &[],
+        RecordBody::ApprovalSettled(settled) => &[("glas.approval.status", json!(settled.status))],
+        RecordBody::RolledBack(rolled_back) => &[("glas.policy.rule", json!(rolled_back.rule))],
+        _ => return,
+    };
+    span.event(&format!("glas.{}", record.kind), record.time, attributes);
 }

@@ -7,10 +7,10 @@ mod turns;
 
 use std::collections::BTreeMap;
 
-use glas_core::journal::Record;
+use glas_core::journal::{Record, RecordBody};
 use glas_core::registry::{ConfigFault, Extension};
 use glas_core::{Result, async_trait};
-use glas_http::{Destination, Format, Probe, Reporter, Runs};
+use glas_report::{Destination, HealthProbe, ReportFormat, Reporter, RunReader};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -63,12 +63,17 @@ struct Traces {
 }
 
 #[async_trait]
-impl Format for Traces {
-    fn wants(&self, record: &Record) -> bool {
-        record.kind == "run.finished"
+impl ReportFormat for Traces {
+    fn wants(&self, body: &RecordBody) -> bool {
+        matches!(body, RecordBody::RunFinished(_))
     }
 
-    async fn messages(&self, record: &Record, runs: &Runs) -> Result<Vec<Value>> {
+    async fn messages(
+        &self,
+        record: &Record,
+        _: &RecordBody,
+        runs: &RunReader,
+    ) -> Result<Vec<Value>> {
         let spans = Run::read(&record.run_id, runs, self.content).await?.spans();
         let request = |spans: &[Value]| {
             json!({ "resourceSpans": [{
@@ -82,8 +87,8 @@ impl Format for Traces {
         Ok(spans.chunks(SPANS_A_REQUEST).map(request).collect())
     }
 
-    fn probe(&self) -> Probe {
-        Probe::Post(json!({ "resourceSpans": [] }))
+    fn probe(&self) -> HealthProbe {
+        HealthProbe::Post(json!({ "resourceSpans": [] }))
     }
 
     fn objection(&self, answer: &[u8]) -> Option<String> {

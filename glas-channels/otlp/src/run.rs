@@ -1,34 +1,33 @@
 //! An ended run, its place in a trace, and its own span.
 
 use glas_core::evidence::{ExecutionEvidence, Outcome};
-use glas_core::journal::Record;
+use glas_core::journal::{Record, RecordBody, SubagentStarted, bodies};
 use glas_core::{Result, Timestamp};
-use glas_http::Runs;
+use glas_report::RunReader;
 use serde_json::Value;
 
 use crate::span::{INTERNAL, Span, span_id, trace_id};
 use crate::{calls, turns};
 
 pub(crate) struct Run {
-    pub(crate) evidence: ExecutionEvidence,
-    pub(crate) records: Vec<Record>,
-    pub(crate) content: bool,
+    evidence: ExecutionEvidence,
+    records: Vec<(Record, RecordBody)>,
+    /// Whether tasks, replies, arguments and error messages are exported.
+    content: bool,
     trace_id: String,
     /// For a subagent, the span of the call that started it.
     parent: Option<String>,
 }
 
 impl Run {
-    pub(crate) async fn read(run_id: &str, runs: &Runs, content: bool) -> Result<Self> {
+    pub(crate) async fn read(run_id: &str, runs: &RunReader, content: bool) -> Result<Self> {
         let evidence = runs.evidence(run_id).await?;
         let mut parent = None;
         if let Some(parent_id) = &evidence.parent_run_id {
-            let records = runs.records(parent_id).await?;
-            let started = records.iter().find(|record| {
-                record.kind == "subagent.started" && text(record, "child_run_id") == run_id
-            });
+            let subagents = bodies::<SubagentStarted>(&runs.records(parent_id).await?)?;
+            let started = subagents.iter().find(|started| started.child_run_id == run_id);
             parent = Some(match started {
-                Some(started) => calls::id(parent_id, text(started, "call_id")),
+                Some(started) => calls::id(parent_id, &started.call_id),
                 None => span_id(parent_id, "run"),
             });
         }
@@ -37,8 +36,22 @@ impl Run {
             above = runs.evidence(&ancestor).await?.parent_run_id;
             top = ancestor;
         }
-        let records = runs.records(run_id).await?;
+        let with_body = |record: Record| record.parse().map(|body| (record, body));
+        let records =
+            runs.records(run_id).await?.into_iter().map(with_body).collect::<Result<_>>()?;
         Ok(Self { evidence, records, content, trace_id: trace_id(&top), parent })
+    }
+
+    pub(crate) fn records(&self) -> &[(Record, RecordBody)] {
+        &self.records
+    }
+
+    pub(crate) fn exports_content(&self) -> bool {
+        self.content
+    }
+
+    pub(crate) fn model_id(&self) -> &str {
+        self.evidence.model.as_ref().map_or("", |model| &model.id)
     }
 
     pub(crate) fn spans(&self) -> Vec<Value> {
@@ -58,16 +71,11 @@ impl Run {
 
     /// A run whose gateway died was closed later, by records that tell nothing of when it stopped.
     fn end(&self) -> Timestamp {
-        let shows_life = |record: &&Record| match record.kind.as_str() {
-            "tool.finished" => record.body.get("latency_ms").is_some_and(Value::is_number),
-            "tool.decided" | "tool.unasked" | "approval.requested" | "sandbox.created" => true,
-            kind => kind.starts_with("model."),
-        };
         let last = match self.evidence.finished_at {
             Some(_) => self.records.last(),
-            None => self.records.iter().rfind(shows_life),
+            None => self.records.iter().rfind(|(_, body)| is_from_live_run(body)),
         };
-        last.map_or(self.evidence.started_at, |record| record.time)
+        last.map_or(self.evidence.started_at, |(record, _)| record.time)
     }
 
     fn own_span(&self) -> Span {
@@ -123,12 +131,28 @@ impl Run {
 
     /// `request.masked` holds a task that `run.started` withheld.
     fn task(&self) -> Option<&str> {
-        let holds_it =
-            |record: &&Record| ["run.started", "request.masked"].contains(&&*record.kind);
-        self.records.iter().rfind(holds_it)?.body.get("request")?.get("description")?.as_str()
+        self.records.iter().rev().find_map(|(_, body)| match body {
+            RecordBody::RunStarted(started) => Some(&*started.request.description),
+            RecordBody::RequestMasked(masked) => Some(&*masked.request.description),
+            _ => None,
+        })
     }
 }
 
-pub(crate) fn text<'a>(record: &'a Record, field: &str) -> &'a str {
-    record.body.get(field).and_then(Value::as_str).unwrap_or_default()
+/// Whether only the run's own process writes such a record, and never the one that closes the run
+/// after a crash.
+fn is_from_live_run(body: &RecordBody) -> bool {
+    match body {
+        RecordBody::ToolFinished(finished) => finished.latency_ms.is_some(),
+        RecordBody::ToolDecided(_)
+        | RecordBody::ToolUnasked(_)
+        | RecordBody::ApprovalRequested(_)
+        | RecordBody::SandboxCreated(_)
+        | RecordBody::ModelLoaded(_)
+        | RecordBody::ModelRequested(_)
+        | RecordBody::ModelRetried(_)
+        | RecordBody::ModelWasted(_)
+        | RecordBody::ModelReplied(_) => true,
+        _ => false,
+    }
 }

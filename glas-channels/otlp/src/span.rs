@@ -67,7 +67,7 @@ impl Span {
         self.set_json("gen_ai.output.messages", &json!([message]));
     }
 
-    pub(crate) fn event(&mut self, name: &str, time: Timestamp, fields: &[(&str, Option<&Value>)]) {
+    pub(crate) fn event(&mut self, name: &str, time: Timestamp, fields: &[(&str, Value)]) {
         let attributes: Vec<_> =
             fields.iter().filter_map(|(key, value)| attribute(key, value)).collect();
         let event = json!({ "name": name, "timeUnixNano": nanos(time), "attributes": attributes });

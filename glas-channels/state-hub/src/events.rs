@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use glas_core::digest::Digest;
-use glas_core::journal::Record;
+use glas_core::journal::{Record, RecordBody};
 use glas_core::{Result, async_trait};
-use glas_http::{Format, Probe, Runs};
+use glas_report::{HealthProbe, ReportFormat, RunReader};
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
-use crate::detail::{EVIDENCE, SESSION_STARTED, Shape};
+use crate::detail::Report;
 
 const MAX_REMEMBERED_RUNS: usize = 4096;
 
@@ -32,7 +32,7 @@ impl Events {
         Self { placement, content, lineages: Mutex::default() }
     }
 
-    async fn lineage(&self, run_id: &str, runs: &Runs) -> Result<Lineage> {
+    async fn lineage(&self, run_id: &str, runs: &RunReader) -> Result<Lineage> {
         let mut known = self.lineages.lock().await;
         if let Some(lineage) = known.get(run_id) {
             return Ok(lineage.clone());
@@ -48,17 +48,21 @@ impl Events {
 }
 
 #[async_trait]
-impl Format for Events {
-    fn wants(&self, record: &Record) -> bool {
-        Shape::of(&record.kind).is_some()
+impl ReportFormat for Events {
+    fn wants(&self, body: &RecordBody) -> bool {
+        matches!(body, RecordBody::RunFinished(_)) || Report::of_record("", body).is_some()
     }
 
-    async fn messages(&self, record: &Record, runs: &Runs) -> Result<Vec<Value>> {
-        let Some(shape) = Shape::of(&record.kind) else { return Ok(Vec::new()) };
+    async fn messages(
+        &self,
+        record: &Record,
+        body: &RecordBody,
+        runs: &RunReader,
+    ) -> Result<Vec<Value>> {
         let Lineage { session_id, parent_run_id } = self.lineage(&record.run_id, runs).await?;
-        let event = |kind: &str, shape: Shape, body: &Value| {
+        let event = |kind: &str, report: Report<'_>| {
             let id = Digest::of(format!("{} {kind}", record.hash));
-            let mut detail = shape.detail(body, self.content);
+            let mut detail = report.detail(self.content);
             detail.entry("session_id").or_insert(json!(session_id));
             let common = [
                 ("event_id", json!(id.hex().get(..32))),
@@ -71,26 +75,29 @@ impl Format for Events {
             let fields = [
                 ("event_type", json!(format!("glas.{kind}"))),
                 ("author", json!("glas-harness")),
-                ("summary", json!(shape.summary(kind, &detail))),
+                ("summary", json!(report.summary())),
                 ("detail", json!(detail)),
             ];
             let fields = fields.into_iter().map(|(key, value)| (key.to_owned(), value));
             fields.chain(self.placement.clone()).collect::<Value>()
         };
-        if record.kind == "run.finished" {
-            let evidence = serde_json::to_value(runs.evidence(&record.run_id).await?)?;
-            return Ok(vec![event("evidence", EVIDENCE, &evidence)]);
-        }
-        let body = Value::Object(record.body.clone());
-        let opens_session = record.kind == "run.started"
-            && body.pointer("/request/session_id").is_none_or(Value::is_null)
-            && session_id.is_some()
-            && parent_run_id.is_none();
-        let opening = opens_session.then(|| event("session.started", SESSION_STARTED, &body));
-        Ok(opening.into_iter().chain([event(&record.kind, shape, &body)]).collect())
+        let opening = match (body, &session_id) {
+            (RecordBody::RunFinished(_), _) => {
+                let evidence = runs.evidence(&record.run_id).await?;
+                return Ok(vec![event("evidence", Report::of_evidence(&evidence))]);
+            }
+            (RecordBody::RunStarted(started), Some(session_id))
+                if started.request.session_id.is_none() && parent_run_id.is_none() =>
+            {
+                Some(event("session.started", Report::of_session_start(session_id, started)))
+            }
+            _ => None,
+        };
+        let own = Report::of_record(&record.run_id, body).map(|report| event(&record.kind, report));
+        Ok(opening.into_iter().chain(own).collect())
     }
 
-    fn probe(&self) -> Probe {
-        Probe::Get("../state/health")
+    fn probe(&self) -> HealthProbe {
+        HealthProbe::Get("../state/health")
     }
 }

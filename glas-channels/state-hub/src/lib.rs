@@ -4,7 +4,7 @@ mod detail;
 mod events;
 
 use glas_core::registry::{ConfigFault, Extension};
-use glas_http::{Destination, Reporter};
+use glas_report::{Destination, Reporter};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -1,7 +1,7 @@
 //! What a heartbeat says of a run.
 
 use glas_core::event::Event;
-use glas_core::journal::{Body as _, ToolDecided};
+use glas_core::journal::RecordBody;
 use glas_core::session::SessionState;
 use serde::Serialize;
 
@@ -25,7 +25,11 @@ impl Progress {
             Event::State { to, .. } => self.state = Some(to),
             Event::Record(record) => {
                 self.records += 1;
-                self.tool_calls += u64::from(record.kind == ToolDecided::TYPE);
+                match record.parse() {
+                    Ok(RecordBody::ToolDecided(_)) => self.tool_calls += 1,
+                    Ok(_) => {}
+                    Err(error) => tracing::warn!(%error, "the heartbeat may miss a call"),
+                }
             }
             Event::ApprovalRequested(approval) => self.approval_id = Some(approval.id),
             Event::ApprovalSettled(_) => self.approval_id = None,

@@ -1,14 +1,14 @@
 //! The subcommands, and what they share.
 
 use std::ffi::OsString;
-use std::iter::successors;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use clap::{Command, FromArgMatches};
+use clap::Command;
 use glas_core::actor::{Actor, Caller};
 use glas_core::channel::{Invocation, Status};
 use glas_core::harness::{Harness, Page};
+use glas_core::subcommand::{Subcommand, SubcommandNeeds};
 use glas_core::{Code, Error, Result};
 use serde::Serialize;
 
@@ -33,26 +33,28 @@ mod uncut;
 mod undo;
 
 const LAST: &str = "last";
+const RUNS_A_PROFILE: SubcommandNeeds =
+    SubcommandNeeds { keeps_sandboxes: false, profile_argument: Some("harness_profile") };
 
-/// Each module has its command's name, and gives `ABOUT`, `EXAMPLES`, `Args` and `execute`.
+/// Each module has its command's name, and gives `ABOUT`, `EXAMPLES`, `Args` and `execute`. After
+/// the name come its place in `--help`, and what it needs of the command line.
 macro_rules! subcommands {
-    ($($name:ident),*) => {
-        pub(crate) fn all() -> Vec<Command> {
-            vec![$(
-                <$name::Args as clap::Args>::augment_args(Command::new(stringify!($name)))
+    ($($name:ident at $order:literal $(=> $needs:expr)?),*) => {
+        pub(crate) fn all() -> Vec<Subcommand> {
+            vec![$({
+                let definition = Command::new(stringify!($name));
+                let definition = <$name::Args as clap::Args>::augment_args(definition)
                     .about($name::ABOUT)
                     .after_help($name::EXAMPLES)
-            ),*]
+                    .display_order($order);
+                Subcommand::from(definition)$(.needing($needs))?
+            }),*]
         }
 
         pub(crate) async fn dispatch(invocation: Invocation) -> Result<Status> {
             let context = Context::new(&invocation);
-            match invocation.arguments.subcommand() {
-                $(Some((stringify!($name), matches)) => {
-                    let args = $name::Args::from_arg_matches(matches)
-                        .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
-                    $name::execute(args, &context).await
-                })*
+            match invocation.arguments.subcommand_name() {
+                $(Some(stringify!($name)) => $name::execute(invocation.parse()?, &context).await,)*
                 _ => Err(Error::new(Code::INTERNAL, "the terminal channel has no such command")),
             }
         }
@@ -60,8 +62,20 @@ macro_rules! subcommands {
 }
 
 subcommands!(
-    run, chat, runs, show, diff, apply, undo, audit, export, cancel, sessions, approvals, approve,
-    deny
+    run at 1 => RUNS_A_PROFILE,
+    chat at 3 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
+    runs at 10,
+    show at 10,
+    diff at 10,
+    apply at 10,
+    undo at 10,
+    audit at 10,
+    export at 10,
+    cancel at 10,
+    sessions at 10,
+    approvals at 10,
+    approve at 10,
+    deny at 10
 );
 
 struct Context {
@@ -75,14 +89,12 @@ struct Context {
 
 impl Context {
     fn new(invocation: &Invocation) -> Self {
-        let levels = successors(Some(&invocation.arguments), |level| Some(level.subcommand()?.1));
-        let catalogs = levels.filter_map(|level| level.try_get_raw("catalog").ok().flatten());
         let mut user = Caller::operator(invocation.user.clone(), ID);
         user.folder = std::env::current_dir().ok();
         Self {
             harness: Arc::clone(&invocation.harness),
             user,
-            catalogs: catalogs.flatten().map(|dir| dir.display().to_string()).collect(),
+            catalogs: invocation.catalogs.iter().map(|dir| dir.display().to_string()).collect(),
             data_folder: invocation.folders.data.clone(),
         }
     }
@@ -163,8 +175,23 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_declared_profile_argument_is_the_one_that_takes_the_profile() {
+        let mut declaring = Vec::new();
+        for subcommand in all() {
+            let Some(id) = subcommand.needs().profile_argument else { continue };
+            let words = [subcommand.name(), "-p", "harness.example"];
+            let matches =
+                subcommand.definition().clone().ignore_errors(true).get_matches_from(words);
+            assert_eq!(matches.get_one::<String>(id).unwrap(), "harness.example");
+            declaring.push(subcommand.name().to_owned());
+        }
+        assert_eq!(declaring, ["run", "chat"]);
+    }
+
+    #[test]
     fn every_command_has_help_and_examples_that_parse() {
-        let program = Command::new("glas-harness").subcommands(all());
+        let definitions = all().into_iter().map(|subcommand| subcommand.definition().clone());
+        let program = Command::new("glas-harness").subcommands(definitions);
         program.clone().debug_assert();
         for command in program.get_subcommands() {
             let help = command.get_after_help().unwrap().to_string();

@@ -11,7 +11,7 @@ use glas_core::registry::{Extension, NoConfig};
 use glas_core::{Result, async_trait};
 
 /// The extension's id, and the channel that records name.
-const ID: &str = "terminal";
+const ID: &str = glas_core::channel::COMMAND_LINE;
 
 struct Terminal;
 

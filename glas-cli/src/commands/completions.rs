@@ -19,7 +19,8 @@ pub(crate) struct Args {
 
 impl Args {
     pub(super) fn run(self, registry: &Registry) -> Result<()> {
-        let (mut command, mut script) = (CommandLine::assemble(registry)?.command, Vec::new());
+        let (mut command, mut script) =
+            (CommandLine::assemble(registry)?.into_parser(), Vec::new());
         let name = command.get_name().to_owned();
         clap_complete::generate(self.shell, &mut command, name, &mut script);
         glas_print::bytes(&script)

@@ -2,6 +2,7 @@
 
 use glas_core::Result;
 use glas_core::registry::{Extension, Registry};
+use glas_core::subcommand::Subcommand;
 use serde_json::{Value, json};
 
 use crate::output::{self, Table, cell};
@@ -38,7 +39,7 @@ fn describe(extension: &Extension) -> Value {
         "version": extension.version,
         "summary": extension.summary,
         "tools": extension.tools,
-        "commands": commands.iter().map(clap::Command::get_name).collect::<Vec<_>>(),
+        "commands": commands.iter().map(Subcommand::name).collect::<Vec<_>>(),
         "config_schema": extension.config_schema(),
     })
 }

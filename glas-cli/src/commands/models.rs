@@ -8,7 +8,6 @@ mod source;
 
 use std::io::IsTerminal as _;
 
-use clap::ArgMatches;
 use glas_catalog::Protocol;
 use glas_core::Result;
 use glas_model::KnownModel;
@@ -75,16 +74,14 @@ impl Args {
     }
 }
 
-/// Asks a person who starts `run` or `chat` whether to pull the profile's model, if that is a known
-/// one and missing. Whatever else is wrong with the profile is left for the run to say.
-pub(crate) async fn offer(setup: &Setup, matches: &ArgMatches) -> Result<()> {
-    let Some(("run" | "chat", arguments)) = matches.subcommand() else { return Ok(()) };
+/// Asks a person who is about to run the profile `reference` whether to pull its model, if that is a
+/// known one and missing. Whatever else is wrong with the profile is left for the run to report.
+pub(crate) async fn offer_download(setup: &Setup, reference: &str) -> Result<()> {
     if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
         return Ok(());
     }
     let folder = Shelf::new(&setup.folders);
     let missing = || {
-        let reference = arguments.try_get_one::<String>("harness_profile").ok()??;
         let resolved = setup.catalog().ok()?.resolve(reference).ok()?;
         let id = &resolved.profile.model.id;
         let known = KnownModel::find(id).filter(|known| known.name == id)?;

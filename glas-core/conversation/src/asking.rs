@@ -4,11 +4,11 @@ use glas_core::actor::Caller;
 use glas_core::approval::{Answer, Approval, ApprovalStatus, Choice};
 use glas_core::{Code, Result};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::command::{Reply, Verb};
 use crate::lane::{Address, Asked, Job, Lane, Letter};
 use crate::prompt::{self, Prompt};
+use crate::records::AnswerRefused;
 use crate::service::Service;
 use crate::{Receipt, Transport, code};
 
@@ -100,8 +100,8 @@ impl<T: Transport> Service<T> {
         let (actor, ticket) = (self.caller(from).actor, self.ticket(reply).await?);
         if !self.settings.is_approver(&from.sender) {
             let approval_id = ticket.map(|ticket| ticket.approval_id);
-            let body = json!({ "sender": from.sender, "approval_id": approval_id });
-            self.state.record(&actor, "answer.refused", body).await?;
+            let body = AnswerRefused { sender: &from.sender, approval_id };
+            self.state.record(&actor, body).await?;
             return decline("Only an approver can answer, and you are not one.");
         }
         let Some(ticket) = ticket else {
@@ -132,7 +132,7 @@ impl<T: Transport> Service<T> {
 }
 
 fn to_answer(reply: &Reply, approval: &Approval, is_whole: bool) -> Result<Answer, &'static str> {
-    let words = reply.words.as_str();
+    let (words, options) = (reply.words.as_str(), approval.options());
     let (choice, comment) = match (reply.verb, approval.rule == Approval::QUESTION) {
         (Verb::Deny, _) => (Choice::Deny, words),
         _ if !is_whole => {
@@ -143,8 +143,10 @@ fn to_answer(reply: &Reply, approval: &Approval, is_whole: bool) -> Result<Answe
         (_, true) if words.is_empty() => return Err("Write your answer after the code."),
         (_, true) => {
             let place = words.parse::<usize>().ok().and_then(|number| number.checked_sub(1));
-            let option = place.and_then(|place| prompt::options(approval).get(place).copied());
-            (Choice::Approve, option.unwrap_or(words))
+            (
+                Choice::Approve,
+                place.and_then(|place| options.get(place)).map_or(words, |option| option),
+            )
         }
     };
     Ok(Answer { choice, comment: Some(comment.to_owned()).filter(|words| !words.is_empty()) })

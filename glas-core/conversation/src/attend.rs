@@ -6,6 +6,7 @@ use std::time::Duration;
 use glas_core::approval::{Answer, Choice};
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
+use glas_core::journal::{Record, RecordBody};
 use glas_core::{Code, Error, Result};
 use tokio::time::{sleep, timeout};
 
@@ -69,7 +70,7 @@ impl<T: Transport> Service<T> {
                     Some(Event::Finished(evidence)) => return Ok(*evidence),
                     Some(Event::Aborted(error)) => return Err(error),
                     Some(Event::ApprovalRequested(_) | Event::ApprovalSettled(_)) => break,
-                    Some(Event::Record(record)) if record.kind.starts_with("approval.") => break,
+                    Some(Event::Record(record)) if may_change_approvals(&record) => break,
                     Some(_) => {}
                     None => return Err(Error::new(Code::BUSY, "the run's events broke off")),
                 }
@@ -117,6 +118,19 @@ impl<T: Transport> Service<T> {
         }
         self.change_job(address, |job| job.run = Some(next.clone())).await?;
         Ok(None)
+    }
+}
+
+/// A record that cannot be read may be about an approval, so the approvals are then read again too.
+fn may_change_approvals(record: &Record) -> bool {
+    match record.parse() {
+        Ok(body) => {
+            matches!(body, RecordBody::ApprovalRequested(_) | RecordBody::ApprovalSettled(_))
+        }
+        Err(error) => {
+            tracing::warn!(%error, "a record of the run cannot be read");
+            true
+        }
     }
 }
 

@@ -3,30 +3,28 @@
 use std::fmt::Display;
 
 use glas_core::actor::Caller;
+use glas_core::calls::RunCall;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
-use glas_core::harness::{Harness, Journal, Page, RunFilter};
-use glas_core::journal::ToolFinished;
+use glas_core::harness::{Harness, Page, RunFilter};
 use glas_core::review::{ApplyOptions, Review};
 use glas_core::{Code, Error, Result, text};
 
 const MAX_DIFF_BYTES: usize = 16 << 10;
 const MAX_REMARK_LINES: usize = 10;
 
-/// Newest first, with those of subagents.
+/// The session's runs, newest first, without those of subagents.
 async fn runs(
     harness: &dyn Harness,
     caller: &Caller,
     session: Option<&str>,
 ) -> Result<Vec<ExecutionEvidence>> {
     let Some(session) = session else { return Ok(Vec::new()) };
-    let filter = RunFilter { session_id: Some(session.to_owned()), ..RunFilter::default() };
+    let filter = RunFilter {
+        session_id: Some(session.to_owned()),
+        parent_run_id: Some(None),
+        ..RunFilter::default()
+    };
     harness.runs(caller, filter, Page::default()).await
-}
-
-fn undone_calls(journal: &Journal) -> Vec<&str> {
-    let acts = journal.later.iter().filter(|record| record.kind == "act.finished");
-    let done = acts.filter(|act| act.body.get("status").is_some_and(|status| status == "ok"));
-    done.filter_map(|act| act.body.get("call_id")?.as_str()).collect()
 }
 
 /// What an apply of the session's newest run would write.
@@ -36,8 +34,7 @@ pub(crate) async fn diff(
     session: Option<&str>,
 ) -> Result<String> {
     let mut runs = runs(harness, caller, session).await?.into_iter();
-    let newest =
-        runs.find(|run| run.parent_run_id.is_none() && run.outcome != Some(Outcome::Refused));
+    let newest = runs.find(|run| run.outcome != Some(Outcome::Refused));
     let Some(run) = newest else { return Ok("Nothing has been changed.".into()) };
     Ok(show(&harness.review(caller, &run.run_id, &ApplyOptions::default()).await?))
 }
@@ -79,32 +76,18 @@ pub(crate) async fn undo(
 ) -> Result<String> {
     let mut standing = Vec::new();
     for run in runs(harness, caller, session).await? {
-        let journal = harness.journal(caller, &run.run_id).await?;
-        let calls = journal.records.iter().filter_map(|record| {
-            record.body_as::<ToolFinished>().map(|call| (record.time, run.run_id.clone(), call))
-        });
-        let undone = undone_calls(&journal);
-        let (gone, mut left): (Vec<_>, Vec<_>) =
-            calls.partition(|(.., call)| undone.contains(&call.call_id.as_str()));
-        // Calls that shared a checkpoint were reversed together.
-        let reverted = gone.iter().filter(|(.., call)| call.undo.is_none());
-        let reverted: Vec<_> = reverted.map(|(.., call)| call.checkpoint).collect();
-        left.retain(|(.., call)| {
-            call.undo.is_some() || !call.files.is_empty() && !reverted.contains(&call.checkpoint)
-        });
-        standing.extend(left);
+        let calls = harness.calls(caller, &run.run_id).await?;
+        standing.extend(calls.into_iter().filter(RunCall::has_change_to_undo));
     }
-    let Some((_, run, call)) = standing.into_iter().max_by_key(|(time, ..)| *time) else {
+    let Some(call) = standing.into_iter().max_by_key(|call| call.finished_at) else {
         return Ok("There is nothing to undo.".into());
     };
-    if call.undo.is_some() && !outside {
+    let RunCall { run_id: run, call_id, .. } = &call;
+    if call.is_undone_by_backend() && !outside {
         return Err(Error::new(Code::FORBIDDEN, "the last change was outside the session's files")
-            .hint(format!(
-                "an operator can run `glas-harness undo {run} --call {}`",
-                call.call_id
-            )));
+            .hint(format!("an operator can run `glas-harness undo {run} --call {call_id}`")));
     }
-    let undone = harness.undo(caller, &run, Some(&call.call_id)).await?;
+    let undone = harness.undo(caller, run, Some(call_id)).await?;
     let mut lines = vec![format!("Undid {} of {run}.", undone.call_ids.join(", "))];
     let files = undone.files.iter().take(50);
     lines.extend(files.map(|file| format!("{} {}", file.status, text::visible_line(&file.path))));

@@ -4,11 +4,11 @@ use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use glas_core::{Result, async_trait, text};
-use serde_json::json;
 
 use crate::command::{self, Command, Reply, Verb};
 use crate::lane::{Address, BODIES, Body, Job, Lane, Letter, MAX_UNSENT, MAX_WAITING, Work};
 use crate::pace::{Allowance, Rate, Rates};
+use crate::records::ThreadSilenced;
 use crate::service::Service;
 use crate::settings::{Direct, parse_id};
 use crate::transport::Intake;
@@ -154,8 +154,8 @@ impl<T: Transport> Service<T> {
         let (address, name) = (&lane.address, format!("silenced {since}"));
         if !lane.has_seen(&name) {
             let body =
-                json!({ "thread": address.thread, "sender": address.sender, "replies": limit });
-            self.state.record(&self.caller(address).actor, "thread.silenced", body).await?;
+                ThreadSilenced { thread: &address.thread, sender: &address.sender, replies: limit };
+            self.state.record(&self.caller(address).actor, body).await?;
             self.change(address, |lane| lane.see(&name)).await?;
         }
         Ok(true)

@@ -6,11 +6,11 @@ use glas_core::image::Image;
 use glas_core::request::ExecutionRequest;
 use glas_core::session::SessionState;
 use glas_core::{Code, Error, Result, text};
-use serde_json::json;
 
 use crate::asking::CODES;
 use crate::lane::{Address, BODIES, Body, Job, Lane, MAX_UNSENT, Work};
 use crate::pace::Backoff;
+use crate::records::MessageDropped;
 use crate::service::Service;
 use crate::{Attachment, Transport, changes};
 
@@ -31,8 +31,8 @@ impl<T: Transport> Service<T> {
             return Ok(false);
         }
         if job.run.is_none() && !self.admits(address).await? {
-            let body = json!({ "thread": address.thread, "sender": address.sender });
-            self.state.record(&self.caller(address).actor, "message.dropped", body).await?;
+            let body = MessageDropped { thread: &address.thread, sender: &address.sender };
+            self.state.record(&self.caller(address).actor, body).await?;
             return self.finish(address, None).await;
         }
         let (caller, session) = (self.caller(address), lane.session.as_deref());

@@ -61,6 +61,7 @@ mod outbox;
 mod pace;
 mod pairing;
 mod prompt;
+mod records;
 mod service;
 mod settings;
 mod split;

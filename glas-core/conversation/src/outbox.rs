@@ -5,11 +5,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use glas_core::{Error, Result};
-use serde_json::json;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::lane::{Address, DAY, Letter, now};
 use crate::pace::Backoff;
+use crate::records::DeliveryFailed;
 use crate::service::Service;
 use crate::split::first_part;
 use crate::{Outgoing, Transport, Undelivered};
@@ -101,14 +101,14 @@ impl<T: Transport> Service<T> {
         error: &Error,
     ) -> Result<()> {
         tracing::warn!(channel = T::ID, %error, "a message cannot be delivered");
-        let body = json!({
-            "thread": message.thread,
-            "recipient": message.recipient,
-            "reply_of": letter.run,
-            "delivered_bytes": letter.sent,
-            "bytes": letter.text.len(),
-            "error": error,
-        });
-        self.state.record(&self.caller(address).actor, "delivery.failed", body).await
+        let body = DeliveryFailed {
+            thread: &message.thread,
+            recipient: &message.recipient,
+            reply_of: letter.run.as_deref(),
+            delivered_bytes: letter.sent,
+            bytes: letter.text.len(),
+            error,
+        };
+        self.state.record(&self.caller(address).actor, body).await
     }
 }

@@ -5,10 +5,10 @@ pub(crate) mod command;
 use glas_core::actor::Actor;
 use glas_core::{Code, Error, Result, Timestamp, text};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::code;
 use crate::lane::{HOUR, now};
+use crate::records::{PairingApproved, PairingRequested, PairingRevoked};
 use crate::state::State;
 
 const KEY: &str = "conversation/pairing";
@@ -82,7 +82,7 @@ pub(crate) async fn request(
         return Ok(earlier.cloned());
     }
     let name = name.map(|name| text::preview(name, 80));
-    state.record(actor, "pairing.requested", json!({ "sender": sender, "name": name })).await?;
+    state.record(actor, PairingRequested { sender, name: name.as_deref() }).await?;
     let (code, at) = (code::new()?, Timestamp::now());
     let request = Request { code, told: false, sender: sender.to_owned(), name, at };
     change(state, |pairings| pairings.pending.push(request.clone())).await?;
@@ -105,7 +105,7 @@ async fn approve(state: &State, by: &Actor, code: &str) -> Result<Paired> {
         pending.find(|request| Some(&request.code) == code.as_ref()).ok_or_else(|| {
             Error::new(Code::NOT_FOUND, "no request has this code, which lasts an hour")
         })?;
-    state.record(by, "pairing.approved", json!({ "sender": sender })).await?;
+    state.record(by, PairingApproved { sender: &sender }).await?;
     let paired = Paired { sender, name, at: Timestamp::now() };
     change(state, |pairings| {
         pairings.forget(&paired.sender);
@@ -120,6 +120,6 @@ async fn revoke(state: &State, by: &Actor, sender: &str) -> Result<()> {
     if !read(state).await?.forget(sender) {
         return Err(Error::new(Code::NOT_FOUND, "this sender is not paired, and has not asked"));
     }
-    state.record(by, "pairing.revoked", json!({ "sender": sender })).await?;
+    state.record(by, PairingRevoked { sender }).await?;
     change(state, |pairings| _ = pairings.forget(sender)).await
 }

@@ -2,7 +2,6 @@
 
 use glas_core::approval::{Approval, ApprovalStatus};
 use glas_core::text;
-use serde_json::Value;
 
 use crate::Button;
 
@@ -18,11 +17,6 @@ pub(crate) struct Prompt {
     /// How to answer. It holds the code, and comes last so that the code follows the whole call.
     pub instructions: String,
     pub buttons: Vec<Button>,
-}
-
-pub(crate) fn options(approval: &Approval) -> Vec<&str> {
-    let listed = approval.arguments.get("options").and_then(Value::as_array);
-    listed.into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
 /// A margin keeps the agent's lines from passing for those of Glas.
@@ -55,19 +49,17 @@ fn call(approval: &Approval) -> String {
 }
 
 fn subject(approval: &Approval) -> String {
-    let (said, actor) = (|field| approval.arguments.get(field)?.as_str(), &approval.actor);
-    match (approval.rule.as_str(), said("question"), said("plan")) {
-        (Approval::QUESTION, Some(question), _) => {
-            let numbered = options(approval).into_iter().zip(1..);
-            let options: Vec<_> = numbered
-                .map(|(option, number)| format!("\n{number}. {}", text::visible_line(option)))
-                .collect();
-            format!("The agent of {actor} asks:{}{}", quoted(question), options.concat())
-        }
-        (Approval::PLAN, _, Some(plan)) => {
-            format!("The agent of {actor} proposes a plan:{}", quoted(plan))
-        }
-        _ => call(approval),
+    let actor = &approval.actor;
+    if let Some(question) = approval.question() {
+        let numbered = approval.options().into_iter().zip(1..);
+        let options: Vec<_> = numbered
+            .map(|(option, number)| format!("\n{number}. {}", text::visible_line(&option)))
+            .collect();
+        format!("The agent of {actor} asks:{}{}", quoted(&question), options.concat())
+    } else if let Some(plan) = approval.plan() {
+        format!("The agent of {actor} proposes a plan:{}", quoted(&plan))
+    } else {
+        call(approval)
     }
 }
 
@@ -85,9 +77,9 @@ impl Prompt {
             );
             (format!("To refuse it, reply: {deny}"), vec![button("Deny", deny)])
         } else if approval.rule == Approval::QUESTION {
-            let choices = options(approval).into_iter().zip(1..=MAX_OPTION_BUTTONS);
+            let choices = approval.options().into_iter().zip(1..=MAX_OPTION_BUTTONS);
             let choices = choices.map(|(option, number)| {
-                let label = text::preview(&text::visible_line(option), 56);
+                let label = text::preview(&text::visible_line(&option), 56);
                 button(&format!("{number}. {label}"), format!("{prefix}answer {code} {number}"))
             });
             let how = format!("Reply: {prefix}answer {code} YOUR ANSWER\nor: {deny}");

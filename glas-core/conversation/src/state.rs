@@ -5,9 +5,9 @@ use std::sync::Arc;
 use glas_core::Result;
 use glas_core::actor::Actor;
 use glas_core::channel::ChannelContext;
+use glas_core::journal::Body;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 pub(crate) struct State(pub Arc<dyn ChannelContext>);
 
@@ -43,7 +43,7 @@ impl State {
         }
     }
 
-    pub(crate) async fn record(&self, actor: &Actor, kind: &str, body: Value) -> Result<()> {
-        self.0.record(actor, kind, serde_json::from_value(body)?).await
+    pub(crate) async fn record(&self, actor: &Actor, body: impl Body + Sync) -> Result<()> {
+        self.0.append(actor, &body).await
     }
 }

@@ -8,6 +8,7 @@ use super::{WebRequest, WebResponse};
 use crate::actor::{Actor, Caller};
 use crate::folders::Folders;
 use crate::harness::Harness;
+use crate::journal::Body;
 use crate::{Result, SecretString, async_trait};
 
 /// The gateway, and what one channel keeps in its store.
@@ -33,6 +34,7 @@ pub trait ChannelContext: Send + Sync {
     async fn swap(&self, key: &str, old: Option<&Value>, new: Option<&Value>) -> Result<bool>;
 
     /// Adds a record, such as a pairing, to the channel's own chain: `audit channel.ID` shows it.
+    /// `append` does the same for a type that implements [`Body`].
     async fn record(&self, actor: &Actor, kind: &str, body: Map<String, Value>) -> Result<()>;
 
     /// Returns once `serve` has been told to stop. New runs are then turned down as
@@ -50,7 +52,13 @@ pub trait ChannelContext: Send + Sync {
     async fn forward(&self, caller: &Caller, request: WebRequest) -> Option<WebResponse>;
 }
 
-impl dyn ChannelContext {
+impl dyn ChannelContext + '_ {
+    /// Adds a record of one of the channel's own types to its chain.
+    pub async fn append<B: Body + Sync>(&self, actor: &Actor, body: &B) -> Result<()> {
+        let fields = serde_json::from_value(serde_json::to_value(body)?)?;
+        self.record(actor, B::TYPE, fields).await
+    }
+
     /// Replaces the value under `key` with what `change` makes of it, trying again when another
     /// writer came between. Returns the value that it replaced.
     pub async fn update(

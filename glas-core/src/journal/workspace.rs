@@ -67,6 +67,22 @@ pub enum Act {
     },
 }
 
+impl Act {
+    /// As records spell it, such as `undo_call`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Run => "run",
+            Self::Apply { .. } => "apply",
+            Self::Branch { .. } => "branch",
+            Self::Unapply { .. } => "unapply",
+            Self::UndoCall { .. } => "undo_call",
+            Self::Refuse => "refuse",
+            Self::Recover => "recover",
+            Self::Relocate { .. } => "relocate",
+        }
+    }
+}
+
 /// An act begins. It is on disk before anything is written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ActStarted {

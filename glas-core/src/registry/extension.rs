@@ -13,6 +13,7 @@ use crate::channel::Channel;
 use crate::memory::Memory;
 use crate::rein::Rein;
 use crate::sandbox::SandboxProvider;
+use crate::subcommand::Subcommand;
 use crate::tool::ToolBackend;
 
 /// Which trait an extension implements.
@@ -112,7 +113,7 @@ pub struct Extension {
     /// Whether `serve` runs this channel even when the settings have no table for it.
     pub always_served: bool,
     kind: Kind,
-    commands: fn() -> Vec<clap::Command>,
+    commands: Arc<dyn Fn() -> Vec<Subcommand> + Send + Sync>,
     schema: fn() -> Schema,
     construct: Arc<Constructor>,
 }
@@ -133,7 +134,7 @@ macro_rules! describe_kind {
                 tools: &[],
                 always_served: false,
                 kind: Kind::$kind,
-                commands: Vec::new,
+                commands: Arc::new(Vec::new),
                 schema: || schemars::schema_for!(C),
                 construct: Arc::new(move |config| {
                     let built = construct(serde_path_to_error::deserialize(config)?)?;
@@ -181,9 +182,11 @@ impl Extension {
         Self { always_served: true, ..self }
     }
 
-    /// Adds subcommands to the command line, which a channel then performs.
-    pub fn commands(self, commands: fn() -> Vec<clap::Command>) -> Self {
-        Self { commands, ..self }
+    /// Adds subcommands to the command line. Any extension can give [`Subcommand`]s. A channel can
+    /// also give plain [`clap::Command`]s, which its [`Channel::command`] performs.
+    pub fn commands<C: Into<Subcommand> + 'static>(self, commands: fn() -> Vec<C>) -> Self {
+        let commands = move || commands().into_iter().map(Into::into).collect();
+        Self { commands: Arc::new(commands), ..self }
     }
 
     /// Which trait it implements.
@@ -192,7 +195,7 @@ impl Extension {
     }
 
     /// The subcommands that it adds.
-    pub fn subcommands(&self) -> Vec<clap::Command> {
+    pub fn subcommands(&self) -> Vec<Subcommand> {
         (self.commands)()
     }
 

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use clap::{Arg, Command};
 use glas_core::actor::Caller;
-use glas_core::channel::{Channel, Invocation, Status};
-use glas_core::registry::{Extension, NoConfig};
-use glas_core::{Code, Error, Result, async_trait};
+use glas_core::channel::{COMMAND_LINE, Invocation, Status};
+use glas_core::subcommand::Subcommand;
+use glas_core::{Code, Error, Result};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::net::UnixStream;
 use tokio::signal::unix::{SignalKind, signal};
@@ -18,18 +18,12 @@ use self::filter::Filter;
 use self::terminal::Terminal;
 use crate::screen::{self, SCROLL_KEYS};
 
-const ID: &str = "opencode-attach";
 /// `q`, Ctrl-C and Ctrl-D.
 const DETACH_KEYS: [u8; 3] = [b'q', 3, 4];
 /// Dragging a window resizes it many times.
 const RESIZE_PAUSE: Duration = Duration::from_millis(300);
 
-glas_core::register_extension!(
-    Extension::channel(ID, "Shows OpenCode's own screen during a run", |_: NoConfig| Ok(Attach))
-        .commands(commands)
-);
-
-fn commands() -> Vec<Command> {
+pub(crate) fn commands() -> Vec<Subcommand> {
     let run = Arg::new("run")
         .value_name("RUN")
         .required(true)
@@ -40,10 +34,8 @@ fn commands() -> Vec<Command> {
             "Up, Down, Page Up and Page Down scroll, and q detaches. Nothing can be typed.\n\n\
              Example:\n  glas-harness attach last",
         );
-    vec![attach.arg(run)]
+    vec![Subcommand::new(attach.arg(run), perform)]
 }
-
-struct Attach;
 
 enum Ending {
     Detached,
@@ -51,40 +43,35 @@ enum Ending {
     Closed,
 }
 
-#[async_trait]
-impl Channel for Attach {
-    async fn command(&self, invocation: Invocation) -> Result<Status> {
-        let Invocation { harness, user, arguments, .. } = invocation;
-        let run = arguments.subcommand().and_then(|(_, own)| own.get_one::<String>("run"));
-        let mut caller = Caller::operator(user, ID);
-        caller.folder = std::env::current_dir().ok();
-        let run = harness.evidence(&caller, run.map_or("", String::as_str)).await?;
-        let no_screen = || {
-            Error::new(Code::NOT_FOUND, format!("the run {} has no screen", run.run_id)).hint(
-                "only a run of rein-opencode-tui has one, on its machine and while it goes on",
-            )
-        };
-        let sandbox = run.sandbox.as_ref().filter(|_| run.outcome.is_none());
-        let address = screen::address(&sandbox.ok_or_else(no_screen)?.id);
-        let connect =
-            async || UnixStream::connect(&address).await.ok().filter(screen::is_same_user);
+async fn perform(invocation: Invocation) -> Result<Status> {
+    let Invocation { harness, user, arguments, .. } = invocation;
+    let run = arguments.subcommand().and_then(|(_, own)| own.get_one::<String>("run"));
+    let mut caller = Caller::operator(user, COMMAND_LINE);
+    caller.folder = std::env::current_dir().ok();
+    let run = harness.evidence(&caller, run.map_or("", String::as_str)).await?;
+    let no_screen = || {
+        Error::new(Code::NOT_FOUND, format!("the run {} has no screen", run.run_id))
+            .hint("only a run of rein-opencode-tui has one, on its machine and while it goes on")
+    };
+    let sandbox = run.sandbox.as_ref().filter(|_| run.outcome.is_none());
+    let address = screen::address(&sandbox.ok_or_else(no_screen)?.id);
+    let connect = async || UnixStream::connect(&address).await.ok().filter(screen::is_same_user);
 
-        let mut stream = connect().await.ok_or_else(no_screen)?;
-        let mut terminal = Terminal::enter()?;
-        let farewell = loop {
-            match watch(stream, &mut terminal).await? {
-                Ending::Detached => break "Detached; the run goes on.".to_owned(),
-                Ending::Resized => tokio::time::sleep(RESIZE_PAUSE).await,
-                Ending::Closed => break closed(&run.run_id),
-            }
-            match connect().await {
-                Some(next) => stream = next,
-                None => break closed(&run.run_id),
-            }
-        };
-        terminal.leave(&farewell)?;
-        Ok(Status::Success)
-    }
+    let mut stream = connect().await.ok_or_else(no_screen)?;
+    let mut terminal = Terminal::enter()?;
+    let farewell = loop {
+        match watch(stream, &mut terminal).await? {
+            Ending::Detached => break "Detached; the run goes on.".to_owned(),
+            Ending::Resized => tokio::time::sleep(RESIZE_PAUSE).await,
+            Ending::Closed => break closed(&run.run_id),
+        }
+        match connect().await {
+            Some(next) => stream = next,
+            None => break closed(&run.run_id),
+        }
+    };
+    terminal.leave(&farewell)?;
+    Ok(Status::Success)
 }
 
 fn closed(run_id: &str) -> String {

@@ -39,6 +39,7 @@ glas_core::register_extension!(
         "OpenCode, headless, as a server or on a terminal",
         |rein: OpenCode| { check_program(rein.program.as_deref()).map(|()| rein) }
     )
+    .commands(attach::commands)
     .tools(
         const {
             &[

@@ -3,11 +3,12 @@
 use std::io::{self, IsTerminal as _, Read as _, Write as _};
 use std::path::PathBuf;
 
-use clap::{Args as _, FromArgMatches as _};
+use clap::Args as _;
 use glas_core::actor::Actor;
-use glas_core::channel::{Channel, Invocation, Status};
+use glas_core::channel::{Invocation, Status};
 use glas_core::memory::{Hit, Scope, ScopeKind};
-use glas_core::{Code, Error, Result, async_trait, text};
+use glas_core::subcommand::Subcommand;
+use glas_core::{Code, Error, Result, text};
 use serde_json::json;
 
 use crate::folder::{self, Folder, MAX_WRITTEN_BYTES};
@@ -15,13 +16,14 @@ use crate::search::search;
 
 const TABLE_ROWS: usize = 20;
 
-pub(crate) fn describe() -> Vec<clap::Command> {
+pub(crate) fn describe() -> Vec<Subcommand> {
     let command = Args::augment_args(clap::Command::new("memory"));
-    vec![command.about("List, search and edit the notes that agents keep").after_help(
+    let command = command.about("List, search and edit the notes that agents keep").after_help(
         "Examples:
   glas-harness memory
   glas-harness memory search release steps --repo .",
-    )]
+    );
+    vec![Subcommand::new(command, perform)]
 }
 
 #[derive(clap::Args)]
@@ -82,18 +84,11 @@ enum Action {
     },
 }
 
-pub(crate) struct MemoryCommand;
-
-#[async_trait]
-impl Channel for MemoryCommand {
-    async fn command(&self, invocation: Invocation) -> Result<Status> {
-        let matches = invocation.arguments.subcommand_matches("memory");
-        let args = Args::from_arg_matches(matches.unwrap_or(&invocation.arguments))
-            .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
-        let scope = args.scope(&invocation)?;
-        args.execute(&Folder::of(&scope), &format!("the {} {}", scope.kind, scope.owner))?;
-        Ok(Status::Success)
-    }
+async fn perform(invocation: Invocation) -> Result<Status> {
+    let args: Args = invocation.parse()?;
+    let scope = args.scope(&invocation)?;
+    args.execute(&Folder::of(&scope), &format!("the {} {}", scope.kind, scope.owner))?;
+    Ok(Status::Success)
 }
 
 impl Args {

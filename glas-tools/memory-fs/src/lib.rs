@@ -11,15 +11,11 @@ use glas_core::{Code, Error, Result, async_trait};
 
 use crate::folder::Folder;
 
-glas_core::register_extension!(Extension::memory(
-    "fs",
-    "Keeps notes as Markdown files in the data folder",
-    |_: NoConfig| Ok(Files)
-));
-
 glas_core::register_extension!(
-    Extension::channel("memory", "The `memory` command", |_: NoConfig| Ok(command::MemoryCommand))
-        .commands(command::describe)
+    Extension::memory("fs", "Keeps notes as Markdown files in the data folder", |_: NoConfig| Ok(
+        Files
+    ))
+    .commands(command::describe)
 );
 
 struct Files;

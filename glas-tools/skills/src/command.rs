@@ -3,21 +3,23 @@
 use std::io::{self, Write as _};
 use std::path::PathBuf;
 
-use clap::{Args as _, FromArgMatches as _};
-use glas_core::channel::{Channel, Invocation, Status};
-use glas_core::{Code, Error, Result, async_trait, text};
+use clap::Args as _;
+use glas_core::channel::{Invocation, Status};
+use glas_core::subcommand::Subcommand;
+use glas_core::{Code, Error, Result, text};
 use serde::Serialize;
 
 use crate::discovery::{Skill, SkillSet, SkipKind, Skipped};
 use crate::{host, mirror};
 
-pub(crate) fn describe() -> Vec<clap::Command> {
+pub(crate) fn describe() -> Vec<Subcommand> {
     let command = Args::augment_args(clap::Command::new("skills"));
-    vec![command.about("List and check skills; exit 1 when one is broken").after_help(
+    let command = command.about("List and check skills; exit 1 when one is broken").after_help(
         "Examples:
   glas-harness skills --repo .
   glas-harness skills ./team-skills --json",
-    )]
+    );
+    vec![Subcommand::new(command, perform)]
 }
 
 #[derive(clap::Args)]
@@ -33,50 +35,40 @@ struct Args {
     json: bool,
 }
 
-pub(crate) struct SkillsCommand;
+async fn perform(invocation: Invocation) -> Result<Status> {
+    let args: Args = invocation.parse()?;
+    let real = |folder: &PathBuf| {
+        folder.canonicalize().map_err(|error| {
+            let cause = format!("cannot open {}: {error}", text::path_label(folder));
+            Error::new(Code::BAD_REQUEST, cause).hint("name a folder that exists")
+        })
+    };
+    let listed = args.folders.iter().map(real).collect::<Result<Vec<_>>>()?;
+    let mut found = match &args.repo {
+        Some(repo) => host::scan_repo(&real(repo)?).await,
+        None => SkillSet::default(),
+    };
+    let mut on_host = host::scan(&listed, Some(&invocation.folders)).await;
+    mirror::check(&mut on_host);
+    found.append(on_host);
 
-#[async_trait]
-impl Channel for SkillsCommand {
-    async fn command(&self, invocation: Invocation) -> Result<Status> {
-        let matches = invocation.arguments.subcommand_matches("skills");
-        let args = Args::from_arg_matches(matches.unwrap_or(&invocation.arguments))
-            .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
-        let real = |folder: &PathBuf| {
-            folder.canonicalize().map_err(|error| {
-                let cause = format!("cannot open {}: {error}", text::path_label(folder));
-                Error::new(Code::BAD_REQUEST, cause).hint("name a folder that exists")
-            })
-        };
-        let listed = args.folders.iter().map(real).collect::<Result<Vec<_>>>()?;
-        let mut found = match &args.repo {
-            Some(repo) => host::scan_repo(&real(repo)?).await,
-            None => SkillSet::default(),
-        };
-        let mut on_host = host::scan(&listed, Some(&invocation.folders)).await;
-        mirror::check(&mut on_host);
-        found.append(on_host);
-
-        let rows: Vec<_> = found
-            .skills
-            .iter()
-            .map(Row::offered)
-            .chain(found.skipped.iter().map(Row::skipped))
-            .collect();
-        if args.json {
-            glas_print::json(&rows)?;
-        } else if rows.is_empty() {
-            let example = text::path_label(&invocation.folders.config.join("skills/NAME/SKILL.md"));
-            let _ = writeln!(
-                io::stderr(),
-                "No skills yet. Write one as {}",
-                text::visible_line(&example)
-            );
-        } else {
-            glas_print::bytes(table(&rows).as_bytes())?;
-        }
-        let is_broken = found.skipped.iter().any(|skipped| skipped.state == SkipKind::Broken);
-        Ok(if is_broken { Status::Failure } else { Status::Success })
+    let rows: Vec<_> = found
+        .skills
+        .iter()
+        .map(Row::offered)
+        .chain(found.skipped.iter().map(Row::skipped))
+        .collect();
+    if args.json {
+        glas_print::json(&rows)?;
+    } else if rows.is_empty() {
+        let example = text::path_label(&invocation.folders.config.join("skills/NAME/SKILL.md"));
+        let _ =
+            writeln!(io::stderr(), "No skills yet. Write one as {}", text::visible_line(&example));
+    } else {
+        glas_print::bytes(table(&rows).as_bytes())?;
     }
+    let is_broken = found.skipped.iter().any(|skipped| skipped.state == SkipKind::Broken);
+    Ok(if is_broken { Status::Failure } else { Status::Success })
 }
 
 #[derive(Serialize)]

@@ -11,7 +11,7 @@ mod tool;
 use std::path::PathBuf;
 
 use glas_core::plan::{Effect, Part, Plan};
-use glas_core::registry::{ConfigFault, Extension, NoConfig};
+use glas_core::registry::{ConfigFault, Extension};
 use glas_core::tool::{
     OpenContext, Opened, Place, ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec,
 };
@@ -28,10 +28,6 @@ const SHARED_FOLDER: &str = ".agents/skills";
 glas_core::register_extension!(
     Extension::tool("skills", "Agent Skills, loaded in stages", Skills::checked)
         .tools(&[tool::NAME])
-);
-
-glas_core::register_extension!(
-    Extension::channel("skills", "The `skills` command", |_: NoConfig| Ok(command::SkillsCommand))
         .commands(command::describe)
 );
 

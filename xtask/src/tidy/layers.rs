@@ -10,8 +10,8 @@ use crate::{BUILDS_ON, files_below, root};
 
 const EXTENSION_FOLDERS: [&str; 4] = ["glas-channels", "glas-reins", "glas-sandbox", "glas-tools"];
 /// What an extension from outside can depend on too.
-const PUBLIC: [&str; 5] =
-    ["glas-conversation", "glas-core", "glas-http", "glas-print", "glas-workspace"];
+const PUBLIC: [&str; 6] =
+    ["glas-conversation", "glas-core", "glas-http", "glas-print", "glas-report", "glas-workspace"];
 const SELECTS_EXTENSIONS: &str = "glas-cli";
 const GATEWAY: &str = "glas-gateway";
 /// These must be built and tested without a gateway.
@@ -137,7 +137,7 @@ mod tests {
             dependency_faults(&workspace()),
             [
                 "glas-gateway depends on glas-tool-web, but only glas-cli selects extensions",
-                "glas-tool-web depends on glas-store, but an extension uses only glas-conversation, glas-core, glas-http, glas-print, glas-workspace",
+                "glas-tool-web depends on glas-store, but an extension uses only glas-conversation, glas-core, glas-http, glas-print, glas-report, glas-workspace",
             ]
         );
     }

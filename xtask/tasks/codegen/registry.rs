@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, Result};
 use glas_core::registry::{Extension, Instance, Registry};
+use glas_core::subcommand::Subcommand;
 use serde_json::{Value, json};
 
 /// Each file's name, and its content.
@@ -20,7 +21,7 @@ pub(crate) fn files() -> Result<Vec<(String, Value)>> {
             "summary": extension.summary,
             "feature": feature,
             "default": is_default,
-            "commands": commands.iter().map(clap::Command::get_name).collect::<Vec<_>>(),
+            "commands": commands.iter().map(Subcommand::name).collect::<Vec<_>>(),
             "tools": extension.tools,
             "config_schema": format!("../schemas/extensions/{name}.json"),
             "traits": traits(extension),

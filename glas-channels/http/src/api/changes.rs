@@ -104,10 +104,8 @@ pub(super) async fn patch(call: Call, _: Nothing) -> Result<Patch> {
 }
 
 pub(super) async fn apply(call: Call, _: Nothing, body: Apply) -> Result<Json<Applied>> {
-    to_its_end(
-        async move { call.server.harness.apply_with(&call.caller, &call.id, body.into()).await },
-    )
-    .await
+    to_its_end(async move { call.server.harness.apply(&call.caller, &call.id, body.into()).await })
+        .await
 }
 
 /// What to take back.

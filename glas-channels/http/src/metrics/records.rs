@@ -1,14 +1,15 @@
 //! The metrics that are added up from journal records.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 
 use glas_core::Timestamp;
-use glas_core::journal::Record;
+use glas_core::journal::{Record, RecordBody};
+use glas_core::model::TokenUsage;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
-use serde_json::Value;
 
 use super::{Labels, add, seconds_from};
 
@@ -50,49 +51,49 @@ impl RecordMetrics {
         }
     }
 
-    pub(super) fn count(&self, record: &Record, beginnings: &mut Beginnings) {
-        // Each of these fields holds the name of an enum's variant.
-        let count_by = |counters: &Counters, field: &'static str| {
-            if let Some(value) = record.body.get(field).and_then(Value::as_str) {
-                counters.get_or_create(&[(field, value.to_owned())]).inc();
-            }
-        };
-        let time = |histogram: &Histogram| {
-            if let Some(milliseconds) = record.body.get("latency_ms").and_then(Value::as_f64) {
-                histogram.observe(milliseconds / 1000.0);
-            }
-        };
-        match record.kind.as_str() {
-            "run.started" => {
+    pub(super) fn count(&self, record: &Record, body: &RecordBody, beginnings: &mut Beginnings) {
+        match body {
+            RecordBody::RunStarted(_) => {
                 self.started.inc();
                 beginnings.insert(record.run_id.clone(), record.time);
             }
-            "run.finished" => {
-                count_by(&self.finished, "outcome");
+            RecordBody::RunFinished(finished) => {
+                count_by(&self.finished, "outcome", finished.outcome, 1);
                 if let Some(began) = beginnings.remove(&record.run_id) {
                     self.run_seconds.observe(record.time.duration_since(began).as_secs_f64());
                 }
             }
-            "tool.decided" => {
-                count_by(&self.decisions, "decision");
-                time(&self.decision_seconds);
+            RecordBody::ToolDecided(decided) => {
+                count_by(&self.decisions, "decision", decided.decision, 1);
+                self.decision_seconds.observe(decided.latency_ms / 1000.0);
             }
-            "tool.finished" => {
-                count_by(&self.calls, "status");
-                time(&self.call_seconds);
-            }
-            "approval.settled" => count_by(&self.approvals, "status"),
-            "model.requested" => _ = self.model_requests.inc(),
-            "model.retried" => _ = self.model_retries.inc(),
-            "model.replied" | "model.wasted" => {
-                time(&self.model_seconds);
-                for direction in ["input", "output"] {
-                    let used = record.body.get("usage").and_then(|it| it.get(direction)?.as_u64());
-                    let labels = [("direction", direction.to_owned())];
-                    self.tokens.get_or_create(&labels).inc_by(used.unwrap_or(0));
+            RecordBody::ToolFinished(finished) => {
+                count_by(&self.calls, "status", finished.status, 1);
+                if let Some(latency_ms) = finished.latency_ms {
+                    self.call_seconds.observe(latency_ms / 1000.0);
                 }
             }
+            RecordBody::ApprovalSettled(settled) => {
+                count_by(&self.approvals, "status", settled.status, 1);
+            }
+            RecordBody::ModelRequested(_) => _ = self.model_requests.inc(),
+            RecordBody::ModelRetried(_) => _ = self.model_retries.inc(),
+            RecordBody::ModelReplied(replied) => {
+                self.model_seconds.observe(replied.latency_ms / 1000.0);
+                self.count_tokens(replied.usage);
+            }
+            RecordBody::ModelWasted(wasted) => self.count_tokens(wasted.usage),
             _ => {}
         }
     }
+
+    fn count_tokens(&self, usage: TokenUsage) {
+        count_by(&self.tokens, "direction", "input", usage.input);
+        count_by(&self.tokens, "direction", "output", usage.output);
+    }
+}
+
+/// `value` must come from a fixed set, such as an enum, or the number of series has no bound.
+fn count_by(counters: &Counters, label: &'static str, value: impl Display, amount: u64) {
+    counters.get_or_create(&[(label, value.to_string())]).inc_by(amount);
 }

@@ -66,7 +66,7 @@ pub(super) async fn perform(
 async fn write(context: &Context, chosen: &Chosen) -> Result<Applied> {
     let (harness, user, run_id) = (&context.harness, &context.user, &chosen.run.run_id);
     let Chosen { options, .. } = chosen;
-    let applying = harness.apply_with(user, run_id, options.clone());
+    let applying = harness.apply(user, run_id, options.clone());
     let (result, was_signalled) = uncut("apply", applying).await?;
     // A branch has its own reasons to refuse, and a signal asks for no more work.
     let may_be_a_merge = options.conflicts == OnConflict::Refuse && options.branch.is_none();

@@ -15,7 +15,7 @@ use glas_core::channel::Status;
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::RunOptions;
-use glas_core::journal::{Body as _, RolledBack};
+use glas_core::journal::{RolledBack, SubagentFinished, bodies};
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
 
@@ -172,16 +172,13 @@ async fn met_a_deny(context: &Context, run: &ExecutionEvidence) -> Result<bool> 
         return Ok(true);
     }
     let journal = context.harness.journal(&context.user, &run.run_id).await?;
-    let subagents = journal.records.iter().filter(|record| record.kind == "subagent.finished");
-    for child in
-        subagents.filter_map(|record| record.body.get("child_run_id")?.as_str()).collect::<Vec<_>>()
-    {
-        let child = context.harness.evidence(&context.user, child).await?;
+    for SubagentFinished { child_run_id, .. } in bodies(&journal.records)? {
+        let child = context.harness.evidence(&context.user, &child_run_id).await?;
         if Box::pin(met_a_deny(context, &child)).await? {
             return Ok(true);
         }
     }
-    Ok(journal.records.iter().any(|record| record.kind == RolledBack::TYPE))
+    Ok(!bodies::<RolledBack>(&journal.records)?.is_empty())
 }
 
 /// How to see each kind of work that the run left, and how to take it.

@@ -2,8 +2,7 @@
 
 use glas_core::Timestamp;
 use glas_core::approval::{Answered, Approval, ApprovalStatus};
-use glas_core::journal::Record;
-use serde::Deserialize;
+use glas_core::journal::{ApprovalSettled, ApprovalUsed};
 
 use super::patch::patch;
 use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, block, command, paint, span};
@@ -11,32 +10,23 @@ use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, block, command, paint, span};
 /// All that a person needs in order to answer. Nothing is cut.
 pub(crate) fn question(approval: &Approval, now: Timestamp) -> String {
     let margin = paint(YELLOW, "┃ ") + "  ";
-    let said = |field| approval.arguments.get(field).and_then(|text| text.as_str());
     let mut out = String::new();
-    match (approval.rule.as_str(), said("question"), said("plan")) {
-        (Approval::QUESTION, Some(question), _) => {
-            put!(out, "{}", paint(YELLOW.bold(), "┏ The agent asks:"));
-            out += &block(&margin, question);
-            for (option, number) in options(approval).into_iter().zip(1..) {
-                put!(out, "{margin}{} {}", paint(BOLD, format!("{number}.")), paint(PLAIN, option));
-            }
+    if let Some(question) = approval.question() {
+        put!(out, "{}", paint(YELLOW.bold(), "┏ The agent asks:"));
+        out += &block(&margin, &question);
+        for (option, number) in approval.options().into_iter().zip(1..) {
+            put!(out, "{margin}{} {}", paint(BOLD, format!("{number}.")), paint(PLAIN, option));
         }
-        (Approval::PLAN, _, Some(plan)) => {
-            put!(out, "{}", paint(YELLOW.bold(), "┏ The agent proposes a plan:"));
-            out += &block(&margin, plan);
-        }
-        _ => out += &call(approval, &margin),
+    } else if let Some(plan) = approval.plan() {
+        put!(out, "{}", paint(YELLOW.bold(), "┏ The agent proposes a plan:"));
+        out += &block(&margin, &plan);
+    } else {
+        out += &call(approval, &margin);
     }
     let left = span(now, approval.expires_at);
     let footer = format!("{} of {}, expires in {left}", approval.id, approval.run_id);
     put!(out, "{} {}", paint(YELLOW, "┗"), paint(DIM, footer));
     out
-}
-
-/// The answers that the agent offers with a question.
-pub(crate) fn options(approval: &Approval) -> Vec<&str> {
-    let options = approval.arguments.get("options").and_then(|options| options.as_array());
-    options.into_iter().flatten().filter_map(|option| option.as_str()).collect()
 }
 
 fn call(approval: &Approval, margin: &str) -> String {
@@ -63,20 +53,10 @@ fn call(approval: &Approval, margin: &str) -> String {
 /// The command and the other arguments, less those that the diff of an edit stands for.
 fn subject(approval: &Approval, margin: &str) -> String {
     let mut out = String::new();
-    let mut rest = approval.arguments.clone();
-    if let Some(fields) = rest.as_object_mut() {
-        if approval.tool == "run_terminal_cmd"
-            && let Some(line) = fields.get("command").and_then(|line| line.as_str())
-        {
-            out += &block(margin, &format!("$ {}", line.replace('\n', "\n  ")));
-            fields.remove("command");
-        }
-        if approval.diff.as_ref().is_some_and(|diff| !diff.is_empty())
-            && ["write_file", "search_replace"].contains(&approval.tool.as_str())
-        {
-            fields.retain(|name, _| !["content", "old", "new"].contains(&name.as_str()));
-        }
+    if let Some(line) = approval.command() {
+        out += &block(margin, &format!("$ {}", line.replace('\n', "\n  ")));
     }
+    let rest = approval.other_arguments();
     match rest.as_object() {
         Some(fields) => {
             for (name, value) in fields {
@@ -103,33 +83,31 @@ pub(crate) fn settled(approval: &Approval) -> String {
     Settlement::from(approval).line()
 }
 
-/// The approval that a record asks for.
-pub(crate) fn requested(record: &Record) -> Option<Approval> {
-    let approval = record.body.get("approval").filter(|_| record.kind == "approval.requested")?;
-    Approval::deserialize(approval).ok()
-}
-
 /// What became of an approval, for one call.
-#[derive(Deserialize)]
 pub(crate) struct Settlement {
     pub(crate) approval_id: String,
     pub(crate) call_id: String,
-    /// The record of an approval's use has none.
-    pub(crate) status: Option<ApprovalStatus>,
+    pub(crate) status: ApprovalStatus,
     answer: Option<Answered>,
-    #[serde(skip)]
     of_question: bool,
 }
 
-impl Settlement {
-    /// Only a record tells of an approval that the run never waited for.
-    pub(crate) fn of_record(record: &Record) -> Option<Self> {
-        let tells = ["approval.settled", "approval.used"].contains(&record.kind.as_str());
-        tells.then(|| Self::deserialize(&record.body).ok())?
+impl From<ApprovalSettled> for Settlement {
+    fn from(ApprovalSettled { approval_id, call_id, status, answer }: ApprovalSettled) -> Self {
+        Self { approval_id, call_id, status, answer, of_question: false }
     }
+}
 
+/// This record is all that tells of an approval that the run never waited for, such as a grant.
+impl From<ApprovalUsed> for Settlement {
+    fn from(ApprovalUsed { approval_id, call_id, answer, .. }: ApprovalUsed) -> Self {
+        Self { approval_id, call_id, status: ApprovalStatus::Approved, answer, of_question: false }
+    }
+}
+
+impl Settlement {
     pub(crate) fn line(&self) -> String {
-        let mut line = match self.status.unwrap_or(ApprovalStatus::Approved) {
+        let mut line = match self.status {
             ApprovalStatus::Approved if self.of_question => paint(GREEN, "answered"),
             ApprovalStatus::Approved => paint(GREEN, "approved"),
             ApprovalStatus::Denied => paint(RED, "denied"),
@@ -154,7 +132,7 @@ impl From<&Approval> for Settlement {
         Self {
             approval_id: approval.id.clone(),
             call_id: approval.call_id.clone(),
-            status: Some(approval.status),
+            status: approval.status,
             answer: approval.answer.clone(),
             of_question: approval.rule == Approval::QUESTION,
         }

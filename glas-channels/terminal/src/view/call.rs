@@ -1,8 +1,8 @@
 //! One line for each thing that happens to a tool call.
 
-use glas_core::journal::{Record, RolledBack, ToolDecided};
+use glas_core::journal::{RecordBody, RolledBack, RunFinished, ToolDecided};
 use glas_core::plan::Decision;
-use glas_core::text;
+use glas_core::{common, text};
 use serde_json::Value;
 
 use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, paint};
@@ -23,15 +23,8 @@ pub(crate) fn decided(call: &ToolDecided) -> String {
 
 /// The tool, and the start of the argument that says most about the call.
 pub(crate) fn brief(tool: &str, arguments: &Value) -> String {
-    let telling =
-        ["command", "pattern", "path", "prompt", "url", "query", "question", "plan", "goal"]
-            .into_iter()
-            .find_map(|name| arguments.get(name)?.as_str());
-    let subject = match telling {
-        Some(argument) => text::preview(argument, SUBJECT_BYTES),
-        None => text::preview(&arguments.to_string(), SUBJECT_BYTES),
-    };
-    format!("{} {}", paint(BOLD, text::preview(tool, SUBJECT_BYTES)), paint(PLAIN, subject))
+    let subject = paint(PLAIN, common::subject(tool, arguments));
+    format!("{} {subject}", paint(BOLD, text::preview(tool, SUBJECT_BYTES)))
 }
 
 pub(crate) fn asked_afterwards(rule_id: &str) -> String {
@@ -50,19 +43,18 @@ pub(crate) fn rolled_back(rolled_back: &RolledBack) -> String {
 }
 
 /// The start or the end of a subagent's run, from its own record.
-pub(crate) fn subagent(record: &Record) -> Option<String> {
-    let at = |field, name| record.body.get(field)?.get(name)?.as_str();
-    let news = match record.kind.as_str() {
-        "run.started" => {
-            format!("started: {}", text::preview(at("request", "title")?, SUBJECT_BYTES))
+pub(crate) fn subagent(body: &RecordBody) -> Option<String> {
+    let event = match body {
+        RecordBody::RunStarted(started) => {
+            format!("started: {}", text::preview(&started.request.title, SUBJECT_BYTES))
         }
-        "run.finished" => {
-            let cause = at("error", "message").map(|cause| format!(": {cause}"));
-            record.body.get("outcome")?.as_str()?.to_owned() + &cause.unwrap_or_default()
+        RecordBody::RunFinished(RunFinished { outcome, error: None }) => outcome.to_string(),
+        RecordBody::RunFinished(RunFinished { outcome, error: Some(error) }) => {
+            format!("{outcome}: {}", error.message)
         }
         _ => return None,
     };
-    Some(paint(DIM, format!("subagent {news}")))
+    Some(paint(DIM, format!("subagent {event}")))
 }
 
 fn rule(id: &str) -> String {

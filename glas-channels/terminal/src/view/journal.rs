@@ -1,6 +1,13 @@
 //! A journal chain, one record a line.
 
-use glas_core::journal::{Record, RolledBack, ToolDecided, ToolFinished};
+use std::fmt::Display;
+
+use glas_core::journal::{
+    Act, ActFinished, ActStarted, ModelReplied, NetworkFailed, NetworkRefused, Record, RecordBody,
+    RunFinished, RunStarted, SandboxCreated, SubagentFinished, ToolDecided, ToolFinished,
+    ToolReached, ToolUnasked, WorkspaceSynced,
+};
+use glas_core::model::{StopReason, TokenUsage};
 use glas_core::text;
 use serde_json::Value;
 
@@ -22,163 +29,195 @@ pub(crate) fn chain(records: &[Record]) -> String {
     table(["SEQ", "TIME", "TYPE", "DETAIL"], rows)
 }
 
+/// A record in words. One of a type that Glas does not know is shown as its fields, and so is a
+/// damaged one, after what is wrong with it.
 fn detail(record: &Record) -> String {
-    if let Some(call) = record.body_as::<ToolDecided>() {
-        let reason = call.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
-        let id = paint(DIM, &call.call_id);
-        let own = call.agent_call.as_ref().map(|own| text::preview(&own.name, VALUE_BYTES));
-        let own = own.map(|name| paint(DIM, format!(" (the agent's {name})"))).unwrap_or_default();
-        format!("{id} {}{}{own}", call::decided(&call), paint(PLAIN, reason))
-    } else if let Some(call) = record.body_as::<ToolFinished>() {
-        let mut parts = vec![call.status.to_string()];
-        parts.extend(call.latency_ms.map(|latency| format!("{latency:.0}ms")));
-        parts.extend(call.approval_id.map(|id| format!("approval {id}")));
-        parts.extend(call.reported_by_agent.then(|| "reported by the agent".into()));
-        if !call.files.is_empty() {
-            parts.push(format!("{} changed", count(call.files.len(), "file")));
-        }
-        format!("{} {}", paint(DIM, &call.call_id), paint(PLAIN, parts.join(", ")))
-    } else if let Some(rolled_back) = record.body_as::<RolledBack>() {
-        let id = rolled_back.call_id.as_deref().unwrap_or("at the end");
-        format!("{} {}", paint(DIM, id), call::rolled_back(&rolled_back))
-    } else if let Some(settled) = Settlement::of_record(record) {
-        format!(
-            "{} {} {}",
-            paint(DIM, &settled.call_id),
-            settled.line(),
-            paint(DIM, &settled.approval_id)
-        )
-    } else if let Some(line) = unasked(record) {
-        line
-    } else if let Some(sentence) = sentence(&record.kind, &record.body.clone().into()) {
-        paint(PLAIN, sentence)
-    } else {
+    let fields = || {
         let fields = record.body.iter().filter(|(_, value)| !value.is_null());
         fields.map(|(name, value)| field(name, value)).collect::<Vec<_>>().join(" ")
+    };
+    match record.parse() {
+        Ok(RecordBody::ToolDecided(call)) => decided(&call),
+        Ok(RecordBody::ToolFinished(call)) => finished(call),
+        Ok(RecordBody::ToolUnasked(call)) => unasked(&call),
+        Ok(RecordBody::RolledBack(rolled_back)) => {
+            let id = rolled_back.call_id.as_deref().unwrap_or("at the end");
+            format!("{} {}", paint(DIM, id), call::rolled_back(&rolled_back))
+        }
+        Ok(RecordBody::ApprovalSettled(settled)) => settlement(&settled.into()),
+        Ok(RecordBody::ApprovalUsed(used)) => settlement(&used.into()),
+        Ok(body) => sentence(body).map_or_else(fields, |sentence| paint(PLAIN, sentence)),
+        Err(error) => {
+            format!("{} {}", paint(RED.bold(), format!("! {};", error.message)), fields())
+        }
     }
 }
 
-/// A call that an observed agent ran without leave, and what policy would have said.
-fn unasked(record: &Record) -> Option<String> {
-    let body = (record.kind == "tool.unasked").then_some(&record.body)?;
-    let at = |name| body.get(name)?.as_str();
-    Some(format!(
-        "{} {} {}  {}",
-        paint(DIM, at("call_id")?),
-        paint(RED.bold(), "! unasked"),
-        call::brief(at("tool")?, body.get("arguments")?),
-        paint(DIM, format!("[{}: {}]", at("rule")?, at("decision")?)),
-    ))
+fn decided(call: &ToolDecided) -> String {
+    let (id, reason) = (paint(DIM, &call.call_id), call.reason.as_ref());
+    let reason = reason.map(|reason| format!(" {reason}")).unwrap_or_default();
+    let own = call.agent_call.as_ref().map(|own| short(&own.name));
+    let own = own.map(|name| paint(DIM, format!(" (the agent's {name})"))).unwrap_or_default();
+    format!("{id} {}{}{own}", call::decided(call), paint(PLAIN, reason))
 }
 
-/// The gateway's own records in words. Any other type, or shape, gives none.
-fn sentence(kind: &str, body: &Value) -> Option<String> {
-    let at = |pointer: &str| match body.pointer(pointer)? {
-        Value::Null => None,
-        Value::String(text) => Some(text::preview(text, VALUE_BYTES)),
-        other => Some(other.to_string()),
-    };
-    let after = |lead: &str, pointer| at(pointer).map(|value| format!("{lead}{value}"));
-    let optional = |lead, pointer| after(lead, pointer).unwrap_or_default();
-    let files = || Some(count(body.get("files")?.as_array()?.len(), "file"));
-    let tokens = || {
-        let mark = if at("/estimated").is_some_and(|flag| flag == "true") { "about " } else { "" };
-        let cost = body.get("cost_usd").and_then(Value::as_f64).map(|cost| format!(", ${cost:.4}"));
-        let (input, output) = (count(at("/usage/input")?, "token"), at("/usage/output")?);
-        Some(format!("{mark}{input} in, {output} out{}", cost.unwrap_or_default()))
-    };
-    let act = || {
-        let target = at("/name").or_else(|| at("/call_id")).map(|target| format!(" {target}"));
-        let target = target.or_else(|| after(" to checkpoint ", "/to")).unwrap_or_default();
-        Some(at("/act")?.replace('_', " ") + &target)
-    };
-    Some(match kind {
-        "run.started" => format!(
-            "\"{}\" from {}:{} ({}), approvals: {}",
-            at("/request/title")?,
-            at("/caller/type")?,
-            at("/caller/id")?,
-            at("/channel")?,
-            at("/approvals")?,
-        ),
-        "profile.resolved" => at("/profile/ref")? + &after(" with ", "/tool_profile/ref")?,
-        "run.finished" => {
-            at("/outcome")? + &optional(", ", "/error/code") + &optional(": ", "/error/message")
+fn finished(call: ToolFinished) -> String {
+    let mut parts = vec![call.status.to_string()];
+    parts.extend(call.latency_ms.map(|latency| format!("{latency:.0}ms")));
+    parts.extend(call.approval_id.map(|id| format!("approval {id}")));
+    parts.extend(call.reported_by_agent.then(|| "reported by the agent".into()));
+    if !call.files.is_empty() {
+        parts.push(format!("{} changed", count(call.files.len(), "file")));
+    }
+    format!("{} {}", paint(DIM, &call.call_id), paint(PLAIN, parts.join(", ")))
+}
+
+/// A call that an observed agent ran without permission, and what policy would have said.
+fn unasked(ToolUnasked { call_id, tool, arguments, decision, rule, .. }: &ToolUnasked) -> String {
+    format!(
+        "{} {} {}  {}",
+        paint(DIM, call_id),
+        paint(RED.bold(), "! unasked"),
+        call::brief(tool, arguments),
+        paint(DIM, format!("[{rule}: {decision}]")),
+    )
+}
+
+fn settlement(settled: &Settlement) -> String {
+    let [call_id, id] = [&settled.call_id, &settled.approval_id].map(|id| paint(DIM, id));
+    format!("{call_id} {} {id}", settled.line())
+}
+
+/// The records that need no colour. Any other type gives none.
+fn sentence(body: RecordBody) -> Option<String> {
+    Some(match body {
+        RecordBody::RunStarted(RunStarted { request, caller, channel, approvals }) => {
+            let (title, caller) = (short(request.title), short(caller));
+            format!("\"{title}\" from {caller} ({channel}), approvals: {approvals}")
         }
-        "sandbox.created" => {
-            let isolated = if at("/isolated")? == "true" { "isolated" } else { "NOT isolated" };
-            let shared = if at("/shared").is_some() { ", its parent's" } else { "" };
-            let (id, profile, provider) = (at("/sandbox_id")?, at("/profile")?, at("/provider")?);
-            format!("{id} {profile} ({provider}, {isolated}{shared})")
+        RecordBody::RequestMasked(masked) => format!("\"{}\"", short(masked.request.title)),
+        RecordBody::ProfileResolved(resolved) => {
+            format!("{} with {}", resolved.profile.reference, resolved.tool_profile.reference)
         }
-        "sandbox.destroyed" => at("/sandbox_id")?,
-        "request.masked" => format!("\"{}\"", at("/request/title")?),
-        "proof.started" => {
-            count(body.get("added_rules")?.as_array()?.len(), "rule") + " added for this proof"
+        RecordBody::ProofStarted(proof) => {
+            count(proof.added_rules.len(), "rule") + " added for this proof"
         }
-        "agent.started" => after("version ", "/version")?,
-        "relay.amended" => format!("{} the model is told \"{}\"", at("/call_id")?, at("/text")?),
-        "network.connected" => at("/host")? + &after(" at ", "/address")?,
-        "network.failed" | "network.refused" => {
-            let host = at("/host").unwrap_or_else(|| "no host".into());
-            host + &optional(" at ", "/address") + &after(": ", "/reason")?
+        RecordBody::AgentStarted(agent) => format!("version {}", short(agent.version)),
+        RecordBody::SubagentStarted(started) => {
+            format!("{} started {}", short(started.call_id), started.child_run_id)
         }
-        "network.flooded" => at("/recorded_refusals")? + " refusals; later ones are not recorded",
-        "tool.reached" => {
-            format!("{} {} {}  [{}]", at("/call_id")?, at("/decision")?, at("/host")?, at("/rule")?)
+        RecordBody::SubagentFinished(SubagentFinished { child_run_id, outcome, files, .. }) => {
+            format!("{child_run_id} {outcome}, {} changed", count(files.len(), "file"))
         }
-        "plan.mode" => if body.get("on")?.as_bool()? { "on" } else { "off" }.into(),
-        "subagent.started" => at("/call_id")? + &after(" started ", "/child_run_id")?,
-        "subagent.finished" => {
-            format!("{} {}, {} changed", at("/child_run_id")?, at("/outcome")?, files()?)
+        RecordBody::RunFinished(RunFinished { outcome, error }) => {
+            let error = error.map(|error| format!(", {}: {}", error.code, short(&error.message)));
+            format!("{outcome}{}", error.unwrap_or_default())
         }
-        "model.loaded" => at("/model_hash")?,
-        "model.requested" => after("turn ", "/turn")?,
-        "model.retried" => at("/cause")?,
-        "model.wasted" => tokens()?,
-        "model.replied" => {
-            let stop = at("/stop").filter(|stop| stop != "finished");
-            let stop = stop.map(|stop| format!(", stopped: {stop}")).unwrap_or_default();
-            let said = at("/text").filter(|text| !text.is_empty());
-            let said = said.map(|text| format!(": \"{text}\"")).unwrap_or_default();
-            format!("{}, {:.0}ms{stop}{said}", tokens()?, body.get("latency_ms")?.as_f64()?)
+        RecordBody::SandboxCreated(created) => sandbox(&created),
+        RecordBody::SandboxDestroyed(destroyed) => short(destroyed.sandbox_id),
+        RecordBody::NetworkConnected(to) => format!("{} at {}", short(to.host), to.address),
+        RecordBody::NetworkFailed(NetworkFailed { host, address, reason }) => {
+            format!("{}{}: {}", short(host), optional(" at ", address), short(reason))
         }
-        "approval.requested" => {
-            format!(
-                "{} [{}] {}",
-                at("/approval/call_id")?,
-                at("/approval/rule")?,
-                at("/approval/id")?
-            )
+        RecordBody::NetworkRefused(NetworkRefused { host, address, reason }) => {
+            let host = short(host.as_deref().unwrap_or("no host"));
+            format!("{host}{}: {}", optional(" at ", address), short(reason))
         }
-        "workspace.checkpointed" => {
-            format!("checkpoint {}, {} changed outside any call", at("/checkpoint")?, files()?)
+        RecordBody::NetworkFlooded(flood) => {
+            format!("{} refusals; later ones are not recorded", flood.recorded_refusals)
         }
-        "workspace.synced" => {
-            let commit = at("/commit").map(|id| format!(", at {id:.12}")).unwrap_or_default();
-            let paths = body.get("conflicts").and_then(Value::as_array).into_iter().flatten();
-            let paths = paths.filter_map(Value::as_str).collect::<Vec<_>>().join(", ");
-            let conflicts =
-                if paths.is_empty() { paths } else { format!("; in conflict: {paths}") };
-            let (checkpoint, files) = (at("/checkpoint")?, files()?);
-            format!("checkpoint {checkpoint}, the user's changes to {files}{commit}{conflicts}")
+        RecordBody::ModelLoaded(loaded) => loaded.model_hash.to_string(),
+        RecordBody::ModelRequested(requested) => format!("turn {}", requested.turn),
+        RecordBody::ModelRetried(retried) => short(retried.cause),
+        RecordBody::ModelWasted(wasted) => tokens(wasted.usage, wasted.cost_usd),
+        RecordBody::ModelReplied(replied) => reply(&replied),
+        RecordBody::ToolReached(ToolReached { call_id, host, decision, rule }) => {
+            format!("{} {decision} {}  [{rule}]", short(call_id), short(host))
         }
-        "act.started" => format!("{}, {} ({})", act()?, files()?, at("/channel")?),
-        "act.finished" => format!("{}: {}{}", act()?, at("/status")?, optional(", ", "/detail")),
-        "session.ended" => at("/session_id")? + &after(": ", "/cause")?,
+        RecordBody::ToolsUnavailable(missing) => {
+            format!("{} offers no tools: {}", missing.backend, missing.cause)
+        }
+        RecordBody::RelayAmended(amended) => {
+            format!("{} the model is told \"{}\"", short(amended.call_id), short(amended.text))
+        }
+        RecordBody::PlanMode(mode) => if mode.on { "on" } else { "off" }.into(),
+        RecordBody::ApprovalRequested(requested) => {
+            let asked = requested.approval;
+            format!("{} [{}] {}", short(asked.call_id), asked.rule, asked.id)
+        }
+        RecordBody::WorkspaceCheckpointed(found) => {
+            let files = count(found.files.len(), "file");
+            format!("checkpoint {}, {files} changed outside any call", found.checkpoint)
+        }
+        RecordBody::WorkspaceSynced(synced) => sync(synced),
+        RecordBody::ActStarted(ActStarted { act: started, channel, files }) => {
+            format!("{}, {} ({channel})", act(&started), count(files.len(), "file"))
+        }
+        RecordBody::ActFinished(ActFinished { act: ended, status, detail }) => {
+            format!("{}: {status}{}", act(&ended), optional(", ", detail))
+        }
+        RecordBody::SessionEnded(ended) => format!("{}: {}", ended.session_id, short(ended.cause)),
         _ => return None,
     })
 }
 
+fn sandbox(created: &SandboxCreated) -> String {
+    let SandboxCreated { sandbox_id, profile, provider, .. } = created;
+    let isolated = if created.isolated { "isolated" } else { "NOT isolated" };
+    let shared = if created.shared { ", its parent's" } else { "" };
+    format!("{} {profile} ({provider}, {isolated}{shared})", short(sandbox_id))
+}
+
+fn tokens(usage: TokenUsage, cost_usd: Option<f64>) -> String {
+    let cost = cost_usd.map(|cost| format!(", ${cost:.4}")).unwrap_or_default();
+    format!("{} in, {} out{cost}", count(usage.input, "token"), usage.output)
+}
+
+fn reply(replied: &ModelReplied) -> String {
+    let about = if replied.estimated { "about " } else { "" };
+    let stop = Some(replied.stop).filter(|stop| *stop != StopReason::Finished);
+    let text = short(&replied.text);
+    let text = if text.is_empty() { text } else { format!(": \"{text}\"") };
+    let (tokens, stop) = (tokens(replied.usage, replied.cost_usd), optional(", stopped: ", stop));
+    format!("{about}{tokens}, {:.0}ms{stop}{text}", replied.latency_ms)
+}
+
+fn sync(WorkspaceSynced { checkpoint, commit, files, conflicts }: WorkspaceSynced) -> String {
+    let commit = commit.map(|id| format!(", at {id:.12}")).unwrap_or_default();
+    let lead = if conflicts.is_empty() { "" } else { "; in conflict: " };
+    let (files, conflicts) = (count(files.len(), "file"), conflicts.join(", "));
+    format!("checkpoint {checkpoint}, the user's changes to {files}{commit}{lead}{conflicts}")
+}
+
+fn act(act: &Act) -> String {
+    let target = match act {
+        Act::Branch { name: target } | Act::UndoCall { call_id: target } => {
+            format!(" {}", short(target))
+        }
+        Act::Apply { to } | Act::Unapply { to } => format!(" to checkpoint {to}"),
+        _ => String::new(),
+    };
+    act.name().replace('_', " ") + &target
+}
+
+fn short(value: impl Display) -> String {
+    text::preview(&value.to_string(), VALUE_BYTES)
+}
+
+/// `value` after `lead`, or nothing.
+fn optional(lead: &str, value: Option<impl Display>) -> String {
+    value.map(|value| format!("{lead}{}", short(value))).unwrap_or_default()
+}
+
 fn field(name: &str, value: &Value) -> String {
-    paint(DIM, format!("{name}=")) + &paint(PLAIN, text::preview(&value.to_string(), VALUE_BYTES))
+    paint(DIM, format!("{name}=")) + &paint(PLAIN, short(value))
 }
 
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
-    use crate::fixtures::{decided, finished, plain, record, rolled_back};
+    use crate::fixtures::{changes, decided, finished, plain, record, rolled_back};
 
     #[test]
     fn known_and_unknown_records() {
@@ -194,7 +233,7 @@ mod tests {
     #[test]
     fn records_in_words() {
         let unasked = json!({ "call_id": "c1", "tool": "read_file", "arguments": { "path": ".env" },
-            "decision": "deny", "rule": "secrets" });
+            "parts": [], "decision": "deny", "rule": "secrets" });
         for (kind, body, line) in [
             ("tool.unasked", unasked, "c1 ! unasked read_file .env  [secrets: deny]"),
             ("plan.mode", json!({ "on": true }), "on"),
@@ -211,13 +250,28 @@ mod tests {
             ),
             (
                 "workspace.synced",
-                json!({ "checkpoint": 4, "commit": "4b825dc", "files": [{}], "conflicts": ["a"] }),
+                json!({ "checkpoint": 4, "commit": "4b825dc", "files": changes(1).files, "conflicts": ["a"] }),
                 "checkpoint 4, the user's changes to 1 file, at 4b825dc; in conflict: a",
+            ),
+            (
+                "tools.unavailable",
+                json!({ "backend": "backend.docs", "cause": "it exited" }),
+                "backend.docs offers no tools: it exited",
+            ),
+            (
+                "plan.mode",
+                json!({ "off": 1 }),
+                "! record 1 of `run_1` is no valid `plan.mode`: missing field `on`; off=1",
+            ),
+            (
+                "act.finished",
+                json!({ "act": "undo_call", "call_id": "c1", "status": "error", "detail": "gone" }),
+                "undo call c1: error, gone",
             ),
             ("agent.started", json!({ "version": "1.2" }), "version 1.2"),
             (
                 "relay.amended",
-                json!({ "call_id": "c1", "text": "No" }),
+                json!({ "call_id": "c1", "text": "No", "is_error": true }),
                 "c1 the model is told \"No\"",
             ),
             ("network.connected", json!({ "host": "a:1", "address": "[::1]:1" }), "a:1 at [::1]:1"),

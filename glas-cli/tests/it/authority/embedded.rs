@@ -9,6 +9,7 @@ use glas_core::harness::{Page, RunFilter, RunOptions};
 use glas_core::plan::Plan;
 use glas_core::registry::{Extension, NoConfig};
 use glas_core::request::ExecutionRequest;
+use glas_core::review::ApplyOptions;
 use glas_core::session::SessionState;
 use glas_core::tool::{ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec};
 use glas_core::{Code, Error, Result};
@@ -112,7 +113,7 @@ async fn a_limited_caller_reaches_only_its_own() {
         harness.journal(&bob, run).await.err(),
         harness.patch(&bob, run).await.err(),
         harness.bundle(&bob, run).await.err(),
-        harness.apply(&bob, run, None).await.err(),
+        harness.apply(&bob, run, ApplyOptions::default()).await.err(),
         harness.undo(&bob, run, None).await.err(),
         harness.end_session(&bob, session).await.err(),
     ] {
@@ -125,9 +126,12 @@ async fn a_limited_caller_reaches_only_its_own() {
     harness.decide(&alice, &asked.id, APPROVE).await.unwrap();
     started.finished().await.unwrap();
     for caller in &narrower {
-        assert_eq!(harness.apply(caller, run, None).await.unwrap_err().code, Code::FORBIDDEN);
+        assert_eq!(
+            harness.apply(caller, run, ApplyOptions::default()).await.unwrap_err().code,
+            Code::FORBIDDEN
+        );
     }
-    assert_eq!(harness.apply(&alice, run, None).await.unwrap().files.len(), 1);
+    assert_eq!(harness.apply(&alice, run, ApplyOptions::default()).await.unwrap().files.len(), 1);
 }
 
 #[tokio::test]

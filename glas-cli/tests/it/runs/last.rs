@@ -7,6 +7,7 @@ use glas_core::actor::Caller;
 use glas_core::harness::{Harness, RunOptions};
 use glas_core::request::ExecutionRequest;
 use glas_testbed::PROFILE;
+use glas_core::review::ApplyOptions;
 use glas_testkit::ScriptedModel;
 
 use super::*;
@@ -96,7 +97,7 @@ async fn it_reads_another_repos_run_but_does_not_act_on_it() {
     assert_eq!(desk.last("repo").await, run);
     let go_on = ExecutionRequest { session_id: Some("last".into()), ..task() };
     for error in [
-        harness.apply(&here, "last", None).await.err(),
+        harness.apply(&here, "last", ApplyOptions::default()).await.err(),
         harness.undo(&here, "LAST", None).await.err(),
         harness.cancel(&here, "last").await.err(),
         harness.end_session(&here, "last").await.err(),

@@ -57,7 +57,7 @@ impl Harness for Gateway {
         self.acts.relocate(caller, run, repo).await
     }
 
-    async fn apply_with(
+    async fn apply(
         &self,
         caller: &Caller,
         run: &str,

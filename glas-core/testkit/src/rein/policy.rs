@@ -4,6 +4,7 @@ use glas_core::evidence::{Enforcement, Outcome};
 use glas_core::harness::Page;
 use glas_core::journal::{CallStatus, ToolDecided, ToolFinished};
 use glas_core::plan::{Decision, Effect, Part};
+use glas_core::review::ApplyOptions;
 use glas_core::session::SessionState;
 use serde_json::json;
 
@@ -125,7 +126,11 @@ async fn check_files(stage: &Stage, ended: &Ended) {
     );
     let rollbacks = ended.recorded::<glas_core::journal::RolledBack>();
     assert_eq!(rollbacks, [], "a denied call never runs\n{ended}");
-    ended.harness.apply(&stage.caller, &ended.evidence.run_id, None).await.unwrap();
+    ended
+        .harness
+        .apply(&stage.caller, &ended.evidence.run_id, ApplyOptions::default())
+        .await
+        .unwrap();
     let content = |name: &str| std::fs::read_to_string(stage.file(&format!("{name}.txt"))).unwrap();
     for name in ["beside", "one", "written"] {
         assert_eq!(content(name), format!("{name}\n"), "the files' contents");

@@ -1,23 +1,24 @@
 //! `/undo`, which learns from the journals what still stands.
 
+use glas_core::calls::RunCall;
 use glas_core::evidence::ExecutionEvidence;
-use glas_core::journal::{Record, ToolFinished};
+use glas_core::journal::{Act, ActFinished, CallStatus, RecordBody};
 use glas_core::{Code, Error, Result, Timestamp};
 
 use super::line::Undo;
 use crate::commands::{self, Context};
 use crate::output;
 
-/// What one run did that can be taken back.
-struct Ledger {
-    /// Its calls that changed something and have not been undone, with when they ended.
-    calls: Vec<(Timestamp, ToolFinished)>,
+/// What has become of one run's applies.
+#[derive(Default)]
+struct ApplyHistory {
     /// When it was applied, for each apply that has not been taken back.
     applies: Vec<Timestamp>,
     was_taken_back: bool,
 }
 
-/// With `automatic`, the chat applies each run by itself.
+/// Takes back the newest apply or call of `runs` that fits `what`. With `automatic`, the chat applies
+/// each run by itself.
 pub(super) async fn undo(
     context: &Context,
     runs: &[ExecutionEvidence],
@@ -25,15 +26,19 @@ pub(super) async fn undo(
     automatic: bool,
 ) -> Result<()> {
     let mut choices = Vec::new();
-    for run in runs {
-        let Ledger { mut calls, applies, was_taken_back } = Ledger::read(context, run).await?;
+    // A subagent's calls come with those of its parent.
+    for run in runs.iter().filter(|run| run.parent_run_id.is_none()) {
+        let ApplyHistory { applies, was_taken_back } = ApplyHistory::read(context, run).await?;
+        let mut calls = context.harness.calls(&context.user, &run.run_id).await?;
+        calls.retain(RunCall::has_change_to_undo);
         // The undo of an automatic apply has taken these calls' files out of the workspace too.
         if automatic && was_taken_back && *what == Undo::Last {
-            calls.retain(|(_, call)| call.undo.is_some());
+            calls.retain(RunCall::is_undone_by_backend);
         }
-        choices.extend(applies.into_iter().map(|time| (time, &run.run_id, None)));
-        choices
-            .extend(calls.into_iter().map(|(time, call)| (time, &run.run_id, Some(call.call_id))));
+        choices.extend(applies.into_iter().map(|time| (Some(time), run.run_id.clone(), None)));
+        choices.extend(
+            calls.into_iter().map(|call| (call.finished_at, call.run_id, Some(call.call_id))),
+        );
     }
     choices.retain(|(_, _, call)| match what {
         Undo::Last => true,
@@ -49,37 +54,24 @@ pub(super) async fn undo(
                 .hint("`glas-harness audit RUN` lists a run's calls"),
         }
     })?;
-    let undone = commands::undo::perform(context, run, call.as_deref()).await?;
+    let undone = commands::undo::perform(context, &run, call.as_deref()).await?;
     output::styled(&commands::undo::report(&undone))
 }
 
-impl Ledger {
+impl ApplyHistory {
     async fn read(context: &Context, run: &ExecutionEvidence) -> Result<Self> {
-        let journal = context.harness.journal(&context.user, &run.run_id).await?;
-        let finished = |record: &Record| Some((record.time, record.body_as::<ToolFinished>()?));
-        let calls = journal.records.iter().filter_map(finished);
-        let calls = calls.filter(|(_, call)| !call.files.is_empty() || call.undo.is_some());
-        let mut ledger = Self { calls: calls.collect(), applies: vec![], was_taken_back: false };
-        for record in journal.later.iter().filter(|record| record.kind == "act.finished") {
-            let field = |name| record.body.get(name)?.as_str();
-            match (field("status"), field("act"), field("call_id")) {
-                (Some("ok"), Some("apply"), _) => ledger.applies.push(record.time),
-                (Some("ok"), Some("unapply"), _) => {
-                    ledger.was_taken_back = ledger.applies.pop().is_some();
+        let mut history = Self::default();
+        for record in context.harness.journal(&context.user, &run.run_id).await?.later {
+            if let RecordBody::ActFinished(ActFinished { act, status: CallStatus::Ok, .. }) =
+                record.parse()?
+            {
+                match act {
+                    Act::Apply { .. } => history.applies.push(record.time),
+                    Act::Unapply { .. } => history.was_taken_back = history.applies.pop().is_some(),
+                    _ => {}
                 }
-                (Some("ok"), Some("undo_call"), Some(id)) => ledger.strike(id),
-                _ => {}
             }
         }
-        Ok(ledger)
-    }
-
-    /// Calls that overlapped share a checkpoint, and are undone together.
-    fn strike(&mut self, id: &str) {
-        let call = self.calls.iter().map(|(_, call)| call).find(|call| call.call_id == id);
-        let shared = call.filter(|call| call.undo.is_none()).and_then(|call| call.checkpoint);
-        self.calls.retain(|(_, call)| {
-            call.call_id != id && (shared.is_none() || call.checkpoint != shared)
-        });
+        Ok(history)
     }
 }

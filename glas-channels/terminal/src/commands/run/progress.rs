@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use glas_core::approval::{Approval, ApprovalMode, ApprovalStatus};
 use glas_core::event::Event;
-use glas_core::journal::{CallStatus, Record, RolledBack, ToolDecided, ToolFinished};
+use glas_core::journal::{ApprovalRequested, CallStatus, Record, RecordBody, ToolFinished};
 use glas_core::plan::Decision;
 use glas_core::session::SessionState;
 use glas_core::{Timestamp, text};
@@ -186,36 +186,44 @@ impl Progress {
 
     fn record(&mut self, record: &Record) {
         let run = &record.run_id;
-        if let Some(decided) = record.body_as::<ToolDecided>() {
-            let mut lines = call::decided(&decided) + "\n";
-            if let (Decision::Deny, Some(reason)) = (decided.decision, &decided.reason) {
-                lines += &block(INDENT, reason);
-            }
-            self.show(run, Shown::Call(run.clone(), decided.call_id.clone()), &lines);
-            let brief = call::brief(&decided.tool, &decided.arguments);
-            self.calls.insert((run.clone(), decided.call_id), brief);
-        } else if let Some(ToolFinished { call_id, status, .. }) = record.body_as() {
-            match status {
-                CallStatus::Error => self.about(run, &call_id, &paint(RED, "failed")),
-                CallStatus::Unknown => {
-                    self.about(run, &call_id, &paint(YELLOW, "cut off; it may have run"));
+        match record.parse() {
+            Ok(RecordBody::ToolDecided(decided)) => {
+                let mut lines = call::decided(&decided) + "\n";
+                if let (Decision::Deny, Some(reason)) = (decided.decision, &decided.reason) {
+                    lines += &block(INDENT, reason);
                 }
-                CallStatus::Ok | CallStatus::Denied => {}
+                self.show(run, Shown::Call(run.clone(), decided.call_id.clone()), &lines);
+                let brief = call::brief(&decided.tool, &decided.arguments);
+                self.calls.insert((run.clone(), decided.call_id), brief);
             }
-            self.calls.remove(&(run.clone(), call_id));
-        } else if let Some(rolled_back) = record.body_as::<RolledBack>() {
-            self.show(run, Shown::Other, &call::rolled_back(&rolled_back));
-        } else if let Some(settled) = Settlement::of_record(record) {
-            self.settle(run, &settled);
-        } else if let Some(asked) = approval::requested(record)
-            && asked.after_the_fact
-        {
+            Ok(RecordBody::ToolFinished(ToolFinished { call_id, status, .. })) => {
+                match status {
+                    CallStatus::Error => self.about(run, &call_id, &paint(RED, "failed")),
+                    CallStatus::Unknown => {
+                        self.about(run, &call_id, &paint(YELLOW, "cut off; it may have run"));
+                    }
+                    CallStatus::Ok | CallStatus::Denied => {}
+                }
+                self.calls.remove(&(run.clone(), call_id));
+            }
+            Ok(RecordBody::RolledBack(rolled_back)) => {
+                self.show(run, Shown::Other, &call::rolled_back(&rolled_back));
+            }
+            Ok(RecordBody::ApprovalSettled(settled)) => self.settle(run, &settled.into()),
+            Ok(RecordBody::ApprovalUsed(used)) => self.settle(run, &used.into()),
             // Its call was shown as allowed, and an answer alone would seem to contradict that.
-            self.about(run, &asked.call_id, &call::asked_afterwards(&asked.rule));
-        } else if self.runs.first() != Some(run)
-            && let Some(line) = call::subagent(record)
-        {
-            self.show(run, Shown::Other, &line);
+            Ok(RecordBody::ApprovalRequested(ApprovalRequested { approval }))
+                if approval.after_the_fact =>
+            {
+                self.about(run, &approval.call_id, &call::asked_afterwards(&approval.rule));
+            }
+            Ok(body) => {
+                if let Some(line) = call::subagent(&body).filter(|_| self.runs.first() != Some(run))
+                {
+                    self.show(run, Shown::Other, &line);
+                }
+            }
+            Err(error) => self.notice(&error.message),
         }
     }
 
@@ -238,7 +246,7 @@ impl Progress {
     fn settle(&mut self, run: &str, settled: &Settlement) {
         if self.settled.insert((settled.approval_id.clone(), settled.call_id.clone())) {
             let fix = match settled.status {
-                Some(ApprovalStatus::Unattended) => "; use `--approvals prompt` or `wait`",
+                ApprovalStatus::Unattended => "; use `--approvals prompt` or `wait`",
                 _ => "",
             };
             self.about(run, &settled.call_id, &(settled.line() + fix));
@@ -333,7 +341,11 @@ mod tests {
     fn subagents_are_numbered_and_their_calls_kept_apart() {
         let mut progress = Progress::new(ApprovalMode::Deny, false);
         progress.follow("run_1");
-        let started = || record("run.started", json!({ "request": { "title": "Look" } }));
+        let request = json!({ "contract_version": "1.0", "title": "Look", "description": "" });
+        let body = json!({
+            "request": request, "caller": evidence().actor, "channel": "terminal", "approvals": "deny",
+        });
+        let started = || record("run.started", body.clone());
         for (run, record) in [
             ("run_1", started()),
             ("run_a", started()),
@@ -351,6 +363,17 @@ mod tests {
         ↳1         run_terminal_cmd make a: failed
         ↳1 subagent completed
         ");
+    }
+
+    #[test]
+    fn a_record_that_cannot_be_read_is_told() {
+        let mut progress = Progress::new(ApprovalMode::Deny, false);
+        progress.hear(Event::Record(Box::new(record("tool.decided", json!({})))));
+        let shown = plain(&progress.take());
+        assert!(
+            shown.starts_with("note: record 1 of `run_1` is no valid `tool.decided`"),
+            "{shown}"
+        );
     }
 
     #[test]

@@ -10,7 +10,6 @@ use rustix::termios::{QueueSelector, tcflush};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::view::approval::options;
 use crate::view::{BOLD, DIM, paint};
 
 pub(crate) struct Keyboard {
@@ -65,7 +64,7 @@ pub(super) fn choices(asked: &Approval) -> String {
     let comment = paint(DIM, "(a comment may follow)");
     let (keys, prompt) = match asked.rule.as_str() {
         Approval::QUESTION => {
-            let number = if options(asked).is_empty() { "" } else { "a number, or " };
+            let number = if asked.options().is_empty() { "" } else { "a number, or " };
             (paint(DIM, format!("Type {number}your own words. An empty line declines.")), "Answer:")
         }
         Approval::PLAN => {
@@ -84,7 +83,8 @@ pub(super) fn answer(asked: &Approval, line: &str) -> Option<Answer> {
     let line = line.trim();
     match asked.rule.as_str() {
         Approval::QUESTION if !line.is_empty() => {
-            let numbered = |number: usize| options(asked).get(number.checked_sub(1)?).copied();
+            let options = asked.options();
+            let numbered = |number: usize| options.get(number.checked_sub(1)?).map(String::as_str);
             let words = line.parse().ok().and_then(numbered).unwrap_or(line);
             Some(Answer { choice: Choice::Approve, comment: Some(words.to_owned()) })
         }

@@ -1,10 +1,15 @@
-//! A channel that follows the store's feed from a durable cursor, and posts what a [`Format`] makes
-//! of each record: in order, and at least once.
+//! The shared part of a channel that reports what glas-harness records to an HTTP server.
+//!
+//! A [`Reporter`] follows the store's feed from a durable cursor, and posts what a [`ReportFormat`] makes
+//! of each record: in order, and at least once. A record that the server rejects, or that cannot be
+//! read, is set aside and named by `doctor`, so that it holds up no other.
+
+#![warn(missing_docs)]
 
 mod check;
-mod courier;
+mod delivery;
 mod destination;
-mod progress;
+mod position;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,18 +20,18 @@ use glas_core::channel::{Channel, ChannelContext, Invocation, Status};
 use glas_core::check::Finding;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::Harness;
-use glas_core::journal::Record;
+use glas_core::journal::{Record, RecordBody};
 use glas_core::registry::ConfigFault;
 use glas_core::{Result, Timestamp, async_trait};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use self::courier::Courier;
-pub use self::destination::{Destination, requested_wait};
-use self::progress::Progress;
+use self::delivery::FeedSender;
+pub use self::destination::Destination;
+use self::position::FeedPosition;
 
-/// A flush is dropped after two seconds. It starts nothing after the first of these, and gives up
-/// at the second, which leaves it time to note that the server hangs.
+/// The gateway drops a flush after two seconds. So a flush begins no record after `FLUSH_STARTS`
+/// and gives up at `FLUSH_ENDS`, which leaves it time to store that the server hangs.
 const FLUSH_STARTS: Duration = Duration::from_secs(1);
 const FLUSH_ENDS: Duration = Duration::from_millis(1600);
 const FEED_TIMEOUT: Duration = Duration::from_secs(30);
@@ -34,15 +39,23 @@ const FORGET: &str = "forget-rejected";
 
 /// What one kind of server is told.
 #[async_trait]
-pub trait Format: Send + Sync {
-    /// Whether `record` may give a message.
-    fn wants(&self, record: &Record) -> bool;
+pub trait ReportFormat: Send + Sync {
+    /// Whether a record with this body may give a message.
+    fn wants(&self, body: &RecordBody) -> bool;
 
     /// The JSON bodies to post for a wanted record. A repeat must give the same ids.
-    async fn messages(&self, record: &Record, runs: &Runs) -> Result<Vec<Value>>;
+    ///
+    /// An error with the code `not_found` or `verification_failed` sets the record aside. After any
+    /// other it is tried again.
+    async fn messages(
+        &self,
+        record: &Record,
+        body: &RecordBody,
+        runs: &RunReader,
+    ) -> Result<Vec<Value>>;
 
     /// A request that stores nothing and that a working server answers with success.
-    fn probe(&self) -> Probe;
+    fn probe(&self) -> HealthProbe;
 
     /// What the body of a successful answer says was not taken.
     fn objection(&self, _answer: &[u8]) -> Option<String> {
@@ -52,20 +65,20 @@ pub trait Format: Send + Sync {
 
 /// How to ask whether a server works.
 #[non_exhaustive]
-pub enum Probe {
+pub enum HealthProbe {
     /// Get this reference, relative to the address that messages go to.
     Get(&'static str),
     /// Post this message.
     Post(Value),
 }
 
-/// The store, as a [`Format`] reads it.
-pub struct Runs {
+/// The store, as a [`ReportFormat`] reads it.
+pub struct RunReader {
     harness: Arc<dyn Harness>,
     caller: Caller,
 }
 
-impl Runs {
+impl RunReader {
     fn new(id: &str, context: &dyn ChannelContext) -> Self {
         let actor = Actor { kind: ActorType::Atm, id: id.to_owned() };
         Self { harness: context.harness(), caller: Caller::operator(actor, id) }
@@ -82,12 +95,12 @@ impl Runs {
     }
 }
 
-/// The channel.
+/// A channel that posts records to one server.
 pub struct Reporter {
     id: &'static str,
     destination: Destination,
     since: Option<Timestamp>,
-    format: Box<dyn Format>,
+    format: Box<dyn ReportFormat>,
 }
 
 impl Reporter {
@@ -96,7 +109,7 @@ impl Reporter {
         id: &'static str,
         destination: Destination,
         since: Option<&str>,
-        format: impl Format + 'static,
+        format: impl ReportFormat + 'static,
     ) -> Result<Self, ConfigFault> {
         let parse = |text: &str| text.parse().or_else(|_| format!("{text}T00:00:00Z").parse());
         let since = since.map(str::trim).map(parse).transpose().map_err(|_| {
@@ -119,32 +132,34 @@ impl Reporter {
         Command::new(id).about(about).subcommand_required(true).subcommand(send).after_help(example)
     }
 
+    /// A record that cannot be read counts as wanted, so that delivery sets it aside and says why.
     fn wants(&self, record: &Record) -> bool {
-        self.since.is_none_or(|since| record.time >= since) && self.format.wants(record)
+        self.since.is_none_or(|since| record.time >= since)
+            && record.parse().map_or(true, |body| self.format.wants(&body))
     }
 
-    async fn courier<'a>(&'a self, context: &'a Arc<dyn ChannelContext>) -> Result<Courier<'a>> {
-        Ok(Courier::new(self, context, Progress::load(&**context).await?))
+    async fn sender<'a>(&'a self, context: &'a Arc<dyn ChannelContext>) -> Result<FeedSender<'a>> {
+        Ok(FeedSender::new(self, context, FeedPosition::load(&**context).await?))
     }
 
     /// Sends for as long as the server takes it, and returns how long to pause after that.
     async fn follow(&self, context: &Arc<dyn ChannelContext>) -> Result<Option<Duration>> {
-        let mut courier = self.courier(context).await?;
+        let mut sender = self.sender(context).await?;
         let mut drained = false;
         loop {
-            if let Some(wait) = progress::until(courier.progress.retry_at) {
+            if let Some(wait) = position::until(sender.position().retry_at) {
                 return Ok(Some(wait));
             }
-            if let Err(error) = courier.catch_up().await {
+            if let Err(error) = sender.catch_up().await {
                 tracing::warn!(channel = self.id, %error, "cannot report; trying again later");
-                return Ok(Some(courier.progress.backoff()));
+                return Ok(Some(sender.position().backoff()));
             }
             if drained {
                 return Ok(None);
             }
-            let Runs { harness, caller } = &courier.runs;
+            let RunReader { harness, caller } = sender.runs();
             tokio::select! {
-                next = harness.feed(caller, Some(courier.progress.cursor), FEED_TIMEOUT) => drop(next?),
+                next = harness.feed(caller, Some(sender.position().cursor), FEED_TIMEOUT) => drop(next?),
                 () = context.drained() => drained = true,
             }
         }
@@ -159,13 +174,13 @@ impl Channel for Reporter {
 
     async fn command(&self, invocation: Invocation) -> Result<Status> {
         let send = invocation.arguments.subcommand().and_then(|(_, own)| own.subcommand());
-        let mut courier = self.courier(&invocation.context).await?;
+        let mut sender = self.sender(&invocation.context).await?;
         if send.is_some_and(|(_, flags)| flags.get_flag(FORGET)) {
-            courier.forget_rejected(&invocation.user).await?;
+            sender.forget_rejected(&invocation.user).await?;
         } else {
-            courier.offer_rejected().await?;
+            sender.offer_rejected().await?;
         }
-        courier.catch_up().await?;
+        sender.catch_up().await?;
         check::rejections(self.id, &*invocation.context).await.map(|()| Status::Success)
     }
 
@@ -185,12 +200,12 @@ impl Channel for Reporter {
 
     async fn flush(&self, context: Arc<dyn ChannelContext>) -> Result<()> {
         let began = Instant::now();
-        let mut courier = self.courier(&context).await?;
-        let Progress { retry_at, hangs_until, .. } = courier.progress;
-        if progress::until(retry_at.max(hangs_until)).is_some() {
+        let mut sender = self.sender(&context).await?;
+        let FeedPosition { retry_at, hangs_until, .. } = *sender.position();
+        if position::until(retry_at.max(hangs_until)).is_some() {
             return Ok(());
         }
-        courier.window = Some(began + FLUSH_STARTS..began + FLUSH_ENDS);
-        courier.catch_up().await
+        sender.limit_to(began + FLUSH_STARTS..began + FLUSH_ENDS);
+        sender.catch_up().await
     }
 }

@@ -6,15 +6,15 @@ use glas_core::channel::ChannelContext;
 use glas_core::check::{Finding, Health};
 use glas_core::{Code, Error, Result};
 
-use super::destination::Setback;
-use super::progress::{Progress, Rejected};
-use super::{Probe, Reporter, Runs};
+use crate::destination::SendFailure;
+use crate::position::{FeedPosition, Rejected};
+use crate::{HealthProbe, Reporter, RunReader};
 
 const TIMEOUT: Duration = Duration::from_secs(5);
 /// Counting stops here, so that a long history does not make `doctor` slow.
 const MAX_COUNTED: usize = 20_000;
 
-pub(super) async fn findings(reporter: &Reporter, context: &dyn ChannelContext) -> Vec<Finding> {
+pub(crate) async fn findings(reporter: &Reporter, context: &dyn ChannelContext) -> Vec<Finding> {
     let subject = format!("channel {}", reporter.id);
     let finding = |found, health| match found {
         Ok(detail) => Finding::ok(&subject, detail),
@@ -22,11 +22,11 @@ pub(super) async fn findings(reporter: &Reporter, context: &dyn ChannelContext) 
     };
     let answered = server(reporter, context).await;
     // A server that lacks the route for its health may still take messages.
-    let inconclusive = matches!(reporter.format.probe(), Probe::Get(_))
-        && answered.as_ref().is_err_and(Setback::is_unknown_path);
+    let inconclusive = matches!(reporter.format.probe(), HealthProbe::Get(_))
+        && answered.as_ref().is_err_and(SendFailure::is_unknown_path);
     let health = if inconclusive { Health::Warning } else { Health::Failed };
     let mut findings = vec![
-        finding(answered.map_err(|setback| setback.error), health),
+        finding(answered.map_err(|failure| failure.error), health),
         finding(backlog(reporter, context).await, Health::Warning),
     ];
     if let Err(error) = rejections(reporter.id, context).await {
@@ -35,16 +35,17 @@ pub(super) async fn findings(reporter: &Reporter, context: &dyn ChannelContext) 
     findings
 }
 
-async fn server(reporter: &Reporter, context: &dyn ChannelContext) -> Result<String, Setback> {
-    let (link, server) = (reporter.destination.open(context).await?, reporter.destination.server());
-    let probed = tokio::time::timeout(TIMEOUT, link.probe(reporter.format.probe())).await;
-    probed.map_err(|_| Setback::silence(&server))??;
+async fn server(reporter: &Reporter, context: &dyn ChannelContext) -> Result<String, SendFailure> {
+    let (endpoint, server) =
+        (reporter.destination.open(context).await?, reporter.destination.server());
+    let probed = tokio::time::timeout(TIMEOUT, endpoint.probe(reporter.format.probe())).await;
+    probed.map_err(|_| SendFailure::timed_out(&server))??;
     Ok(format!("{server} answers"))
 }
 
 async fn backlog(reporter: &Reporter, context: &dyn ChannelContext) -> Result<String> {
-    let Progress { mut cursor, last_failure, .. } = Progress::load(context).await?;
-    let Runs { harness, caller } = Runs::new(reporter.id, context);
+    let FeedPosition { mut cursor, last_failure, .. } = FeedPosition::load(context).await?;
+    let RunReader { harness, caller } = RunReader::new(reporter.id, context);
     let (mut read, mut unsent, mut oldest) = (0, 0, None);
     while read < MAX_COUNTED {
         let feed = harness.feed(&caller, Some(cursor), Duration::ZERO).await?;
@@ -69,7 +70,7 @@ async fn backlog(reporter: &Reporter, context: &dyn ChannelContext) -> Result<St
 }
 
 /// An error for as long as something is set aside.
-pub(super) async fn rejections(id: &str, context: &dyn ChannelContext) -> Result<()> {
+pub(crate) async fn rejections(id: &str, context: &dyn ChannelContext) -> Result<()> {
     let rejected = Rejected::all(context).await?;
     let Some(Rejected { of_run, of_type, reason, .. }) = rejected.last() else { return Ok(()) };
     let count = records(rejected.len());

@@ -5,16 +5,14 @@ use std::time::Duration;
 use glas_core::channel::ChannelContext;
 use glas_core::registry::ConfigFault;
 use glas_core::text::{preview, visible_line};
-use glas_core::{Code, Error, ExposeSecret as _, Result, SecretString, Timestamp};
-use reqwest::header::{
-    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER,
-};
+use glas_core::{Code, Error, ExposeSecret as _, Result, SecretString};
+use glas_http::{client, requested_wait, root_cause};
+use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, RequestBuilder, StatusCode};
 use serde_json::Value;
 use url::Url;
 
-use super::Probe;
-use crate::{client, root_cause};
+use crate::HealthProbe;
 
 const UNAVAILABLE: Code = Code::new("report_unavailable");
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -66,11 +64,11 @@ impl Destination {
         Ok(self)
     }
 
-    pub(super) fn server(&self) -> String {
+    pub(crate) fn server(&self) -> String {
         self.url.origin().ascii_serialization()
     }
 
-    pub(super) async fn open(&self, context: &dyn ChannelContext) -> Result<Link> {
+    pub(crate) async fn open(&self, context: &dyn ChannelContext) -> Result<Endpoint> {
         let (mut headers, mut secrets) = (HeaderMap::new(), Vec::new());
         for (name, scheme, route) in &self.headers {
             let secret = context.credential(route).await?;
@@ -84,12 +82,12 @@ impl Destination {
             secrets.push(secret);
         }
         let (url, server) = (self.url.clone(), self.server());
-        Ok(Link { client: client(&url)?, url, server, headers, secrets })
+        Ok(Endpoint { client: client(&url)?, url, server, headers, secrets })
     }
 }
 
 /// A destination whose credentials have been read.
-pub(super) struct Link {
+pub(crate) struct Endpoint {
     client: Client,
     url: Url,
     server: String,
@@ -98,53 +96,53 @@ pub(super) struct Link {
 }
 
 /// Why a message was not taken.
-pub(super) struct Setback {
-    pub(super) error: Error,
-    /// The answer, if there was one.
+pub(crate) struct SendFailure {
+    pub(crate) error: Error,
+    /// The status of the server's answer, if there was one.
     status: Option<StatusCode>,
-    /// Finding out took long.
-    pub(super) slow: bool,
-    pub(super) retry_after: Option<Duration>,
+    /// Whether the attempt took long to fail.
+    pub(crate) slow: bool,
+    pub(crate) retry_after: Option<Duration>,
 }
 
-impl From<Error> for Setback {
+impl From<Error> for SendFailure {
     fn from(error: Error) -> Self {
         Self { error, status: None, slow: false, retry_after: None }
     }
 }
 
-impl Setback {
+impl SendFailure {
     /// The server objects to this very message.
-    pub(super) fn is_rejection(&self) -> bool {
+    pub(crate) fn is_rejection(&self) -> bool {
         self.status.is_some_and(|status| matches!(status.as_u16(), 400 | 409 | 413 | 422))
     }
 
     /// Either the message or the server may be to blame.
-    pub(super) fn is_crash(&self) -> bool {
+    pub(crate) fn is_crash(&self) -> bool {
         self.status == Some(StatusCode::INTERNAL_SERVER_ERROR)
     }
 
-    pub(super) fn is_unknown_path(&self) -> bool {
+    pub(crate) fn is_unknown_path(&self) -> bool {
         self.status == Some(StatusCode::NOT_FOUND)
     }
 
-    pub(super) fn silence(server: &str) -> Self {
+    pub(crate) fn timed_out(server: &str) -> Self {
         let error = Error::new(UNAVAILABLE, format!("{server} did not answer in time"));
         Self { slow: true, ..error.hint("check the server; nothing is lost meanwhile").into() }
     }
 }
 
-impl Link {
+impl Endpoint {
     /// Returns the start of the answer.
-    pub(super) async fn post(&self, message: &Value) -> Result<Vec<u8>, Setback> {
+    pub(crate) async fn post(&self, message: &Value) -> Result<Vec<u8>, SendFailure> {
         let request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");
         self.exchange(request.body(message.to_string())).await
     }
 
-    pub(super) async fn probe(&self, probe: Probe) -> Result<(), Setback> {
+    pub(crate) async fn probe(&self, probe: HealthProbe) -> Result<(), SendFailure> {
         let answer = match probe {
-            Probe::Post(message) => self.post(&message).await,
-            Probe::Get(reference) => {
+            HealthProbe::Post(message) => self.post(&message).await,
+            HealthProbe::Get(reference) => {
                 let url = self.url.join(reference);
                 let url = url.map_err(|error| Error::new(Code::INTERNAL, error.to_string()))?;
                 self.exchange(self.client.get(url)).await
@@ -153,19 +151,20 @@ impl Link {
         answer.map(drop)
     }
 
-    /// The server's words, fit to show. It may have repeated the request's headers.
-    pub(super) fn quote(&self, words: &str) -> String {
+    /// Text from the server, made safe to show. Secrets are masked, since a server may echo the
+    /// request's headers.
+    pub(crate) fn quote(&self, words: &str) -> String {
         let secrets = self.secrets.iter().map(SecretString::expose_secret);
         let masked =
             secrets.fold(words.to_owned(), |words, secret| words.replace(secret, "[secret]"));
         visible_line(&preview(&masked, MAX_QUOTED_BYTES)).into_owned()
     }
 
-    async fn exchange(&self, request: RequestBuilder) -> Result<Vec<u8>, Setback> {
+    async fn exchange(&self, request: RequestBuilder) -> Result<Vec<u8>, SendFailure> {
         let sent = request.headers(self.headers.clone()).timeout(TIMEOUT).send().await;
         let mut response = sent.map_err(|error| {
             if error.is_timeout() {
-                return Setback::silence(&self.server);
+                return SendFailure::timed_out(&self.server);
             }
             let cause = format!("cannot reach {}: {}", self.server, root_cause(error));
             let hint = "start the server, or correct `url`; nothing is lost meanwhile";
@@ -189,20 +188,10 @@ impl Link {
             300..=399 | 404 | 405 => "check the channel's `url`; no redirect is followed",
             _ => "look at the server's log",
         };
-        Err(Setback {
+        Err(SendFailure {
             status: Some(status),
             retry_after: requested_wait(response.headers()),
             ..Error::new(UNAVAILABLE, cause.trim_end_matches([':', ' '])).hint(hint).into()
         })
     }
-}
-
-/// The wait that `Retry-After` asks for, in seconds or as a date.
-pub fn requested_wait(headers: &HeaderMap) -> Option<Duration> {
-    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    if let Ok(seconds) = value.parse() {
-        return Duration::try_from_secs_f64(seconds).ok();
-    }
-    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
-    Timestamp::now().duration_until(date).try_into().ok()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use glas_core::actor::{Actor, ActorType, Caller};
 use glas_core::event::Event;
 use glas_core::evidence::Outcome;
-use glas_core::journal::Record;
+use glas_core::journal::{Record, RecordBody};
 use glas_core::{Code, Result};
 use tokio::time::sleep;
 
@@ -15,8 +15,8 @@ use crate::metrics::Beginnings;
 
 const RETRY: Duration = Duration::from_secs(1);
 
-/// A future, with no end, that attends to every record from now on.
-pub(super) async fn begin(server: &Arc<Server>) -> Result<impl Future<Output = ()>> {
+/// Notes where the feed is now, and returns a future that handles every later record and never ends.
+pub(super) async fn follow(server: &Arc<Server>) -> Result<impl Future<Output = ()>> {
     let us = Caller::operator(Actor { kind: ActorType::Atm, id: "serve".into() }, crate::ID);
     let mut cursor = server.harness.feed(&us, None, Duration::ZERO).await?.cursor;
     Ok(async move {
@@ -26,9 +26,14 @@ pub(super) async fn begin(server: &Arc<Server>) -> Result<impl Future<Output = (
                 Ok(feed) => {
                     cursor = feed.cursor;
                     for (_, record) in feed.records {
-                        server.metrics.count_record(&record, &mut beginnings);
-                        if is_answer_from_elsewhere(&record) {
-                            tokio::spawn(go_on(server.clone(), record));
+                        match record.parse() {
+                            Ok(body) => {
+                                server.metrics.count_record(&record, &body, &mut beginnings);
+                                if is_answer_from_elsewhere(&body) {
+                                    tokio::spawn(resume_after(server.clone(), record));
+                                }
+                            }
+                            Err(error) => tracing::warn!(%error, "the metrics leave out a record"),
                         }
                     }
                 }
@@ -41,12 +46,12 @@ pub(super) async fn begin(server: &Arc<Server>) -> Result<impl Future<Output = (
     })
 }
 
-fn is_answer_from_elsewhere(record: &Record) -> bool {
-    let channel = record.body.get("answer").and_then(|answer| answer.get("channel"));
-    record.kind == "approval.settled" && channel.is_some_and(|channel| channel != crate::ID)
+fn is_answer_from_elsewhere(body: &RecordBody) -> bool {
+    let RecordBody::ApprovalSettled(settled) = body else { return false };
+    settled.answer.as_ref().is_some_and(|answer| answer.channel != crate::ID)
 }
 
-async fn go_on(server: Arc<Server>, answer: Record) {
+async fn resume_after(server: Arc<Server>, answer: Record) {
     // The gateway has already checked that whoever answered may reach the session.
     let caller = Caller::operator(answer.actor, crate::ID);
     while let Err(error) = resume(&server, &caller, &answer.run_id).await {
@@ -58,14 +63,16 @@ async fn go_on(server: Arc<Server>, answer: Record) {
     }
 }
 
-/// Only for a run that came through this channel: any other has its own to go on with it.
+/// Resumes an interrupted run, but only one that was started through this channel. Any other is
+/// resumed by the channel that started it.
 async fn resume(server: &Server, caller: &Caller, run_id: &str) -> Result<()> {
     let run = server.harness.evidence(caller, run_id).await?;
     let (Some(Outcome::Interrupted), Some(session_id)) = (run.outcome, run.session_id) else {
         return Ok(());
     };
     if let Some(Event::Record(start)) = server.harness.follow(caller, run_id, 0).await?.next().await
-        && start.body.get("channel").is_some_and(|channel| channel == crate::ID)
+        && let RecordBody::RunStarted(started) = start.parse()?
+        && started.channel == crate::ID
     {
         server.harness.resume(caller, &session_id).await?;
     }

@@ -1,0 +1,254 @@
+//! A run's tool calls and how each stands, added up from its journal.
+//!
+//! [`Harness::calls`](crate::harness::Harness::calls) reads the journals and applies [`of_tree`].
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use crate::approval::ApprovalStatus;
+use crate::harness::Journal;
+use crate::journal::{
+    Act, ActFinished, CallStatus, Record, RecordBody, RolledBack, ToolDecided, ToolFinished,
+    ToolUnasked,
+};
+use crate::plan::Decision;
+use crate::{Result, Timestamp, common};
+
+/// One call, with all that was recorded about it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RunCall {
+    /// The run that made it, which may be a subagent's.
+    pub run_id: String,
+    /// 0 for a call of the run that was asked about, 1 for its subagent's, and so on.
+    pub depth: usize,
+    /// For a subagent's call, the call that started that subagent.
+    pub parent_call_id: Option<String>,
+    /// Its id.
+    pub call_id: String,
+    /// Its tool.
+    pub tool: String,
+    /// Its arguments, with secrets masked.
+    pub arguments: Value,
+    /// What policy decided, or would have decided about an unasked call.
+    pub decision: Decision,
+    /// By which rule.
+    pub rule: String,
+    /// How it stands.
+    pub state: CallState,
+    /// The id of the newest approval that it needed, and where that stands.
+    pub approval: Option<(String, ApprovalStatus)>,
+    /// When it was decided.
+    pub decided_at: Timestamp,
+    /// When it ended.
+    pub finished_at: Option<Timestamp>,
+    /// The record of its end, with the changes that stayed.
+    pub finished: Option<ToolFinished>,
+    /// Its changes that rules did not let stay.
+    pub rolled_back: Vec<RolledBack>,
+    /// Whether a person has reversed it since.
+    pub undone: bool,
+    /// The runs of the subagents that it started.
+    pub subagents: Vec<String>,
+}
+
+/// How a [`RunCall`] stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CallState {
+    /// It waits for a person.
+    Waiting,
+    /// It was allowed or approved, and has not ended.
+    Running,
+    /// It ran and succeeded.
+    Succeeded,
+    /// It ran and failed.
+    Failed,
+    /// Policy did not let it run.
+    Denied,
+    /// It needed an approval and did not get one. [`RunCall::approval`] tells why.
+    NotApproved,
+    /// Its run was stopped or crashed during it. It may have taken effect, wholly or in part.
+    Interrupted,
+    /// It ran, and some or all of its changes were taken back by a rule.
+    RolledBack,
+    /// An observed agent ran it without asking, or against a denial.
+    Unasked,
+}
+
+impl RunCall {
+    /// The tool and its main argument, as [`common::one_line`] gives them.
+    pub fn one_line(&self) -> String {
+        common::one_line(&self.tool, &self.arguments)
+    }
+
+    /// Whether it has changed something that has not been undone since.
+    pub fn has_change_to_undo(&self) -> bool {
+        let changed_files = self.finished.as_ref().is_some_and(|end| !end.files.is_empty());
+        !self.undone && (changed_files || self.is_undone_by_backend())
+    }
+
+    /// Whether it acted outside the session's files, so that its own backend must reverse it.
+    pub fn is_undone_by_backend(&self) -> bool {
+        self.finished.as_ref().is_some_and(|end| end.undo.is_some())
+    }
+
+    fn new(record: &Record, call: ToolUnasked, state: CallState) -> Self {
+        let ToolUnasked { call_id, tool, arguments, decision, rule, .. } = call;
+        Self {
+            run_id: record.run_id.clone(),
+            depth: 0,
+            parent_call_id: None,
+            call_id,
+            tool,
+            arguments,
+            decision,
+            rule,
+            state,
+            approval: None,
+            decided_at: record.time,
+            finished_at: None,
+            finished: None,
+            rolled_back: Vec::new(),
+            undone: false,
+            subagents: Vec::new(),
+        }
+    }
+
+    fn is_open(&self) -> bool {
+        matches!(self.state, CallState::Waiting | CallState::Running)
+    }
+
+    fn finish(&mut self, time: Timestamp, finished: ToolFinished) {
+        self.state = match finished.status {
+            CallStatus::Denied if self.decision == Decision::Ask => CallState::NotApproved,
+            CallStatus::Denied => CallState::Denied,
+            CallStatus::Unknown => CallState::Interrupted,
+            _ if !self.rolled_back.is_empty() => CallState::RolledBack,
+            CallStatus::Ok => CallState::Succeeded,
+            CallStatus::Error => CallState::Failed,
+        };
+        (self.finished_at, self.finished) = (Some(time), Some(finished));
+    }
+
+    /// The checkpoint whose reversal undoes it.
+    fn checkpoint(&self) -> Option<u64> {
+        self.finished.as_ref().filter(|end| end.undo.is_none())?.checkpoint
+    }
+}
+
+/// The calls of one run, in the order in which they were decided. It fails if a record is damaged.
+pub fn of_run(journal: &Journal) -> Result<Vec<RunCall>> {
+    let mut calls = CallList::default();
+    for record in journal.records.iter().chain(&journal.later) {
+        calls.add(record)?;
+    }
+    Ok(calls.calls)
+}
+
+/// As [`of_run`], with each subagent's calls after the call that started it. `subagents` has the
+/// journals of all runs below `top`, by run id. One that is missing has made no call yet.
+pub fn of_tree(
+    top: &Journal,
+    subagents: impl IntoIterator<Item = (String, Journal)>,
+) -> Result<Vec<RunCall>> {
+    let mut unvisited: HashMap<_, _> = subagents.into_iter().collect();
+    let (mut all, mut stack) = (Vec::new(), of_run(top)?);
+    stack.reverse();
+    while let Some(call) = stack.pop() {
+        for journal in call.subagents.iter().rev().filter_map(|run_id| unvisited.remove(run_id)) {
+            stack.extend(of_run(&journal)?.into_iter().rev().map(|child| RunCall {
+                depth: call.depth + 1,
+                parent_call_id: Some(call.call_id.clone()),
+                ..child
+            }));
+        }
+        all.push(call);
+    }
+    Ok(all)
+}
+
+#[derive(Default)]
+struct CallList {
+    calls: Vec<RunCall>,
+    /// Where in `calls` each id was last decided. An outside agent may ask about one id twice.
+    newest: HashMap<String, usize>,
+}
+
+impl CallList {
+    fn add(&mut self, record: &Record) -> Result<()> {
+        match record.parse()? {
+            RecordBody::ToolDecided(decided) => self.decide(record, decided),
+            RecordBody::ToolUnasked(call) => {
+                self.calls.push(RunCall::new(record, call, CallState::Unasked));
+            }
+            RecordBody::ApprovalRequested(asked) => self.change(&asked.approval.call_id, |call| {
+                call.approval = Some((asked.approval.id, ApprovalStatus::Pending));
+                if call.is_open() {
+                    call.state = CallState::Waiting;
+                }
+            }),
+            // An approval can outlive its run, and is then answered after the call has ended.
+            RecordBody::ApprovalSettled(settled) => self.change(&settled.call_id, |call| {
+                call.approval = Some((settled.approval_id, settled.status));
+            }),
+            RecordBody::ApprovalUsed(used) => self.change(&used.call_id, |call| {
+                call.approval = Some((used.approval_id, ApprovalStatus::Approved));
+                if call.is_open() {
+                    call.state = CallState::Running;
+                }
+            }),
+            RecordBody::RolledBack(rolled_back) => {
+                if let Some(call_id) = rolled_back.call_id.clone() {
+                    self.change(&call_id, |call| call.rolled_back.push(rolled_back));
+                }
+            }
+            RecordBody::SubagentStarted(started) => {
+                self.change(&started.call_id, |call| call.subagents.push(started.child_run_id));
+            }
+            RecordBody::ToolFinished(finished) => {
+                self.change(&finished.call_id.clone(), |call| call.finish(record.time, finished));
+            }
+            RecordBody::ActFinished(ActFinished {
+                act: Act::UndoCall { call_id },
+                status: CallStatus::Ok,
+                ..
+            }) => self.undo(&call_id),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn decide(&mut self, record: &Record, decided: ToolDecided) {
+        let ToolDecided { call_id, tool, arguments, parts, decision, rule, .. } = decided;
+        let state = match decision {
+            Decision::Allow => CallState::Running,
+            Decision::Ask => CallState::Waiting,
+            Decision::Deny => CallState::Denied,
+        };
+        self.newest.insert(call_id.clone(), self.calls.len());
+        let call = ToolUnasked { call_id, tool, arguments, parts, decision, rule };
+        self.calls.push(RunCall::new(record, call, state));
+    }
+
+    /// A record may name no call of this run, as for changes that a background process made.
+    fn change(&mut self, call_id: &str, change: impl FnOnce(&mut RunCall)) {
+        if let Some(call) = self.newest.get(call_id).and_then(|index| self.calls.get_mut(*index)) {
+            change(call);
+        }
+    }
+
+    /// Calls that overlapped share a checkpoint, so undoing one takes back the files of all.
+    fn undo(&mut self, call_id: &str) {
+        let named = self.calls.iter().filter(|call| call.call_id == call_id);
+        let shared: Vec<_> = named.filter_map(RunCall::checkpoint).collect();
+        for call in &mut self.calls {
+            call.undone |= call.call_id == call_id
+                || call.checkpoint().is_some_and(|checkpoint| shared.contains(&checkpoint));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;
