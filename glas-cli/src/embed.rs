@@ -52,20 +52,20 @@ fn extension(
     closure: Option<Arc<Closure>>,
 ) -> Extension {
     let spec = ToolSpec { name: name.into(), description: description.into(), parameters };
-    let tool = Supplied { spec, closure };
+    let tool = SuppliedTool { spec, closure };
     // A descriptor's names last as long as the program.
     Extension::tool(name, description, move |_: NoConfig| Ok(tool.clone())).tools(vec![name].leak())
 }
 
 #[derive(Clone)]
-struct Supplied {
+struct SuppliedTool {
     spec: ToolSpec,
     /// Without one, the run's caller answers.
     closure: Option<Arc<Closure>>,
 }
 
 #[async_trait]
-impl ToolBackend for Supplied {
+impl ToolBackend for SuppliedTool {
     fn tools(&self) -> Vec<ToolSpec> {
         vec![self.spec.clone()]
     }

@@ -134,13 +134,14 @@ impl Cli {
             }
         };
         let flags = command_line::flags(&matches);
-        let setup =
-            |lasting: bool| start_logging(Setup::new(self, registry.clone(), &flags)?, lasting);
+        let setup = |long_running: bool| {
+            start_logging(Setup::new(self, registry.clone(), &flags)?, long_running)
+        };
         let Some((extension, subcommand)) = line.chosen(&matches) else {
             let own = OwnCommand::from_arg_matches(&matches)
                 .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
-            let lasting = matches!(own, OwnCommand::Serve(_));
-            return block_on(lasting, own.run(&registry, || setup(lasting)));
+            let long_running = matches!(own, OwnCommand::Serve(_));
+            return block_on(long_running, own.run(&registry, || setup(long_running)));
         };
         let setup = Setup::new(self, registry.clone(), &flags)?;
         extension_command::run(setup, extension, subcommand, matches, flags.catalogs)
@@ -148,9 +149,9 @@ impl Cli {
 }
 
 /// Starting worker threads takes time, so only a long-running command gets them.
-fn block_on(lasting: bool, command: impl Future<Output = Result<Status>>) -> Result<Status> {
+fn block_on(long_running: bool, command: impl Future<Output = Result<Status>>) -> Result<Status> {
     let mut runtime =
-        if lasting { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+        if long_running { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = runtime.max_blocking_threads(MAX_BLOCKING_THREADS).enable_all().build()?;
     let status = runtime.block_on(command);
     // A thread may still be blocked on reading the terminal.
@@ -186,8 +187,8 @@ impl Embedded {
 }
 
 /// A long-running command logs by default, and any other only when asked to.
-fn start_logging(setup: Setup, lasting: bool) -> Result<Setup> {
-    let unasked = if lasting { LevelFilter::INFO } else { LevelFilter::OFF };
+fn start_logging(setup: Setup, long_running: bool) -> Result<Setup> {
+    let unasked = if long_running { LevelFilter::INFO } else { LevelFilter::OFF };
     let level = setup.settings.log_level()?.unwrap_or(unasked);
     if level != LevelFilter::OFF {
         let logger = tracing_subscriber::fmt().with_max_level(level).with_writer(std::io::stderr);

@@ -1,4 +1,4 @@
-//! What a command stands on: the folders, the settings, the extensions and the catalog's sources.
+//! What a command starts from: the folders, the settings, the extensions and the catalog's sources.
 
 use glas_catalog::{Catalog, Sources};
 use glas_core::Result;

@@ -11,9 +11,9 @@ use jiff::SignedDuration;
 use mail_parser::MessageParser;
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Address, Config, Server};
+use crate::config::{Config, MailAddress, MailServer};
 use crate::imap::{Login, Mailbox};
-use crate::smtp::{self, Sender};
+use crate::smtp::{self, SmtpSender};
 use crate::{content, header, thread};
 
 const MAX_MAIL_BYTES: u32 = 25 << 20;
@@ -21,24 +21,24 @@ const CURSOR: &str = "cursor";
 
 /// How far a mailbox has been read. Unlike a flag, it stays put when a person opens a mail there.
 #[derive(Serialize, Deserialize)]
-struct Cursor {
+struct MailboxCursor {
     /// The account, the mailbox and its UIDVALIDITY.
     numbering: String,
     uid: u32,
 }
 
-pub(crate) struct Account {
-    address: Address,
+pub(crate) struct MailAccount {
+    address: MailAddress,
     authserv_id: String,
-    imap: Server,
+    imap: MailServer,
     mailbox: String,
     login: Login,
-    smtp: Sender,
+    smtp: SmtpSender,
     context: Arc<dyn ChannelContext>,
 }
 
 #[async_trait]
-impl Transport for Account {
+impl Transport for MailAccount {
     const ID: &'static str = "email";
     const REPLIES_PER_HOUR: u32 = 40;
     type Config = Config;
@@ -48,7 +48,7 @@ impl Transport for Account {
     }
 
     fn parse_id(id: &str) -> Result<String, &'static str> {
-        Address::try_from(id.to_owned()).map(|address| address.0.to_string())
+        MailAddress::try_from(id.to_owned()).map(|address| address.0.to_string())
     }
 
     fn direct_thread(sender: &str) -> String {
@@ -67,7 +67,7 @@ impl Transport for Account {
             authserv_id: config.authserv_id.clone(),
             imap,
             mailbox: config.mailbox.clone().unwrap_or_else(|| "INBOX".into()),
-            smtp: Sender::new(&smtp, &login)?,
+            smtp: SmtpSender::new(&smtp, &login)?,
             login,
             context,
         })
@@ -114,17 +114,17 @@ impl Transport for Account {
     }
 }
 
-impl Account {
+impl MailAccount {
     /// The stored cursor. A mailbox that is new to us, or was renumbered, has none: its recent
     /// unread mail is taken, and what is older is left alone.
-    async fn resume(&self, mailbox: &mut Mailbox, inbox: &Inbox) -> Result<Cursor> {
+    async fn resume(&self, mailbox: &mut Mailbox, inbox: &Inbox) -> Result<MailboxCursor> {
         let Self { imap, login, mailbox: name, .. } = self;
         let numbering = format!("{} {} {name} {}", imap.host, login.user, mailbox.validity);
-        let stored = self.context.get(CURSOR).await?.map(Cursor::deserialize).transpose()?;
+        let stored = self.context.get(CURSOR).await?.map(MailboxCursor::deserialize).transpose()?;
         if let Some(cursor) = stored.filter(|cursor| cursor.numbering == numbering) {
             return Ok(cursor);
         }
-        let cursor = Cursor { numbering, uid: mailbox.last_uid };
+        let cursor = MailboxCursor { numbering, uid: mailbox.last_uid };
         let yesterday = (Timestamp::now() - SignedDuration::from_hours(24)).strftime("%d-%b-%Y");
         let unread = mailbox.search(&format!("UNSEEN SINCE {yesterday}")).await?;
         for uid in unread.into_iter().filter(|&uid| uid <= cursor.uid) {
@@ -134,7 +134,7 @@ impl Account {
         Ok(cursor)
     }
 
-    async fn keep(&self, cursor: &Cursor) -> Result<()> {
+    async fn keep(&self, cursor: &MailboxCursor) -> Result<()> {
         let cursor = serde_json::to_value(cursor)?;
         self.context.update(CURSOR, |_| Ok(Some(cursor.clone()))).await.map(drop)
     }
@@ -147,7 +147,7 @@ impl Account {
         let read = mail
             .ok_or("it is gone, or its header is empty or over 256 KiB")
             .and_then(|mail| header::read(&mail, &self.address, &self.authserv_id, &place));
-        let (mut message, lineage) = match read {
+        let (mut message, ancestry) = match read {
             Ok(read) => read,
             Err(cause) => {
                 tracing::info!(channel = Self::ID, uid, cause, "passed over a mail");
@@ -159,7 +159,7 @@ impl Account {
                 Err("it is larger than 25 MiB; put large files in the repo".into())
             } else {
                 let Some(raw) = mailbox.whole(uid).await? else { return Ok(()) };
-                content::read(&raw, &lineage, self.address.0.as_ref())
+                content::read(&raw, &ancestry, self.address.0.as_ref())
             };
             (message.text, message.attachments) =
                 content.unwrap_or_else(|cause| (String::new(), vec![Attachment::Refused(cause)]));

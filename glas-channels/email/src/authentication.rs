@@ -2,7 +2,7 @@
 
 /// A word, or the `=` between two.
 #[derive(Debug, PartialEq)]
-enum Token {
+enum HeaderToken {
     Word(String),
     Equals,
 }
@@ -10,7 +10,7 @@ enum Token {
 /// The header's clauses, without comments; `None` if a comment or a quotation is left open.
 ///
 /// A sender chooses some of the values, so a `;` or `=` inside either must count for nothing.
-fn clauses(header: &str) -> Option<Vec<Vec<Token>>> {
+fn clauses(header: &str) -> Option<Vec<Vec<HeaderToken>>> {
     let (mut clauses, mut word) = (vec![Vec::new()], String::new());
     let (mut comments, mut quoted) = (0_usize, false);
     let mut characters = header.chars().chain([' ']);
@@ -26,16 +26,19 @@ fn clauses(header: &str) -> Option<Vec<Vec<Token>>> {
             '(' | ';' | '=' | ' ' | '\t' | '\r' | '\n' => {
                 let clause = clauses.last_mut()?;
                 // A value may hold `=` itself, and must not begin another pair with it.
-                if character == '=' && !word.is_empty() && clause.last() == Some(&Token::Equals) {
+                if character == '='
+                    && !word.is_empty()
+                    && clause.last() == Some(&HeaderToken::Equals)
+                {
                     word.push(character);
                     continue;
                 }
                 if !word.is_empty() {
-                    clause.push(Token::Word(std::mem::take(&mut word).to_ascii_lowercase()));
+                    clause.push(HeaderToken::Word(std::mem::take(&mut word).to_ascii_lowercase()));
                 }
                 match character {
                     '(' => comments = 1,
-                    '=' => clause.push(Token::Equals),
+                    '=' => clause.push(HeaderToken::Equals),
                     ';' => clauses.push(Vec::new()),
                     _ => {}
                 }
@@ -46,9 +49,11 @@ fn clauses(header: &str) -> Option<Vec<Vec<Token>>> {
     (comments == 0 && !quoted).then_some(clauses)
 }
 
-fn pairs(clause: &[Token]) -> impl Iterator<Item = (&str, &str)> {
+fn pairs(clause: &[HeaderToken]) -> impl Iterator<Item = (&str, &str)> {
     clause.windows(3).filter_map(|tokens| match tokens {
-        [Token::Word(key), Token::Equals, Token::Word(value)] => Some((&**key, &**value)),
+        [HeaderToken::Word(key), HeaderToken::Equals, HeaderToken::Word(value)] => {
+            Some((&**key, &**value))
+        }
         _ => None,
     })
 }
@@ -62,10 +67,10 @@ pub(crate) fn check(
     let clauses = clauses(header.ok_or("it has no Authentication-Results header")?);
     let clauses = clauses.ok_or("its Authentication-Results header is malformed")?;
     let server = clauses.first().and_then(|clause| clause.first());
-    if server != Some(&Token::Word(authserv_id.to_ascii_lowercase())) {
+    if server != Some(&HeaderToken::Word(authserv_id.to_ascii_lowercase())) {
         return Err("its topmost Authentication-Results header does not begin with `authserv_id`");
     }
-    let vouches = |clause: &Vec<Token>| {
+    let vouches = |clause: &Vec<HeaderToken>| {
         let mut pairs = pairs(clause);
         let (key, wanted) = match pairs.next() {
             Some(("dmarc", "pass")) => ("header.from", sender.domain()),

@@ -28,7 +28,7 @@ pub(crate) struct Config {
 
 impl Config {
     /// The address, the IMAP server and the SMTP server.
-    pub(crate) fn checked(&self) -> Result<(Address, Server, Server), ConfigFault> {
+    pub(crate) fn checked(&self) -> Result<(MailAddress, MailServer, MailServer), ConfigFault> {
         // An error about an unknown route would print a password that was put here.
         if !self.password.starts_with("credential.") {
             let cause = "put the password in a credential route whose id starts with `credential.`, and name the route here";
@@ -43,7 +43,7 @@ impl Config {
             self.address.clone().try_into().map_err(|why| ConfigFault::at("address", why))?;
         let server = |key, url: &str, tls_port, starttls_port| {
             let cause = format!("give {key}s://HOST, or {key}://HOST for STARTTLS, with no login");
-            Server::parse(url, key, tls_port, starttls_port)
+            MailServer::parse(url, key, tls_port, starttls_port)
                 .ok_or_else(|| ConfigFault::at(key, cause))
         };
         Ok((address, server("imap", &self.imap, 993, 143)?, server("smtp", &self.smtp, 465, 587)?))
@@ -51,9 +51,9 @@ impl Config {
 }
 
 /// A bare address, in lower case.
-pub(crate) struct Address(pub lettre::Address);
+pub(crate) struct MailAddress(pub lettre::Address);
 
-impl TryFrom<String> for Address {
+impl TryFrom<String> for MailAddress {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, &'static str> {
@@ -66,14 +66,14 @@ impl TryFrom<String> for Address {
 }
 
 #[derive(Clone)]
-pub(crate) struct Server {
+pub(crate) struct MailServer {
     pub host: String,
     pub port: u16,
     /// Whether the connection begins in the clear, and must then change to TLS.
     pub starttls: bool,
 }
 
-impl Server {
+impl MailServer {
     fn parse(text: &str, protocol: &str, tls_port: u16, starttls_port: u16) -> Option<Self> {
         let url = Url::parse(text).ok()?;
         let starttls = url.scheme() == protocol;
@@ -90,7 +90,7 @@ impl Server {
     }
 }
 
-impl fmt::Display for Server {
+impl fmt::Display for MailServer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.host, self.port)
     }

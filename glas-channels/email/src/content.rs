@@ -7,7 +7,7 @@ use mail_parser::decoders::html::html_to_text;
 use mail_parser::{HeaderName, MessageParser, MessagePart, MimeHeaders as _, PartType};
 
 use crate::quotes;
-use crate::thread::Lineage;
+use crate::thread::MailAncestry;
 
 /// Subtypes of the parts that a mail program adds by itself.
 const UNASKED: [&str; 6] =
@@ -16,18 +16,18 @@ const UNASKED: [&str; 6] =
 /// What the mail asks for, or why it cannot be used.
 pub(crate) fn read(
     raw: &[u8],
-    lineage: &Lineage,
+    ancestry: &MailAncestry,
     own: &str,
 ) -> Result<(String, Vec<Attachment>), String> {
     if holds_another_mail(raw) {
         return Err("it has a mail attached; forward that one as text".into());
     }
     let mail = MessageParser::new().parse(raw).ok_or("it cannot be read as a mail")?;
-    let bodies = mail.text_bodies().filter_map(|part| written(part, lineage.is_reply(), own));
+    let bodies = mail.text_bodies().filter_map(|part| written(part, ancestry.is_reply(), own));
     let body = bodies.collect::<Vec<_>>().join("\n");
-    let (body, subject) = (body.trim(), &lineage.subject);
+    let (body, subject) = (body.trim(), &ancestry.subject);
     let mut text = match body {
-        _ if lineage.is_reply() || subject.is_empty() || body.starts_with(['/', '!']) => {
+        _ if ancestry.is_reply() || subject.is_empty() || body.starts_with(['/', '!']) => {
             body.into()
         }
         "" => subject.clone(),
@@ -101,8 +101,8 @@ mod tests {
     use super::*;
 
     fn content(raw: impl AsRef<[u8]>) -> Result<(String, Vec<Attachment>), String> {
-        let lineage = Lineage::of(&MessageParser::new().parse_headers(raw.as_ref()).unwrap());
-        read(raw.as_ref(), &lineage, "agent@b.test")
+        let ancestry = MailAncestry::of(&MessageParser::new().parse_headers(raw.as_ref()).unwrap());
+        read(raw.as_ref(), &ancestry, "agent@b.test")
     }
 
     fn attached(kind: &str, base64: &str) -> String {
@@ -146,7 +146,7 @@ mod tests {
     #[test]
     fn deeply_nested_mail_is_refused() {
         let raw = "Content-Type: message/rfc822\r\n\r\n".repeat(50_000) + "\r\ntext";
-        let refusal = read(raw.as_bytes(), &Lineage::default(), "agent@b.test").unwrap_err();
+        let refusal = read(raw.as_bytes(), &MailAncestry::default(), "agent@b.test").unwrap_err();
         assert!(refusal.contains("mail attached"), "{refusal}");
     }
 }

@@ -4,8 +4,8 @@ use glas_conversation::Incoming;
 use mail_parser::{Message, MimeHeaders as _};
 
 use crate::authentication;
-use crate::config::Address;
-use crate::thread::{self, Lineage};
+use crate::config::MailAddress;
+use crate::thread::{self, MailAncestry};
 
 /// Headers that only a list or a responder sets.
 const ROBOT_HEADERS: [&str; 5] =
@@ -37,24 +37,25 @@ fn is_automatic(mail: &Message<'_>, sender: &lettre::Address) -> bool {
         || mail.is_content_type("multipart", "report")
 }
 
-/// The message, without its content, and its lineage; or why the mail is passed over.
+/// The message, without its content, and the mails that it follows; or why the mail is passed over.
 ///
 /// `place` names it in the mailbox, for a mail that has no id.
 pub(crate) fn read(
     mail: &Message<'_>,
-    own: &Address,
+    own: &MailAddress,
     authserv_id: &str,
     place: &str,
-) -> Result<(Incoming, Lineage), &'static str> {
+) -> Result<(Incoming, MailAncestry), &'static str> {
     // With two, the server may have checked another than we would read.
     let authors: Vec<_> = mail.from().into_iter().flat_map(mail_parser::Address::iter).collect();
     let ([author], 1) = (authors.as_slice(), values(mail, "from").count()) else {
         return Err("it does not have exactly one From address");
     };
-    let Address(sender) = Address::try_from(author.address().unwrap_or_default().to_owned())
-        .map_err(|_| "its From address is not a plain one in ASCII")?;
-    let lineage = Lineage::of(mail);
-    if sender == own.0 || lineage.id.as_deref().and_then(thread::of_own_id).is_some() {
+    let MailAddress(sender) =
+        MailAddress::try_from(author.address().unwrap_or_default().to_owned())
+            .map_err(|_| "its From address is not a plain one in ASCII")?;
+    let ancestry = MailAncestry::of(mail);
+    if sender == own.0 || ancestry.id.as_deref().and_then(thread::of_own_id).is_some() {
         return Err("it was sent by Glas");
     }
     if is_automatic(mail, &sender) {
@@ -63,12 +64,12 @@ pub(crate) fn read(
     let results = values(mail, "authentication-results").next();
     authentication::check(results.as_deref(), authserv_id, &sender)?;
     let message = Incoming {
-        id: thread::key(lineage.id.as_deref().unwrap_or(place)),
-        thread: lineage.thread().unwrap_or_else(|| thread::key(place)),
+        id: thread::key(ancestry.id.as_deref().unwrap_or(place)),
+        thread: ancestry.thread().unwrap_or_else(|| thread::key(place)),
         sender: sender.to_string(),
         name: author.name().map(str::to_owned),
-        reply_to: serde_json::to_string(&lineage).ok(),
+        reply_to: serde_json::to_string(&ancestry).ok(),
         ..Incoming::default()
     };
-    Ok((message, lineage))
+    Ok((message, ancestry))
 }

@@ -16,7 +16,7 @@ use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use crate::config::Server;
+use crate::config::MailServer;
 
 const CONNECT: Duration = Duration::from_secs(15);
 /// Enough to fetch the largest mail over a slow line.
@@ -49,10 +49,11 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, ImapErr
     Err(Error::new(Code::IO, format!("IMAP failed: {cause}")))
 }
 
-async fn connect(server: &Server) -> Result<Client<TlsStream<TcpStream>>, ImapError> {
+async fn connect(server: &MailServer) -> Result<Client<TlsStream<TcpStream>>, ImapError> {
     let mut tcp = TcpStream::connect((server.host.as_str(), server.port)).await?;
     if server.starttls {
-        // What else it read in the clear is dropped with it.
+        // This client is dropped after STARTTLS, and with it anything else that it read before TLS
+        // began.
         let mut plain = Client::new(tcp);
         plain.read_response().await?.ok_or(ImapError::ConnectionLost)?;
         plain.run_command_and_check_ok("STARTTLS", None).await?;
@@ -73,7 +74,7 @@ async fn connect(server: &Server) -> Result<Client<TlsStream<TcpStream>>, ImapEr
 }
 
 impl Mailbox {
-    pub(crate) async fn open(server: &Server, login: &Login, name: &str) -> Result<Self> {
+    pub(crate) async fn open(server: &MailServer, login: &Login, name: &str) -> Result<Self> {
         let client = within(CONNECT, connect(server)).await.map_err(|error| {
             error.context(format!("cannot reach {server}")).hint(
                 "check `imap` in [channels.email]; for a private CA, name its file in SSL_CERT_FILE",
@@ -83,7 +84,8 @@ impl Mailbox {
         let attempt =
             async { client.login(&login.user, password).await.map_err(|(error, _)| error) };
         let mut session = within(COMMAND, attempt).await.map_err(|error| {
-            // Any other refusal, such as of too many connections, may pass. Its words may hold ours.
+            // Any other refusal, such as of too many connections, may be temporary. The server's
+            // text may repeat the password, so that is masked.
             if error.message.contains("AUTHENTICATIONFAILED") {
                 Error::new(Code::CREDENTIAL_UNAVAILABLE, format!("{server} refused the login"))
                     .hint("check `user` in [channels.email], and the password")

@@ -10,6 +10,6 @@ mod quotes;
 mod smtp;
 mod thread;
 
-glas_core::register_extension!(glas_conversation::extension::<account::Account>(
+glas_core::register_extension!(glas_conversation::extension::<account::MailAccount>(
     "Sessions and approvals by e-mail"
 ));

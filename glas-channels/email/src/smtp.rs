@@ -10,49 +10,52 @@ use lettre::transport::smtp::{self, AsyncSmtpTransport};
 use lettre::{AsyncTransport as _, Message, Tokio1Executor};
 use tokio::time::timeout;
 
-use crate::config::{Address, Server};
+use crate::config::{MailAddress, MailServer};
 use crate::imap::Login;
-use crate::thread::{self, Lineage};
+use crate::thread::{self, MailAncestry};
 
 const SEND: Duration = Duration::from_mins(5);
 const CHECK: Duration = Duration::from_secs(15);
-/// Permanent by their number, but about the login and not the mail.
+/// These SMTP codes count as permanent, but they refuse the login and not the mail, so the mail is
+/// kept for another try.
 const LOGIN_REFUSALS: [u16; 4] = [530, 534, 535, 538];
 
-pub(crate) struct Sender {
-    server: Server,
+pub(crate) struct SmtpSender {
+    server: MailServer,
     transport: AsyncSmtpTransport<Tokio1Executor>,
 }
 
 /// The model's text is the body, and nothing else.
-pub(crate) fn compose(message: &Outgoing, own: &Address) -> Result<Message> {
+pub(crate) fn compose(message: &Outgoing, own: &MailAddress) -> Result<Message> {
     let unfit = |cause: &dyn std::fmt::Display| {
         Error::new(Code::BAD_REQUEST, format!("cannot write the mail: {cause}"))
     };
     let header =
         |name, value: &str| HeaderValue::new(HeaderName::new_from_ascii_str(name), value.into());
-    let Address(recipient) = message.recipient.clone().try_into().map_err(|why| unfit(&why))?;
-    let parent =
-        message.reply_to.as_deref().and_then(|json| serde_json::from_str::<Lineage>(json).ok());
+    let MailAddress(recipient) = message.recipient.clone().try_into().map_err(|why| unfit(&why))?;
+    let parent = message
+        .reply_to
+        .as_deref()
+        .and_then(|json| serde_json::from_str::<MailAncestry>(json).ok());
     let automatic = if parent.is_some() { "auto-replied" } else { "auto-generated" };
     let mut mail = Message::builder()
         .from(own.0.clone().into())
         .to(recipient.into())
-        .subject(parent.as_ref().map_or("A request from Glas".into(), Lineage::reply_subject))
+        .subject(parent.as_ref().map_or("A request from Glas".into(), MailAncestry::reply_subject))
         .message_id(Some(thread::own_id(&message.thread, &message.id, own.0.domain())))
         .raw_header(header("Auto-Submitted", automatic))
         .raw_header(header("X-Auto-Response-Suppress", "All"))
         .raw_header(header("MIME-Version", "1.0"))
         .header(ContentType::TEXT_PLAIN);
-    if let Some(Lineage { id: Some(id), ancestors, .. }) = &parent {
+    if let Some(MailAncestry { id: Some(id), ancestors, .. }) = &parent {
         let cited: Vec<_> = ancestors.iter().chain([id]).map(|id| format!("<{id}>")).collect();
         mail = mail.in_reply_to(format!("<{id}>")).references(cited.join(" "));
     }
     mail.body(message.text.clone()).map_err(|error| unfit(&error))
 }
 
-impl Sender {
-    pub(crate) fn new(server: &Server, login: &Login) -> Result<Self> {
+impl SmtpSender {
+    pub(crate) fn new(server: &MailServer, login: &Login) -> Result<Self> {
         let builder = if server.starttls {
             AsyncSmtpTransport::<Tokio1Executor>::starttls_relay(&server.host)
         } else {
@@ -88,7 +91,7 @@ fn is_final(error: &smtp::Error) -> bool {
         && !error.status().is_some_and(|code| LOGIN_REFUSALS.contains(&code.into()))
 }
 
-fn failure(server: &Server, cause: &dyn std::fmt::Display) -> Error {
+fn failure(server: &MailServer, cause: &dyn std::fmt::Display) -> Error {
     let cause = text::preview(&cause.to_string(), 300);
     Error::new(Code::IO, format!("SMTP at {server} failed: {cause}"))
         .hint("check `smtp`, `user` and the password in [channels.email]")

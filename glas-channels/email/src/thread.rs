@@ -41,14 +41,14 @@ fn ids<'a>(header: &'a HeaderValue<'_>) -> impl Iterator<Item = &'a str> {
 
 /// A mail's place among others, which is kept as its `reply_to`.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Lineage {
+pub(crate) struct MailAncestry {
     pub id: Option<String>,
     /// The mails before it, oldest first.
     pub ancestors: Vec<String>,
     pub subject: String,
 }
 
-impl Lineage {
+impl MailAncestry {
     pub(crate) fn of(mail: &Message<'_>) -> Self {
         let mut ancestors: Vec<_> =
             ids(mail.references()).chain(ids(mail.in_reply_to())).map(str::to_owned).collect();
@@ -91,13 +91,15 @@ impl Lineage {
 mod tests {
     use super::*;
 
-    fn lineage(header: &str) -> Lineage {
-        Lineage::of(&mail_parser::MessageParser::new().parse(&format!("{header}\r\n\r\n")).unwrap())
+    fn ancestry(header: &str) -> MailAncestry {
+        MailAncestry::of(
+            &mail_parser::MessageParser::new().parse(&format!("{header}\r\n\r\n")).unwrap(),
+        )
     }
 
     #[test]
     fn a_thread_is_found_by_whichever_header_the_reply_kept() {
-        let thread = lineage("Message-ID: <1@a>").thread().unwrap();
+        let thread = ancestry("Message-ID: <1@a>").thread().unwrap();
         let ours = own_id(&thread, "letter-0", "b");
         let long = (2..99).map(|id| format!(" <{id}@a>")).collect::<Vec<_>>().concat();
         for header in [
@@ -106,14 +108,14 @@ mod tests {
             format!("References: <other@a>\r\n {ours}\r\nIn-Reply-To: <2@a>"),
             format!("References: <1@a>{long}"),
         ] {
-            assert_eq!(lineage(&header).thread().as_ref(), Some(&thread), "{header}");
+            assert_eq!(ancestry(&header).thread().as_ref(), Some(&thread), "{header}");
         }
-        assert_ne!(lineage("Message-ID: <2@a>\r\nSubject: Re: same").thread(), Some(thread));
+        assert_ne!(ancestry("Message-ID: <2@a>\r\nSubject: Re: same").thread(), Some(thread));
     }
 
     #[test]
     fn a_subject_cannot_hold_a_header() {
-        let subject = lineage("Subject: =?utf-8?q?a=0D=0ABcc:_eve@b?=").reply_subject();
+        let subject = ancestry("Subject: =?utf-8?q?a=0D=0ABcc:_eve@b?=").reply_subject();
         assert_eq!(subject, "Re: a  Bcc: eve@b");
     }
 }

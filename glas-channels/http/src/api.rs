@@ -17,12 +17,12 @@ use axum::Router;
 use glas_core::Error;
 use glas_core::request::MAX_REQUEST_BYTES;
 
-use self::route::{Route, get, post};
+use self::route::{ApiRoute, get, post};
 use crate::failure::{Failure, METHOD_NOT_ALLOWED};
-use crate::server::Server;
+use crate::server::ApiServer;
 
 #[rustfmt::skip]
-fn routes() -> Vec<Route> {
+fn routes() -> Vec<ApiRoute> {
     vec![
         route::open("/health", "getHealth", "Whether the server takes runs", service::health),
         get("/metrics", "getMetrics", "Prometheus metrics, for an operator", service::metrics),
@@ -56,13 +56,13 @@ fn routes() -> Vec<Route> {
 }
 
 /// The routes that need no token, and all others, which expect its check in front of them.
-pub(crate) fn routers(server: &Arc<Server>) -> (Router, Router) {
+pub(crate) fn routers(server: &Arc<ApiServer>) -> (Router, Router) {
     let (mut open, mut guarded) = (Router::new(), Router::new());
     for route in routes() {
         let router = if route.is_open { &mut open } else { &mut guarded };
         *router = std::mem::take(router).route(route.path, route.into_handler());
     }
-    let finish = |router: Router<Arc<Server>>| {
+    let finish = |router: Router<Arc<ApiServer>>| {
         router.method_not_allowed_fallback(wrong_method).with_state(server.clone())
     };
     (finish(open), finish(guarded.fallback(service::forward)))

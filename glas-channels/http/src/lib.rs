@@ -20,10 +20,10 @@ use self::settings::Settings;
 /// The extension's id, and the channel that records name.
 const ID: &str = "http";
 
-struct Http(Settings);
+struct HttpChannel(Settings);
 
 #[async_trait]
-impl Channel for Http {
+impl Channel for HttpChannel {
     async fn command(&self, invocation: Invocation) -> Result<Status> {
         token::command::perform(invocation).await
     }
@@ -44,7 +44,7 @@ fn tell(line: &str) {
 
 glas_core::register_extension!(
     Extension::channel(ID, "The HTTP API, the web console and metrics", |settings: Settings| {
-        settings.checked().map(Http)
+        settings.checked().map(HttpChannel)
     })
     .always_served()
     .commands(token::command::describe)

@@ -12,9 +12,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-pub(crate) use self::records::Beginnings;
 use self::records::RecordMetrics;
-use crate::server::Server;
+pub(crate) use self::records::RunStartTimes;
+use crate::server::ApiServer;
 
 type Labels<const N: usize> = [(&'static str, String); N];
 
@@ -57,13 +57,13 @@ impl Metrics {
         &self,
         record: &Record,
         body: &RecordBody,
-        beginnings: &mut Beginnings,
+        start_times: &mut RunStartTimes,
     ) {
-        self.records.count(record, body, beginnings);
+        self.records.count(record, body, start_times);
     }
 
     /// All metrics, in the `OpenMetrics` text format.
-    pub(crate) fn text(&self, server: &Server) -> Result<String> {
+    pub(crate) fn text(&self, server: &ApiServer) -> Result<String> {
         let (load, settings) = (server.context.load(), &server.settings);
         let taken = |all: u16, free: usize| usize::from(all).saturating_sub(free);
         let connections = server.connections.available_permits();

@@ -20,33 +20,33 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::sync::watch::Sender;
 
-use self::body::Bodies;
-use self::origin::Site;
+use self::body::BodyReader;
+use self::origin::OriginCheck;
 use self::store_check::StoreCheck;
 use crate::metrics::Metrics;
 use crate::settings::Settings;
 use crate::{api, console, tell};
 
 /// How long answers that are under way get, once the last run has ended.
-const LAST_ANSWERS: Duration = Duration::from_secs(1);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
-pub(crate) struct Server {
+pub(crate) struct ApiServer {
     pub context: Arc<dyn ChannelContext>,
     pub harness: Arc<dyn Harness>,
     pub settings: Settings,
     pub metrics: Metrics,
-    pub bodies: Bodies,
-    /// Free places for event streams.
+    pub bodies: BodyReader,
+    /// One permit for each further event stream that may be opened.
     pub streams: Arc<Semaphore>,
-    /// Free places for connections.
+    /// One permit for each further connection that may be accepted.
     pub connections: Arc<Semaphore>,
-    site: Site,
+    origin_check: OriginCheck,
     store_check: StoreCheck,
     stopping: AtomicBool,
     closing: Sender<bool>,
 }
 
-impl Server {
+impl ApiServer {
     pub(crate) fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Relaxed)
     }
@@ -68,14 +68,14 @@ pub(crate) async fn serve(settings: Settings, context: Arc<dyn ChannelContext>) 
             .hint("give --listen a free address of this machine, such as 127.0.0.1:8080")
     })?;
     let address = listener.local_addr()?;
-    let server = Arc::new(Server {
+    let server = Arc::new(ApiServer {
         harness: context.harness(),
         context,
         metrics: Metrics::new(),
-        bodies: Bodies::new(settings.timeout()),
+        bodies: BodyReader::new(settings.timeout()),
         streams: Arc::new(Semaphore::new(settings.max_streams.get().into())),
         connections: Arc::new(Semaphore::new(settings.max_connections.get().into())),
-        site: Site::new(&settings, address.ip()),
+        origin_check: OriginCheck::new(&settings, address.ip()),
         settings,
         store_check: StoreCheck::default(),
         stopping: AtomicBool::new(false),
@@ -86,7 +86,7 @@ pub(crate) async fn serve(settings: Settings, context: Arc<dyn ChannelContext>) 
         .layer(from_fn_with_state(server.clone(), guard::authenticate))
         .merge(open)
         .merge(console::router())
-        .layer(from_fn_with_state(server.clone(), guard::attend));
+        .layer(from_fn_with_state(server.clone(), guard::admit_and_log));
     let watching = feed::follow(&server).await?;
 
     tell(&format!("listening on http://{address}"));
@@ -105,6 +105,6 @@ pub(crate) async fn serve(settings: Settings, context: Arc<dyn ChannelContext>) 
     }
     server.closing.send_replace(true);
     let all_closed = server.connections.acquire_many(server.settings.max_connections.get().into());
-    let _ = tokio::time::timeout(LAST_ANSWERS, all_closed).await;
+    let _ = tokio::time::timeout(SHUTDOWN_GRACE, all_closed).await;
     Ok(())
 }

@@ -45,7 +45,7 @@ pub(crate) struct Grant {
 }
 
 impl Grant {
-    fn lapse(&self) -> Option<&'static str> {
+    fn invalid_state(&self) -> Option<&'static str> {
         if self.revoked_at.is_some() {
             return Some("revoked");
         }
@@ -117,7 +117,7 @@ async fn valid_grant(context: &dyn ChannelContext, key: &str) -> Result<Grant> {
     };
     let stored = context.get(key).await?.ok_or_else(|| refuse("unknown"))?;
     let grant: Grant = serde_json::from_value(stored)?;
-    grant.lapse().map_or(Ok(grant), |state| Err(refuse(state)))
+    grant.invalid_state().map_or(Ok(grant), |state| Err(refuse(state)))
 }
 
 /// Returns the token, which is kept nowhere.

@@ -11,25 +11,27 @@ use glas_core::journal::{RecordBody, RunStarted, bodies};
 use glas_core::{Code, Error, Result};
 use tokio::time::Instant;
 
-use crate::record::{Invocation, Status, died_while_waiting, is_proposal, proposed_call};
+use crate::record::{
+    InvocationRecord, InvocationStatus, died_while_waiting, is_proposal, proposed_call,
+};
 
 /// How often to poll an approval whose run has died, since no event then tells of an answer.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// One caller's view of the store.
-pub(crate) struct Reader<'a> {
+pub(crate) struct InvocationReader<'a> {
     pub(crate) harness: &'a dyn Harness,
     pub(crate) caller: &'a Caller,
 }
 
-impl Reader<'_> {
+impl InvocationReader<'_> {
     /// The record once it is `settled`, or as it stands when `timeout` is spent.
     pub(crate) async fn wait(
         &self,
         id: &str,
         timeout: Duration,
-        settled: fn(Status) -> bool,
-    ) -> Result<Invocation> {
+        settled: fn(InvocationStatus) -> bool,
+    ) -> Result<InvocationRecord> {
         let deadline = Instant::now() + timeout;
         loop {
             let invocation = self.read(id).await?;
@@ -42,7 +44,7 @@ impl Reader<'_> {
         }
     }
 
-    async fn next_change_of(&self, invocation: &Invocation) -> Result<()> {
+    async fn next_change_of(&self, invocation: &InvocationRecord) -> Result<()> {
         let Some(after) = invocation.live_after else {
             tokio::time::sleep(POLL_INTERVAL).await;
             return Ok(());
@@ -62,7 +64,7 @@ impl Reader<'_> {
         }
     }
 
-    async fn read(&self, id: &str) -> Result<Invocation> {
+    async fn read(&self, id: &str) -> Result<InvocationRecord> {
         let Self { harness, caller } = *self;
         let mut evidence = harness.evidence(caller, id).await?;
         if !is_proposal(&evidence) {
@@ -79,7 +81,7 @@ impl Reader<'_> {
             }
             approval = self.approval_of(&journal).await?.or(Some(outlived));
         }
-        Invocation::new(id, continues, evidence, &journal, approval)
+        InvocationRecord::new(id, continues, evidence, &journal, approval)
     }
 
     /// The newest approval that the proposed call needed, as it stands now.
@@ -110,7 +112,8 @@ impl Reader<'_> {
         let runs = harness.runs(caller, of_session, Page::default()).await?;
         let later: Vec<_> = runs.into_iter().take_while(|run| run.run_id != cut.run_id).collect();
         let mut last_try = None;
-        // A session takes no other proposal until this call has had its try.
+        // A session takes no other proposal until this call has been tried, so the first run of
+        // another call ends the search.
         for run in later.into_iter().rev() {
             let journal = harness.journal(caller, &run.run_id).await?;
             let decided = proposed_call(&journal)?;

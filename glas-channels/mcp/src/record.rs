@@ -11,7 +11,7 @@ use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Status {
+pub(crate) enum InvocationStatus {
     Running,
     WaitingApproval,
     Succeeded,
@@ -26,17 +26,17 @@ pub(crate) enum Status {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Invocation {
+pub(crate) struct InvocationRecord {
     #[serde(rename = "invocation_id")]
     id: String,
-    pub(crate) status: Status,
+    pub(crate) status: InvocationStatus,
     tool: Option<String>,
     /// The call's output, or why there is none.
     result: Option<String>,
     error: Option<Error>,
     decision: Option<Decision>,
     rule: Option<String>,
-    approval: Option<Asked>,
+    approval: Option<ApprovalSummary>,
     files: Vec<FileChange>,
     undone: bool,
     /// It is set only if the session can be continued.
@@ -53,7 +53,7 @@ pub(crate) struct Invocation {
 }
 
 #[derive(Serialize)]
-struct Asked {
+struct ApprovalSummary {
     id: String,
     status: ApprovalStatus,
     expires_at: Timestamp,
@@ -65,7 +65,7 @@ pub(crate) fn is_proposal(run: &ExecutionEvidence) -> bool {
     run.rein.is_none() && run.model.is_none()
 }
 
-impl Invocation {
+impl InvocationRecord {
     /// `continues` says that the proposal named a session to continue.
     pub(crate) fn new(
         id: String,
@@ -77,26 +77,26 @@ impl Invocation {
         let call = proposed_call(journal)?;
         let answer = approval.as_ref().map(|approval| approval.status);
         let status = match (evidence.outcome, call.as_ref().map(|call| call.state)) {
-            _ if answer == Some(ApprovalStatus::Pending) => Status::WaitingApproval,
-            (None, _) => Status::Running,
-            (_, Some(CallState::Succeeded)) => Status::Succeeded,
-            (_, Some(CallState::Interrupted)) => Status::Unknown,
-            (Some(Outcome::Refused), _) | (_, Some(CallState::Denied)) => Status::Refused,
-            (_, Some(CallState::NotApproved)) => Status::Denied,
-            _ => Status::Failed,
+            _ if answer == Some(ApprovalStatus::Pending) => InvocationStatus::WaitingApproval,
+            (None, _) => InvocationStatus::Running,
+            (_, Some(CallState::Succeeded)) => InvocationStatus::Succeeded,
+            (_, Some(CallState::Interrupted)) => InvocationStatus::Unknown,
+            (Some(Outcome::Refused), _) | (_, Some(CallState::Denied)) => InvocationStatus::Refused,
+            (_, Some(CallState::NotApproved)) => InvocationStatus::Denied,
+            _ => InvocationStatus::Failed,
         };
         let outlived = approval.is_some() && died_while_waiting(&evidence, call.as_ref());
         let was_approved = evidence.tool_calls.is_some_and(|calls| calls.approved > 0);
         let files = evidence.changes.map(|changes| changes.files).unwrap_or_default();
         let next = match (status, &approval) {
-            (Status::WaitingApproval, Some(Approval { id, .. })) => Some(format!(
+            (InvocationStatus::WaitingApproval, Some(Approval { id, .. })) => Some(format!(
                 "A person decides, in the console or with `glas-harness approve {id}`. Tell the user, and follow it with get_invocation. Do not propose it again."
             )),
-            (Status::Running, _) => Some("Follow it with get_invocation.".into()),
-            (Status::Unknown, _) => {
+            (InvocationStatus::Running, _) => Some("Follow it with get_invocation.".into()),
+            (InvocationStatus::Unknown, _) => {
                 Some("It may have taken effect. Check before you repeat it.".into())
             }
-            (Status::Succeeded, _) if !files.is_empty() => Some(format!(
+            (InvocationStatus::Succeeded, _) if !files.is_empty() => Some(format!(
                 "The change is in this session's copy: give `session_id` to build on it. A person brings it into the repo with `glas-harness apply {}`.",
                 evidence.run_id
             )),
@@ -111,7 +111,7 @@ impl Invocation {
             error: evidence.error.filter(|_| !outlived),
             decision: call.as_ref().map(|call| call.decision),
             rule: call.as_ref().map(|call| call.rule.clone()),
-            approval: approval.map(Asked::from),
+            approval: approval.map(ApprovalSummary::from),
             files,
             undone: call.as_ref().is_some_and(|call| call.undone),
             session_id: evidence.session_id.filter(|_| continues || was_approved),
@@ -124,7 +124,7 @@ impl Invocation {
     }
 }
 
-impl From<Approval> for Asked {
+impl From<Approval> for ApprovalSummary {
     fn from(Approval { id, status, expires_at, answer, .. }: Approval) -> Self {
         let (answered_by, comment) = answer.map(|answer| (answer.by, answer.comment)).unzip();
         Self { id, status, expires_at, answered_by, comment: comment.flatten() }

@@ -1,4 +1,4 @@
-//! The three tools. Each is a step away from the [`Harness`], which decides.
+//! The three tools. Each passes its request on to the [`Harness`], which decides.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,8 +16,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::quota::Quota;
-use crate::reader::Reader;
-use crate::record::Status;
+use crate::reader::InvocationReader;
+use crate::record::InvocationStatus;
 
 const LIST: &str = "list_actions";
 const PROPOSE: &str = "propose_action";
@@ -139,7 +139,7 @@ impl Tools {
         Ok(json!({ "profile": profile, "repo_roots": repo_roots, "actions": actions }))
     }
 
-    /// The record, and whether the call has come to nothing.
+    /// The record, and whether the call failed or was turned down.
     async fn propose(&self, arguments: Value) -> Result<(Value, bool)> {
         let Propose { tool, arguments, reason, session_id, mut profile, mut repo, idempotency_key } =
             read(arguments)?;
@@ -161,8 +161,9 @@ impl Tools {
         let id =
             admitted.await.map_err(|_| Error::new(Code::INTERNAL, "admission failed"))??.run_id;
         let timeout = Duration::from_secs(MAX_WAIT_SECONDS);
-        let record = self.reader().wait(&id, timeout, |status| status != Status::Running).await?;
-        let is_error = !(record.status == Status::Succeeded || is_open(record.status));
+        let record =
+            self.reader().wait(&id, timeout, |status| status != InvocationStatus::Running).await?;
+        let is_error = !(record.status == InvocationStatus::Succeeded || is_open(record.status));
         Ok((serde_json::to_value(record)?, is_error))
     }
 
@@ -173,8 +174,8 @@ impl Tools {
         Ok(serde_json::to_value(record)?)
     }
 
-    fn reader(&self) -> Reader<'_> {
-        Reader { harness: &*self.harness, caller: &self.caller }
+    fn reader(&self) -> InvocationReader<'_> {
+        InvocationReader { harness: &*self.harness, caller: &self.caller }
     }
 
     async fn profile(&self, named: Option<String>) -> Result<String> {
@@ -204,8 +205,8 @@ impl Tools {
     }
 }
 
-fn is_open(status: Status) -> bool {
-    matches!(status, Status::Running | Status::WaitingApproval)
+fn is_open(status: InvocationStatus) -> bool {
+    matches!(status, InvocationStatus::Running | InvocationStatus::WaitingApproval)
 }
 
 fn read<T: DeserializeOwned>(arguments: Value) -> Result<T> {

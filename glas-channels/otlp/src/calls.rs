@@ -6,14 +6,14 @@ use glas_core::journal::{CallStatus, Record, RecordBody, ToolDecided, ToolUnaske
 use glas_core::plan::Decision;
 use serde_json::{Value, json};
 
-use crate::run::Run;
-use crate::span::{INTERNAL, Span, span_id};
+use crate::run::TracedRun;
+use crate::span::{INTERNAL, OtlpSpan, span_id};
 
 pub(crate) fn id(run_id: &str, call_id: &str) -> String {
     span_id(run_id, &format!("call {call_id}"))
 }
 
-pub(crate) fn spans(run: &Run) -> Vec<Span> {
+pub(crate) fn spans(run: &TracedRun) -> Vec<OtlpSpan> {
     let mut calls = BTreeMap::new();
     for (record, body) in run.records() {
         let Some(call_id) = call_of(body) else { continue };
@@ -55,9 +55,9 @@ fn call_of(body: &RecordBody) -> Option<&str> {
     })
 }
 
-fn open(record: &Record, call_id: &str, tool: &str, decision: Decision, rule: &str) -> Span {
+fn open(record: &Record, call_id: &str, tool: &str, decision: Decision, rule: &str) -> OtlpSpan {
     let mut span =
-        Span::new(id(&record.run_id, call_id), INTERNAL, "execute_tool", tool, record.time);
+        OtlpSpan::new(id(&record.run_id, call_id), INTERNAL, "execute_tool", tool, record.time);
     span.set("gen_ai.tool.name", tool)
         .set("gen_ai.tool.call.id", call_id)
         .set("gen_ai.tool.type", "function")
@@ -66,7 +66,7 @@ fn open(record: &Record, call_id: &str, tool: &str, decision: Decision, rule: &s
     span
 }
 
-fn update(span: &mut Span, record: &Record, body: &RecordBody) {
+fn update(span: &mut OtlpSpan, record: &Record, body: &RecordBody) {
     let attributes: &[(&str, Value)] = match body {
         RecordBody::ToolFinished(finished) => {
             span.end = Some(record.time);

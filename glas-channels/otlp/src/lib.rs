@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::run::Run;
+use crate::run::TracedRun;
 
 const ID: &str = "otlp";
 /// With content cut as it is, a request stays within a few megabytes.
@@ -74,7 +74,7 @@ impl ReportFormat for Traces {
         _: &RecordBody,
         runs: &RunReader,
     ) -> Result<Vec<Value>> {
-        let spans = Run::read(&record.run_id, runs, self.content).await?.spans();
+        let spans = TracedRun::read(&record.run_id, runs, self.content).await?.spans();
         let request = |spans: &[Value]| {
             json!({ "resourceSpans": [{
                 "resource": { "attributes": self.resource },

@@ -6,10 +6,10 @@ use glas_core::{Result, Timestamp};
 use glas_report::RunReader;
 use serde_json::Value;
 
-use crate::span::{INTERNAL, Span, span_id, trace_id};
+use crate::span::{INTERNAL, OtlpSpan, span_id, trace_id};
 use crate::{calls, turns};
 
-pub(crate) struct Run {
+pub(crate) struct TracedRun {
     evidence: ExecutionEvidence,
     records: Vec<(Record, RecordBody)>,
     /// Whether tasks, replies, arguments and error messages are exported.
@@ -19,7 +19,7 @@ pub(crate) struct Run {
     parent: Option<String>,
 }
 
-impl Run {
+impl TracedRun {
     pub(crate) async fn read(run_id: &str, runs: &RunReader, content: bool) -> Result<Self> {
         let evidence = runs.evidence(run_id).await?;
         let mut parent = None;
@@ -61,7 +61,7 @@ impl Run {
             span.parent.clone_from(&parent);
             span
         });
-        let encode = |mut span: Span| {
+        let encode = |mut span: OtlpSpan| {
             span.set("gen_ai.conversation.id", &self.evidence.session_id)
                 .set("glas.run.id", &self.evidence.run_id);
             span.encode(&self.trace_id, end)
@@ -78,13 +78,13 @@ impl Run {
         last.map_or(self.evidence.started_at, |(record, _)| record.time)
     }
 
-    fn own_span(&self) -> Span {
+    fn own_span(&self) -> OtlpSpan {
         let run = &self.evidence;
         let reference = run.profile.reference.as_str();
         let (name, version) =
             reference.split_once('@').map_or((reference, None), |(id, at)| (id, Some(at)));
         let id = span_id(&run.run_id, "run");
-        let mut span = Span::new(id, INTERNAL, "invoke_agent", name, run.started_at);
+        let mut span = OtlpSpan::new(id, INTERNAL, "invoke_agent", name, run.started_at);
         span.parent.clone_from(&self.parent);
         span.set("gen_ai.agent.name", name)
             .set("gen_ai.agent.version", version)
@@ -122,7 +122,7 @@ impl Run {
         span
     }
 
-    pub(crate) fn name_model(&self, span: &mut Span) {
+    pub(crate) fn name_model(&self, span: &mut OtlpSpan) {
         if let Some(model) = &self.evidence.model {
             span.set("gen_ai.provider.name", &model.provider)
                 .set("gen_ai.request.model", &model.id);

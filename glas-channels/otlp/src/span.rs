@@ -12,7 +12,7 @@ const STATUS_ERROR: u8 = 2;
 const MAX_NAME_BYTES: usize = 256;
 const MAX_CONTENT_BYTES: usize = 8 << 10;
 
-pub(crate) struct Span {
+pub(crate) struct OtlpSpan {
     pub(crate) id: String,
     pub(crate) parent: Option<String>,
     pub(crate) start: Timestamp,
@@ -24,7 +24,7 @@ pub(crate) struct Span {
     status: Value,
 }
 
-impl Span {
+impl OtlpSpan {
     /// The conventions name a span by its `operation` and what that acts on.
     pub(crate) fn new(id: String, kind: u8, operation: &str, on: &str, start: Timestamp) -> Self {
         Self {

@@ -5,16 +5,16 @@ use glas_core::journal::{ModelReplied, RecordBody};
 use glas_core::model::StopReason;
 use serde_json::json;
 
-use crate::run::Run;
-use crate::span::{CLIENT, Span, span_id};
+use crate::run::TracedRun;
+use crate::span::{CLIENT, OtlpSpan, span_id};
 
-pub(crate) fn spans(run: &Run) -> Vec<Span> {
-    let (mut spans, mut waiting) = (Vec::new(), Vec::<Span>::new());
+pub(crate) fn spans(run: &TracedRun) -> Vec<OtlpSpan> {
+    let (mut spans, mut waiting) = (Vec::new(), Vec::<OtlpSpan>::new());
     for (record, body) in run.records() {
         match body {
             RecordBody::ModelRequested(requested) => {
                 let id = span_id(&record.run_id, &format!("turn {}", record.seq));
-                let mut span = Span::new(id, CLIENT, "chat", run.model_id(), record.time);
+                let mut span = OtlpSpan::new(id, CLIENT, "chat", run.model_id(), record.time);
                 run.name_model(span.set("glas.turn", requested.turn));
                 waiting.push(span);
             }
@@ -40,7 +40,7 @@ pub(crate) fn spans(run: &Run) -> Vec<Span> {
     }
     for mut span in waiting {
         // An outside agent asks anew after a failure. The last request went on until the run ended.
-        if spans.iter().all(|later: &Span| later.start < span.start) {
+        if spans.iter().all(|later: &OtlpSpan| later.start < span.start) {
             span.end = None;
         }
         span.fail("no_reply", None);
@@ -52,14 +52,14 @@ pub(crate) fn spans(run: &Run) -> Vec<Span> {
 
 /// A reply does not name its request, and an outside agent may have several under way. It is the
 /// one that began nearest to the reply's latency ago.
-fn answered(waiting: &[Span], replied_at: Timestamp, latency_ms: f64) -> Option<usize> {
+fn answered(waiting: &[OtlpSpan], replied_at: Timestamp, latency_ms: f64) -> Option<usize> {
     let miss =
         |start: Timestamp| (replied_at.duration_since(start).as_millis_f64() - latency_ms).abs();
     let misses = waiting.iter().map(|span| miss(span.start)).enumerate();
     misses.min_by(|(_, one), (_, other)| one.total_cmp(other)).map(|(index, _)| index)
 }
 
-fn reply(mut span: Span, time: Timestamp, replied: &ModelReplied, content: bool) -> Span {
+fn reply(mut span: OtlpSpan, time: Timestamp, replied: &ModelReplied, content: bool) -> OtlpSpan {
     let finish_reason = match replied.stop {
         StopReason::Finished => "stop".to_owned(),
         StopReason::Refusal => "content_filter".to_owned(),

@@ -23,8 +23,8 @@ const UNAUTHORIZED: [&str; 7] = [
     "token_expired",
     "token_revoked",
 ];
-/// Its refusals that say nothing against the call.
-const PASSING: [&str; 9] = [
+/// Slack's errors that are its own fault or temporary, so that the call is worth repeating.
+const TRANSIENT: [&str; 9] = [
     "fatal_error",
     "internal_error",
     "message_limit_exceeded",
@@ -38,7 +38,7 @@ const PASSING: [&str; 9] = [
 
 /// The Web API, as the holder of one token sees it.
 #[derive(Clone)]
-pub(crate) struct Api {
+pub(crate) struct SlackApi {
     pub client: Client,
     base: Url,
     token: SecretString,
@@ -46,33 +46,33 @@ pub(crate) struct Api {
     key: &'static str,
 }
 
-pub(crate) struct Answer {
+pub(crate) struct ApiResponse {
     pub body: Value,
     pub headers: HeaderMap,
 }
 
-pub(crate) struct Failure {
+pub(crate) struct SlackFailure {
     /// Slack's name for what is wrong with the call itself, which is then of no use to repeat.
     pub objection: Option<String>,
     pub retry_after: Option<Duration>,
     pub error: Error,
 }
 
-impl From<Error> for Failure {
+impl From<Error> for SlackFailure {
     fn from(error: Error) -> Self {
         Self { objection: None, retry_after: None, error }
     }
 }
 
-impl Failure {
+impl SlackFailure {
     /// The error, once the pause that Slack asked for is over.
-    pub(crate) async fn sit_out(self) -> Error {
+    pub(crate) async fn after_pause(self) -> Error {
         tokio::time::sleep(self.retry_after.unwrap_or_default()).await;
         self.error
     }
 }
 
-impl Api {
+impl SlackApi {
     pub(crate) fn of_bot(base: Url, token: &SecretString) -> Result<Self> {
         let key = "bot_token";
         let token = checked(token, key, "xoxb-")?;
@@ -89,14 +89,18 @@ impl Api {
         Ok(Self { token: checked(token, key, "xapp-")?, key, ..self.clone() })
     }
 
-    pub(crate) async fn call(&self, method: &str, arguments: &Value) -> Result<Answer, Failure> {
+    pub(crate) async fn call(
+        &self,
+        method: &str,
+        arguments: &Value,
+    ) -> Result<ApiResponse, SlackFailure> {
         let url = format!("{}/{method}", self.base.as_str().trim_end_matches('/'));
         let request = self.client.post(url).header(CONTENT_TYPE, "application/json; charset=utf-8");
         let (status, headers, body) =
             self.read(request.body(arguments.to_string()), MAX_PAYLOAD_BYTES).await?;
         let body = serde_json::from_slice::<Value>(&body).unwrap_or_default();
         if body.get("ok") == Some(&Value::Bool(true)) {
-            return Ok(Answer { body, headers });
+            return Ok(ApiResponse { body, headers });
         }
         let name = string(&body, "/error").filter(|name| is_name(name));
         let said = name.map_or_else(|| status.to_string(), str::to_owned);
@@ -106,8 +110,8 @@ impl Api {
             let fix = format!("check `{}`, and its scopes, on the app's pages in Slack", self.key);
             error = error.recode(Code::CREDENTIAL_UNAVAILABLE).hint(fix);
         }
-        let lasts = status == StatusCode::OK && !is_unauthorized && !PASSING.contains(&&*said);
-        Err(Failure {
+        let lasts = status == StatusCode::OK && !is_unauthorized && !TRANSIENT.contains(&&*said);
+        Err(SlackFailure {
             objection: name.filter(|_| lasts).map(str::to_owned),
             retry_after: glas_http::requested_wait(&headers).map(|wait| wait.min(LONGEST_PAUSE)),
             error,
@@ -192,7 +196,8 @@ mod tests {
 
     #[test]
     fn only_slacks_own_hosts_are_slacks() {
-        let api = Api::of_bot("https://slack.com/api".parse().unwrap(), &"xoxb-1".into()).unwrap();
+        let api =
+            SlackApi::of_bot("https://slack.com/api".parse().unwrap(), &"xoxb-1".into()).unwrap();
         for (url, is_slacks) in [
             ("https://slack.com/x", true),
             ("https://FILES.slack.com:443/x", true),

@@ -1,4 +1,4 @@
-//! The transport: events in by one of two ways, and messages out.
+//! The transport: events in by a socket or by requests, and messages out.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,24 +13,25 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, sleep_until};
 
-use crate::api::{Api, Failure};
-use crate::config::{Config, Way};
-use crate::event::Identity;
-use crate::intake::Intake;
+use crate::api::{SlackApi, SlackFailure};
+use crate::config::{Config, EventDelivery};
+use crate::event::BotIdentity;
+use crate::intake::PayloadHandler;
 use crate::signature::SigningKey;
 use crate::{doctor, listener, markup, socket};
 
 pub(crate) struct App {
-    api: Api,
-    source: Source,
+    api: SlackApi,
+    source: EventSource,
     timeout: Duration,
-    me: OnceCell<Identity>,
-    /// A pause that Slack asks for binds the method, and so every thread.
+    me: OnceCell<BotIdentity>,
+    /// Slack's rate limit applies to the API method, so a pause that it asks for holds for every
+    /// thread.
     paused_until: Mutex<Instant>,
 }
 
-enum Source {
-    Socket(Api),
+enum EventSource {
+    Socket(SlackApi),
     Requests { address: String, key: SigningKey },
 }
 
@@ -61,12 +62,12 @@ impl Transport for App {
     }
 
     async fn open(config: &Config, context: Arc<dyn ChannelContext>) -> Result<Self> {
-        let api = Api::of_bot(config.url()?, &context.credential(&config.bot_token).await?)?;
-        let source = match config.way()? {
-            Way::Socket { app_token } => {
-                Source::Socket(api.of_app(&context.credential(app_token).await?)?)
+        let api = SlackApi::of_bot(config.url()?, &context.credential(&config.bot_token).await?)?;
+        let source = match config.delivery()? {
+            EventDelivery::Socket { app_token } => {
+                EventSource::Socket(api.of_app(&context.credential(app_token).await?)?)
             }
-            Way::Requests { signing_secret, listen } => Source::Requests {
+            EventDelivery::Requests { signing_secret, listen } => EventSource::Requests {
                 address: listen.to_owned(),
                 key: SigningKey::new(&context.credential(signing_secret).await?)?,
             },
@@ -77,10 +78,10 @@ impl Transport for App {
 
     async fn receive(&self, inbox: &Inbox) -> Result<()> {
         let me = self.me.get_or_try_init(|| self.identity()).await?.clone();
-        let intake = Intake { api: self.api.clone(), me, inbox: inbox.clone() };
+        let intake = PayloadHandler { api: self.api.clone(), me, inbox: inbox.clone() };
         match &self.source {
-            Source::Socket(app) => socket::receive(app, intake, self.timeout).await,
-            Source::Requests { address, key } => {
+            EventSource::Socket(app) => socket::receive(app, intake, self.timeout).await,
+            EventSource::Requests { address, key } => {
                 listener::receive(address, key, intake, self.timeout).await
             }
         }
@@ -89,12 +90,12 @@ impl Transport for App {
     async fn send(&self, message: &Outgoing) -> Result<(), Undelivered> {
         let mut sent =
             self.post(message, Some(markup::blocks(&message.text, &message.buttons))).await;
-        if let Err(Failure { objection: Some(name), .. }) = &sent
+        if let Err(SlackFailure { objection: Some(name), .. }) = &sent
             && name.contains("blocks")
         {
             sent = self.post(message, None).await;
         }
-        sent.map_err(|Failure { objection, retry_after, error }| match objection {
+        sent.map_err(|SlackFailure { objection, retry_after, error }| match objection {
             Some(_) => Undelivered::Rejected(error),
             None => Undelivered::Retry(error, retry_after),
         })
@@ -107,23 +108,27 @@ impl Transport for App {
     async fn check(&self) -> Vec<Finding> {
         let mut findings = doctor::bot(&self.api).await;
         findings.push(match &self.source {
-            Source::Socket(app) => doctor::socket_mode(app).await,
-            Source::Requests { address, .. } => doctor::address(address).await,
+            EventSource::Socket(app) => doctor::socket_mode(app).await,
+            EventSource::Requests { address, .. } => doctor::address(address).await,
         });
         findings
     }
 }
 
 impl App {
-    async fn identity(&self) -> Result<Identity> {
+    async fn identity(&self) -> Result<BotIdentity> {
         match self.api.call("auth.test", &json!({})).await {
-            Ok(answer) => Identity::read(&answer.body),
-            Err(failure) => Err(failure.sit_out().await),
+            Ok(answer) => BotIdentity::read(&answer.body),
+            Err(failure) => Err(failure.after_pause().await),
         }
     }
 
     /// Beside `blocks`, the text is what a notification shows.
-    async fn post(&self, message: &Outgoing, blocks: Option<Vec<Value>>) -> Result<(), Failure> {
+    async fn post(
+        &self,
+        message: &Outgoing,
+        blocks: Option<Vec<Value>>,
+    ) -> Result<(), SlackFailure> {
         let (channel, root) = match message.thread.split_once(':') {
             Some((channel, root)) => (channel, Some(root)),
             None => (message.reply_to.as_deref().unwrap_or(&message.thread), None),
@@ -146,7 +151,7 @@ impl App {
         let paused_until = *self.paused_until.lock().await;
         sleep_until(paused_until).await;
         let sent = self.api.call("chat.postMessage", &arguments).await;
-        if let Err(Failure { retry_after: Some(pause), .. }) = sent {
+        if let Err(SlackFailure { retry_after: Some(pause), .. }) = sent {
             let mut until = self.paused_until.lock().await;
             *until = (*until).max(Instant::now() + pause);
         }

@@ -27,7 +27,7 @@ pub(crate) struct Config {
 }
 
 /// How events arrive, with the credential route that it needs.
-pub(crate) enum Way<'a> {
+pub(crate) enum EventDelivery<'a> {
     Socket { app_token: &'a str },
     Requests { signing_secret: &'a str, listen: &'a str },
 }
@@ -46,19 +46,19 @@ impl Config {
         }
         self.url().map_err(|error| ConfigFault::at("api_url", error.message))?;
         let key = if self.signing_secret.is_some() { "listen" } else { "app_token" };
-        self.way().map(drop).map_err(|error| ConfigFault::at(key, error.message))
+        self.delivery().map(drop).map_err(|error| ConfigFault::at(key, error.message))
     }
 
-    pub(crate) fn way(&self) -> Result<Way<'_>> {
+    pub(crate) fn delivery(&self) -> Result<EventDelivery<'_>> {
         let has_port = |listen: &str| {
             listen.rsplit_once(':').is_some_and(|(host, port)| {
                 !host.is_empty() && !host.contains('/') && port.parse::<u16>().is_ok()
             })
         };
         let cause = match (&self.app_token, &self.signing_secret, self.listen.as_deref()) {
-            (Some(app_token), None, None) => return Ok(Way::Socket { app_token }),
+            (Some(app_token), None, None) => return Ok(EventDelivery::Socket { app_token }),
             (None, Some(signing_secret), Some(listen)) if has_port(listen.trim()) => {
-                return Ok(Way::Requests { signing_secret, listen: listen.trim() });
+                return Ok(EventDelivery::Requests { signing_secret, listen: listen.trim() });
             }
             (None, Some(_), _) => "give the address for Slack's requests, such as 127.0.0.1:4528",
             _ => {

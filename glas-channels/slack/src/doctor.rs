@@ -8,7 +8,7 @@ use glas_core::{Code, Error};
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use crate::api::{Api, string};
+use crate::api::{SlackApi, string};
 use crate::app::App;
 use crate::{listener, socket};
 
@@ -21,7 +21,7 @@ const SCOPES: [(&str, Health, &str); 5] = [
     ("files:read", Health::Warning, "read pictures"),
 ];
 
-pub(crate) async fn bot(api: &Api) -> Vec<Finding> {
+pub(crate) async fn bot(api: &SlackApi) -> Vec<Finding> {
     let answer = match api.call("auth.test", &json!({})).await {
         Ok(answer) => answer,
         Err(failure) => return vec![Finding::problem(App::ID, Health::Failed, failure.error)],
@@ -40,7 +40,7 @@ pub(crate) async fn bot(api: &Api) -> Vec<Finding> {
 }
 
 /// It opens no socket, which would draw events away from a running `serve`.
-pub(crate) async fn socket_mode(app: &Api) -> Finding {
+pub(crate) async fn socket_mode(app: &SlackApi) -> Finding {
     match socket::address(app).await {
         Ok(_) => Finding::ok(App::ID, "the app's token is good for Socket Mode"),
         Err(failure) => Finding::problem(App::ID, Health::Failed, failure.error),

@@ -13,13 +13,13 @@ const SLACKBOT: &str = "USLACKBOT";
 
 /// The bot, and where it is installed.
 #[derive(Clone)]
-pub(crate) struct Identity {
+pub(crate) struct BotIdentity {
     user: String,
     team: String,
     enterprise: Option<String>,
 }
 
-impl Identity {
+impl BotIdentity {
     /// From the answer to `auth.test`.
     pub(crate) fn read(answer: &Value) -> Result<Self> {
         let field = |pointer| string(answer, pointer).map(str::to_owned);

@@ -4,17 +4,17 @@ use glas_conversation::{Inbox, Receipt};
 use glas_core::Result;
 use serde_json::{Value, json};
 
-use crate::api::{Api, Failure, string};
-use crate::event::Identity;
+use crate::api::{SlackApi, SlackFailure, string};
+use crate::event::BotIdentity;
 
 #[derive(Clone)]
-pub(crate) struct Intake {
-    pub api: Api,
-    pub me: Identity,
+pub(crate) struct PayloadHandler {
+    pub api: SlackApi,
+    pub me: BotIdentity,
     pub inbox: Inbox,
 }
 
-impl Intake {
+impl PayloadHandler {
     /// After `Ok` the payload is to be acknowledged. Slack allows three seconds for that, so this
     /// waits for the store alone.
     pub(crate) async fn take(&self, payload: &Value) -> Result<()> {
@@ -24,7 +24,7 @@ impl Intake {
         {
             let api = self.api.clone();
             tokio::spawn(async move {
-                if let Err(Failure { error, .. }) = api.call("chat.update", &edit).await {
+                if let Err(SlackFailure { error, .. }) = api.call("chat.update", &edit).await {
                     tracing::debug!(%error, "the buttons of an answered request stay");
                 }
             });

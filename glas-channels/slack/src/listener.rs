@@ -20,7 +20,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 
 use crate::api::{MAX_PAYLOAD_BYTES, string};
-use crate::intake::Intake;
+use crate::intake::PayloadHandler;
 use crate::signature::SigningKey;
 
 pub(crate) const PATH: &str = "/slack/events";
@@ -28,15 +28,15 @@ const MAX_CONNECTIONS: usize = 128;
 const MAX_HEADER_BYTES: usize = 32 << 10;
 const BUSY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\ncontent-length: 0\r\n\r\n";
 /// Anyone can send a bad signature, so the log hears of one only this often.
-const COMPLAINT_INTERVAL: Duration = Duration::from_mins(1);
+const WARNING_INTERVAL: Duration = Duration::from_mins(1);
 
-type Refusal = (StatusCode, &'static str);
+type RequestRefusal = (StatusCode, &'static str);
 
-const TOO_LARGE: Refusal = (StatusCode::PAYLOAD_TOO_LARGE, "its body is larger than 2 MiB");
+const TOO_LARGE: RequestRefusal = (StatusCode::PAYLOAD_TOO_LARGE, "its body is larger than 2 MiB");
 
-struct Listener<'a> {
+struct EventsListener<'a> {
     key: &'a SigningKey,
-    intake: Intake,
+    intake: PayloadHandler,
     timeout: Duration,
     complained: Mutex<Option<Instant>>,
 }
@@ -45,12 +45,12 @@ struct Listener<'a> {
 pub(crate) async fn receive(
     address: &str,
     key: &SigningKey,
-    intake: Intake,
+    intake: PayloadHandler,
     timeout: Duration,
 ) -> Result<()> {
     let port = TcpListener::bind(address).await.map_err(|error| unbound(address, &error))?;
     tracing::info!("Slack's requests are taken at http://{}{PATH}", port.local_addr()?);
-    let listener = Listener { key, intake, timeout, complained: Mutex::default() };
+    let listener = EventsListener { key, intake, timeout, complained: Mutex::default() };
     let mut connections = FuturesUnordered::new();
     loop {
         tokio::select! {
@@ -58,7 +58,7 @@ pub(crate) async fn receive(
             Some(()) = connections.next() => {}
             accepted = port.accept() => match accepted {
                 Ok((stream, _)) if connections.len() < MAX_CONNECTIONS => {
-                    connections.push(listener.converse(stream));
+                    connections.push(listener.serve_connection(stream));
                 }
                 Ok((stream, _)) => drop(stream.into_std().and_then(|mut it| it.write(BUSY))),
                 Err(error) => {
@@ -75,9 +75,9 @@ pub(crate) fn unbound(address: &str, error: &std::io::Error) -> Error {
         .hint("set `listen` in [channels.slack] to a free address of this machine")
 }
 
-impl Listener<'_> {
+impl EventsListener<'_> {
     /// One request and no more, so that no connection outlasts its time limits.
-    async fn converse(&self, stream: TcpStream) {
+    async fn serve_connection(&self, stream: TcpStream) {
         let service = service_fn(|request| async move {
             let (status, text) = match self.answer(request).await {
                 Ok(text) => (StatusCode::OK, text),
@@ -93,13 +93,13 @@ impl Listener<'_> {
             .header_read_timeout(self.timeout)
             .max_header_size(MAX_HEADER_BYTES)
             .keep_alive(false)
-            // A message is stored even if Slack has tired of waiting.
+            // A message is stored even if Slack has timed out and closed its side.
             .half_close(true)
             .serve_connection(TokioIo::new(stream), service)
             .await;
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> Result<String, Refusal> {
+    async fn answer(&self, request: Request<Incoming>) -> Result<String, RequestRefusal> {
         let (head, body) = request.into_parts();
         if head.method != Method::POST || head.uri.path() != PATH {
             return Err((StatusCode::NOT_FOUND, "only POST /slack/events is served here"));
@@ -119,7 +119,7 @@ impl Listener<'_> {
         })
     }
 
-    async fn body(&self, body: Incoming) -> Result<Vec<u8>, Refusal> {
+    async fn body(&self, body: Incoming) -> Result<Vec<u8>, RequestRefusal> {
         if body.size_hint().lower() > MAX_PAYLOAD_BYTES as u64 {
             return Err(TOO_LARGE);
         }
@@ -138,9 +138,9 @@ impl Listener<'_> {
         timeout(self.timeout, read).await.unwrap_or(late)
     }
 
-    fn unauthorized(&self, cause: &'static str) -> Refusal {
+    fn unauthorized(&self, cause: &'static str) -> RequestRefusal {
         if let Ok(mut last) = self.complained.lock()
-            && last.is_none_or(|last| last.elapsed() > COMPLAINT_INTERVAL)
+            && last.is_none_or(|last| last.elapsed() > WARNING_INTERVAL)
         {
             *last = Some(Instant::now());
             tracing::warn!("a request to the address for Slack was refused: {cause}");

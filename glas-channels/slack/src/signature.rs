@@ -12,8 +12,8 @@ const WINDOW: Duration = Duration::from_mins(5);
 
 pub(crate) struct SigningKey(Hmac<Sha256>);
 
-/// A recent signature, yet to be held against its body.
-pub(crate) struct Claim {
+/// A recent signature, yet to be checked against the request's body.
+pub(crate) struct UnverifiedSignature {
     mac: Hmac<Sha256>,
     signature: Vec<u8>,
 }
@@ -34,7 +34,7 @@ impl SigningKey {
         &self,
         headers: &HeaderMap,
         now: SystemTime,
-    ) -> Result<Claim, &'static str> {
+    ) -> Result<UnverifiedSignature, &'static str> {
         let header = |name| headers.get(name)?.to_str().ok();
         let digits = header("x-slack-signature").and_then(|value| value.strip_prefix("v0="));
         let signature = digits.and_then(|digits| hex::decode(digits).ok());
@@ -44,11 +44,14 @@ impl SigningKey {
         if !time.parse().is_ok_and(|then: u64| then.abs_diff(now) <= WINDOW.as_secs()) {
             return Err("its time is more than five minutes from this machine's");
         }
-        Ok(Claim { mac: self.0.clone().chain_update(format!("v0:{time}:")), signature })
+        Ok(UnverifiedSignature {
+            mac: self.0.clone().chain_update(format!("v0:{time}:")),
+            signature,
+        })
     }
 }
 
-impl Claim {
+impl UnverifiedSignature {
     /// Compares in constant time.
     pub(crate) fn verify(self, body: &[u8]) -> Result<(), &'static str> {
         let verdict = self.mac.chain_update(body).verify_slice(&self.signature);

@@ -15,38 +15,41 @@ use tokio_tungstenite::tungstenite::handshake::{client::generate_key, derive_acc
 use tokio_tungstenite::tungstenite::protocol::{Message, Role, WebSocketConfig};
 use url::Url;
 
-use crate::api::{self, Api, Failure, MAX_PAYLOAD_BYTES, TIMEOUT, string};
-use crate::intake::Intake;
+use crate::api::{self, MAX_PAYLOAD_BYTES, SlackApi, SlackFailure, TIMEOUT, string};
+use crate::intake::PayloadHandler;
 
 /// Slack closes a socket about ten seconds after its warning, and may use it until then.
-const RETIREMENT: Duration = Duration::from_secs(30);
+const CLOSING_GRACE: Duration = Duration::from_secs(30);
 
 struct Socket {
     stream: WebSocketStream<Upgraded>,
-    intake: Intake,
+    intake: PayloadHandler,
     timeout: Duration,
 }
 
 /// Reads one socket, and returns `Ok` when Slack asks for a fresh one.
-pub(crate) async fn receive(app: &Api, intake: Intake, timeout: Duration) -> Result<()> {
+pub(crate) async fn receive(
+    app: &SlackApi,
+    intake: PayloadHandler,
+    timeout: Duration,
+) -> Result<()> {
     let url = match address(app).await {
         Ok(url) => url,
-        Err(failure) => return Err(failure.sit_out().await),
+        Err(failure) => return Err(failure.after_pause().await),
     };
     let stream = tokio::time::timeout(TIMEOUT, connect(app, url))
         .await
         .map_err(|_| broken("it did not open"))??;
     let mut socket = Socket { stream, intake, timeout };
     socket.read().await?;
-    tokio::spawn(tokio::time::timeout(
-        RETIREMENT,
-        async move { while socket.read().await.is_ok() {} },
-    ));
+    tokio::spawn(tokio::time::timeout(CLOSING_GRACE, async move {
+        while socket.read().await.is_ok() {}
+    }));
     Ok(())
 }
 
 /// Where to open a socket, as an HTTP URL. Its query is a ticket, and so a secret.
-pub(crate) async fn address(app: &Api) -> Result<Url, Failure> {
+pub(crate) async fn address(app: &SlackApi) -> Result<Url, SlackFailure> {
     let answer = app.call("apps.connections.open", &json!({})).await?;
     let rest = string(&answer.body, "/url").and_then(|url| url.strip_prefix("ws"));
     let url = rest.and_then(|rest| Url::parse(&format!("http{rest}")).ok());
@@ -54,7 +57,7 @@ pub(crate) async fn address(app: &Api) -> Result<Url, Failure> {
 }
 
 /// The HTTP client makes the connection, so that it has the same TLS and proxy as every call.
-async fn connect(app: &Api, url: Url) -> Result<WebSocketStream<Upgraded>> {
+async fn connect(app: &SlackApi, url: Url) -> Result<WebSocketStream<Upgraded>> {
     let key = generate_key();
     let request = app.client.get(url).header(CONNECTION, "Upgrade").header(UPGRADE, "websocket");
     let request = request.header(SEC_WEBSOCKET_VERSION, "13").header(SEC_WEBSOCKET_KEY, &key);

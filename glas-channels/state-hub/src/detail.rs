@@ -12,7 +12,7 @@ const MAX_NAME_BYTES: usize = 256;
 const MAX_CONTENT_BYTES: usize = 4096;
 
 /// What one event tells the hub.
-pub(crate) struct Report<'a> {
+pub(crate) struct HubReport<'a> {
     summary: String,
     /// An object of the fields that always leave.
     fields: Value,
@@ -22,7 +22,7 @@ pub(crate) struct Report<'a> {
     files: Option<&'a [FileChange]>,
 }
 
-impl<'a> Report<'a> {
+impl<'a> HubReport<'a> {
     /// For a record of the run `run_id`. It is `None` for a type that is not reported, and for the
     /// run's end, which is reported from its [evidence](Self::of_evidence).
     pub(crate) fn of_record(run_id: &str, body: &'a RecordBody) -> Option<Self> {

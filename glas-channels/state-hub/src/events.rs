@@ -9,48 +9,48 @@ use glas_report::{HealthProbe, ReportFormat, RunReader};
 use serde_json::{Map, Value, json};
 use tokio::sync::Mutex;
 
-use crate::detail::Report;
+use crate::detail::HubReport;
 
 const MAX_REMEMBERED_RUNS: usize = 4096;
 
-pub(crate) struct Events {
+pub(crate) struct HubEvents {
     /// The topic and workstream.
     placement: Map<String, Value>,
     content: bool,
     /// Looking up a run that goes on reads its whole journal, so it is done once.
-    lineages: Mutex<HashMap<String, Lineage>>,
+    ancestries: Mutex<HashMap<String, RunAncestry>>,
 }
 
 #[derive(Clone)]
-struct Lineage {
+struct RunAncestry {
     session_id: Option<String>,
     parent_run_id: Option<String>,
 }
 
-impl Events {
+impl HubEvents {
     pub(crate) fn new(placement: Map<String, Value>, content: bool) -> Self {
-        Self { placement, content, lineages: Mutex::default() }
+        Self { placement, content, ancestries: Mutex::default() }
     }
 
-    async fn lineage(&self, run_id: &str, runs: &RunReader) -> Result<Lineage> {
-        let mut known = self.lineages.lock().await;
-        if let Some(lineage) = known.get(run_id) {
-            return Ok(lineage.clone());
+    async fn ancestry(&self, run_id: &str, runs: &RunReader) -> Result<RunAncestry> {
+        let mut known = self.ancestries.lock().await;
+        if let Some(ancestry) = known.get(run_id) {
+            return Ok(ancestry.clone());
         }
         let run = runs.evidence(run_id).await?;
-        let lineage = Lineage { session_id: run.session_id, parent_run_id: run.parent_run_id };
+        let ancestry = RunAncestry { session_id: run.session_id, parent_run_id: run.parent_run_id };
         if known.len() >= MAX_REMEMBERED_RUNS {
             known.clear();
         }
-        known.insert(run_id.to_owned(), lineage.clone());
-        Ok(lineage)
+        known.insert(run_id.to_owned(), ancestry.clone());
+        Ok(ancestry)
     }
 }
 
 #[async_trait]
-impl ReportFormat for Events {
+impl ReportFormat for HubEvents {
     fn wants(&self, body: &RecordBody) -> bool {
-        matches!(body, RecordBody::RunFinished(_)) || Report::of_record("", body).is_some()
+        matches!(body, RecordBody::RunFinished(_)) || HubReport::of_record("", body).is_some()
     }
 
     async fn messages(
@@ -59,8 +59,8 @@ impl ReportFormat for Events {
         body: &RecordBody,
         runs: &RunReader,
     ) -> Result<Vec<Value>> {
-        let Lineage { session_id, parent_run_id } = self.lineage(&record.run_id, runs).await?;
-        let event = |kind: &str, report: Report<'_>| {
+        let RunAncestry { session_id, parent_run_id } = self.ancestry(&record.run_id, runs).await?;
+        let event = |kind: &str, report: HubReport<'_>| {
             let id = Digest::of(format!("{} {kind}", record.hash));
             let mut detail = report.detail(self.content);
             detail.entry("session_id").or_insert(json!(session_id));
@@ -84,16 +84,17 @@ impl ReportFormat for Events {
         let opening = match (body, &session_id) {
             (RecordBody::RunFinished(_), _) => {
                 let evidence = runs.evidence(&record.run_id).await?;
-                return Ok(vec![event("evidence", Report::of_evidence(&evidence))]);
+                return Ok(vec![event("evidence", HubReport::of_evidence(&evidence))]);
             }
             (RecordBody::RunStarted(started), Some(session_id))
                 if started.request.session_id.is_none() && parent_run_id.is_none() =>
             {
-                Some(event("session.started", Report::of_session_start(session_id, started)))
+                Some(event("session.started", HubReport::of_session_start(session_id, started)))
             }
             _ => None,
         };
-        let own = Report::of_record(&record.run_id, body).map(|report| event(&record.kind, report));
+        let own =
+            HubReport::of_record(&record.run_id, body).map(|report| event(&record.kind, report));
         Ok(opening.into_iter().chain(own).collect())
     }
 

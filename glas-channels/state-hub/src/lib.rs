@@ -8,7 +8,7 @@ use glas_report::{Destination, Reporter};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::events::Events;
+use crate::events::HubEvents;
 
 const ID: &str = "state-hub";
 
@@ -45,7 +45,12 @@ fn build(config: Config) -> Result<Reporter, ConfigFault> {
         placement.insert(key.to_owned(), id.into());
     }
     let destination = Destination::new(&config.url, "/progress/", config.credential)?;
-    Reporter::new(ID, destination, config.since.as_deref(), Events::new(placement, config.content))
+    Reporter::new(
+        ID,
+        destination,
+        config.since.as_deref(),
+        HubEvents::new(placement, config.content),
+    )
 }
 
 fn is_uuid(text: &str) -> bool {

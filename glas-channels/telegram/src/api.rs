@@ -15,14 +15,14 @@ const TIMEOUT: Duration = Duration::from_secs(45);
 /// Far more than the hundred updates of one poll.
 const MAX_REPLY_BYTES: usize = 32 << 20;
 
-pub(crate) struct Api {
+pub(crate) struct BotApi {
     client: Client,
     base: String,
     token: SecretString,
 }
 
 #[derive(Debug)]
-pub(crate) struct Failure {
+pub(crate) struct TelegramFailure {
     /// The code of the API's own refusal; `None` when something else went wrong on the way.
     pub status: Option<u16>,
     pub retry_after: Option<Duration>,
@@ -31,7 +31,7 @@ pub(crate) struct Failure {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Reply {
+struct BotResponse {
     ok: bool,
     result: Value,
     error_code: Option<u16>,
@@ -39,19 +39,19 @@ struct Reply {
     parameters: Value,
 }
 
-impl From<Error> for Failure {
+impl From<Error> for TelegramFailure {
     fn from(error: Error) -> Self {
         Self { status: None, retry_after: None, error }
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<TelegramFailure> for Error {
+    fn from(failure: TelegramFailure) -> Self {
         failure.error
     }
 }
 
-impl Api {
+impl BotApi {
     pub(crate) fn new(url: &Url, token: &SecretString) -> Result<Self> {
         let token = text::without_bom(token.expose_secret()).trim();
         let plain = |c: char| c.is_ascii_alphanumeric() || "_-:".contains(c);
@@ -66,12 +66,16 @@ impl Api {
         Ok(Self { client: glas_http::client(url)?, base, token: token.into() })
     }
 
-    pub(crate) async fn call(&self, method: &str, parameters: &Value) -> Result<Value, Failure> {
+    pub(crate) async fn call(
+        &self,
+        method: &str,
+        parameters: &Value,
+    ) -> Result<Value, TelegramFailure> {
         let url = format!("{}/bot{}/{method}", self.base, self.token.expose_secret());
         let request = self.client.post(url).header(CONTENT_TYPE, "application/json");
         let (status, body) =
             self.read(request.body(parameters.to_string()), MAX_REPLY_BYTES).await?;
-        let reply = serde_json::from_slice::<Reply>(&body).unwrap_or_default();
+        let reply = serde_json::from_slice::<BotResponse>(&body).unwrap_or_default();
         if reply.ok {
             return Ok(reply.result);
         }
@@ -90,7 +94,7 @@ impl Api {
             _ => error,
         };
         let retry_after = reply.parameters.get("retry_after").and_then(Value::as_u64);
-        Err(Failure {
+        Err(TelegramFailure {
             status: reply.error_code,
             retry_after: retry_after.map(Duration::from_secs),
             error,

@@ -13,19 +13,19 @@ use serde::Deserialize as _;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use crate::api::{Api, Failure, POLL};
+use crate::api::{BotApi, POLL, TelegramFailure};
 use crate::config::Config;
 use crate::inert;
-use crate::update::{Press, Update, User};
+use crate::update::{ButtonPress, TelegramUser, Update};
 
 /// The least time between empty polls, for a server that does not hold them open.
 const POLL_GAP: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
-/// How long a call that is only a courtesy may hold up the next message.
-const COURTESY: Duration = Duration::from_secs(3);
+/// How long an optional call, such as the one that shows typing, may hold up the next message.
+const OPTIONAL_CALL_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub(crate) struct Bot {
-    api: Api,
+    api: BotApi,
 }
 
 #[async_trait]
@@ -44,11 +44,12 @@ impl Transport for Bot {
     }
 
     async fn open(config: &Config, context: Arc<dyn ChannelContext>) -> Result<Self> {
-        Ok(Self { api: Api::new(&config.url()?, &context.credential(&config.token).await?)? })
+        Ok(Self { api: BotApi::new(&config.url()?, &context.credential(&config.token).await?)? })
     }
 
     /// Telegram keeps an update until a poll names a higher offset, so it is the only record of
-    /// what is still to be read. What comes twice after a crash, the inbox knows.
+    /// what is still to be read. An update that comes again after a crash is recognised by the
+    /// inbox.
     async fn receive(&self, inbox: &Inbox) -> Result<()> {
         let (me, mut offset) = (identity(self.call_with_retries("getMe", json!({})).await?)?, None);
         loop {
@@ -83,7 +84,7 @@ impl Transport for Bot {
         if !entities.is_empty() && sent.as_ref().is_err_and(|failed| failed.status == Some(400)) {
             sent = self.post(message, &inert::without_mentions(text), &[]).await;
         }
-        sent.map_err(|Failure { status, retry_after, error }| match status {
+        sent.map_err(|TelegramFailure { status, retry_after, error }| match status {
             Some(400 | 403) => Undelivered::Rejected(error),
             _ => Undelivered::Retry(error, retry_after),
         })
@@ -123,23 +124,23 @@ impl Transport for Bot {
 }
 
 impl Bot {
-    /// Sits out a `retry_after` before it reports the failure.
+    /// Waits for a `retry_after` to pass before it reports the failure.
     async fn call_with_retries(&self, method: &str, parameters: Value) -> Result<Value> {
         let answer = self.api.call(method, &without_nulls(parameters)).await;
-        if let Err(Failure { retry_after: Some(pause), .. }) = answer {
+        if let Err(TelegramFailure { retry_after: Some(pause), .. }) = answer {
             sleep(pause.min(LONGEST_PAUSE)).await;
         }
         Ok(answer?)
     }
 
     async fn try_once(&self, method: &str, parameters: Value) {
-        let _ = timeout(COURTESY, self.api.call(method, &parameters)).await;
+        let _ = timeout(OPTIONAL_CALL_TIMEOUT, self.api.call(method, &parameters)).await;
     }
 
-    async fn take(&self, update: &Update, me: &User, inbox: &Inbox) -> Result<()> {
+    async fn take(&self, update: &Update, me: &TelegramUser, inbox: &Inbox) -> Result<()> {
         let Some(message) = update.incoming(me) else { return Ok(()) };
         let receipt = inbox.accept(message).await?;
-        if let Some(Press { id, message: Some(prompt), .. }) = &update.callback_query
+        if let Some(ButtonPress { id, message: Some(prompt), .. }) = &update.callback_query
             && receipt != Receipt::Ignored
         {
             self.try_once("answerCallbackQuery", json!({ "callback_query_id": id })).await;
@@ -157,7 +158,7 @@ impl Bot {
         message: &Outgoing,
         text: &str,
         entities: &[Value],
-    ) -> Result<(), Failure> {
+    ) -> Result<(), TelegramFailure> {
         let parent = message.reply_to.as_ref().and_then(|id| id.parse::<i64>().ok());
         let rows = message.buttons.iter();
         let rows: Vec<_> = rows
@@ -177,8 +178,9 @@ impl Bot {
     }
 }
 
-fn identity(answer: Value) -> Result<User> {
-    User::deserialize(answer).map_err(|_| Error::new(Code::IO, "the answer to getMe is not a bot"))
+fn identity(answer: Value) -> Result<TelegramUser> {
+    TelegramUser::deserialize(answer)
+        .map_err(|_| Error::new(Code::IO, "the answer to getMe is not a bot"))
 }
 
 /// `parameters` with the chat and the topic that `thread` stands for.

@@ -7,21 +7,21 @@ use serde::de::IgnoredAny;
 
 #[derive(Deserialize)]
 pub(crate) struct Update {
-    message: Option<Message>,
-    pub callback_query: Option<Press>,
+    message: Option<TelegramMessage>,
+    pub callback_query: Option<ButtonPress>,
 }
 
 #[derive(Deserialize)]
-pub(crate) struct Press {
+pub(crate) struct ButtonPress {
     pub id: String,
-    from: User,
-    pub message: Option<Message>,
+    from: TelegramUser,
+    pub message: Option<TelegramMessage>,
     data: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct User {
+pub(crate) struct TelegramUser {
     pub id: i64,
     is_bot: bool,
     first_name: String,
@@ -31,25 +31,25 @@ pub(crate) struct User {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Message {
+pub(crate) struct TelegramMessage {
     #[serde(rename = "message_id")]
     pub id: i64,
     #[serde(rename = "message_thread_id")]
     topic: Option<i64>,
     #[serde(rename = "is_topic_message")]
     in_topic: bool,
-    from: Option<User>,
-    /// Set when it was sent in a group's or a channel's name, by nobody who can be told.
+    from: Option<TelegramUser>,
+    /// Set when it was sent in a group's or a channel's name, so that its real sender is unknown.
     sender_chat: Option<IgnoredAny>,
-    pub chat: Chat,
+    pub chat: TelegramChat,
     #[serde(rename = "reply_to_message")]
-    parent: Option<Box<Message>>,
+    parent: Option<Box<TelegramMessage>>,
     forward_origin: Option<IgnoredAny>,
     text: Option<String>,
     caption: Option<String>,
     /// One picture in several sizes.
-    photo: Vec<File>,
-    document: Option<File>,
+    photo: Vec<TelegramFile>,
+    document: Option<TelegramFile>,
     audio: Option<IgnoredAny>,
     video: Option<IgnoredAny>,
     voice: Option<IgnoredAny>,
@@ -59,13 +59,13 @@ pub(crate) struct Message {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(crate) struct Chat {
+pub(crate) struct TelegramChat {
     pub id: i64,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct File {
+struct TelegramFile {
     #[serde(rename = "file_id")]
     id: String,
     #[serde(rename = "file_size")]
@@ -76,7 +76,7 @@ struct File {
 
 impl Update {
     /// `None` for what no person said to `bot`, such as another bot's message or a member's joining.
-    pub(crate) fn incoming(&self, bot: &User) -> Option<Incoming> {
+    pub(crate) fn incoming(&self, bot: &TelegramUser) -> Option<Incoming> {
         if let Some(press) = &self.callback_query {
             let place = press.message.as_ref()?.place(&press.from)?;
             let (id, text) = (format!("{}:press:{}", bot.id, press.id), press.data.clone()?);
@@ -106,9 +106,9 @@ impl Update {
     }
 }
 
-impl Message {
+impl TelegramMessage {
     /// A private chat has the id of its user.
-    fn place(&self, from: &User) -> Option<Incoming> {
+    fn place(&self, from: &TelegramUser) -> Option<Incoming> {
         let chat = self.chat.id;
         let topic = self.topic.filter(|_| self.in_topic);
         (!from.is_bot).then(|| Incoming {
@@ -142,7 +142,7 @@ impl Message {
 
 /// `text` without a leading `@bot`, or the `@bot` after a command, and whether it named the bot
 /// anywhere. `None` for a command to another bot.
-fn unaddressed(text: &str, bot: &User) -> Option<(String, bool)> {
+fn unaddressed(text: &str, bot: &TelegramUser) -> Option<(String, bool)> {
     let is_ours =
         |name: &str| bot.username.as_ref().is_some_and(|us| us.eq_ignore_ascii_case(name));
     let text = text.trim();
@@ -177,7 +177,7 @@ mod tests {
 
     #[test]
     fn only_the_bots_own_name_addresses_it() {
-        let bot = User { username: Some("GlasBot".into()), ..User::default() };
+        let bot = TelegramUser { username: Some("GlasBot".into()), ..TelegramUser::default() };
         for (written, read) in [
             ("@glasbot, fix it", Some(("fix it", true))),
             ("/deny@GlasBot ABCD2345", Some(("/deny ABCD2345", true))),

@@ -22,12 +22,12 @@ use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 use tokio::time::{interval, sleep};
 
-use crate::progress::Progress;
+use crate::progress::Heartbeat;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_millis(250);
 const ASK_AGAIN: Duration = Duration::from_secs(2);
-/// For this process's last run to hand over its evidence.
-const LAST_WORDS: Duration = Duration::from_millis(500);
+/// How long to wait, once this process has drained, for its last run's evidence to arrive.
+const EVIDENCE_GRACE: Duration = Duration::from_millis(500);
 const PLAIN_JSON: &[u8] = b"json/plain";
 /// Temporal takes 2 MiB, with the payload's wrapping.
 const MAX_RESULT_BYTES: usize = (2 << 20) - 1024;
@@ -35,14 +35,14 @@ const MAX_RESULT_BYTES: usize = (2 << 20) - 1024;
 const FINAL: [Code; 4] =
     [Code::BAD_REQUEST, Code::FORBIDDEN, Code::NOT_FOUND, Code::LIMIT_EXCEEDED];
 
-pub(crate) struct Runs {
+pub(crate) struct RunActivity {
     pub(crate) context: Arc<dyn ChannelContext>,
     pub(crate) caller: Caller,
     pub(crate) approvals: ApprovalMode,
 }
 
 #[activities]
-impl Runs {
+impl RunActivity {
     #[activity(name = "glas.run")]
     pub(crate) async fn run(
         self: Arc<Self>,
@@ -57,7 +57,7 @@ impl Runs {
     }
 }
 
-impl Runs {
+impl RunActivity {
     async fn attend(
         &self,
         activity: &ActivityContext,
@@ -70,7 +70,7 @@ impl Runs {
         let Started { run_id, mut events } = loop {
             tokio::select! {
                 started = &mut starting => break started?,
-                _ = heartbeats.tick() => drop(activity.record_heartbeat(Progress::default()).await),
+                _ = heartbeats.tick() => drop(activity.record_heartbeat(Heartbeat::default()).await),
             }
         };
         let cancelling = async {
@@ -81,16 +81,16 @@ impl Runs {
             }
         };
         // Only a run of another process outlasts this one's draining.
-        let leaving = self.context.drained().then(|()| sleep(LAST_WORDS));
+        let leaving = self.context.drained().then(|()| sleep(EVIDENCE_GRACE));
         let (mut cancelling, mut leaving) = (Box::pin(cancelling.fuse()), Box::pin(leaving));
-        let mut progress = Progress::of(run_id.clone());
+        let mut progress = Heartbeat::of(run_id.clone());
         loop {
             tokio::select! {
                 event = events.recv() => match event {
                     Some(Event::Finished(evidence)) => return Ok(*evidence),
                     // Whatever its code, the next attempt finds the run and closes it.
                     Some(Event::Aborted(error)) => return Err(error.recode(Code::INTERRUPTED)),
-                    Some(event) => progress.hear(event),
+                    Some(event) => progress.on_event(event),
                     None => return Err(Error::new(Code::INTERRUPTED, "the run ended without evidence")),
                 },
                 _ = heartbeats.tick() => drop(activity.record_heartbeat(progress.clone()).await),

@@ -13,27 +13,28 @@ use glas_core::channel::{Channel, ChannelContext};
 use glas_core::registry::{Extension, NoConfig};
 use glas_core::{Code, Error, Result, async_trait};
 
-use crate::options::Options;
+use crate::options::WorkerArgs;
 
 const ID: &str = "temporal";
 const COMMAND: &str = "worker";
 
 glas_core::register_extension!(
-    Extension::channel(ID, "Takes runs from a Temporal task queue", |_: NoConfig| Ok(Temporal(
-        None
-    )))
-    .commands(|| vec![Options::augment_args(clap::Command::new(COMMAND))])
+    Extension::channel(ID, "Takes runs from a Temporal task queue", |_: NoConfig| Ok(
+        TemporalChannel(None)
+    ))
+    .commands(|| vec![WorkerArgs::augment_args(clap::Command::new(COMMAND))])
 );
 
 /// It has options only under `worker`.
-struct Temporal(Option<Options>);
+struct TemporalChannel(Option<WorkerArgs>);
 
 #[async_trait]
-impl Channel for Temporal {
+impl Channel for TemporalChannel {
     fn to_serve(&self, arguments: &ArgMatches) -> Result<Option<Arc<dyn Channel>>> {
-        let options =
-            Options::from_arg_matches(arguments.subcommand_matches(COMMAND).unwrap_or(arguments))
-                .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
+        let options = WorkerArgs::from_arg_matches(
+            arguments.subcommand_matches(COMMAND).unwrap_or(arguments),
+        )
+        .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
         Ok(Some(Arc::new(Self(Some(options)))))
     }
 

@@ -22,7 +22,7 @@ const CONNECTION: &str = "Connection";
 #[command(after_help = "Examples:
   glas-harness worker --temporal 127.0.0.1:7233 --task-queue glas -p harness.ci-agent-local --repo-root /srv/repos
   temporal workflow execute --type glas.run --task-queue glas --input-file request.json")]
-pub(crate) struct Options {
+pub(crate) struct WorkerArgs {
     /// The Temporal frontend, as HOST:PORT
     #[arg(long, value_name = "ADDR")]
     pub temporal: String,
@@ -67,7 +67,7 @@ pub(crate) struct Options {
     tls_key: Option<PathBuf>,
 }
 
-impl Options {
+impl WorkerArgs {
     pub(crate) fn approvals(&self) -> ApprovalMode {
         if self.approvals == "wait" { ApprovalMode::Wait } else { ApprovalMode::Deny }
     }

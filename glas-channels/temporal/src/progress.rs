@@ -6,7 +6,7 @@ use glas_core::session::SessionState;
 use serde::Serialize;
 
 #[derive(Clone, Default, Serialize)]
-pub(crate) struct Progress {
+pub(crate) struct Heartbeat {
     pub(crate) run_id: String,
     state: Option<SessionState>,
     records: u64,
@@ -15,12 +15,12 @@ pub(crate) struct Progress {
     approval_id: Option<String>,
 }
 
-impl Progress {
+impl Heartbeat {
     pub(crate) fn of(run_id: String) -> Self {
         Self { run_id, ..Self::default() }
     }
 
-    pub(crate) fn hear(&mut self, event: Event) {
+    pub(crate) fn on_event(&mut self, event: Event) {
         match event {
             Event::State { to, .. } => self.state = Some(to),
             Event::Record(record) => {

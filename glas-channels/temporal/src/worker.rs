@@ -10,8 +10,8 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tokio::sync::oneshot;
 
-use crate::activity::Runs;
-use crate::options::Options;
+use crate::activity::RunActivity;
+use crate::options::WorkerArgs;
 use crate::workflow::RunWorkflow;
 
 /// A cancellation arrives with the answer to a heartbeat.
@@ -19,7 +19,7 @@ const HEARTBEAT_THROTTLE: Duration = Duration::from_secs(2);
 const WORKFLOW_TASK_SLOTS: usize = 16;
 
 /// The SDK's worker cannot move between threads, so it gets one. Dropping this future ends it.
-pub(crate) async fn run(options: Options, context: Arc<dyn ChannelContext>) -> Result<()> {
+pub(crate) async fn run(options: WorkerArgs, context: Arc<dyn ChannelContext>) -> Result<()> {
     let (_attending, abandoned) = oneshot::channel::<()>();
     let runtime = tokio::runtime::Handle::current();
     let work = async move || {
@@ -33,7 +33,7 @@ pub(crate) async fn run(options: Options, context: Arc<dyn ChannelContext>) -> R
     ended.map_err(|error| Error::new(Code::INTERNAL, error.to_string()))?
 }
 
-async fn work(options: &Options, context: Arc<dyn ChannelContext>) -> Result<()> {
+async fn work(options: &WorkerArgs, context: Arc<dyn ChannelContext>) -> Result<()> {
     let failed = |error: &dyn std::error::Error| {
         let causes = std::iter::successors(Some(error), |error| error.source());
         let mut causes: Vec<_> = causes.map(ToString::to_string).collect();
@@ -42,7 +42,7 @@ async fn work(options: &Options, context: Arc<dyn ChannelContext>) -> Result<()>
         Error::new(Code::new("temporal_unavailable"), cause)
             .hint("check that it runs there, and --namespace, --credential and the TLS options")
     };
-    let runs = Runs {
+    let runs = RunActivity {
         caller: options.caller(&*context).await?,
         approvals: options.approvals(),
         context: Arc::clone(&context),

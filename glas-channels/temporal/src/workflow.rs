@@ -7,7 +7,7 @@ use temporalio_common::data_converters::RawValue;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{ActivityCancellationType, ActivityOptions, WorkflowContext, WorkflowResult};
 
-use crate::activity::Runs;
+use crate::activity::RunActivity;
 
 /// Temporal needs a limit. The real one is the profile's, and a dead worker shows by its heartbeat.
 const LONGEST_RUN: Duration = Duration::from_hours(24 * 365);
@@ -32,6 +32,6 @@ impl RunWorkflow {
             .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
             .do_not_eagerly_execute(true)
             .build();
-        Ok(context.execute_activity(Runs::run, request, options).await?)
+        Ok(context.execute_activity(RunActivity::run, request, options).await?)
     }
 }

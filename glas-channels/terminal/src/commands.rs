@@ -29,8 +29,8 @@ mod run;
 mod runs;
 mod sessions;
 mod show;
-mod uncut;
 mod undo;
+mod uninterrupted;
 
 const LAST: &str = "last";
 const RUNS_A_PROFILE: SubcommandNeeds =
@@ -52,7 +52,7 @@ macro_rules! subcommands {
         }
 
         pub(crate) async fn dispatch(invocation: Invocation) -> Result<Status> {
-            let context = Context::new(&invocation);
+            let context = CommandContext::new(&invocation);
             match invocation.arguments.subcommand_name() {
                 $(Some(stringify!($name)) => $name::execute(invocation.parse()?, &context).await,)*
                 _ => Err(Error::new(Code::INTERNAL, "the terminal channel has no such command")),
@@ -78,7 +78,7 @@ subcommands!(
     deny at 10
 );
 
-struct Context {
+struct CommandContext {
     harness: Arc<dyn Harness>,
     /// The OS user.
     user: Caller,
@@ -87,7 +87,7 @@ struct Context {
     data_folder: PathBuf,
 }
 
-impl Context {
+impl CommandContext {
     fn new(invocation: &Invocation) -> Self {
         let mut user = Caller::operator(invocation.user.clone(), ID);
         user.folder = std::env::current_dir().ok();
@@ -119,7 +119,7 @@ fn parse<T: clap::Args>(words: impl IntoIterator<Item: Into<OsString> + Clone>) 
 }
 
 #[derive(clap::Args)]
-struct Target {
+struct RunArgs {
     /// A run's id, the start of one, or `last`
     #[arg(default_value = LAST)]
     run: String,
@@ -129,7 +129,7 @@ struct Target {
 }
 
 #[derive(clap::Args)]
-struct Listing {
+struct ListArgs {
     /// List at most N [default: 20, or all with --json]
     #[arg(long, short = 'n', value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     limit: Option<u32>,
@@ -138,7 +138,7 @@ struct Listing {
     json: bool,
 }
 
-impl Listing {
+impl ListArgs {
     const TABLE_ROWS: u32 = 20;
 
     /// A table asks for one item more than it shows, to learn whether there are others.

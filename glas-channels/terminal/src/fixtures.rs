@@ -8,7 +8,7 @@ use glas_core::journal::Record;
 use glas_core::review::{ApplyOptions, Review, ReviewKind};
 use serde_json::{Value, from_value, json};
 
-use crate::view::ways::Ways;
+use crate::view::suggestions::Suggestions;
 
 /// A view as it looks without colour.
 pub(crate) fn plain(view: &str) -> String {
@@ -115,8 +115,8 @@ pub(crate) fn review() -> Review {
     review
 }
 
-pub(crate) fn ways(options: &ApplyOptions) -> Ways<'_> {
-    Ways { run_id: "run_1", options, in_chat: false, top: None }
+pub(crate) fn suggestions(options: &ApplyOptions) -> Suggestions<'_> {
+    Suggestions { run_id: "run_1", options, in_chat: false, top: None }
 }
 
 pub(crate) fn refused() -> ExecutionEvidence {

@@ -13,10 +13,10 @@ use glas_core::{Result, async_trait};
 /// The extension's id, and the channel that records name.
 const ID: &str = glas_core::channel::COMMAND_LINE;
 
-struct Terminal;
+struct TerminalChannel;
 
 #[async_trait]
-impl Channel for Terminal {
+impl Channel for TerminalChannel {
     async fn command(&self, invocation: Invocation) -> Result<Status> {
         commands::dispatch(invocation).await
     }
@@ -24,7 +24,7 @@ impl Channel for Terminal {
 
 glas_core::register_extension!(
     Extension::channel(ID, "Runs, approvals and evidence on the command line", |_: NoConfig| {
-        Ok(Terminal)
+        Ok(TerminalChannel)
     })
     .commands(commands::all)
 );

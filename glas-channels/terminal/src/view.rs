@@ -1,4 +1,5 @@
-//! Turns the contract's types into styled text. Whatever others wrote is made visible here.
+//! Turns the contract's types into styled text. Control characters in text from a model or a user
+//! are escaped here.
 
 /// Appends a formatted line to a `String`.
 macro_rules! put {
@@ -19,8 +20,8 @@ pub(crate) mod patch;
 pub(crate) mod remarks;
 pub(crate) mod section;
 pub(crate) mod stat;
+pub(crate) mod suggestions;
 pub(crate) mod table;
-pub(crate) mod ways;
 
 use std::fmt::Display;
 

@@ -1,9 +1,9 @@
 //! `models`.
 
 mod download;
+mod folder;
 mod hub;
 mod pull;
-mod shelf;
 mod source;
 
 use std::io::IsTerminal as _;
@@ -13,9 +13,9 @@ use glas_core::Result;
 use glas_model::KnownModel;
 use serde::Serialize;
 
+use self::folder::ModelFolder;
 use crate::output::{self, DOUBTFUL, GOOD, Table, cell, styled};
 use crate::setup::Setup;
-use shelf::Shelf;
 
 /// List, download and remove models that run on this machine
 ///
@@ -42,7 +42,7 @@ enum Command {
 }
 
 #[derive(Serialize)]
-struct Listed {
+struct ListedModel {
     name: String,
     /// Only known models have one.
     source: Option<&'static str>,
@@ -55,7 +55,7 @@ struct Listed {
 
 impl Args {
     pub(super) async fn run(self, setup: &Setup) -> Result<()> {
-        let folder = Shelf::new(&setup.folders);
+        let folder = ModelFolder::new(&setup.folders);
         match self.command {
             None if self.json => output::json(&list(&folder)?),
             None => print(&list(&folder)?),
@@ -80,7 +80,7 @@ pub(crate) async fn offer_download(setup: &Setup, reference: &str) -> Result<()>
     if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() {
         return Ok(());
     }
-    let folder = Shelf::new(&setup.folders);
+    let folder = ModelFolder::new(&setup.folders);
     let missing = || {
         let resolved = setup.catalog().ok()?.resolve(reference).ok()?;
         let id = &resolved.profile.model.id;
@@ -102,14 +102,14 @@ pub(crate) async fn offer_download(setup: &Setup, reference: &str) -> Result<()>
     Ok(())
 }
 
-fn list(folder: &Shelf) -> Result<Vec<Listed>> {
+fn list(folder: &ModelFolder) -> Result<Vec<ListedModel>> {
     let mut names: Vec<_> = KnownModel::ALL.iter().map(|known| known.name.to_owned()).collect();
     let others: Vec<_> = folder.names()?.into_iter().filter(|name| !names.contains(name)).collect();
     names.extend(others);
     let listed = names.into_iter().map(|name| {
         let (known, file) = (KnownModel::find(&name), folder.file(&name));
         let on_disk = file.metadata().ok().map(|file| file.len());
-        Listed {
+        ListedModel {
             source: known.map(|known| known.source),
             bytes: on_disk.or(known.map(|known| known.megabytes * 1_000_000)).unwrap_or(0),
             vision: match on_disk {
@@ -124,9 +124,9 @@ fn list(folder: &Shelf) -> Result<Vec<Listed>> {
     Ok(listed.collect())
 }
 
-fn print(models: &[Listed]) -> Result<()> {
+fn print(models: &[ListedModel]) -> Result<()> {
     let mut table = Table::new(&["NAME", "SIZE", "VISION", "PULLED", "WITH GLAS", "SOURCE"]);
-    for Listed { name, source, bytes, vision, pulled, tried } in models {
+    for ListedModel { name, source, bytes, vision, pulled, tried } in models {
         table.row([
             cell(name),
             cell(format_args!("{}{}", if *pulled { "" } else { "~" }, size(*bytes))),

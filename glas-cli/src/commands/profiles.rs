@@ -32,7 +32,7 @@ enum Command {
 }
 
 #[derive(Serialize)]
-struct Listed {
+struct ListedProfile {
     #[serde(flatten)]
     profile: ProfileSummary,
     proof: &'static str,
@@ -55,15 +55,15 @@ impl Args {
                 ProofState::Stale(why) => ("stale", Some(why)),
                 ProofState::None => ("none", None),
             };
-            profiles.push(Listed { profile, proof, proof_reason });
+            profiles.push(ListedProfile { profile, proof, proof_reason });
         }
         if self.json { output::json(&profiles) } else { print(&profiles) }
     }
 }
 
-fn print(profiles: &[Listed]) -> Result<()> {
+fn print(profiles: &[ListedProfile]) -> Result<()> {
     let mut table = Table::new(&["REF", "REIN", "MODEL", "SANDBOX", "READINESS", "PROOF"]);
-    for Listed { profile, proof, proof_reason } in profiles {
+    for ListedProfile { profile, proof, proof_reason } in profiles {
         let ProfileSummary { reference, rein, model, sandbox, readiness, refusal, .. } = profile;
         let style = match refusal {
             Some(_) => PLAIN,

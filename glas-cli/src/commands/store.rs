@@ -13,14 +13,14 @@ use crate::setup::Setup;
 #[command(after_help = "Example:\n  glas-harness store")]
 pub(crate) struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<StoreAction>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum StoreAction {
     /// Copy the SQLite store and its sessions' files into the new database that `store.url` names
     ///
     /// Stop `serve` and every run first. The SQLite store is left as it is.
@@ -33,12 +33,12 @@ enum Action {
 impl Args {
     pub(super) async fn run(self, setup: &Setup) -> Result<()> {
         let (data, line) = match self.action {
-            Some(Action::Migrate) if setup.config().database.is_none() => {
+            Some(StoreAction::Migrate) if setup.config().database.is_none() => {
                 return Err(Error::new(Code::BAD_REQUEST, "there is no database to migrate to")
                     .hint("name one in the `store.url` setting, or in GLAS_STORE__URL"));
             }
             #[cfg(feature = "store-postgres")]
-            Some(Action::Migrate) => {
+            Some(StoreAction::Migrate) => {
                 let moved = glas_gateway::migrate(setup.config()).await?;
                 let glas_gateway::Migrated { sessions, runs, records } = moved;
                 let line = format!(

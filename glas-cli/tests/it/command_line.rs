@@ -51,7 +51,7 @@ fn the_registry_lists_the_binarys_extensions() {
     let default = entries.iter().filter(|entry| entry["default"] == true).map(name);
     assert_eq!(
         default.collect::<Vec<_>>().join(" "),
-        "channel-http channel-mcp channel-memory channel-opencode-attach channel-skills \
+        "channel-http channel-mcp \
          channel-state-hub channel-terminal memory-fs rein-acp rein-claude-code rein-codex \
          rein-native rein-opencode sandbox-bwrap sandbox-host sandbox-sand-boxer sandbox-ssh \
          tool-agent tool-background tool-command tool-mcp tool-memory tool-skills tool-web \

@@ -7,28 +7,28 @@ use glas_core::check::{Finding, Health};
 use glas_core::registry::Extension;
 use glas_core::{Code, Error, Result, async_trait};
 
-use crate::service::Service;
+use crate::service::ChatService;
 use crate::settings::Settings;
-use crate::table::Table;
+use crate::table::SettingsTable;
 use crate::{Transport, pairing};
 
 /// The extension for a transport, with its settings and its `pairing` subcommand. Give it to
 /// [`register_extension!`](glas_core::register_extension).
 pub fn extension<T: Transport>(summary: &'static str) -> Extension {
-    let construct = |table: Table<T>| {
+    let construct = |table: SettingsTable<T>| {
         let (settings, config) = table.divide()?;
-        Ok(Chat::<T> { settings: Arc::new(settings), config })
+        Ok(ChatChannel::<T> { settings: Arc::new(settings), config })
     };
     Extension::channel(T::ID, summary, construct).commands(|| vec![pairing::command::of(T::ID)])
 }
 
-struct Chat<T: Transport> {
+struct ChatChannel<T: Transport> {
     settings: Arc<Settings>,
     config: T::Config,
 }
 
 #[async_trait]
-impl<T: Transport> Channel for Chat<T> {
+impl<T: Transport> Channel for ChatChannel<T> {
     async fn check(&self, context: Arc<dyn ChannelContext>) -> Vec<Finding> {
         let mut findings = vec![match self.check_work(&*context).await {
             Ok(()) => Finding::ok(T::ID, format!("threads run on {}", self.settings.profile)),
@@ -53,12 +53,13 @@ impl<T: Transport> Channel for Chat<T> {
     async fn serve(&self, context: Arc<dyn ChannelContext>) -> Result<()> {
         self.check_work(&*context).await?;
         let transport = T::open(&self.config, Arc::clone(&context)).await?;
-        Service::serve(transport, Arc::clone(&self.settings), context).await
+        ChatService::serve(transport, Arc::clone(&self.settings), context).await
     }
 }
 
-impl<T: Transport> Chat<T> {
-    /// A slip in the profile or the repo should reach the operator, and not each sender.
+impl<T: Transport> ChatChannel<T> {
+    /// Checks the profile and the repo at start, so that a mistake in them is shown once to the
+    /// operator and not to every sender.
     async fn check_work(&self, context: &dyn ChannelContext) -> Result<()> {
         let Settings { profile, repo, .. } = &*self.settings;
         let wrong = |key: &str, cause: &str, fix: &str| {

@@ -8,8 +8,8 @@ const ALPHABET: &[u8; 32] = b"ABCDEFGHJKLMNPQRSTUVWXYZ23456789";
 const LENGTH: usize = 8;
 
 pub(crate) fn new() -> Result<String> {
-    let letter = |byte: u8| ALPHABET.get(usize::from(byte) % ALPHABET.len()).copied();
-    Ok(random_bytes::<LENGTH>()?.into_iter().filter_map(letter).map(char::from).collect())
+    let entry = |byte: u8| ALPHABET.get(usize::from(byte) % ALPHABET.len()).copied();
+    Ok(random_bytes::<LENGTH>()?.into_iter().filter_map(entry).map(char::from).collect())
 }
 
 /// The code that `word` spells, in any letter case and with any punctuation around it.

@@ -3,21 +3,21 @@
 use glas_core::text;
 
 use crate::code;
-use crate::lane::Work;
+use crate::queue::JobKind;
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Command {
+pub(crate) enum ChatCommand {
     /// One that needs the session to itself, and so waits its turn.
-    Queued(Work),
+    Queued(JobKind),
     Status,
     Stop,
     Help,
-    Reply(Reply),
+    Reply(ApprovalReply),
 }
 
 /// An answer to an approval, a plan or a question.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Reply {
+pub(crate) struct ApprovalReply {
     pub verb: Verb,
     pub code: Option<String>,
     pub words: String,
@@ -38,16 +38,16 @@ fn first_word(text: &str) -> (&str, &str) {
 }
 
 /// Anything else is for the agent, such as a message that starts with a path.
-pub(crate) fn parse(message: &str) -> Option<Command> {
+pub(crate) fn parse(message: &str) -> Option<ChatCommand> {
     let (word, rest) = first_word(text::without_bom(message).trim());
     let name = word.strip_prefix(['/', '!']);
     let verb = match (name.unwrap_or(word).to_ascii_lowercase().as_str(), name.is_some()) {
-        ("new", true) => return Some(Command::Queued(Work::New)),
-        ("diff", true) => return Some(Command::Queued(Work::Diff)),
-        ("undo", true) => return Some(Command::Queued(Work::Undo)),
-        ("status", true) => return Some(Command::Status),
-        ("stop", true) => return Some(Command::Stop),
-        ("help" | "start", true) => return Some(Command::Help),
+        ("new", true) => return Some(ChatCommand::Queued(JobKind::New)),
+        ("diff", true) => return Some(ChatCommand::Queued(JobKind::Diff)),
+        ("undo", true) => return Some(ChatCommand::Queued(JobKind::Undo)),
+        ("status", true) => return Some(ChatCommand::Status),
+        ("stop", true) => return Some(ChatCommand::Stop),
+        ("help" | "start", true) => return Some(ChatCommand::Help),
         ("approve", _) => Verb::Approve,
         ("deny", _) => Verb::Deny,
         ("answer", _) => Verb::Answer,
@@ -57,7 +57,7 @@ pub(crate) fn parse(message: &str) -> Option<Command> {
     // What follows the line of a comment is most often a signature.
     let words = if verb == Verb::Answer { words } else { words.lines().next().unwrap_or_default() };
     let (code, words) = (code::parse(code), words.trim().to_owned());
-    Some(Command::Reply(Reply { verb, code, words, bare: name.is_none() }))
+    Some(ChatCommand::Reply(ApprovalReply { verb, code, words, bare: name.is_none() }))
 }
 
 pub(crate) fn help(prefix: char) -> String {
@@ -80,14 +80,14 @@ mod tests {
     #[test]
     fn commands_are_read_as_people_type_them() {
         for stop in ["/stop", "  /STOP now", "\u{feff}!Stop\r\n\r\nSent from my phone"] {
-            assert_eq!(parse(stop), Some(Command::Stop), "{stop:?}");
+            assert_eq!(parse(stop), Some(ChatCommand::Stop), "{stop:?}");
         }
         for work in ["stop", "/stops", "/etc/hosts is wrong", "please /stop", "", "/", "é"] {
             assert_eq!(parse(work), None, "{work:?}");
         }
         let reply = |verb, words: &str, bare| {
             let code = Some("ABCD2345".into());
-            Some(Command::Reply(Reply { verb, code, words: words.into(), bare }))
+            Some(ChatCommand::Reply(ApprovalReply { verb, code, words: words.into(), bare }))
         };
         assert_eq!(parse("Approve abcd2345.\r\n-- \r\nAnn"), reply(Verb::Approve, "", true));
         assert_eq!(parse("/deny  ABCD2345 too wide\nAnn"), reply(Verb::Deny, "too wide", false));

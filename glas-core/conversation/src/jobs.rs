@@ -1,4 +1,4 @@
-//! Working through a lane's queue, one step at a time. Each step can be taken again after a crash.
+//! Working through a queue's jobs, one step at a time. Each step can be taken again after a crash.
 
 use glas_core::approval::ApprovalMode;
 use glas_core::harness::RunOptions;
@@ -8,10 +8,12 @@ use glas_core::session::SessionState;
 use glas_core::{Code, Error, Result, text};
 
 use crate::asking::CODES;
-use crate::lane::{Address, BODIES, Body, Job, Lane, MAX_UNSENT, Work};
-use crate::pace::Backoff;
+use crate::queue::{
+    BODIES, JobKind, MAX_UNSENT, StoredMessage, ThreadAddress, ThreadJob, ThreadQueue,
+};
+use crate::rate_limit::Backoff;
 use crate::records::MessageDropped;
-use crate::service::Service;
+use crate::service::ChatService;
 use crate::{Attachment, Transport, changes};
 
 const FETCH_RETRIES: usize = 4;
@@ -22,12 +24,12 @@ pub(crate) fn explain(error: &Error) -> String {
     format!("{error} ({}){hint}", error.code)
 }
 
-impl<T: Transport> Service<T> {
+impl<T: Transport> ChatService<T> {
     /// Takes the first job one step on. Says whether there may be more to do.
-    pub(crate) async fn next_job(&self, address: &Address) -> Result<bool> {
-        let lane = self.lane(address).await?;
-        let Some(job) = lane.jobs.front() else { return Ok(false) };
-        if job.run.is_none() && lane.outbox.len() >= MAX_UNSENT {
+    pub(crate) async fn next_job(&self, address: &ThreadAddress) -> Result<bool> {
+        let queue = self.queue(address).await?;
+        let Some(job) = queue.jobs.front() else { return Ok(false) };
+        if job.run.is_none() && queue.outbox.len() >= MAX_UNSENT {
             return Ok(false);
         }
         if job.run.is_none() && !self.admits(address).await? {
@@ -35,20 +37,20 @@ impl<T: Transport> Service<T> {
             self.state.record(&self.caller(address).actor, body).await?;
             return self.finish(address, None).await;
         }
-        let (caller, session) = (self.caller(address), lane.session.as_deref());
+        let (caller, session) = (self.caller(address), queue.session.as_deref());
         let said = match (job.work, &job.run) {
-            (Work::Run, Some(run)) => self.attend(address, job, run).await,
-            (Work::Run, None) if job.stopped => Ok(Some("Stopped before it began.".into())),
-            (Work::Run, None) => self.start(&lane, job).await.map(|()| None),
-            (Work::New, _) => self.end_session(&lane).await.map(Some),
-            (Work::Diff, _) => changes::diff(&*self.harness, &caller, session).await.map(Some),
-            (Work::Undo, _) => {
-                self.change_job(address, |job| job.work = Work::Undoing).await?;
+            (JobKind::Run, Some(run)) => self.follow_run(address, job, run).await,
+            (JobKind::Run, None) if job.stopped => Ok(Some("Stopped before it began.".into())),
+            (JobKind::Run, None) => self.start(&queue, job).await.map(|()| None),
+            (JobKind::New, _) => self.end_session(&queue).await.map(Some),
+            (JobKind::Diff, _) => changes::diff(&*self.harness, &caller, session).await.map(Some),
+            (JobKind::Undo, _) => {
+                self.change_job(address, |job| job.work = JobKind::Undoing).await?;
                 let outside = self.settings.is_approver(&address.sender);
                 let undone = changes::undo(&*self.harness, &caller, session, outside).await;
                 Ok(Some(undone.unwrap_or_else(|error| format!("Not undone: {}", explain(&error)))))
             }
-            (Work::Undoing, _) => Ok(Some(format!(
+            (JobKind::Undoing, _) => Ok(Some(format!(
                 "I was interrupted during that undo. {}diff shows whether it was done.",
                 T::PREFIX
             ))),
@@ -64,18 +66,22 @@ impl<T: Transport> Service<T> {
         }
     }
 
-    pub(crate) async fn change_job(&self, address: &Address, act: impl Fn(&mut Job)) -> Result<()> {
-        self.change(address, |lane| lane.jobs.front_mut().map(&act)).await.map(drop)
+    pub(crate) async fn change_job(
+        &self,
+        address: &ThreadAddress,
+        act: impl Fn(&mut ThreadJob),
+    ) -> Result<()> {
+        self.change(address, |queue| queue.jobs.front_mut().map(&act)).await.map(drop)
     }
 
     /// Removes the first job and queues its reply, in one step.
-    async fn finish(&self, address: &Address, reply: Option<&str>) -> Result<bool> {
-        let remove = |lane: &mut Lane| {
-            let job = lane.jobs.pop_front()?;
+    async fn finish(&self, address: &ThreadAddress, reply: Option<&str>) -> Result<bool> {
+        let remove = |queue: &mut ThreadQueue| {
+            let job = queue.jobs.pop_front()?;
             if let Some(reply) = reply {
-                lane.post(job.letter(reply));
+                queue.post(job.reply(reply));
             }
-            let codes = lane.asked.drain(..).map(|asked| format!("{CODES}{}", asked.code));
+            let codes = queue.asked.drain(..).map(|asked| format!("{CODES}{}", asked.code));
             Some(codes.chain([format!("{BODIES}{}", job.name)]).collect::<Vec<_>>())
         };
         for key in self.change(address, remove).await?.unwrap_or_default() {
@@ -84,20 +90,20 @@ impl<T: Transport> Service<T> {
         Ok(true)
     }
 
-    /// Until the run is noted in the lane, the request is the same each time, and so is its run.
-    async fn start(&self, lane: &Lane, job: &Job) -> Result<()> {
-        let (address, caller) = (&lane.address, self.caller(&lane.address));
-        if let Some(session) = &lane.session
+    /// Until the run is noted in the queue, the request is the same each time, and so is its run.
+    async fn start(&self, queue: &ThreadQueue, job: &ThreadJob) -> Result<()> {
+        let (address, caller) = (&queue.address, self.caller(&queue.address));
+        if let Some(session) = &queue.session
             && !self.can_continue(address, session).await?
         {
-            let letter = job.letter("The earlier session cannot go on, so this begins a new one.");
-            let forget = |lane: &mut Lane| {
-                lane.session = None;
-                lane.post(letter.clone());
+            let entry = job.reply("The earlier session cannot go on, so this begins a new one.");
+            let forget = |queue: &mut ThreadQueue| {
+                queue.session = None;
+                queue.post(entry.clone());
             };
             return self.change(address, forget).await;
         }
-        let body = self.state.get::<Body>(&format!("{BODIES}{}", job.name)).await?;
+        let body = self.state.get::<StoredMessage>(&format!("{BODIES}{}", job.name)).await?;
         let body = body.ok_or_else(|| Error::new(Code::INTERNAL, "the message is not stored"))?;
         let mut images = Vec::new();
         for attachment in body.attachments {
@@ -112,7 +118,7 @@ impl<T: Transport> Service<T> {
             repo: self.settings.repo.clone(),
             title: text::preview(description, 80),
             description: description.to_owned(),
-            session_id: lane.session.clone(),
+            session_id: queue.session.clone(),
             idempotency_key: Some(format!("{}:{}", T::ID, job.name)),
             images,
             ..ExecutionRequest::default()
@@ -120,9 +126,9 @@ impl<T: Transport> Service<T> {
         let options = RunOptions::from(ApprovalMode::Wait);
         let run = self.harness.start(&caller, request, options).await?.run_id;
         let session = self.harness.evidence(&caller, &run).await?.session_id;
-        self.change(address, |lane| {
-            lane.session = session.clone().or(lane.session.take());
-            if let Some(job) = lane.jobs.front_mut() {
+        self.change(address, |queue| {
+            queue.session = session.clone().or(queue.session.take());
+            if let Some(job) = queue.jobs.front_mut() {
                 job.run = Some(run.clone());
             }
         })
@@ -130,7 +136,7 @@ impl<T: Transport> Service<T> {
     }
 
     /// It may have been ended, or the settings may now name another profile, repo or actor.
-    async fn can_continue(&self, address: &Address, session: &str) -> Result<bool> {
+    async fn can_continue(&self, address: &ThreadAddress, session: &str) -> Result<bool> {
         let session = match self.harness.session(&self.caller(address), session).await {
             Err(error) if error.code == Code::NOT_FOUND => return Ok(false),
             found => found?,
@@ -160,14 +166,14 @@ impl<T: Transport> Service<T> {
         image.map_err(|error| error.context("the attachment cannot be used"))
     }
 
-    async fn end_session(&self, lane: &Lane) -> Result<String> {
-        if let Some(session) = &lane.session {
-            match self.harness.end_session(&self.caller(&lane.address), session).await {
+    async fn end_session(&self, queue: &ThreadQueue) -> Result<String> {
+        if let Some(session) = &queue.session {
+            match self.harness.end_session(&self.caller(&queue.address), session).await {
                 // The settings may name another profile or repo by now.
                 Err(error) if ![Code::NOT_FOUND, Code::FORBIDDEN].contains(&error.code) => {
                     return Err(error);
                 }
-                _ => self.change(&lane.address, |lane| lane.session = None).await?,
+                _ => self.change(&queue.address, |queue| queue.session = None).await?,
             }
         }
         Ok("Your next message begins a new session.".into())

@@ -48,19 +48,19 @@
 #![warn(missing_docs)]
 
 mod asking;
-mod attend;
 mod changes;
 mod channel;
 mod code;
 mod command;
+mod follow;
 mod intake;
 mod jobs;
-mod lane;
 mod message;
 mod outbox;
-mod pace;
 mod pairing;
 mod prompt;
+mod queue;
+mod rate_limit;
 mod records;
 mod service;
 mod settings;

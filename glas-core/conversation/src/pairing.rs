@@ -7,21 +7,21 @@ use glas_core::{Code, Error, Result, Timestamp, text};
 use serde::{Deserialize, Serialize};
 
 use crate::code;
-use crate::lane::{HOUR, now};
+use crate::queue::{HOUR, now};
 use crate::records::{PairingApproved, PairingRequested, PairingRevoked};
-use crate::state::State;
+use crate::state::ChannelStore;
 
 const KEY: &str = "conversation/pairing";
 const MAX_PENDING: usize = 3;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Pairings {
-    pending: Vec<Request>,
+    pending: Vec<PairingRequest>,
     paired: Vec<Paired>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Request {
+pub(crate) struct PairingRequest {
     pub code: String,
     /// Whether the code is on its way to them.
     pub told: bool,
@@ -51,13 +51,13 @@ impl Pairings {
     }
 }
 
-async fn read(state: &State) -> Result<Pairings> {
+async fn read(state: &ChannelStore) -> Result<Pairings> {
     let mut pairings: Pairings = state.get(KEY).await?.unwrap_or_default();
     pairings.expire();
     Ok(pairings)
 }
 
-async fn change(state: &State, mut change: impl FnMut(&mut Pairings)) -> Result<()> {
+async fn change(state: &ChannelStore, mut change: impl FnMut(&mut Pairings)) -> Result<()> {
     let change = |pairings: &mut Pairings| {
         pairings.expire();
         change(pairings);
@@ -65,17 +65,17 @@ async fn change(state: &State, mut change: impl FnMut(&mut Pairings)) -> Result<
     state.change(KEY, Pairings::default(), change).await
 }
 
-pub(crate) async fn is_paired(state: &State, sender: &str) -> Result<bool> {
+pub(crate) async fn is_paired(state: &ChannelStore, sender: &str) -> Result<bool> {
     Ok(read(state).await?.paired.iter().any(|paired| paired.sender == sender))
 }
 
 /// The sender's pending request, which is made if there is room for one.
 pub(crate) async fn request(
-    state: &State,
+    state: &ChannelStore,
     actor: &Actor,
     sender: &str,
     name: Option<&str>,
-) -> Result<Option<Request>> {
+) -> Result<Option<PairingRequest>> {
     let pending = read(state).await?.pending;
     let earlier = pending.iter().find(|request| request.sender == sender);
     if earlier.is_some() || pending.len() >= MAX_PENDING {
@@ -84,12 +84,12 @@ pub(crate) async fn request(
     let name = name.map(|name| text::preview(name, 80));
     state.record(actor, PairingRequested { sender, name: name.as_deref() }).await?;
     let (code, at) = (code::new()?, Timestamp::now());
-    let request = Request { code, told: false, sender: sender.to_owned(), name, at };
+    let request = PairingRequest { code, told: false, sender: sender.to_owned(), name, at };
     change(state, |pairings| pairings.pending.push(request.clone())).await?;
     Ok(Some(request))
 }
 
-pub(crate) async fn mark_told(state: &State, code: &str) -> Result<()> {
+pub(crate) async fn mark_told(state: &ChannelStore, code: &str) -> Result<()> {
     change(state, |pairings| {
         for request in &mut pairings.pending {
             request.told |= request.code == code;
@@ -98,10 +98,10 @@ pub(crate) async fn mark_told(state: &State, code: &str) -> Result<()> {
     .await
 }
 
-async fn approve(state: &State, by: &Actor, code: &str) -> Result<Paired> {
+async fn approve(state: &ChannelStore, by: &Actor, code: &str) -> Result<Paired> {
     let code = code::parse(code);
     let mut pending = read(state).await?.pending.into_iter();
-    let Request { sender, name, .. } =
+    let PairingRequest { sender, name, .. } =
         pending.find(|request| Some(&request.code) == code.as_ref()).ok_or_else(|| {
             Error::new(Code::NOT_FOUND, "no request has this code, which lasts an hour")
         })?;
@@ -116,7 +116,7 @@ async fn approve(state: &State, by: &Actor, code: &str) -> Result<Paired> {
 }
 
 /// Takes back a pairing, or turns down a request.
-async fn revoke(state: &State, by: &Actor, sender: &str) -> Result<()> {
+async fn revoke(state: &ChannelStore, by: &Actor, sender: &str) -> Result<()> {
     if !read(state).await?.forget(sender) {
         return Err(Error::new(Code::NOT_FOUND, "this sender is not paired, and has not asked"));
     }

@@ -1,4 +1,5 @@
-//! A channel at work: it receives, and keeps a worker going for each lane that has something to do.
+//! A running chat channel: it receives messages, and keeps a worker going for each queue that has
+//! something to do.
 
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
@@ -17,42 +18,42 @@ use tokio::sync::{Mutex, mpsc, watch};
 use tokio::time::sleep;
 
 use crate::asking::CODES;
-use crate::lane::{Address, BODIES, LANES, Lane};
-use crate::outbox::Turns;
-use crate::pace::{Backoff, Rates};
+use crate::outbox::SendLocks;
+use crate::queue::{BODIES, QUEUES, ThreadAddress, ThreadQueue};
+use crate::rate_limit::{Backoff, Rates};
 use crate::settings::Settings;
-use crate::state::State;
+use crate::state::ChannelStore;
 use crate::{Inbox, Transport};
 
 /// How long the last replies may take once every run has ended. The rest go after the restart.
-const FAREWELL: Duration = Duration::from_secs(2);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
 /// The longest pause before a job that found the gateway busy is tried again.
-const LONGEST_HOLD: Duration = Duration::from_secs(4);
+const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Role {
+enum WorkerKind {
     Jobs,
     Outbox,
 }
 
-type Worker = (Address, Role);
+type Worker = (ThreadAddress, WorkerKind);
 
-pub(crate) struct Service<T> {
+pub(crate) struct ChatService<T> {
     pub transport: T,
     pub settings: Arc<Settings>,
-    pub state: State,
+    pub state: ChannelStore,
     pub harness: Arc<dyn Harness>,
     /// Held while a message is taken, so that two copies of it cannot both look new.
     pub rates: Mutex<Rates>,
-    pub turns: Turns,
+    pub send_locks: SendLocks,
     /// Changes when a job has been stopped, or an approval answered.
-    pub news: watch::Sender<()>,
+    pub updates: watch::Sender<()>,
     pub workers: AtomicUsize,
     wakes: mpsc::UnboundedSender<Worker>,
 }
 
-impl<T: Transport> Service<T> {
+impl<T: Transport> ChatService<T> {
     pub(crate) async fn serve(
         transport: T,
         settings: Arc<Settings>,
@@ -64,13 +65,13 @@ impl<T: Transport> Service<T> {
             rates: Mutex::new(Rates::new(settings.messages_per_minute)),
             settings,
             harness: context.harness(),
-            state: State(Arc::clone(&context)),
-            turns: Turns::default(),
-            news: watch::Sender::new(()),
+            state: ChannelStore(Arc::clone(&context)),
+            send_locks: SendLocks::default(),
+            updates: watch::Sender::new(()),
             workers: AtomicUsize::new(0),
             wakes,
         });
-        service.pick_up().await?;
+        service.restore().await?;
         let inbox = Inbox(Arc::clone(&service) as _);
         let mut workers = std::pin::pin!(service.supervise(woken));
         tokio::select! {
@@ -86,44 +87,46 @@ impl<T: Transport> Service<T> {
         };
         tokio::select! {
             never = workers => match never {},
-            _ = tokio::time::timeout(FAREWELL, idle) => Ok(()),
+            _ = tokio::time::timeout(SHUTDOWN_GRACE, idle) => Ok(()),
         }
     }
 
-    pub(crate) fn caller(&self, address: &Address) -> Caller {
+    pub(crate) fn caller(&self, address: &ThreadAddress) -> Caller {
         self.settings.caller(T::ID, &address.sender)
     }
 
-    pub(crate) async fn lane(&self, address: &Address) -> Result<Lane> {
-        Ok(self.state.get(&address.key()).await?.unwrap_or_else(|| Lane::new(address)))
+    pub(crate) async fn queue(&self, address: &ThreadAddress) -> Result<ThreadQueue> {
+        Ok(self.state.get(&address.key()).await?.unwrap_or_else(|| ThreadQueue::new(address)))
     }
 
-    /// Changes a lane, and sets going whatever it then has to do.
+    /// Changes a queue, and sets going whatever it then has to do.
     pub(crate) async fn change<R>(
         &self,
-        address: &Address,
-        mut change: impl FnMut(&mut Lane) -> R,
+        address: &ThreadAddress,
+        mut change: impl FnMut(&mut ThreadQueue) -> R,
     ) -> Result<R> {
-        let change = |lane: &mut Lane| (change(lane), roles(lane));
-        let (result, roles) = self.state.change(&address.key(), Lane::new(address), change).await?;
-        self.wake(address, roles);
+        let change = |queue: &mut ThreadQueue| (change(queue), workers_needed(queue));
+        let (result, workers_needed) =
+            self.state.change(&address.key(), ThreadQueue::new(address), change).await?;
+        self.wake(address, workers_needed);
         Ok(result)
     }
 
-    fn wake(&self, address: &Address, roles: [Option<Role>; 2]) {
-        for role in roles.into_iter().flatten() {
+    fn wake(&self, address: &ThreadAddress, workers_needed: [Option<WorkerKind>; 2]) {
+        for role in workers_needed.into_iter().flatten() {
             let _ = self.wakes.send((address.clone(), role));
         }
     }
 
-    /// Goes on where the last process ended, and removes what it stored and never came to use.
-    async fn pick_up(&self) -> Result<()> {
+    /// Wakes the queues that the last process left unfinished, and removes the stored messages and
+    /// codes that no queue refers to.
+    async fn restore(&self) -> Result<()> {
         let mut used = HashSet::new();
-        for (_, lane) in self.state.0.list(LANES).await? {
-            let lane = Lane::deserialize(lane)?;
-            used.extend(lane.jobs.iter().map(|job| format!("{BODIES}{}", job.name)));
-            used.extend(lane.asked.iter().map(|asked| format!("{CODES}{}", asked.code)));
-            self.wake(&lane.address, roles(&lane));
+        for (_, queue) in self.state.0.list(QUEUES).await? {
+            let queue = ThreadQueue::deserialize(queue)?;
+            used.extend(queue.jobs.iter().map(|job| format!("{BODIES}{}", job.name)));
+            used.extend(queue.asked.iter().map(|asked| format!("{CODES}{}", asked.code)));
+            self.wake(&queue.address, workers_needed(&queue));
         }
         for prefix in [BODIES, CODES] {
             for (key, _) in self.state.0.list(prefix).await? {
@@ -137,9 +140,9 @@ impl<T: Transport> Service<T> {
 
     async fn prune(&self) -> Infallible {
         let forget = async || -> Result<()> {
-            for (key, lane) in self.state.0.list(LANES).await? {
-                if Lane::deserialize(&lane)?.is_forgotten() {
-                    self.state.0.swap(&key, Some(&lane), None).await?;
+            for (key, queue) in self.state.0.list(QUEUES).await? {
+                if ThreadQueue::deserialize(&queue)?.has_expired() {
+                    self.state.0.swap(&key, Some(&queue), None).await?;
                 }
             }
             Ok(())
@@ -197,8 +200,8 @@ impl<T: Transport> Service<T> {
         let mut backoff = Backoff::default();
         loop {
             let stepped = match &worker {
-                (address, Role::Jobs) => Box::pin(self.next_job(address)).await,
-                (address, Role::Outbox) => self.next_letter(address).await,
+                (address, WorkerKind::Jobs) => Box::pin(self.next_job(address)).await,
+                (address, WorkerKind::Outbox) => self.deliver_next(address).await,
             };
             match stepped {
                 Ok(false) => return worker,
@@ -207,16 +210,18 @@ impl<T: Transport> Service<T> {
                     if error.code != Code::BUSY {
                         tracing::warn!(channel = T::ID, %error, "a thread is held up, and will go on");
                     }
-                    let mut news = self.news.subscribe();
-                    let _ =
-                        tokio::time::timeout(backoff.lengthen().min(LONGEST_HOLD), news.changed())
-                            .await;
+                    let mut updates = self.updates.subscribe();
+                    let _ = tokio::time::timeout(
+                        backoff.next_pause().min(LONGEST_RETRY_PAUSE),
+                        updates.changed(),
+                    )
+                    .await;
                 }
             }
         }
     }
 }
 
-fn roles(lane: &Lane) -> [Option<Role>; 2] {
-    [lane.jobs.front().map(|_| Role::Jobs), lane.outbox.front().map(|_| Role::Outbox)]
+fn workers_needed(queue: &ThreadQueue) -> [Option<WorkerKind>; 2] {
+    [queue.jobs.front().map(|_| WorkerKind::Jobs), queue.outbox.front().map(|_| WorkerKind::Outbox)]
 }

@@ -26,10 +26,10 @@ pub(crate) struct Settings {
     pub direct: Direct,
     /// The senders who may write directly without pairing. `*` is anyone.
     #[serde(default)]
-    allow: Vec<Id>,
+    allow: Vec<ListedId>,
     /// The senders whose answers count. They may write directly too.
     #[serde(default)]
-    approvers: Vec<Id>,
+    approvers: Vec<ListedId>,
     /// The actor, as `TYPE:ID`, of a sender. Any other is `adm:CHANNEL:SENDER`.
     #[serde(default)]
     actors: BTreeMap<String, String>,
@@ -58,25 +58,25 @@ pub(crate) enum Direct {
 #[serde(deny_unknown_fields)]
 struct Group {
     /// Who may give the agent work there. `*` is every member.
-    senders: Vec<Id>,
+    senders: Vec<ListedId>,
     /// Whether a message must be addressed to the agent: true unless set.
     mention: Option<bool>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected an id, as text or a whole number")]
-enum Id {
+enum ListedId {
     Text(String),
     Number(i64),
 }
 
-impl Id {
+impl ListedId {
     fn is(&self, id: &str) -> bool {
         matches!(self, Self::Text(text) if text == id)
     }
 }
 
-/// The one spelling of an id from the settings, a command line or a message.
+/// The normal form of an id from the settings, a command line or a message.
 pub(crate) fn parse_id<T: Transport>(id: &str) -> Result<String, &'static str> {
     let id = id.trim();
     if id == ANYONE {
@@ -92,18 +92,24 @@ fn fault(path: &[&str], cause: &str) -> ConfigFault {
     ConfigFault::Value { path: path.iter().map(|&key| key.into()).collect(), cause: cause.into() }
 }
 
-fn respell<T: Transport>(ids: &mut [Id], path: &[&str], open: bool) -> Result<(), ConfigFault> {
+fn normalize_ids<T: Transport>(
+    ids: &mut [ListedId],
+    path: &[&str],
+    open: bool,
+) -> Result<(), ConfigFault> {
     for (place, id) in ids.iter_mut().enumerate().filter(|(_, id)| !(open && id.is(ANYONE))) {
         let parsed = match id {
-            Id::Text(text) => parse_id::<T>(text),
-            Id::Number(number) => parse_id::<T>(&number.to_string()),
+            ListedId::Text(text) => parse_id::<T>(text),
+            ListedId::Number(number) => parse_id::<T>(&number.to_string()),
         };
-        *id = Id::Text(parsed.map_err(|why| fault(&[path, &[&place.to_string()]].concat(), why))?);
+        *id = ListedId::Text(
+            parsed.map_err(|why| fault(&[path, &[&place.to_string()]].concat(), why))?,
+        );
     }
     Ok(())
 }
 
-fn respell_keys<T: Transport, V>(
+fn normalize_keys<T: Transport, V>(
     map: &mut BTreeMap<String, V>,
     name: &str,
 ) -> Result<(), ConfigFault> {
@@ -125,12 +131,12 @@ impl Settings {
         if self.repo.as_ref().is_some_and(|repo| !repo.is_absolute()) {
             return Err(fault(&["repo"], "give the folder's whole path, from `/`"));
         }
-        respell::<T>(&mut self.allow, &["allow"], true)?;
-        respell::<T>(&mut self.approvers, &["approvers"], false)?;
-        respell_keys::<T, _>(&mut self.actors, "actors")?;
-        respell_keys::<T, _>(&mut self.groups, "groups")?;
+        normalize_ids::<T>(&mut self.allow, &["allow"], true)?;
+        normalize_ids::<T>(&mut self.approvers, &["approvers"], false)?;
+        normalize_keys::<T, _>(&mut self.actors, "actors")?;
+        normalize_keys::<T, _>(&mut self.groups, "groups")?;
         for (id, group) in &mut self.groups {
-            respell::<T>(&mut group.senders, &["groups", id, "senders"], true)?;
+            normalize_ids::<T>(&mut group.senders, &["groups", id, "senders"], true)?;
         }
         for (sender, actor) in &self.actors {
             let wrong = |cause: &str| fault(&["actors", sender], cause);
@@ -144,8 +150,8 @@ impl Settings {
 
     pub(crate) fn approvers(&self) -> impl Iterator<Item = &str> {
         self.approvers.iter().filter_map(|id| match id {
-            Id::Text(text) => Some(text.as_str()),
-            Id::Number(_) => None,
+            ListedId::Text(text) => Some(text.as_str()),
+            ListedId::Number(_) => None,
         })
     }
 
@@ -155,7 +161,7 @@ impl Settings {
 
     /// Whether the settings themselves let `sender` give the agent work, directly or in `group`.
     pub(crate) fn lists(&self, sender: &str, group: Option<&str>) -> bool {
-        let among = |ids: &[Id]| ids.iter().any(|id| id.is(sender) || id.is(ANYONE));
+        let among = |ids: &[ListedId]| ids.iter().any(|id| id.is(sender) || id.is(ANYONE));
         match group {
             Some(group) => self.groups.get(group).is_some_and(|group| among(&group.senders)),
             None if self.direct == Direct::Disabled => false,

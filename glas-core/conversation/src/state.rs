@@ -9,9 +9,9 @@ use glas_core::journal::Body;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) struct State(pub Arc<dyn ChannelContext>);
+pub(crate) struct ChannelStore(pub Arc<dyn ChannelContext>);
 
-impl State {
+impl ChannelStore {
     pub(crate) async fn get<V: DeserializeOwned>(&self, key: &str) -> Result<Option<V>> {
         Ok(self.0.get(key).await?.map(serde_json::from_value).transpose()?)
     }

@@ -14,25 +14,25 @@ use crate::settings::Settings;
 /// Serde's `flatten` would let an unknown key pass, and lose the path of a wrong value.
 #[derive(Deserialize)]
 #[serde(transparent, bound = "")]
-pub(crate) struct Table<T>(Map<String, Value>, #[serde(skip)] PhantomData<T>);
+pub(crate) struct SettingsTable<T>(Map<String, Value>, #[serde(skip)] PhantomData<T>);
 
 #[derive(JsonSchema)]
 #[schemars(deny_unknown_fields)]
 #[expect(dead_code, reason = "only its schema is used")]
-struct Both<C> {
+struct CombinedSchema<C> {
     #[schemars(flatten)]
     shared: Settings,
     #[schemars(flatten)]
     own: C,
 }
 
-impl<T: Transport> JsonSchema for Table<T> {
+impl<T: Transport> JsonSchema for SettingsTable<T> {
     fn schema_name() -> Cow<'static, str> {
         format!("channels.{}", T::ID).into()
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        Both::<T::Config>::json_schema(generator)
+        CombinedSchema::<T::Config>::json_schema(generator)
     }
 }
 
@@ -42,7 +42,7 @@ fn keys_of<C: JsonSchema>() -> Vec<String> {
     properties.into_iter().flat_map(Map::keys).cloned().collect()
 }
 
-impl<T: Transport> Table<T> {
+impl<T: Transport> SettingsTable<T> {
     pub(crate) fn divide(self) -> Result<(Settings, T::Config), ConfigFault> {
         let (shared_keys, own_keys) = (keys_of::<Settings>(), keys_of::<T::Config>());
         let (shared, own): (Map<_, _>, Map<_, _>) =

@@ -80,10 +80,10 @@ pub trait Transport: Sized + Send + Sync + 'static {
 
 /// Where a transport leaves what it receives.
 #[derive(Clone)]
-pub struct Inbox(pub(crate) Arc<dyn Intake>);
+pub struct Inbox(pub(crate) Arc<dyn MessageIntake>);
 
 #[async_trait]
-pub(crate) trait Intake: Send + Sync {
+pub(crate) trait MessageIntake: Send + Sync {
     async fn take(&self, message: Incoming) -> Result<Receipt>;
     async fn reads(&self, message: &Incoming) -> Result<bool>;
 }

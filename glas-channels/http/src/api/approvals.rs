@@ -7,22 +7,23 @@ use serde::{Deserialize, Serialize};
 
 use super::list::{List, Paging};
 use super::reply::Json;
-use super::route::{Call, Nothing};
+use super::route::{ApiCall, Nothing};
 
-pub(super) async fn list(call: Call, paging: Paging) -> Result<Json<List<Approval>>> {
+pub(super) async fn list(call: ApiCall, paging: Paging) -> Result<Json<List<Approval>>> {
     let (harness, after) = (&call.server.harness, paging.page()?.after);
     let place = |approval: &Approval| (approval.requested_at, approval.id.clone());
     let mut pending = harness.approvals(&call.caller).await?;
     pending.sort_by_cached_key(place);
     if let Some(after) = after {
-        // That one may have been answered since.
+        // The approval that ended the page before may have been answered since, so it is looked up
+        // by id.
         let after = place(&harness.approval(&call.caller, &after).await?);
         pending.retain(|approval| place(approval) > after);
     }
     Ok(paging.cut(pending, |approval| &approval.id))
 }
 
-pub(super) async fn one(call: Call, _: Nothing) -> Result<Json<Approval>> {
+pub(super) async fn one(call: ApiCall, _: Nothing) -> Result<Json<Approval>> {
     call.server.harness.approval(&call.caller, &call.id).await.map(Json)
 }
 
@@ -47,7 +48,7 @@ pub(super) struct Settled {
     resume_error: Option<Error>,
 }
 
-pub(super) async fn answer(call: Call, _: Nothing, verdict: Verdict) -> Result<Json<Settled>> {
+pub(super) async fn answer(call: ApiCall, _: Nothing, verdict: Verdict) -> Result<Json<Settled>> {
     let (harness, Verdict { choice, comment }) = (&call.server.harness, verdict);
     let approval = harness.decide(&call.caller, &call.id, Answer { choice, comment }).await?;
     let (resumed_run_id, resume_error) =

@@ -13,7 +13,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 use super::reply::{Json, Patch};
-use super::route::{Call, Nothing};
+use super::route::{ApiCall, Nothing};
 
 /// Which of a session's work to bring out, and how.
 #[derive(Deserialize, JsonSchema)]
@@ -54,11 +54,11 @@ impl From<Apply> for ApplyOptions {
 }
 
 /// An apply's choices in a query, which repeats a list's name for each item.
-pub(super) struct Choices(Apply);
+pub(super) struct ApplyQuery(Apply);
 
 const ONLY_FOR_AN_APPLY: &str = "reviewed";
 
-impl<'de> Deserialize<'de> for Choices {
+impl<'de> Deserialize<'de> for ApplyQuery {
     fn deserialize<D: Deserializer<'de>>(query: D) -> Result<Self, D::Error> {
         let mut fields = Map::from_iter(["paths", "include"].map(|list| (list.into(), json!([]))));
         for (name, text) in Vec::<(String, String)>::deserialize(query)? {
@@ -80,7 +80,7 @@ impl<'de> Deserialize<'de> for Choices {
     }
 }
 
-impl JsonSchema for Choices {
+impl JsonSchema for ApplyQuery {
     fn schema_name() -> Cow<'static, str> {
         "Choices".into()
     }
@@ -94,18 +94,20 @@ impl JsonSchema for Choices {
     }
 }
 
-pub(super) async fn diff(call: Call, Choices(asked): Choices) -> Result<Json<ReviewJson>> {
+pub(super) async fn diff(call: ApiCall, ApplyQuery(asked): ApplyQuery) -> Result<Json<ReviewJson>> {
     let review = call.server.harness.review(&call.caller, &call.id, &asked.into()).await?;
     Ok(Json(review.into()))
 }
 
-pub(super) async fn patch(call: Call, _: Nothing) -> Result<Patch> {
+pub(super) async fn patch(call: ApiCall, _: Nothing) -> Result<Patch> {
     call.server.harness.patch(&call.caller, &call.id).await.map(Patch)
 }
 
-pub(super) async fn apply(call: Call, _: Nothing, body: Apply) -> Result<Json<Applied>> {
-    to_its_end(async move { call.server.harness.apply(&call.caller, &call.id, body.into()).await })
-        .await
+pub(super) async fn apply(call: ApiCall, _: Nothing, body: Apply) -> Result<Json<Applied>> {
+    uninterrupted(
+        async move { call.server.harness.apply(&call.caller, &call.id, body.into()).await },
+    )
+    .await
 }
 
 /// What to take back.
@@ -116,15 +118,15 @@ pub(super) struct Undo {
     call_id: Option<String>,
 }
 
-pub(super) async fn undo(call: Call, _: Nothing, body: Undo) -> Result<Json<Undone>> {
-    to_its_end(async move {
+pub(super) async fn undo(call: ApiCall, _: Nothing, body: Undo) -> Result<Json<Undone>> {
+    uninterrupted(async move {
         call.server.harness.undo(&call.caller, &call.id, body.call_id.as_deref()).await
     })
     .await
 }
 
 /// A client that hangs up drops its handler, which must not cut a write to the checkout.
-async fn to_its_end<T: Send + 'static>(
+async fn uninterrupted<T: Send + 'static>(
     act: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<Json<T>> {
     tokio::spawn(act).await.map_err(std::io::Error::from)?.map(Json)
@@ -137,8 +139,8 @@ mod tests {
     use super::*;
 
     fn read(query: &str) -> Result<ApplyOptions, String> {
-        let parsed = Query::<Choices>::try_from_uri(&format!("/?{query}").parse().unwrap());
-        parsed.map(|Query(Choices(asked))| asked.into()).map_err(|error| error.to_string())
+        let parsed = Query::<ApplyQuery>::try_from_uri(&format!("/?{query}").parse().unwrap());
+        parsed.map(|Query(ApplyQuery(asked))| asked.into()).map_err(|error| error.to_string())
     }
 
     #[test]

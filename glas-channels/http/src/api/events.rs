@@ -15,7 +15,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 
 use super::reply::EventStream;
-use super::route::Call;
+use super::route::ApiCall;
 use crate::failure;
 
 /// How often a quiet stream's token is checked. It is also checked before anything is sent.
@@ -30,13 +30,13 @@ pub(super) struct Start {
     after: Option<u32>,
 }
 
-struct Reader {
-    call: Call,
+struct RunEventReader {
+    call: ApiCall,
     batches: BoxStream<'static, Vec<Event>>,
     _place: OwnedSemaphorePermit,
 }
 
-pub(super) async fn follow(call: Call, query: Start) -> Result<EventStream> {
+pub(super) async fn follow(call: ApiCall, query: Start) -> Result<EventStream> {
     let after = match call.headers.get("last-event-id").filter(|id| !id.is_empty()) {
         None => query.after.unwrap_or(0),
         Some(id) => id.to_str().ok().and_then(|id| id.parse().ok()).ok_or_else(|| {
@@ -50,7 +50,8 @@ pub(super) async fn follow(call: Call, query: Start) -> Result<EventStream> {
     })?;
     let follower = call.server.harness.follow(&call.caller, &call.id, after.into()).await?;
     let events = stream::unfold(follower, async |mut from| Some((from.next().await?, from)));
-    let reader = Reader { call, batches: events.ready_chunks(BATCH).boxed(), _place: place };
+    let reader =
+        RunEventReader { call, batches: events.ready_chunks(BATCH).boxed(), _place: place };
     let chunks = stream::unfold(Some(reader), async |reader| {
         let mut reader = reader?;
         match reader.next().await {
@@ -63,10 +64,10 @@ pub(super) async fn follow(call: Call, query: Start) -> Result<EventStream> {
     Ok(EventStream(Body::from_stream(chunks.map(Ok::<_, Infallible>))))
 }
 
-impl Reader {
+impl RunEventReader {
     /// The next text to send; `None` after the run's last event.
     async fn next(&mut self) -> Result<Option<String>> {
-        let (Call { server, bearer, .. }, began) = (&self.call, Instant::now());
+        let (ApiCall { server, bearer, .. }, began) = (&self.call, Instant::now());
         loop {
             let events = tokio::select! {
                 biased;

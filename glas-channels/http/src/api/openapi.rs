@@ -7,12 +7,12 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use super::reply::Json;
-use super::route::{Call, Nothing, Route};
+use super::route::{ApiCall, ApiRoute, Nothing};
 use crate::failure::Failure;
 
 const SCHEMAS: &str = "/components/schemas";
 
-pub(super) async fn serve(_: Call, _: Nothing) -> Result<Json<Value>> {
+pub(super) async fn serve(_: ApiCall, _: Nothing) -> Result<Json<Value>> {
     let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = SCHEMAS.into());
     let mut schemas = settings.into_generator();
     let mut paths = Map::<String, Value>::new();
@@ -34,7 +34,7 @@ pub(super) async fn serve(_: Call, _: Nothing) -> Result<Json<Value>> {
     })))
 }
 
-fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Map<String, Value> {
+fn operation(route: &ApiRoute, schemas: &mut SchemaGenerator) -> Map<String, Value> {
     let content = |schema: Value| json!({ "application/json": { "schema": schema } });
     let mut responses = (route.responses)(schemas);
     if let Value::Object(responses) = &mut responses {
@@ -62,7 +62,7 @@ fn operation(route: &Route, schemas: &mut SchemaGenerator) -> Map<String, Value>
     operation
 }
 
-fn parameters(route: &Route, schemas: &mut SchemaGenerator) -> Vec<Value> {
+fn parameters(route: &ApiRoute, schemas: &mut SchemaGenerator) -> Vec<Value> {
     let mut parameters = Vec::new();
     if route.path.contains("{id}") {
         let schema = json!({ "type": "string", "minLength": 1 });

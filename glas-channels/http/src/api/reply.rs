@@ -8,11 +8,11 @@ use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::route::Call;
+use super::route::ApiCall;
 
 pub(super) use axum::Json;
 
-pub(super) trait Reply: 'static {
+pub(super) trait ApiReply: 'static {
     /// Its entry among an operation's `responses`.
     fn describe(schemas: &mut SchemaGenerator) -> Value;
 
@@ -24,7 +24,7 @@ pub(super) fn described(status: &str, media_type: &str, schema: impl Into<Value>
     json!({ status: { "description": "Success", "content": content } })
 }
 
-impl<T: Serialize + JsonSchema + 'static> Reply for Json<T> {
+impl<T: Serialize + JsonSchema + 'static> ApiReply for Json<T> {
     fn describe(schemas: &mut SchemaGenerator) -> Value {
         described("200", "application/json", schemas.subschema_for::<T>())
     }
@@ -44,7 +44,7 @@ pub(super) struct Accepted {
 }
 
 impl Accepted {
-    pub(super) async fn new(call: &Call, started: Started) -> Result<Self> {
+    pub(super) async fn new(call: &ApiCall, started: Started) -> Result<Self> {
         let Started { run_id, events } = started;
         drop(events);
         let session_id = call.server.harness.evidence(&call.caller, &run_id).await?.session_id;
@@ -52,7 +52,7 @@ impl Accepted {
     }
 }
 
-impl Reply for Accepted {
+impl ApiReply for Accepted {
     fn describe(schemas: &mut SchemaGenerator) -> Value {
         described("202", "application/json", schemas.subschema_for::<Self>())
     }
@@ -67,7 +67,7 @@ macro_rules! text_reply {
     ($name:ident($content:ty), $media_type:literal) => {
         pub(super) struct $name(pub $content);
 
-        impl Reply for $name {
+        impl ApiReply for $name {
             fn describe(_: &mut SchemaGenerator) -> Value {
                 described("200", $media_type, json!({}))
             }

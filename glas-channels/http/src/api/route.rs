@@ -14,16 +14,16 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::reply::Reply;
+use super::reply::ApiReply;
 use crate::failure::{Failure, UNAUTHORIZED};
-use crate::server::Server;
+use crate::server::ApiServer;
 use crate::token::Bearer;
 
 const MAX_BODY_BYTES: usize = 64 << 10;
 
 /// A request from someone with a valid token.
-pub(super) struct Call {
-    pub server: Arc<Server>,
+pub(super) struct ApiCall {
+    pub server: Arc<ApiServer>,
     pub bearer: Bearer,
     pub caller: Caller,
     /// The path's `{id}`, if it has one.
@@ -40,7 +40,7 @@ pub(super) struct Nothing {}
 type Answering = Pin<Box<dyn Future<Output = Result<Response>> + Send>>;
 type Describe = fn(&mut SchemaGenerator) -> Value;
 
-pub(super) struct Route {
+pub(super) struct ApiRoute {
     pub method: Method,
     pub path: &'static str,
     pub name: &'static str,
@@ -50,29 +50,29 @@ pub(super) struct Route {
     pub body: Option<Describe>,
     pub responses: Describe,
     max_body_bytes: usize,
-    answer: Arc<dyn Fn(Arc<Server>, Request, usize) -> Answering + Send + Sync>,
+    answer: Arc<dyn Fn(Arc<ApiServer>, Request, usize) -> Answering + Send + Sync>,
 }
 
 /// A `GET` that needs no token.
-pub(super) fn open<R: Reply, F: Future<Output = Result<R>> + Send + 'static>(
+pub(super) fn open<R: ApiReply, F: Future<Output = Result<R>> + Send + 'static>(
     path: &'static str,
     name: &'static str,
     summary: &'static str,
-    handler: fn(Arc<Server>) -> F,
-) -> Route {
-    let route = Route::new::<Nothing, R>(path, name, summary, move |server, _, _| {
+    handler: fn(Arc<ApiServer>) -> F,
+) -> ApiRoute {
+    let route = ApiRoute::new::<Nothing, R>(path, name, summary, move |server, _, _| {
         Box::pin(async move { handler(server).await.map(R::respond) })
     });
-    Route { is_open: true, ..route }
+    ApiRoute { is_open: true, ..route }
 }
 
-pub(super) fn get<Q: Input, R: Reply, F: Future<Output = Result<R>> + Send + 'static>(
+pub(super) fn get<Q: RouteInput, R: ApiReply, F: Future<Output = Result<R>> + Send + 'static>(
     path: &'static str,
     name: &'static str,
     summary: &'static str,
-    handler: fn(Call, Q) -> F,
-) -> Route {
-    Route::new::<Q, R>(path, name, summary, move |server, request, _| {
+    handler: fn(ApiCall, Q) -> F,
+) -> ApiRoute {
+    ApiRoute::new::<Q, R>(path, name, summary, move |server, request, _| {
         Box::pin(async move {
             let (call, query, _) = read_head(server, request).await?;
             handler(call, query).await.map(R::respond)
@@ -80,13 +80,18 @@ pub(super) fn get<Q: Input, R: Reply, F: Future<Output = Result<R>> + Send + 'st
     })
 }
 
-pub(super) fn post<Q: Input, B: Input, R: Reply, F: Future<Output = Result<R>> + Send + 'static>(
+pub(super) fn post<
+    Q: RouteInput,
+    B: RouteInput,
+    R: ApiReply,
+    F: Future<Output = Result<R>> + Send + 'static,
+>(
     path: &'static str,
     name: &'static str,
     summary: &'static str,
-    handler: fn(Call, Q, B) -> F,
-) -> Route {
-    let route = Route::new::<Q, R>(path, name, summary, move |server, request, limit| {
+    handler: fn(ApiCall, Q, B) -> F,
+) -> ApiRoute {
+    let route = ApiRoute::new::<Q, R>(path, name, summary, move |server, request, limit| {
         Box::pin(async move {
             let (call, query, body) = read_head(server.clone(), request).await?;
             let received = server.bodies.read(body, limit).await?;
@@ -94,15 +99,15 @@ pub(super) fn post<Q: Input, B: Input, R: Reply, F: Future<Output = Result<R>> +
         })
     });
     let body: Describe = |schemas| schemas.subschema_for::<B>().into();
-    Route { method: Method::POST, body: Some(body), ..route }
+    ApiRoute { method: Method::POST, body: Some(body), ..route }
 }
 
-impl Route {
-    fn new<Q: Input, R: Reply>(
+impl ApiRoute {
+    fn new<Q: RouteInput, R: ApiReply>(
         path: &'static str,
         name: &'static str,
         summary: &'static str,
-        answer: impl Fn(Arc<Server>, Request, usize) -> Answering + Send + Sync + 'static,
+        answer: impl Fn(Arc<ApiServer>, Request, usize) -> Answering + Send + Sync + 'static,
     ) -> Self {
         Self {
             method: Method::GET,
@@ -122,7 +127,7 @@ impl Route {
         Self { max_body_bytes, ..self }
     }
 
-    pub(super) fn into_handler(self) -> MethodRouter<Arc<Server>> {
+    pub(super) fn into_handler(self) -> MethodRouter<Arc<ApiServer>> {
         let Self { method, answer, max_body_bytes, .. } = self;
         let method = if method == Method::POST { MethodFilter::POST } else { MethodFilter::GET };
         on(method, async move |State(server), request: Request| {
@@ -131,13 +136,13 @@ impl Route {
     }
 }
 
-pub(super) trait Input: DeserializeOwned + JsonSchema + Send + 'static {}
-impl<T: DeserializeOwned + JsonSchema + Send + 'static> Input for T {}
+pub(super) trait RouteInput: DeserializeOwned + JsonSchema + Send + 'static {}
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> RouteInput for T {}
 
-async fn read_head<Q: Input>(
-    server: Arc<Server>,
+async fn read_head<Q: RouteInput>(
+    server: Arc<ApiServer>,
     request: Request,
-) -> Result<(Call, Q, axum::body::Body)> {
+) -> Result<(ApiCall, Q, axum::body::Body)> {
     let (mut head, body) = request.into_parts();
     let bearer: Bearer = head
         .extensions
@@ -152,5 +157,9 @@ async fn read_head<Q: Input>(
         Error::new(Code::BAD_REQUEST, cause).hint("/v1/openapi.json lists each route's parameters")
     })?;
     let id = id.map(|id| id.0).unwrap_or_default();
-    Ok((Call { server, caller: bearer.caller(), bearer, id, headers: head.headers }, query, body))
+    Ok((
+        ApiCall { server, caller: bearer.caller(), bearer, id, headers: head.headers },
+        query,
+        body,
+    ))
 }

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::list::{List, Paging};
 use super::reply::{Accepted, Json};
-use super::route::{Call, Nothing};
+use super::route::{ApiCall, Nothing};
 
 const MAX_WAIT_SECONDS: u16 = 300;
 
@@ -44,7 +44,7 @@ impl Attendance {
 }
 
 pub(super) async fn start(
-    call: Call,
+    call: ApiCall,
     query: Attendance,
     request: ExecutionRequest,
 ) -> Result<Accepted> {
@@ -87,7 +87,7 @@ enum Unended {
     Running,
 }
 
-pub(super) async fn list(call: Call, query: Search) -> Result<Json<List<ExecutionEvidence>>> {
+pub(super) async fn list(call: ApiCall, query: Search) -> Result<Json<List<ExecutionEvidence>>> {
     if query.profile.as_ref().is_some_and(|profile| profile.contains('@')) {
         return Err(Error::new(Code::BAD_REQUEST, "`profile` has a version")
             .hint("give the profile's id alone"));
@@ -115,8 +115,8 @@ pub(super) struct Waiting {
     wait: Option<u16>,
 }
 
-pub(super) async fn evidence(call: Call, query: Waiting) -> Result<Json<ExecutionEvidence>> {
-    let (Call { server, caller, .. }, wait) = (&call, query.wait.unwrap_or(0));
+pub(super) async fn evidence(call: ApiCall, query: Waiting) -> Result<Json<ExecutionEvidence>> {
+    let (ApiCall { server, caller, .. }, wait) = (&call, query.wait.unwrap_or(0));
     if wait > MAX_WAIT_SECONDS {
         return Err(Error::new(Code::BAD_REQUEST, format!("`wait` is over {MAX_WAIT_SECONDS}"))
             .hint("ask again until the evidence has an `outcome`"));
@@ -144,15 +144,19 @@ pub(super) struct Journal {
     later: Vec<Record>,
 }
 
-pub(super) async fn journal(call: Call, _: Nothing) -> Result<Json<Journal>> {
+pub(super) async fn journal(call: ApiCall, _: Nothing) -> Result<Json<Journal>> {
     let journal = call.server.harness.journal(&call.caller, &call.id).await?;
     Ok(Json(Journal { records: journal.records, later: journal.later }))
 }
 
-pub(super) async fn bundle(call: Call, _: Nothing) -> Result<Json<Value>> {
+pub(super) async fn bundle(call: ApiCall, _: Nothing) -> Result<Json<Value>> {
     call.server.harness.bundle(&call.caller, &call.id).await.map(Json)
 }
 
-pub(super) async fn cancel(call: Call, _: Nothing, _: Nothing) -> Result<Json<ExecutionEvidence>> {
+pub(super) async fn cancel(
+    call: ApiCall,
+    _: Nothing,
+    _: Nothing,
+) -> Result<Json<ExecutionEvidence>> {
     call.server.harness.cancel(&call.caller, &call.id).await.map(Json)
 }

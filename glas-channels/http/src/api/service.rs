@@ -1,4 +1,4 @@
-//! Routes about the server and the caller, and the way to other channels' paths.
+//! Routes about the server and the caller, and forwarding to other channels' paths.
 
 use std::sync::Arc;
 
@@ -14,9 +14,9 @@ use serde::Serialize;
 
 use super::list::List;
 use super::reply::{Json, MetricsText};
-use super::route::{Call, Nothing};
+use super::route::{ApiCall, Nothing};
 use crate::failure::{self, Failure};
-use crate::server::Server;
+use crate::server::ApiServer;
 use crate::token::{Bearer, Grant};
 
 const MAX_FORWARDED_BYTES: usize = 4 << 20;
@@ -28,7 +28,7 @@ pub(super) struct Health {
     status: &'static str,
 }
 
-pub(super) async fn health(server: Arc<Server>) -> Result<Json<Health>> {
+pub(super) async fn health(server: Arc<ApiServer>) -> Result<Json<Health>> {
     if server.is_stopping() {
         return Err(failure::stopping());
     }
@@ -36,7 +36,7 @@ pub(super) async fn health(server: Arc<Server>) -> Result<Json<Health>> {
     Ok(Json(Health { status: "ok" }))
 }
 
-pub(super) async fn metrics(call: Call, _: Nothing) -> Result<MetricsText> {
+pub(super) async fn metrics(call: ApiCall, _: Nothing) -> Result<MetricsText> {
     if !call.bearer.grant.operator {
         return Err(Error::new(Code::FORBIDDEN, "metrics cover every actor's runs")
             .hint("use a token from `glas-harness token create --operator`"));
@@ -44,16 +44,16 @@ pub(super) async fn metrics(call: Call, _: Nothing) -> Result<MetricsText> {
     call.server.metrics.text(&call.server).map(MetricsText)
 }
 
-pub(super) async fn me(call: Call, _: Nothing) -> Result<Json<Grant>> {
+pub(super) async fn me(call: ApiCall, _: Nothing) -> Result<Json<Grant>> {
     Ok(Json(call.bearer.grant))
 }
 
-pub(super) async fn profiles(call: Call, _: Nothing) -> Result<Json<List<ProfileSummary>>> {
+pub(super) async fn profiles(call: ApiCall, _: Nothing) -> Result<Json<List<ProfileSummary>>> {
     Ok(Json(List { items: call.server.harness.profiles(&call.caller).await?, next: None }))
 }
 
 pub(super) async fn forward(
-    State(server): State<Arc<Server>>,
+    State(server): State<Arc<ApiServer>>,
     Extension(bearer): Extension<Bearer>,
     request: Request,
 ) -> Result<Response, Failure> {
@@ -68,7 +68,8 @@ pub(super) async fn forward(
         headers: headers.collect(),
         body: std::mem::take(&mut received.bytes),
     };
-    // The other channel may wait for a person, and other large bodies must not.
+    // The other channel may wait for a person for a long time, so the permit for a large body is
+    // released first.
     drop(received);
     let answer = server.context.forward(&bearer.caller(), request).await.ok_or_else(|| {
         Error::new(Code::NOT_FOUND, "there is no such route").hint("/v1/openapi.json lists them")

@@ -10,17 +10,17 @@ use serde::{Deserialize, Serialize};
 
 use super::list::{List, Paging};
 use super::reply::{Accepted, Json};
-use super::route::{Call, Nothing};
+use super::route::{ApiCall, Nothing};
 use super::runs::Attendance;
 
 const TITLE_BYTES: usize = 72;
 
-pub(super) async fn list(call: Call, paging: Paging) -> Result<Json<List<Session>>> {
+pub(super) async fn list(call: ApiCall, paging: Paging) -> Result<Json<List<Session>>> {
     let sessions = call.server.harness.sessions(&call.caller, paging.page()?).await?;
     Ok(paging.cut(sessions, |session| &session.id))
 }
 
-pub(super) async fn one(call: Call, _: Nothing) -> Result<Json<Session>> {
+pub(super) async fn one(call: ApiCall, _: Nothing) -> Result<Json<Session>> {
     call.server.harness.session(&call.caller, &call.id).await.map(Json)
 }
 
@@ -40,7 +40,11 @@ pub(super) struct Message {
     idempotency_key: Option<String>,
 }
 
-pub(super) async fn message(call: Call, query: Attendance, message: Message) -> Result<Accepted> {
+pub(super) async fn message(
+    call: ApiCall,
+    query: Attendance,
+    message: Message,
+) -> Result<Accepted> {
     let request = ExecutionRequest {
         session_id: Some(call.id.clone()),
         title: text::preview(message.text.trim(), TITLE_BYTES),
@@ -66,14 +70,14 @@ pub(super) async fn message(call: Call, query: Attendance, message: Message) -> 
 }
 
 pub(super) async fn interrupt(
-    call: Call,
+    call: ApiCall,
     _: Nothing,
     _: Nothing,
 ) -> Result<Json<ExecutionEvidence>> {
     stop(&call).await.map(Json)
 }
 
-async fn stop(call: &Call) -> Result<ExecutionEvidence> {
+async fn stop(call: &ApiCall) -> Result<ExecutionEvidence> {
     let session = call.server.harness.session(&call.caller, &call.id).await?;
     call.server.harness.cancel(&call.caller, &session.last_run_id).await
 }
@@ -85,11 +89,11 @@ pub(super) struct Resumed {
     resumed_run_id: Option<String>,
 }
 
-pub(super) async fn resume(call: Call, _: Nothing, _: Nothing) -> Result<Json<Resumed>> {
+pub(super) async fn resume(call: ApiCall, _: Nothing, _: Nothing) -> Result<Json<Resumed>> {
     let started = call.server.harness.resume(&call.caller, &call.id).await?;
     Ok(Json(Resumed { resumed_run_id: started.map(|started| started.run_id) }))
 }
 
-pub(super) async fn end(call: Call, _: Nothing, _: Nothing) -> Result<Json<Session>> {
+pub(super) async fn end(call: ApiCall, _: Nothing, _: Nothing) -> Result<Json<Session>> {
     call.server.harness.end_session(&call.caller, &call.id).await.map(Json)
 }

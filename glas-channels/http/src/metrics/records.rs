@@ -14,7 +14,7 @@ use prometheus_client::registry::Registry;
 use super::{Labels, add, seconds_from};
 
 /// When each run that has not ended began.
-pub(crate) type Beginnings = HashMap<String, Timestamp>;
+pub(crate) type RunStartTimes = HashMap<String, Timestamp>;
 type Counters = Family<Labels<1>, Counter>;
 
 pub(super) struct RecordMetrics {
@@ -51,15 +51,20 @@ impl RecordMetrics {
         }
     }
 
-    pub(super) fn count(&self, record: &Record, body: &RecordBody, beginnings: &mut Beginnings) {
+    pub(super) fn count(
+        &self,
+        record: &Record,
+        body: &RecordBody,
+        start_times: &mut RunStartTimes,
+    ) {
         match body {
             RecordBody::RunStarted(_) => {
                 self.started.inc();
-                beginnings.insert(record.run_id.clone(), record.time);
+                start_times.insert(record.run_id.clone(), record.time);
             }
             RecordBody::RunFinished(finished) => {
                 count_by(&self.finished, "outcome", finished.outcome, 1);
-                if let Some(began) = beginnings.remove(&record.run_id) {
+                if let Some(began) = start_times.remove(&record.run_id) {
                     self.run_seconds.observe(record.time.duration_since(began).as_secs_f64());
                 }
             }

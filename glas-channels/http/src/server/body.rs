@@ -13,34 +13,35 @@ use tokio::time::{Instant, timeout_at};
 use crate::failure::{TOO_LARGE, TOO_SLOW};
 
 const MAX_DEPTH: usize = 64;
-/// Each further second that a body takes must have brought this much.
+/// The slowest rate, after the first timeout, at which a client may send a body.
 const BYTES_A_SECOND: u64 = 128 << 10;
-/// Bodies above this size take turns, which bounds the memory that they hold together.
+/// Bodies above this size each need one of a few permits, which bounds the memory that they hold
+/// together.
 const LARGE_BYTES: usize = 256 << 10;
 const LARGE_AT_ONCE: usize = 4;
 
-pub(crate) struct Bodies {
+pub(crate) struct BodyReader {
     timeout: Duration,
     turns: Semaphore,
 }
 
-/// A whole body. A large one holds its turn until this is dropped.
+/// A whole body. A large one holds its permit until this is dropped.
 #[derive(Default)]
-pub(crate) struct Received<'a> {
+pub(crate) struct ReceivedBody<'a> {
     pub bytes: Vec<u8>,
     turn: Option<SemaphorePermit<'a>>,
 }
 
-impl Bodies {
+impl BodyReader {
     pub(super) fn new(timeout: Duration) -> Self {
         Self { timeout, turns: Semaphore::new(LARGE_AT_ONCE) }
     }
 
-    pub(crate) async fn read(&self, mut body: Body, limit: usize) -> Result<Received<'_>> {
+    pub(crate) async fn read(&self, mut body: Body, limit: usize) -> Result<ReceivedBody<'_>> {
         if body.size_hint().lower() > limit as u64 {
             return Err(too_large(limit));
         }
-        let (mut received, mut began) = (Received::default(), Instant::now());
+        let (mut received, mut began) = (ReceivedBody::default(), Instant::now());
         loop {
             let earned = Duration::from_secs(received.bytes.len() as u64 / BYTES_A_SECOND);
             let deadline = (began + earned).min(Instant::now()) + self.timeout;
@@ -73,7 +74,7 @@ impl Bodies {
     }
 }
 
-impl Received<'_> {
+impl ReceivedBody<'_> {
     /// The JSON object in the body, whatever its `Content-Type` says. No body is an empty object.
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         let json = str::from_utf8(&self.bytes).map_err(|_| invalid(&"it is not in UTF-8"))?;

@@ -15,7 +15,7 @@ use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
 
-use super::Server;
+use super::ApiServer;
 use super::stall::StallLimited;
 use crate::failure::Failure;
 use crate::token::Bearer;
@@ -28,8 +28,8 @@ const LINGER: Duration = Duration::from_secs(2);
 /// How much of a refused request is thrown away before closing, without a token and with one.
 const DISCARDED_BYTES: (u64, u64) = (1 << 20, 256 << 20);
 
-/// Never returns.
-pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>, router: Router) {
+/// Accepts connections for as long as it is polled.
+pub(super) async fn accept(listener: TcpListener, server: &Arc<ApiServer>, router: Router) {
     let turned_away = Arc::new(Semaphore::new(MAX_TURNED_AWAY));
     loop {
         let stream = match listener.accept().await {
@@ -55,7 +55,7 @@ pub(super) async fn accept(listener: TcpListener, server: &Arc<Server>, router: 
     }
 }
 
-async fn converse(mut stream: TcpStream, server: &Server, router: Router) {
+async fn converse(mut stream: TcpStream, server: &ApiServer, router: Router) {
     let _ = stream.set_nodelay(true);
     let timeout = server.settings.timeout();
     let discarded = AtomicU64::new(DISCARDED_BYTES.0);

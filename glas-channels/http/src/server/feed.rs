@@ -10,17 +10,17 @@ use glas_core::journal::{Record, RecordBody};
 use glas_core::{Code, Result};
 use tokio::time::sleep;
 
-use super::Server;
-use crate::metrics::Beginnings;
+use super::ApiServer;
+use crate::metrics::RunStartTimes;
 
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Notes where the feed is now, and returns a future that handles every later record and never ends.
-pub(super) async fn follow(server: &Arc<Server>) -> Result<impl Future<Output = ()>> {
+pub(super) async fn follow(server: &Arc<ApiServer>) -> Result<impl Future<Output = ()>> {
     let us = Caller::operator(Actor { kind: ActorType::Atm, id: "serve".into() }, crate::ID);
     let mut cursor = server.harness.feed(&us, None, Duration::ZERO).await?.cursor;
     Ok(async move {
-        let mut beginnings = Beginnings::new();
+        let mut start_times = RunStartTimes::new();
         loop {
             match server.harness.feed(&us, Some(cursor), Duration::from_mins(1)).await {
                 Ok(feed) => {
@@ -28,7 +28,7 @@ pub(super) async fn follow(server: &Arc<Server>) -> Result<impl Future<Output = 
                     for (_, record) in feed.records {
                         match record.parse() {
                             Ok(body) => {
-                                server.metrics.count_record(&record, &body, &mut beginnings);
+                                server.metrics.count_record(&record, &body, &mut start_times);
                                 if is_answer_from_elsewhere(&body) {
                                     tokio::spawn(resume_after(server.clone(), record));
                                 }
@@ -51,7 +51,7 @@ fn is_answer_from_elsewhere(body: &RecordBody) -> bool {
     settled.answer.as_ref().is_some_and(|answer| answer.channel != crate::ID)
 }
 
-async fn resume_after(server: Arc<Server>, answer: Record) {
+async fn resume_after(server: Arc<ApiServer>, answer: Record) {
     // The gateway has already checked that whoever answered may reach the session.
     let caller = Caller::operator(answer.actor, crate::ID);
     while let Err(error) = resume(&server, &caller, &answer.run_id).await {
@@ -65,7 +65,7 @@ async fn resume_after(server: Arc<Server>, answer: Record) {
 
 /// Resumes an interrupted run, but only one that was started through this channel. Any other is
 /// resumed by the channel that started it.
-async fn resume(server: &Server, caller: &Caller, run_id: &str) -> Result<()> {
+async fn resume(server: &ApiServer, caller: &Caller, run_id: &str) -> Result<()> {
     let run = server.harness.evidence(caller, run_id).await?;
     let (Some(Outcome::Interrupted), Some(session_id)) = (run.outcome, run.session_id) else {
         return Ok(());

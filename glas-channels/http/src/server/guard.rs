@@ -9,7 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse as _, Response};
 use glas_core::{Code, Error};
 
-use super::Server;
+use super::ApiServer;
 use crate::failure::{self, Failure, UNAUTHORIZED};
 use crate::token::Bearer;
 
@@ -21,8 +21,8 @@ const HEADERS: [(HeaderName, &str); 3] = [
 ];
 
 /// Turns other sites away, and logs and counts each answer.
-pub(super) async fn attend(
-    State(server): State<Arc<Server>>,
+pub(super) async fn admit_and_log(
+    State(server): State<Arc<ApiServer>>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -33,7 +33,7 @@ pub(super) async fn attend(
     let methods = ["GET", "POST", "DELETE"];
     let method = methods.into_iter().find(|name| request.method() == name).unwrap_or("other");
 
-    let mut response = match server.site.admit(request.headers()) {
+    let mut response = match server.origin_check.admit(request.headers()) {
         Err(error) => Failure::from(error).into_response(),
         Ok(()) if request.method() == Method::GET => next.run(request).await,
         // On a task of its own, so that a client who hangs up cannot cut an act in half.
@@ -66,7 +66,7 @@ pub(super) async fn attend(
 
 /// Lets a request on only with a valid token, before any of its body is read.
 pub(super) async fn authenticate(
-    State(server): State<Arc<Server>>,
+    State(server): State<Arc<ApiServer>>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Failure> {

@@ -9,13 +9,13 @@ use glas_core::{Error, Result};
 use crate::failure::FOREIGN_SITE;
 use crate::settings::Settings;
 
-pub(super) struct Site {
+pub(super) struct OriginCheck {
     listen_host: String,
     address: IpAddr,
     allowed_hosts: Vec<String>,
 }
 
-impl Site {
+impl OriginCheck {
     pub(super) fn new(settings: &Settings, address: IpAddr) -> Self {
         let listen_host = settings.listen.trim().rsplit_once(':').unwrap_or_default().0.to_owned();
         Self { listen_host, address, allowed_hosts: settings.allowed_hosts.clone() }
@@ -43,7 +43,7 @@ impl Site {
     }
 
     fn is_ours(&self, host: &str) -> bool {
-        // No name is looked up for an address, so none can be rebound.
+        // A literal address involves no DNS look-up, so DNS rebinding cannot reach us through one.
         let is_own_address = host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| {
             ip.is_loopback() || ip == self.address || self.address.is_unspecified()
         });

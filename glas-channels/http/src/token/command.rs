@@ -26,14 +26,14 @@ pub(crate) fn describe() -> Vec<clap::Command> {
 #[derive(clap::Args)]
 struct Args {
     #[command(subcommand)]
-    action: Option<Action>,
+    action: Option<TokenAction>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
 }
 
 #[derive(clap::Subcommand)]
-enum Action {
+enum TokenAction {
     /// Print a new token, once; only its hash is kept
     #[command(after_help = "Examples:
   glas-harness token create --actor atm:ci -p harness.ci-agent-local --repo-root /srv/builds
@@ -77,8 +77,8 @@ pub(crate) async fn perform(invocation: Invocation) -> Result<Status> {
     let args = Args::from_arg_matches(matches.unwrap_or(&invocation.arguments))
         .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
     let (context, user) = (&*invocation.context, &invocation.user);
-    match args.action.unwrap_or(Action::List) {
-        Action::Create(create) => {
+    match args.action.unwrap_or(TokenAction::List) {
+        TokenAction::Create(create) => {
             let grant = create.grant(user)?;
             let unknown = unknown_profiles(&invocation, &grant).await?;
             let token = super::create(context, user, &grant).await?;
@@ -92,7 +92,7 @@ pub(crate) async fn perform(invocation: Invocation) -> Result<Status> {
                 tell(&format!("warning: this catalog has no profile {name}"));
             }
         }
-        Action::List => {
+        TokenAction::List => {
             let grants: Vec<_> = super::list(context).await?.into_iter().map(|it| it.1).collect();
             if args.json {
                 glas_print::json(&grants)?;
@@ -102,7 +102,7 @@ pub(crate) async fn perform(invocation: Invocation) -> Result<Status> {
                 glas_print::bytes(table(&grants).as_bytes())?;
             }
         }
-        Action::Revoke { id } => {
+        TokenAction::Revoke { id } => {
             let grant = super::revoke(context, user, &id).await?;
             if args.json {
                 glas_print::json(&grant)?;
@@ -152,7 +152,8 @@ fn real_folder(root: &Path) -> Result<PathBuf> {
     Err(Error::new(Code::BAD_REQUEST, cause).hint("name a folder that exists"))
 }
 
-/// These are no error, since `serve` may be given a catalog that this command was not.
+/// The grant's profiles that the catalog lacks. They are no error, since `serve` may be given a
+/// catalog that this command was not.
 async fn unknown_profiles(invocation: &Invocation, grant: &Grant) -> Result<Vec<String>> {
     let user = Caller::operator(invocation.user.clone(), crate::ID);
     let mut unknown = grant.profiles.clone();
@@ -173,7 +174,7 @@ fn table(grants: &[Grant]) -> String {
             (false, profiles) => format!("{profiles}, in {}", roots.join(", ")),
         };
         let end = grant.expires_at.map(|end| end.strftime("%Y-%m-%d %H:%MZ").to_string());
-        let state = grant.lapse().unwrap_or("valid").to_owned();
+        let state = grant.invalid_state().unwrap_or("valid").to_owned();
         [grant.id.clone(), grant.actor.to_string(), state, end.unwrap_or("never".into()), reach]
             .map(|cell| text::visible_line(&cell).into_owned())
     };

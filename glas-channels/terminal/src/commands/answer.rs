@@ -5,11 +5,11 @@ use glas_core::actor::Actor;
 use glas_core::approval::{Answer, Choice};
 use glas_core::channel::Status;
 
-use super::Context;
+use super::CommandContext;
 use crate::{output, view};
 
 #[derive(clap::Args)]
-pub(super) struct Reply {
+pub(super) struct AnswerArgs {
     /// The approval's id, as `approvals` lists it
     id: String,
     /// A note for the journal and the agent
@@ -23,8 +23,8 @@ pub(super) struct Reply {
     json: bool,
 }
 
-impl Reply {
-    pub(super) async fn give(self, choice: Choice, context: &Context) -> Result<Status> {
+impl AnswerArgs {
+    pub(super) async fn give(self, choice: Choice, context: &CommandContext) -> Result<Status> {
         let answer = Answer { choice, comment: self.comment };
         let approval =
             context.harness.decide(&context.caller(self.actor), &self.id, answer).await?;

@@ -10,9 +10,9 @@ use glas_core::review::OnConflict;
 use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
 
-use super::Context;
-use super::choices::{Choices, Chosen, Purpose};
-use super::uncut::uncut;
+use super::CommandContext;
+use super::choices::{ApplyFlags, ApplySelection, RunAccess};
+use super::uninterrupted::uninterrupted;
 use crate::output;
 use crate::view::{applied, remarks};
 
@@ -30,7 +30,7 @@ pub(super) const EXAMPLES: &str = "Examples:
 #[derive(Debug, PartialEq, clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    choices: Choices,
+    choices: ApplyFlags,
     /// Choose hunk by hunk, on a terminal; a hunk that you refuse leaves the agent's workspace too
     #[arg(long, short, conflicts_with = "branch")]
     interactive: bool,
@@ -39,36 +39,40 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     perform(args, context, None).await
 }
 
-/// A chat gives its `session`.
+/// In a chat, `session` is the chat's, and `last` then means its newest run.
 pub(super) async fn perform(
     args: Args,
-    context: &Context,
+    context: &CommandContext,
     session: Option<&Session>,
 ) -> Result<Status> {
     let keyboard = args.interactive.then(interactive::keyboard).transpose()?;
-    let mut chosen = args.choices.resolve(context, session, Purpose::Changing).await?;
+    let mut chosen = args.choices.resolve(context, session, RunAccess::Changing).await?;
     if let Some(keyboard) = keyboard {
         interactive::choose(context, &mut chosen, keyboard).await?;
     }
     let done = write(context, &chosen).await?;
     output::data(args.json, &done, |done| applied::report(done, &chosen.options))?;
     if !args.json {
-        output::progress(&applied::afterword(&done, &chosen.ways(context, Some(&done.repo))));
+        output::progress(&applied::follow_up(
+            &done,
+            &chosen.suggestions(context, Some(&done.repo)),
+        ));
     }
     Ok(Status::Success)
 }
 
-/// Applies what was chosen. A conflict is shown with the ways on.
-async fn write(context: &Context, chosen: &Chosen) -> Result<Applied> {
+/// Applies what was chosen. A conflict is shown with the commands that get past it.
+async fn write(context: &CommandContext, chosen: &ApplySelection) -> Result<Applied> {
     let (harness, user, run_id) = (&context.harness, &context.user, &chosen.run.run_id);
-    let Chosen { options, .. } = chosen;
+    let ApplySelection { options, .. } = chosen;
     let applying = harness.apply(user, run_id, options.clone());
-    let (result, was_signalled) = uncut("apply", applying).await?;
-    // A branch has its own reasons to refuse, and a signal asks for no more work.
+    let (result, was_signalled) = uninterrupted("apply", applying).await?;
+    // Conflicts are looked up only after a merge that was refused. A branch fails for other
+    // reasons, and after a signal the user wants no further work.
     let may_be_a_merge = options.conflicts == OnConflict::Refuse && options.branch.is_none();
     if result.as_ref().is_err_and(|error| error.code == Code::CONFLICT)
         && may_be_a_merge
@@ -76,8 +80,8 @@ async fn write(context: &Context, chosen: &Chosen) -> Result<Applied> {
         && let Ok(review) = harness.review(user, run_id, options).await
         && !review.remarks.conflicts.is_empty()
     {
-        let ways = chosen.ways(context, review.repo.as_deref());
-        output::progress(&remarks::conflicts(&review.remarks.conflicts, &ways));
+        let suggestions = chosen.suggestions(context, review.repo.as_deref());
+        output::progress(&remarks::conflicts(&review.remarks.conflicts, &suggestions));
         return Err(in_conflict());
     }
     result

@@ -3,7 +3,7 @@
 use glas_core::channel::Status;
 use glas_core::{Result, Timestamp};
 
-use super::Context;
+use super::CommandContext;
 use crate::output;
 use crate::view::approval::{how_to_answer, question};
 
@@ -19,7 +19,7 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let pending = context.harness.approvals(&context.user).await?;
     if pending.is_empty() && !args.json {
         output::progress("Nothing waits for an answer.\n");

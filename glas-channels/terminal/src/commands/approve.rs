@@ -4,8 +4,8 @@ use glas_core::Result;
 use glas_core::approval::Choice;
 use glas_core::channel::Status;
 
-use super::Context;
-use super::answer::Reply;
+use super::CommandContext;
+use super::answer::AnswerArgs;
 
 pub(super) const ABOUT: &str = "Let a waiting call run";
 pub(super) const EXAMPLES: &str = r#"Examples:
@@ -15,13 +15,13 @@ pub(super) const EXAMPLES: &str = r#"Examples:
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    reply: Reply,
+    reply: AnswerArgs,
     /// Also grant the same call for the rest of its session
     #[arg(long)]
     for_session: bool,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let choice = if args.for_session { Choice::ApproveForSession } else { Choice::Approve };
     args.reply.give(choice, context).await
 }

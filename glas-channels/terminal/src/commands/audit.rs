@@ -3,7 +3,7 @@
 use glas_core::Result;
 use glas_core::channel::Status;
 
-use super::{Context, Target};
+use super::{CommandContext, RunArgs};
 use crate::output;
 use crate::view::{self, command, count};
 
@@ -16,13 +16,13 @@ pub(super) const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: RunArgs,
     /// Print the chain of later acts, such as apply and undo, in place of the run's own
     #[arg(long)]
     later: bool,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let journal = context.harness.journal(&context.user, &args.target.run).await?;
     let records = if args.later { &journal.later } else { &journal.records };
     if args.target.json {

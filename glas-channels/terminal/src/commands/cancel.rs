@@ -3,7 +3,7 @@
 use glas_core::Result;
 use glas_core::channel::Status;
 
-use super::Context;
+use super::CommandContext;
 use crate::{output, view};
 
 pub(super) const ABOUT: &str = "Stop a run, in whichever process it is";
@@ -19,7 +19,7 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let evidence = context.harness.cancel(&context.user, &args.run).await?;
     output::data(args.json, &evidence, view::evidence::ending)?;
     Ok(Status::Success)

@@ -15,14 +15,14 @@ use glas_core::request::ExecutionRequest;
 use glas_core::session::{Session, SessionState};
 use glas_core::{Code, Error, Result, text};
 
-use self::input::Input;
+use self::input::LineInput;
 use self::line::Line;
 use super::apply::automatic::Automatic;
-use super::run::place::Place;
-use super::run::progress::Progress;
+use super::run::progress::RunProgress;
+use super::run::repo_flags::RepoFlags;
 use super::run::request::{TITLE_BYTES, image};
-use super::run::{self, Asking};
-use super::{Context, apply, diff};
+use super::run::{self, ApprovalFlags};
+use super::{CommandContext, apply, diff};
 use crate::output;
 use crate::view::{self, DIM, paint};
 
@@ -40,7 +40,7 @@ pub(super) struct Args {
     #[arg(long, short = 'p', value_name = "REF", required_unless_present = "session")]
     harness_profile: Option<String>,
     #[command(flatten)]
-    place: Place,
+    repo_flags: RepoFlags,
     /// Resume a session, with its profile and repo: its id, the start of one, or `last`
     #[arg(long, value_name = "ID")]
     session: Option<String>,
@@ -48,14 +48,14 @@ pub(super) struct Args {
     #[arg(long, value_name = "TYPE:ID")]
     actor: Option<Actor>,
     #[command(flatten)]
-    asking: Asking,
+    asking: ApprovalFlags,
     #[command(flatten)]
     automatic: Automatic,
 }
 
-struct Chat<'a> {
-    context: &'a Context,
-    progress: Progress,
+struct TerminalChat<'a> {
+    context: &'a CommandContext,
+    progress: RunProgress,
     /// The next message's request, less its text.
     next: ExecutionRequest,
     /// None before the first message.
@@ -65,7 +65,7 @@ struct Chat<'a> {
     last_turn: Option<ExecutionEvidence>,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let session_id = match args.session {
         Some(name) if name.trim().eq_ignore_ascii_case(super::LAST) => {
             context.harness.run_to_change(&context.user, &name).await?.session_id.or(Some(name))
@@ -78,12 +78,13 @@ pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
         actor: args.actor,
         ..ExecutionRequest::default()
     };
-    args.place.add_to(&mut next)?;
+    args.repo_flags.add_to(&mut next)?;
     let (progress, automatic) = (args.asking.progress(true)?, args.automatic);
-    let mut chat = Chat { context, progress, next, session: None, automatic, last_turn: None };
+    let mut chat =
+        TerminalChat { context, progress, next, session: None, automatic, last_turn: None };
     chat.refresh().await?;
     automatic.check(context, &chat.next).await?;
-    let mut input = Input::open(&context.data_folder)?;
+    let mut input = LineInput::open(&context.data_folder)?;
     if input.is_interactive() {
         output::progress(&chat.greeting().await?);
     }
@@ -92,9 +93,10 @@ pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
     status
 }
 
-impl Chat<'_> {
-    /// A person has seen each failure; a script learns of the first from the status.
-    async fn converse(&mut self, input: &mut Input) -> Result<Status> {
+impl TerminalChat<'_> {
+    /// Reads and performs lines until the input ends. The status is that of the first failure only
+    /// for a script, since a person at a terminal has seen each one.
+    async fn converse(&mut self, input: &mut LineInput) -> Result<Status> {
         let mut first_failure = None;
         while let Some(typed) = input.read(self.is_planning()).await? {
             let line = Line::parse(&typed);
@@ -189,7 +191,7 @@ impl Chat<'_> {
     async fn turn(&mut self, request: ExecutionRequest) -> Result<ExecutionEvidence> {
         self.progress.reset();
         if request.repo.is_none() && request.session_id.is_none() {
-            self.progress.hear(Event::Notice(run::NO_REPO.into()));
+            self.progress.on_event(Event::Notice(run::NO_REPO.into()));
         }
         let run = run::perform(self.context, request, &mut self.progress).await?;
         if run.outcome != Some(Outcome::Refused) {

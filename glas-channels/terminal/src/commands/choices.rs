@@ -8,11 +8,11 @@ use glas_core::review::{ApplyOptions, OnConflict};
 use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
 
-use super::{Context, LAST};
-use crate::view::ways::Ways;
+use super::{CommandContext, LAST};
+use crate::view::suggestions::Suggestions;
 
 #[derive(Debug, PartialEq, clap::Args)]
-pub(super) struct Choices {
+pub(super) struct ApplyFlags {
     /// A run's id, the start of one, or `last` [default: last]
     run: Option<PathBuf>,
     /// Only the changes at or below these paths; outside the checkout they start at its top
@@ -35,24 +35,24 @@ pub(super) struct Choices {
     #[arg(long, value_name = "REF")]
     from: Option<String>,
     #[command(flatten)]
-    moved: Moved,
+    moved: MovedRepoFlag,
 }
 
 #[derive(Debug, PartialEq, clap::Args)]
-pub(super) struct Moved {
+pub(super) struct MovedRepoFlag {
     /// Where the session's checkout is now, if it has moved
     #[arg(long, value_name = "DIR")]
     pub(super) repo: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Purpose {
+pub(super) enum RunAccess {
     Reading,
     Changing,
 }
 
 /// The run that was meant, and what of it.
-pub(super) struct Chosen {
+pub(super) struct ApplySelection {
     pub run: ExecutionEvidence,
     pub options: ApplyOptions,
     /// Whether `/diff` and `/apply` in the chat at hand mean this run.
@@ -64,14 +64,14 @@ fn on_conflict() -> impl TypedValueParser<Value = OnConflict> {
         .map(|mode| if mode == "markers" { OnConflict::Markers } else { OnConflict::Refuse })
 }
 
-impl Choices {
+impl ApplyFlags {
     /// In a chat, `last` is the newest run of its `session`.
     pub(super) async fn resolve(
         mut self,
-        context: &Context,
+        context: &CommandContext,
         session: Option<&Session>,
-        purpose: Purpose,
-    ) -> Result<Chosen> {
+        purpose: RunAccess,
+    ) -> Result<ApplySelection> {
         let name = self.take_run()?;
         let newest = session.map(|session| &session.last_run_id);
         let name = newest.filter(|_| name.eq_ignore_ascii_case(LAST)).unwrap_or(&name);
@@ -82,7 +82,7 @@ impl Choices {
             error.hint(format!("`glas-harness runs` lists them; for a path, write `last {name}`"))
         })?;
         let in_chat = newest == Some(&run.run_id);
-        Ok(Chosen { options: self.options(&run.run_id), run, in_chat })
+        Ok(ApplySelection { options: self.options(&run.run_id), run, in_chat })
     }
 
     /// A first word that is plainly a path joins the paths.
@@ -123,35 +123,39 @@ fn is_run(word: &str) -> bool {
     word == LAST || word.strip_prefix("run_").is_some_and(is_hex)
 }
 
-impl Moved {
+impl MovedRepoFlag {
     /// The run that `name` means. Its session is told of the move, if there was one.
     pub(super) async fn find(
         &self,
-        context: &Context,
+        context: &CommandContext,
         name: &str,
-        purpose: Purpose,
+        purpose: RunAccess,
     ) -> Result<ExecutionEvidence> {
         let (harness, user) = (&context.harness, &context.user);
         let Some(repo) = &self.repo else {
             return match purpose {
-                Purpose::Reading => harness.evidence(user, name).await,
-                Purpose::Changing => harness.run_to_change(user, name).await,
+                RunAccess::Reading => harness.evidence(user, name).await,
+                RunAccess::Changing => harness.run_to_change(user, name).await,
             };
         };
         // No run is known at the new place yet. The gateway checks that it is the same repo.
         let run = harness.evidence(user, name).await?;
-        harness.relocate(user, &run.run_id, &super::run::place::absolute(repo)?).await?;
+        harness.relocate(user, &run.run_id, &super::run::repo_flags::absolute(repo)?).await?;
         Ok(run)
     }
 }
 
-impl Chosen {
-    /// How to write the commands that go on from here, for the checkout at `repo`.
-    pub(super) fn ways<'a>(&'a self, context: &Context, repo: Option<&'a Path>) -> Ways<'a> {
+impl ApplySelection {
+    /// How to write the suggested commands, for the checkout at `repo`.
+    pub(super) fn suggestions<'a>(
+        &'a self,
+        context: &CommandContext,
+        repo: Option<&'a Path>,
+    ) -> Suggestions<'a> {
         let is_below = |repo: &&Path| {
             context.user.folder.as_ref().is_some_and(|at| at != repo && at.starts_with(repo))
         };
-        Ways {
+        Suggestions {
             run_id: &self.run.run_id,
             options: &self.options,
             in_chat: self.in_chat,
@@ -166,7 +170,7 @@ mod tests {
     use crate::commands::parse;
 
     fn read(line: &str) -> Result<(String, ApplyOptions)> {
-        let mut choices: Choices = parse(line.split_whitespace())?;
+        let mut choices: ApplyFlags = parse(line.split_whitespace())?;
         Ok((choices.take_run()?, choices.options("run_1")))
     }
 

@@ -4,8 +4,8 @@ use glas_core::Result;
 use glas_core::approval::Choice;
 use glas_core::channel::Status;
 
-use super::Context;
-use super::answer::Reply;
+use super::CommandContext;
+use super::answer::AnswerArgs;
 
 pub(super) const ABOUT: &str = "Turn a waiting call down";
 pub(super) const EXAMPLES: &str = r#"Example:
@@ -14,9 +14,9 @@ pub(super) const EXAMPLES: &str = r#"Example:
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    reply: Reply,
+    reply: AnswerArgs,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     args.reply.give(Choice::Deny, context).await
 }

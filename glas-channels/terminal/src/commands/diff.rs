@@ -5,8 +5,8 @@ use glas_core::review::{ApplyOptions, Review, ReviewJson};
 use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
 
-use super::Context;
-use super::choices::{Choices, Purpose};
+use super::CommandContext;
+use super::choices::{ApplyFlags, RunAccess};
 use crate::{output, view};
 
 pub(super) const ABOUT: &str =
@@ -23,7 +23,7 @@ The patch goes to stdout. What it does not tell, such as conflicts and files lef
 #[derive(Debug, PartialEq, clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    choices: Choices,
+    choices: ApplyFlags,
     /// List the files with their counts of lines, in place of the patch
     #[arg(long, conflicts_with = "json")]
     stat: bool,
@@ -35,17 +35,17 @@ pub(super) struct Args {
     json: bool,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     perform(args, context, None).await
 }
 
-/// A chat gives its `session`.
+/// In a chat, `session` is the chat's, and `last` then means its newest run.
 pub(super) async fn perform(
     args: Args,
-    context: &Context,
+    context: &CommandContext,
     session: Option<&Session>,
 ) -> Result<Status> {
-    let chosen = args.choices.resolve(context, session, Purpose::Reading).await?;
+    let chosen = args.choices.resolve(context, session, RunAccess::Reading).await?;
     let (harness, user, run_id) = (&context.harness, &context.user, &chosen.run.run_id);
     let review = if !args.sealed {
         harness.review(user, run_id, &chosen.options).await?
@@ -69,8 +69,8 @@ pub(super) async fn perform(
     if let Some(caption) = review.caption().filter(|_| !args.sealed) {
         output::progress(&format!("{caption}\n"));
     }
-    let ways = chosen.ways(context, review.repo.as_deref());
-    output::progress(&view::remarks::of_review(&review, &ways));
+    let suggestions = chosen.suggestions(context, review.repo.as_deref());
+    output::progress(&view::remarks::of_review(&review, &suggestions));
     Ok(Status::Success)
 }
 

@@ -9,7 +9,7 @@ use glas_core::channel::Status;
 use glas_core::{Error, Result, text};
 use serde_json::json;
 
-use super::{Context, Target};
+use super::{CommandContext, RunArgs};
 use crate::output;
 use crate::view::{PLAIN, paint};
 
@@ -20,13 +20,13 @@ pub(super) const EXAMPLES: &str = "Example:
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: RunArgs,
     /// The file to write, whole or not at all; `-` is stdout
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let run_id = context.harness.evidence(&context.user, &args.target.run).await?.run_id;
     let bundle = context.harness.bundle(&context.user, &run_id).await?;
     if args.output == Path::new("-") {

@@ -1,9 +1,9 @@
 //! `run`: one run, from the request to the evidence.
 
-mod attend;
-pub(super) mod place;
+mod follow;
 pub(super) mod progress;
 pub(super) mod prompt;
+pub(super) mod repo_flags;
 pub(super) mod request;
 pub(super) mod signals;
 
@@ -19,10 +19,10 @@ use glas_core::journal::{RolledBack, SubagentFinished, bodies};
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
 
-use self::progress::Progress;
+use self::progress::RunProgress;
 use self::prompt::Keyboard;
 use self::request::RequestFlags;
-use super::Context;
+use super::CommandContext;
 use super::apply::automatic::Automatic;
 use crate::output;
 use crate::view::{self, BOLD, DIM, command, paint, put};
@@ -42,7 +42,7 @@ pub(super) struct Args {
     #[command(flatten)]
     request: RequestFlags,
     #[command(flatten)]
-    asking: Asking,
+    asking: ApprovalFlags,
     #[command(flatten)]
     automatic: Automatic,
     /// Exit with 4 when the run completes, but a call was denied or ran unasked, or a change was rolled back
@@ -54,7 +54,7 @@ pub(super) struct Args {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Asking {
+pub(super) struct ApprovalFlags {
     /// What to do when policy asks [default: prompt on a terminal, otherwise deny]
     #[arg(long, value_name = "MODE", ignore_case = true)]
     approvals: Option<Approvals>,
@@ -63,11 +63,11 @@ pub(super) struct Asking {
     yes: bool,
 }
 
-impl Asking {
-    pub(super) fn progress(&self, stdin_is_free: bool) -> Result<Progress> {
+impl ApprovalFlags {
+    pub(super) fn progress(&self, stdin_is_free: bool) -> Result<RunProgress> {
         let can_prompt = stdin_is_free && io::stdin().is_terminal() && io::stderr().is_terminal();
         let (mode, prompts) = approval_mode(self.approvals, self.yes, can_prompt)?;
-        Ok(Progress::new(mode, prompts))
+        Ok(RunProgress::new(mode, prompts))
     }
 }
 
@@ -80,14 +80,14 @@ enum Approvals {
 
 pub(super) const NO_REPO: &str = "no --repo is given, so the agent starts with no files";
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let mut progress = args.asking.progress(!args.request.reads_stdin())?;
     let request = args.request.build()?;
     args.automatic.check(context, &request).await?;
     let may_have_repo =
         request.repo.is_some() || request.repo_url.is_some() || request.session_id.is_some();
     if !may_have_repo {
-        progress.hear(Event::Notice(NO_REPO.into()));
+        progress.on_event(Event::Notice(NO_REPO.into()));
     }
     let evidence = perform(context, request, &mut progress).await?;
 
@@ -104,7 +104,7 @@ pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
 
     Ok(match status(&evidence) {
         _ if applied.is_err() => Status::Failure,
-        Status::Success if args.fail_on_deny && met_a_deny(context, &evidence).await? => {
+        Status::Success if args.fail_on_deny && had_a_denial(context, &evidence).await? => {
             Status::Denied
         }
         status => status,
@@ -113,9 +113,9 @@ pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
 
 /// Starts a run and shows it to its end.
 pub(super) async fn perform(
-    context: &Context,
+    context: &CommandContext,
     mut request: ExecutionRequest,
-    progress: &mut Progress,
+    progress: &mut RunProgress,
 ) -> Result<ExecutionEvidence> {
     let actor = request.actor.get_or_insert_with(|| context.user.actor.clone()).clone();
     let caller = context.caller(Some(actor));
@@ -124,11 +124,11 @@ pub(super) async fn perform(
     let options = RunOptions::from(progress.mode());
     let started = context.harness.start(&caller, request, options).await?;
     progress.follow(&started.run_id);
-    attend::attend(context, started, progress, keyboard, stop).await
+    follow::follow(context, started, progress, keyboard, stop).await
 }
 
 /// Gives stdout the agent's last message, unless its reader has seen that arrive.
-pub(super) fn print_summary(run: &ExecutionEvidence, progress: &Progress) -> Result<()> {
+pub(super) fn print_summary(run: &ExecutionEvidence, progress: &RunProgress) -> Result<()> {
     let on_screen = progress.streamed_text() && output::streams_are_one();
     match &run.summary {
         Some(summary) if !on_screen => output::styled(&view::block("", summary.trim_end())),
@@ -167,14 +167,14 @@ fn approval_mode(
 }
 
 /// Asks the journal, because a run that an idempotency key gives again sends no records.
-async fn met_a_deny(context: &Context, run: &ExecutionEvidence) -> Result<bool> {
+async fn had_a_denial(context: &CommandContext, run: &ExecutionEvidence) -> Result<bool> {
     if run.tool_calls.is_some_and(|calls| calls.denied > 0 || calls.unasked.unwrap_or(0) > 0) {
         return Ok(true);
     }
     let journal = context.harness.journal(&context.user, &run.run_id).await?;
     for SubagentFinished { child_run_id, .. } in bodies(&journal.records)? {
         let child = context.harness.evidence(&context.user, &child_run_id).await?;
-        if Box::pin(met_a_deny(context, &child)).await? {
+        if Box::pin(had_a_denial(context, &child)).await? {
             return Ok(true);
         }
     }
@@ -182,7 +182,7 @@ async fn met_a_deny(context: &Context, run: &ExecutionEvidence) -> Result<bool> 
 }
 
 /// How to see each kind of work that the run left, and how to take it.
-fn ways_out(run: &ExecutionEvidence, may_apply: bool) -> Vec<(&'static str, String)> {
+fn delivery_steps(run: &ExecutionEvidence, may_apply: bool) -> Vec<(&'static str, String)> {
     let changes = run.changes.as_ref();
     let has_files = changes.is_some_and(|changes| !changes.files.is_empty());
     let has_commits = changes.is_some_and(|changes| !changes.commits.is_empty());
@@ -210,7 +210,7 @@ fn next_steps(
     user: &Actor,
     catalogs: &[String],
 ) -> String {
-    let mut steps = ways_out(run, may_apply && run.remote.is_none());
+    let mut steps = delivery_steps(run, may_apply && run.remote.is_none());
     if let Some(session) = run.session_id.as_ref().filter(|_| run.outcome != Some(Outcome::Refused))
     {
         let actor = run.actor.to_string();
@@ -259,7 +259,7 @@ mod tests {
     #[test]
     fn work_outside_the_patch_has_next_steps_too() {
         let purposes = |may_apply| {
-            let steps = ways_out(&with_other_work_only(), may_apply);
+            let steps = delivery_steps(&with_other_work_only(), may_apply);
             steps.into_iter().map(|(purpose, _)| purpose).collect::<Vec<_>>()
         };
         assert_eq!(purposes(true), ["review", "branch", "take", "include"]);

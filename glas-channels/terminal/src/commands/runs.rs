@@ -5,7 +5,7 @@ use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::RunFilter;
 use glas_core::{Result, Timestamp, text};
 
-use super::{Context, Listing};
+use super::{CommandContext, ListArgs};
 use crate::view::table::table;
 use crate::view::{self, PLAIN, paint};
 
@@ -17,10 +17,10 @@ pub(super) const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    listing: Listing,
+    listing: ListArgs,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let runs =
         context.harness.runs(&context.user, RunFilter::default(), args.listing.page()).await?;
     args.listing.print("runs", &runs, |runs| list(runs, Timestamp::now()))

@@ -4,7 +4,7 @@ use glas_core::channel::Status;
 use glas_core::session::Session;
 use glas_core::{Result, Timestamp, text};
 
-use super::{Context, Listing};
+use super::{CommandContext, ListArgs};
 use crate::output;
 use crate::view::table::table;
 use crate::view::{PLAIN, paint, span};
@@ -19,10 +19,10 @@ pub(super) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
     #[command(flatten)]
-    listing: Listing,
+    listing: ListArgs,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     if let Some(Action::End { id }) = args.action {
         let session = context.harness.end_session(&context.user, &id).await?;
         output::data(args.listing.json, &session, |session| {

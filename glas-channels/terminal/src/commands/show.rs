@@ -3,7 +3,7 @@
 use glas_core::Result;
 use glas_core::channel::Status;
 
-use super::{Context, Target};
+use super::{CommandContext, RunArgs};
 use crate::{output, view};
 
 pub(super) const ABOUT: &str = "Show a run's evidence";
@@ -14,10 +14,10 @@ pub(super) const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: RunArgs,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let evidence = context.harness.evidence(&context.user, &args.target.run).await?;
     output::data(args.target.json, &evidence, view::evidence::full)?;
     Ok(Status::Success)

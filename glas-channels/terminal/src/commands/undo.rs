@@ -4,9 +4,9 @@ use glas_core::Result;
 use glas_core::channel::Status;
 use glas_core::harness::Undone;
 
-use super::choices::{Moved, Purpose};
-use super::uncut::uncut;
-use super::{Context, Target};
+use super::choices::{MovedRepoFlag, RunAccess};
+use super::uninterrupted::uninterrupted;
+use super::{CommandContext, RunArgs};
 use crate::output;
 use crate::view::{PLAIN, block, files, paint};
 
@@ -18,18 +18,20 @@ pub(super) const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
-    target: Target,
+    target: RunArgs,
     /// Reverse this call; `audit` shows the ids
     #[arg(long, value_name = "ID")]
     call: Option<String>,
     #[command(flatten)]
-    moved: Moved,
+    moved: MovedRepoFlag,
 }
 
-pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
-    // Unlike its id, `last` stands for the session's newest apply, so only a move resolves it here.
+pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
+    // The gateway takes `last` as the session's newest apply, which may not be of its newest run.
+    // So the name is passed on as it is, unless the checkout has moved and the run must be found
+    // first.
     let run = match args.moved.repo {
-        Some(_) => args.moved.find(context, &args.target.run, Purpose::Changing).await?.run_id,
+        Some(_) => args.moved.find(context, &args.target.run, RunAccess::Changing).await?.run_id,
         None => args.target.run,
     };
     let undone = perform(context, &run, args.call.as_deref()).await?;
@@ -37,10 +39,14 @@ pub(super) async fn execute(args: Args, context: &Context) -> Result<Status> {
     Ok(Status::Success)
 }
 
-pub(super) async fn perform(context: &Context, run: &str, call: Option<&str>) -> Result<Undone> {
+pub(super) async fn perform(
+    context: &CommandContext,
+    run: &str,
+    call: Option<&str>,
+) -> Result<Undone> {
     let undoing = context.harness.undo(&context.user, run, call);
     // Only the undo of an apply writes to the checkout.
-    if call.is_some() { undoing.await } else { uncut("undo", undoing).await?.0 }
+    if call.is_some() { undoing.await } else { uninterrupted("undo", undoing).await?.0 }
 }
 
 pub(super) fn report(undone: &Undone) -> String {

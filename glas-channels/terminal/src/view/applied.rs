@@ -4,7 +4,7 @@ use glas_core::harness::Applied;
 use glas_core::review::ApplyOptions;
 use glas_core::text;
 
-use super::ways::Ways;
+use super::suggestions::Suggestions;
 use super::{BOLD, PLAIN, count, files, paint, remarks};
 
 /// All that was written.
@@ -37,12 +37,12 @@ pub(crate) fn report(applied: &Applied, asked: &ApplyOptions) -> String {
 }
 
 /// What was not written, and what can be done now.
-pub(crate) fn afterword(applied: &Applied, ways: &Ways) -> String {
-    let mut out = remarks::left_out(&applied.remarks, ways);
+pub(crate) fn follow_up(applied: &Applied, suggestions: &Suggestions) -> String {
+    let mut out = remarks::left_out(&applied.remarks, suggestions);
     out +=
         &remarks::titled("In conflict, for you to resolve", &applied.remarks.conflicts, usize::MAX);
     if applied.branch.is_none() && !applied.files.is_empty() {
-        put!(out, "To take it back: {}", ways.to_undo());
+        put!(out, "To take it back: {}", suggestions.to_undo());
     }
     out
 }
@@ -50,14 +50,14 @@ pub(crate) fn afterword(applied: &Applied, ways: &Ways) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fixtures::{changes, plain, review, ways};
+    use crate::fixtures::{changes, plain, review, suggestions};
 
     #[test]
     fn an_apply_and_a_branch_list_all_that_they_wrote() {
         let mut applied = Applied::new("run_1".into(), "/repo".into(), changes(1).files);
         let mut options = ApplyOptions::default();
         let shown = |applied: &Applied, options: &ApplyOptions| {
-            plain(&(report(applied, options) + &afterword(applied, &ways(options))))
+            plain(&(report(applied, options) + &follow_up(applied, &suggestions(options))))
         };
         applied.remarks.conflicts = review().remarks.conflicts;
         let merged = shown(&applied, &options);

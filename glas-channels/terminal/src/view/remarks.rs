@@ -6,13 +6,13 @@ use glas_core::review::{
     Commit, LeftBecause, LeftBehind, OnConflict, OtherRef, Remarks, Review, ReviewKind,
 };
 
-use super::ways::Ways;
+use super::suggestions::Suggestions;
 use super::{BOLD, DIM, PLAIN, RED, YELLOW, count, files, list, paint};
 
 const COMMITS_LEFT_OUT: usize = 10;
 
 /// What goes with a review's patch.
-pub(crate) fn of_review(review: &Review, ways: &Ways) -> String {
+pub(crate) fn of_review(review: &Review, suggestions: &Suggestions) -> String {
     let remarks = &review.remarks;
     let mut out = not_in_patch(&review.not_in_patch, usize::MAX);
     if review.kind == ReviewKind::Sealed {
@@ -25,61 +25,66 @@ pub(crate) fn of_review(review: &Review, ways: &Ways) -> String {
         put!(out, "{}", paint(BOLD, heading));
         out += &commits(&remarks.commits);
     }
-    out + &left_out(remarks, ways) + &conflicts(&remarks.conflicts, ways)
+    out + &left_out(remarks, suggestions) + &conflicts(&remarks.conflicts, suggestions)
 }
 
 /// All that does not land, and the notes.
-pub(crate) fn left_out(remarks: &Remarks, ways: &Ways) -> String {
+pub(crate) fn left_out(remarks: &Remarks, suggestions: &Suggestions) -> String {
     let (held, left): (Vec<_>, Vec<_>) =
         remarks.left_behind.iter().cloned().partition(|left| {
             matches!(left.reason, LeftBecause::RunsOnHost | LeftBecause::Unignores)
         });
     let mut out = left_behind(&left, usize::MAX);
     if let Some(first) = left.iter().find(|left| left.reason.can_be_included()) {
-        out += &way("To take one", &ways.to("apply", &["--include", &ways.path(&first.path)]));
+        out += &way(
+            "To take one",
+            &suggestions.to("apply", &["--include", &suggestions.path(&first.path)]),
+        );
     }
     if left.iter().any(|left| left.reason == LeftBecause::Uncommitted) {
         out += &way(
             "To put yours on a branch too",
-            &ways.to_apply(&["--branch", "--with-uncommitted"]),
+            &suggestions.to_apply(&["--branch", "--with-uncommitted"]),
         );
     }
     if !held.is_empty() {
         out += &titled("Held back", &held, usize::MAX);
-        out +=
-            &(way("To review", &ways.to("diff", &[])) + &way("To apply", &ways.to("apply", &[])));
+        out += &(way("To review", &suggestions.to("diff", &[]))
+            + &way("To apply", &suggestions.to("apply", &[])));
     }
-    if ways.options.branch.is_none() && !remarks.commits.is_empty() {
+    if suggestions.options.branch.is_none() && !remarks.commits.is_empty() {
         let commits = count(remarks.commits.len(), "commit");
         let heading = format!("An apply makes no commits, and leaves out {commits} of the agent's");
         out += &titled(&heading, &remarks.commits, COMMITS_LEFT_OUT);
-        out += &way("To keep commits", &ways.to_apply(&["--branch"]));
+        out += &way("To keep commits", &suggestions.to_apply(&["--branch"]));
     }
     out += &other_refs(&remarks.other_refs, usize::MAX);
     for other in &remarks.other_refs {
         let purpose = format!("To take {}", other.name);
-        out += &way(&purpose, &ways.to("apply", &["--from", &other.name]));
+        out += &way(&purpose, &suggestions.to("apply", &["--from", &other.name]));
     }
     out + &notes(remarks)
 }
 
-/// The files in conflict before an apply, with the ways on.
-pub(crate) fn conflicts(paths: &[String], ways: &Ways) -> String {
+/// The files in conflict before an apply, with the commands that get past them.
+pub(crate) fn conflicts(paths: &[String], suggestions: &Suggestions) -> String {
     if paths.is_empty() {
         return String::new();
     }
-    let stops = ways.options.conflicts == OnConflict::Refuse;
+    let stops = suggestions.options.conflicts == OnConflict::Refuse;
     let fate = if stops { "which stops an apply" } else { "where text gets conflict markers" };
     let heading = format!(
         "You and the agent changed the same place in {}, {fate}",
         count(paths.len(), "file")
     );
     let mut out = format!("{}\n{}", paint(RED.bold(), heading), list(paths, usize::MAX));
-    if stops && ways.options.branch.is_none() {
-        out +=
-            &way("To write conflict markers", &ways.to_apply_the_same(&["--conflicts", "markers"]));
-        out += &way("To apply other files only", &ways.to_apply(&["PATH"]));
-        out += &way("To make a branch instead", &ways.to_apply(&["--branch"]));
+    if stops && suggestions.options.branch.is_none() {
+        out += &way(
+            "To write conflict markers",
+            &suggestions.to_apply_the_same(&["--conflicts", "markers"]),
+        );
+        out += &way("To apply other files only", &suggestions.to_apply(&["PATH"]));
+        out += &way("To make a branch instead", &suggestions.to_apply(&["--branch"]));
     }
     out
 }
@@ -131,20 +136,21 @@ mod tests {
     use glas_core::review::ApplyOptions;
 
     use super::*;
-    use crate::fixtures::{plain, review, ways};
+    use crate::fixtures::{plain, review, suggestions};
 
     #[test]
     fn each_remark_has_its_way_on() {
         let options = ApplyOptions::default();
-        insta::assert_snapshot!(plain(&of_review(&review(), &ways(&options))));
+        insta::assert_snapshot!(plain(&of_review(&review(), &suggestions(&options))));
     }
 
     #[test]
     fn a_way_on_means_the_same_work_from_where_it_is_typed() {
         let mut options = ApplyOptions::default();
         (options.paths, options.from) = (vec!["a b".into()], Some("fix".into()));
-        let ways = Ways { in_chat: true, top: Some(Path::new("/repo")), ..ways(&options) };
-        let shown = plain(&of_review(&review(), &ways));
+        let suggestions =
+            Suggestions { in_chat: true, top: Some(Path::new("/repo")), ..suggestions(&options) };
+        let shown = plain(&of_review(&review(), &suggestions));
         assert!(shown.contains(": /apply last 'a b' --conflicts markers --from fix\n"), "{shown}");
         assert!(shown.contains(": /apply --include /repo/-dist/\n"), "{shown}");
     }
@@ -153,7 +159,7 @@ mod tests {
     fn nothing_is_offered_where_there_is_nothing_to_apply_to() {
         let (mut review, options) = (review(), ApplyOptions::default());
         review.kind = ReviewKind::Sealed;
-        let shown = plain(&of_review(&review, &ways(&options)));
+        let shown = plain(&of_review(&review, &suggestions(&options)));
         assert!(shown.contains("Left behind") && !shown.contains("glas-harness"), "{shown}");
     }
 }

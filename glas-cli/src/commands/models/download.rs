@@ -10,13 +10,13 @@ use glas_core::{Code, Error, Result, text};
 use reqwest::StatusCode;
 use sha2::{Digest as _, Sha256};
 
-use super::hub::{self, Entry, Hub};
-use super::{shelf, size};
+use super::hub::{self, Hub, HubEntry};
+use super::{folder, size};
 
 pub(super) struct Download<'a> {
     pub hub: &'a Hub,
     pub repo: &'a str,
-    pub file: &'a Entry,
+    pub file: &'a HubEntry,
     pub sha256: &'a str,
 }
 
@@ -29,7 +29,7 @@ impl Download<'_> {
 
     /// Downloads to `target`, going on from what an earlier try left.
     pub(super) async fn to(&self, target: &Path) -> Result<()> {
-        let (name, path) = (&self.file.path, shelf::unfinished(target));
+        let (name, path) = (&self.file.path, folder::unfinished(target));
         target.parent().map(fs_err::create_dir_all).transpose()?;
         let mut part = File::options().read(true).append(true).create(true).open(&path)?;
         if let Err(TryLockError::WouldBlock) = part.file().try_lock() {
@@ -63,7 +63,7 @@ impl Download<'_> {
             part.set_len(0)?;
             (have, *hasher) = (0, Sha256::new());
         }
-        let mut progress = Progress::new(self.file);
+        let mut progress = DownloadProgress::new(self.file);
         progress.show(have);
         // Anything past the promised size fails the checksum, so there is no use in reading on.
         while have <= self.file.size
@@ -98,14 +98,14 @@ fn hash(file: &mut File) -> Result<Sha256> {
 }
 
 /// One line that is rewritten on a terminal, and a line for each tenth elsewhere.
-struct Progress<'a> {
-    file: &'a Entry,
+struct DownloadProgress<'a> {
+    file: &'a HubEntry,
     on_terminal: bool,
     shown: Option<u64>,
 }
 
-impl<'a> Progress<'a> {
-    fn new(file: &'a Entry) -> Self {
+impl<'a> DownloadProgress<'a> {
+    fn new(file: &'a HubEntry) -> Self {
         Self { file, on_terminal: std::io::stderr().is_terminal(), shown: None }
     }
 
@@ -120,7 +120,7 @@ impl<'a> Progress<'a> {
     }
 }
 
-impl Drop for Progress<'_> {
+impl Drop for DownloadProgress<'_> {
     fn drop(&mut self) {
         if self.on_terminal {
             say("\n");

@@ -21,7 +21,7 @@ pub(super) struct Hub {
 
 /// A file or folder of a repository.
 #[derive(Deserialize)]
-pub(super) struct Entry {
+pub(super) struct HubEntry {
     pub path: String,
     #[serde(default)]
     pub size: u64,
@@ -33,7 +33,7 @@ struct LargeFile {
     oid: String,
 }
 
-impl Entry {
+impl HubEntry {
     /// The hub has none for a small file, and masks it for one that the user may not have.
     pub(super) fn sha256(&self) -> Option<String> {
         super::pull::sha256(&self.lfs.as_ref()?.oid).ok()
@@ -55,7 +55,7 @@ impl Hub {
     }
 
     /// Everything on the main branch of `repo`.
-    pub(super) async fn files(&self, repo: &str) -> Result<Vec<Entry>> {
+    pub(super) async fn files(&self, repo: &str) -> Result<Vec<HubEntry>> {
         let garbled = |what: &str| {
             Error::new(Code::IO, format!("the hub's list of the files of {repo} is {what}"))
                 .hint("check HF_ENDPOINT and any proxy")
@@ -79,7 +79,7 @@ impl Hub {
     }
 
     /// Asks for `file` from byte `from`. A server may answer with all of it instead.
-    pub(super) async fn open(&self, repo: &str, file: &Entry, from: u64) -> Result<Response> {
+    pub(super) async fn open(&self, repo: &str, file: &HubEntry, from: u64) -> Result<Response> {
         self.get(self.url(&format!("{repo}/resolve/main/{}", file.path)), from, repo).await
     }
 

@@ -7,9 +7,9 @@ use glas_model::{KnownModel, projector_file};
 use serde::Serialize;
 
 use super::download::Download;
-use super::hub::{Entry, Hub};
-use super::shelf::{Shelf, check_name};
-use super::source::{self, Source};
+use super::folder::{ModelFolder, check_name};
+use super::hub::{Hub, HubEntry};
+use super::source::{self, ModelSource};
 use crate::output;
 
 /// Download a GGUF model from Hugging Face
@@ -47,9 +47,9 @@ impl Args {
         Self { model: name.to_owned(), name: None, sha256: None }
     }
 
-    pub(super) async fn pull(self, folder: &Shelf) -> Result<Pulled> {
+    pub(super) async fn pull(self, folder: &ModelFolder) -> Result<Pulled> {
         let known = KnownModel::find(self.model.trim());
-        let source = Source::parse(known.map_or(self.model.trim(), |known| known.source))?;
+        let source = ModelSource::parse(known.map_or(self.model.trim(), |known| known.source))?;
         let (hub, repo) = (&Hub::from_environment()?, source.repo.as_str());
         let files = hub.files(repo).await?;
         let model = source.model(&files)?;
@@ -97,8 +97,9 @@ impl Pulled {
     }
 }
 
-/// What `file` must hash to. A wish that the hub contradicts is refused before any download.
-fn checksum(file: &Entry, wanted: Option<String>) -> Result<String> {
+/// What `file` must hash to. A checksum from the user that differs from the hub's is refused before
+/// any download.
+fn checksum(file: &HubEntry, wanted: Option<String>) -> Result<String> {
     let path = &file.path;
     match (file.sha256(), wanted) {
         (Some(listed), Some(wanted)) if listed != wanted => {

@@ -2,34 +2,36 @@
 
 use glas_core::{Code, Error, Result};
 
-use super::hub::Entry;
-use super::shelf::is_plain;
+use super::folder::is_plain;
+use super::hub::HubEntry;
 
 const DEFAULT_QUANT: &str = "Q4_K_M";
 /// Best first: every device can run F16.
 const PROJECTOR_QUANTS: [&str; 4] = ["F16", "BF16", "Q8_0", "F32"];
 const MAX_FILES_SHOWN: usize = 30;
 
-pub(super) struct Source {
+pub(super) struct ModelSource {
     /// `OWNER/REPO`.
     pub repo: String,
-    wanted: Wanted,
+    wanted: WantedFile,
 }
 
-enum Wanted {
+enum WantedFile {
     Default,
     Quant(String),
     File(String),
 }
 
-impl Source {
+impl ModelSource {
     pub(super) fn parse(text: &str) -> Result<Self> {
         let parsed = || {
             let (owner, rest) = text.split_once('/')?;
             let (repo, wanted) = match (rest.split_once('/'), rest.split_once(':')) {
-                (Some((repo, file)), _) => (repo, stem(file).map(|_| Wanted::File(file.into()))?),
-                (None, Some((repo, quant))) => (repo, Wanted::Quant(quant.into())),
-                (None, None) => (rest, Wanted::Default),
+                (Some((repo, file)), _) => {
+                    (repo, stem(file).map(|_| WantedFile::File(file.into()))?)
+                }
+                (None, Some((repo, quant))) => (repo, WantedFile::Quant(quant.into())),
+                (None, None) => (rest, WantedFile::Default),
             };
             (is_plain(owner) && is_plain(repo))
                 .then(|| Self { repo: format!("{owner}/{repo}"), wanted })
@@ -43,16 +45,16 @@ impl Source {
     }
 
     /// The model among the repository's `files`.
-    pub(super) fn model<'a>(&self, files: &'a [Entry]) -> Result<&'a Entry> {
+    pub(super) fn model<'a>(&self, files: &'a [HubEntry]) -> Result<&'a HubEntry> {
         let repo = &self.repo;
-        let is_model = |file: &&Entry| stem(&file.path).is_some() && !is_projector(file);
+        let is_model = |file: &&HubEntry| stem(&file.path).is_some() && !is_projector(file);
         let models: Vec<_> = files.iter().filter(is_model).collect();
         let mut fitting = models.clone();
         match &self.wanted {
-            Wanted::File(path) => fitting.retain(|file| file.path == *path),
-            Wanted::Quant(quant) => fitting.retain(|file| has_quant(file, quant)),
-            Wanted::Default if models.len() == 1 => {}
-            Wanted::Default => fitting.retain(|file| has_quant(file, DEFAULT_QUANT)),
+            WantedFile::File(path) => fitting.retain(|file| file.path == *path),
+            WantedFile::Quant(quant) => fitting.retain(|file| has_quant(file, quant)),
+            WantedFile::Default if models.len() == 1 => {}
+            WantedFile::Default => fitting.retain(|file| has_quant(file, DEFAULT_QUANT)),
         }
         // `X-Q4_K_M` is meant rather than `X-UD-Q4_K_M` or a draft model's `draft-X-Q4_K_M`.
         let shortest = fitting.iter().map(|file| file.path.len()).min();
@@ -81,7 +83,7 @@ impl Source {
 }
 
 /// The projector for images, if the repository has one.
-pub(super) fn projector(files: &[Entry]) -> Option<&Entry> {
+pub(super) fn projector(files: &[HubEntry]) -> Option<&HubEntry> {
     files.iter().filter(|file| is_projector(file)).min_by_key(|file| {
         let rank = PROJECTOR_QUANTS.iter().position(|quant| has_quant(file, quant));
         (rank.unwrap_or(usize::MAX), file.path.len())
@@ -94,11 +96,11 @@ pub(super) fn stem(path: &str) -> Option<&str> {
     extension.eq_ignore_ascii_case("gguf").then_some(stem)
 }
 
-fn is_projector(file: &Entry) -> bool {
+fn is_projector(file: &HubEntry) -> bool {
     stem(&file.path).is_some_and(|stem| stem.to_ascii_lowercase().contains("mmproj"))
 }
 
-fn has_quant(file: &Entry, quant: &str) -> bool {
+fn has_quant(file: &HubEntry, quant: &str) -> bool {
     let stem = stem(&file.path).unwrap_or_default();
     let stem = without_part(stem).unwrap_or(stem).to_ascii_lowercase();
     let before = stem.strip_suffix(&quant.to_ascii_lowercase());

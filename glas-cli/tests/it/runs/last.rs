@@ -6,8 +6,8 @@ use glas_cli::Cli;
 use glas_core::actor::Caller;
 use glas_core::harness::{Harness, RunOptions};
 use glas_core::request::ExecutionRequest;
-use glas_testbed::PROFILE;
 use glas_core::review::ApplyOptions;
+use glas_testbed::PROFILE;
 use glas_testkit::ScriptedModel;
 
 use super::*;

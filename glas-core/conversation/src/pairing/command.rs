@@ -10,10 +10,10 @@ use serde::Serialize;
 use super::Paired;
 use crate::Transport;
 use crate::settings::{Direct, Settings, parse_id};
-use crate::state::State;
+use crate::state::ChannelStore;
 
 #[derive(Serialize)]
-struct Row {
+struct PairingRow {
     sender: String,
     status: &'static str,
     code: Option<String>,
@@ -21,7 +21,7 @@ struct Row {
     name: Option<String>,
 }
 
-impl From<Paired> for Row {
+impl From<Paired> for PairingRow {
     fn from(Paired { sender, name, at }: Paired) -> Self {
         Self { sender, status: "paired", code: None, since: at, name }
     }
@@ -62,7 +62,7 @@ pub(crate) async fn perform<T: Transport>(
         chosen = inner;
     }
     let (action, arguments) = chosen;
-    let (state, user) = (State(Arc::clone(&invocation.context)), &invocation.user);
+    let (state, user) = (ChannelStore(Arc::clone(&invocation.context)), &invocation.user);
     let value = || arguments.get_one::<String>("value").map_or("", String::as_str);
     let point_to_list = |error: Error| match error.hint {
         Some(_) => error,
@@ -76,7 +76,7 @@ pub(crate) async fn perform<T: Transport>(
         "approve" => {
             let paired = super::approve(&state, user, value()).await.map_err(point_to_list)?;
             if arguments.get_flag("json") {
-                return glas_print::json(&Row::from(paired)).map(|()| Status::Success);
+                return glas_print::json(&PairingRow::from(paired)).map(|()| Status::Success);
             }
             let actor = settings.actor(T::ID, &paired.sender);
             format!("Paired {}, who acts as {actor}.\n", paired.sender)
@@ -100,19 +100,19 @@ pub(crate) async fn perform<T: Transport>(
     glas_print::bytes(text::visible(&said).as_bytes()).map(|()| Status::Success)
 }
 
-async fn rows(state: &State) -> Result<Vec<Row>> {
+async fn rows(state: &ChannelStore) -> Result<Vec<PairingRow>> {
     let pairings = super::read(state).await?;
-    let pending = pairings.pending.into_iter().map(|request| Row {
+    let pending = pairings.pending.into_iter().map(|request| PairingRow {
         sender: request.sender,
         status: "pending",
         code: Some(request.code),
         since: request.at,
         name: request.name,
     });
-    Ok(pending.chain(pairings.paired.into_iter().map(Row::from)).collect())
+    Ok(pending.chain(pairings.paired.into_iter().map(PairingRow::from)).collect())
 }
 
-fn table(rows: &[Row]) -> String {
+fn table(rows: &[PairingRow]) -> String {
     if rows.is_empty() {
         return "Nobody is paired, and nobody asks to be.\n".into();
     }

@@ -57,12 +57,7 @@ impl Harness for Gateway {
         self.acts.relocate(caller, run, repo).await
     }
 
-    async fn apply(
-        &self,
-        caller: &Caller,
-        run: &str,
-        options: ApplyOptions,
-    ) -> Result<Applied> {
+    async fn apply(&self, caller: &Caller, run: &str, options: ApplyOptions) -> Result<Applied> {
         self.acts.apply(caller, run, &options).await
     }
 

@@ -5,8 +5,8 @@ use glas_core::request::ExecutionRequest;
 use glas_core::review::{ApplyOptions, Remarks};
 use glas_core::{Code, Error, Result};
 
-use crate::commands::Context;
-use crate::commands::choices::Chosen;
+use crate::commands::CommandContext;
+use crate::commands::choices::ApplySelection;
 use crate::output;
 use crate::view::applied;
 
@@ -21,7 +21,7 @@ impl Automatic {
     /// Fails before any work is done that could not be applied.
     pub(in crate::commands) async fn check(
         self,
-        context: &Context,
+        context: &CommandContext,
         request: &ExecutionRequest,
     ) -> Result<()> {
         if !self.apply || request.repo.is_some() {
@@ -39,7 +39,7 @@ impl Automatic {
     /// Applies `run` if that is due, and says what came of it on stderr.
     pub(in crate::commands) async fn after(
         self,
-        context: &Context,
+        context: &CommandContext,
         run: &ExecutionEvidence,
         in_chat: bool,
     ) -> Result<()> {
@@ -48,15 +48,16 @@ impl Automatic {
         }
         let mut options = ApplyOptions::default();
         options.automatic = true;
-        let chosen = Chosen { run: run.clone(), options, in_chat };
+        let chosen = ApplySelection { run: run.clone(), options, in_chat };
         let mut done = super::write(context, &chosen).await?;
         // The run's closing lines have named these.
         done.remarks.left_behind.retain(|left| !run.left_behind.contains(left));
         done.remarks.other_refs.retain(|other| !run.other_refs.contains(other));
         if !done.files.is_empty() || done.remarks != Remarks::default() {
-            let afterword = applied::afterword(&done, &chosen.ways(context, Some(&done.repo)));
+            let follow_up =
+                applied::follow_up(&done, &chosen.suggestions(context, Some(&done.repo)));
             let gap = if in_chat { "\n" } else { "" };
-            output::progress(&(applied::report(&done, &chosen.options) + &afterword + gap));
+            output::progress(&(applied::report(&done, &chosen.options) + &follow_up + gap));
         }
         Ok(())
     }

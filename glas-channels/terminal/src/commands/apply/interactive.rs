@@ -6,8 +6,8 @@ use glas_core::review::{OnConflict, ReviewKind};
 use glas_core::{Code, Error, Result};
 
 use super::picker::Picker;
-use crate::commands::Context;
-use crate::commands::choices::Chosen;
+use crate::commands::CommandContext;
+use crate::commands::choices::ApplySelection;
 use crate::commands::run::prompt::Keyboard;
 use crate::commands::run::signals::Signals;
 use crate::output;
@@ -24,14 +24,14 @@ pub(super) fn keyboard() -> Result<Keyboard> {
 
 /// Adds the person's picks to `chosen`, bound to the review that they saw.
 pub(super) async fn choose(
-    context: &Context,
-    chosen: &mut Chosen,
+    context: &CommandContext,
+    chosen: &mut ApplySelection,
     mut keyboard: Keyboard,
 ) -> Result<()> {
     let review = context.harness.review(&context.user, &chosen.run.run_id, &chosen.options).await?;
     if !review.remarks.conflicts.is_empty() {
-        let ways = chosen.ways(context, review.repo.as_deref());
-        output::progress(&remarks::conflicts(&review.remarks.conflicts, &ways));
+        let suggestions = chosen.suggestions(context, review.repo.as_deref());
+        output::progress(&remarks::conflicts(&review.remarks.conflicts, &suggestions));
         // The answers would be lost when the apply refused.
         if chosen.options.conflicts == OnConflict::Refuse {
             return Err(super::in_conflict());

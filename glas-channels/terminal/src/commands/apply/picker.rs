@@ -16,7 +16,7 @@ const HELP: &str = "  y  apply this
 ";
 
 /// A hunk, or a file as a whole.
-struct Part<'a> {
+struct PickablePart<'a> {
     file: usize,
     hunk: Option<usize>,
     change: &'a FileChange,
@@ -25,7 +25,7 @@ struct Part<'a> {
 }
 
 pub(super) struct Picker<'a> {
-    parts: Vec<Part<'a>>,
+    parts: Vec<PickablePart<'a>>,
     at: usize,
     /// Whether the last answer was none of the choices.
     needs_help: bool,
@@ -37,7 +37,7 @@ impl<'a> Picker<'a> {
         let mut parts = Vec::new();
         for (file, (change, text)) in review.sections().into_iter().enumerate() {
             let section = Section(text);
-            let part = |hunk, text| Part { file, hunk, change, section, text };
+            let part = |hunk, text| PickablePart { file, hunk, change, section, text };
             if section.has_separate_hunks() {
                 let hunks = section.hunks().into_iter().enumerate();
                 parts.extend(hunks.map(|(hunk, text)| part(Some(hunk), text)));
@@ -71,7 +71,7 @@ impl<'a> Picker<'a> {
             _ => (0, None),
         };
         if let Some(accepted) = accepted {
-            let pick = |part: &Part| Pick { file: part.file, hunk: part.hunk, accepted };
+            let pick = |part: &PickablePart| Pick { file: part.file, hunk: part.hunk, accepted };
             self.picks.extend(rest.iter().take(covered).map(pick));
         }
         self.at += covered;
@@ -83,7 +83,7 @@ impl<'a> Picker<'a> {
     }
 }
 
-impl Part<'_> {
+impl PickablePart<'_> {
     fn show(&self) -> String {
         let name = files(std::slice::from_ref(self.change), 1);
         let traits = self.section.traits().join(", ");

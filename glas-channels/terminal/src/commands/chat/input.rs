@@ -20,16 +20,16 @@ const HISTORY_LINES: usize = 1000;
 const MAX_LINE_BYTES: u64 = 1 << 20;
 const BRACKETED_PASTE_OFF: &str = "\x1b[?2004l";
 
-pub(super) struct Input {
+pub(super) struct LineInput {
     signals: Signals,
     signalled: bool,
     /// The terminal's mode as it was found.
     mode: Option<Termios>,
-    /// It is away on another thread while a line is typed.
+    /// It is `None` while another thread uses it to read a line.
     editor: Option<Editor>,
 }
 
-impl Input {
+impl LineInput {
     pub(super) fn open(data_folder: &Path) -> Result<Self> {
         let mode = tcgetattr(io::stdin()).ok();
         let editor = mode.is_some().then(|| Editor::new(data_folder.join(HISTORY_FILE)));
@@ -67,7 +67,8 @@ impl Input {
         }
         self.signalled = true;
         if let Some(mode) = &self.mode {
-            // The editor cannot be called back to tidy up, and the terminal may have gone.
+            // The editor is still blocked in its read and cannot restore the terminal's mode, so
+            // that is done here. It fails only if the terminal has gone.
             let _ = tcsetattr(io::stdin(), OptionalActions::Now, mode);
             if io::stderr().is_terminal() {
                 let _ = io::Write::write_all(&mut io::stderr(), BRACKETED_PASTE_OFF.as_bytes());

@@ -30,7 +30,7 @@ pub(super) enum Line {
     Message(String),
     Diff(diff::Args),
     Apply(apply::Args),
-    Undo(Undo),
+    Undo(UndoTarget),
     /// On, off, or the other way round.
     Plan(Option<bool>),
     PlanFor(String),
@@ -42,7 +42,7 @@ pub(super) enum Line {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) enum Undo {
+pub(super) enum UndoTarget {
     Last,
     Apply,
     Call(String),
@@ -72,9 +72,11 @@ impl Line {
         Ok(match (name.as_str(), words.as_slice()) {
             ("/diff", _) => Self::Diff(commands::parse(quoted()?).map_err(see_help)?),
             ("/apply", _) => Self::Apply(commands::parse(quoted()?).map_err(see_help)?),
-            ("/undo", []) => Self::Undo(Undo::Last),
-            ("/undo", [word]) if word.eq_ignore_ascii_case("apply") => Self::Undo(Undo::Apply),
-            ("/undo", [id] | ["--call", id]) => Self::Undo(Undo::Call((*id).into())),
+            ("/undo", []) => Self::Undo(UndoTarget::Last),
+            ("/undo", [word]) if word.eq_ignore_ascii_case("apply") => {
+                Self::Undo(UndoTarget::Apply)
+            }
+            ("/undo", [id] | ["--call", id]) => Self::Undo(UndoTarget::Call((*id).into())),
             ("/plan", []) => Self::Plan(None),
             ("/plan", [word]) if word.eq_ignore_ascii_case("on") => Self::Plan(Some(true)),
             ("/plan", [word]) if word.eq_ignore_ascii_case("off") => Self::Plan(Some(false)),
@@ -138,8 +140,8 @@ mod tests {
             (" \r\n", Line::Empty),
             (" /DIFF --stat\r\n", Line::Diff(commands::parse(["--stat"]).unwrap())),
             ("/apply 'a b.rs' -i", Line::Apply(commands::parse(["a b.rs", "-i"]).unwrap())),
-            ("/undo  Apply", Line::Undo(Undo::Apply)),
-            ("/undo c_1", Line::Undo(Undo::Call("c_1".into()))),
+            ("/undo  Apply", Line::Undo(UndoTarget::Apply)),
+            ("/undo c_1", Line::Undo(UndoTarget::Call("c_1".into()))),
             ("/plan OFF", Line::Plan(Some(false))),
             ("/plan on a\ncache", Line::PlanFor("on a\ncache".into())),
             (r"/image a\ b.png 'c d.png'", Line::Image(vec!["a b.png".into(), "c d.png".into()])),

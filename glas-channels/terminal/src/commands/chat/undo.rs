@@ -5,8 +5,8 @@ use glas_core::evidence::ExecutionEvidence;
 use glas_core::journal::{Act, ActFinished, CallStatus, RecordBody};
 use glas_core::{Code, Error, Result, Timestamp};
 
-use super::line::Undo;
-use crate::commands::{self, Context};
+use super::line::UndoTarget;
+use crate::commands::{self, CommandContext};
 use crate::output;
 
 /// What has become of one run's applies.
@@ -20,9 +20,9 @@ struct ApplyHistory {
 /// Takes back the newest apply or call of `runs` that fits `what`. With `automatic`, the chat applies
 /// each run by itself.
 pub(super) async fn undo(
-    context: &Context,
+    context: &CommandContext,
     runs: &[ExecutionEvidence],
-    what: &Undo,
+    what: &UndoTarget,
     automatic: bool,
 ) -> Result<()> {
     let mut choices = Vec::new();
@@ -32,7 +32,7 @@ pub(super) async fn undo(
         let mut calls = context.harness.calls(&context.user, &run.run_id).await?;
         calls.retain(RunCall::has_change_to_undo);
         // The undo of an automatic apply has taken these calls' files out of the workspace too.
-        if automatic && was_taken_back && *what == Undo::Last {
+        if automatic && was_taken_back && *what == UndoTarget::Last {
             calls.retain(RunCall::is_undone_by_backend);
         }
         choices.extend(applies.into_iter().map(|time| (Some(time), run.run_id.clone(), None)));
@@ -41,16 +41,16 @@ pub(super) async fn undo(
         );
     }
     choices.retain(|(_, _, call)| match what {
-        Undo::Last => true,
-        Undo::Apply => call.is_none(),
-        Undo::Call(id) => call.as_ref() == Some(id),
+        UndoTarget::Last => true,
+        UndoTarget::Apply => call.is_none(),
+        UndoTarget::Call(id) => call.as_ref() == Some(id),
     });
     let (_, run, call) = choices.into_iter().max_by_key(|(time, ..)| *time).ok_or_else(|| {
         let missing = |cause: &str| Error::new(Code::NOT_FOUND, cause);
         match what {
-            Undo::Last => missing("there is nothing to undo"),
-            Undo::Apply => missing("there is no apply to take back"),
-            Undo::Call(id) => missing(&format!("no change of a call `{id}` is left to undo"))
+            UndoTarget::Last => missing("there is nothing to undo"),
+            UndoTarget::Apply => missing("there is no apply to take back"),
+            UndoTarget::Call(id) => missing(&format!("no change of a call `{id}` is left to undo"))
                 .hint("`glas-harness audit RUN` lists a run's calls"),
         }
     })?;
@@ -59,7 +59,7 @@ pub(super) async fn undo(
 }
 
 impl ApplyHistory {
-    async fn read(context: &Context, run: &ExecutionEvidence) -> Result<Self> {
+    async fn read(context: &CommandContext, run: &ExecutionEvidence) -> Result<Self> {
         let mut history = Self::default();
         for record in context.harness.journal(&context.user, &run.run_id).await?.later {
             if let RecordBody::ActFinished(ActFinished { act, status: CallStatus::Ok, .. }) =

@@ -17,12 +17,13 @@ use crate::view::{CYAN, DIM, PLAIN, RED, YELLOW, approval, block, call, paint, p
 const INDENT: &str = "        ";
 
 #[derive(Default)]
-pub(crate) struct Progress {
+pub(crate) struct RunProgress {
     mode: ApprovalMode,
     prompts: Prompts,
     /// The run, and then its subagents in the order of their numbers.
     runs: Vec<String>,
-    /// Whether the agent has begun. What is said before that would be said in every run.
+    /// Whether the agent has begun. Notices before that are the same in every run of a chat, so
+    /// each is shown only once.
     working: bool,
     opening_notices: HashSet<String>,
     /// The approval whose prompt is on the screen.
@@ -33,7 +34,7 @@ pub(crate) struct Progress {
     calls: HashMap<(String, String), String>,
     /// The approvals whose end has been shown, each with its call: a grant serves several.
     settled: HashSet<(String, String)>,
-    last: Shown,
+    last: LastShown,
     streamed_text: bool,
     out: String,
 }
@@ -48,7 +49,7 @@ enum Prompts {
 
 /// What was shown last.
 #[derive(Default, PartialEq)]
-enum Shown {
+enum LastShown {
     #[default]
     Nothing,
     /// The agent's text, with the line feeds that are owed if more of it comes.
@@ -58,7 +59,7 @@ enum Shown {
     Other,
 }
 
-impl Progress {
+impl RunProgress {
     pub(super) fn new(mode: ApprovalMode, prompts: bool) -> Self {
         let prompts = if prompts { Prompts::On } else { Prompts::Never };
         Self { mode, prompts, ..Self::default() }
@@ -97,14 +98,14 @@ impl Progress {
     }
 
     pub(crate) fn was_silent(&self) -> bool {
-        self.last == Shown::Nothing
+        self.last == LastShown::Nothing
     }
 
     pub(super) fn streamed_text(&self) -> bool {
         self.streamed_text
     }
 
-    pub(crate) fn hear(&mut self, event: Event) {
+    pub(crate) fn on_event(&mut self, event: Event) {
         if self.open_question().is_some_and(|id| settles(&event, id)) {
             self.open = None;
             self.out.push('\n');
@@ -131,7 +132,7 @@ impl Progress {
             self.prompts = Prompts::NotInThisRun;
         }
         self.open = None;
-        self.last = Shown::Other;
+        self.last = LastShown::Other;
         put!(self.out, "\n{}", paint(YELLOW, why));
         self.release();
     }
@@ -149,8 +150,8 @@ impl Progress {
                 Event::ApprovalSettled(settled) => {
                     self.settle(&settled.run_id, &Settlement::from(&*settled));
                 }
-                Event::Finished(_) | Event::Aborted(_) if self.last != Shown::Nothing => {
-                    self.out += if matches!(self.last, Shown::Text(_)) { "\n\n" } else { "\n" };
+                Event::Finished(_) | Event::Aborted(_) if self.last != LastShown::Nothing => {
+                    self.out += if matches!(self.last, LastShown::Text(_)) { "\n\n" } else { "\n" };
                 }
                 _ => {}
             }
@@ -159,7 +160,7 @@ impl Progress {
 
     fn notice(&mut self, notice: &str) {
         if self.working || self.opening_notices.insert(notice.to_owned()) {
-            self.begin(Shown::Other);
+            self.begin(LastShown::Other);
             put!(self.out, "{} {}", paint(YELLOW.bold(), "note:"), block("  ", notice).trim());
         }
     }
@@ -167,7 +168,7 @@ impl Progress {
     /// The agent's text goes behind a margin, so that it cannot pass for a decision or a prompt.
     fn text(&mut self, delta: &str) {
         for (index, piece) in text::visible(delta).split('\n').enumerate() {
-            if let Shown::Text(owed) = &mut self.last {
+            if let LastShown::Text(owed) = &mut self.last {
                 *owed += usize::from(index > 0);
                 if !piece.is_empty() {
                     self.out += &format!("\n{} ", paint(DIM, "│")).repeat(std::mem::take(owed));
@@ -175,9 +176,9 @@ impl Progress {
             } else if piece.trim().is_empty() {
                 continue;
             } else {
-                self.out += if self.last == Shown::Nothing { "" } else { "\n" };
+                self.out += if self.last == LastShown::Nothing { "" } else { "\n" };
                 self.out += &(paint(DIM, "│") + " ");
-                self.last = Shown::Text(0);
+                self.last = LastShown::Text(0);
                 self.streamed_text = true;
             }
             self.out += piece;
@@ -192,7 +193,7 @@ impl Progress {
                 if let (Decision::Deny, Some(reason)) = (decided.decision, &decided.reason) {
                     lines += &block(INDENT, reason);
                 }
-                self.show(run, Shown::Call(run.clone(), decided.call_id.clone()), &lines);
+                self.show(run, LastShown::Call(run.clone(), decided.call_id.clone()), &lines);
                 let brief = call::brief(&decided.tool, &decided.arguments);
                 self.calls.insert((run.clone(), decided.call_id), brief);
             }
@@ -207,7 +208,7 @@ impl Progress {
                 self.calls.remove(&(run.clone(), call_id));
             }
             Ok(RecordBody::RolledBack(rolled_back)) => {
-                self.show(run, Shown::Other, &call::rolled_back(&rolled_back));
+                self.show(run, LastShown::Other, &call::rolled_back(&rolled_back));
             }
             Ok(RecordBody::ApprovalSettled(settled)) => self.settle(run, &settled.into()),
             Ok(RecordBody::ApprovalUsed(used)) => self.settle(run, &used.into()),
@@ -220,7 +221,7 @@ impl Progress {
             Ok(body) => {
                 if let Some(line) = call::subagent(&body).filter(|_| self.runs.first() != Some(run))
                 {
-                    self.show(run, Shown::Other, &line);
+                    self.show(run, LastShown::Other, &line);
                 }
             }
             Err(error) => self.notice(&error.message),
@@ -232,7 +233,7 @@ impl Progress {
         {
             return;
         }
-        let this = Shown::Call(asked.run_id.clone(), asked.call_id.clone());
+        let this = LastShown::Call(asked.run_id.clone(), asked.call_id.clone());
         self.show(&asked.run_id, this, &approval::question(&asked, Timestamp::now()));
         if self.prompts() {
             self.out += &prompt::choices(&asked);
@@ -255,7 +256,7 @@ impl Progress {
 
     /// Adds to a call's line, and names the call when another line has come between.
     fn about(&mut self, run: &str, call_id: &str, news: &str) {
-        let this = Shown::Call(run.to_owned(), call_id.to_owned());
+        let this = LastShown::Call(run.to_owned(), call_id.to_owned());
         let name = if self.last == this {
             String::new()
         } else {
@@ -266,7 +267,7 @@ impl Progress {
     }
 
     /// A subagent's lines go behind its number.
-    fn show(&mut self, run: &str, next: Shown, lines: &str) {
+    fn show(&mut self, run: &str, next: LastShown, lines: &str) {
         self.begin(next);
         let number = self.runs.iter().position(|known| known == run).unwrap_or_else(|| {
             self.runs.push(run.to_owned());
@@ -279,8 +280,8 @@ impl Progress {
         }
     }
 
-    fn begin(&mut self, next: Shown) {
-        if matches!(std::mem::replace(&mut self.last, next), Shown::Text(_)) {
+    fn begin(&mut self, next: LastShown) {
+        if matches!(std::mem::replace(&mut self.last, next), LastShown::Text(_)) {
             self.out += "\n\n";
         }
     }
@@ -315,7 +316,7 @@ mod tests {
 
     #[test]
     fn a_waiting_run() {
-        let mut progress = Progress::new(ApprovalMode::Wait, false);
+        let mut progress = RunProgress::new(ApprovalMode::Wait, false);
         let record = |record| Event::Record(Box::new(record));
         for event in [
             Event::Notice("the profile is unverified".into()),
@@ -332,14 +333,14 @@ mod tests {
             Event::Text("Done.".into()),
             Event::Finished(Box::new(evidence())),
         ] {
-            progress.hear(event);
+            progress.on_event(event);
         }
         insta::assert_snapshot!(plain(&progress.take()));
     }
 
     #[test]
     fn subagents_are_numbered_and_their_calls_kept_apart() {
-        let mut progress = Progress::new(ApprovalMode::Deny, false);
+        let mut progress = RunProgress::new(ApprovalMode::Deny, false);
         progress.follow("run_1");
         let request = json!({ "contract_version": "1.0", "title": "Look", "description": "" });
         let body = json!({
@@ -354,7 +355,7 @@ mod tests {
             ("run_a", finished("c1", "error")),
             ("run_a", record("run.finished", json!({ "outcome": "completed" }))),
         ] {
-            progress.hear(Event::Record(Box::new(Record { run_id: run.into(), ..record })));
+            progress.on_event(Event::Record(Box::new(Record { run_id: run.into(), ..record })));
         }
         insta::assert_snapshot!(plain(&progress.take()), @r"
         ↳1 subagent started: Look
@@ -367,8 +368,8 @@ mod tests {
 
     #[test]
     fn a_record_that_cannot_be_read_is_told() {
-        let mut progress = Progress::new(ApprovalMode::Deny, false);
-        progress.hear(Event::Record(Box::new(record("tool.decided", json!({})))));
+        let mut progress = RunProgress::new(ApprovalMode::Deny, false);
+        progress.on_event(Event::Record(Box::new(record("tool.decided", json!({})))));
         let shown = plain(&progress.take());
         assert!(
             shown.starts_with("note: record 1 of `run_1` is no valid `tool.decided`"),
@@ -378,21 +379,21 @@ mod tests {
 
     #[test]
     fn prompts_come_one_at_a_time_and_give_way() {
-        let mut progress = Progress::new(ApprovalMode::Wait, true);
-        progress.hear(asked("a"));
+        let mut progress = RunProgress::new(ApprovalMode::Wait, true);
+        progress.on_event(asked("a"));
         assert!(plain(&progress.take()).ends_with("Allow? [y/s/N] "));
         for event in [Event::Text("later".into()), asked("b"), asked("c"), asked("d"), expired("b")]
         {
-            progress.hear(event);
+            progress.on_event(event);
         }
         assert_eq!((progress.take().as_str(), progress.open_question()), ("", Some("a")));
-        progress.hear(expired("a"));
+        progress.on_event(expired("a"));
         assert!(plain(&progress.take()).starts_with("\n        expired unanswered\n\n│ later"));
         assert_eq!(progress.open_question(), Some("c"));
         progress.answered(None);
         assert_eq!(progress.open_question(), Some("d"));
         progress.stop_asking("Cancelling.");
-        progress.hear(asked("e"));
+        progress.on_event(asked("e"));
         assert_eq!(progress.open_question(), None);
     }
 }

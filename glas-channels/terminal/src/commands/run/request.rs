@@ -8,7 +8,7 @@ use glas_core::image::{Image, MAX_IMAGE_BYTES};
 use glas_core::request::{ExecutionRequest, MAX_REQUEST_BYTES};
 use glas_core::{Code, Error, Result, text};
 
-use super::place::Place;
+use super::repo_flags::RepoFlags;
 
 pub(crate) const TITLE_BYTES: usize = 72;
 const REFS: &str = "References, passed to the evidence unread";
@@ -22,7 +22,7 @@ pub(super) struct RequestFlags {
     #[arg(long, short = 'p', value_name = "REF")]
     harness_profile: Option<String>,
     #[command(flatten)]
-    place: Place,
+    repo_flags: RepoFlags,
     /// A git URL to fetch, in place of a checkout
     #[arg(long, value_name = "URL", conflicts_with = "repo")]
     repo_url: Option<String>,
@@ -86,7 +86,7 @@ impl RequestFlags {
         add("plan", &mut request.plan, self.plan.then_some(Some(true)))?;
         add("harness-profile", &mut request.harness_profile_ref, self.harness_profile.map(Some))?;
         add("repo-url", &mut request.repo_url, self.repo_url.map(Some))?;
-        self.place.add_to(&mut request)?;
+        self.repo_flags.add_to(&mut request)?;
         add("revision", &mut request.revision, self.revision.map(Some))?;
         add("title", &mut request.title, self.title)?;
         add("description", &mut request.description, self.description)?;

@@ -1,4 +1,4 @@
-//! Staying with a message's run until there is something to reply, across restarts too.
+//! Following a message's run until there is something to reply. It survives a restart.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -12,21 +12,22 @@ use tokio::time::{sleep, timeout};
 
 use crate::Transport;
 use crate::jobs::explain;
-use crate::lane::{Address, Job};
-use crate::service::Service;
+use crate::queue::{ThreadAddress, ThreadJob};
+use crate::service::ChatService;
 
 const TYPING_INTERVAL: Duration = Duration::from_secs(4);
-/// How often to look for what no event tells: an answer from another process to a run that has
-/// ended, or a subagent's approval.
-const LOOK_INTERVAL: Duration = Duration::from_secs(1);
+/// How often to poll for changes that send no event: an answer from another process to a run that
+/// has ended, or a subagent's approval.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
 const STOPPED: &str = "Stopped.";
 
-impl<T: Transport> Service<T> {
-    /// The reply, or `None` when the job has moved on to another run.
-    pub(crate) async fn attend(
+impl<T: Transport> ChatService<T> {
+    /// Waits for the run to end and returns the reply, or `None` when the job has moved on to
+    /// another run.
+    pub(crate) async fn follow_run(
         &self,
-        address: &Address,
-        job: &Job,
+        address: &ThreadAddress,
+        job: &ThreadJob,
         run: &str,
     ) -> Result<Option<String>> {
         let evidence = tokio::select! {
@@ -38,33 +39,38 @@ impl<T: Transport> Service<T> {
         {
             return self.resume(address, job, run, session).await;
         }
-        self.review(&self.lane(address).await?, job).await?;
+        self.sync_approvals(&self.queue(address).await?, job).await?;
         Ok(Some(reply::<T>(&evidence)))
     }
 
-    async fn keep_typing(&self, address: &Address) -> Infallible {
+    async fn keep_typing(&self, address: &ThreadAddress) -> Infallible {
         loop {
-            if self.lane(address).await.is_ok_and(|lane| lane.asked.is_empty()) {
+            if self.queue(address).await.is_ok_and(|queue| queue.asked.is_empty()) {
                 self.transport.typing(&address.thread).await;
             }
             sleep(TYPING_INTERVAL).await;
         }
     }
 
-    async fn watch(&self, address: &Address, job: &Job, run: &str) -> Result<ExecutionEvidence> {
-        let (caller, mut news) = (self.caller(address), self.news.subscribe());
+    async fn watch(
+        &self,
+        address: &ThreadAddress,
+        job: &ThreadJob,
+        run: &str,
+    ) -> Result<ExecutionEvidence> {
+        let (caller, mut updates) = (self.caller(address), self.updates.subscribe());
         let mut events = self.harness.follow(&caller, run, 0).await?;
         loop {
-            let lane = self.lane(address).await?;
-            if lane.jobs.front().is_some_and(|job| job.stopped) {
+            let queue = self.queue(address).await?;
+            if queue.jobs.front().is_some_and(|job| job.stopped) {
                 return self.harness.cancel(&caller, run).await;
             }
-            self.review(&lane, job).await?;
-            let mut look = std::pin::pin!(timeout(LOOK_INTERVAL, news.changed()));
+            self.sync_approvals(&queue, job).await?;
+            let mut poll = std::pin::pin!(timeout(POLL_INTERVAL, updates.changed()));
             loop {
                 let event = tokio::select! {
                     event = events.next() => event,
-                    _ = &mut look => break,
+                    _ = &mut poll => break,
                 };
                 match event {
                     Some(Event::Finished(evidence)) => return Ok(*evidence),
@@ -82,16 +88,16 @@ impl<T: Transport> Service<T> {
     /// again, since it may have acted.
     async fn resume(
         &self,
-        address: &Address,
-        job: &Job,
+        address: &ThreadAddress,
+        job: &ThreadJob,
         run: &str,
         session: &str,
     ) -> Result<Option<String>> {
-        let (caller, mut news) = (self.caller(address), self.news.subscribe());
+        let (caller, mut updates) = (self.caller(address), self.updates.subscribe());
         loop {
-            let lane = self.lane(address).await?;
-            let pending = self.review(&lane, job).await?;
-            if lane.jobs.front().is_some_and(|job| job.stopped) {
+            let queue = self.queue(address).await?;
+            let pending = self.sync_approvals(&queue, job).await?;
+            if queue.jobs.front().is_some_and(|job| job.stopped) {
                 for approval in pending {
                     let comment = Some("The run was stopped.".to_owned());
                     // If this fails, the session's next run asks again.
@@ -103,7 +109,7 @@ impl<T: Transport> Service<T> {
             if pending.is_empty() {
                 break;
             }
-            let _ = timeout(LOOK_INTERVAL, news.changed()).await;
+            let _ = timeout(POLL_INTERVAL, updates.changed()).await;
         }
         let next = match self.harness.resume(&caller, session).await? {
             Some(started) => started.run_id,

@@ -7,9 +7,9 @@ use glas_core::Result;
 use super::run::signals::Signals;
 use crate::output;
 
-/// Runs `work`, which is whole or absent, to its end, and tells whether a signal came meanwhile.
-/// After one it says how `act` ended.
-pub(super) async fn uncut<T>(
+/// Runs `work`, which writes everything or nothing, to its end, and tells whether a signal came
+/// meanwhile. After one it says how `act` ended.
+pub(super) async fn uninterrupted<T>(
     act: &str,
     work: impl Future<Output = Result<T>>,
 ) -> Result<(Result<T>, bool)> {

@@ -1,4 +1,4 @@
-//! The commands that go on from a review or an apply, written so that they can be pasted.
+//! The commands to suggest after a review or an apply, written so that they can be pasted.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use glas_core::text;
 
 use super::{CYAN, command, paint, quoted};
 
-pub(crate) struct Ways<'a> {
+pub(crate) struct Suggestions<'a> {
     pub run_id: &'a str,
     /// What was asked for this time.
     pub options: &'a ApplyOptions,
@@ -17,7 +17,7 @@ pub(crate) struct Ways<'a> {
     pub top: Option<&'a Path>,
 }
 
-impl Ways<'_> {
+impl Suggestions<'_> {
     /// `diff` or `apply` for this run.
     pub(crate) fn to(&self, verb: &str, words: &[&str]) -> String {
         if !self.in_chat {

@@ -7,15 +7,15 @@ use glas_core::{Code, Error, Result};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::progress::Progress;
+use super::progress::RunProgress;
 use super::prompt::{self, Keyboard};
-use crate::commands::Context;
+use crate::commands::CommandContext;
 use crate::{output, view};
 
-pub(super) async fn attend(
-    context: &Context,
+pub(super) async fn follow(
+    context: &CommandContext,
     Started { run_id, mut events }: Started,
-    progress: &mut Progress,
+    progress: &mut RunProgress,
     mut keyboard: Option<Keyboard>,
     mut stop: mpsc::Receiver<()>,
 ) -> Result<ExecutionEvidence> {
@@ -44,7 +44,7 @@ pub(super) async fn attend(
                     Event::Aborted(error) => Some(Err(error.clone())),
                     _ => None,
                 };
-                progress.hear(event);
+                progress.on_event(event);
             }
             Some(Ok(Some(error))) = cancelling.join_next() => {
                 output::live(view::error(&error.context("cannot cancel the run"))).await;
@@ -66,9 +66,9 @@ pub(super) async fn attend(
     }
 }
 
-async fn answer(context: &Context, progress: &mut Progress, line: Option<String>) {
+async fn answer(context: &CommandContext, progress: &mut RunProgress, line: Option<String>) {
     let Some(asked) = progress.asked() else { return };
-    // A terminal that has gone is not a person who says no.
+    // A closed terminal must not count as a denial, so the approval stays pending.
     let Some(line) = line else {
         return progress.stop_asking("The terminal cannot be read; use `glas-harness approvals`.");
     };

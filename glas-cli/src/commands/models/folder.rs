@@ -9,9 +9,9 @@ use glas_model::{KnownModel, projector_file};
 
 const MAX_NAME_BYTES: usize = 200;
 
-pub(super) struct Shelf(PathBuf);
+pub(super) struct ModelFolder(PathBuf);
 
-impl Shelf {
+impl ModelFolder {
     pub(super) fn new(folders: &Folders) -> Self {
         Self(folders.data.join("models"))
     }

@@ -8,7 +8,7 @@ use glas_core::{Code, Error, Result, text};
 use super::request::add;
 
 #[derive(clap::Args)]
-pub(crate) struct Place {
+pub(crate) struct RepoFlags {
     /// The source checkout, or one folder of it alone; the agent works on a copy
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
@@ -20,7 +20,7 @@ pub(crate) struct Place {
     no_sync: bool,
 }
 
-impl Place {
+impl RepoFlags {
     pub(crate) fn add_to(self, request: &mut ExecutionRequest) -> Result<()> {
         add("repo", &mut request.repo, self.repo.as_deref().map(absolute).transpose()?.map(Some))?;
         add("no-sync", &mut request.sync, self.no_sync.then_some(Some(false)))?;
@@ -71,7 +71,7 @@ mod tests {
     fn place(repo: Option<&Path>, workdir: impl Into<PathBuf>) -> Result<ExecutionRequest> {
         let mut request = ExecutionRequest::default();
         let place =
-            Place { repo: repo.map(Into::into), workdir: Some(workdir.into()), no_sync: true };
+            RepoFlags { repo: repo.map(Into::into), workdir: Some(workdir.into()), no_sync: true };
         place.add_to(&mut request).map(|()| request)
     }
 

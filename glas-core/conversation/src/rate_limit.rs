@@ -1,4 +1,4 @@
-//! Slowing down: senders who write too fast, and retries.
+//! Rate limits for senders, and the pauses between retries.
 
 use std::collections::HashMap;
 use std::num::NonZeroU32;
@@ -10,7 +10,7 @@ const MAX_SENDERS: usize = 10_000;
 /// What a sender's message counts against. Strangers are counted apart, so that a crowd of them
 /// cannot fill the table, and commands are, so that one who wrote too fast can still stop a run.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Allowance {
+pub(crate) enum RateBucket {
     Messages,
     Commands,
     Stranger,
@@ -27,7 +27,7 @@ pub(crate) enum Rate {
 /// How much each sender has sent in their current minute.
 pub(crate) struct Rates {
     limit: u32,
-    minutes: HashMap<Allowance, HashMap<String, (Instant, u32)>>,
+    minutes: HashMap<RateBucket, HashMap<String, (Instant, u32)>>,
 }
 
 impl Rates {
@@ -35,8 +35,8 @@ impl Rates {
         Self { limit: limit.map_or(20, NonZeroU32::get), minutes: HashMap::new() }
     }
 
-    pub(crate) fn count(&mut self, sender: &str, allowance: Allowance, now: Instant) -> Rate {
-        let minutes = self.minutes.entry(allowance).or_default();
+    pub(crate) fn count(&mut self, sender: &str, bucket: RateBucket, now: Instant) -> Rate {
+        let minutes = self.minutes.entry(bucket).or_default();
         if minutes.len() >= MAX_SENDERS && !minutes.contains_key(sender) {
             minutes.retain(|_, (began, _)| now - *began < MINUTE);
             if minutes.len() >= MAX_SENDERS {
@@ -63,13 +63,13 @@ pub(crate) struct Backoff(Duration);
 impl Backoff {
     pub(crate) const LONGEST: Duration = MINUTE;
 
-    pub(crate) fn lengthen(&mut self) -> Duration {
+    pub(crate) fn next_pause(&mut self) -> Duration {
         self.0 = (self.0 * 2).clamp(Duration::from_millis(250), Self::LONGEST);
         self.0
     }
 
     pub(crate) async fn pause(&mut self) {
-        tokio::time::sleep(self.lengthen()).await;
+        tokio::time::sleep(self.next_pause()).await;
     }
 }
 
@@ -81,7 +81,7 @@ mod tests {
     fn a_sender_is_told_once_and_starts_afresh_each_minute() {
         let (mut rates, start) = (Rates::new(NonZeroU32::new(2)), Instant::now());
         let counted = [0, 1, 2, 59, 60].map(|second| {
-            rates.count("ann", Allowance::Messages, start + Duration::from_secs(second))
+            rates.count("ann", RateBucket::Messages, start + Duration::from_secs(second))
         });
         assert_eq!(counted, [Rate::Within, Rate::Within, Rate::JustOver, Rate::Over, Rate::Within]);
     }
@@ -90,10 +90,10 @@ mod tests {
     fn a_crowd_of_strangers_shuts_out_only_strangers() {
         let (mut rates, now) = (Rates::new(None), Instant::now());
         for stranger in 0..MAX_SENDERS {
-            assert_eq!(rates.count(&stranger.to_string(), Allowance::Stranger, now), Rate::Within);
+            assert_eq!(rates.count(&stranger.to_string(), RateBucket::Stranger, now), Rate::Within);
         }
-        assert_eq!(rates.count("late", Allowance::Stranger, now), Rate::Over);
-        assert_eq!(rates.count("ann", Allowance::Messages, now), Rate::Within);
-        assert_eq!(rates.count("late", Allowance::Stranger, now + MINUTE), Rate::Within);
+        assert_eq!(rates.count("late", RateBucket::Stranger, now), Rate::Over);
+        assert_eq!(rates.count("ann", RateBucket::Messages, now), Rate::Within);
+        assert_eq!(rates.count("late", RateBucket::Stranger, now + MINUTE), Rate::Within);
     }
 }
