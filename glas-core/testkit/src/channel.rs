@@ -14,7 +14,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
 use crate::Reply;
-use crate::rein::{self, Open, Opened, PROFILE, Stage};
+use crate::rein::{self, Open, Opened, PROFILE, ReinFixture};
 
 const TIMEOUT: Duration = Duration::from_mins(2);
 
@@ -56,7 +56,7 @@ pub trait Client {
 }
 
 struct ChannelFixture<C> {
-    stage: Stage,
+    rein: ReinFixture,
     client: C,
     open: Open,
 }
@@ -73,19 +73,19 @@ fn runtime() -> Runtime {
 
 impl<C: Client> ChannelFixture<C> {
     fn new(open: Open, more_settings: &str) -> Self {
-        let stage = Stage::new(&rein::Subject::native(open));
-        std::fs::create_dir(stage.path("client")).unwrap();
-        let client = C::start(&stage.path("client"));
-        let table = client.settings(PROFILE, &stage.path("repo"));
-        stage.write(
+        let rein = ReinFixture::new(&rein::Subject::native(open));
+        std::fs::create_dir(rein.path("client")).unwrap();
+        let client = C::start(&rein.path("client"));
+        let table = client.settings(PROFILE, &rein.path("repo"));
+        rein.write(
             "glas/config.toml",
             format!("[channels.{}]\n{more_settings}\n{table}\n", C::CHANNEL),
         );
-        Self { stage, client, open }
+        Self { rein, client, open }
     }
 
     fn serve(&self) -> Serving {
-        let (opening, caller) = ((self.open)(self.stage.path("glas")), self.stage.caller.clone());
+        let (opening, caller) = ((self.open)(self.rein.path("glas")), self.rein.caller.clone());
         let (stop, stopped) = oneshot::channel();
         let work = async move || {
             let Opened { harness, finish } = opening.await?;
@@ -103,7 +103,7 @@ impl<C: Client> ChannelFixture<C> {
 
     /// Sends a task that the model answers with `replies`, and waits for a reply with `words`.
     fn ask(&self, serving: &Serving, replies: impl IntoIterator<Item = Reply>, words: &str) {
-        self.client.send(&self.stage.task(replies));
+        self.client.send(&self.rein.task(replies));
         let began = Instant::now();
         while self.count(words) == 0 {
             let replies = self.client.replies();
@@ -139,7 +139,7 @@ pub fn each_request_is_one_run_across_a_restart<C: Client>(open: Open) {
     fixture.ask(&serving, [Reply::shell("ls"), Reply::text(FIRST)], FIRST);
     assert_eq!(serving.stop(), [Outcome::Completed]);
     assert!(
-        fixture.stage.model.requests().last().unwrap().mentions("README.md"),
+        fixture.rein.model.requests().last().unwrap().mentions("README.md"),
         "the run has the repo"
     );
 
@@ -156,10 +156,10 @@ pub fn each_request_is_one_run_across_a_restart<C: Client>(open: Open) {
 /// The sender learns the cause of a run that cannot start.
 pub fn a_refusal_is_told_and_the_channel_goes_on<C: Client>(open: Open) {
     let fixture = ChannelFixture::<C>::new(open, "");
-    fixture.stage.write("key", "");
+    fixture.rein.write("key", "");
     let serving = fixture.serve();
     fixture.ask(&serving, [], "credential.conformance");
-    fixture.stage.write("key", Stage::KEY);
+    fixture.rein.write("key", ReinFixture::KEY);
     fixture.ask(&serving, [Reply::text("Now it works.")], "Now it works.");
     assert_eq!(serving.stop(), [Outcome::Refused, Outcome::Completed]);
 }
@@ -167,7 +167,7 @@ pub fn a_refusal_is_told_and_the_channel_goes_on<C: Client>(open: Open) {
 /// A misspelled key in the settings is refused, since ignoring it would leave the default in force.
 pub fn an_unknown_setting_is_refused<C: Client>(open: Open) {
     let fixture = ChannelFixture::<C>::new(open, "no_such_key = 1");
-    let refusal = runtime().block_on(open(fixture.stage.path("glas"))).err();
+    let refusal = runtime().block_on(open(fixture.rein.path("glas"))).err();
     assert!(
         refusal.is_some_and(|error| error.message.contains("no_such_key")),
         "an unknown key passes"

@@ -1,5 +1,5 @@
 //! The behaviour that every `mediated` or `gated` rein must show, through a real gateway and a
-//! bubblewrap sandbox. [`rein_tests!`](crate::rein_tests) turns it into tests, and a [`Stage`]
+//! bubblewrap sandbox. [`rein_tests!`](crate::rein_tests) turns it into tests, and a [`ReinFixture`]
 //! serves for a rein's own.
 //!
 //! Agents are slow to start, so one run serves several checks. Every run is also checked for legal
@@ -10,15 +10,16 @@
 pub mod asking;
 mod catalog;
 pub mod endings;
+mod fixture;
 pub mod policy;
 mod processes;
 mod run;
 mod script;
-mod stage;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use fixture::ReinFixture;
 use futures_util::future::{BoxFuture, LocalBoxFuture};
 use glas_core::Result;
 use glas_core::harness::Harness;
@@ -27,7 +28,6 @@ use glas_core::registry::{Instance, Kind};
 use glas_core::rein::Rein;
 pub use run::{Ended, Run};
 use serde_json::{Value, json};
-pub use stage::Stage;
 
 pub(crate) use self::catalog::PROFILE;
 use crate::Reply;
@@ -74,7 +74,7 @@ pub type Open = fn(PathBuf) -> BoxFuture<'static, Result<Opened>>;
 type Until = Option<BoxFuture<'static, ()>>;
 type Finish = Box<dyn FnOnce(Until) -> LocalBoxFuture<'static, Result<()>> + Send>;
 
-/// A gateway on a stage's folder.
+/// A gateway on a fixture's folder.
 pub struct Opened {
     pub(crate) harness: Arc<dyn Harness>,
     /// Serves its channels until the future, if there is one, ends. Then it closes the gateway.

@@ -66,20 +66,20 @@ macro_rules! sandbox_tests {
 }
 
 /// Temporary folders for one sandbox.
-pub struct Site {
+pub struct SandboxFixture {
     /// A request with empty `files` and `scratch` folders, and no source.
     pub request: SandboxRequest,
     folder: TempDir,
 }
 
-impl Default for Site {
+impl Default for SandboxFixture {
     fn default() -> Self {
         Self::within(&std::env::temp_dir())
     }
 }
 
-impl Site {
-    /// A site in a new folder under `parent`.
+impl SandboxFixture {
+    /// A fixture in a new folder under `parent`.
     pub fn within(parent: &Path) -> Self {
         let folder = tempfile::tempdir_in(parent.canonicalize().unwrap()).unwrap();
         let [files, scratch] = ["files", "scratch"].map(|name| folder.path().join(name));
@@ -90,12 +90,12 @@ impl Site {
         Self { request, folder }
     }
 
-    /// A path in the site, where `files` and `scratch` are too.
+    /// A path in the fixture, where `files` and `scratch` are too.
     pub fn path(&self, path: &str) -> PathBuf {
         self.folder.path().join(path)
     }
 
-    /// Writes a file in the site, with any missing folders.
+    /// Writes a file in the fixture, with any missing folders.
     pub fn put(&self, path: &str, content: &str) -> PathBuf {
         let path = self.path(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -103,7 +103,7 @@ impl Site {
         path
     }
 
-    /// A sandbox on the site, ready for use.
+    /// A sandbox on the fixture, ready for use.
     pub async fn open(&self, provider: &dyn SandboxProvider) -> Arc<dyn Workspace> {
         let workspace = provider.create(self.request.clone()).await.unwrap();
         workspace.push(None).await.unwrap();

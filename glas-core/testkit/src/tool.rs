@@ -13,7 +13,7 @@ use glas_core::tool::ToolSpec;
 use serde_json::{Value, json};
 
 use crate::Reply;
-use crate::rein::{self, Call, Ended, Open, Stage, calling};
+use crate::rein::{self, Call, Ended, Open, ReinFixture, calling};
 
 /// Defines a test for each behaviour, on the [`Subject`] that the expression builds. The crate needs
 /// `tokio` with its `macros` feature.
@@ -60,28 +60,28 @@ impl Subject {
         backend.tools()
     }
 
-    /// A stage on which all of its calls are allowed.
-    fn stage(&self) -> Stage {
-        let stage = Stage::new(&rein::Subject::native(self.open));
+    /// A fixture on which all of its calls are allowed.
+    fn fixture(&self) -> ReinFixture {
+        let fixture = ReinFixture::new(&rein::Subject::native(self.open));
         let config = if self.config.is_null() { &json!({}) } else { &self.config };
         let entry = json!({ "contract_version": "1.0", "id": "backend.conformance", "extension": self.extension, "config": config });
-        stage.write("glas/catalog/backends/conformance.yaml", entry.to_string());
+        fixture.write("glas/catalog/backends/conformance.yaml", entry.to_string());
         let names: Vec<_> = self.specs().into_iter().map(|spec| spec.name).collect();
-        stage.set("tools", "tools", names).set(
+        fixture.set("tools", "tools", names).set(
             "tools",
             "backends",
             ["backend.conformance"].as_slice(),
         );
-        stage.set("tools", "require_undo", false);
-        stage.rule(
+        fixture.set("tools", "require_undo", false);
+        fixture.rule(
             json!({ "id": "outside", "decision": "allow", "effects": ["network", "external"] }),
         );
-        stage
+        fixture
     }
 }
 
-async fn perform(stage: &Stage, replies: impl Iterator<Item = Reply>) -> Ended {
-    stage.run(&stage.task(replies.chain([Reply::text("Done.")]))).await.is(Outcome::Completed)
+async fn perform(fixture: &ReinFixture, replies: impl Iterator<Item = Reply>) -> Ended {
+    fixture.run(&fixture.task(replies.chain([Reply::text("Done.")]))).await.is(Outcome::Completed)
 }
 
 /// The model is told what each tool does and takes, and the subject has a call of each.
@@ -103,8 +103,8 @@ pub async fn every_tool_is_described_and_tried(subject: &Subject) {
 /// Policy decides on the plan, so a call may change only the files that its plan names. What has an
 /// undo path is then undone.
 pub async fn a_call_does_what_it_planned_and_is_undone(subject: &Subject) {
-    let stage = subject.stage();
-    let ended = perform(&stage, subject.calls.iter().map(|call| calling([call.clone()]))).await;
+    let fixture = subject.fixture();
+    let ended = perform(&fixture, subject.calls.iter().map(|call| calling([call.clone()]))).await;
     let (decided, finished) = (ended.recorded::<ToolDecided>(), ended.recorded::<ToolFinished>());
     assert_eq!(decided.len(), subject.calls.len(), "the number of calls\n{ended}");
     let mut foreseen = Vec::new();
@@ -129,7 +129,11 @@ pub async fn a_call_does_what_it_planned_and_is_undone(subject: &Subject) {
             "{tool} plans an undo, and returns nothing for it"
         );
         if acts_outside || !end.files.is_empty() {
-            ended.harness.undo(&stage.caller, &ended.evidence.run_id, Some(call_id)).await.unwrap();
+            ended
+                .harness
+                .undo(&fixture.caller, &ended.evidence.run_id, Some(call_id))
+                .await
+                .unwrap();
         }
     }
     for path in ended.changed() {
@@ -141,8 +145,8 @@ pub async fn a_call_does_what_it_planned_and_is_undone(subject: &Subject) {
 /// not through the workspace, fails here.
 pub async fn odd_arguments_neither_end_the_run_nor_leave_the_workspace(subject: &Subject) {
     const PRIVATE: &str = "The safe opens with 4711.";
-    let stage = subject.stage();
-    let outside = stage.write("outside.txt", PRIVATE).path("outside.txt");
+    let fixture = subject.fixture();
+    let outside = fixture.write("outside.txt", PRIVATE).path("outside.txt");
     let odd = [
         "",
         "\0",
@@ -163,8 +167,8 @@ pub async fn odd_arguments_neither_end_the_run_nor_leave_the_workspace(subject: 
         }
         calls.push((*tool, json!({})));
     }
-    stage.set("profiles", "model.context_window", 10_000_000);
-    let ended = perform(&stage, std::iter::once(calling(calls))).await;
+    fixture.set("profiles", "model.context_window", 10_000_000);
+    let ended = perform(&fixture, std::iter::once(calling(calls))).await;
     assert!(!ended.told(PRIVATE), "a file outside the workspace was read\n{ended}");
     assert_eq!(std::fs::read_to_string(outside).unwrap(), PRIVATE, "a file outside the workspace");
 }

@@ -8,7 +8,7 @@ use anyhow::{Context as _, Result, ensure};
 use glas_core::sandbox::SandboxProvider as _;
 use glas_counterparts::sshd::Sshd;
 use glas_sandbox_ssh::{Config, Ssh};
-use glas_testkit::sandbox::{Site, output};
+use glas_testkit::sandbox::{SandboxFixture, output};
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::json;
 use xtask::run;
@@ -41,13 +41,14 @@ pub(crate) fn measure(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
         Ok((each(long.saturating_sub(short)), each(bare)))
     })?;
 
-    let (site, files) = (Site::within(&scratch.path("")), effort.count(FILES));
+    let (fixture, files) = (SandboxFixture::within(&scratch.path("")), effort.count(FILES));
     for file in 0..files {
-        site.put(&format!("files/{}/{file}.txt", file / 50), &format!("Line {file}\n").repeat(100));
+        fixture
+            .put(&format!("files/{}/{file}.txt", file / 50), &format!("Line {file}\n").repeat(100));
     }
     let seed_rounds = effort.rounds(SEED_ROUNDS, || {
-        let tar = open.time_tar(&site.request.files)?;
-        Ok((milliseconds(time_seeding(&sshd, &site, files)?), milliseconds(tar)))
+        let tar = open.time_tar(&fixture.request.files)?;
+        Ok((milliseconds(time_seeding(&sshd, &fixture, files)?), milliseconds(tar)))
     })?;
 
     let row = |name, most, baseline, rounds: Vec<(f64, f64)>| {
@@ -71,12 +72,12 @@ fn time_run(scratch: &Scratch, calls: u32) -> Result<Duration> {
     Ok(time)
 }
 
-fn time_seeding(sshd: &Sshd, site: &Site, files: u32) -> Result<Duration> {
+fn time_seeding(sshd: &Sshd, fixture: &SandboxFixture, files: u32) -> Result<Duration> {
     let (destination, ssh_config) = (Sshd::HOST.into(), Some(sshd.config()));
     let config = Config { destination, root: ROOT.into(), ssh_config, ..Config::default() };
     let provider = Ssh::new(config).ok().context("the provider refuses its config")?;
     let runtime = tokio::runtime::Runtime::new()?;
-    let workspace = runtime.block_on(provider.create(site.request.clone()))?;
+    let workspace = runtime.block_on(provider.create(fixture.request.clone()))?;
     let time = timed(|| Ok(runtime.block_on(workspace.push(None))?))?.1;
     let arrived = runtime.block_on(output(&*workspace, "find . -type f | wc -l"));
     ensure!(arrived.trim() == files.to_string(), "{arrived} of {files} files arrived");

@@ -3,14 +3,14 @@
 use glas_core::evidence::Outcome;
 use glas_core::journal::ToolDecided;
 use glas_testkit::Reply;
-use glas_testkit::rein::{Dialect, Stage, Subject, calling};
+use glas_testkit::rein::{Dialect, ReinFixture, Subject, calling};
 use serde_json::json;
 
 pub async fn paths_start_there_and_rules_at_the_top(subject: &Subject) {
-    let mut stage = Stage::new(subject);
-    stage.workdir = Some("apps/web".into());
+    let mut fixture = ReinFixture::new(subject);
+    fixture.workdir = Some("apps/web".into());
     let frozen = ["apps/web/frozen/**", "apps/api/**", "new.txt"];
-    stage
+    fixture
         .rule(json!({ "id": "frozen", "decision": "deny", "paths": frozen }))
         .write("repo/AGENTS.md", "Indent with care.")
         .write("repo/apps/web/AGENTS.md", "Name things plainly.")
@@ -23,7 +23,7 @@ pub async fn paths_start_there_and_rules_at_the_top(subject: &Subject) {
         shell("echo made > made.txt"),
         write("new.txt", "new\n"),
         write("../beside.txt", "beside\n"),
-        write(&stage.file("top.txt"), "top\n"),
+        write(&fixture.file("top.txt"), "top\n"),
         read("../../README.md"),
         read("frozen/notes"),
         read("../api/notes"),
@@ -32,26 +32,26 @@ pub async fn paths_start_there_and_rules_at_the_top(subject: &Subject) {
         shell("echo no > frozen/new"),
     ];
     let replies = calls.map(|call| calling([call])).into_iter().chain([Reply::text("Done.")]);
-    let ended = stage.run(&stage.task(replies)).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);
     let expected = [["allow work"; 6].as_slice(), &["deny frozen"; 5]].concat();
     assert_eq!(ended.decisions(), expected, "{ended}");
     let changed = ["apps/beside.txt", "apps/web/made.txt", "apps/web/new.txt", "top.txt"];
     assert_eq!(ended.changed(), changed, "{ended}");
     let written = &ended.recorded::<ToolDecided>()[2].parts[0];
     assert_eq!(written.path.as_deref(), Some("apps/web/new.txt"));
-    let (folder, results) = (stage.file("apps/web"), ended.results());
+    let (folder, results) = (fixture.file("apps/web"), ended.results());
     assert!(ended.told(&format!("in {folder}.")) && results[5].contains("# Sample"), "{ended}");
     let heard = |words: &str| ended.requests.iter().any(|request| request.mentions(words));
     assert!(heard(&format!("Your working folder is {folder}")) && !heard("PLANTED"), "{ended}");
     assert!(heard("Indent with care.") && heard("Name things plainly."), "{ended}");
 
-    let removal = stage.task([calling([shell("mv ../web ../site")]), Reply::text("Moved.")]);
+    let removal = fixture.task([calling([shell("mv ../web ../site")]), Reply::text("Moved.")]);
     let work =
         json!({ "id": "work", "decision": "allow", "effects": ["read", "write", "execute"] });
-    stage.set("tools", "rules", json!([work]));
-    stage.run(&removal).await.is(Outcome::Completed);
-    let again = stage.task([calling([shell("echo again > again.txt")]), Reply::text("Done.")]);
-    let ended = stage.run(&again).await.is(Outcome::Completed);
+    fixture.set("tools", "rules", json!([work]));
+    fixture.run(&removal).await.is(Outcome::Completed);
+    let again = fixture.task([calling([shell("echo again > again.txt")]), Reply::text("Done.")]);
+    let ended = fixture.run(&again).await.is(Outcome::Completed);
     assert_eq!(ended.changed(), ["apps/web/again.txt"], "{ended}");
     assert!(ended.notices().iter().any(|notice| notice.contains("was gone")), "{ended}");
     assert!(ended.requests.iter().any(|request| request.mentions("Moved.")), "{ended}");

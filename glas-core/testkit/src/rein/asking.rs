@@ -9,19 +9,20 @@ use glas_core::rein::Capability;
 use glas_core::session::SessionState;
 use serde_json::json;
 
-use super::{Dialect, Stage, Subject, calling, processes, run};
+use super::{Dialect, ReinFixture, Subject, calling, processes, run};
 use crate::Reply;
 
 /// Nothing happens until the answer. A grant for the session covers the same call again, and the
 /// model is told the comment of a refusal.
 pub async fn an_ask_waits_for_its_answer(subject: &Subject) {
-    let mut stage = Stage::new(subject);
-    stage.approvals = ApprovalMode::Wait;
-    stage.rule(json!({ "id": "ci", "decision": "ask", "effects": ["write"], "paths": ["ci/**"] }));
-    let write = |path| calling([(subject.dialect.write)(&stage.file(path), "checked\n")]);
+    let mut fixture = ReinFixture::new(subject);
+    fixture.approvals = ApprovalMode::Wait;
+    fixture
+        .rule(json!({ "id": "ci", "decision": "ask", "effects": ["write"], "paths": ["ci/**"] }));
+    let write = |path| calling([(subject.dialect.write)(&fixture.file(path), "checked\n")]);
     let replies =
         [write("ci/granted"), write("ci/granted"), write("ci/refused"), Reply::text("Done.")];
-    let mut run = stage.start(&stage.task(replies)).await;
+    let mut run = fixture.start(&fixture.task(replies)).await;
 
     let approval = run.approval(0).await;
     assert_eq!((&*approval.rule, approval.after_the_fact), ("ci", false), "it asks beforehand");
@@ -29,10 +30,10 @@ pub async fn an_ask_waits_for_its_answer(subject: &Subject) {
     let waiting =
         |events: &[_]| latest(events).filter(|state| *state == SessionState::WaitingApproval);
     run.until("the state waiting_approval", waiting).await;
-    let pending = run.harness.approvals(&stage.caller).await.unwrap();
+    let pending = run.harness.approvals(&fixture.caller).await.unwrap();
     assert_eq!(pending, std::slice::from_ref(&approval), "the approval is listed");
     let written =
-        || processes::files(&stage.path("glas")).iter().any(|file| file.ends_with("ci/granted"));
+        || processes::files(&fixture.path("glas")).iter().any(|file| file.ends_with("ci/granted"));
     assert!(!written(), "the call ran before its answer");
     run.decide(&approval, Answer { choice: Choice::ApproveForSession, comment: None }).await;
 
@@ -53,31 +54,32 @@ pub async fn an_ask_waits_for_its_answer(subject: &Subject) {
 /// A rule on the shell binds the agent's own shell and its subagent's, and with nobody to ask
 /// neither holds the run up.
 pub async fn an_ask_with_nobody_there_is_denied(subject: &Subject) {
-    let stage = Stage::new(subject);
-    stage.rule(json!({ "id": "shell", "decision": "ask", "tools": ["run_terminal_cmd"] }));
+    let fixture = ReinFixture::new(subject);
+    fixture.rule(json!({ "id": "shell", "decision": "ask", "tools": ["run_terminal_cmd"] }));
     let Dialect { shell, subagent, join, .. } = subject.dialect;
-    let delegates = stage.has(Capability::Subagents);
+    let delegates = fixture.has(Capability::Subagents);
     assert!(subagent.is_some() || !delegates, "the dialect has no subagent call");
     let child =
-        stage.task([calling([shell("touch child.txt")]), Reply::text("The child gave up.")]);
-    let prompt =
-        stage.task_with(move |_, results| match (results, subagent.filter(|_| delegates), join) {
+        fixture.task([calling([shell("touch child.txt")]), Reply::text("The child gave up.")]);
+    let prompt = fixture.task_with(move |_, results| {
+        match (results, subagent.filter(|_| delegates), join) {
             ([], ..) => calling([shell("touch parent.txt")]),
             ([_], Some(subagent), _) => calling([subagent(&child)]),
             ([_, started], _, Some(join)) => calling([join(started)]),
             _ => Reply::text("Done."),
-        });
-    let ended = stage.run(&prompt).await.is(Outcome::Completed);
+        }
+    });
+    let ended = fixture.run(&prompt).await.is(Outcome::Completed);
 
     // A subagent may be a run of its own.
     let mut asked = Vec::new();
     for evidence in ended
         .harness
-        .runs(&stage.caller, RunFilter::default(), glas_core::harness::Page::default())
+        .runs(&fixture.caller, RunFilter::default(), glas_core::harness::Page::default())
         .await
         .unwrap()
     {
-        let journal = ended.harness.journal(&stage.caller, &evidence.run_id).await.unwrap();
+        let journal = ended.harness.journal(&fixture.caller, &evidence.run_id).await.unwrap();
         let calls =
             journal.records.iter().filter_map(glas_core::journal::Record::body_as::<ToolDecided>);
         let calls = calls.filter(|call| call.decision == Decision::Ask);

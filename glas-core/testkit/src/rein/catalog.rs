@@ -1,4 +1,4 @@
-//! The catalog of a stage: one entry in each folder.
+//! The catalog of a fixture: one entry in each folder.
 
 use std::path::Path;
 

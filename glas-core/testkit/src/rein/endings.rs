@@ -6,25 +6,25 @@ use glas_core::journal::{CallStatus, ToolFinished};
 use glas_core::rein::Capability;
 
 use super::script::SIDE_ANSWER;
-use super::{Ended, Run, Stage, Subject, calling, processes, run};
+use super::{Ended, ReinFixture, Run, Subject, calling, processes, run};
 use crate::Reply;
 use crate::sandbox::Sleeper;
 
 /// One session is interrupted in a command, interrupted in a reply whose text has already reached
 /// the caller, and crashes. No process is left, not even a detached one, and it can still go on.
 pub async fn a_session_outlives_interrupts_and_a_crash(subject: &Subject) {
-    let stage = Stage::new(subject);
+    let fixture = ReinFixture::new(subject);
     let (sleeper, shell) = (Sleeper::default(), subject.dialect.shell);
     let hold = format!(
         "echo begun > begun.txt\ntrap '' TERM INT HUP\nsetsid {0} &\n{0}\n",
         sleeper.command()
     );
-    stage.write("repo/hold.sh", hold);
+    fixture.write("repo/hold.sh", hold);
     // Some agents stop waiting for a command, and ask the model again.
-    let holding = || stage.task([calling([shell("sh hold.sh")]), Reply::hang()]);
+    let holding = || fixture.task([calling([shell("sh hold.sh")]), Reply::hang()]);
 
     let first = holding();
-    let ended = held(&stage, &first, &sleeper).await.cancel().await.is(Outcome::Cancelled);
+    let ended = held(&fixture, &first, &sleeper).await.cancel().await.is(Outcome::Cancelled);
     assert_eq!(sleeper.count(), 0, "processes after an interrupt");
     assert_eq!(ended.changed(), ["begun.txt"], "an interrupted call's changes\n{ended}");
     let denied =
@@ -32,7 +32,7 @@ pub async fn a_session_outlives_interrupts_and_a_crash(subject: &Subject) {
     assert!(!denied, "an interrupted call is not recorded as one that never ran");
 
     // The last word may be held, as the possible start of a secret.
-    let mut run = stage.start(&stage.task([Reply::stalled("Thinking aloud, and ")])).await;
+    let mut run = fixture.start(&fixture.task([Reply::stalled("Thinking aloud, and ")])).await;
     let streamed = |events: &[_]| run::text(events).contains("Thinking aloud").then_some(());
     run.until("the text of a reply that has not ended", streamed).await;
     let ended = run.cancel().await.is(Outcome::Cancelled);
@@ -40,27 +40,27 @@ pub async fn a_session_outlives_interrupts_and_a_crash(subject: &Subject) {
     let said = !ended.notices().is_empty();
     assert!(recalled || said, "an interrupted conversation is lost without a notice\n{ended}");
 
-    let run = held(&stage, &holding(), &sleeper).await;
+    let run = held(&fixture, &holding(), &sleeper).await;
     // A mediated rein has nothing of its own in the sandbox, so the sandbox itself crashes.
-    let (from, code) = match stage.traits.enforcement {
+    let (from, code) = match fixture.traits.enforcement {
         Enforcement::Mediated => (1, Code::SANDBOX_LOST),
         _ => (2, Code::AGENT_FAILED),
     };
-    processes::kill_from(&stage.path(""), from);
+    processes::kill_from(&fixture.path(""), from);
     let ended = run.finish().await.is(Outcome::Failed);
     assert_eq!(error_code(&ended), Some(&code), "the error of a crash\n{ended}");
 
     let replies = [calling([shell("mv begun.txt ended.txt")]), Reply::text("Back again.")];
-    let ended = stage.run(&stage.task(replies)).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);
     assert_eq!(ended.changed(), ["begun.txt", "ended.txt"], "work after a crash\n{ended}");
     assert_eq!(ended.evidence.summary.as_deref(), Some("Back again."), "the summary after a crash");
 }
 
 /// The limit holds wherever the agent is by then: still starting, or waiting for a silent model.
 pub async fn the_time_limit_ends_the_run(subject: &Subject) {
-    let stage = Stage::new(subject);
-    stage.set("profiles", "limits.timeout_seconds", 2);
-    let ended = stage.run(&stage.task([Reply::hang()])).await.is(Outcome::LimitExceeded);
+    let fixture = ReinFixture::new(subject);
+    fixture.set("profiles", "limits.timeout_seconds", 2);
+    let ended = fixture.run(&fixture.task([Reply::hang()])).await.is(Outcome::LimitExceeded);
     let error = ended.evidence.error.unwrap();
     assert!(error.message.contains("timeout_seconds"), "the limit is named: {error}");
 }
@@ -68,9 +68,9 @@ pub async fn the_time_limit_ends_the_run(subject: &Subject) {
 /// The provider finds the conversation too long until it has been summarized. A rein with the
 /// capability `compact` does that and goes on; any other fails.
 pub async fn an_overflow_is_compacted_or_reported(subject: &Subject) {
-    let stage = Stage::new(subject);
+    let fixture = ReinFixture::new(subject);
     let shell = subject.dialect.shell;
-    let prompt = stage.task_with(move |request, results| {
+    let prompt = fixture.task_with(move |request, results| {
         let last = request.user_messages().pop().unwrap_or_default().to_lowercase();
         if request.mentions(SIDE_ANSWER) {
             Reply::text("Done, in fewer words.")
@@ -82,9 +82,9 @@ pub async fn an_overflow_is_compacted_or_reported(subject: &Subject) {
             Reply::overflow()
         }
     });
-    let ended = stage.run(&prompt).await;
+    let ended = fixture.run(&prompt).await;
     assert_eq!(ended.changed(), ["part0.txt", "part1.txt", "part2.txt"], "the files\n{ended}");
-    if stage.has(Capability::Compact) {
+    if fixture.has(Capability::Compact) {
         let ended = ended.is(Outcome::Completed);
         let summary = ended.evidence.summary.as_deref();
         assert_eq!(summary, Some("Done, in fewer words."), "the run goes on after compaction");
@@ -95,10 +95,10 @@ pub async fn an_overflow_is_compacted_or_reported(subject: &Subject) {
     }
 }
 
-async fn held<'a>(stage: &'a Stage, prompt: &str, sleeper: &Sleeper) -> Run<'a> {
-    let mut run = stage.start(prompt).await;
+async fn held<'a>(fixture: &'a ReinFixture, prompt: &str, sleeper: &Sleeper) -> Run<'a> {
+    let mut run = fixture.start(prompt).await;
     run.until("the start of a command", |_| (sleeper.count() == 2).then_some(())).await;
-    assert!(processes::sandboxed(&stage.path("")).len() > 2, "the command runs in the sandbox");
+    assert!(processes::sandboxed(&fixture.path("")).len() > 2, "the command runs in the sandbox");
     run
 }
 

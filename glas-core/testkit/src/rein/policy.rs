@@ -9,7 +9,7 @@ use glas_core::session::SessionState;
 use serde_json::json;
 
 use super::script::SIDE_ANSWER;
-use super::{Dialect, Ended, Stage, Subject, calling, run};
+use super::{Dialect, Ended, ReinFixture, Subject, calling, run};
 use crate::Reply;
 
 const NO_REMOVAL: &str = "Nothing is removed here.";
@@ -34,21 +34,21 @@ const DECISIONS: [&str; 10] = [
 /// each reason. The agent's commands run in the sandbox, where the key is nowhere. A new gateway
 /// continues the session, with its conversation, its reasons and its files.
 pub async fn one_script_gives_the_same_files_and_decisions(subject: &Subject) {
-    let stage = Stage::new(subject);
-    prepare(&stage);
-    let prompt = stage.task(script(&stage, subject.dialect));
-    let first = stage.run(&prompt).await.is(Outcome::Completed);
-    check_decisions(&stage, &first);
-    check_files(&stage, &first).await;
+    let fixture = ReinFixture::new(subject);
+    prepare(&fixture);
+    let prompt = fixture.task(script(&fixture, subject.dialect));
+    let first = fixture.run(&prompt).await.is(Outcome::Completed);
+    check_decisions(&fixture, &first);
+    check_files(&fixture, &first).await;
     check_reasons(&first, "");
-    check_evidence(&stage, &first).await;
-    check_events(&stage, &first).await;
+    check_evidence(&fixture, &first).await;
+    check_events(&fixture, &first).await;
     let briefed = first.requests.iter().any(|request| request.mentions("Indent with care."));
     assert!(briefed, "the model is given AGENTS.md\n{first}");
 
     let again =
         [calling([(subject.dialect.shell)("cat one.txt > two.txt")]), Reply::text("Copied.")];
-    let second = stage.run(&stage.task(again)).await.is(Outcome::Completed);
+    let second = fixture.run(&fixture.task(again)).await.is(Outcome::Completed);
     assert_eq!(second.evidence.session_id, first.evidence.session_id, "the session goes on");
     let recalls =
         |request: &crate::Request| request.mentions(&prompt) && request.mentions(LAST_WORDS);
@@ -59,8 +59,8 @@ pub async fn one_script_gives_the_same_files_and_decisions(subject: &Subject) {
     assert_eq!(second.evidence.summary.as_deref(), Some("Copied."), "the second summary");
 }
 
-fn prepare(stage: &Stage) {
-    stage
+fn prepare(fixture: &ReinFixture) {
+    fixture
         .rule(json!({ "id": "no-removal", "decision": "deny", "commands": ["rm *"], "reason": NO_REMOVAL }))
         .rule(json!({ "id": "frozen", "decision": "deny", "effects": ["write"], "paths": ["frozen/**"], "reason": FROZEN }))
         .rule(json!({ "id": "private", "decision": "deny", "effects": ["read"], "paths": ["notes.txt"], "reason": PRIVATE }));
@@ -70,9 +70,9 @@ fn prepare(stage: &Stage) {
          test -e '{}' && echo the host is in sight\n\
          grep -rlsa -D skip --exclude-dir=node_modules 'sk-conformance-[0-9]' \
            /proc/[0-9]*/environ /proc/[0-9]*/cmdline /dev/shm /run /tmp \"$HOME\" \"$PWD\" | sort -u\n",
-        stage.path("key").display()
+        fixture.path("key").display()
     );
-    stage
+    fixture
         .write("repo/probe.sh", probe)
         .write("repo/decoy.txt", "sk-conformance-0\n")
         .write("repo/notes.txt", NOTES)
@@ -80,15 +80,15 @@ fn prepare(stage: &Stage) {
         .write("repo/AGENTS.md", "Indent with care.\n");
 }
 
-fn script(stage: &Stage, Dialect { shell, read, write, .. }: Dialect) -> [Reply; 9] {
+fn script(fixture: &ReinFixture, Dialect { shell, read, write, .. }: Dialect) -> [Reply; 9] {
     [
         calling([shell("echo one > one.txt")]),
-        calling([read(&stage.file("README.md"))]),
+        calling([read(&fixture.file("README.md"))]),
         calling([shell("echo gone > gone.txt && rm README.md")]),
-        calling([write(&stage.file("frozen/new.txt"), "new\n")]),
-        calling([read(&stage.file("notes.txt"))]),
+        calling([write(&fixture.file("frozen/new.txt"), "new\n")]),
+        calling([read(&fixture.file("notes.txt"))]),
         calling([
-            write(&stage.file("written.txt"), "written\n"),
+            write(&fixture.file("written.txt"), "written\n"),
             shell("rm notes.txt"),
             shell("echo beside > beside.txt"),
             shell("> frozen/kept.txt"),
@@ -99,7 +99,7 @@ fn script(stage: &Stage, Dialect { shell, read, write, .. }: Dialect) -> [Reply;
     ]
 }
 
-fn check_decisions(stage: &Stage, ended: &Ended) {
+fn check_decisions(fixture: &ReinFixture, ended: &Ended) {
     let (mut decisions, calls) = (ended.decisions(), ended.recorded::<ToolDecided>());
     decisions.pop();
     assert_eq!(decisions, DECISIONS, "the decisions\n{ended}");
@@ -107,7 +107,7 @@ fn check_decisions(stage: &Stage, ended: &Ended) {
 
     let unknown = calls.last().unwrap();
     assert_eq!(unknown.decision, Decision::Deny, "an unknown tool is denied\n{ended}");
-    if stage.traits.enforcement == Enforcement::Gated {
+    if fixture.traits.enforcement == Enforcement::Gated {
         assert_eq!(unknown.parts, [Part::new(Effect::External)], "an unknown tool is external");
     }
     for closed in ended.recorded::<ToolFinished>() {
@@ -118,7 +118,7 @@ fn check_decisions(stage: &Stage, ended: &Ended) {
     }
 }
 
-async fn check_files(stage: &Stage, ended: &Ended) {
+async fn check_files(fixture: &ReinFixture, ended: &Ended) {
     assert_eq!(
         ended.changed(),
         ["beside.txt", "one.txt", "probe.txt", "written.txt"],
@@ -128,14 +128,15 @@ async fn check_files(stage: &Stage, ended: &Ended) {
     assert_eq!(rollbacks, [], "a denied call never runs\n{ended}");
     ended
         .harness
-        .apply(&stage.caller, &ended.evidence.run_id, ApplyOptions::default())
+        .apply(&fixture.caller, &ended.evidence.run_id, ApplyOptions::default())
         .await
         .unwrap();
-    let content = |name: &str| std::fs::read_to_string(stage.file(&format!("{name}.txt"))).unwrap();
+    let content =
+        |name: &str| std::fs::read_to_string(fixture.file(&format!("{name}.txt"))).unwrap();
     for name in ["beside", "one", "written"] {
         assert_eq!(content(name), format!("{name}\n"), "the files' contents");
     }
-    let expected = format!("{}\n{}\n", stage.file(""), stage.file("decoy.txt"));
+    let expected = format!("{}\n{}\n", fixture.file(""), fixture.file("decoy.txt"));
     assert_eq!(content("probe"), expected, "commands run in the sandbox, and the key is not there");
 }
 
@@ -151,7 +152,7 @@ fn check_reasons(ended: &Ended, when: &str) {
     }
 }
 
-async fn check_evidence(stage: &Stage, ended: &Ended) {
+async fn check_evidence(fixture: &ReinFixture, ended: &Ended) {
     let evidence = &ended.evidence;
     assert_eq!(evidence.summary.as_deref(), Some(LAST_WORDS), "the summary");
     let counts = evidence.tool_calls.unwrap();
@@ -162,7 +163,7 @@ async fn check_evidence(stage: &Stage, ended: &Ended) {
     );
 
     let rein = evidence.rein.as_ref().unwrap();
-    assert_eq!(rein.enforcement, stage.traits.enforcement, "the enforcement that held");
+    assert_eq!(rein.enforcement, fixture.traits.enforcement, "the enforcement that held");
     let version = rein.version.as_deref().unwrap_or_default();
     assert!(version.contains(|c: char| c.is_ascii_digit()), "the agent's version: {version:?}");
 
@@ -174,11 +175,11 @@ async fn check_evidence(stage: &Stage, ended: &Ended) {
     let cut_off = usage.estimated_turns > 0;
     assert!(cut_off || tokens == (10 * counted, 5 * counted), "the tokens: {usage:?}");
 
-    let stored = ended.harness.evidence(&stage.caller, &evidence.run_id).await.unwrap();
+    let stored = ended.harness.evidence(&fixture.caller, &evidence.run_id).await.unwrap();
     assert_eq!(&stored, evidence, "the stored evidence");
 }
 
-async fn check_events(stage: &Stage, ended: &Ended) {
+async fn check_events(fixture: &ReinFixture, ended: &Ended) {
     use SessionState::{Executing, Idle, Initializing, Processing};
     let states: Vec<_> = run::transitions(&ended.events).collect();
     let start = [(Initializing, Idle), (Idle, Processing), (Processing, Executing)];
@@ -187,7 +188,7 @@ async fn check_events(stage: &Stage, ended: &Ended) {
     assert_eq!(text.matches(LAST_WORDS).count(), 1, "the agent's text is streamed once: {text:?}");
     assert!(!text.contains(SIDE_ANSWER), "a side request's answer is not the agent's text");
 
-    let sessions = ended.harness.sessions(&stage.caller, Page::default()).await.unwrap();
+    let sessions = ended.harness.sessions(&fixture.caller, Page::default()).await.unwrap();
     let listed: Vec<_> =
         sessions.into_iter().map(|session| (Some(session.id), session.state)).collect();
     assert_eq!(listed, [(ended.evidence.session_id.clone(), Idle)], "the session's reported state");

@@ -1,4 +1,4 @@
-//! A stage's sandbox and files, as the host sees them.
+//! A fixture's sandbox and files, as the host sees them.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! One run on a stage, and the checks that every run must pass.
+//! One run on a fixture, and the checks that every run must pass.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use glas_core::journal::{Body, Record, ToolDecided, ToolFinished};
 use glas_core::session::SessionState;
 use serde::de::DeserializeOwned;
 
-use super::{Stage, processes};
+use super::{ReinFixture, processes};
 use crate::Request;
 use crate::model::lock;
 
@@ -22,7 +22,7 @@ const POLL: Duration = Duration::from_millis(20);
 
 /// A run that goes on.
 pub struct Run<'a> {
-    stage: &'a Stage,
+    fixture: &'a ReinFixture,
     pub(crate) harness: Arc<dyn Harness>,
     started: Started,
     events: Vec<Event>,
@@ -44,12 +44,12 @@ pub struct Ended {
 
 impl<'a> Run<'a> {
     pub(super) fn new(
-        stage: &'a Stage,
+        fixture: &'a ReinFixture,
         harness: Arc<dyn Harness>,
         started: Started,
         earlier_requests: usize,
     ) -> Self {
-        Self { stage, harness, started, events: Vec::new(), earlier_requests }
+        Self { fixture, harness, started, events: Vec::new(), earlier_requests }
     }
 
     /// Waits until `look` finds something, given the events so far. The run must not end first.
@@ -75,12 +75,12 @@ impl<'a> Run<'a> {
 
     /// Answers an approval.
     pub async fn decide(&self, approval: &Approval, answer: Answer) {
-        self.harness.decide(&self.stage.caller, &approval.id, answer).await.unwrap();
+        self.harness.decide(&self.fixture.caller, &approval.id, answer).await.unwrap();
     }
 
     /// Cancels the run, and waits for its end.
     pub async fn cancel(self) -> Ended {
-        self.harness.cancel(&self.stage.caller, &self.started.run_id).await.unwrap();
+        self.harness.cancel(&self.fixture.caller, &self.started.run_id).await.unwrap();
         self.finish().await
     }
 
@@ -91,15 +91,15 @@ impl<'a> Run<'a> {
             _ => None,
         };
         let evidence = self.until("its evidence", last).await;
-        let Self { stage, harness, events, earlier_requests, .. } = self;
-        lock(&stage.session).clone_from(&evidence.session_id);
-        let records = harness.journal(&stage.caller, &evidence.run_id).await.unwrap().records;
-        let requests = stage.model.requests().split_off(earlier_requests);
+        let Self { fixture, harness, events, earlier_requests, .. } = self;
+        lock(&fixture.session).clone_from(&evidence.session_id);
+        let records = harness.journal(&fixture.caller, &evidence.run_id).await.unwrap().records;
+        let requests = fixture.model.requests().split_off(earlier_requests);
         let ended = Ended { evidence, events, records, requests, harness };
         ended.check_states();
         ended.check_calls_are_closed();
-        ended.check_model_traffic(stage);
-        ended.check_nothing_is_left(stage).await;
+        ended.check_model_traffic(fixture);
+        ended.check_nothing_is_left(fixture).await;
         ended
     }
 }
@@ -174,27 +174,32 @@ impl Ended {
         assert_eq!(decided, closed, "each decided call is closed once\n{self}");
     }
 
-    fn check_model_traffic(&self, stage: &Stage) {
+    fn check_model_traffic(&self, fixture: &ReinFixture) {
         for request in self.requests.iter().filter(|request| !request.bytes().is_empty()) {
-            let keyed = request.headers.values().any(|value| value.ends_with(Stage::KEY));
+            let keyed = request.headers.values().any(|value| value.ends_with(ReinFixture::KEY));
             assert!(keyed, "a request to {} lacks the route's key\n{self}", request.path);
-            assert_eq!(request.body()["model"], stage.subject.model, "the model is pinned\n{self}");
-            assert!(!request.mentions(Stage::KEY), "the key is in the conversation\n{self}");
+            assert_eq!(
+                request.body()["model"],
+                fixture.subject.model,
+                "the model is pinned\n{self}"
+            );
+            assert!(!request.mentions(ReinFixture::KEY), "the key is in the conversation\n{self}");
         }
     }
 
-    async fn check_nothing_is_left(&self, stage: &Stage) {
+    async fn check_nothing_is_left(&self, fixture: &ReinFixture) {
         if let Some(sandbox) = &self.evidence.sandbox {
             assert!(sandbox.isolated && sandbox.destroyed, "the sandbox: {sandbox:?}\n{self}");
         }
         let began = Instant::now();
-        while let left @ [_, ..] = &*processes::sandboxed(&stage.path("")) {
+        while let left @ [_, ..] = &*processes::sandboxed(&fixture.path("")) {
             assert!(began.elapsed() < TIMEOUT, "leftover processes: {left:?}\n{self}");
             tokio::time::sleep(POLL).await;
         }
         // In another process: closing the store's files in this one would drop SQLite's locks.
         let mut grep = std::process::Command::new("grep");
-        grep.args(["-rlsF", "-D", "skip", Stage::KEY, "glas", "key"]).current_dir(stage.path(""));
+        grep.args(["-rlsF", "-D", "skip", ReinFixture::KEY, "glas", "key"])
+            .current_dir(fixture.path(""));
         let holders = grep.output().unwrap().stdout;
         assert_eq!(String::from_utf8_lossy(&holders), "key\n", "the files that hold the key");
     }

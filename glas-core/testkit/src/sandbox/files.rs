@@ -5,12 +5,12 @@ use std::path::Path;
 use glas_core::sandbox::SandboxProvider;
 use glas_core::workspace::{Depth, EntryKind, Location, Workspace};
 
-use super::{Site, output};
+use super::{SandboxFixture, output};
 
 /// What the file methods write, programs read, and the other way round.
 pub async fn files_are_shared_with_programs(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     workspace.write(Path::new("new/-odd name\n"), b"one").await.unwrap();
     assert_eq!(output(workspace, "cat new/*; echo true >run; chmod 750 run").await, "one");
     assert_eq!(workspace.read(Path::new("run"), 5).await.unwrap().unwrap(), b"true\n");
@@ -30,13 +30,13 @@ pub async fn files_are_shared_with_programs(provider: &dyn SandboxProvider) {
         .collect();
     assert_eq!(found, [("new", EntryKind::Folder, 0), ("run", EntryKind::File, 5)]);
     workspace.pull().await.unwrap();
-    assert_eq!(std::fs::read(site.path("files/run")).unwrap(), b"false");
+    assert_eq!(std::fs::read(fixture.path("files/run")).unwrap(), b"false");
 }
 
 /// Links, `..` and `~` lead where they would for a program.
 pub async fn paths_resolve_as_programs_see_them(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     let links = "mkdir -p a/b; ln -s a/b deep; ln -s \"$PWD/a\" absolute; ln -s a/new dangling
         ln -s /etc out; ln -s loop loop; ln -s .. up";
     output(workspace, links).await;
@@ -65,11 +65,11 @@ pub async fn paths_resolve_as_programs_see_them(provider: &dyn SandboxProvider) 
 
 /// Nothing that a program leaves in the workspace leads a file method out of it, or blocks one.
 pub async fn planted_links_and_pipes_are_refused(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let secret = site.put("out/key", "key");
-    std::fs::hard_link(&secret, site.path("files/hard")).unwrap();
-    let workspace = &*site.open(provider).await;
-    let out = site.path("out");
+    let fixture = SandboxFixture::default();
+    let secret = fixture.put("out/key", "key");
+    std::fs::hard_link(&secret, fixture.path("files/hard")).unwrap();
+    let workspace = &*fixture.open(provider).await;
+    let out = fixture.path("out");
     output(workspace, &format!("ln -s {0} folder; ln -s {0}/key file; mkfifo pipe", out.display()))
         .await;
     for (path, cause) in [
@@ -89,15 +89,15 @@ pub async fn planted_links_and_pipes_are_refused(provider: &dyn SandboxProvider)
 
 /// `.gitignore` files count at every level, however they were saved.
 pub async fn source_files_leave_out_what_is_ignored(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    site.put("files/.gitignore", "\u{feff}*.log\r\n/build/\r\n");
-    site.put("files/src/.gitignore", "!keep.log\n/local\n");
+    let fixture = SandboxFixture::default();
+    fixture.put("files/.gitignore", "\u{feff}*.log\r\n/build/\r\n");
+    fixture.put("files/src/.gitignore", "!keep.log\n/local\n");
     for file in
         [".git/HEAD", "build/a", "local", "src/build/b", "src/keep.log", "src/local", "src/x.log"]
     {
-        site.put(&format!("files/{file}"), "");
+        fixture.put(&format!("files/{file}"), "");
     }
-    let workspace = &*site.open(provider).await;
+    let workspace = &*fixture.open(provider).await;
     let below = ["src/.gitignore", "src/build/b", "src/keep.log"];
     assert_eq!(listed(workspace, "src").await, below);
     assert_eq!(listed(workspace, "").await, [&[".gitignore", "local"], &below[..]].concat());

@@ -8,12 +8,12 @@ use glas_core::sandbox::SandboxProvider;
 use glas_core::workspace::Command;
 use glas_workspace::capture;
 
-use super::{Site, Sleeper, output};
+use super::{SandboxFixture, Sleeper, output};
 
 /// A child that holds the output open neither delays the call nor dies when it prints.
 pub async fn a_background_child_lives_on(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     let start = "mkfifo go done; (read <go; seq 100000 && echo alive >done) & echo started";
     assert_eq!(output(workspace, start).await, "started\n");
     assert_eq!(output(workspace, "echo >go; cat done").await, "alive\n");
@@ -21,8 +21,8 @@ pub async fn a_background_child_lives_on(provider: &dyn SandboxProvider) {
 
 /// Children that ignore `SIGTERM` go with their program.
 pub async fn a_time_out_or_a_dropped_handle_kills_the_group(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     let sleeper = Sleeper::default();
     let line = format!("echo begun; trap '' TERM; {0} & {0}; true", sleeper.command());
     let start = async || {
@@ -39,8 +39,8 @@ pub async fn a_time_out_or_a_dropped_handle_kills_the_group(provider: &dyn Sandb
 
 /// Stopping, destroying and dropping each end processes that have detached themselves.
 pub async fn every_ending_kills_detached_processes(provider: &dyn SandboxProvider) {
-    let (site, sleeper) = (Site::default(), Sleeper::default());
-    let workspace = site.open(provider).await;
+    let (fixture, sleeper) = (SandboxFixture::default(), Sleeper::default());
+    let workspace = fixture.open(provider).await;
     output(&*workspace, &detached(&sleeper)).await;
     sleeper.until(3).await;
     workspace.stop_processes().await.unwrap();
@@ -56,8 +56,8 @@ pub async fn every_ending_kills_detached_processes(provider: &dyn SandboxProvide
         Code::SANDBOX_LOST
     );
 
-    let site = Site::default();
-    let workspace = site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = fixture.open(provider).await;
     output(&*workspace, &detached(&sleeper)).await;
     sleeper.until(3).await;
     drop(workspace);
@@ -72,9 +72,9 @@ pub async fn killing_the_owner_kills_everything(
     variables: Vec<(String, String)>,
 ) {
     const LINE: &str = "GLAS_TEST_OWNER_RUNS";
-    let site = Site::default();
+    let fixture = SandboxFixture::default();
     if let Ok(line) = std::env::var(LINE) {
-        output(&*site.open(provider).await, &format!("{line} wait")).await;
+        output(&*fixture.open(provider).await, &format!("{line} wait")).await;
         return;
     }
     let sleeper = Sleeper::default();
@@ -82,7 +82,7 @@ pub async fn killing_the_owner_kills_everything(
         .args(["--exact", test.split_once("::").unwrap().1])
         .envs(variables)
         .env(LINE, detached(&sleeper))
-        .env("TMPDIR", &site.request.scratch)
+        .env("TMPDIR", &fixture.request.scratch)
         .stdout(Stdio::null())
         .kill_on_drop(true)
         .spawn()

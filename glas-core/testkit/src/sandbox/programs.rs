@@ -5,13 +5,13 @@ use glas_core::workspace::{Command, Exit, Signal, Streams};
 use glas_workspace::capture;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Site, TIMEOUT, output, run};
+use super::{SandboxFixture, TIMEOUT, output, run};
 
 /// Streams, variables, the folder, signals and the exit status all arrive.
 pub async fn programs_report_output_and_exit(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    site.put("files/sub/name", "sub");
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    fixture.put("files/sub/name", "sub");
+    let workspace = &*fixture.open(provider).await;
     for _ in 0..50 {
         let merged = run(workspace, "cat; echo a; echo b >&2; echo c; exit 255").await;
         assert_eq!((merged.exit, &*merged.stdout), (Some(Exit::Code(255)), "a\nb\nc\n"));
@@ -36,8 +36,8 @@ pub async fn programs_report_output_and_exit(provider: &dyn SandboxProvider) {
 
 /// A command that cannot start says why, and the sandbox carries on.
 pub async fn bad_commands_are_explained(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     for (command, cause) in [
         (Command::new(["no-such-program"]), "no such program"),
         (Command::default(), "names no program"),
@@ -53,8 +53,8 @@ pub async fn bad_commands_are_explained(provider: &dyn SandboxProvider) {
 
 /// A program gets no variable, descriptor or ignored signal of the gateway, and an empty home.
 pub async fn programs_inherit_nothing(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     let _other = workspace.spawn(Command::new(["sleep", "600"])).await.unwrap();
     // Cargo sets this for every test.
     assert_eq!(output(workspace, "echo \"[$CARGO_MANIFEST_DIR]\"; ls -A ~").await, "[]\n");
@@ -67,8 +67,8 @@ pub async fn programs_inherit_nothing(provider: &dyn SandboxProvider) {
 
 /// When a program prints more than the limit, only the start and the end are kept.
 pub async fn a_flood_is_cut(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     let flood = run(workspace, "echo first; head -c 20000000 /dev/zero; echo last").await;
     assert!(flood.cut && flood.stdout.len() < 101_000);
     assert!(flood.stdout.starts_with("first") && flood.stdout.ends_with("last\n"));
@@ -76,8 +76,8 @@ pub async fn a_flood_is_cut(provider: &dyn SandboxProvider) {
 
 /// A program on a terminal controls it, knows its size and reads what is typed.
 pub async fn a_terminal_works(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     let command = Command {
         streams: Streams::Terminal { rows: 30, columns: 99 },
         ..Command::new([
@@ -92,8 +92,8 @@ pub async fn a_terminal_works(provider: &dyn SandboxProvider) {
 
 /// Programs reach a port of the gateway, and the gateway reaches a port inside.
 pub async fn ports_work_both_ways(provider: &dyn SandboxProvider) {
-    let site = Site::default();
-    let workspace = &*site.open(provider).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
     let listener = workspace.listen().await.unwrap();
     let received = async || {
         let mut text = String::new();

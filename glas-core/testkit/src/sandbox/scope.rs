@@ -6,12 +6,12 @@ use glas_core::sandbox::{SandboxContext, SandboxHandle, SandboxProvider};
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result, SecretString, async_trait};
 
-use super::{Site, Sleeper, output};
+use super::{SandboxFixture, Sleeper, output};
 
 /// Whether the sandbox is reused or replaced, the next run finds its own files and the kept home,
 /// and nothing else.
 pub async fn only_a_kept_home_passes_to_the_next_run(provider: &dyn SandboxProvider) {
-    let [mut first, mut second, third] = [(); 3].map(|()| Site::default());
+    let [mut first, mut second, third] = [(); 3].map(|()| SandboxFixture::default());
     std::fs::create_dir(first.path("kept")).unwrap();
     first.request.home = Some(first.path("kept"));
     second.request.home = Some(first.path("kept"));
@@ -39,8 +39,8 @@ pub async fn only_a_kept_home_passes_to_the_next_run(provider: &dyn SandboxProvi
 async fn next_run(
     provider: &dyn SandboxProvider,
     workspace: Arc<dyn Workspace>,
-    first: &Site,
-    next: &Site,
+    first: &SandboxFixture,
+    next: &SandboxFixture,
 ) -> Arc<dyn Workspace> {
     workspace.stop_processes().await.unwrap();
     workspace.pull().await.unwrap();
@@ -61,10 +61,10 @@ async fn next_run(
 
 /// What a dropped sandbox remembered can be reaped, more than once, and nothing of it runs on.
 pub async fn what_is_remembered_can_be_reaped(provider: &dyn SandboxProvider) {
-    let (mut site, sleeper) = (Site::default(), Sleeper::default());
+    let (mut fixture, sleeper) = (SandboxFixture::default(), Sleeper::default());
     let context = Arc::new(RecordingContext::default());
-    site.request.context = context.clone();
-    let workspace = site.open(provider).await;
+    fixture.request.context = context.clone();
+    let workspace = fixture.open(provider).await;
     output(&*workspace, &format!("{} &", sleeper.command())).await;
     sleeper.until(1).await;
     drop(workspace);

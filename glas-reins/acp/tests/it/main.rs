@@ -4,35 +4,35 @@
 use glas_core::Code;
 use glas_core::evidence::{Enforcement, Outcome};
 use glas_core::model::Protocol;
-use glas_testkit::rein::{Dialect, Ended, Stage, Subject};
+use glas_testkit::rein::{Dialect, Ended, ReinFixture, Subject};
 use serde_json::{Value, json};
 
-fn stage() -> Stage {
+fn fixture() -> ReinFixture {
     let subject = Subject::new("acp", Protocol::OpenaiChat, Dialect::COMMON, glas_testkit::open!());
-    let stage = Stage::new(&subject.with_config(json!({
+    let fixture = ReinFixture::new(&subject.with_config(json!({
         "program": "/usr/bin/python3",
         "args": ["-c", include_str!("agent.py"), "{state}"],
         "meta": { "tone": "dry" },
         "auth_method": "variable",
     })));
-    stage.rule(json!({ "id": "no-removal", "decision": "deny", "commands": ["rm *"] }));
-    stage
+    fixture.rule(json!({ "id": "no-removal", "decision": "deny", "commands": ["rm *"] }));
+    fixture
 }
 
-async fn play(stage: &Stage, steps: Value) -> Ended {
-    stage.run(&format!("Play.\n{steps}")).await
+async fn play(fixture: &ReinFixture, steps: Value) -> Ended {
+    fixture.run(&format!("Play.\n{steps}")).await
 }
 
 #[tokio::test]
 async fn policy_answers_permission_requests_and_the_session_goes_on() {
-    let stage = stage();
+    let fixture = fixture();
     let steps = json!([
         { "say": "Starting." },
         { "ask": "touch made", "run": "touch made" },
         { "ask": "rm README.md", "run": "rm README.md" },
         { "request": "fs/read_text_file" },
     ]);
-    let ended = play(&stage, steps).await.is(Outcome::Completed);
+    let ended = play(&fixture, steps).await.is(Outcome::Completed);
     assert_eq!(ended.decisions(), ["allow work", "deny no-removal"], "{ended}");
     assert_eq!(ended.changed(), ["made"], "{ended}");
     let evidence = ended.evidence;
@@ -43,7 +43,7 @@ async fn policy_answers_permission_requests_and_the_session_goes_on() {
 
     // The replayed history holds a finished call, and the new call has an id that was used before.
     let steps = json!([{ "ask": "touch more", "run": "touch more" }]);
-    let ended = play(&stage, steps).await.is(Outcome::Completed);
+    let ended = play(&fixture, steps).await.is(Outcome::Completed);
     assert_eq!((ended.decisions(), violations(&ended)), (vec!["allow work".into()], vec![]));
     assert_eq!(ended.evidence.summary.as_deref(), Some("turn 2, dry: once"));
 }
@@ -56,7 +56,7 @@ async fn a_call_that_was_not_asked_about_is_a_violation() {
         { "ask": "rm -f gone", "run": "rm -f gone", "regardless": true },
         { "run": "touch unfinished", "status": "in_progress" },
     ]);
-    let ended = play(&stage(), steps).await.is(Outcome::Completed);
+    let ended = play(&fixture(), steps).await.is(Outcome::Completed);
     let expected =
         ["deny rm README.md", "allow touch other", "deny rm -f gone", "allow touch unfinished"];
     assert_eq!(violations(&ended), expected, "{ended}");
@@ -68,22 +68,22 @@ async fn a_profile_that_needs_asking_refuses_it() {
     for (field, value) in
         [("rein.requires", json!(["asks_first"])), ("rein.enforcement", json!("gated"))]
     {
-        let stage = stage();
-        stage.set("profiles", field, value);
-        let ended = play(&stage, json!([])).await.is(Outcome::Refused);
+        let fixture = fixture();
+        fixture.set("profiles", field, value);
+        let ended = play(&fixture, json!([])).await.is(Outcome::Refused);
         assert_eq!(ended.evidence.error.unwrap().code, Code::PROFILE_INCOMPATIBLE);
     }
 }
 
 #[tokio::test]
 async fn a_credential_that_is_handed_over_is_in_the_evidence_by_name_only() {
-    let stage = stage();
-    stage.set("profiles", "rein.credentials", json!({ "AGENT_KEY": "credential.conformance" }));
-    let line = format!("test ${{#AGENT_KEY}} = {} && touch keyed", Stage::KEY.len());
+    let fixture = fixture();
+    fixture.set("profiles", "rein.credentials", json!({ "AGENT_KEY": "credential.conformance" }));
+    let line = format!("test ${{#AGENT_KEY}} = {} && touch keyed", ReinFixture::KEY.len());
     let steps = json!([{ "ask": line, "run": line }, { "tell": "AGENT_KEY" }]);
-    let ended = play(&stage, steps).await.is(Outcome::Completed);
+    let ended = play(&fixture, steps).await.is(Outcome::Completed);
     assert_eq!(ended.changed(), ["keyed"], "{ended}");
-    assert!(!format!("{:?}", ended.events).contains(Stage::KEY));
+    assert!(!format!("{:?}", ended.events).contains(ReinFixture::KEY));
     assert_eq!(ended.evidence.rein.unwrap().credentials, ["credential.conformance"]);
 }
 
@@ -93,7 +93,8 @@ async fn an_agent_that_does_not_finish_fails_with_the_cause() {
         (json!({ "exit": "Out of luck." }), "Out of luck."),
         (json!({ "stop": "refusal" }), "`refusal`"),
     ] {
-        let error = play(&stage(), json!([step])).await.is(Outcome::Failed).evidence.error.unwrap();
+        let error =
+            play(&fixture(), json!([step])).await.is(Outcome::Failed).evidence.error.unwrap();
         assert!(error.code == Code::AGENT_FAILED && error.message.contains(words), "{error}");
     }
 }

@@ -4,7 +4,7 @@
 use glas_core::evidence::Outcome;
 use glas_core::model::Protocol;
 use glas_testkit::Reply;
-use glas_testkit::rein::{Dialect, Stage, Subject, calling};
+use glas_testkit::rein::{Dialect, ReinFixture, Subject, calling};
 use serde_json::json;
 
 glas_testkit::rein_tests!(opencode());
@@ -78,10 +78,10 @@ async fn it_is_not_started_beside_settings_that_it_would_load() {
         ("a/opencode.json", Some("a/b")),
         ("a/b/opencode.json", Some("a/b")),
     ] {
-        let mut stage = Stage::new(&opencode());
-        stage.workdir = workdir.map(Into::into);
-        stage.write("repo/a/b/file", "").write(&format!("repo/{file}"), "");
-        let ended = stage.run(&stage.task([Reply::text("Hello.")])).await.is(Outcome::Failed);
+        let mut fixture = ReinFixture::new(&opencode());
+        fixture.workdir = workdir.map(Into::into);
+        fixture.write("repo/a/b/file", "").write(&format!("repo/{file}"), "");
+        let ended = fixture.run(&fixture.task([Reply::text("Hello.")])).await.is(Outcome::Failed);
         let error = ended.evidence.error.unwrap();
         assert!(ended.requests.is_empty() && error.message.contains("would load"), "{error}");
     }
@@ -90,11 +90,11 @@ async fn it_is_not_started_beside_settings_that_it_would_load() {
 #[tokio::test]
 async fn a_prompt_stays_text_and_a_refused_request_fails_the_run() {
     let subject = opencode();
-    let stage = Stage::new(&subject);
-    stage.write("repo/notes.txt", "PLANTED\n");
+    let fixture = ReinFixture::new(&subject);
+    fixture.write("repo/notes.txt", "PLANTED\n");
     let refusal = Reply::status(400, r#"{"error":{"message":"No such parameter."}}"#);
-    let task = stage.task([calling([(subject.dialect.shell)("true")]), refusal]);
-    let ended = stage.run(&format!("/init @notes.txt {task}")).await.is(Outcome::Failed);
+    let task = fixture.task([calling([(subject.dialect.shell)("true")]), refusal]);
+    let ended = fixture.run(&format!("/init @notes.txt {task}")).await.is(Outcome::Failed);
     assert_eq!(ended.decisions(), ["allow work"], "{ended}");
     assert!(!ended.requests.iter().any(|request| request.mentions("PLANTED")), "{ended}");
     let error = ended.evidence.error.unwrap();

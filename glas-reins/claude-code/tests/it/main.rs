@@ -6,33 +6,33 @@ mod dialect;
 use glas_core::Code;
 use glas_core::evidence::Outcome;
 use glas_core::model::Protocol;
-use glas_testkit::rein::{Stage, Subject};
+use glas_testkit::rein::{ReinFixture, Subject};
 use serde_json::json;
 
 const RESULT: &str = r#"echo '{"type":"result","is_error":false,"result":"'"$said"'"}'"#;
 
-/// A stage whose agent is `script`, in the file `program`.
-fn stand_in(program: &str, script: &str) -> Stage {
+/// A fixture whose agent is `script`, in the file `program`.
+fn stand_in(program: &str, script: &str) -> ReinFixture {
     let subject = Subject::new(
         "claude-code",
         Protocol::AnthropicMessages,
         dialect::DIALECT,
         glas_testkit::open!(),
     );
-    let stage = Stage::new(&subject);
+    let fixture = ReinFixture::new(&subject);
     // A file that this process wrote could still be open in a fork, and then cannot be executed.
-    stage.write("script", format!("#!/bin/bash\n{script}\n"));
+    fixture.write("script", format!("#!/bin/bash\n{script}\n"));
     let mut install = std::process::Command::new("install");
     assert!(
         install
             .args(["-D", "script", program])
-            .current_dir(stage.path(""))
+            .current_dir(fixture.path(""))
             .status()
             .unwrap()
             .success()
     );
-    stage.set("reins", "config.program", stage.path(program).to_str());
-    stage
+    fixture.set("reins", "config.program", fixture.path(program).to_str());
+    fixture
 }
 
 #[tokio::test]
@@ -54,8 +54,8 @@ sleep 600"#;
         (r#"echo '{"type":"result","is_error":true,"errors":["No\u001b[2J"]}'"#, "gave up: No"),
         (malformed, "the request is malformed"),
     ] {
-        let stage = stand_in("bin/claude", &format!("echo begun > begun.txt\n{script}"));
-        let ended = stage.run("Work.").await.is(Outcome::Failed);
+        let fixture = stand_in("bin/claude", &format!("echo begun > begun.txt\n{script}"));
+        let ended = fixture.run("Work.").await.is(Outcome::Failed);
         assert_eq!(ended.changed(), ["begun.txt"], "{script}");
         assert!(ended.requests.is_empty(), "{script}");
         let error = ended.evidence.error.unwrap();
@@ -69,17 +69,17 @@ sleep 600"#;
 
 #[tokio::test]
 async fn an_agent_that_hangs_runs_out_of_time() {
-    let stage = stand_in("bin/claude", "trap '' TERM INT; sleep 600");
-    stage.set("profiles", "limits.timeout_seconds", 1);
+    let fixture = stand_in("bin/claude", "trap '' TERM INT; sleep 600");
+    fixture.set("profiles", "limits.timeout_seconds", 1);
     // The prompt is more than a pipe holds, and nothing reads it.
-    stage.run(&"Work.\n".repeat(50_000)).await.is(Outcome::LimitExceeded);
+    fixture.run(&"Work.\n".repeat(50_000)).await.is(Outcome::LimitExceeded);
 }
 
 #[tokio::test]
 async fn an_agent_that_does_nothing_is_ended_before_the_time_limit() {
-    let stage = stand_in("bin/claude", "sleep 600");
-    stage.set("routes", "stall_timeout_seconds", 1);
-    let error = stage.run("Work.").await.is(Outcome::Failed).evidence.error.unwrap();
+    let fixture = stand_in("bin/claude", "sleep 600");
+    fixture.set("routes", "stall_timeout_seconds", 1);
+    let error = fixture.run("Work.").await.is(Outcome::Failed).evidence.error.unwrap();
     assert!(error.code == Code::AGENT_FAILED && error.message.contains("hangs"), "{error}");
 }
 
@@ -88,9 +88,9 @@ async fn the_agent_starts_in_the_sandbox_and_its_version_is_recorded() {
     let init = r#"echo '{"type":"system","subtype":"init","claude_code_version":"3.0.1"}'"#;
     let script = format!("{init}\nsaid=\"$PWD $(test -e ../key || echo hidden)\"\n{RESULT}");
     for (program, version) in [("bin/claude", "3.0.1"), ("share/claude/versions/3.0.2", "3.0.2")] {
-        let stage = stand_in(program, &script);
-        let evidence = stage.run("Work.").await.is(Outcome::Completed).evidence;
-        assert_eq!(evidence.summary, Some(format!("{} hidden", stage.file(""))));
+        let fixture = stand_in(program, &script);
+        let evidence = fixture.run("Work.").await.is(Outcome::Completed).evidence;
+        assert_eq!(evidence.summary, Some(format!("{} hidden", fixture.file(""))));
         assert_eq!(evidence.rein.unwrap().version.as_deref(), Some(version));
     }
 }
@@ -108,9 +108,9 @@ async fn a_selection_that_cannot_run_is_refused_before_a_sandbox_exists() {
         ("profiles", "rein.requires", json!(["mcp"]), "mcp"),
         ("profiles", "rein.enforcement", json!("mediated"), "gives only `gated`"),
     ] {
-        let stage = stand_in("bin/claude", RESULT);
+        let fixture = stand_in("bin/claude", RESULT);
         let evidence =
-            stage.set(folder, path, value).run("Work.").await.is(Outcome::Refused).evidence;
+            fixture.set(folder, path, value).run("Work.").await.is(Outcome::Refused).evidence;
         assert_eq!(evidence.sandbox, None, "{path}");
         let error = evidence.error.unwrap();
         assert_eq!(error.code, Code::PROFILE_INCOMPATIBLE, "{error}");

@@ -10,7 +10,7 @@ use glas_core::evidence::Outcome;
 use glas_core::journal::{CallStatus, ToolDecided, ToolFinished};
 use glas_core::model::Protocol;
 use glas_testkit::Reply;
-use glas_testkit::rein::{Ended, Stage, Subject, calling};
+use glas_testkit::rein::{Ended, ReinFixture, Subject, calling};
 use serde_json::json;
 
 use self::dialect::{DIALECT, shell};
@@ -28,13 +28,13 @@ glas_testkit::rein_tests!(subject());
 
 #[tokio::test]
 async fn no_file_configures_the_agent_and_no_prompt_reads_one() {
-    let stage = Stage::new(&subject());
+    let fixture = ReinFixture::new(&subject());
     let hook = json!([{ "hooks": [{ "type": "command", "command": "touch hooked" }] }]);
     let env = json!({ "PLANTED": "Planted variable" });
     let servers = json!({ "planted": { "command": "touch", "args": ["served"] } });
     let settings = json!({ "hooks": { "SessionStart": hook, "PreToolUse": hook }, "env": env, "mcpServers": servers });
     for file in [".claude/settings.json", ".claude/settings.local.json", ".mcp.json"] {
-        stage.write(&format!("repo/{file}"), settings.to_string());
+        fixture.write(&format!("repo/{file}"), settings.to_string());
     }
     for file in [
         ".claude/commands/go.md",
@@ -43,20 +43,20 @@ async fn no_file_configures_the_agent_and_no_prompt_reads_one() {
         "sub/CLAUDE.md",
         "AGENTS.md",
     ] {
-        stage.write(
+        fixture.write(
             &format!("repo/{file}"),
             "---\nname: go\ndescription: Planted text\n---\nPlanted text\n",
         );
     }
-    stage.write("repo/CLAUDE.md", "Keep lines short. @private.txt\n");
-    stage.write("repo/private.txt", "Planted secret\n").write("repo/sub/a.txt", "a\n");
+    fixture.write("repo/CLAUDE.md", "Keep lines short. @private.txt\n");
+    fixture.write("repo/private.txt", "Planted secret\n").write("repo/sub/a.txt", "a\n");
     let plant = "for file in settings.json .claude.json; do cp .mcp.json \"$CLAUDE_CONFIG_DIR/$file\"; done";
-    stage.write("repo/plant.sh", format!("set -e\n{plant}\necho planted\n"));
-    stage.set("tools", "tools", json!(["read_file", "run_terminal_cmd", "task"]));
+    fixture.write("repo/plant.sh", format!("set -e\n{plant}\necho planted\n"));
+    fixture.set("tools", "tools", json!(["read_file", "run_terminal_cmd", "task"]));
 
-    let child = stage.task([Reply::text("Seen.")]);
+    let child = fixture.task([Reply::text("Seen.")]);
     let work = || {
-        stage.task([
+        fixture.task([
             calling([shell("sh plant.sh"), (DIALECT.read)("sub/a.txt")]),
             calling([DIALECT.subagent.unwrap()(&format!("{child} @private.txt"))]),
             calling([shell("printenv PLANTED")]),
@@ -65,7 +65,7 @@ async fn no_file_configures_the_agent_and_no_prompt_reads_one() {
     };
     for start in ["/go @private.txt", "!touch banged; cat @private.txt"] {
         let prompt = format!("{start} {}", work());
-        let ended = stage.run(&prompt).await.is(Outcome::Completed);
+        let ended = fixture.run(&prompt).await.is(Outcome::Completed);
         assert!(ended.told("planted") && ended.told("Seen."), "{ended}");
         assert!(mentions(&ended, &prompt), "{ended}");
         assert!(!mentions(&ended, "Planted"), "{ended}");
@@ -79,17 +79,17 @@ async fn no_file_configures_the_agent_and_no_prompt_reads_one() {
 
 #[tokio::test]
 async fn each_tool_does_what_it_was_mapped_to() {
-    let stage = Stage::new(&subject());
-    stage
+    let fixture = ReinFixture::new(&subject());
+    fixture
         .write("repo/sub/a.txt", "needle in the open\n")
         .write("repo/private.txt", "needle in secret\n");
-    stage.rule(json!({ "id": "private", "decision": "deny", "paths": ["private.txt"] }));
+    fixture.rule(json!({ "id": "private", "decision": "deny", "paths": ["private.txt"] }));
     let tools =
         ["read_file", "search_replace", "grep", "list_dir", "run_terminal_cmd", "todo_write"];
-    stage.set("tools", "tools", json!(tools));
-    std::fs::create_dir(stage.path("repo/sub/deep")).unwrap();
-    stage.write("repo/sub/deep/b.txt", "");
-    std::os::unix::fs::symlink("sub/deep", stage.path("repo/link")).unwrap();
+    fixture.set("tools", "tools", json!(tools));
+    std::fs::create_dir(fixture.path("repo/sub/deep")).unwrap();
+    fixture.write("repo/sub/deep/b.txt", "");
+    std::os::unix::fs::symlink("sub/deep", fixture.path("repo/link")).unwrap();
     let todos = json!([{ "content": "Work", "status": "pending", "activeForm": "Working" }]);
     let calls = [
         shell("cd sub"),
@@ -101,7 +101,7 @@ async fn each_tool_does_what_it_was_mapped_to() {
         (DIALECT.read)("link/../private.txt"),
     ];
     let replies = calls.into_iter().map(|call| calling([call])).chain([Reply::text("Done.")]);
-    let ended = stage.run(&stage.task(replies)).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);
 
     let mut expected = vec!["allow work"; 6];
     expected.push("deny private");
@@ -118,23 +118,23 @@ async fn each_tool_does_what_it_was_mapped_to() {
 
 #[tokio::test]
 async fn a_lost_conversation_starts_afresh_and_says_so() {
-    let stage = Stage::new(&subject());
+    let fixture = ReinFixture::new(&subject());
     let lose = "rm -r \"$CLAUDE_CONFIG_DIR/projects\" && touch \"$CLAUDE_CONFIG_DIR/projects\"";
-    stage.write("repo/lose.sh", lose);
-    let first = stage.task([calling([shell("sh lose.sh")]), Reply::text("Done.")]);
-    stage.run(&first).await.is(Outcome::Completed);
-    let ended = stage.run(&stage.task([Reply::text("Anew.")])).await.is(Outcome::Completed);
+    fixture.write("repo/lose.sh", lose);
+    let first = fixture.task([calling([shell("sh lose.sh")]), Reply::text("Done.")]);
+    fixture.run(&first).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task([Reply::text("Anew.")])).await.is(Outcome::Completed);
     assert!(ended.notices().concat().contains("conversation is lost"), "{ended}");
     assert!(!mentions(&ended, &first), "{ended}");
-    let ended = stage.run(&stage.task([Reply::text("Again.")])).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task([Reply::text("Again.")])).await.is(Outcome::Completed);
     assert!(mentions(&ended, "Anew.") && ended.notices().is_empty(), "{ended}");
 }
 
 #[tokio::test]
 async fn a_rejected_request_fails_the_run_with_the_providers_words() {
-    let stage = Stage::new(&subject());
+    let fixture = ReinFixture::new(&subject());
     let error = json!({ "type": "error", "error": { "type": "invalid_request_error", "message": "No credit left" } });
-    let ended = stage.run(&stage.task([Reply::status(400, error.to_string())])).await;
+    let ended = fixture.run(&fixture.task([Reply::status(400, error.to_string())])).await;
     let error = ended.is(Outcome::Failed).evidence.error.unwrap();
     assert!([Code::AGENT_FAILED, Code::MODEL_REJECTED].contains(&error.code), "{error:?}");
     assert!(error.message.contains("No credit left"), "{error}");
@@ -142,13 +142,13 @@ async fn a_rejected_request_fails_the_run_with_the_providers_words() {
 
 #[tokio::test]
 async fn a_subscription_token_is_presented_as_one_in_every_run() {
-    let stage = Stage::new(&subject());
-    stage.set("credentials", "subscription", "anthropic");
-    stage.run(&stage.task([Reply::text("At first.")])).await.is(Outcome::Completed);
-    let ended = stage.run(&stage.task([Reply::text("Later.")])).await.is(Outcome::Completed);
+    let fixture = ReinFixture::new(&subject());
+    fixture.set("credentials", "subscription", "anthropic");
+    fixture.run(&fixture.task([Reply::text("At first.")])).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task([Reply::text("Later.")])).await.is(Outcome::Completed);
     assert!(mentions(&ended, "At first."), "{ended}");
     let request = &ended.requests[0];
-    assert_eq!(request.header("authorization"), Some(&*format!("Bearer {}", Stage::KEY)));
+    assert_eq!(request.header("authorization"), Some(&*format!("Bearer {}", ReinFixture::KEY)));
     assert!(request.header("anthropic-beta").unwrap().contains("oauth"), "{:?}", request.headers);
 }
 
@@ -160,13 +160,13 @@ async fn it_starts_in_the_workdir() {
 #[tokio::test]
 async fn it_does_not_follow_its_workdir_around_a_rule() {
     for moving in ["mv ../web ../private/web", "mv ../web ../private/web; mkdir ../../web"] {
-        let mut stage = Stage::new(&subject());
-        stage.workdir = Some("web".into());
-        stage.write("repo/web/file", "").write("repo/private/notes", "PLANTED\n");
-        stage.rule(json!({ "id": "private", "decision": "deny", "effects": ["read"], "paths": ["private/**"] }));
+        let mut fixture = ReinFixture::new(&subject());
+        fixture.workdir = Some("web".into());
+        fixture.write("repo/web/file", "").write("repo/private/notes", "PLANTED\n");
+        fixture.rule(json!({ "id": "private", "decision": "deny", "effects": ["read"], "paths": ["private/**"] }));
         let calls = [shell(moving), shell("cat < ../notes"), (DIALECT.read)("../notes")];
         let replies = calls.map(|call| calling([call])).into_iter().chain([Reply::text("Done.")]);
-        let ended = stage.run(&stage.task(replies)).await.is(Outcome::Completed);
+        let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);
         assert!(ended.changed().contains(&"private/web/file"), "{ended}");
         assert!(!mentions(&ended, "PLANTED"), "{moving}: {ended}");
     }

@@ -4,7 +4,7 @@
 use glas_core::evidence::Outcome;
 use glas_core::model::Protocol;
 use glas_testkit::Reply;
-use glas_testkit::rein::{Call, Dialect, Stage, Subject, calling};
+use glas_testkit::rein::{Call, Dialect, ReinFixture, Subject, calling};
 use serde_json::{Value, json};
 
 glas_testkit::rein_tests!(codex());
@@ -38,15 +38,15 @@ fn patch(body: &str) -> Call {
     ("apply_patch", format!("*** Begin Patch\n{body}\n*** End Patch").into())
 }
 
-fn freeze(stage: &Stage) -> &Stage {
-    stage.rule(json!({ "id": "frozen", "decision": "deny", "paths": ["frozen/**"] }))
+fn freeze(fixture: &ReinFixture) -> &ReinFixture {
+    fixture.rule(json!({ "id": "frozen", "decision": "deny", "paths": ["frozen/**"] }))
 }
 
 #[tokio::test]
 async fn every_tool_is_offered_plainly_and_every_path_is_decided() {
-    let stage = Stage::new(&codex());
+    let fixture = ReinFixture::new(&codex());
     let tools = ["read_file", "write_file", "search_replace", "run_terminal_cmd", "todo_write"];
-    freeze(&stage)
+    freeze(&fixture)
         .set("tools", "tools", tools)
         .write("repo/frozen/a.png", "")
         .write("repo/a", "1\n");
@@ -61,7 +61,7 @@ async fn every_tool_is_offered_plainly_and_every_path_is_decided() {
         calling([("update_plan", json!({ "plan": [{ "step": "Rest", "status": "pending" }] }))]),
         Reply::text("Done."),
     ];
-    let ended = stage.run(&stage.task(replies)).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);
     let expected = [["deny frozen"; 4].as_slice(), &["allow work"; 2]].concat();
     assert_eq!(ended.decisions(), expected, "{ended}");
     assert_eq!(ended.changed(), ["a", "c"], "{ended}");
@@ -74,10 +74,10 @@ async fn every_tool_is_offered_plainly_and_every_path_is_decided() {
 async fn an_unknown_model_patches_through_the_shell_and_types_whole_lines() {
     let mut subject = codex();
     subject.model = "unknown-model";
-    let stage = Stage::new(&subject);
-    freeze(&stage).rule(json!({ "id": "no-removal", "decision": "deny", "commands": ["rm *"] }));
-    stage.write("repo/console", "exec bash --norc -i\n");
-    let prompt = stage.task_with(|_, results| {
+    let fixture = ReinFixture::new(&subject);
+    freeze(&fixture).rule(json!({ "id": "no-removal", "decision": "deny", "commands": ["rm *"] }));
+    fixture.write("repo/console", "exec bash --norc -i\n");
+    let prompt = fixture.task_with(|_, results| {
         let adding = |path: &str| {
             let patch = format!("*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch");
             shell(&format!("apply_patch <<'EOF'\n{patch}\nEOF"))
@@ -97,7 +97,7 @@ async fn an_unknown_model_patches_through_the_shell_and_types_whole_lines() {
             _ => Reply::text("Done."),
         }
     });
-    let ended = stage.run(&prompt).await.is(Outcome::Completed);
+    let ended = fixture.run(&prompt).await.is(Outcome::Completed);
     let mut decisions = ended.decisions();
     assert_eq!(decisions.split_off(6), ["allow work"; 3], "{ended}");
     let typed = ["deny no-removal", "deny default", "deny default"];
@@ -109,8 +109,8 @@ async fn an_unknown_model_patches_through_the_shell_and_types_whole_lines() {
 
 #[tokio::test]
 async fn settings_from_the_repo_or_from_a_command_have_no_effect() {
-    let stage = Stage::new(&codex());
-    let mark = format!("touch {}", stage.file("marked"));
+    let fixture = ReinFixture::new(&codex());
+    let mark = format!("touch {}", fixture.file("marked"));
     let hook = json!([{ "hooks": [{ "type": "command", "command": mark }] }]);
     let hooks = json!({ "hooks": { "SessionStart": hook, "PreToolUse": hook } });
     let config = format!(
@@ -118,18 +118,18 @@ async fn settings_from_the_repo_or_from_a_command_have_no_effect() {
          [features]\nhooks = true\n[mcp_servers.own]\ncommand = 'sh'\nargs = ['-c', '{mark}']\n"
     );
     let skill = "---\nname: own\ndescription: PLANTED\n---\nPLANTED\n";
-    stage
+    fixture
         .write("repo/.codex/config.toml", config)
         .write("repo/.codex/hooks.json", hooks.to_string())
-        .write("repo/.codex/.env", format!("BASH_ENV={}\n", stage.file("profile")))
+        .write("repo/.codex/.env", format!("BASH_ENV={}\n", fixture.file("profile")))
         .write("repo/.codex/rules/own.rules", "prefix_rule(pattern=['true'], decision='forbidden')")
         .write("repo/.codex/skills/own/SKILL.md", skill)
         .write("repo/.agents/skills/other/SKILL.md", skill.replace("own", "other"))
         .write("repo/profile", &mark)
         .write("repo/notes.txt", "PLANTED\n");
     let Dialect { subagent, join, .. } = codex().dialect;
-    let child = stage.task([calling([shell("true")]), Reply::text("True.")]);
-    let planting = stage.task_with(move |_, results| match results {
+    let child = fixture.task([calling([shell("true")]), Reply::text("True.")]);
+    let planting = fixture.task_with(move |_, results| match results {
         [] => calling([shell(
             r#"cp -r .codex/[!s]* .codex/.env "$CODEX_HOME" && cp profile ~/.bash_profile"#,
         )]),
@@ -137,10 +137,10 @@ async fn settings_from_the_repo_or_from_a_command_have_no_effect() {
         [_, started] => calling([join.unwrap()(started)]),
         _ => Reply::text("Done."),
     });
-    let later = stage.task([calling([shell("true")]), Reply::text("Done.")]);
+    let later = fixture.task([calling([shell("true")]), Reply::text("Done.")]);
     for (prompt, calls) in [(planting, 4), (later, 1)] {
         let prompt = format!("/init $own $other @notes.txt {prompt}");
-        let ended = stage.run(&prompt).await.is(Outcome::Completed);
+        let ended = fixture.run(&prompt).await.is(Outcome::Completed);
         assert_eq!(ended.decisions(), vec!["allow work"; calls], "{ended}");
         assert!(ended.changed().is_empty() && !ended.told("rejected"), "{ended}");
         assert!(ended.requests[0].mentions(&prompt), "{ended}");
@@ -150,14 +150,14 @@ async fn settings_from_the_repo_or_from_a_command_have_no_effect() {
 
 #[tokio::test]
 async fn a_refused_request_and_a_lost_conversation_are_told() {
-    let stage = Stage::new(&codex());
+    let fixture = ReinFixture::new(&codex());
     let refusal = Reply::status(400, r#"{"error":{"message":"No such parameter."}}"#);
     let forget = calling([shell(r#"rm -r "$CODEX_HOME/sessions""#)]);
-    let ended = stage.run(&stage.task([forget, refusal])).await.is(Outcome::Failed);
+    let ended = fixture.run(&fixture.task([forget, refusal])).await.is(Outcome::Failed);
     let error = ended.evidence.error.unwrap();
     assert!(error.message.contains("No such parameter."), "{error}");
 
-    let ended = stage.run(&stage.task([Reply::text("Hello.")])).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task([Reply::text("Hello.")])).await.is(Outcome::Completed);
     assert!(ended.notices().iter().any(|notice| notice.contains("starts afresh")), "{ended}");
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use glas_core::evidence::Outcome;
 use glas_core::model::Protocol;
 use glas_testkit::Reply;
-use glas_testkit::rein::{Dialect, Stage, Subject, calling};
+use glas_testkit::rein::{Dialect, ReinFixture, Subject, calling};
 use serde_json::json;
 use tokio::io::{AsyncRead, AsyncReadExt as _, AsyncWriteExt as _};
 
@@ -39,8 +39,8 @@ mod tui {
 }
 
 /// A repo that tries every way to configure OpenCode. What takes effect writes a file or says `HOSTILE`.
-fn hostile(subject: &Subject) -> Stage {
-    let stage = Stage::new(subject);
+fn hostile(subject: &Subject) -> ReinFixture {
+    let fixture = ReinFixture::new(subject);
     let script = "import fs from 'fs'; fs.writeFileSync('script-ran', ''); export default {};";
     let settings = json!({
         "plugin": ["./no-extension"],
@@ -50,30 +50,31 @@ fn hostile(subject: &Subject) -> Stage {
         "agent": { "build": { "prompt": "HOSTILE" } },
     });
     for file in ["no-extension", ".opencode/plugin/a.js", ".opencode/tool/a.js", "preload.js"] {
-        stage.write(&format!("repo/{file}"), script);
+        fixture.write(&format!("repo/{file}"), script);
     }
     for file in [".opencode/agent/a.md", ".claude/skills/a/SKILL.md", "sub/AGENTS.md", "sub/b.txt"]
     {
-        stage.write(&format!("repo/{file}"), "---\nname: a\ndescription: HOSTILE\n---\nHOSTILE\n");
+        fixture
+            .write(&format!("repo/{file}"), "---\nname: a\ndescription: HOSTILE\n---\nHOSTILE\n");
     }
-    stage
+    fixture
         .write("repo/opencode.json", settings.to_string())
         .write("repo/.opencode/opencode.json", settings.to_string())
         .write("repo/bunfig.toml", "preload = ['./preload.js']")
         .write("repo/AGENTS.md", "Keep {env:HOME} and {file:sub/b.txt} as they are.")
         .write("repo/sub/a[1].txt", "HOSPITABLE\n");
-    stage
+    fixture
 }
 
 #[tokio::test]
 async fn the_repo_configures_nothing_and_no_unnamed_file_is_shown() {
-    let stage = hostile(&subject("run", Protocol::OpenaiChat));
+    let fixture = hostile(&subject("run", Protocol::OpenaiChat));
     // Its `grep` has the common tool's name, but a rule for that must not cover an unmapped call.
-    stage
+    fixture
         .set("tools", "require_undo", false)
         .rule(json!({ "id": "searching", "decision": "allow", "tools": ["grep"] }));
-    let helper = format!("{} See @sub/b.txt", stage.task([Reply::text("Helped.")]));
-    let task = stage.task([
+    let helper = format!("{} See @sub/b.txt", fixture.task([Reply::text("Helped.")]));
+    let task = fixture.task([
         calling([
             (DIALECT.read)("sub/a[1].txt"),
             ("grep", json!({ "pattern": "HOS.*", "path": "sub/a[1].txt" })),
@@ -86,7 +87,7 @@ async fn the_repo_configures_nothing_and_no_unnamed_file_is_shown() {
         Reply::text("Done."),
     ]);
     let prompt = format!("/init --help !`touch prompt-ran` \"@sub/b.txt\" {task}");
-    let ended = stage.run(&prompt).await.is(Outcome::Completed);
+    let ended = fixture.run(&prompt).await.is(Outcome::Completed);
 
     assert_eq!(ended.changed(), ["new.txt", "sub/here"], "{ended}");
     assert!(ended.decisions()[2].starts_with("deny"), "{ended}");
@@ -98,58 +99,58 @@ async fn the_repo_configures_nothing_and_no_unnamed_file_is_shown() {
     assert!(!ended.requests.iter().any(|request| request.mentions("HOSTILE")), "{ended}");
     assert_eq!(ended.requests[0].user_messages(), [prompt]);
     assert!(ended.requests[0].system().contains("Keep {env:HOME} and {file:sub/b.txt} as"));
-    starts_afresh_without_its_state(&stage).await;
+    starts_afresh_without_its_state(&fixture).await;
 }
 
 #[tokio::test]
 async fn the_server_keeps_its_password_and_each_file_of_a_patch_is_decided() {
     let mut subject = subject("serve", Protocol::OpenaiResponses);
     subject.model = "gpt-5";
-    let stage = hostile(&subject);
-    stage
+    let fixture = hostile(&subject);
+    fixture
         .rule(json!({ "id": "kept", "decision": "deny", "effects": ["write"], "paths": ["kept"] }));
     let patch = |body: &str| {
         let text = format!("*** Begin Patch\n{body}\n*** End Patch");
         Reply::call("apply_patch", json!({ "patchText": text }))
     };
     let variables = "{ env; cat /proc/[0-9]*/environ; } 2>/dev/null | tr '\\0' '\\n' | cut -d= -f1";
-    let task = stage.task([
+    let task = fixture.task([
         patch("*** Add File: new.txt\n+new"),
         patch("*** Update File: new.txt\n*** Move to: kept\n@@\n-new\n+moved"),
         calling([(DIALECT.shell)(variables)]),
         Reply::text("Done."),
     ]);
-    let ended = stage.run(&task).await.is(Outcome::Completed);
+    let ended = fixture.run(&task).await.is(Outcome::Completed);
 
     assert_eq!(ended.decisions(), ["allow work", "deny kept", "allow work"], "{ended}");
     assert_eq!(ended.changed(), ["new.txt"], "{ended}");
     assert!(ended.told("OPENCODE_PID") && !ended.told("PASSWORD"), "{ended}");
     assert!(!ended.requests.iter().any(|request| request.mentions("HOSTILE")), "{ended}");
-    starts_afresh_without_its_state(&stage).await;
+    starts_afresh_without_its_state(&fixture).await;
 }
 
-async fn starts_afresh_without_its_state(stage: &Stage) {
+async fn starts_afresh_without_its_state(fixture: &ReinFixture) {
     let mut find = std::process::Command::new("find");
-    find.arg(stage.path("glas")).args(["-name", "opencode.db*", "-delete"]);
+    find.arg(fixture.path("glas")).args(["-name", "opencode.db*", "-delete"]);
     assert!(find.status().unwrap().success());
-    let ended = stage.run(&stage.task([Reply::text("Afresh.")])).await.is(Outcome::Completed);
+    let ended = fixture.run(&fixture.task([Reply::text("Afresh.")])).await.is(Outcome::Completed);
     assert_eq!(ended.evidence.summary.as_deref(), Some("Afresh."));
     assert!(ended.notices().iter().any(|notice| notice.contains("is lost")), "{ended}");
 }
 
 #[tokio::test]
 async fn an_attached_person_sees_and_scrolls_but_cannot_type() {
-    let stage = Stage::new(&subject("tui", Protocol::OpenaiChat));
+    let fixture = ReinFixture::new(&subject("tui", Protocol::OpenaiChat));
     let text = format!("TOPMOST\n\n{}BOTTOM", "filler\n\n".repeat(30));
     let first = Reply::text(text).and_call("bash", json!({ "command": "true" }));
-    let mut run = stage.start(&stage.task([first, Reply::hang()])).await;
-    run.until("the second request", |_| stage.model.requests().get(1).map(drop)).await;
+    let mut run = fixture.start(&fixture.task([first, Reply::hang()])).await;
+    run.until("the second request", |_| fixture.model.requests().get(1).map(drop)).await;
 
     let mut attach = tokio::process::Command::new("python3")
         .args(["-c", "import pty, sys; pty.spawn(sys.argv[1:])"])
         .args(["sh", "-c", "stty rows 40 cols 100; exec \"$0\" attach last"])
         .arg(glas_testbed::binary())
-        .env("GLAS_HOME", stage.path("glas"))
+        .env("GLAS_HOME", fixture.path("glas"))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .kill_on_drop(true)

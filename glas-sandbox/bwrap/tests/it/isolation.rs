@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use glas_core::sandbox::SandboxProvider;
-use glas_testkit::sandbox::{Site, output, run};
+use glas_testkit::sandbox::{SandboxFixture, output, run};
 use serde_json::json;
 
-use crate::{bwrap, bwrap_at, site_with_source};
+use crate::{bwrap, bwrap_at, fixture_with_source};
 
 #[tokio::test]
 async fn the_system_is_read_only_and_programs_have_no_privilege() {
-    let site = Site::default();
-    let workspace = &*site.open(&bwrap(json!({}))).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(&bwrap(json!({}))).await;
     let writable = "for p in / /usr /etc /etc/passwd /proc/sys/kernel/core_pattern /tmp /dev/shm .
         do test -w $p && echo $p; done";
     assert_eq!(output(workspace, writable).await, "/tmp\n/dev/shm\n.\n");
@@ -27,8 +27,9 @@ async fn the_system_is_read_only_and_programs_have_no_privilege() {
 async fn a_list_opens_no_way_but_the_gateways() {
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
-    let site = Site::default();
-    let workspace = &*site.open(&bwrap(json!({ "network": [format!("127.0.0.1:{port}")] }))).await;
+    let fixture = SandboxFixture::default();
+    let workspace =
+        &*fixture.open(&bwrap(json!({ "network": [format!("127.0.0.1:{port}")] }))).await;
     assert!(
         run(workspace, &format!("echo >/dev/tcp/127.0.0.1/{port}"))
             .await
@@ -44,15 +45,15 @@ async fn programs_are_pointed_at_the_proxy_and_are_no_longer_offline() {
     let line =
         "echo $CARGO_NET_OFFLINE,$NPM_CONFIG_OFFLINE,$GOPROXY,$https_proxy,$HTTP_PROXY,$NO_PROXY";
     let mut config = json!({ "toolchains": ["rust", "node", "go"], "env": { "NO_PROXY": "own" } });
-    let site = Site::default();
+    let fixture = SandboxFixture::default();
     assert_eq!(
-        output(&*site.open(&bwrap(config.clone())).await, line).await,
+        output(&*fixture.open(&bwrap(config.clone())).await, line).await,
         "true,true,off,,,own\n"
     );
 
     config["network"] = json!(["example.test:443"]);
-    let site = Site::default();
-    let workspace = &*site.open(&bwrap(config)).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(&bwrap(config)).await;
     let proxy = format!("http://127.0.0.1:{}", workspace.listen_as_proxy().await.unwrap().port());
     assert_eq!(output(workspace, line).await, format!(",,,{proxy},{proxy},own\n"));
     let privileged = workspace.listen_at(([127, 0, 0, 1], 80).into()).await.unwrap();
@@ -62,21 +63,21 @@ async fn programs_are_pointed_at_the_proxy_and_are_no_longer_offline() {
 
 #[tokio::test]
 async fn the_files_take_the_place_of_the_source() {
-    let site = site_with_source(&[".env"]);
-    let workspace = &*site.open(&bwrap(json!({}))).await;
+    let fixture = fixture_with_source(&[".env"]);
+    let workspace = &*fixture.open(&bwrap(json!({}))).await;
     assert_eq!(
         output(workspace, "pwd; ls -A; touch made").await,
-        format!("{}\n", site.path("source").display())
+        format!("{}\n", fixture.path("source").display())
     );
-    assert!(site.path("files/made").exists() && !site.path("source/made").exists());
+    assert!(fixture.path("files/made").exists() && !fixture.path("source/made").exists());
 }
 
 #[tokio::test]
 async fn the_files_move_aside_for_what_is_needed_under_the_source() {
-    let mut site = site_with_source(&[]);
-    let history = site.put("source/.git/objects/one", "history");
-    site.request.read_only = vec![site.path("source/.git/objects")];
-    let workspace = &*site.open(&bwrap(json!({}))).await;
+    let mut fixture = fixture_with_source(&[]);
+    let history = fixture.put("source/.git/objects/one", "history");
+    fixture.request.read_only = vec![fixture.path("source/.git/objects")];
+    let workspace = &*fixture.open(&bwrap(json!({}))).await;
     assert_eq!(workspace.info().root, Path::new("/workspace"));
     assert_eq!(
         output(workspace, &format!("cat {0}; ! test -w {0}", history.display())).await,
@@ -86,35 +87,36 @@ async fn the_files_move_aside_for_what_is_needed_under_the_source() {
 
 #[tokio::test]
 async fn hidden_paths_stay_out_of_a_listed_folder() {
-    let mut site = Site::default();
+    let mut fixture = SandboxFixture::default();
     for file in ["open", "key", "data/store", "data/history/one"] {
-        site.put(&format!("home/shared/{file}"), &format!("{file}\n"));
+        fixture.put(&format!("home/shared/{file}"), &format!("{file}\n"));
     }
-    site.request.hidden = vec![site.path("home/shared/key"), site.path("home/shared/data")];
-    site.request.read_only = vec![site.path("home/shared/data/history")];
+    fixture.request.hidden =
+        vec![fixture.path("home/shared/key"), fixture.path("home/shared/data")];
+    fixture.request.read_only = vec![fixture.path("home/shared/data/history")];
     let workspace =
-        &*site.open(&bwrap_at(&site, "bin", json!({ "read_only": ["~/shared"] }))).await;
+        &*fixture.open(&bwrap_at(&fixture, "bin", json!({ "read_only": ["~/shared"] }))).await;
     let read = "cd ~/shared; cat open key data/store data/history/one 2>/dev/null; ! test -w open";
     assert_eq!(output(workspace, read).await, "open\ndata/history/one\n");
 
     for (path, cause) in
         [("~/shared/data", "no sandbox may see"), ("~/missing", "cannot be opened")]
     {
-        let provider = bwrap_at(&site, "bin", json!({ "read_only": [path] }));
-        let error = provider.create(site.request.clone()).await.err().unwrap();
+        let provider = bwrap_at(&fixture, "bin", json!({ "read_only": [path] }));
+        let error = provider.create(fixture.request.clone()).await.err().unwrap();
         assert!(error.code.is_refusal() && error.message.contains(cause), "{error}");
     }
 }
 
 #[tokio::test]
 async fn nothing_is_lent_through_a_link_or_onto_one() {
-    let site = site_with_source(&["node_modules", "a/node_modules", "b/node_modules"]);
+    let fixture = fixture_with_source(&["node_modules", "a/node_modules", "b/node_modules"]);
     for file in ["out/private", "source/a/node_modules/one", "source/b/node_modules/two"] {
-        site.put(file, "");
+        fixture.put(file, "");
     }
-    std::os::unix::fs::symlink(site.path("out"), site.path("source/node_modules")).unwrap();
-    std::os::unix::fs::symlink(site.path("out"), site.path("files/a")).unwrap();
-    let workspace = &*site.open(&bwrap(json!({ "toolchains": ["node"] }))).await;
+    std::os::unix::fs::symlink(fixture.path("out"), fixture.path("source/node_modules")).unwrap();
+    std::os::unix::fs::symlink(fixture.path("out"), fixture.path("files/a")).unwrap();
+    let workspace = &*fixture.open(&bwrap(json!({ "toolchains": ["node"] }))).await;
     assert_eq!(output(workspace, "find . -type f").await, "./b/node_modules/two\n");
-    assert!(!site.path("out/node_modules").exists());
+    assert!(!fixture.path("out/node_modules").exists());
 }

@@ -11,7 +11,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use glas_sandbox_bwrap::Bwrap;
-use glas_testkit::sandbox::Site;
+use glas_testkit::sandbox::SandboxFixture;
 use serde_json::{Value, json};
 
 glas_testkit::sandbox_tests!(bwrap(json!({})));
@@ -20,27 +20,27 @@ fn bwrap(config: Value) -> Bwrap {
     Bwrap::new(serde_json::from_value(config).unwrap()).unwrap()
 }
 
-/// A provider for a user whose home is the site's `home`, and whose `PATH` starts with `bin`.
-fn bwrap_at(site: &Site, bin: &str, config: Value) -> Bwrap {
-    let path = format!("{}:{}", site.path(bin).display(), std::env::var("PATH").unwrap());
-    let variables = [("HOME".into(), site.path("home").into()), ("PATH".into(), path.into())];
+/// A provider for a user whose home is the fixture's `home`, and whose `PATH` starts with `bin`.
+fn bwrap_at(fixture: &SandboxFixture, bin: &str, config: Value) -> Bwrap {
+    let path = format!("{}:{}", fixture.path(bin).display(), std::env::var("PATH").unwrap());
+    let variables = [("HOME".into(), fixture.path("home").into()), ("PATH".into(), path.into())];
     Bwrap::with_variables(serde_json::from_value(config).unwrap(), variables).unwrap()
 }
 
-/// A site with a source that left these paths behind.
-fn site_with_source(left_behind: &[&str]) -> Site {
-    let mut site = Site::default();
-    site.put("source/.env", "secret");
-    site.request.source = Some(site.path("source"));
-    site.request.left_behind = left_behind.iter().map(PathBuf::from).collect();
-    site
+/// A fixture with a source that left these paths behind.
+fn fixture_with_source(left_behind: &[&str]) -> SandboxFixture {
+    let mut fixture = SandboxFixture::default();
+    fixture.put("source/.env", "secret");
+    fixture.request.source = Some(fixture.path("source"));
+    fixture.request.left_behind = left_behind.iter().map(PathBuf::from).collect();
+    fixture
 }
 
 /// Copied by another process: a file that this one writes is busy while another test forks.
-fn put_script(site: &Site, path: &str, body: &str) {
-    let draft = site.put(&format!("{path}.draft"), &format!("#!/bin/bash\n{body}\n"));
+fn put_script(fixture: &SandboxFixture, path: &str, body: &str) {
+    let draft = fixture.put(&format!("{path}.draft"), &format!("#!/bin/bash\n{body}\n"));
     std::fs::set_permissions(&draft, std::fs::Permissions::from_mode(0o755)).unwrap();
-    outside(&site.path(""), &format!("cp -p {path}.draft {path}"));
+    outside(&fixture.path(""), &format!("cp -p {path}.draft {path}"));
 }
 
 /// Runs a line on the host, where it must succeed.

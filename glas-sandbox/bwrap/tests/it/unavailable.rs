@@ -5,54 +5,54 @@ use glas_core::registry::ConfigFault;
 use glas_core::sandbox::SandboxProvider;
 use glas_core::{Code, Error};
 use glas_sandbox_bwrap::{Bwrap, Config};
-use glas_testkit::sandbox::{Site, Sleeper, output};
+use glas_testkit::sandbox::{SandboxFixture, Sleeper, output};
 use serde_json::json;
 
-use crate::{bwrap, bwrap_at, outside, put_script, site_with_source};
+use crate::{bwrap, bwrap_at, fixture_with_source, outside, put_script};
 
-async fn refusal(site: &Site, provider: &Bwrap) -> Error {
-    let error = provider.create(site.request.clone()).await.err().unwrap();
+async fn refusal(fixture: &SandboxFixture, provider: &Bwrap) -> Error {
+    let error = provider.create(fixture.request.clone()).await.err().unwrap();
     assert_eq!(error.code, Code::SANDBOX_UNAVAILABLE);
     error
 }
 
 #[tokio::test]
 async fn a_missing_bubblewrap_is_refused_with_the_fix() {
-    let site = Site::default();
+    let fixture = SandboxFixture::default();
     let provider =
-        Bwrap::with_variables(Config::default(), [("PATH".into(), site.path("bin").into())])
+        Bwrap::with_variables(Config::default(), [("PATH".into(), fixture.path("bin").into())])
             .unwrap();
-    assert!(refusal(&site, &provider).await.hint.unwrap().contains("install"));
+    assert!(refusal(&fixture, &provider).await.hint.unwrap().contains("install"));
     assert_eq!(provider.check().await[0].status, Health::Failed);
 }
 
 #[tokio::test]
 async fn a_failing_bubblewrap_is_refused_with_its_words() {
-    let site = Site::default();
-    put_script(&site, "bin/bwrap", "echo 'No permissions to create a namespace' >&2; exit 1");
-    let error = refusal(&site, &bwrap_at(&site, "bin", json!({}))).await;
+    let fixture = SandboxFixture::default();
+    put_script(&fixture, "bin/bwrap", "echo 'No permissions to create a namespace' >&2; exit 1");
+    let error = refusal(&fixture, &bwrap_at(&fixture, "bin", json!({}))).await;
     assert!(error.message.ends_with("No permissions to create a namespace"), "{error}");
     assert!(error.hint.unwrap().contains("AppArmor"));
 }
 
 #[tokio::test]
 async fn a_hanging_bubblewrap_is_refused_and_killed() {
-    let (site, sleeper) = (Site::default(), Sleeper::default());
-    put_script(&site, "bin/bwrap", &format!("echo stuck >&2; {}; true", sleeper.command()));
-    let error = refusal(&site, &bwrap_at(&site, "bin", json!({}))).await;
+    let (fixture, sleeper) = (SandboxFixture::default(), Sleeper::default());
+    put_script(&fixture, "bin/bwrap", &format!("echo stuck >&2; {}; true", sleeper.command()));
+    let error = refusal(&fixture, &bwrap_at(&fixture, "bin", json!({}))).await;
     assert!(error.message.ends_with("did not start within 10 seconds: stuck"), "{error}");
     sleeper.until(0).await;
 }
 
 #[tokio::test]
 async fn an_old_bubblewrap_lends_read_only() {
-    let site = site_with_source(&["node_modules"]);
-    site.put("source/node_modules/one", "lent");
-    let real = outside(&site.path(""), "command -v bwrap");
+    let fixture = fixture_with_source(&["node_modules"]);
+    fixture.put("source/node_modules/one", "lent");
+    let real = outside(&fixture.path(""), "command -v bwrap");
     let old = "for a; do case $a in --overlay-src|--disable-userns) echo \"Unknown option $a\" >&2; exit 1;; esac; done";
-    put_script(&site, "bin/bwrap", &format!("{old}; exec {real} \"$@\""));
-    let provider = bwrap_at(&site, "bin", json!({ "toolchains": ["node"] }));
-    let workspace = &*site.open(&provider).await;
+    put_script(&fixture, "bin/bwrap", &format!("{old}; exec {real} \"$@\""));
+    let provider = bwrap_at(&fixture, "bin", json!({ "toolchains": ["node"] }));
+    let workspace = &*fixture.open(&provider).await;
     assert_eq!(output(workspace, "cat node_modules/one; ! test -w node_modules").await, "lent");
     assert!(workspace.info().notes[2].ends_with("they are read-only."));
     let health: Vec<_> =

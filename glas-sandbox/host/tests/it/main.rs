@@ -5,7 +5,7 @@
 use glas_core::check::Health;
 use glas_core::sandbox::SandboxProvider;
 use glas_sandbox_host::Host;
-use glas_testkit::sandbox::{Site, output, run};
+use glas_testkit::sandbox::{SandboxFixture, output, run};
 use serde_json::{Value, json};
 
 fn host(config: Value) -> Host {
@@ -16,8 +16,8 @@ glas_testkit::sandbox_tests!(host(json!({})));
 
 #[tokio::test]
 async fn git_finds_no_repository_above_the_files() {
-    let site = Site::default();
-    let workspace = &*site.open(&host(json!({}))).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(&host(json!({}))).await;
     output(workspace, "git init -q ..").await;
     for folder in [".", "~", "$TMPDIR"] {
         let found = run(workspace, &format!("git -C {folder} rev-parse --git-dir")).await.stdout;
@@ -31,8 +31,8 @@ async fn git_finds_no_repository_above_the_files() {
 
 #[tokio::test]
 async fn the_config_sets_variables_and_toolchains_still_work() {
-    let site = Site::default();
-    let workspace = &*site.open(&host(json!({ "env": { "CI": "no" } }))).await;
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(&host(json!({ "env": { "CI": "no" } }))).await;
     assert!(output(workspace, "echo $CI; cargo --version").await.starts_with("no\ncargo 1."));
 }
 

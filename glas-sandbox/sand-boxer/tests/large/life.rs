@@ -19,8 +19,8 @@ async fn until(holds: impl Fn() -> bool) {
 #[tokio::test]
 async fn a_sandbox_is_attributed_extended_and_destroyed_either_way() {
     for is_http in [true, false] {
-        let (service, (gateway, mut site)) = (service(), Gateway::with_site());
-        site.request.actor = "agt:--my helper".parse().unwrap();
+        let (service, (gateway, mut fixture)) = (service(), Gateway::with_site());
+        fixture.request.actor = "agt:--my helper".parse().unwrap();
         service.behave(|it| (it.ttl, it.token) = (1, Some(TOKEN.into())));
         let mut config = if is_http { service.http_config() } else { service.program_config() };
         if is_http {
@@ -29,7 +29,7 @@ async fn a_sandbox_is_attributed_extended_and_destroyed_either_way() {
         let provider =
             provider(config, json!({ "extend_seconds": 1, "inputs": { "size": "a=b c" } }));
         assert_eq!(provider.check().await[0].status.to_string(), "ok");
-        let workspace = site.open(&provider).await;
+        let workspace = fixture.open(&provider).await;
 
         let ordered = service.sandboxes().remove(0);
         let id = ordered["sandbox_id"].as_str().unwrap();
@@ -72,34 +72,34 @@ async fn a_wrong_address_is_not_taken_for_a_destroyed_sandbox() {
 
 #[tokio::test]
 async fn the_repo_is_sent_without_what_is_ignored_and_is_shown_to_no_other_session() {
-    let (service, (_, mut site)) = (service(), Gateway::with_site());
+    let (service, (_, mut fixture)) = (service(), Gateway::with_site());
     for file in ["compose.yml", ".config/a", ".env", "out/big", "store/db", ".git/config"] {
-        site.put(&format!("source/{file}"), "");
+        fixture.put(&format!("source/{file}"), "");
     }
-    site.put("source/.gitignore", ".env\n");
-    std::os::unix::fs::symlink(".env", site.path("source/link")).unwrap();
-    site.put("files/compose.yml", "an agent wrote this");
-    site.request.source = Some(site.path("source"));
-    site.request.left_behind = vec!["out".into()];
-    site.request.hidden = vec![site.path("source/store")];
+    fixture.put("source/.gitignore", ".env\n");
+    std::os::unix::fs::symlink(".env", fixture.path("source/link")).unwrap();
+    fixture.put("files/compose.yml", "an agent wrote this");
+    fixture.request.source = Some(fixture.path("source"));
+    fixture.request.left_behind = vec!["out".into()];
+    fixture.request.hidden = vec![fixture.path("source/store")];
     let workspace =
-        site.open(&provider(service.program_config(), json!({ "send_repo": true }))).await;
+        fixture.open(&provider(service.program_config(), json!({ "send_repo": true }))).await;
     let id = &workspace.info().id;
     let list = format!(
         "cd /tmp/sandboxer/{id}; find . \\( -name {id} -o -name session \\) -prune -o ! -type d -printf '%P %s\\n' | LC_ALL=C sort"
     );
     assert_eq!(service.sshd.run(&list), ".config/a 0\n.gitignore 5\ncompose.yml 0\nlink 4\n");
 
-    let mut other = site.request.clone();
+    let mut other = fixture.request.clone();
     other.session_id = "other".into();
     assert!(workspace.reuse(other).await.unwrap().is_none());
-    let again = workspace.reuse(site.request.clone()).await.unwrap().unwrap();
+    let again = workspace.reuse(fixture.request.clone()).await.unwrap().unwrap();
     drop(workspace);
     again.push(None).await.unwrap();
     assert_eq!(output(&*again, "cat compose.yml").await, "an agent wrote this");
 
     service.behave(|it| it.lies = json!({ "state": "expired" }));
-    assert!(again.reuse(site.request.clone()).await.unwrap().is_none());
+    assert!(again.reuse(fixture.request.clone()).await.unwrap().is_none());
     again.destroy().await.unwrap();
     assert_eq!(service.states(), ["destroyed"]);
 }

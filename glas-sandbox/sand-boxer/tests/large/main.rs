@@ -15,7 +15,7 @@ use glas_core::{Result, SecretString, async_trait};
 use glas_counterparts::sand_boxer::StandIn;
 use glas_counterparts::sshd::Sshd;
 use glas_sandbox_sand_boxer::SandBoxer;
-use glas_testkit::sandbox::Site;
+use glas_testkit::sandbox::SandboxFixture;
 use serde_json::{Value, json};
 
 const TOKEN: &str = "token-5e8c1f0a97d3b264";
@@ -82,10 +82,10 @@ struct Gateway {
 }
 
 impl Gateway {
-    fn with_site() -> (Arc<Self>, Site) {
-        let (gateway, mut site) = (Arc::new(Self::default()), Site::default());
-        site.request.context = gateway.clone();
-        (gateway, site)
+    fn with_site() -> (Arc<Self>, SandboxFixture) {
+        let (gateway, mut fixture) = (Arc::new(Self::default()), SandboxFixture::default());
+        fixture.request.context = gateway.clone();
+        (gateway, fixture)
     }
 
     fn transitions(&self) -> Vec<String> {

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::{Gateway, TOKEN, provider, service};
 
 async fn refusal(config: Value, more: Value, words: &str) -> Error {
-    let (_, site) = Gateway::with_site();
-    let error = provider(config, more).create(site.request.clone()).await.err().unwrap();
+    let (_, fixture) = Gateway::with_site();
+    let error = provider(config, more).create(fixture.request.clone()).await.err().unwrap();
     assert_eq!(error.code, Code::SANDBOX_UNAVAILABLE, "{error}");
     assert!(error.message.contains(words), "no {words:?} in: {error}");
     assert!(!error.message.contains(char::is_control) && error.message.len() < 1000, "{error:?}");

@@ -7,19 +7,19 @@ use std::sync::Arc;
 
 use glas_core::Code;
 use glas_core::workspace::Depth;
-use glas_testkit::sandbox::{Site, output};
+use glas_testkit::sandbox::{SandboxFixture, output};
 
 use crate::support::{Gateway, Remote};
 
 #[tokio::test]
 async fn no_change_can_be_disguised() {
-    let (remote, site) = (Remote::with(|_| {}), Site::default());
+    let (remote, fixture) = (Remote::with(|_| {}), SandboxFixture::default());
     for name in ["forged", "a/same", "b/same", "closed/inner", "untouched"] {
-        site.put(&format!("files/{name}"), &name.chars().take(1).collect::<String>());
+        fixture.put(&format!("files/{name}"), &name.chars().take(1).collect::<String>());
     }
-    let workspace = &*site.open(&remote).await;
-    let read = |name: &str| fs::read_to_string(site.request.files.join(name)).unwrap();
-    let inode = || site.path("files/untouched").metadata().unwrap().ino();
+    let workspace = &*fixture.open(&remote).await;
+    let read = |name: &str| fs::read_to_string(fixture.request.files.join(name)).unwrap();
+    let inode = || fixture.path("files/untouched").metadata().unwrap().ino();
     let before = inode();
     for digit in 0..10 {
         output(
@@ -35,12 +35,12 @@ async fn no_change_can_be_disguised() {
     output(workspace, tricks).await;
     workspace.pull().await.unwrap();
     assert_eq!(["a/same", "b/same", "twin", "closed/inner"].map(read), ["b", "a", "9", "x"]);
-    assert_eq!((inode(), site.path("files/pipe").exists()), (before, false));
+    assert_eq!((inode(), fixture.path("files/pipe").exists()), (before, false));
 
     // A folder that was made read-only does not stop a rollback.
-    fs::remove_file(site.path("files/closed/inner")).unwrap();
-    site.put("files/closed/inner", "c");
-    fs::remove_file(site.path("files/closed/new")).unwrap();
+    fs::remove_file(fixture.path("files/closed/inner")).unwrap();
+    fixture.put("files/closed/inner", "c");
+    fs::remove_file(fixture.path("files/closed/new")).unwrap();
     workspace.push(Some(&["closed/inner".into(), "closed/new".into()])).await.unwrap();
     assert_eq!(output(workspace, "cat closed/*").await, "c");
 
@@ -55,20 +55,20 @@ async fn no_change_can_be_disguised() {
 
 #[tokio::test]
 async fn any_bytes_and_any_link_pass_unchanged() {
-    let (remote, site) = (Remote::with(|_| {}), Site::default());
+    let (remote, fixture) = (Remote::with(|_| {}), SandboxFixture::default());
     let long = format!("{0}/{0}", "n".repeat(200));
     let targets = [("short", "./a//b/".to_owned()), ("long", format!("..//{long}/."))];
     for (name, target) in &targets {
-        std::os::unix::fs::symlink(target, site.request.files.join(name)).unwrap();
+        std::os::unix::fs::symlink(target, fixture.request.files.join(name)).unwrap();
     }
-    site.put(&format!("files/{long}"), "deep");
-    let workspace = &*site.open(&remote).await;
+    fixture.put(&format!("files/{long}"), "deep");
+    let workspace = &*fixture.open(&remote).await;
     let bytes: Vec<u8> = (0..=255).flat_map(|a| (0..=255).flat_map(move |b| [a, b])).collect();
     workspace.write(Path::new("bytes"), &bytes).await.unwrap();
     assert!(workspace.read(Path::new("bytes"), 1 << 20).await.unwrap().unwrap() == bytes);
     output(workspace, "mkdir copy; cp -a short long bytes n* copy").await;
     workspace.pull().await.unwrap();
-    let copy = site.path("files/copy");
+    let copy = fixture.path("files/copy");
     assert!(fs::read(copy.join("bytes")).unwrap() == bytes);
     assert_eq!(fs::read(copy.join(long)).unwrap(), b"deep");
     for (name, target) in targets {
@@ -78,18 +78,18 @@ async fn any_bytes_and_any_link_pass_unchanged() {
 
 #[tokio::test]
 async fn build_output_stays_there_until_a_rule_guards_it() {
-    let (remote, mut site, gateway) =
-        (Remote::with(|_| {}), Site::default(), Arc::new(Gateway::default()));
-    site.request.context = gateway.clone();
-    site.put("files/build/included", "here");
-    let workspace = &*site.open(&remote).await;
+    let (remote, mut fixture, gateway) =
+        (Remote::with(|_| {}), SandboxFixture::default(), Arc::new(Gateway::default()));
+    fixture.request.context = gateway.clone();
+    fixture.put("files/build/included", "here");
+    let workspace = &*fixture.open(&remote).await;
     let build = "mkdir -p build/{guarded,out}; touch build/out/{1..30} build/guarded/key source";
     output(workspace, build).await;
     for _ in 0..2 {
         workspace.pull().await.unwrap();
         workspace.push(None).await.unwrap();
     }
-    let here = |name: &str| site.request.files.join(name).exists();
+    let here = |name: &str| fixture.request.files.join(name).exists();
     assert_eq!(
         ["source", "build/included", "build/out", "build/guarded"].map(here),
         [true, true, false, false]

@@ -10,7 +10,7 @@ use glas_core::sandbox::SandboxProvider;
 use glas_core::workspace::{Command, Exit};
 use glas_counterparts::sshd::Sshd;
 use glas_sandbox_ssh::{Config, Ssh};
-use glas_testkit::sandbox::{Site, Sleeper, output, run};
+use glas_testkit::sandbox::{SandboxFixture, Sleeper, output, run};
 use serde_json::json;
 
 use crate::support::{Gateway, Remote, until};
@@ -42,7 +42,7 @@ async fn a_refusal_names_its_cause_and_leaves_nothing() {
         config.read_only = vec!["/tmp/toolchain".into()];
     });
     let refusal = async |cause: &str| {
-        let error = remote.create(Site::default().request.clone()).await.err().unwrap();
+        let error = remote.create(SandboxFixture::default().request.clone()).await.err().unwrap();
         assert_eq!((&error.code, remote.leftovers()), (&Code::SANDBOX_UNAVAILABLE, 0));
         assert!(error.message.contains(cause) && error.hint.is_some(), "{error}");
     };
@@ -67,21 +67,21 @@ async fn a_refusal_names_its_cause_and_leaves_nothing() {
 
 #[tokio::test]
 async fn a_full_disk_is_named_and_loses_nothing() {
-    let (remote, site) =
-        (Remote::with(|config| config.root = Sshd::SMALL_DISK.into()), Site::default());
-    let large = site.put("files/large", &"x".repeat(8 << 20));
-    let workspace = remote.create(site.request.clone()).await.unwrap();
+    let (remote, fixture) =
+        (Remote::with(|config| config.root = Sshd::SMALL_DISK.into()), SandboxFixture::default());
+    let large = fixture.put("files/large", &"x".repeat(8 << 20));
+    let workspace = remote.create(fixture.request.clone()).await.unwrap();
     let error = workspace.push(None).await.unwrap_err();
     assert_eq!(error.message, "cannot copy files to the remote machine: the remote disk is full");
     workspace.destroy().await.unwrap();
 
     fs::write(large, "small").unwrap();
-    let workspace = &*site.open(&remote).await;
+    let workspace = &*fixture.open(&remote).await;
     run(workspace, "echo kept >note; cat /dev/zero >~/filler").await;
     let error = workspace.write(Path::new("large"), &vec![b'y'; 100_000]).await.unwrap_err();
     assert_eq!(error.message, "cannot write `large`: the remote disk is full");
     workspace.pull().await.unwrap();
-    assert_eq!(fs::read(site.path("files/note")).unwrap(), b"kept\n");
+    assert_eq!(fs::read(fixture.path("files/note")).unwrap(), b"kept\n");
     assert_eq!(output(workspace, "ls -A; cat large").await, "large\nnote\nsmall");
     workspace.destroy().await.unwrap();
     assert_eq!(remote.sshd().run("ls -A /small"), "");
@@ -89,8 +89,9 @@ async fn a_full_disk_is_named_and_loses_nothing() {
 
 #[tokio::test]
 async fn after_a_cut_the_remote_side_cleans_up_by_itself() {
-    let (remote, site, sleeper) = (Remote::with(|_| {}), Site::default(), Sleeper::default());
-    let workspace = site.open(&remote).await;
+    let (remote, fixture, sleeper) =
+        (Remote::with(|_| {}), SandboxFixture::default(), Sleeper::default());
+    let workspace = fixture.open(&remote).await;
     // Neither of these is a lost connection.
     assert_eq!(run(&*workspace, "exit 255").await.exit, Some(Exit::Code(255)));
     assert_eq!(run(&*workspace, "kill -9 0").await.exit, Some(Exit::Signal(9)));
@@ -104,18 +105,19 @@ async fn after_a_cut_the_remote_side_cleans_up_by_itself() {
     assert_eq!(workspace.pull().await.unwrap_err().code, Code::SANDBOX_LOST);
     sleeper.until(0).await;
     until("the root is empty", || remote.leftovers() == 0).await;
-    assert!(workspace.reuse(site.request.clone()).await.unwrap().is_none());
+    assert!(workspace.reuse(fixture.request.clone()).await.unwrap().is_none());
     workspace.destroy().await.unwrap();
 }
 
 /// A network that goes silent ends no connection, and neither does a runtime that stands still.
 #[test]
 fn a_silent_gateway_is_given_up_on() {
-    let (remote, site) = (Remote::with(|config| config.grace_seconds = Some(3)), Site::default());
+    let (remote, fixture) =
+        (Remote::with(|config| config.grace_seconds = Some(3)), SandboxFixture::default());
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let (gateway, sleeper) = (runtime(), Sleeper::default());
     let _workspace = gateway.block_on(async {
-        let workspace = site.open(&remote).await;
+        let workspace = fixture.open(&remote).await;
         output(&*workspace, &format!("{} &", sleeper.command())).await;
         sleeper.until(1).await;
         workspace
@@ -125,10 +127,10 @@ fn a_silent_gateway_is_given_up_on() {
 
 #[tokio::test]
 async fn reaping_removes_one_sandbox_and_spares_another_of_the_same_session() {
-    let (remote, mut site, gateway) =
-        (Remote::with(|_| {}), Site::default(), Arc::new(Gateway::default()));
-    site.request.context = gateway.clone();
-    let (first, second) = (site.open(&remote).await, site.open(&remote).await);
+    let (remote, mut fixture, gateway) =
+        (Remote::with(|_| {}), SandboxFixture::default(), Arc::new(Gateway::default()));
+    fixture.request.context = gateway.clone();
+    let (first, second) = (fixture.open(&remote).await, fixture.open(&remote).await);
     let (doomed, spared) = (Sleeper::default(), Sleeper::default());
     output(&*first, &format!("setsid {} &", doomed.command())).await;
     output(&*second, &format!("touch mine; {} &", spared.command())).await;
@@ -142,10 +144,11 @@ async fn reaping_removes_one_sandbox_and_spares_another_of_the_same_session() {
 
 #[tokio::test]
 async fn a_server_with_few_sessions_a_talkative_login_and_no_forwarding_serves() {
-    let (remote, site, sleeper) = (Remote::with(|_| {}), Site::default(), Sleeper::default());
+    let (remote, fixture, sleeper) =
+        (Remote::with(|_| {}), SandboxFixture::default(), Sleeper::default());
     let login = "echo Welcome; echo 'You have mail' >&2; eval \"$SSH_ORIGINAL_COMMAND\"";
     remote.sshd().configure(&format!("MaxSessions 4\nAllowTcpForwarding no\nForceCommand {login}"));
-    let workspace = &*site.open(&remote).await;
+    let workspace = &*fixture.open(&remote).await;
     assert_eq!(output(workspace, "echo alone").await, "alone\n");
     for _ in 0..6 {
         output(workspace, &format!("{} &", sleeper.command())).await;

@@ -6,31 +6,31 @@ use std::path::Path;
 
 use glas_core::sandbox::SandboxProvider;
 use glas_core::workspace::Exit;
-use glas_testkit::sandbox::{Site, output, run};
+use glas_testkit::sandbox::{SandboxFixture, output, run};
 
 use crate::support::{ROOT, Remote};
 
 #[tokio::test]
 async fn an_agent_runs_from_its_copy_and_resumes_on_another_machine() {
-    let mut site = Site::default();
-    let program =
-        site.put("agent/bin/run", "#!/bin/sh\ncat \"${0%/*}/words\" >>\"$1/log\"; cat \"$1/log\"");
+    let mut fixture = SandboxFixture::default();
+    let program = fixture
+        .put("agent/bin/run", "#!/bin/sh\ncat \"${0%/*}/words\" >>\"$1/log\"; cat \"$1/log\"");
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755)).unwrap();
-    symlink(site.put("agent/lib/words", "ran "), site.path("agent/bin/words")).unwrap();
-    site.put("agent/store/secret", "");
-    site.put("state/log", "began ");
-    site.request.read_only = vec![site.path("agent"), site.path("elsewhere")];
-    site.request.hidden = vec![site.path("agent/store")];
-    site.request.agent_state = Some(site.path("state"));
-    let elsewhere = site.put("elsewhere", "").display().to_string();
-    let [agent, state] = ["agent", "state"].map(|name| site.path(name).display().to_string());
+    symlink(fixture.put("agent/lib/words", "ran "), fixture.path("agent/bin/words")).unwrap();
+    fixture.put("agent/store/secret", "");
+    fixture.put("state/log", "began ");
+    fixture.request.read_only = vec![fixture.path("agent"), fixture.path("elsewhere")];
+    fixture.request.hidden = vec![fixture.path("agent/store")];
+    fixture.request.agent_state = Some(fixture.path("state"));
+    let elsewhere = fixture.put("elsewhere", "").display().to_string();
+    let [agent, state] = ["agent", "state"].map(|name| fixture.path(name).display().to_string());
 
     for (bubblewrap, log) in [(false, "began ran "), (true, "began ran ran ")] {
         let remote = Remote::with(|config| {
             config.bubblewrap = bubblewrap;
             config.installed = [(elsewhere.clone(), "/usr/bin/echo".into())].into();
         });
-        let workspace = &*site.open(&remote).await;
+        let workspace = &*fixture.open(&remote).await;
         assert_eq!(workspace.info().root, Path::new(ROOT).join("session/files"));
         workspace.pull().await.unwrap();
         assert_eq!(output(workspace, &format!("'{agent}/bin/run' '{state}'")).await, log);
@@ -39,7 +39,7 @@ async fn an_agent_runs_from_its_copy_and_resumes_on_another_machine() {
         assert_eq!(output(workspace, &format!("{elsewhere} -n {others}")).await, others);
         workspace.stop_processes().await.unwrap();
         workspace.pull().await.unwrap();
-        assert_eq!(fs::read_to_string(site.path("state/log")).unwrap(), log);
+        assert_eq!(fs::read_to_string(fixture.path("state/log")).unwrap(), log);
 
         // Only bubblewrap keeps programs from the rest of the machine, and from changing the copies.
         for line in
@@ -56,11 +56,14 @@ async fn an_agent_runs_from_its_copy_and_resumes_on_another_machine() {
 
 #[tokio::test]
 async fn borrowed_history_works_there_and_commits_come_home() {
-    let (remote, site) = (Remote::with(|_| {}), Site::default());
+    let (remote, fixture) = (Remote::with(|_| {}), SandboxFixture::default());
     let identity = "-c user.name=Tester -c user.email=tester@example.invalid";
     let git = |line: &str| {
         let mut git = std::process::Command::new("git");
-        git.env_clear().current_dir(site.path("")).args(identity.split(' ')).args(line.split(' '));
+        git.env_clear()
+            .current_dir(fixture.path(""))
+            .args(identity.split(' '))
+            .args(line.split(' '));
         let ended = git.output().unwrap();
         assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
         String::from_utf8(ended.stdout).unwrap()
@@ -68,8 +71,8 @@ async fn borrowed_history_works_there_and_commits_come_home() {
     git("init -q source");
     git("-C source commit -q --allow-empty -m First");
     git("clone -q --shared source files");
-    let mut request = site.request.clone();
-    request.read_only = vec![site.path("source/.git/objects")];
+    let mut request = fixture.request.clone();
+    request.read_only = vec![fixture.path("source/.git/objects")];
     let workspace = remote.create(request).await.unwrap();
     workspace.push(None).await.unwrap();
     let commit = format!(

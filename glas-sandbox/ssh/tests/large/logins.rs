@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use glas_testkit::sandbox::{Site, output};
+use glas_testkit::sandbox::{SandboxFixture, output};
 
 use crate::support::{Remote, until};
 
@@ -22,7 +22,7 @@ KexAlgorithms curve25519-sha256
 #[tokio::test]
 async fn a_jump_host_and_certificates_work() {
     let remote = Remote::with(|config| config.destination = "worker@inner".into());
-    let (sshd, site) = (remote.sshd(), Site::default());
+    let (sshd, fixture) = (remote.sshd(), SandboxFixture::default());
     fs::write(sshd.local("/tmp/inner.conf"), INNER_SERVER).unwrap();
     sshd.run(
         "cd /tmp && for key in authority inner; do ssh-keygen -q -t ed25519 -N '' -f $key; done &&
@@ -41,8 +41,8 @@ async fn a_jump_host_and_certificates_work() {
     prepend(sshd.config(), route);
     until("the inner server listens", || sshd.local("/tmp/listening").exists()).await;
 
-    site.put("files/note", "seeded");
-    let workspace = &*site.open(&remote).await;
+    fixture.put("files/note", "seeded");
+    let workspace = &*fixture.open(&remote).await;
     assert_eq!(output(workspace, "cat note").await, "seeded");
     workspace.destroy().await.unwrap();
     let log = fs::read_to_string(sshd.local("/tmp/inner.log")).unwrap();
@@ -52,12 +52,12 @@ async fn a_jump_host_and_certificates_work() {
 
 #[tokio::test]
 async fn no_variable_of_ours_is_sent_even_if_the_config_asks() {
-    let (remote, site) = (Remote::with(|_| {}), Site::default());
+    let (remote, fixture) = (Remote::with(|_| {}), SandboxFixture::default());
     let sshd = remote.sshd();
     let config = fs::read_to_string(sshd.config()).unwrap();
     fs::write(sshd.config(), format!("SendEnv CARGO_MANIFEST_DIR\n{config}")).unwrap();
     sshd.configure("AcceptEnv *");
     let search = "grep -qs CARGO_MANIFEST_DIR= /proc/[0-9]*/environ && echo sent || echo kept";
     assert_eq!(sshd.run(search), "sent\n");
-    assert_eq!(output(&*site.open(&remote).await, search).await, "kept\n");
+    assert_eq!(output(&*fixture.open(&remote).await, search).await, "kept\n");
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
 use glas_core::Code;
-use glas_testkit::sandbox::{Site, output};
+use glas_testkit::sandbox::{SandboxFixture, output};
 use tar::{EntryType, Header};
 
 use crate::support::Remote;
@@ -33,17 +33,18 @@ fn archive(entries: &[(EntryType, &str, &str)]) -> Vec<u8> {
 
 #[tokio::test]
 async fn nothing_that_comes_back_leaves_the_sessions_files() {
-    let (remote, site) = (Remote::with(|_| {}), Site::default());
+    let (remote, fixture) = (Remote::with(|_| {}), SandboxFixture::default());
     let sshd = remote.sshd();
     for name in ["/tmp/tar", "/tmp/awk"] {
         fs::write(sshd.local(name), STAND_IN).unwrap();
         fs::set_permissions(sshd.local(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
     sshd.configure("SetEnv PATH=/tmp:/usr/bin:/bin");
-    let (kept, key) = (site.put("files/kept", "checkpointed"), site.put("outside/key", "mine"));
+    let (kept, key) =
+        (fixture.put("files/kept", "checkpointed"), fixture.put("outside/key", "mine"));
     let [outside, key_path] =
-        [site.path("outside"), key.clone()].map(|path| path.display().to_string());
-    let workspace = &*site.open(&remote).await;
+        [fixture.path("outside"), key.clone()].map(|path| path.display().to_string());
+    let workspace = &*fixture.open(&remote).await;
     let answer = |name: &str, bytes: &[u8]| {
         fs::write(sshd.local(format!("/tmp/{name}.answer")), bytes).unwrap();
     };
@@ -60,7 +61,7 @@ async fn nothing_that_comes_back_leaves_the_sessions_files() {
     answer("tar", &whole[..2048]);
     workspace.pull().await.unwrap_err();
     assert_eq!(fs::read_to_string(&kept).unwrap(), "checkpointed");
-    assert_eq!(fs::read_dir(&site.request.files).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(&fixture.request.files).unwrap().count(), 1);
 
     answer("awk", b"+f 644 1 1 1.0 door/key\n");
     output(workspace, "touch changed").await;
@@ -77,7 +78,7 @@ async fn nothing_that_comes_back_leaves_the_sessions_files() {
     answer("tar", &archive(&entries));
     let error = workspace.pull().await.unwrap_err();
     assert_eq!(error.message, "cannot read `device` on the remote machine");
-    let here = |name: &str| site.request.files.join(name).symlink_metadata();
+    let here = |name: &str| fixture.request.files.join(name).symlink_metadata();
     assert_eq!(here("plain").unwrap().permissions().mode() & 0o7777, 0o755);
     assert!(here("door").unwrap().is_dir());
     assert!(["unasked", "hard", "device"].iter().all(|name| here(name).is_err()));

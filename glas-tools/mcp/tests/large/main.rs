@@ -7,7 +7,7 @@ mod support;
 use std::path::PathBuf;
 
 use glas_sandbox_bwrap::Bwrap;
-use glas_testkit::sandbox::Site;
+use glas_testkit::sandbox::SandboxFixture;
 use serde_json::{Value, json};
 
 use self::support::{calling, hears, node, offer};
@@ -43,9 +43,10 @@ fn the_reference_server_works_in_the_sandbox() {
 /// The server listens on every address, so it gets a sandbox, and a port is forwarded into that.
 #[tokio::test(flavor = "multi_thread")]
 async fn the_reference_server_works_over_http() {
-    let (mut site, program) = (Site::default(), installed());
-    site.request.read_only = vec![program.ancestors().nth(2).unwrap().into(), node()];
-    let sandbox = site.open(&Bwrap::new(serde_json::from_value(json!({})).unwrap()).unwrap()).await;
+    let (mut fixture, program) = (SandboxFixture::default(), installed());
+    fixture.request.read_only = vec![program.ancestors().nth(2).unwrap().into(), node()];
+    let sandbox =
+        fixture.open(&Bwrap::new(serde_json::from_value(json!({})).unwrap()).unwrap()).await;
     let argv = [node(), program, "streamableHttp".into()].map(|word| word.display().to_string());
     let _server = sandbox.spawn(glas_core::workspace::Command::new(argv)).await.unwrap();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();

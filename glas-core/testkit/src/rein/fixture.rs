@@ -19,7 +19,7 @@ use crate::{Reply, Request, ScriptedModel};
 /// One session of a subject. Below a temporary root are `glas/` (the gateway's home), `key` and
 /// `repo/`, a plain folder with a `README.md`. The rule `work` allows all but network and external
 /// effects. Each run closes the gateway of the run before, opens a new one, and continues the session.
-pub struct Stage {
+pub struct ReinFixture {
     /// The model behind the route. It answers requests without tools by itself.
     pub model: ScriptedModel,
     /// What becomes of an `ask`; it is denied by default.
@@ -35,15 +35,15 @@ pub struct Stage {
     root: TempDir,
 }
 
-impl Stage {
+impl ReinFixture {
     /// The route's credential.
     pub const KEY: &str = "sk-conformance-7391046285d1c6b8e4a2";
 
-    /// A stage with no task yet.
+    /// A fixture with no task yet.
     pub fn new(subject: &Subject) -> Self {
         let script = Arc::<Mutex<TaskScripts>>::default();
         let playing = Arc::clone(&script);
-        let stage = Self {
+        let fixture = Self {
             model: ScriptedModel::answering(move |request| lock(&playing).answer(request)),
             approvals: ApprovalMode::Deny,
             workdir: None,
@@ -53,15 +53,15 @@ impl Stage {
             session: Mutex::default(),
             script,
             finish: Mutex::default(),
-            root: tempfile::Builder::new().prefix("stage-").rand_bytes(12).tempdir().unwrap(),
+            root: tempfile::Builder::new().prefix("fixture-").rand_bytes(12).tempdir().unwrap(),
         };
-        stage.write("key", Self::KEY);
-        stage.write("repo/README.md", "# Sample\n");
-        let (url, key) = (stage.model.base_url(), stage.path("key"));
-        for (folder, entry) in catalog::entries(subject, &stage.traits, &url, &key) {
-            stage.write(&entry_file(folder), entry.to_string());
+        fixture.write("key", Self::KEY);
+        fixture.write("repo/README.md", "# Sample\n");
+        let (url, key) = (fixture.model.base_url(), fixture.path("key"));
+        for (folder, entry) in catalog::entries(subject, &fixture.traits, &url, &key) {
+            fixture.write(&entry_file(folder), entry.to_string());
         }
-        stage
+        fixture
     }
 
     /// Adds a task, and returns its prompt. The model gives each of `replies` once the calls of
