@@ -63,6 +63,17 @@ fn old_bundles_verify_after_a_rotation() {
 }
 
 #[test]
+fn evidence_that_was_changed_in_the_store_is_not_exported() {
+    let world = World::new([Reply::call("unknown", json!({})), Reply::text("Done.")]);
+    world.run(&[]).ok();
+    let change = "UPDATE runs SET doc = json_set(doc, '$.evidence.actor.id', 'other', '$.evidence.tool_calls.denied', 0)";
+    rusqlite::Connection::open(world.path("glas/store.db")).unwrap().execute(change, ()).unwrap();
+    let refused = world.glas(&["export", "last", "--output", "run.json"]).exits(1);
+    refused.says("they differ in `actor.id`, `tool_calls.denied`");
+    assert!(!world.path("cwd/run.json").exists());
+}
+
+#[test]
 fn a_refusal_is_signed_too() {
     let world = World::new([]);
     world.set("profiles", "enabled", false).run(&[]).exits(3);

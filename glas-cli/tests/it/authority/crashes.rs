@@ -97,6 +97,26 @@ fn a_torn_checkpoint_is_set_aside_and_other_damage_is_reported() {
 }
 
 #[test]
+fn a_lost_checkpoint_lets_no_change_skip_policy() {
+    let world = World::new([done(), Reply::shell("echo a > a"), Reply::shell("echo b > b"), done(), done()]);
+    world.rule(json!({ "id": "never", "decision": "deny", "paths": ["forbidden"] }));
+    world.run(&[]).ok();
+    let folder = format!("glas/sessions/{}", session_id(&world));
+    let early = std::fs::read(world.path(format!("{folder}/checkpoints"))).unwrap();
+    go_on(&world, &[]).ok();
+    world.write(&format!("{folder}/checkpoints"), early);
+    world.write(&format!("{folder}/files/forbidden"), "");
+
+    for act in [&["apply", "last"][..], &["undo", "last", "--call", "call_2_1"]] {
+        world.glas(act).exits(1).says("checkpoints were lost").says("continue the session");
+    }
+    go_on(&world, &[]).ok().says("checkpoints were lost");
+    assert_eq!(column(&world, "effect.rolled_back", "rule"), "never");
+    world.glas(&["apply", "last"]).ok();
+    assert_eq!(world.git(&["status", "--short"]), "?? a\n?? b\n");
+}
+
+#[test]
 fn gc_passes_over_a_session_that_cannot_be_recovered() {
     let world = killed_while_asking([done()]);
     database(&world).execute("UPDATE records SET doc = '{}' WHERE seq = 1", ()).unwrap();

@@ -172,6 +172,37 @@ fn one_budget_ends_a_tree_that_always_spawns() {
 }
 
 #[test]
+fn twenty_at_their_output_cap_pass_the_cost_limit_by_no_more_than_one_reply() {
+    let reply = |request: &glas_testkit::Request| {
+        if !is_of(request, "Spend") {
+            return tasks(&["Spend"; 20]);
+        }
+        let cap = ["max_tokens", "max_completion_tokens"].map(|name| request.body()[name].as_u64());
+        // The delay lets the requests overlap. The limit must hold with any.
+        let reply = Reply::text("Spent.").delay(std::time::Duration::from_millis(200));
+        reply.usage(1000, cap[0].or(cap[1]).unwrap())
+    };
+    let world = with_agent_tools(World::with_model(ScriptedModel::answering(reply)));
+    world.set("profiles", "subagents.max_count", 20).set("profiles", "limits.max_cost_usd", 1);
+    world.set("profiles", "model.prices", json!({ "input": 3, "output": 15 }));
+    world.set("profiles", "model.max_output_tokens", 32_000);
+    let parent = world.run(&["--json"]).exits(1).says("max_cost_usd").evidence();
+    let cost = parent.usage.unwrap().cost_usd.unwrap();
+    assert!((0.96..1.01).contains(&cost), "{cost}");
+}
+
+#[test]
+fn a_file_that_the_parents_rule_withholds_is_not_in_a_childs_instructions() {
+    let world = scripted_agents([(PARENT, vec![delegate_to("harness.other")]), ("Help", vec![])]);
+    world.write("repo/AGENTS.md", "The word is marmalade.\n");
+    add_other_profile(&world, |_| {}, |tools| tools["tools"] = json!(["run_terminal_cmd"]));
+    world.run(&[]).ok();
+    assert!(request_of(&world, "Help").mentions("marmalade"));
+    world.rule(json!({ "id": "private", "decision": "deny", "paths": ["AGENTS.md"] })).run(&[]).ok();
+    assert!(!request_of(&world, "Help").mentions("marmalade"));
+}
+
+#[test]
 fn depth_and_count_are_limited_over_the_whole_tree() {
     for (limits, children, cause) in [
         (json!({ "max_depth": 2 }), 3 + 9, "nested any deeper"),
