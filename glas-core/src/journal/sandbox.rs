@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// The run has its sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::struct_excessive_bools, reason = "these are the stored record's fields")]
 pub struct SandboxCreated {
     /// The sandbox.
     pub sandbox_id: String,

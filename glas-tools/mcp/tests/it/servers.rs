@@ -106,6 +106,9 @@ fn a_run_goes_on_without_a_server_that_does_not_start() {
     ] {
         offer(&world, config);
         world.run(&[]).ok().says("MCP server `s`").says(cause);
+        let missing = world.evidence("last").unavailable_tools;
+        assert!(matches!(&missing[..], [only] if only.cause.contains(cause)), "{missing:?}");
+        world.glas(&["show", "last"]).ok().says("are left out");
     }
 }
 
