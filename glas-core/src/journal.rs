@@ -47,11 +47,6 @@ pub struct Record {
 }
 
 impl Record {
-    /// The body, when the record is of `B`'s type.
-    pub fn body_as<B: Body + DeserializeOwned>(&self) -> Option<B> {
-        (self.kind == B::TYPE).then(|| B::deserialize(&self.body).ok())?
-    }
-
     /// The body as the type that [`kind`](Self::kind) names. It fails if the fields do not fit
     /// that type, so that a damaged record is never passed over as one of another kind.
     pub fn parse(&self) -> Result<RecordBody> {

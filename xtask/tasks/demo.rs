@@ -4,7 +4,7 @@
 
 use anyhow::{Context as _, Result, ensure};
 use glas_core::evidence::{ExecutionEvidence, Outcome};
-use glas_core::journal::{Record, ToolDecided};
+use glas_core::journal::{Record, ToolDecided, bodies};
 use glas_core::plan::Decision;
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::json;
@@ -98,7 +98,7 @@ fn governed_run(
     );
     let journal: Vec<Record> =
         read("audit")?.lines().map(serde_json::from_str).collect::<Result<_, _>>()?;
-    let calls: Vec<ToolDecided> = journal.iter().filter_map(Record::body_as).collect();
+    let calls: Vec<ToolDecided> = bodies(&journal)?;
     ensure!(
         matches!(calls.as_slice(), [call] if call.decision == decision && call.rule == rule),
         "the model did not make the one call that the task asks for. So small a model can go \

@@ -4,7 +4,7 @@
 
 use glas_core::digest::Digest;
 use glas_core::evidence::{ExecutionEvidence, FileChange, FileStatus, Outcome};
-use glas_core::journal::{CallStatus, Record, ToolDecided, ToolFinished};
+use glas_core::journal::{CallStatus, ToolDecided, ToolFinished, bodies};
 use glas_core::plan::Decision;
 use glas_testbed::installed;
 use glas_testbed::{PROFILE, World, wait_for};
@@ -96,8 +96,8 @@ fn one_call(world: &World, task: &str) -> (ExecutionEvidence, ToolDecided, ToolF
     let sandbox = evidence.sandbox.as_ref().unwrap();
     assert!(sandbox.provider == "bwrap" && sandbox.isolated && sandbox.destroyed, "{sandbox:?}");
     let journal = world.journal(&evidence.run_id);
-    let calls: Vec<ToolDecided> = journal.iter().filter_map(Record::body_as).collect();
-    let ends: Vec<ToolFinished> = journal.iter().filter_map(Record::body_as).collect();
+    let calls: Vec<ToolDecided> = bodies(&journal).unwrap();
+    let ends: Vec<ToolFinished> = bodies(&journal).unwrap();
     let ([call], [end]) = (calls.as_slice(), ends.as_slice()) else {
         panic!("not one call: {calls:#?}\nThe model said: {:?}", evidence.summary);
     };

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use glas_core::actor::{Actor, ActorType, Caller};
+use glas_core::channel::COMMAND_LINE;
 use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
 
-/// The channel of the command line.
-pub(crate) const TERMINAL: &str = "terminal";
 const MAX_MISSING_FOLDERS: usize = 16;
 
 /// The one actor whose runs the caller sees, or `None` for an operator, who sees all.
@@ -81,7 +80,7 @@ pub(crate) fn names_profile(name: &str, profile_ref: &str) -> bool {
 
 /// Whether `mode: non-main` exempts a run: that of a person at the terminal, in their own name.
 pub(crate) fn is_main(caller: &Caller, actor: &Actor) -> bool {
-    caller.channel == TERMINAL
+    caller.channel == COMMAND_LINE
         && caller.limits.is_none()
         && caller.actor.kind == ActorType::Adm
         && actor.kind == ActorType::Adm

@@ -104,6 +104,9 @@ pub(crate) fn full(run: &ExecutionEvidence) -> String {
             put!(out, "{}  {}", paint(DIM, format!("{name:<10}")), paint(PLAIN, value));
         }
     }
+    for missing in &run.unavailable_tools {
+        put!(out, "{}", paint(YELLOW, missing));
+    }
     let work = changed(run, usize::MAX) + &other_work(run, usize::MAX);
     if !work.is_empty() {
         out = out + "\n" + &work;

@@ -98,7 +98,13 @@ fn a_torn_checkpoint_is_set_aside_and_other_damage_is_reported() {
 
 #[test]
 fn a_lost_checkpoint_lets_no_change_skip_policy() {
-    let world = World::new([done(), Reply::shell("echo a > a"), Reply::shell("echo b > b"), done(), done()]);
+    let world = World::new([
+        done(),
+        Reply::shell("echo a > a"),
+        Reply::shell("echo b > b"),
+        done(),
+        done(),
+    ]);
     world.rule(json!({ "id": "never", "decision": "deny", "paths": ["forbidden"] }));
     world.run(&[]).ok();
     let folder = format!("glas/sessions/{}", session_id(&world));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use glas_core::channel::COMMAND_LINE;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::journal::{ProfileResolved, ProofStarted, RequestMasked, RunStarted};
 use glas_core::request::ExecutionRequest;
@@ -24,7 +25,6 @@ use super::selection::Selection;
 use super::stop::StopListener;
 use super::subagent::Children;
 use super::{drive, route, workdir};
-use crate::access::TERMINAL;
 use crate::closing::Closing;
 use crate::sandboxes::Sandbox;
 
@@ -76,7 +76,7 @@ impl Run {
                     store.put_session(&session)?;
                 }
                 store.put_run(&run)?;
-                if owns_session && started.channel == TERMINAL {
+                if owns_session && started.channel == COMMAND_LINE {
                     store.mark_terminal_run(&run)?;
                 }
                 writer.record(&started)?;

@@ -3,7 +3,7 @@
 use glas_core::approval::{Answer, ApprovalMode, Choice};
 use glas_core::evidence::Outcome;
 use glas_core::harness::RunFilter;
-use glas_core::journal::ToolDecided;
+use glas_core::journal::{ToolDecided, bodies};
 use glas_core::plan::Decision;
 use glas_core::rein::Capability;
 use glas_core::session::SessionState;
@@ -81,7 +81,7 @@ pub async fn an_ask_with_nobody_there_is_denied(subject: &Subject) {
     {
         let journal = ended.harness.journal(&fixture.caller, &evidence.run_id).await.unwrap();
         let calls =
-            journal.records.iter().filter_map(glas_core::journal::Record::body_as::<ToolDecided>);
+            bodies::<ToolDecided>(&journal.records).unwrap().into_iter();
         let calls = calls.filter(|call| call.decision == Decision::Ask);
         asked.extend(calls.map(|call| call.arguments.get("command").unwrap().to_string()));
     }

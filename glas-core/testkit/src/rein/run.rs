@@ -8,7 +8,7 @@ use glas_core::approval::{Answer, Approval};
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::{Harness, Started};
-use glas_core::journal::{Body, Record, ToolDecided, ToolFinished};
+use glas_core::journal::{Body, Record, ToolDecided, ToolFinished, bodies};
 use glas_core::session::SessionState;
 use serde::de::DeserializeOwned;
 
@@ -114,7 +114,7 @@ impl Ended {
 
     /// The journal's records of one type, such as [`ToolDecided`].
     pub fn recorded<B: Body + DeserializeOwned>(&self) -> Vec<B> {
-        self.records.iter().filter_map(Record::body_as).collect()
+        bodies(&self.records).unwrap()
     }
 
     /// Each call's decision and rule, as in `deny no-push`.

@@ -1,7 +1,7 @@
 //! Subagents: their evidence, authority and budget, and how a tree of them ends.
 
 use glas_core::evidence::Outcome;
-use glas_core::journal::{Record, ToolFinished};
+use glas_core::journal::{ToolFinished, bodies};
 use glas_testbed::subagents::{
     PARENT, add_other_profile, answer, assert_told, changed, delegate_to, is_of, request_of,
     run_titled, runs, scripted_agents, start_waiting, tasks, with_agent_tools, write,
@@ -198,7 +198,10 @@ fn a_file_that_the_parents_rule_withholds_is_not_in_a_childs_instructions() {
     add_other_profile(&world, |_| {}, |tools| tools["tools"] = json!(["run_terminal_cmd"]));
     world.run(&[]).ok();
     assert!(request_of(&world, "Help").mentions("marmalade"));
-    world.rule(json!({ "id": "private", "decision": "deny", "paths": ["AGENTS.md"] })).run(&[]).ok();
+    world
+        .rule(json!({ "id": "private", "decision": "deny", "paths": ["AGENTS.md"] }))
+        .run(&[])
+        .ok();
     assert!(!request_of(&world, "Help").mentions("marmalade"));
 }
 
@@ -282,7 +285,7 @@ fn outcomes(world: &World) -> Vec<Outcome> {
 }
 
 fn finished_calls(world: &World, run: &str) -> Vec<ToolFinished> {
-    world.journal(run).iter().filter_map(Record::body_as).collect()
+    bodies(&world.journal(run)).unwrap()
 }
 
 #[test]
