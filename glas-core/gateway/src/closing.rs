@@ -61,7 +61,7 @@ impl<'a> Closing<'a> {
         match ending {
             Ok(summary) if summary.trim().is_empty() => {}
             Ok(summary) => {
-                run.evidence.summary = Some(recorder.masker().text(&summary).into_owned())
+                run.evidence.summary = Some(recorder.masker().text(&summary).into_owned());
             }
             Err(error) => run.evidence.error = Some(recorder.masker().error(error)),
         }

@@ -78,7 +78,7 @@ impl<'a> Reviewer<'a> {
         if session.snapshot.is_some() && SessionFiles::snapshot_in(&folder) != session.snapshot {
             match self.sessions.try_own(&run.session_id).await? {
                 Some(_owned) if repo.is_dir() => {
-                    _ = self.storage.fetch_files(&run.session_id).await?
+                    self.storage.fetch_files(&run.session_id).await?;
                 }
                 _ if folder.exists() && session.busy.is_some() => {}
                 _ => {

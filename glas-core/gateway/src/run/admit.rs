@@ -143,11 +143,11 @@ impl<'a> Admission<'a> {
 
         let masker = storage
             .masker(selection.as_ref().map_or(&Secrets::default(), |chosen| &chosen.secrets))?;
-        let mut masked = request.clone();
-        masker.string(&mut masked.title);
-        masker.string(&mut masked.description);
+        let mut cleaned = request.clone();
+        masker.string(&mut cleaned.title);
+        masker.string(&mut cleaned.description);
         let awaits_secrets = selection.as_ref().is_ok_and(Selection::awaits_secrets);
-        let shown = if awaits_secrets { request.withheld() } else { masked.clone() };
+        let shown = if awaits_secrets { request.withheld() } else { cleaned.clone() };
         evidence.title.clone_from(&shown.title);
         if request.session_id.is_none() {
             session.session.title.clone_from(&shown.title);
@@ -179,7 +179,7 @@ impl<'a> Admission<'a> {
             recorder: Arc::clone(&recorder),
             caller: (*caller).clone(),
             approvals: self.approvals,
-            request: masked,
+            request: cleaned,
             session,
         };
         let (run, chosen) = (Run::new(accepted, stored), selection.as_ref().ok());
@@ -204,7 +204,7 @@ impl<'a> Admission<'a> {
             // A proof is never exempt, since it must try the sandbox that everyone else gets.
             (Ok(resolved), RunKind::Proof(trial)) => trial.adapt(resolved)?,
             (Ok(resolved), _) if access::is_main(self.caller, &self.actor) => {
-                resolved.exempt_as_main()
+                resolved.exempt_as_main();
             }
             _ => {}
         }

@@ -107,12 +107,12 @@ impl<'a> Preparation<'a> {
         // A sandbox that was made must be given back, even if the copy beside it failed.
         let own = sandbox.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))?;
         let sandbox = Arc::clone(own.workspace());
-        let recorded = self.record_sandbox(&selection.resolved, &*sandbox, Some(&own));
+        let written = self.record_sandbox(&selection.resolved, &*sandbox, Some(&own));
         if let Ok(changes) = &changes {
             own.works_on(changes.files());
         }
         self.resources.sandbox = Some(own);
-        recorded?;
+        written?;
         let (changes, hides_files) = (changes?, self.hides_files(&selection.resolved));
         let has_source = self.mark_start(&changes, hides_files).await?;
         sandbox.push(None).await?;

@@ -1,6 +1,6 @@
 //! What a working run has, and shares with its subagents. It is made once and does not change.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -165,7 +165,7 @@ impl RunScope {
             timeout: Duration::from_secs(resolved.toolset.profile.approval_timeout_seconds),
             wakes: self.wakes(),
         };
-        let pins = run.parent().is_none().then(|| run.session.pins.clone()).unwrap_or_default();
+        let pins = if run.parent().is_some() { BTreeMap::new() } else { run.session.pins.clone() };
         let proposal = match &run.kind {
             RunKind::Proposal(proposed) => Some(ProposalTerms::new(proposed.reason.clone())),
             RunKind::Top | RunKind::Proof(_) | RunKind::Subagent(_) => None,
@@ -218,6 +218,6 @@ impl RunServices for RunScope {
         call_id: &str,
         delegation: Delegation,
     ) -> Result<ExecutionEvidence> {
-        subagent::run(&self, call_id, delegation).await
+        Box::pin(subagent::run(&self, call_id, delegation)).await
     }
 }

@@ -92,7 +92,7 @@ pub(super) async fn run(
     let resolved = choose(parent, delegation.profile.as_deref())?;
     parent.quota().take()?;
     let (pinned, is_apart) = (pin(&resolved)?, !parent.shares_sandbox(&resolved));
-    let (accepted, stored, selection) = accept(parent, delegation, resolved).await?;
+    let (accepted, stored, selection) = Box::pin(accept(parent, delegation, resolved)).await?;
     let (stop, _waiting) =
         StopListener::of_subagent(&accepted.host, &accepted.recorder, parent.wakes());
     let child_run_id = stored.evidence.run_id.clone();

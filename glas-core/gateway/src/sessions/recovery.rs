@@ -38,7 +38,7 @@ impl<'a> Recovery<'a> {
         let run = self.storage.run(&run_id).await?;
         let recorder = self.storage.recorder_for(&run, &run.evidence.actor)?;
         match act {
-            Act::Run => self.close_run_tree(recorder, run, session.checked).await,
+            Act::Run => Box::pin(self.close_run_tree(recorder, run, session.checked)).await,
             act => self.close_act(&recorder, act).await,
         }
     }
