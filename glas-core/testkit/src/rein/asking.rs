@@ -80,8 +80,7 @@ pub async fn an_ask_with_nobody_there_is_denied(subject: &Subject) {
         .unwrap()
     {
         let journal = ended.harness.journal(&fixture.caller, &evidence.run_id).await.unwrap();
-        let calls =
-            bodies::<ToolDecided>(&journal.records).unwrap().into_iter();
+        let calls = bodies::<ToolDecided>(&journal.records).unwrap().into_iter();
         let calls = calls.filter(|call| call.decision == Decision::Ask);
         asked.extend(calls.map(|call| call.arguments.get("command").unwrap().to_string()));
     }
