@@ -31,7 +31,7 @@ fn the_example_runs() {
     world.set("routes", "id", "route.shop").set("profiles", "model.route", "route.shop");
 
     let mut example = world.program(std::env::current_exe().unwrap().to_str().unwrap());
-    example.args(["--exact", "native::embedding::the_example_runs"]).env(AS_THE_EXAMPLE, "1");
+    example.args(["--exact", "embedding::the_example_runs"]).env(AS_THE_EXAMPLE, "1");
     world.finish(&mut example).ok().says("Tea is on its way.");
 
     let last = world.model.requests().pop().unwrap();

@@ -79,6 +79,6 @@ fn a_reader_who_takes_nothing_holds_no_run_back_and_loses_its_place() {
 #[test]
 fn the_log_is_plain_text_with_any_features() {
     let world = World::new([]);
-    let log = world.serve().stop().says(" INFO glas_gateway::hosting: stopping").stderr;
+    let log = world.serve().stop().says(" INFO glas_gateway::channels: stopping").stderr;
     assert!(!log.contains('\u{1b}'), "{log:?}");
 }
