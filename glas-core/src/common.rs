@@ -101,7 +101,7 @@ common_tools! {
     StopCommand = "stop_command",
     WebFetch = "web_fetch",
     WebSearch = "web_search",
-    Task = "task",
+    Delegate = "task",
     TodoWrite = "todo_write",
     UpdateGoal = "update_goal",
     AskUserQuestion = "ask_user_question",
@@ -188,7 +188,7 @@ impl CommonCall {
             Self::CommandOutput(_) | Self::StopCommand(_) => {
                 vec![Part::execute(vec![Some(self.tool().into())])]
             }
-            Self::Task(_)
+            Self::Delegate(_)
             | Self::TodoWrite(_)
             | Self::UpdateGoal(_)
             | Self::AskUserQuestion(_)

@@ -187,11 +187,10 @@ pub(crate) fn javascript_checkers(tools: &Tools) -> Result<PathBuf> {
     Ok(tools.folder().join(npm::CHECKERS.0).join("node_modules"))
 }
 
-/// Installs `shellcheck` if it is missing, and returns its path.
-pub(crate) fn shellcheck(tools: &Tools) -> Result<PathBuf> {
+/// Installs `shellcheck` if it is missing.
+pub(crate) fn shellcheck(tools: &Tools) -> Result<()> {
     let _lock = tools.lock()?;
-    program::plan(tools, &program::SHELLCHECK).map_or(Ok(()), Install::perform)?;
-    Ok(tools.folder().join("shellcheck/bin/shellcheck"))
+    system::plan(&[system::SHELLCHECK])?.map_or(Ok(()), Install::perform)
 }
 
 /// Makes `prefix` a folder whose `bin/NAME` leads to a program that is installed elsewhere.

@@ -121,7 +121,8 @@ fn shellcheck(tools: &Tools, files: &[PathBuf]) -> Result<()> {
     if files.is_empty() {
         return Ok(());
     }
-    run(Command::new(provision::shellcheck(tools)?).current_dir(root()).args(files))
+    provision::shellcheck(tools)?;
+    run(Command::new("shellcheck").current_dir(root()).args(files))
 }
 
 #[cfg(test)]

@@ -50,10 +50,12 @@ const FURTHER_STEPS: [Step; 8] = [
 
 /// Runs the steps that `arguments` choose. One that fails does not stop the others.
 pub fn run(arguments: &[&str]) -> Result<()> {
-    let (steps, purpose) = choose(arguments)?;
-    let tools = provision::install(purpose)?.tools;
-    let mut failed = Vec::new();
-    for (name, step) in steps {
+    let (mut failed, mut installed, tools) = (Vec::new(), None, Tools::locate()?);
+    for (name, step) in choose(arguments)? {
+        // The large programs come only after the quick steps, so that CI shows those to need none.
+        if installed.replace(purpose(name)) != Some(purpose(name)) {
+            provision::install(purpose(name))?;
+        }
         heading(name);
         let started = Instant::now();
         match step(&tools) {
@@ -76,21 +78,24 @@ pub fn run(arguments: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// The steps to run, and what must be installed for them.
-fn choose(arguments: &[&str]) -> Result<(Vec<Step>, Purpose)> {
+/// What must be installed for a step.
+fn purpose(step: &str) -> Purpose {
+    let is_quick = QUICK_STEPS.iter().any(|(name, _)| *name == step);
+    if is_quick { Purpose::QuickChecks } else { Purpose::AllChecks }
+}
+
+fn choose(arguments: &[&str]) -> Result<Vec<Step>> {
     let mut steps = [QUICK_STEPS.as_slice(), &FURTHER_STEPS].concat();
     let names: Vec<_> = steps.iter().map(|(name, _)| *name).collect();
     if let Some(unknown) = arguments.iter().find(|word| **word != "--all" && !names.contains(word))
     {
         bail!("there is no step `{unknown}`; give `--all`, or some of {}", names.join(", "));
     }
-    let is_quick = |name: &str| QUICK_STEPS.iter().any(|(quick, _)| *quick == name);
     steps.retain(|(name, _)| match arguments {
-        [] => is_quick(name),
+        [] => purpose(name) == Purpose::QuickChecks,
         _ => arguments.contains(&"--all") || arguments.contains(name),
     });
-    let only_quick = steps.iter().all(|(name, _)| is_quick(name));
-    Ok((steps, if only_quick { Purpose::QuickChecks } else { Purpose::AllChecks }))
+    Ok(steps)
 }
 
 fn clippy(build: Build, targets: &[&str]) -> Result<()> {
@@ -135,8 +140,8 @@ mod tests {
     #[test]
     fn large_programs_are_installed_only_for_a_step_that_all_adds() {
         let chosen = |arguments: &[&str]| {
-            let (steps, purpose) = choose(arguments).unwrap();
-            (steps.len(), purpose == Purpose::AllChecks)
+            let steps = choose(arguments).unwrap();
+            (steps.len(), steps.iter().any(|(name, _)| purpose(name) == Purpose::AllChecks))
         };
         assert_eq!(chosen(&[]), (QUICK_STEPS.len(), false));
         assert_eq!(chosen(&["tests", "format"]), (2, false));

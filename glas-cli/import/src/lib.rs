@@ -30,7 +30,7 @@ use crate::agent::{Imported, ImportedAgent, Schedule};
 use crate::entries::CatalogWriter;
 use crate::output::OutputFiles;
 pub use crate::report::Report;
-use crate::report::{NextStep, NotCarriedOver, ReportedProfile, code, quoted};
+use crate::report::{FollowUp, NotCarriedOver, ReportedProfile, code, quoted};
 use crate::source::ForeignSetup;
 
 /// Where the result goes, and what will read it.
@@ -121,9 +121,9 @@ fn checked_profiles(
     Ok(agents.iter().map(profile).collect())
 }
 
-fn next_steps(writer: &CatalogWriter<'_>, imported: &Imported, settings: &Path) -> Vec<NextStep> {
+fn next_steps(writer: &CatalogWriter<'_>, imported: &Imported, settings: &Path) -> Vec<FollowUp> {
     let (folder, mut steps) = (writer.folder, Vec::new());
-    let mut step = |purpose: &str, line| steps.push(NextStep { purpose: purpose.into(), line });
+    let mut step = |purpose: &str, line| steps.push(FollowUp { purpose: purpose.into(), line });
     if let Some(agent) = imported.agents.first() {
         let repo = agent.repo.as_deref().map_or(".".into(), quoted);
         let line = format!(
@@ -170,7 +170,7 @@ fn cron_line(
     number: usize,
     imported: &Imported,
     writer: &mut CatalogWriter<'_>,
-) -> Result<NextStep> {
+) -> Result<FollowUp> {
     let request = json!({
         "contract_version": "1.0",
         "harness_profile_ref": writer.profile_id(&job.agent),
@@ -184,7 +184,7 @@ fn cron_line(
     let [program, catalog, request] =
         [&std::env::current_exe()?, writer.folder, &writer.folder.join(file)].map(quoted);
     let command = format!("{program} --catalog {catalog} run --request {request}");
-    Ok(NextStep {
+    Ok(FollowUp {
         purpose: format!("{} {}", code(&job.name), job.remarks.join(" ")).trim_end().into(),
         line: format!("{} {}", job.when, command.replace('%', r"\%")),
     })

@@ -13,8 +13,8 @@ pub struct Report {
     pub(crate) profiles: Vec<ReportedProfile>,
     /// The variables to set, and what each must hold.
     pub(crate) variables: BTreeMap<String, String>,
-    pub(crate) steps: Vec<NextStep>,
-    pub(crate) schedules: Vec<NextStep>,
+    pub(crate) steps: Vec<FollowUp>,
+    pub(crate) schedules: Vec<FollowUp>,
     pub(crate) not_carried_over: Vec<NotCarriedOver>,
 }
 
@@ -26,7 +26,7 @@ pub(crate) struct ReportedProfile {
 }
 
 #[derive(Serialize)]
-pub(crate) struct NextStep {
+pub(crate) struct FollowUp {
     pub purpose: String,
     pub line: String,
 }
@@ -43,11 +43,11 @@ pub(crate) fn quoted(path: &Path) -> String {
     shlex::try_quote(&path).map(Into::into).unwrap_or_default()
 }
 
-fn steps(f: &mut fmt::Formatter<'_>, heading: &str, steps: &[NextStep]) -> fmt::Result {
+fn steps(f: &mut fmt::Formatter<'_>, heading: &str, steps: &[FollowUp]) -> fmt::Result {
     if !steps.is_empty() {
         writeln!(f, "\n## {heading}")?;
     }
-    steps.iter().try_for_each(|NextStep { purpose, line }| {
+    steps.iter().try_for_each(|FollowUp { purpose, line }| {
         writeln!(f, "\n{}\n\n    {}", text::visible_line(purpose), text::visible_line(line))
     })
 }

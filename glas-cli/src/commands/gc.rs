@@ -62,11 +62,11 @@ fn print(found: &[Garbage], removed: bool) -> Result<()> {
         ]);
     }
     table.print()?;
-    let doomed: Vec<_> = found.iter().filter(|session| session.kept_because.is_none()).collect();
-    let total = size(doomed.iter().map(|session| session.bytes).sum());
+    let to_remove: Vec<_> = found.iter().filter(|session| session.kept_because.is_none()).collect();
+    let total = size(to_remove.iter().map(|session| session.bytes).sum());
     if removed {
         output::line(format_args!("Freed {total}."))?;
-    } else if !doomed.is_empty() {
+    } else if !to_remove.is_empty() {
         output::hint(format_args!("nothing was removed; add --yes to free {total}"));
     }
     Ok(())

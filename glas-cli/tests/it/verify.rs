@@ -74,6 +74,37 @@ fn evidence_that_was_changed_in_the_store_is_not_exported() {
 }
 
 #[test]
+fn nor_is_evidence_with_a_changed_field_that_no_record_repeats() {
+    let world = exported();
+    let store = rusqlite::Connection::open(world.path("glas/store.db")).unwrap();
+    let original: String = store.query_row("SELECT doc FROM runs", (), |row| row.get(0)).unwrap();
+    for (field, value) in [
+        ("changes.files", json!([])),
+        ("source.repo", json!("/elsewhere")),
+        ("started_at", json!("2020-01-01T00:00:00Z")),
+        ("session_id", json!("ses_other")),
+        ("rein.enforcement", json!("gated")),
+        ("model.id", json!("other")),
+        ("summary", Value::from("All tests pass.")),
+    ] {
+        let change = "UPDATE runs SET doc = json_set(?1, '$.evidence.' || ?2, json(?3))";
+        store.execute(change, (&original, field, value.to_string())).unwrap();
+        world.glas(&["export", "last"]).exits(1).says("whose digest is in `run.finished`");
+    }
+}
+
+#[test]
+fn a_secret_that_is_part_of_a_name_does_not_keep_a_run_from_being_exported() {
+    let world = World::new([Reply::text("Done.")]);
+    let with_key = |mut command: std::process::Command| {
+        world.finish(command.env("TEST_MODEL_KEY", "harness.test")).ok()
+    };
+    with_key(world.run_command());
+    world.glas(&["audit", "last", "--json"]).says("[glas:masked:credential.test]@1.0.0");
+    with_key(world.command(&["export", "last"]));
+}
+
+#[test]
 fn a_refusal_is_signed_too() {
     let world = World::new([]);
     world.set("profiles", "enabled", false).run(&[]).exits(3);

@@ -52,16 +52,16 @@ pub(crate) struct Signature {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Statement {
+pub(crate) struct InTotoStatement {
     #[serde(rename = "_type")]
     pub kind: String,
-    pub subject: Vec<Subject>,
+    pub subject: Vec<AttestedDigest>,
     pub predicate_type: String,
     pub predicate: ExecutionEvidence,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub(crate) struct Subject {
+pub(crate) struct AttestedDigest {
     name: String,
     digest: DigestSet,
 }
@@ -71,7 +71,7 @@ struct DigestSet {
     sha256: String,
 }
 
-impl Statement {
+impl InTotoStatement {
     pub(crate) fn about(evidence: &ExecutionEvidence) -> Self {
         Self {
             kind: STATEMENT_TYPE.to_owned(),
@@ -83,8 +83,8 @@ impl Statement {
 }
 
 /// The journal's head and, where the run got as far as a workspace, the patch.
-pub(crate) fn subjects(evidence: &ExecutionEvidence) -> Vec<Subject> {
-    let subject = |name: &str, digest: &Digest| Subject {
+pub(crate) fn subjects(evidence: &ExecutionEvidence) -> Vec<AttestedDigest> {
+    let subject = |name: &str, digest: &Digest| AttestedDigest {
         name: name.to_owned(),
         digest: DigestSet { sha256: digest.hex().to_owned() },
     };

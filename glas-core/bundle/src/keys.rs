@@ -14,7 +14,7 @@ use glas_core::journal::Record;
 use glas_core::{Code, Error, Result, id, text};
 use serde_json::Value;
 
-use crate::format::{Bundle, Envelope, PAYLOAD_TYPE, Signature, Statement, pae};
+use crate::format::{Bundle, Envelope, InTotoStatement, PAYLOAD_TYPE, Signature, pae};
 use crate::{PublicKey, verify};
 
 const SIGNING: &str = "signing.pem";
@@ -40,7 +40,7 @@ impl Keys {
         }
         let key = self.signing_key()?;
         let public = PublicKey::new(key.verifying_key())?;
-        let payload = serde_json_canonicalizer::to_vec(&Statement::about(evidence))?;
+        let payload = serde_json_canonicalizer::to_vec(&InTotoStatement::about(evidence))?;
         let signature = key.sign(&pae(PAYLOAD_TYPE, &payload)).to_bytes();
         let envelope = Envelope {
             payload_type: PAYLOAD_TYPE.to_owned(),

@@ -6,10 +6,11 @@ use glas_core::evidence::ExecutionEvidence;
 use glas_core::{Result, text};
 use glas_journal::check_evidence;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::format::{
-    Bundle, Envelope, PAYLOAD_TYPE, PREDICATE_TYPE, STATEMENT_TYPE, Statement, pae, subjects,
+    Bundle, Envelope, InTotoStatement, PAYLOAD_TYPE, PREDICATE_TYPE, STATEMENT_TYPE, pae, subjects,
 };
 use crate::{PublicKey, chain, failed, strict_json};
 
@@ -39,7 +40,11 @@ pub fn verify(bundle: &[u8], keys: &[PublicKey]) -> Result<Verified> {
             failed(format!("a record cannot be read: {}", text::preview(&error.to_string(), 200)))
         })
     };
-    check_evidence(&evidence, bundle.records.iter().map(read))?;
+    let statement: Value = serde_json::from_slice(&payload)?;
+    check_evidence(
+        statement.get("predicate").unwrap_or(&Value::Null),
+        bundle.records.iter().map(read),
+    )?;
     Ok(Verified { key_id, evidence })
 }
 
@@ -123,7 +128,7 @@ fn decode(base64: &str, what: &str) -> Result<Vec<u8>> {
 }
 
 fn read_statement(payload: &[u8]) -> Result<ExecutionEvidence> {
-    let statement: Statement = serde_json::from_slice(payload)
+    let statement: InTotoStatement = serde_json::from_slice(payload)
         .map_err(|error| failed(format!("what was signed is not a run's evidence: {error}")))?;
     if statement.kind != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
         return Err(failed(format!("what was signed is not a statement of {PREDICATE_TYPE}")));

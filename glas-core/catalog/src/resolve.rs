@@ -66,7 +66,7 @@ impl Resolved {
             })
         });
         let delegates =
-            name == CommonTool::Task.name() && !self.profile.subagents.profiles.is_empty();
+            name == CommonTool::Delegate.name() && !self.profile.subagents.profiles.is_empty();
         delegates || !(with_shell || self.agents_own.contains(&name))
     }
 }

@@ -17,7 +17,7 @@ use crate::resolve::incompatible;
 
 /// Common tools that outside agents bring along. A tool profile may list them whatever its rein.
 const AGENTS_OWN: [CommonTool; 4] =
-    [CommonTool::Task, CommonTool::TodoWrite, CommonTool::WebFetch, CommonTool::WebSearch];
+    [CommonTool::Delegate, CommonTool::TodoWrite, CommonTool::WebFetch, CommonTool::WebSearch];
 
 /// Listing both keeps the tools of MCP servers out of the prompt. The gateway performs them.
 pub const SEARCH_TOOL: &str = "search_tool";

@@ -41,7 +41,7 @@ pub use apply::TransferPlan;
 pub use cache::{Cache, ClaimSession, Earlier};
 pub use git::branch::Branch;
 pub use git::repo_state::is_git_top;
-pub use patch::Patch;
+pub use patch::RunPatch;
 pub use session::{ScanMode, SessionFiles};
 pub use snapshot::{BlobStore, SnapshotScope};
 pub use source::{Source, WantedFiles};

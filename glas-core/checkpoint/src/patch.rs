@@ -21,7 +21,7 @@ const MAX_ONLY_PATCH: u64 = 1 << 30;
 
 /// What a run itself changed.
 #[derive(Debug)]
-pub struct Patch {
+pub struct RunPatch {
     /// Text that `git apply` accepts. It holds the files' own bytes, and so need not be UTF-8.
     /// An empty patch has no file.
     pub text: Option<std::fs::File>,
@@ -57,18 +57,18 @@ fn measured<W>(to: W) -> Measured<W> {
 
 impl SessionFiles {
     /// How the `wanted` paths of what is delivered changed between two checkpoints.
-    pub fn patch(&self, from: u64, to: u64, wanted: impl Fn(&Path) -> bool) -> Result<Patch> {
+    pub fn patch(&self, from: u64, to: u64, wanted: impl Fn(&Path) -> bool) -> Result<RunPatch> {
         let mut steps = self.delivered_between(from, to)?;
         steps.retain(|step| wanted(as_path(&step.path)));
         let files = steps.iter().map(FileStep::change).collect();
         if steps.is_empty() {
-            return Ok(Patch { text: None, digest: Digest::of(""), files, omitted: Vec::new() });
+            return Ok(RunPatch { text: None, digest: Digest::of(""), files, omitted: Vec::new() });
         }
         let mut out = BufWriter::new(measured(tempfile::tempfile_in(self.dir())?));
         let omitted = self.write_patch(&mut out, &steps)?;
         let Measured { to, hash, .. } = out.into_inner().map_err(io::Error::from)?;
         let digest = Digest::from_raw(hash.finish().try_into().unwrap_or_default());
-        Ok(Patch { text: Some(to), digest, files, omitted })
+        Ok(RunPatch { text: Some(to), digest, files, omitted })
     }
 
     /// Gives the paths that the patch has no room for. The largest files are the ones left out.

@@ -94,7 +94,7 @@ impl SessionFiles {
         let dir = std::path::absolute(dir)?;
         let missing = || {
             Error::new(Code::NOT_FOUND, format!("{} holds no complete workspace", dir.display()))
-                .hint("it was removed, or its copy was cut short; start a new session")
+                .hint("it was removed, or cut short; start a new session, and `glas-harness diff RUN --sealed` still prints each run's patch")
         };
         if !dir.join(log::NAME).try_exists()? {
             return Err(missing());

@@ -6,6 +6,7 @@
 //! would cut its reply short although the others seldom use what they reserved.
 
 use std::fmt::Display;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use glas_catalog::{Limits, Prices};
@@ -25,8 +26,17 @@ pub struct Budget {
     /// The root's comes first, which is the order of locking.
     accounts: Vec<Arc<Mutex<Account>>>,
     prices: Option<Prices>,
-    /// Changes whenever a reservation anywhere in the run tree ends.
+    waiting: Arc<WaitingRequests>,
+}
+
+/// The whole run tree shares it.
+#[derive(Default)]
+struct WaitingRequests {
+    /// Requests take their turns in order, so that small ones cannot starve a large one.
+    first_in_line: tokio::sync::Mutex<()>,
+    /// Changes whenever a reservation ends.
     freed: watch::Sender<()>,
+    has_waited: AtomicBool,
 }
 
 /// What is known of a request before it is sent.
@@ -41,7 +51,7 @@ pub struct RequestSize {
 }
 
 /// A turn whose request is under way. Dropping it frees what it has reserved.
-pub struct Reservation<'a> {
+pub struct BudgetReservation<'a> {
     budget: &'a Budget,
     amount: Amount,
     turn: u64,
@@ -68,8 +78,8 @@ impl Budget {
         let (spent, reserved) = Default::default();
         accounts
             .push(Arc::new(Account { limits, turns: 0, spent, reserved, reservations: 0 }.into()));
-        let freed = parent.map(|parent| parent.freed.clone()).unwrap_or_default();
-        Self { accounts, prices, freed }
+        let waiting = parent.map(|parent| Arc::clone(&parent.waiting)).unwrap_or_default();
+        Self { accounts, prices, waiting }
     }
 
     /// Whether this run or an ancestor limits cost, so that a subagent must have prices.
@@ -78,11 +88,20 @@ impl Budget {
     }
 
     /// Takes a turn, once the request fits beside those under way. It fails if a limit is reached.
-    pub async fn reserve(&self, size: RequestSize) -> Result<Reservation<'_>> {
-        let mut freed = self.freed.subscribe();
+    /// `on_first_wait` is called if this is the run tree's first request that has to wait.
+    pub async fn reserve(
+        &self,
+        size: RequestSize,
+        on_first_wait: impl Fn(),
+    ) -> Result<BudgetReservation<'_>> {
+        let _first = self.waiting.first_in_line.lock().await;
+        let mut freed = self.waiting.freed.subscribe();
         loop {
             if let Some(reservation) = self.try_reserve(size)? {
                 return Ok(reservation);
+            }
+            if !self.waiting.has_waited.swap(true, Ordering::Relaxed) {
+                on_first_wait();
             }
             // The sender is our own, so this cannot fail.
             let _ = freed.changed().await;
@@ -112,7 +131,7 @@ impl Budget {
     }
 
     /// `None` means that the request must wait. One that is alone never has to.
-    fn try_reserve(&self, size: RequestSize) -> Result<Option<Reservation<'_>>> {
+    fn try_reserve(&self, size: RequestSize) -> Result<Option<BudgetReservation<'_>>> {
         let least = size.least_input.min(MOST_TOKENS);
         // The cheapest that a request can be is all of it cached.
         let least =
@@ -138,7 +157,7 @@ impl Budget {
             account.reserved.add(amount);
             turn = account.turns;
         }
-        Ok(Some(Reservation { budget: self, amount, turn, allowance }))
+        Ok(Some(BudgetReservation { budget: self, amount, turn, allowance }))
     }
 
     #[expect(clippy::cast_precision_loss, reason = "counts are capped far below 2^53")]
@@ -198,7 +217,7 @@ impl Amount {
     }
 }
 
-impl Reservation<'_> {
+impl BudgetReservation<'_> {
     /// The turn's number in its own run.
     pub fn turn(&self) -> u64 {
         self.turn
@@ -210,7 +229,7 @@ impl Reservation<'_> {
     }
 }
 
-impl Drop for Reservation<'_> {
+impl Drop for BudgetReservation<'_> {
     fn drop(&mut self) {
         for account in &self.budget.accounts {
             let mut account = lock(account);
@@ -218,7 +237,7 @@ impl Drop for Reservation<'_> {
             account.reserved.tokens -= self.amount.tokens;
             account.reserved.cost -= self.amount.cost;
         }
-        self.budget.freed.send_replace(());
+        self.budget.waiting.freed.send_replace(());
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) use self::check::LiveRun;
 use self::check::{Check, CheckedChanges};
 pub(crate) use self::running_call::{CallChanges, RunningCall};
 use crate::PolicyStack;
-use crate::files::Files;
+use crate::files::SharedFiles;
 
 const LOST_CHECKPOINTS: &str = "the session's newest checkpoints were lost, as by a power cut; \
     their changes are checked again, and their calls can no longer be undone one by one";
@@ -29,11 +29,12 @@ pub struct ChangeGuard {
     tree: Arc<RunTreeFiles>,
     /// Whether this run may change nothing. That does not bind the runs above it.
     read_only: bool,
+    were_lost: bool,
 }
 
 /// What a run and all its subagents share.
 struct RunTreeFiles {
-    files: Files,
+    files: SharedFiles,
     /// The newest checkpoint that policy has passed. Its lock lets one check run at a time.
     checked: tokio::sync::Mutex<u64>,
     /// The calls that may be changing files.
@@ -44,7 +45,7 @@ struct RunTreeFiles {
 
 impl ChangeGuard {
     /// For files that have just been copied.
-    pub fn new(recorder: Arc<Recorder>, files: Files, policies: PolicyStack) -> Self {
+    pub fn new(recorder: Arc<Recorder>, files: SharedFiles, policies: PolicyStack) -> Self {
         Self::at(recorder, files, policies, 0)
     }
 
@@ -55,7 +56,7 @@ impl ChangeGuard {
     /// its changes would never be judged. So the lost numbers are first filled with empty checkpoints.
     pub async fn reopen(
         recorder: Arc<Recorder>,
-        files: Files,
+        files: SharedFiles,
         policies: PolicyStack,
         checked: u64,
     ) -> Result<Self> {
@@ -65,16 +66,27 @@ impl ChangeGuard {
         if were_lost {
             recorder.notice(LOST_CHECKPOINTS);
         }
-        Ok(Self::at(recorder, files, policies, checked))
+        Ok(Self { were_lost, ..Self::at(recorder, files, policies, checked) })
     }
 
-    fn at(recorder: Arc<Recorder>, files: Files, policies: PolicyStack, checked: u64) -> Self {
+    /// What the user must be told, if [`reopen`](Self::reopen) found that checkpoints were lost.
+    pub fn loss(&self) -> Option<&'static str> {
+        self.were_lost.then_some(LOST_CHECKPOINTS)
+    }
+
+    fn at(
+        recorder: Arc<Recorder>,
+        files: SharedFiles,
+        policies: PolicyStack,
+        checked: u64,
+    ) -> Self {
         let read_only = policies.is_read_only();
         let (checked, running, policies) = (checked.into(), Mutex::default(), policies.into());
         Self {
             recorder,
             tree: Arc::new(RunTreeFiles { files, checked, running, policies }),
             read_only,
+            were_lost: false,
         }
     }
 
@@ -99,7 +111,7 @@ impl ChangeGuard {
         Self { recorder, ..self.clone() }
     }
 
-    pub fn files(&self) -> &Files {
+    pub fn files(&self) -> &SharedFiles {
         &self.tree.files
     }
 

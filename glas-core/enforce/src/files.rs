@@ -13,12 +13,12 @@ pub const SESSION_HOMES: &str = "homes";
 
 /// A job whose caller was cancelled still ends before the next one starts.
 #[derive(Clone)]
-pub struct Files {
+pub struct SharedFiles {
     files: Arc<Mutex<SessionFiles>>,
     blob_store: Option<Arc<dyn BlobStore + Send + Sync>>,
 }
 
-impl Files {
+impl SharedFiles {
     pub fn new(files: SessionFiles, blob_store: Option<Arc<dyn BlobStore + Send + Sync>>) -> Self {
         Self { files: Arc::new(Mutex::new(files)), blob_store }
     }

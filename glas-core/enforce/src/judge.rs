@@ -21,6 +21,7 @@ use self::paths::{locate_files, locate_redirections};
 use crate::PolicyStack;
 use crate::rules::{ELEVATION, INVALID_ARGUMENTS, NOT_LISTED, OUTSIDE_WORKSPACE};
 
+const SEND_AGAIN: &str = " Send the call again.";
 const NOT_AN_OBJECT: &str =
     "The arguments are not a valid JSON object. Send the call again with one.";
 
@@ -118,9 +119,10 @@ impl Judge {
         self.policies.lets_read(&call, approved.is_some(), path)
     }
 
-    /// Whether a backend has the tool, and takes these arguments.
-    pub(crate) fn can_perform(&self, call: &ToolCall) -> bool {
-        self.find(&call.name).is_some_and(|tool| tool.plan(call).is_ok())
+    /// Why no backend can perform the call, if that is so.
+    pub(crate) fn obstacle(&self, call: &ToolCall) -> Option<String> {
+        let Some(tool) = self.find(&call.name) else { return Some("It has no such tool.".into()) };
+        tool.plan(call).err().map(|why| why.trim_end_matches(SEND_AGAIN).into())
     }
 
     pub(crate) fn is_shell(&self, call: &ToolCall) -> bool {
@@ -246,8 +248,5 @@ fn validate(arguments: &Value, validator: &Result<Validator, String>) -> Result<
     if faults.is_empty() {
         return Ok(());
     }
-    Err(format!(
-        "The arguments do not fit the tool's schema: {}. Send the call again.",
-        faults.join("; ")
-    ))
+    Err(format!("The arguments do not fit the tool's schema: {}.{SEND_AGAIN}", faults.join("; ")))
 }

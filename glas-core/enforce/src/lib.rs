@@ -22,7 +22,7 @@ mod proposal;
 pub mod rules;
 
 pub use crate::approvals::{Approver, ApproverSettings};
-pub use crate::budget::{Budget, RequestSize, Reservation, limit_exceeded};
+pub use crate::budget::{Budget, BudgetReservation, RequestSize, limit_exceeded};
 pub use crate::changes::ChangeGuard;
 pub use crate::elevated::Elevation;
 pub use crate::judge::{Judge, Judgement, PathResolver, warm_up};

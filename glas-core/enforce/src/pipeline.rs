@@ -90,24 +90,48 @@ impl ToolPipeline {
 
     /// Takes a call through every step, with a tool backend to perform it.
     pub async fn call(&self, call: &ToolCall) -> Result<ToolResult> {
-        self.call_as(call.clone(), None).await
+        self.perform(self.judge(call.clone(), None).await, None).await
     }
 
-    /// As [`call`](Self::call), in place of an outside agent's `agent_call`.
-    pub async fn call_as(
+    /// Performs an outside agent's call with the backend of its common tool, in the agent's place.
+    /// If the backend lacks an option that the call uses, the call fails. It is not denied for that,
+    /// since the agent has broken no rule.
+    pub async fn call_for_agent(
         &self,
-        call: ToolCall,
-        agent_call: Option<ToolCall>,
+        agent_call: &ToolCall,
+        mapped: MappedCall,
+        route: &str,
     ) -> Result<ToolResult> {
+        let (id, name) = (agent_call.id.clone(), mapped.tool.clone());
+        let call = ToolCall { id, name, arguments: mapped.arguments.clone() };
+        let Some(why) = self.parts.judge.obstacle(&call) else {
+            return self.perform(self.judge(call, Some(agent_call.clone())).await, None).await;
+        };
+        let failure = format!(
+            "Not run. A rule withholds some files, so Glas performs this call for your tool, and it cannot. {why} \
+             Leave out the option that it lacks."
+        );
+        self.perform(self.judge_mapped(agent_call, mapped, route).await, Some(failure)).await
+    }
+
+    async fn judge(&self, call: ToolCall, agent_call: Option<ToolCall>) -> JudgedCall {
         let (began, judge) = (Instant::now(), &self.parts.judge);
         let judgement = judge.judge(&call, self.paths()).await;
         let route = judge.tool(&call.name).map(|tool| tool.route.clone());
-        let judged = JudgedCall { call, agent_call, route, judgement, began };
+        JudgedCall { call, agent_call, route, judgement, began }
+    }
+
+    /// The steps after judging. With a `failure`, that is the result in place of executing the call.
+    async fn perform(&self, judged: JudgedCall, failure: Option<String>) -> Result<ToolResult> {
         let call = match self.authorize(judged).await? {
             Authorization::Authorized(call) => call,
             Authorization::Denied(denial) => return Ok(denial),
         };
-        let output = match self.execute(&call).await {
+        let executed = match failure {
+            Some(failure) => Ok(ToolOutput::error(failure)),
+            None => self.execute(&call).await,
+        };
+        let output = match executed {
             Err(error) if error.code == Code::SANDBOX_LOST => return Err(error),
             Err(error) => ToolOutput::error(with_hint(error)),
             Ok(output) => output,

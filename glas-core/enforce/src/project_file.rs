@@ -20,11 +20,12 @@ pub async fn read_project_file(
     let Location::Inside(path) = workspace.resolve(&workspace.info().root.join(path)).await? else {
         return Ok(None);
     };
-    if policies.withholds(&rule_path(&path), recorder.actor()) {
+    let (label, content) = (rule_path(&path), workspace.read(&path, MAX_BYTES).await);
+    if content != Ok(None) && policies.withholds(&label, recorder.actor()) {
+        recorder.notice(&format!("{label} is left out of the instructions: a rule withholds it"));
         return Ok(None);
     }
-    let content = workspace.read(&path, MAX_BYTES).await?;
-    Ok(content.map(|bytes| {
+    Ok(content?.map(|bytes| {
         recorder.masker().text(text::without_bom(&String::from_utf8_lossy(&bytes))).into_owned()
     }))
 }

@@ -15,7 +15,7 @@ use glas_core::harness::{Applied, Journal, Undone};
 use glas_core::journal::{Act, ActFinished, ActStarted, CallStatus};
 use glas_core::review::{ApplyOptions, Review};
 use glas_core::{Code, Error, Result};
-use glas_enforce::files::Files;
+use glas_enforce::files::SharedFiles;
 use glas_journal::Recorder;
 use glas_store::{Busy, StoredRun, StoredSession};
 
@@ -115,7 +115,7 @@ impl OwnedRun {
     async fn perform<Change: FnOnce(&mut StoredSession) + Send + 'static>(
         &self,
         act: Act,
-        (on, files): (Option<&Files>, Vec<FileChange>),
+        (on, files): (Option<&SharedFiles>, Vec<FileChange>),
         work: impl Future<Output = Result<(Option<String>, Change)>>,
     ) -> Result<()> {
         let started = ActStarted { act: act.clone(), channel: self.channel.clone(), files };
@@ -159,7 +159,7 @@ impl OwnedRun {
     }
 
     /// The session's files, and the newest checkpoint of them that policy has passed.
-    async fn files(&self) -> Result<(Files, u64)> {
+    async fn files(&self) -> Result<(SharedFiles, u64)> {
         let id = &self.run.evidence.run_id;
         match (self.run.span, self.session.stored.checked) {
             (Some(_), Some(checked)) => {

@@ -14,12 +14,12 @@ use crate::storage::Storage;
 
 const MAX_COMMENT_BYTES: usize = 4096;
 
-pub(crate) struct Approvals {
+pub(crate) struct ApprovalService {
     storage: Arc<Storage>,
     sessions: Arc<Sessions>,
 }
 
-impl Approvals {
+impl ApprovalService {
     pub(crate) fn new(storage: &Arc<Storage>, sessions: &Arc<Sessions>) -> Self {
         Self { storage: storage.clone(), sessions: sessions.clone() }
     }

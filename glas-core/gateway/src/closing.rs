@@ -13,7 +13,7 @@ use glas_core::{Code, Result, Timestamp};
 use glas_enforce::ChangeGuard;
 use glas_enforce::files::{self, labels};
 use glas_journal::{Ledger, Recorder};
-use glas_store::{CheckpointRange, StoredRun};
+use glas_store::{CheckpointRange, StoredRun, Transaction};
 
 use self::seal::seal;
 use crate::storage::Storage;
@@ -79,7 +79,9 @@ impl<'a> Closing<'a> {
         };
         if !completed {
             guard.check_after_stop(ledger.open_calls()).await?;
-            *ledger = self.storage.ledger(self.recorder.run_id()).await?;
+            let (mut behind, id) = (std::mem::take(ledger), self.recorder.run_id().to_owned());
+            let read = move |store: &Transaction<'_>| behind.catch_up(store, &id).map(|()| behind);
+            *ledger = self.storage.store().read(read).await?;
         }
         let to = guard.checked().await;
         // A subagent's siblings work on the same files.

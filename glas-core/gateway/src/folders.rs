@@ -32,12 +32,12 @@ const ENTRIES: &[&str] = &[
     "config.toml",
 ];
 
-pub(crate) struct Folders {
+pub(crate) struct DataFolders {
     data: PathBuf,
     config: PathBuf,
 }
 
-impl Folders {
+impl DataFolders {
     pub(crate) fn create(data: &Path, config: PathBuf) -> Result<Self> {
         // The data folder may be an existing one that others can enter, so each entry is private too.
         let create = || {

@@ -18,12 +18,12 @@ use glas_store::{Database, Store};
 #[cfg(feature = "postgres")]
 pub use self::migration::{Migrated, migrate};
 use crate::acts::Acts;
-use crate::approvals::Approvals;
+use crate::approvals::ApprovalService;
 use crate::channels::{Channels, Hosted};
 use crate::explain::{self, Replayed};
-use crate::folders::Folders;
-use crate::gc::{Collector, Garbage, GcOptions};
-use crate::history::History;
+use crate::folders::DataFolders;
+use crate::gc::{Garbage, GarbageCollector, GcOptions};
+use crate::history::RunHistory;
 use crate::prove::{self, ProofReport};
 use crate::queue::{Capacity, RunQueue};
 use crate::run::Runs;
@@ -58,14 +58,14 @@ pub struct Gateway {
     sessions: Arc<Sessions>,
     runs: Arc<Runs>,
     acts: Arc<Acts>,
-    approvals: Arc<Approvals>,
-    history: Arc<History>,
+    approvals: Arc<ApprovalService>,
+    history: Arc<RunHistory>,
 }
 
 impl Gateway {
     /// Opens the store, and closes whatever a dead process left open in it.
     pub async fn open(config: GatewayConfig) -> Result<Self> {
-        let folders = Folders::create(&config.data_dir, config.config_dir)?;
+        let folders = DataFolders::create(&config.data_dir, config.config_dir)?;
         let store = async {
             match &config.database {
                 Some(database) => Store::connect(folders.data(), database).await,
@@ -90,8 +90,8 @@ impl Gateway {
                 config.require_proof,
             )),
             acts: Arc::new(Acts::new(&storage, &sessions)),
-            approvals: Arc::new(Approvals::new(&storage, &sessions)),
-            history: Arc::new(History::new(&storage, &queue, &sessions)),
+            approvals: Arc::new(ApprovalService::new(&storage, &sessions)),
+            history: Arc::new(RunHistory::new(&storage, &queue, &sessions)),
             storage,
             queue,
             sandboxes,
@@ -146,7 +146,7 @@ impl Gateway {
 
     /// Frees old sessions. One whose files are removed ends, and one that is in use is never touched.
     pub async fn gc(&self, options: GcOptions) -> Result<Vec<Garbage>> {
-        Collector::new(&self.storage, &self.sessions, &self.reaper).run(options).await
+        GarbageCollector::new(&self.storage, &self.sessions, &self.reaper).run(options).await
     }
 
     /// Runs the proof's task on the profile `reference`. The run is cancelled when `stop` is ready.

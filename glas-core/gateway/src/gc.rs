@@ -38,13 +38,13 @@ pub struct Garbage {
     pub kept_because: Option<String>,
 }
 
-pub(crate) struct Collector<'a> {
+pub(crate) struct GarbageCollector<'a> {
     storage: &'a Storage,
     sessions: &'a Sessions,
     reaper: &'a Reaper,
 }
 
-impl<'a> Collector<'a> {
+impl<'a> GarbageCollector<'a> {
     pub(crate) fn new(storage: &'a Storage, sessions: &'a Sessions, reaper: &'a Reaper) -> Self {
         Self { storage, sessions, reaper }
     }

@@ -23,13 +23,13 @@ use crate::storage::Storage;
 /// How often the feed is asked for what another process may have written.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-pub(crate) struct History {
+pub(crate) struct RunHistory {
     storage: Arc<Storage>,
     queue: Arc<RunQueue>,
     sessions: Arc<Sessions>,
 }
 
-impl History {
+impl RunHistory {
     pub(crate) fn new(
         storage: &Arc<Storage>,
         queue: &Arc<RunQueue>,

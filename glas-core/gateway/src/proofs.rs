@@ -89,7 +89,7 @@ fn path(data: &Path, reference: &str) -> PathBuf {
 /// Any run can be exported under our signature, so the checks are made again.
 fn read(data: &Path, reference: &str) -> Result<Option<Proof>> {
     #[derive(Deserialize)]
-    struct Bundle {
+    struct RecordsOnly {
         records: Vec<Record>,
     }
 
@@ -100,7 +100,7 @@ fn read(data: &Path, reference: &str) -> Result<Option<Proof>> {
     let mut bytes = Vec::new();
     file.take(MAX_BUNDLE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     let evidence = glas_bundle::verify(&bytes, &keys(data).all()?)?.evidence;
-    let Bundle { records } =
+    let RecordsOnly { records } =
         serde_json::from_str(text::without_bom(&String::from_utf8_lossy(&bytes)))?;
     if let Some(check) = run_checks(&evidence, &records)?.iter().find(|check| !check.passed) {
         return Err(stale(format!("its run failed the check `{}`", check.name)));

@@ -13,7 +13,7 @@ use glas_catalog::Resolved;
 use glas_core::sandbox::SandboxRequest;
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result};
-use glas_enforce::files::{self, Files};
+use glas_enforce::files::{self, SharedFiles};
 use glas_journal::Recorder;
 use glas_store::StoredRun;
 use tokio::sync::watch;
@@ -24,7 +24,7 @@ pub(crate) use self::scope::ReuseScope;
 use self::scope::{KeptHome, claim_home};
 use self::tracker::SandboxTracker;
 use crate::credentials::Secrets;
-use crate::folders::Folders;
+use crate::folders::DataFolders;
 use crate::storage::Storage;
 
 /// After this, a destroy counts as failed and is left to a later command.
@@ -43,7 +43,7 @@ pub(crate) struct Sandbox {
 }
 
 /// What a run wants of a sandbox.
-pub(crate) struct SandboxOrder<'a> {
+pub(crate) struct WantedSandbox<'a> {
     pub(crate) recorder: &'a Arc<Recorder>,
     pub(crate) resolved: &'a Resolved,
     pub(crate) secrets: &'a Secrets,
@@ -100,13 +100,13 @@ impl Sandboxes {
     }
 
     /// An idle sandbox of the run's scope, or else a new one.
-    pub(crate) async fn obtain(&self, order: SandboxOrder<'_>) -> Result<Sandbox> {
+    pub(crate) async fn obtain(&self, order: WantedSandbox<'_>) -> Result<Sandbox> {
         if let Some(idle) = order.scope.as_ref().and_then(|scope| self.pool.take(scope))
             && let Some(sandbox) = self.reuse(idle, &order).await
         {
             return Ok(sandbox);
         }
-        let SandboxOrder { recorder, resolved, secrets, scope, request, stopping } = order;
+        let WantedSandbox { recorder, resolved, secrets, scope, request, stopping } = order;
         let home = claim_home(&self.storage, scope.as_ref(), recorder)?;
         let tracker = Arc::new(SandboxTracker::new(&self.storage, recorder, resolved, secrets));
         let created =
@@ -130,7 +130,7 @@ impl Sandboxes {
     }
 
     /// One that was made under another policy, or that its provider cannot ready, is destroyed.
-    async fn reuse(&self, mut idle: Sandbox, order: &SandboxOrder<'_>) -> Option<Sandbox> {
+    async fn reuse(&self, mut idle: Sandbox, order: &WantedSandbox<'_>) -> Option<Sandbox> {
         let readied = async {
             if idle.scope != order.scope {
                 idle.record_state("outdated", None);
@@ -166,7 +166,7 @@ impl Sandbox {
     }
 
     /// Tells the provider which paths the run's checkpoints pass over.
-    pub(crate) fn works_on(&self, files: &Files) {
+    pub(crate) fn works_on(&self, files: &SharedFiles) {
         self.tracker.works_on(files);
     }
 
@@ -209,6 +209,6 @@ async fn within(timeout: Duration, work: impl Future<Output = Result<()>>) -> Re
 }
 
 /// `gc` finds whatever cannot be removed now.
-async fn remove_scratch(folders: &Folders, name: &str) {
+async fn remove_scratch(folders: &DataFolders, name: &str) {
     let _ = files::remove(folders.scratch(name)).await;
 }

@@ -12,23 +12,23 @@ use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::Journal;
 use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
-use glas_enforce::files::{Files, blocking};
+use glas_enforce::files::{SharedFiles, blocking};
 use glas_journal::{Ledger, Masker, Recorder};
 use glas_store::{Chain, Store, StoredRun, StoredSession, Transaction};
 
 use self::blob_store::SessionBlobStore;
 use crate::credentials::Secrets;
-use crate::folders::Folders;
+use crate::folders::DataFolders;
 
 pub(crate) struct Storage {
     store: Store,
-    folders: Folders,
+    folders: DataFolders,
     /// A broken one must not keep anyone from reading or undoing past runs.
     catalog: Result<Catalog>,
 }
 
 impl Storage {
-    pub(crate) fn new(store: Store, folders: Folders, catalog: Result<Catalog>) -> Self {
+    pub(crate) fn new(store: Store, folders: DataFolders, catalog: Result<Catalog>) -> Self {
         Self { store, folders, catalog }
     }
 
@@ -36,7 +36,7 @@ impl Storage {
         &self.store
     }
 
-    pub(crate) fn folders(&self) -> &Folders {
+    pub(crate) fn folders(&self) -> &DataFolders {
         &self.folders
     }
 
@@ -138,9 +138,9 @@ impl Storage {
     }
 
     /// An owned session's files, as they last were on any machine.
-    pub(crate) async fn open_files(&self, session_id: &str) -> Result<Files> {
+    pub(crate) async fn open_files(&self, session_id: &str) -> Result<SharedFiles> {
         self.fetch_files(session_id).await?;
         let (folder, blob_store) = (self.folders.session(session_id), self.blob_store(session_id));
-        blocking(move || Ok(Files::new(SessionFiles::open(&folder)?, blob_store))).await
+        blocking(move || Ok(SharedFiles::new(SessionFiles::open(&folder)?, blob_store))).await
     }
 }

@@ -1,37 +1,73 @@
 //! Comparing a run's evidence with what its records add up to.
 
+use glas_core::digest::Digest;
 use glas_core::evidence::{Enforcement, ExecutionEvidence, Outcome};
-use glas_core::journal::{Record, RecordBody};
+use glas_core::journal::{Record, RecordBody, SandboxChanged};
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
+use serde::Deserialize as _;
 use serde_json::Value;
 
 use crate::Ledger;
-use crate::mask::MARKER_START;
+use crate::mask::is_masked_form;
 
 /// Fails if `evidence` differs from its run's `records` in any field that those determine.
 ///
 /// The hash chain shows that the records are as they were written, and a signature shows that the
 /// evidence is as it was exported. Only this shows that the evidence was not changed in between.
+/// It is taken as JSON, so that the fields of a later release count in its digest too.
 pub fn check_evidence(
-    evidence: &ExecutionEvidence,
+    evidence: &Value,
     records: impl IntoIterator<Item = Result<Record>>,
 ) -> Result<()> {
-    let expected = serde_json::to_value(as_recorded(evidence, records)?)?;
+    let given = ExecutionEvidence::deserialize(evidence)?;
+    let (expected, digest) = as_recorded(&given, records)?;
     let mut fields = Vec::new();
-    differences(&serde_json::to_value(evidence)?, &expected, "", &mut fields);
-    if fields.is_empty() {
-        return Ok(());
+    differences(&serde_json::to_value(given)?, &serde_json::to_value(expected)?, "", &mut fields);
+    if !fields.is_empty() {
+        return Err(mismatch(&format!("they differ in {}", fields.join(", "))));
     }
-    Err(mismatch(&format!("they differ in {}", fields.join(", "))))
+    match digest {
+        Some(digest) if digest != evidence_digest(evidence.clone())? => {
+            Err(mismatch("it is not the one whose digest is in `run.finished`"))
+        }
+        _ => Ok(()),
+    }
 }
 
-/// `evidence`, with each field that the records determine replaced by what they say.
+/// The digest that `run.finished` holds. It leaves out the seal, which comes after that record.
+///
+/// It also leaves out whatever is null, false or empty. A later release can then add a field with
+/// such a default, and still export the runs of this one.
+pub fn evidence_digest(mut evidence: Value) -> Result<Digest> {
+    fn prune(value: &mut Value) -> bool {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|_, field| prune(field));
+                !fields.is_empty()
+            }
+            Value::Array(items) => {
+                for item in &mut *items {
+                    prune(item);
+                }
+                !items.is_empty()
+            }
+            Value::Null | Value::Bool(false) => false,
+            _ => true,
+        }
+    }
+    evidence.as_object_mut().and_then(|fields| fields.remove("journal"));
+    prune(&mut evidence);
+    Digest::of_json(&evidence)
+}
+
+/// `evidence`, with each field that the records repeat replaced by what they say; and the digest
+/// that they give for all of it.
 fn as_recorded(
     evidence: &ExecutionEvidence,
     records: impl IntoIterator<Item = Result<Record>>,
-) -> Result<ExecutionEvidence> {
-    let mut expected = evidence.clone();
+) -> Result<(ExecutionEvidence, Option<Digest>)> {
+    let (mut expected, mut digest) = (evidence.clone(), None);
     (expected.outcome, expected.profile.digest) = (None, None);
     let (mut ledger, mut has_start, mut was_kept) = (Ledger::default(), false, false);
     for record in records {
@@ -50,8 +86,11 @@ fn as_recorded(
                 expected.profile.reference.clone_from(&resolved.profile.reference);
                 expected.profile.digest = Some(resolved.profile.digest.clone());
             }
-            RecordBody::SandboxChanged(changed) => was_kept |= changed.state == "idle",
+            RecordBody::SandboxChanged(changed) => {
+                was_kept |= changed.state == SandboxChanged::IDLE;
+            }
             RecordBody::RunFinished(finished) => {
+                digest.clone_from(&finished.evidence_digest);
                 (expected.outcome, expected.error) =
                     (Some(finished.outcome), finished.error.clone());
             }
@@ -81,7 +120,7 @@ fn as_recorded(
     {
         expected.destroyed &= given.destroyed;
     }
-    Ok(expected)
+    Ok((expected, digest))
 }
 
 /// A request that is withheld until its secrets are known has a stand-in title and no references.
@@ -107,8 +146,13 @@ fn differences(given: &Value, expected: &Value, name: &str, found: &mut Vec<Stri
                 differences(given, expected, &name, found);
             }
         }
-        // Records mask a secret in any field, and evidence does not in those that the caller chose.
-        _ if name.starts_with("refs.") && expected.to_string().contains(MARKER_START) => {}
+        (Value::Array(given), Value::Array(expected)) if given.len() == expected.len() => {
+            for (given, expected) in given.iter().zip(expected) {
+                differences(given, expected, name, found);
+            }
+        }
+        // Records mask a secret in every field, and evidence only in those that hold free text.
+        (Value::String(given), Value::String(expected)) if is_masked_form(expected, given) => {}
         _ => found.push(format!("`{name}`")),
     }
 }

@@ -12,11 +12,11 @@ use crate::lock;
 pub struct EventSink {
     caller: mpsc::UnboundedSender<Event>,
     followers: broadcast::Sender<Event>,
-    backlog: Arc<Mutex<Backlog>>,
+    backlog: Arc<Mutex<HeldEvents>>,
 }
 
 #[derive(Default)]
-struct Backlog {
+struct HeldEvents {
     holds: usize,
     events: Vec<Event>,
 }

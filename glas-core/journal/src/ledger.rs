@@ -120,6 +120,12 @@ impl Ledger {
         self.read_only
     }
 
+    /// Notes that the model has heard all results so far.
+    pub fn assume_reply(&mut self) {
+        self.carry_over.replied = true;
+        self.carry_over.unanswered.clear();
+    }
+
     pub fn into_carry_over(self) -> CarryOver {
         self.carry_over
     }
@@ -226,8 +232,7 @@ impl Ledger {
     }
 
     fn reply(&mut self, reply: ModelReplied) {
-        self.carry_over.replied = true;
-        self.carry_over.unanswered.clear();
+        self.assume_reply();
         let estimated_turns = u64::from(reply.estimated);
         self.include(&UsageEvidence { estimated_turns, ..UsageEvidence::default() });
         self.charge(reply.usage, reply.cost_usd);

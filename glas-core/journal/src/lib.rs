@@ -14,7 +14,7 @@ mod session_state;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use crate::consistency::check_evidence;
+pub use crate::consistency::{check_evidence, evidence_digest};
 pub use crate::events::EventSink;
 pub use crate::ledger::{CarryOver, Ledger, OpenCall};
 pub use crate::mask::Masker;

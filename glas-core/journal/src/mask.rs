@@ -12,7 +12,7 @@ const SHORTEST_SECRET: usize = 8;
 /// Any stretch of a secret this long is masked, so that one which was cut or wrapped is still found.
 const STRETCH: usize = 16;
 /// A marker goes on with the id of the secret's credential route, and `]`.
-pub(crate) const MARKER_START: &str = "[glas:masked:";
+const MARKER_START: &str = "[glas:masked:";
 
 #[derive(Default)]
 pub struct Masker {
@@ -124,6 +124,18 @@ impl Masker {
     }
 }
 
+/// Whether `masked` is `text` with markers in place of some of its parts. A marker that holds a
+/// secret itself, in its credential's id, may have been masked again.
+pub(crate) fn is_masked_form(masked: &str, text: &str) -> bool {
+    let Some((start, markers)) = masked.split_once(MARKER_START) else { return false };
+    let after_marker = |piece| str::rsplit_once(piece, ']').map_or("", |(_, kept)| kept);
+    let mut kept: Vec<_> = markers.split(MARKER_START).map(after_marker).collect();
+    let end = kept.pop().unwrap_or_default();
+    let middle = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    let after = |rest, piece: &&str| Some(str::split_once(rest, piece)?.1);
+    middle.and_then(|middle| kept.iter().try_fold(middle, after)).is_some()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -172,6 +184,21 @@ mod tests {
             (masker.stream(&mut held, " of sk-te").as_str(), held.as_str()),
             (" of ", "sk-te")
         );
+    }
+
+    #[test]
+    fn masked_text_is_known_for_what_it_was_and_for_nothing_else() {
+        let masker =
+            Masker::new(&[("credential.lmstudio".into(), "lmstudio".into())].into()).unwrap();
+        let text = "harness.lmstudio@1 on lmstudio!";
+        let once = masker.text(text);
+        for form in [&once, &masker.text(&once)] {
+            assert!(is_masked_form(form, text) && is_masked_form(form, &once), "{form}");
+            for other in ["other.lmstudio@1 on lmstudio!", "harness.lmstudio@2 on lmstudio!", ""] {
+                assert!(!is_masked_form(form, other), "{form} {other}");
+            }
+        }
+        assert!(!is_masked_form("plain", "other"));
     }
 
     #[test]

@@ -10,7 +10,7 @@ mod server;
 
 use glas_core::Error;
 use glas_core::workspace::Listener;
-pub use governor::{Amendment, Fault, Governor, Incoming, Release, Turn};
+pub use governor::{Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 
 use crate::Endpoint;
 use crate::transport::ModelTransport;

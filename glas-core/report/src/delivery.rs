@@ -12,7 +12,7 @@ use glas_core::{Code, Result};
 use serde::Serialize;
 use tokio::time::{Instant, timeout_at};
 
-use crate::destination::{Endpoint, SendFailure};
+use crate::destination::{ReportEndpoint, SendFailure};
 use crate::position::{FeedPosition, Rejected};
 use crate::{Reporter, RunReader};
 
@@ -44,7 +44,7 @@ pub(crate) struct FeedSender<'a> {
     position: FeedPosition,
     /// After its start no further record is begun, and at its end the last is given up.
     window: Option<Range<Instant>>,
-    endpoint: Option<Endpoint>,
+    endpoint: Option<ReportEndpoint>,
 }
 
 impl<'a> FeedSender<'a> {

@@ -68,7 +68,7 @@ impl Destination {
         self.url.origin().ascii_serialization()
     }
 
-    pub(crate) async fn open(&self, context: &dyn ChannelContext) -> Result<Endpoint> {
+    pub(crate) async fn open(&self, context: &dyn ChannelContext) -> Result<ReportEndpoint> {
         let (mut headers, mut secrets) = (HeaderMap::new(), Vec::new());
         for (name, scheme, route) in &self.headers {
             let secret = context.credential(route).await?;
@@ -82,12 +82,12 @@ impl Destination {
             secrets.push(secret);
         }
         let (url, server) = (self.url.clone(), self.server());
-        Ok(Endpoint { client: client(&url)?, url, server, headers, secrets })
+        Ok(ReportEndpoint { client: client(&url)?, url, server, headers, secrets })
     }
 }
 
 /// A destination whose credentials have been read.
-pub(crate) struct Endpoint {
+pub(crate) struct ReportEndpoint {
     client: Client,
     url: Url,
     server: String,
@@ -132,7 +132,7 @@ impl SendFailure {
     }
 }
 
-impl Endpoint {
+impl ReportEndpoint {
     /// Returns the start of the answer.
     pub(crate) async fn post(&self, message: &Value) -> Result<Vec<u8>, SendFailure> {
         let request = self.client.post(self.url.clone()).header(CONTENT_TYPE, "application/json");

@@ -178,7 +178,7 @@ pub struct WebSearch {
 
 /// The arguments of `task`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Task {
+pub struct Delegate {
     /// The subagent's work. An outside agent's call that waits for or closes one has none.
     #[serde(default, deserialize_with = "optional", skip_serializing_if = "Option::is_none")]
     pub prompt: Option<String>,
@@ -284,6 +284,6 @@ fn optional<'de, D: Deserializer<'de>, T: DeserializeOwned>(
 
 /// JSON Schema counts `5.0` as an integer, so this reads any number.
 #[expect(clippy::cast_possible_truncation, clippy::cast_sign_loss, reason = "it saturates")]
-fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+pub fn count<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     Ok(optional(deserializer)?.map(|number: f64| number as u64))
 }

@@ -43,7 +43,7 @@ fn main_argument(call: CommonCall) -> Option<String> {
         CommonCall::StopCommand(call) => call.id?.to_string(),
         CommonCall::WebFetch(call) => call.url,
         CommonCall::WebSearch(call) => call.query,
-        CommonCall::Task(call) => call.prompt?,
+        CommonCall::Delegate(call) => call.prompt?,
         CommonCall::TodoWrite(call) => {
             let todos = call.todos?;
             let done = todos.iter().filter(|todo| todo.status == "completed").count();

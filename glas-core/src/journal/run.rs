@@ -102,4 +102,8 @@ pub struct RunFinished {
     pub outcome: Outcome,
     /// Why, unless it completed.
     pub error: Option<Error>,
+    /// The digest of the run's evidence, which ties every field of that to the chain. The first
+    /// release wrote none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence_digest: Option<Digest>,
 }

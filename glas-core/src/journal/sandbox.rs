@@ -1,7 +1,5 @@
 //! The records of a sandbox and of its connections.
 
-use std::net::SocketAddr;
-
 use serde::{Deserialize, Serialize};
 
 /// The run has its sandbox.
@@ -44,6 +42,11 @@ pub struct SandboxChanged {
     pub detail: Option<String>,
 }
 
+impl SandboxChanged {
+    /// The state of a sandbox that is kept for the next run of its scope.
+    pub const IDLE: &str = "idle";
+}
+
 /// A sandbox is known to be gone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SandboxDestroyed {
@@ -56,8 +59,8 @@ pub struct SandboxDestroyed {
 pub struct NetworkConnected {
     /// The host and port that were asked for.
     pub host: String,
-    /// What the host resolved to.
-    pub address: SocketAddr,
+    /// The IP address and port that the host resolved to. It is text, since it may be masked.
+    pub address: String,
 }
 
 /// A listed host cannot be reached.
@@ -66,7 +69,7 @@ pub struct NetworkFailed {
     /// The host and port that were asked for.
     pub host: String,
     /// What the host resolved to, if it did.
-    pub address: Option<SocketAddr>,
+    pub address: Option<String>,
     /// What went wrong.
     pub reason: String,
 }
@@ -77,7 +80,7 @@ pub struct NetworkRefused {
     /// The host and port, if the request named any.
     pub host: Option<String>,
     /// The address, if that is what was refused.
-    pub address: Option<SocketAddr>,
+    pub address: Option<String>,
     /// Why.
     pub reason: String,
 }

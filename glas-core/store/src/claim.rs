@@ -13,7 +13,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
 use crate::lease::{Lease, LeaseState};
-use crate::worker::{Job, JobOptions};
+use crate::worker::{JobOptions, StoreJob};
 use crate::{Store, Transaction};
 
 /// What the name of a claim's wake-up pipe ends in. Processes of other versions look for it too.
@@ -71,7 +71,7 @@ impl Store {
             let notify = move |store: &Transaction<'_>| {
                 store.execute("SELECT pg_notify('glas_ring', ?1)", &[&name])
             };
-            let _ = self.queue(Job::new(JobOptions::UNOWNED_WRITE, notify, drop));
+            let _ = self.queue(StoreJob::new(JobOptions::UNOWNED_WRITE, notify, drop));
         } else if let Ok(sender) = pipe::OpenOptions::new()
             .open_sender(self.claims().join(name).with_extension(PIPE_EXTENSION))
         {

@@ -4,7 +4,7 @@ use glas_core::actor::Actor;
 use glas_core::digest::Digest;
 use glas_core::evidence::JournalSeal;
 use glas_core::harness::Feed;
-use glas_core::journal::{CallStatus, Record};
+use glas_core::journal::{Body as _, CallStatus, Record, ToolDecided, ToolFinished};
 use glas_core::{Code, Error, Result, Timestamp};
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -164,7 +164,7 @@ impl Transaction<'_> {
 
     /// The id of every call that the session's runs have recorded.
     pub fn call_ids(&self, session_id: &str) -> Result<Vec<String>> {
-        let calls = self.calls(session_id, "tool.decided")?;
+        let calls = self.calls(session_id, ToolDecided::TYPE)?;
         Ok(calls.into_iter().map(|call| call.call_id).collect())
     }
 
@@ -173,7 +173,7 @@ impl Transaction<'_> {
         let ran = |call: &RecordedCall| {
             call.call_id == call_id && call.status != Some(CallStatus::Denied)
         };
-        Ok(self.calls(session_id, "tool.finished")?.iter().any(ran))
+        Ok(self.calls(session_id, ToolFinished::TYPE)?.iter().any(ran))
     }
 
     fn calls(&self, session_id: &str, kind: &str) -> Result<Vec<RecordedCall>> {

@@ -10,7 +10,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::Store;
-use crate::worker::{Job, JobOptions};
+use crate::worker::{JobOptions, StoreJob};
 
 /// How often SQLite is asked for what another process may have written.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -122,7 +122,9 @@ impl Store {
         // Made first, so that it is given back too if the answer is lost or nobody waits for it.
         let lease = Lease { held: Arc::new(held), store: self.clone() };
         let (held, length) = (Arc::clone(&lease.held), leases.milliseconds());
-        let take = self.call(JobOptions::UNOWNED_WRITE, move |store| {
+        // Its result depends on the clock, so a replay of it may fail, and must not fail others with it.
+        let options = JobOptions { own_transaction: true, ..JobOptions::UNOWNED_WRITE };
+        let take = self.call(options, move |store| {
             let asked = Instant::now();
             Ok(store.value::<bool>(TAKE, &[&held.name, &held.token, &length])?.map(|_| asked))
         });
@@ -166,7 +168,7 @@ impl Drop for Lease {
                 &[&held.name, &held.token],
             )
         };
-        let _ = self.store.queue(Job::new(JobOptions::UNOWNED_WRITE, release, drop));
+        let _ = self.store.queue(StoreJob::new(JobOptions::UNOWNED_WRITE, release, drop));
     }
 }
 

@@ -43,7 +43,7 @@ pub use crate::sandboxes::StoredSandbox;
 pub use crate::sessions::{Busy, Handover, StoredSession};
 use crate::sqlite::Sqlite;
 pub use crate::transaction::Transaction;
-use crate::worker::{Job, JobOptions, WorkerMessage, serve};
+use crate::worker::{JobOptions, StoreJob, WorkerMessage, serve};
 
 /// What a finished write survives. PostgreSQL syncs every write, because this process goes on
 /// after a crash of the server, and relies on what it has written.
@@ -154,7 +154,7 @@ impl Store {
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) -> Result<()> {
-        self.queue(Job::new(self.write_options(subject, durability), job, done))
+        self.queue(StoreJob::new(self.write_options(subject, durability), job, done))
     }
 
     /// Whether this process has asked for any write.
@@ -196,11 +196,11 @@ impl Store {
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (done, result) = oneshot::channel();
-        self.queue(Job::new(options, job, |outcome| drop(done.send(outcome))))?;
+        self.queue(StoreJob::new(options, job, |outcome| drop(done.send(outcome))))?;
         result.await.map_err(|_| closed())?
     }
 
-    fn queue(&self, job: Job) -> Result<()> {
+    fn queue(&self, job: StoreJob) -> Result<()> {
         self.jobs.send(WorkerMessage::Job(job)).map_err(|_| closed())
     }
 }

@@ -20,11 +20,11 @@ type OnCommit = Box<dyn FnOnce(Result<()>)>;
 type JobBody = Box<dyn FnOnce(Result<&Transaction<'_>>, bool) -> Option<OnCommit> + Send>;
 
 pub(crate) enum WorkerMessage {
-    Job(Job),
+    Job(StoreJob),
     Close(oneshot::Sender<()>),
 }
 
-pub(crate) struct Job {
+pub(crate) struct StoreJob {
     options: JobOptions,
     work: JobBody,
 }
@@ -45,7 +45,7 @@ impl JobOptions {
         Self { access: Access::Write(Durability::Ordered), subject: None, own_transaction: false };
 }
 
-impl Job {
+impl StoreJob {
     pub(crate) fn new<T: 'static>(
         options: JobOptions,
         job: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
@@ -114,7 +114,7 @@ pub(crate) fn serve(engine: Box<dyn Engine>, queue: &mpsc::Receiver<WorkerMessag
 }
 
 /// Does the jobs in one transaction, or in several when a fault ends one early.
-fn perform(engine: &dyn Engine, jobs: Vec<Job>) {
+fn perform(engine: &dyn Engine, jobs: Vec<StoreJob>) {
     let durabilities = jobs.iter().filter_map(|job| match job.options.access {
         Access::Read => None,
         Access::Write(durability) => Some(durability),

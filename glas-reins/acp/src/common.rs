@@ -48,7 +48,7 @@ impl TargetTool {
             Self::Grep => CommonTool::Grep,
             Self::ListDir => CommonTool::ListDir,
             Self::RunTerminalCmd => CommonTool::RunTerminalCmd,
-            Self::Task => CommonTool::Task,
+            Self::Task => CommonTool::Delegate,
             Self::TodoWrite => CommonTool::TodoWrite,
             Self::WebFetch => CommonTool::WebFetch,
         }
@@ -78,7 +78,7 @@ impl TargetTool {
                 (!pattern.starts_with('/') && !pattern.contains("..")).then_some(())?;
                 MappedCall::common(call)?
             }
-            CommonCall::Task(task) if task.prompt.is_none() => return None,
+            CommonCall::Delegate(task) if task.prompt.is_none() => return None,
             _ => MappedCall::common(call)?,
         };
         // Rules see the values as the model wrote them, unless the call counts as another tool's.

@@ -39,7 +39,7 @@ glas_core::register_extension!(
                     CommonTool::Grep.name(),
                     CommonTool::ListDir.name(),
                     CommonTool::RunTerminalCmd.name(),
-                    CommonTool::Task.name(),
+                    CommonTool::Delegate.name(),
                     CommonTool::TodoWrite.name(),
                     CommonTool::WebFetch.name(),
                 ]

@@ -3,7 +3,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use glas_core::common::{
-    CommonTool, Grep, GrepOutput, ListDir, ReadFile, RunTerminalCmd, SearchReplace, Task, WriteFile,
+    self, CommonTool, Delegate, Grep, GrepOutput, ListDir, ReadFile, RunTerminalCmd, SearchReplace,
+    WriteFile,
 };
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
@@ -17,7 +18,7 @@ pub(crate) const COMMON_NAMES: [&str; 8] = [
     CommonTool::SearchReplace.name(),
     CommonTool::Grep.name(),
     CommonTool::ListDir.name(),
-    CommonTool::Task.name(),
+    CommonTool::Delegate.name(),
     CommonTool::TodoWrite.name(),
 ];
 
@@ -29,7 +30,7 @@ const OWN_TOOLS: [&str; 8] =
 /// `todo_write`, so `offered` cannot tell about them, and policy answers their calls.
 pub(crate) fn own_tools(offered: &[ToolSpec]) -> Vec<&'static str> {
     let is_offered = |common: &str| {
-        matches!(CommonTool::from_name(common), Some(CommonTool::Task | CommonTool::TodoWrite))
+        matches!(CommonTool::from_name(common), Some(CommonTool::Delegate | CommonTool::TodoWrite))
             || offered.iter().any(|tool| tool.name == common)
     };
     let pairs = COMMON_NAMES.into_iter().zip(OWN_TOOLS);
@@ -64,7 +65,7 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
             let arguments =
                 only("prompt description subagent_type model effort run_in_background")?;
             let prompt = Some(arguments.text("prompt")?.into());
-            let call = MappedCall::common(Task { prompt, ..Task::default() })?;
+            let call = MappedCall::common(Delegate { prompt, ..Delegate::default() })?;
             Some(
                 call.with_arguments(
                     given,
@@ -173,7 +174,9 @@ impl<'a> GivenArguments<'a> {
 
     /// Claude Code also takes a number as a string.
     fn count(self, name: &str) -> Result<Option<u64>, WrongType> {
-        let number = |value: &Value| value.as_u64().or_else(|| value.as_str()?.parse().ok());
+        let number = |value: &Value| {
+            value.as_str().map_or_else(|| common::count(value).ok()?, |text| text.parse().ok())
+        };
         self.get(name).map(|value| number(value).ok_or(WrongType)).transpose()
     }
 

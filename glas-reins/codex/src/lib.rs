@@ -36,7 +36,7 @@ glas_core::register_extension!(
                 CommonTool::WriteFile.name(),
                 CommonTool::SearchReplace.name(),
                 CommonTool::RunTerminalCmd.name(),
-                CommonTool::Task.name(),
+                CommonTool::Delegate.name(),
                 CommonTool::TodoWrite.name(),
             ]
         }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use glas_core::common::{CommonTool, ReadFile, Task};
+use glas_core::common::{CommonTool, Delegate, ReadFile};
 use glas_core::outside::MappedCall;
 use glas_core::plan::Plan;
 use glas_workspace::agent::{map_patch, plain_path};
@@ -25,7 +25,8 @@ pub(crate) fn map(tool: &str, arguments: &Value) -> Option<MappedCall> {
         Some(value) => value.as_str(),
     };
     let task = |action: &str, prompt: Option<&str>| {
-        let call = MappedCall::common(Task { prompt: prompt.map(Into::into), ..Task::default() })?;
+        let call =
+            MappedCall::common(Delegate { prompt: prompt.map(Into::into), ..Delegate::default() })?;
         let rest = fields.iter().filter(|(name, _)| *name != "message");
         let call = rest.fold(call, |call, (name, value)| call.with_argument(name, value.clone()));
         Some(call.with_argument("action", action))

@@ -37,7 +37,7 @@ const GUIDANCE: &[(&[CommonTool], &str)] = &[
         "For work of several steps, keep a list with todo_write and update it as you go.",
     ),
     (
-        &[CommonTool::Task],
+        &[CommonTool::Delegate],
         "Hand large, separate pieces of work to subagents with task. Each knows only the prompt that you give it.",
     ),
     (

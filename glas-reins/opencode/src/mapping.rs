@@ -4,8 +4,8 @@
 mod tests;
 
 use glas_core::common::{
-    Grep, ListDir, ReadFile, RunTerminalCmd, SearchReplace, Task, TodoWrite, WebFetch, WriteFile,
-    or_here,
+    Delegate, Grep, ListDir, ReadFile, RunTerminalCmd, SearchReplace, TodoWrite, WebFetch,
+    WriteFile, or_here,
 };
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
@@ -23,11 +23,14 @@ enum OpenCodeCall {
         command: String,
         workdir: Option<String>,
         /// In milliseconds.
+        #[serde(default, deserialize_with = "glas_core::common::count")]
         timeout: Option<u64>,
     },
     Read {
         file_path: String,
+        #[serde(default, deserialize_with = "glas_core::common::count")]
         offset: Option<u64>,
+        #[serde(default, deserialize_with = "glas_core::common::count")]
         limit: Option<u64>,
     },
     Write {
@@ -111,7 +114,8 @@ fn to_common(call: OpenCodeCall) -> Option<MappedCall> {
             pattern: Some(pattern),
         }),
         OpenCodeCall::Task { prompt, subagent_type, task_id } => {
-            let call = MappedCall::common(Task { prompt: Some(prompt), ..Task::default() })?;
+            let call =
+                MappedCall::common(Delegate { prompt: Some(prompt), ..Delegate::default() })?;
             Some(
                 call.with_argument("subagent_type", subagent_type)
                     .with_argument("task_id", task_id),

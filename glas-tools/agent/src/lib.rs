@@ -26,7 +26,7 @@ glas_core::register_extension!(
                 CommonTool::AskUserQuestion.name(),
                 CommonTool::EnterPlanMode.name(),
                 CommonTool::ExitPlanMode.name(),
-                CommonTool::Task.name(),
+                CommonTool::Delegate.name(),
             ]
         }
     )
@@ -53,7 +53,7 @@ impl ToolBackend for AgentTools {
     }
 
     fn is_concurrent(&self, tool: &str) -> bool {
-        tool == CommonTool::Task.name()
+        tool == CommonTool::Delegate.name()
     }
 
     fn plan(&self, _call: &ToolCall) -> Result<Plan> {
@@ -77,7 +77,7 @@ impl ToolBackend for AgentTools {
                 Ok(()) => ToolOutput::ok("The plan was accepted. Carry it out."),
                 Err(why) => ToolOutput::error(format!("The plan was not accepted: {why}")),
             }),
-            CommonCall::Task(task) => task::delegate(task, run).await,
+            CommonCall::Delegate(task) => task::delegate(task, run).await,
             _ => Err(failure(format!("`{}` is not an agent tool", call.name))),
         }
     }

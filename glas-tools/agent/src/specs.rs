@@ -50,7 +50,7 @@ pub(crate) fn all(delegates: &[(String, String)]) -> Vec<ToolSpec> {
             json!({ "plan": { "type": "string", "minLength": 1 } }),
         ),
         spec(
-            CommonTool::Task,
+            CommonTool::Delegate,
             &task_description(delegates),
             &["prompt"],
             json!({

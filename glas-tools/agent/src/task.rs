@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 
 use glas_core::Result;
-use glas_core::common::Task;
+use glas_core::common::Delegate;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::run::{Delegation, RunContext};
 use glas_core::text::{preview, visible_line};
@@ -14,7 +14,7 @@ use crate::failure;
 const MAX_TITLE_BYTES: usize = 72;
 const MAX_FILES_LISTED: usize = 50;
 
-pub(crate) async fn delegate(task: Task, run: &dyn RunContext) -> Result<ToolOutput> {
+pub(crate) async fn delegate(task: Delegate, run: &dyn RunContext) -> Result<ToolOutput> {
     let prompt = task.prompt.ok_or_else(|| failure("`prompt` must be a string"))?;
     // Models often send an empty string for an argument that they mean to leave out.
     let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());

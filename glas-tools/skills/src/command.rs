@@ -9,7 +9,7 @@ use glas_core::subcommand::Subcommand;
 use glas_core::{Code, Error, Result, text};
 use serde::Serialize;
 
-use crate::discovery::{Skill, SkillSet, SkipKind, Skipped};
+use crate::discovery::{FoundSkill, SkillSet, SkipKind, Skipped};
 use crate::{host, mirror};
 
 pub(crate) fn describe() -> Vec<Subcommand> {
@@ -81,7 +81,7 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn offered(Skill { document, file, .. }: &'a Skill) -> Self {
+    fn offered(FoundSkill { document, file, .. }: &'a FoundSkill) -> Self {
         let (name, description) = (Some(&*document.name), Some(&*document.description));
         Self { name, state: "ok", file, description, notes: &document.warnings }
     }

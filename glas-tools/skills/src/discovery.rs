@@ -14,12 +14,12 @@ const MAX_FOLDERS: usize = 2000;
 /// Skills, of which the first of each name is offered.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct SkillSet {
-    pub skills: Vec<Skill>,
+    pub skills: Vec<FoundSkill>,
     pub skipped: Vec<Skipped>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Skill {
+pub(crate) struct FoundSkill {
     pub document: Document,
     /// Its `SKILL.md`, as people know it.
     pub file: String,
@@ -115,13 +115,13 @@ impl SkillSet {
                 self.skip(file, SkipKind::Off, "it has `disable-model-invocation: true`");
             }
             Ok(document) => {
-                self.add(Skill { document, file, folder, in_project: source.is_project() });
+                self.add(FoundSkill { document, file, folder, in_project: source.is_project() });
             }
             Err(reason) => self.skip(file, SkipKind::Broken, reason),
         }
     }
 
-    fn add(&mut self, skill: Skill) {
+    fn add(&mut self, skill: FoundSkill) {
         let name = &skill.document.name;
         if let Some(first) = self.skills.iter().find(|first| first.document.name == *name) {
             // One skill is often linked into several folders, or a folder named twice.
@@ -154,7 +154,8 @@ pub(crate) fn is_left_out(name: &str) -> bool {
     name.starts_with('.') || name == "node_modules"
 }
 
-fn is_same_on_host(one: &Skill, other: &Skill) -> bool {
-    let real = |skill: &Skill| (!skill.in_project).then(|| skill.folder.canonicalize().ok())?;
+fn is_same_on_host(one: &FoundSkill, other: &FoundSkill) -> bool {
+    let real =
+        |skill: &FoundSkill| (!skill.in_project).then(|| skill.folder.canonicalize().ok())?;
     real(one).is_some_and(|folder| Some(folder) == real(other))
 }

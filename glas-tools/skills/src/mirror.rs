@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use glas_core::{Code, Error, Result, text};
 
-use crate::discovery::{Skill, SkillSet, SkipKind, is_left_out};
+use crate::discovery::{FoundSkill, SkillSet, SkipKind, is_left_out};
 use crate::host::file_within;
 
 const MAX_ENTRIES_A_SKILL: usize = 1000;
@@ -53,7 +53,7 @@ pub(crate) fn load(scratch: &Path) -> Result<SkillSet> {
     }
 }
 
-fn for_each_copyable(set: &mut SkillSet, act: impl Fn(&mut Skill, &[File]) -> Result<()>) {
+fn for_each_copyable(set: &mut SkillSet, act: impl Fn(&mut FoundSkill, &[File]) -> Result<()>) {
     let mut total = 0;
     for mut skill in std::mem::take(&mut set.skills) {
         let outcome = Contents::of(&skill.folder).and_then(|contents| {

@@ -11,7 +11,7 @@ use glas_core::workspace::Depth;
 use glas_core::{Code, Error, Result, async_trait, text};
 use serde_json::json;
 
-use crate::discovery::{Skill, is_main_file};
+use crate::discovery::{FoundSkill, is_main_file};
 use crate::document::plain_name;
 use crate::mirror::Contents;
 use crate::{host, project};
@@ -39,7 +39,7 @@ pub(crate) fn spec() -> ToolSpec {
 
 /// The skills of one run.
 pub(crate) struct SkillTool {
-    pub skills: Vec<Skill>,
+    pub skills: Vec<FoundSkill>,
     pub mirror: PathBuf,
 }
 
@@ -59,7 +59,7 @@ impl SkillTool {
         let room = self.bytes_per_description();
         for (skills, heading) in groups.iter().filter(|(skills, _)| !skills.is_empty()) {
             let _ = write!(briefing, "\n{heading}");
-            for Skill { document, .. } in skills {
+            for FoundSkill { document, .. } in skills {
                 let description = text::preview(&text::visible_line(&document.description), room);
                 let _ = write!(briefing, "\n- {}: {description}", document.name);
             }
@@ -115,7 +115,7 @@ impl ToolBackend for SkillTool {
     }
 }
 
-async fn activate(skill: &Skill, context: &dyn ToolContext) -> Result<String> {
+async fn activate(skill: &FoundSkill, context: &dyn ToolContext) -> Result<String> {
     let (name, body) = (&skill.document.name, &skill.document.body);
     let folder = text::path_label(&skill.folder);
     // The mirror's path is left out, because this text is pinned and outlives the run, while the
@@ -139,7 +139,7 @@ async fn activate(skill: &Skill, context: &dyn ToolContext) -> Result<String> {
 }
 
 /// The skill's files, as paths from its folder.
-async fn files(skill: &Skill, context: &dyn ToolContext) -> Result<Vec<PathBuf>> {
+async fn files(skill: &FoundSkill, context: &dyn ToolContext) -> Result<Vec<PathBuf>> {
     if !skill.in_project {
         return Ok(Contents::of(&skill.folder)?.files.into_iter().map(|file| file.path).collect());
     }
@@ -149,7 +149,7 @@ async fn files(skill: &Skill, context: &dyn ToolContext) -> Result<Vec<PathBuf>>
     Ok(readable.filter_map(|entry| Some(entry.path.strip_prefix(&folder).ok()?.into())).collect())
 }
 
-async fn read(skill: &Skill, file: &Path, context: &dyn ToolContext) -> Result<String> {
+async fn read(skill: &FoundSkill, file: &Path, context: &dyn ToolContext) -> Result<String> {
     let refusal = |cause: &str| Error::new(Code::TOOL_FAILED, cause);
     let missing = || refusal("the skill has no such file").hint("load the skill to see its files");
     let bytes = if skill.in_project {

@@ -46,14 +46,6 @@ pub(super) const CARGO_DENY: CondaProgram = CondaProgram {
     download: "cargo-deny from conda-forge",
 };
 
-pub(super) const SHELLCHECK: CondaProgram = CondaProgram {
-    name: "shellcheck",
-    probe: &["--version"],
-    wanted: "shellcheck",
-    package: "shellcheck=0.11.0",
-    download: "ShellCheck from conda-forge",
-};
-
 pub(super) struct CondaProgram {
     name: &'static str,
     /// Arguments with which the program succeeds only if its version will do.

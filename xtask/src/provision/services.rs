@@ -11,12 +11,19 @@ use crate::{run, succeeds};
 const POLICY: &str = "/usr/sbin/policy-rc.d";
 const SIGNATURE: &str = "# Written by glas-harness's `cargo xtask`, and safe to delete.";
 
-/// Runs `install`, and leaves `services` stopped and disabled. They must be new on this machine.
+/// Runs `install`, and leaves those of `services` stopped and disabled that the machine did not have.
 pub(super) fn keep_off(
     services: &[&str],
     sudo: Option<&str>,
     install: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
+    // A server may be in use although the part of it that the tests need is missing.
+    let exists = |service: &str| {
+        [format!("/etc/init.d/{service}"), format!("/lib/systemd/system/{service}.service")]
+            .iter()
+            .any(|definition| Path::new(definition).exists())
+    };
+    let services: Vec<_> = services.iter().copied().filter(|service| !exists(service)).collect();
     if services.is_empty() {
         return install();
     }

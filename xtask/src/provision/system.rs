@@ -38,6 +38,7 @@ const POSTGRES: Package = Package::new(
 );
 const PYTHON: Package = Package::new("python3", &["python3", "-c", "import ensurepip"]);
 const RIPGREP: Package = Package::new("ripgrep", &["rg", "--version"]);
+pub(super) const SHELLCHECK: Package = Package::new("shellcheck", &["shellcheck", "--version"]);
 const SSH: Package = Package::new("openssh-client", &["ssh", "-V"]);
 const SSHD: Package = Package::new("openssh-server", &["test", "-x", "/usr/sbin/sshd"]);
 

@@ -48,8 +48,8 @@ pub(crate) fn subagent(body: &RecordBody) -> Option<String> {
         RecordBody::RunStarted(started) => {
             format!("started: {}", text::preview(&started.request.title, SUBJECT_BYTES))
         }
-        RecordBody::RunFinished(RunFinished { outcome, error: None }) => outcome.to_string(),
-        RecordBody::RunFinished(RunFinished { outcome, error: Some(error) }) => {
+        RecordBody::RunFinished(RunFinished { outcome, error: None, .. }) => outcome.to_string(),
+        RecordBody::RunFinished(RunFinished { outcome, error: Some(error), .. }) => {
             format!("{outcome}: {}", error.message)
         }
         _ => return None,

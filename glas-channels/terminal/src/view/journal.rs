@@ -109,7 +109,7 @@ fn sentence(body: RecordBody) -> Option<String> {
         RecordBody::SubagentFinished(SubagentFinished { child_run_id, outcome, files, .. }) => {
             format!("{child_run_id} {outcome}, {} changed", count(files.len(), "file"))
         }
-        RecordBody::RunFinished(RunFinished { outcome, error }) => {
+        RecordBody::RunFinished(RunFinished { outcome, error, .. }) => {
             let error = error.map(|error| format!(", {}: {}", error.code, short(&error.message)));
             format!("{outcome}{}", error.unwrap_or_default())
         }

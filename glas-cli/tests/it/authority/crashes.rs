@@ -123,6 +123,19 @@ fn a_lost_checkpoint_lets_no_change_skip_policy() {
 }
 
 #[test]
+fn checkpoints_that_were_lost_with_a_running_run_are_named_in_its_evidence() {
+    let world = running(&["echo a > a", "echo b > b; sleep 600"]);
+    let run = start_waiting(&world);
+    wait_for("the second call", || workspace_file(&world, "b").filter(|b| !b.is_empty()));
+    kill(&world, run);
+    // The store then counts two checkpoints as passed that the log does not have.
+    let ahead = "UPDATE sessions SET doc = json_set(doc, '$.checked', 3)";
+    database(&world).execute(ahead, ()).unwrap();
+    assert_has(&world.evidence("last").error.unwrap().message, "checkpoints were lost");
+    assert_eq!(changed(&world), "a b");
+}
+
+#[test]
 fn gc_passes_over_a_session_that_cannot_be_recovered() {
     let world = killed_while_asking([done()]);
     database(&world).execute("UPDATE records SET doc = '{}' WHERE seq = 1", ()).unwrap();

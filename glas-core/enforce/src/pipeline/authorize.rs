@@ -105,7 +105,7 @@ impl ToolPipeline {
         }))
     }
 
-    /// Records a call that an observed agent ran without leave, and checks what it changed.
+    /// Records a call that an observed agent ran without permission, and checks what it changed.
     pub async fn record_unasked(&self, judged: JudgedCall, was_denied: bool) -> Result<()> {
         let JudgedCall { call, judgement, .. } = judged;
         let Ruling { decision, rule, .. } = judgement.verdict.ruling;

@@ -60,7 +60,7 @@ impl ToolPipeline {
             _ if !live => not_run(&format!("Denied, and not run: {}", refusal(&approval))),
             _ if !is_intact => not_run(STOPPED),
             // The approval stays live for this run, so that it answers the agent's repeat.
-            status if executor == Executor::Agent && !self.parts.judge.can_perform(&call) => {
+            status if executor == Executor::Agent && self.parts.judge.obstacle(&call).is_some() => {
                 let then = if status == ApprovalStatus::Approved {
                     "A person has approved it since. Make exactly the same call again, and it runs."
                 } else {

@@ -25,7 +25,7 @@ async fn request(
     output: u64,
     delay: usize,
 ) -> Option<(TokenUsage, f64)> {
-    let reserved = budget.reserve(size).await.ok()?;
+    let reserved = budget.reserve(size, || ()).await.ok()?;
     for _ in 0..=delay {
         tokio::task::yield_now().await;
     }
@@ -48,10 +48,14 @@ async fn twenty_subagents_at_their_cap_stay_within_a_dollar() {
 #[tokio::test]
 async fn a_request_that_does_not_fit_waits_and_then_gets_its_whole_cap() {
     let root = budget(Limits { max_tokens: 100_000, ..PLENTY }, None);
-    let (first, second) =
-        (root.reserve(size(0, Some(40_000))).await, root.reserve(size(0, Some(40_000))).await);
-    let mut third = Box::pin(root.reserve(size(0, Some(40_000))));
+    let (first, second) = (
+        root.reserve(size(0, Some(40_000)), || ()).await,
+        root.reserve(size(0, Some(40_000)), || ()).await,
+    );
+    let mut third = Box::pin(root.reserve(size(0, Some(40_000)), || ()));
     assert!(third.as_mut().now_or_never().is_none());
+    // It would fit, and does not overtake.
+    assert!(root.reserve(size(0, Some(1)), || ()).now_or_never().is_none());
     // What is only reserved is not spent, so it ends no run.
     root.check().unwrap();
     root.charge(TokenUsage { output: 500, ..TokenUsage::default() });
@@ -71,8 +75,11 @@ async fn each_limit_of_each_ancestor_binds() {
         let root = budget(limits, None);
         let grandchild = budget(PLENTY, Some(&budget(PLENTY, Some(&root))));
         request(&grandchild, size(1000, None), 1000, 0).await.unwrap();
-        let error =
-            grandchild.reserve(RequestSize { least_input, ..size(0, None) }).await.err().unwrap();
+        let error = grandchild
+            .reserve(RequestSize { least_input, ..size(0, None) }, || ())
+            .await
+            .err()
+            .unwrap();
         assert!(error.message.ends_with(named), "{error}");
     }
 }

@@ -1,7 +1,8 @@
 //! Stacked policies: a subagent can do and see no more than any run above it.
 
 use glas_core::approval::ApprovalMode;
-use glas_core::journal::ToolDecided;
+use glas_core::journal::{CallStatus, ToolDecided, ToolFinished};
+use glas_core::outside::MappedCall;
 use glas_core::plan::{Decision, Part};
 use glas_enforce::PolicyStack;
 use glas_policy::PlannedCall;
@@ -55,6 +56,7 @@ async fn a_file_that_any_policy_withholds_is_kept_out_of_the_instructions() {
         for path in ["guarded", "AGENTS.md"] {
             assert_eq!(child.project_file(path).await.is_some(), shown, "{above} above {own}");
         }
+        assert_eq!(child.notices().await.is_empty(), shown);
         assert_eq!(child.project_file("open").await.unwrap(), "old");
     }
 }
@@ -74,6 +76,26 @@ async fn approving_a_search_lifts_only_the_rules_that_asked_about_it() {
         let child = session.start(stack(&own), ApprovalMode::Yes, Some(&parent)).await;
         let result = child.call(&call("grep", json!({ "path": "." }))).await;
         assert_eq!(result.text, shown, "{above} above {own}");
+    }
+}
+
+#[tokio::test]
+async fn a_search_that_glas_cannot_do_for_an_agent_fails_and_is_no_denial() {
+    let session = TestSession::new().await;
+    let run = session.run(&on_guarded("own", "deny"), ApprovalMode::Deny).await;
+    for (arguments, told, status) in [
+        (json!({ "path": "." }), "open", CallStatus::Ok),
+        (
+            json!({ "path": ".", "multiline": true }),
+            "'multiline' was unexpected",
+            CallStatus::Error,
+        ),
+    ] {
+        let mapped = MappedCall::new("grep", arguments, vec![Part::read(".")]);
+        let result =
+            run.pipeline.call_for_agent(&call("Grep", json!({})), mapped, "agent").await.unwrap();
+        assert!(result.text.contains(told) && !result.text.contains("guarded"), "{result:?}");
+        assert_eq!(run.bodies::<ToolFinished>().await.pop().unwrap().status, status);
     }
 }
 

@@ -20,7 +20,7 @@ use glas_core::request::ExecutionRequest;
 use glas_core::session::{Session, SessionState};
 use glas_core::tool::{ToolCall, ToolOutput, ToolResult};
 use glas_core::{Code, Error, Timestamp};
-use glas_enforce::files::Files;
+use glas_enforce::files::SharedFiles;
 use glas_enforce::{
     Approver, ApproverSettings, Authorization, AuthorizedCall, ChangeGuard, Elevation, EndedCall,
     Judge, PipelineParts, PolicyStack, SessionNotes, ToolPipeline, approvals, read_project_file,
@@ -151,7 +151,7 @@ impl TestSession {
         } else {
             let mut files = SessionFiles::open(&self.root.path().join("session")).unwrap();
             files.guard(policies.guarded_paths()).unwrap();
-            let (files, checked) = (Files::new(files, None), self.checked().await);
+            let (files, checked) = (SharedFiles::new(files, None), self.checked().await);
             ChangeGuard::reopen(recorder.clone(), files, policies.clone(), checked).await.unwrap()
         };
         let settings = ApproverSettings {

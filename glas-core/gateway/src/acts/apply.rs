@@ -9,7 +9,7 @@ use glas_core::harness::{Applied, Undone};
 use glas_core::journal::Act;
 use glas_core::review::ApplyOptions;
 use glas_core::{Code, Error, Result, text};
-use glas_enforce::files::{Files, labels, list};
+use glas_enforce::files::{SharedFiles, labels, list};
 use glas_store::StoredSession;
 
 use super::OwnedRun;
@@ -69,7 +69,7 @@ impl OwnedRun {
 
     async fn branch(
         &self,
-        files: &Files,
+        files: &SharedFiles,
         (to, name): (u64, String),
         options: ApplyOptions,
         applied: &mut Applied,
@@ -127,7 +127,7 @@ impl OwnedRun {
     }
 
     /// Takes back what an apply or undo that was cut short had written, and gives those files.
-    async fn recover(&self, files: &Files) -> Result<Option<Vec<FileChange>>> {
+    async fn recover(&self, files: &SharedFiles) -> Result<Option<Vec<FileChange>>> {
         if !files.with(|files| Ok(files.has_cut_transfer())).await? {
             return Ok(None);
         }
@@ -144,7 +144,7 @@ impl OwnedRun {
     /// The agent hears that the user has `done` that.
     async fn transfer(
         &self,
-        files: &Files,
+        files: &SharedFiles,
         plan: TransferPlan,
         act: Act,
         done: &str,

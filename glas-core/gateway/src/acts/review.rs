@@ -7,7 +7,7 @@ use glas_core::actor::Caller;
 use glas_core::review::{ApplyOptions, LeftBecause, Remarks, Review};
 use glas_core::{Code, Error, Result};
 use glas_enforce::PolicyStack;
-use glas_enforce::files::{Files, blocking};
+use glas_enforce::files::{SharedFiles, blocking};
 use glas_store::{StoredRun, StoredSession};
 
 use super::past_checked;
@@ -22,7 +22,7 @@ pub(super) struct Reviewer<'a> {
 /// What a run's review is made from.
 enum ReviewSource {
     /// Its session's files, the newest checkpoint that policy has passed, and the checkout.
-    Files { files: Files, checked: u64, repo: PathBuf },
+    Files { files: SharedFiles, checked: u64, repo: PathBuf },
     /// Its sealed patch, since there is nothing to apply to. The error says why, unless that is
     /// plain from the run itself.
     Patch(Option<Error>),
@@ -95,7 +95,7 @@ impl<'a> Reviewer<'a> {
                 files.checkout().and_then(|repo| Ok((past_checked(&files, checked)?, repo)));
             Ok(match found {
                 Ok((checked, repo)) => {
-                    ReviewSource::Files { files: Files::new(files, None), checked, repo }
+                    ReviewSource::Files { files: SharedFiles::new(files, None), checked, repo }
                 }
                 Err(error) => ReviewSource::Patch(files.has_checkout().then_some(error)),
             })
@@ -150,7 +150,7 @@ pub(super) async fn checkpoint_to_apply(
     storage: &Storage,
     run: &StoredRun,
     session: &StoredSession,
-    (files, checked): (&Files, u64),
+    (files, checked): (&SharedFiles, u64),
     options: &ApplyOptions,
 ) -> Result<u64> {
     let runs = storage.runs_of(&run.session_id).await?;

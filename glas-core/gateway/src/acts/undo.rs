@@ -11,7 +11,7 @@ use glas_core::plan::Effect;
 use glas_core::tool::{ToolCall, UndoContext};
 use glas_core::{Code, Error, Result, SecretString};
 use glas_enforce::PolicyStack;
-use glas_enforce::files::{Files, labels};
+use glas_enforce::files::{SharedFiles, labels};
 use glas_store::StoredSession;
 use serde_json::Value;
 
@@ -71,7 +71,7 @@ impl OwnedRun {
     }
 
     /// An undo marks the whole workspace as checked, so nothing that a rule names may ride along.
-    async fn refuse_unchecked(&self, files: &Files, checked: u64) -> Result<()> {
+    async fn refuse_unchecked(&self, files: &SharedFiles, checked: u64) -> Result<()> {
         let changes = files.with(move |files| files.changes(checked, files.latest())).await?;
         if changes.is_empty() {
             return Ok(());
@@ -138,7 +138,11 @@ impl OwnedRun {
 }
 
 /// A call that ran while others ended has its changes in several checkpoints, and names the first.
-async fn refuse_partial(files: &Files, checkpoint: u64, changed: &[FileChange]) -> Result<()> {
+async fn refuse_partial(
+    files: &SharedFiles,
+    checkpoint: u64,
+    changed: &[FileChange],
+) -> Result<()> {
     let held =
         files.with(move |files| files.changes(checkpoint.saturating_sub(1), checkpoint)).await?;
     let held: HashSet<_> = labels(&held).into_iter().map(|file| file.path).collect();

@@ -8,7 +8,7 @@ use glas_store::{Chain, StoredRun};
 
 use glas_core::journal::{RunFinished, SubagentFinished};
 use glas_enforce::approvals::{is_grant, retire};
-use glas_journal::{CarryOver, Ledger, OpenCall, Writer};
+use glas_journal::{CarryOver, Ledger, OpenCall, Writer, evidence_digest};
 
 /// One transaction closes what is open, ends the chain, and stores the evidence that seals it. The
 /// ledger catches up inside it, so the evidence is the sum of exactly the records that it seals.
@@ -20,17 +20,30 @@ pub(super) fn seal(
     let (store, run_id) = (writer.store(), writer.recorder().run_id());
     let outcome = run.evidence.outcome.unwrap_or(Outcome::Failed);
     ledger.catch_up(store, run_id)?;
+    let observed =
+        run.evidence.rein.as_ref().is_some_and(|rein| rein.enforcement == Enforcement::Observed);
+    if observed && outcome == Outcome::Completed {
+        // Its replies are never seen, but an agent that completed has heard everything.
+        ledger.assume_reply();
+    }
     let outliving = close_approvals(writer, &run, &ledger)?;
     for finished in ledger.open_calls().iter().map(OpenCall::cut_short) {
         writer.record(&finished)?;
     }
     ledger.catch_up(store, run_id)?;
-    writer.record(&RunFinished { outcome, error: run.evidence.error.clone() })?;
     ledger.fill(&mut run.evidence);
+    if run.evidence.parent_run_id.is_none() {
+        let runs = store.runs_of(&run.session_id)?;
+        require_ended_subagents(&runs)?;
+        // A session whose only run was refused has nothing in it, so nothing names it.
+        run.evidence.session_id.take_if(|_| outcome == Outcome::Refused && runs.len() == 1);
+    }
+    let evidence_digest = Some(evidence_digest(serde_json::to_value(&run.evidence)?)?);
+    writer.record(&RunFinished { outcome, error: run.evidence.error.clone(), evidence_digest })?;
     run.evidence.journal = store.seal(run_id, Chain::Own)?;
 
     match run.evidence.parent_run_id.clone() {
-        None => hand_over(writer, &mut run, ledger.into_carry_over(), outliving)?,
+        None => hand_over(writer, &run, ledger.into_carry_over(), outliving)?,
         Some(parent) => {
             let ExecutionEvidence { run_id, usage, changes, journal, actor, .. } =
                 run.evidence.clone();
@@ -46,36 +59,28 @@ pub(super) fn seal(
     Ok(run.evidence)
 }
 
-/// Frees the session, and leaves in it what its next run must tell the agent.
-fn hand_over(
-    writer: &mut Writer<'_>,
-    run: &mut StoredRun,
-    mut left: CarryOver,
-    outliving: Vec<String>,
-) -> Result<()> {
-    let runs = writer.store().runs_of(&run.session_id)?;
-    if runs
-        .iter()
-        .any(|other| other.evidence.parent_run_id.is_some() && other.evidence.outcome.is_none())
+/// After an error the session stays busy, so the next command closes the whole tree.
+fn require_ended_subagents(runs: &[StoredRun]) -> Result<()> {
+    if runs.iter().any(|run| run.evidence.parent_run_id.is_some() && run.evidence.outcome.is_none())
     {
-        // The session stays busy, so the next command closes the whole tree.
         return Err(Error::new(
             Code::STORE_UNAVAILABLE,
             "a subagent's evidence could not be stored",
         ));
     }
-    let observed =
-        run.evidence.rein.as_ref().is_some_and(|rein| rein.enforcement == Enforcement::Observed);
-    if observed && run.evidence.outcome == Some(Outcome::Completed) {
-        // Its replies are never seen, but an agent that completed has heard everything.
-        left.replied = true;
-        left.unanswered.clear();
-    }
+    Ok(())
+}
+
+/// Frees the session, and leaves in it what its next run must tell the agent.
+fn hand_over(
+    writer: &mut Writer<'_>,
+    run: &StoredRun,
+    mut left: CarryOver,
+    outliving: Vec<String>,
+) -> Result<()> {
     if left.replied {
         retire_inherited(writer, &outliving)?;
     }
-    // A session whose only run was refused has nothing in it, so it is not listed.
-    let is_refused_first_run = run.evidence.outcome == Some(Outcome::Refused) && runs.len() == 1;
     writer.store().update_session(&run.session_id, |stored| {
         (stored.busy, stored.session.updated_at) = (None, Timestamp::now());
         stored.checked = stored.checked.max(run.span.map(|span| span.to));
@@ -91,13 +96,10 @@ fn hand_over(
             .approvals
             .retain(|id| !left.used_approvals.contains(id) && !outliving.contains(id));
         handover.approvals.extend(outliving);
-        if is_refused_first_run {
+        if run.evidence.session_id.is_none() {
             (stored.listed, stored.session.state) = (false, SessionState::Dead);
         }
     })?;
-    if is_refused_first_run {
-        run.evidence.session_id = None;
-    }
     Ok(())
 }
 

@@ -23,15 +23,16 @@ use super::prepare::{Preparation, RunWorkspace};
 use super::scope::RunScope;
 use super::selection::Selection;
 use super::stop::StopListener;
-use super::subagent::Children;
+use super::subagent::SubagentTasks;
 use super::{drive, route, workdir};
 use crate::closing::Closing;
 use crate::sandboxes::Sandbox;
 
+/// Its parts are boxed, since every future that it passes through keeps room for a copy of it.
 pub(super) struct Run {
-    accepted: AcceptedRun,
-    stored: StoredRun,
-    resources: Resources,
+    accepted: Box<AcceptedRun>,
+    stored: Box<StoredRun>,
+    resources: Box<Resources>,
 }
 
 /// What a run must give back however it ends. Each is put here as soon as it exists.
@@ -41,12 +42,12 @@ pub(super) struct Resources {
     /// A sandbox of its own.
     pub(super) sandbox: Option<Sandbox>,
     model_server: Option<LlamaServer>,
-    children: Children,
+    children: SubagentTasks,
 }
 
 impl Run {
     pub(super) fn new(accepted: AcceptedRun, stored: StoredRun) -> Self {
-        Self { accepted, stored, resources: Resources::default() }
+        Self { accepted: accepted.into(), stored: stored.into(), resources: Box::default() }
     }
 
     /// Stores the run with its first records. This does not wait for the disk: the run's first
@@ -57,7 +58,7 @@ impl Run {
         pinned: Option<ProfileResolved>,
         proof: Option<ProofStarted>,
     ) -> Result<()> {
-        let AcceptedRun { caller, approvals, recorder, session, .. } = &self.accepted;
+        let AcceptedRun { caller, approvals, recorder, session, .. } = &*self.accepted;
         let started = RunStarted {
             request: as_recorded(request),
             caller: caller.actor.clone(),
@@ -105,8 +106,8 @@ impl Run {
         let Self { accepted, stored, resources } = self;
         let recorder = &accepted.recorder;
         let closing =
-            Closing::new(accepted.storage(), Arc::clone(recorder), stored, resources.changes);
-        closing.close(ending).await.map_err(|error| recorder.masker().error(error))
+            Closing::new(accepted.storage(), Arc::clone(recorder), *stored, resources.changes);
+        Box::pin(closing.close(ending)).await.map_err(|error| recorder.masker().error(error))
     }
 
     /// Every step ends early when the run is stopped, by being dropped. Only preparing is told to
@@ -160,7 +161,8 @@ impl Run {
         workspace: RunWorkspace,
         wakes: watch::Receiver<()>,
     ) -> Result<String> {
-        let (run, Resources { model_server, children, .. }) = (&self.accepted, &mut self.resources);
+        let (run, Resources { model_server, children, .. }) =
+            (&self.accepted, &mut *self.resources);
         let scope = async |selection, model| {
             RunScope::new(run.clone(), selection, workspace, model, children.clone(), wakes).await
         };
@@ -176,7 +178,7 @@ impl Run {
     /// Masks all of the selection's secrets from here on, and stores the request under that mask.
     async fn disclose_request(&mut self, selection: &Selection) -> Result<()> {
         let masker = self.accepted.storage().masker(&selection.secrets)?;
-        let AcceptedRun { request, recorder, .. } = &mut self.accepted;
+        let AcceptedRun { request, recorder, .. } = &mut *self.accepted;
         masker.string(&mut request.title);
         masker.string(&mut request.description);
         recorder.replace_masker(masker)?;
@@ -193,9 +195,9 @@ impl Run {
         Ok(())
     }
 
-    /// Gives up the sandbox and ends the model server. A completed run has already brought its files home.
+    /// Gives up the sandbox and ends the model server. A completed run has already pulled its files from the sandbox.
     async fn release(&mut self, completed: bool) -> Result<()> {
-        let AcceptedRun { host, recorder, .. } = &self.accepted;
+        let AcceptedRun { host, recorder, .. } = &*self.accepted;
         // They have been told to stop, and need the sandbox and the server until they have.
         self.resources.children.join().await;
         recorder.enter(SessionState::Idle);

@@ -15,7 +15,7 @@ use glas_core::sandbox::SandboxRequest;
 use glas_core::text::path_label;
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result};
-use glas_enforce::files::{self, Files, blocking};
+use glas_enforce::files::{self, SharedFiles, blocking};
 use glas_enforce::{ChangeGuard, PolicyStack, warm_up};
 use glas_store::{CheckpointRange, StoredRun};
 use tokio::sync::watch;
@@ -24,7 +24,7 @@ use super::accepted::{AcceptedRun, RunKind};
 use super::drive::prepare_backends;
 use super::lifecycle::Resources;
 use super::selection::Selection;
-use crate::sandboxes::{ReuseScope, Sandbox, SandboxOrder};
+use crate::sandboxes::{ReuseScope, Sandbox, WantedSandbox};
 
 /// In a session's folder, says that no repo was copied into its files.
 const STARTED_EMPTY: &str = "started-empty";
@@ -235,7 +235,7 @@ impl<'a> Preparation<'a> {
         &self,
         selection: &Selection,
         policies: &PolicyStack,
-    ) -> Result<(Result<Files>, Result<Sandbox>)> {
+    ) -> Result<(Result<SharedFiles>, Result<Sandbox>)> {
         let folder = self.run.storage().folders().session(&self.run.session.session.id);
         let (session, shown) = (&self.run.session.session, shows_repo(&selection.resolved));
         let clone = session.remote.as_ref().map(|_| folder.join(CLONE));
@@ -265,8 +265,10 @@ impl<'a> Preparation<'a> {
                 let (earlier, cache) = earlier.unzip();
                 SessionFiles::create(&folder, source, cache.as_ref().zip(earlier), guarded)
             };
-            let files =
-                Files::new(blocking(create).await?, self.run.storage().blob_store(&session.id));
+            let files = SharedFiles::new(
+                blocking(create).await?,
+                self.run.storage().blob_store(&session.id),
+            );
             files.send(SnapshotScope::Everything).await.map(|()| files)
         };
         Ok(tokio::join!(copy, self.create_sandbox(selection, layout)))
@@ -351,7 +353,7 @@ impl<'a> Preparation<'a> {
         let scoped = matches!(self.run.kind, RunKind::Top | RunKind::Proof(_));
         let scope = scoped.then(|| ReuseScope::new(resolved, recorder)).transpose()?;
         let stopping = self.stopping.clone();
-        let order = SandboxOrder { recorder, resolved, secrets, scope, request, stopping };
+        let order = WantedSandbox { recorder, resolved, secrets, scope, request, stopping };
         let sandbox = self.run.host.sandboxes.obtain(order);
         tokio::join!(biased; sandbox, async { warm_up() }).0
     }

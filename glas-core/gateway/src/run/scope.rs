@@ -21,10 +21,10 @@ use super::accepted::{AcceptedRun, RunKind};
 use super::prepare::RunWorkspace;
 use super::route::ModelAccess;
 use super::selection::Selection;
-use super::subagent::{self, Children, SubagentQuota};
+use super::subagent::{self, SubagentQuota, SubagentTasks};
 
 pub(super) struct RunScope {
-    run: AcceptedRun,
+    run: Box<AcceptedRun>,
     selection: Selection,
     workspace: RunWorkspace,
     /// A proposal has none.
@@ -32,7 +32,7 @@ pub(super) struct RunScope {
     policies: PolicyStack,
     budget: Budget,
     quota: SubagentQuota,
-    children: Children,
+    children: SubagentTasks,
     /// Changes whenever the store may hold an answer or a cancellation for this run.
     wakes: watch::Receiver<()>,
     /// Every call id that the session has used. The whole run tree shares it.
@@ -43,11 +43,11 @@ pub(super) struct RunScope {
 
 impl RunScope {
     pub(super) async fn new(
-        run: AcceptedRun,
+        run: Box<AcceptedRun>,
         selection: Selection,
         workspace: RunWorkspace,
         model: Option<ModelAccess>,
-        children: Children,
+        children: SubagentTasks,
         wakes: watch::Receiver<()>,
     ) -> Result<Arc<Self>> {
         let (parent, profile) = (run.parent(), &selection.resolved.profile);
@@ -108,7 +108,7 @@ impl RunScope {
         &self.quota
     }
 
-    pub(super) fn children(&self) -> &Children {
+    pub(super) fn children(&self) -> &SubagentTasks {
         &self.children
     }
 

@@ -17,7 +17,7 @@ use crate::storage::Storage;
 /// What a profile resolved to, with all that was checked before a sandbox exists.
 #[derive(Clone)]
 pub(super) struct Selection {
-    pub(super) resolved: Resolved,
+    pub(super) resolved: Box<Resolved>,
     pub(super) installation: Installation,
     pub(super) secrets: Secrets,
     /// What the sandbox must not see.
@@ -136,6 +136,6 @@ impl Selector {
         }
         let mut hidden = self.storage.folders().hidden_from(repo);
         hidden.extend(secret_files(self.storage.catalog()?));
-        Ok(Selection { resolved, installation, secrets, hidden })
+        Ok(Selection { resolved: resolved.into(), installation, secrets, hidden })
     }
 }

@@ -27,9 +27,9 @@ use crate::access;
 
 /// The tasks of a run's subagents. The run waits for them before it gives up its sandbox.
 #[derive(Clone, Default)]
-pub(super) struct Children(Arc<Mutex<Vec<JoinHandle<()>>>>);
+pub(super) struct SubagentTasks(Arc<Mutex<Vec<JoinHandle<()>>>>);
 
-impl Children {
+impl SubagentTasks {
     pub(super) async fn join(&self) {
         let tasks = std::mem::take(&mut *lock(&self.0));
         futures_util::future::join_all(tasks).await;

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use glas_core::journal::SandboxChanged;
 use glas_journal::lock;
 use glas_store::StoredRun;
 use tokio::sync::{oneshot, watch};
@@ -91,7 +92,7 @@ impl Pool {
         if !is_wanted || !sandbox.tracker.is_remembered() {
             return sandbox.destroy().await;
         }
-        sandbox.record_state("idle", None);
+        sandbox.record_state(SandboxChanged::IDLE, None);
         if sandbox.tracker.outlive_run(run).is_err() {
             return sandbox.destroy().await;
         }

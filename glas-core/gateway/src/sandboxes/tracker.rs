@@ -8,7 +8,7 @@ use glas_catalog::{Resolved, SandboxEntry};
 use glas_core::journal::{SandboxChanged, SandboxDestroyed};
 use glas_core::sandbox::{SandboxContext, SandboxHandle, SandboxProvider, SandboxRequest};
 use glas_core::{Code, Error, Result, SecretString, async_trait};
-use glas_enforce::files::Files;
+use glas_enforce::files::SharedFiles;
 use glas_journal::{Recorder, lock};
 use glas_store::{Claim, StoredRun, StoredSandbox, Transaction};
 
@@ -28,7 +28,7 @@ pub(super) struct SandboxTracker {
     /// Of the newest run that had the sandbox, until it is let go.
     recorder: Mutex<Option<Arc<Recorder>>>,
     /// The files of the run that has it, once they are there.
-    files: Mutex<Option<Files>>,
+    files: Mutex<Option<SharedFiles>>,
     /// Taken with the first handle. It keeps other commands from reaping the sandbox.
     claim: Mutex<Option<Claim>>,
 }
@@ -56,7 +56,7 @@ impl SandboxTracker {
         &self.name
     }
 
-    pub(super) fn works_on(&self, files: &Files) {
+    pub(super) fn works_on(&self, files: &SharedFiles) {
         *lock(&self.files) = Some(files.clone());
     }
 

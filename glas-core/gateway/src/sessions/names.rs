@@ -23,12 +23,12 @@ impl<'a> Names<'a> {
     }
 
     pub(crate) async fn run_to_read(self, caller: &Caller, name: &str) -> Result<StoredRun> {
-        self.named_run(caller, name, Intent::Read).await
+        self.named_run(caller, name, Purpose::Read).await
     }
 
     /// Inside a checkout, `last` is then never a run on another repo.
     pub(crate) async fn run_to_change(self, caller: &Caller, name: &str) -> Result<StoredRun> {
-        self.named_run(caller, name, Intent::Change).await
+        self.named_run(caller, name, Purpose::Change).await
     }
 
     /// As [`run_to_read`](Self::run_to_read), and it fails for a run that still goes on.
@@ -48,7 +48,7 @@ impl<'a> Names<'a> {
         caller: &Caller,
         name: &str,
     ) -> Result<StoredSession> {
-        self.named_session(caller, name, Intent::Read).await
+        self.named_session(caller, name, Purpose::Read).await
     }
 
     pub(crate) async fn session_to_change(
@@ -56,10 +56,10 @@ impl<'a> Names<'a> {
         caller: &Caller,
         name: &str,
     ) -> Result<StoredSession> {
-        self.named_session(caller, name, Intent::Change).await
+        self.named_session(caller, name, Purpose::Change).await
     }
 
-    async fn named_run(self, caller: &Caller, name: &str, intent: Intent) -> Result<StoredRun> {
+    async fn named_run(self, caller: &Caller, name: &str, intent: Purpose) -> Result<StoredRun> {
         self.sessions.recover_all().await?;
         let folder = caller.folder.clone().filter(|_| is_last(name));
         let (name, actor) = (name.to_owned(), only_actor(caller));
@@ -72,7 +72,7 @@ impl<'a> Names<'a> {
                 return Ok(own);
             }
             let newest = store.find_run(&name, actor.as_ref())?;
-            if intent == Intent::Change {
+            if intent == Purpose::Change {
                 check_is_not_elsewhere(
                     &newest,
                     &store.session(&newest.session_id)?.session,
@@ -88,7 +88,7 @@ impl<'a> Names<'a> {
         self,
         caller: &Caller,
         name: &str,
-        intent: Intent,
+        intent: Purpose,
     ) -> Result<StoredSession> {
         let (given, actor) = (name.to_owned(), only_actor(caller));
         if !is_last(name) {
@@ -108,7 +108,7 @@ impl<'a> Names<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Intent {
+enum Purpose {
     Read,
     Change,
 }

@@ -61,7 +61,13 @@ impl<'a> Recovery<'a> {
         let mut changes = None;
         if let (Some(_), Some(checked)) = (run.span, checked) {
             match self.reopen_files(&recorder, &run, &subagents, checked).await {
-                Ok(reopened) => changes = Some(reopened),
+                Ok(reopened) => {
+                    // Nobody hears the notices of a recovery, so the evidence must say this.
+                    if let Some(loss) = reopened.loss() {
+                        ending.message = format!("{}, and {loss}", ending.message);
+                    }
+                    changes = Some(reopened);
+                }
                 Err(error) => {
                     ending.message =
                         format!("{}, and its files cannot be read: {error}", ending.message);

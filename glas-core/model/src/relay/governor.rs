@@ -16,7 +16,7 @@ pub trait Governor: Send + Sync {
 
     /// Records the results of awaited calls that the request carries, and then takes a turn from
     /// the budget.
-    async fn begin(&self, request: Incoming) -> Result<Box<dyn Turn + '_>>;
+    async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>>;
 
     /// Learns why a request could not be passed on. `Ok` means that the agent is told.
     fn refused(&self, cause: &str) -> Result<()>;
@@ -37,7 +37,7 @@ pub trait Governor: Send + Sync {
 
 /// What the gateway learns of a request.
 #[derive(Clone, Debug)]
-pub struct Incoming {
+pub struct RelayedRequest {
     /// Its results of calls that the gateway [`awaits`](Governor::awaits), as the agent gave them.
     pub results: Vec<ToolResult>,
     /// Whether it offers tools that the agent runs. A side request, as for a title, offers none.

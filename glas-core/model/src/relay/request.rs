@@ -5,7 +5,7 @@ mod tools;
 
 use glas_core::plan::Effect;
 
-use super::{Governor, Incoming};
+use super::{Governor, RelayedRequest};
 use crate::Endpoint;
 use crate::wire::{ErrorResponse, OutputLimit, RawObject, raw_json};
 use history::AgentHistory;
@@ -64,8 +64,8 @@ impl<'a> AgentRequest<'a> {
         })
     }
 
-    pub(super) fn incoming(&self) -> Incoming {
-        Incoming {
+    pub(super) fn incoming(&self) -> RelayedRequest {
+        RelayedRequest {
             results: self.history.awaited(self.governor),
             offers_tools: self.tools.has_agent_tools(),
             bytes: self.bytes,

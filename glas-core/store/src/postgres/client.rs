@@ -186,7 +186,11 @@ impl ReconnectingClient {
             };
             self.disconnect().await;
             match (failure, self.away_since) {
-                (Disconnect::Fatal(error), _) => return Err(error),
+                (Disconnect::Fatal(error), _) => {
+                    // The server has answered, so the next outage is waited for afresh.
+                    self.away_since = None;
+                    return Err(error);
+                }
                 (Disconnect::Lost(_), None) => {
                     tracing::warn!(
                         store = self.address.name,

@@ -36,7 +36,7 @@ impl Tree {
         if depth == Depth::Children {
             return children(&folder, path);
         }
-        let mut walk = SourceWalk::default();
+        let mut walk = SourceListing::default();
         for above in path.ancestors().skip(1) {
             walk.rules.push(rules_in(&self.descend(above, false)?, above));
         }
@@ -47,13 +47,13 @@ impl Tree {
 }
 
 #[derive(Default)]
-struct SourceWalk {
+struct SourceListing {
     /// The ignore rules of each folder from the root to the current one.
     rules: Vec<Gitignore>,
     files: Vec<Entry>,
 }
 
-impl SourceWalk {
+impl SourceListing {
     fn visit(&mut self, folder: &OwnedFd, path: &Path) -> io::Result<()> {
         if self.rules.len() > MAX_NESTING {
             return Err(io::Error::other(format!("its folders nest more than {MAX_NESTING} deep")));

@@ -62,24 +62,24 @@ impl Mirror {
     ) -> Result<()> {
         let listing = &self.listing;
         let theirs = scope.iter().flat_map(|path| listing.within(path));
-        let mut doomed: BTreeSet<_> =
+        let mut to_remove: BTreeSet<_> =
             theirs.filter(|path| !ours.contains_key(*path)).cloned().collect();
         if everywhere {
-            doomed = &doomed - &self.untracked(doomed.iter()).await?;
+            to_remove = &to_remove - &self.untracked(to_remove.iter()).await?;
         }
         let is_other_kind = |(path, stamp): &(&PathBuf, &Stamp)| {
             listing.entries.contains_key(*path)
                 && listing.is_folder(path) != (**stamp == Stamp::FOLDER)
         };
-        doomed.extend(ours.iter().filter(is_other_kind).map(|(path, _)| path.clone()));
-        let folders = doomed.iter().chain(sending).filter_map(|path| path.parent());
+        to_remove.extend(ours.iter().filter(is_other_kind).map(|(path, _)| path.clone()));
+        let folders = to_remove.iter().chain(sending).filter_map(|path| path.parent());
         let folders: BTreeSet<_> = folders.filter(|path| listing.is_folder(path)).collect();
         let mut script = self.enter().code(" && unlock .").words(folders);
-        if !doomed.is_empty() {
-            script = script.code(" && remove").words(&doomed);
+        if !to_remove.is_empty() {
+            script = script.code(" && remove").words(&to_remove);
         }
         self.shell.run("cannot restore files on the remote machine", script).await?;
-        for path in &doomed {
+        for path in &to_remove {
             self.synced.remove(path);
         }
         Ok(())

@@ -50,12 +50,12 @@ impl<'a> FileFilter<'a> {
     /// matches nothing, which would pass for a search that found nothing.
     pub(super) fn check_is_one_glob<'p>(
         &self,
-        mut paths: impl Iterator<Item = &'p Path>,
+        paths: impl Iterator<Item = &'p Path>,
     ) -> Result<()> {
         let Some((text, glob)) = &self.glob else { return Ok(()) };
         let may_be_list =
             text.contains(char::is_whitespace) || (text.contains(',') && !text.contains('{'));
-        if !may_be_list || paths.any(|path| self.matches(glob, path)) {
+        if !may_be_list || paths.flat_map(Path::ancestors).any(|path| self.matches(glob, path)) {
             return Ok(());
         }
         Err(failure("`glob` matches no file, and looks like a list of globs")

@@ -9,7 +9,7 @@ use glas_core::tool::ToolSpec;
 use glas_core::workspace::{Connection, Listener};
 use glas_core::{Error, Result, async_trait};
 use glas_model::Endpoint;
-use glas_model::relay::{self, Amendment, Fault, Governor, Incoming, Release, Turn};
+use glas_model::relay::{self, Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 use tokio::net::TcpListener;
 
 /// Gives its base URL.
@@ -43,7 +43,7 @@ impl Governor for Refuser {
         true
     }
 
-    async fn begin(&self, _: Incoming) -> Result<Box<dyn Turn + '_>> {
+    async fn begin(&self, _: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
         Ok(Box::new(Self))
     }
 

@@ -9,6 +9,7 @@ use glas_core::tool::{ToolCall, ToolResult, ToolSpec};
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result, async_trait};
 use glas_enforce::ToolPipeline;
+use glas_store::Store;
 use serde_json::Value;
 
 use super::model::Model;
@@ -18,6 +19,7 @@ use crate::run::scope::RunScope;
 
 pub(super) struct AgentContext {
     scope: Arc<RunScope>,
+    store: Store,
     task: Task,
     pipeline: Arc<ToolPipeline>,
     toolbox: Arc<Toolbox>,
@@ -38,7 +40,16 @@ impl AgentContext {
         outside: Option<Arc<OutsideAgent>>,
     ) -> Self {
         let (scope, turn) = (scope.clone(), tokio::sync::Mutex::default());
-        Self { scope, task, pipeline, toolbox, model, outside, turn }
+        Self {
+            store: scope.run().storage().store().clone(),
+            scope,
+            task,
+            pipeline,
+            toolbox,
+            model,
+            outside,
+            turn,
+        }
     }
 
     /// Stops what the agent left running, and checks whatever that changed. In a sandbox that is
@@ -99,7 +110,7 @@ impl ReinContext for AgentContext {
             return Ok(Vec::new());
         }
         let id = self.scope.recorder().session_id().to_owned();
-        self.scope.run().storage().store().read(move |store| store.session_log(&id)).await
+        self.store.read(move |store| store.session_log(&id)).await
     }
 
     async fn append(&self, entries: Vec<Value>) -> Result<()> {

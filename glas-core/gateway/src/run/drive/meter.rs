@@ -10,7 +10,7 @@ use glas_core::journal::{ModelReplied, ModelRequested, ModelRetried, ModelWasted
 use glas_core::model::{ModelReply, TokenUsage};
 use glas_core::tool::ToolCall;
 use glas_core::{Result, text};
-use glas_enforce::{RequestSize, Reservation};
+use glas_enforce::{BudgetReservation, RequestSize};
 use glas_journal::{is_exact, lock, milliseconds};
 
 use crate::run::scope::RunScope;
@@ -18,6 +18,8 @@ use crate::run::scope::RunScope;
 /// English and code both come near it.
 const BYTES_A_TOKEN: usize = 4;
 const MAX_NAME_BYTES: usize = 256;
+const WAITING: &str = "model requests wait for each other, since their longest replies together could pass \
+    a limit; a lower `model.max_output_tokens` or higher `limits` let more of them go at once";
 
 pub(super) struct Meter {
     scope: Arc<RunScope>,
@@ -28,7 +30,7 @@ pub(super) struct Meter {
 /// One request, from its reservation to its reply.
 pub(super) struct MeteredTurn<'a> {
     meter: &'a Meter,
-    reserved: Reservation<'a>,
+    reserved: BudgetReservation<'a>,
     /// Whether its text is the agent's own, rather than a side request's.
     speaks: bool,
     began: Instant,
@@ -42,7 +44,8 @@ impl Meter {
 
     /// Takes a turn from the budget. That may wait for other requests of the run tree.
     pub(super) async fn begin(&self, size: RequestSize, speaks: bool) -> Result<MeteredTurn<'_>> {
-        let reserved = self.scope.budget().reserve(size).await?;
+        let reserved =
+            self.scope.budget().reserve(size, || self.scope.recorder().notice(WAITING)).await?;
         self.scope.recorder().post_record(ModelRequested { turn: reserved.turn() })?;
         Ok(MeteredTurn {
             meter: self,

@@ -23,7 +23,7 @@ use glas_enforce::{Authorization, EndedCall, FinishedCall, JudgedCall, ToolPipel
 use glas_model::Endpoint;
 use glas_model::relay::Amendment;
 
-use self::calls::{CallState, Calls};
+use self::calls::{Calls, OutsideCallState};
 pub(super) use self::gated::serve_relay;
 use super::toolbox::Toolbox;
 use crate::run::scope::RunScope;
@@ -133,8 +133,8 @@ impl OutsideAgent {
     /// Lets the agent run a call, or gives the denial. The caller holds `turn`.
     async fn release(&self, call: &ToolCall, mapped: MappedCall) -> Result<Option<ToolResult>> {
         let (state, denial) = match self.pipeline.authorize(self.judge(call, mapped).await).await? {
-            Authorization::Authorized(call) => (CallState::Running(call), None),
-            Authorization::Denied(denial) => (CallState::Denied, Some(denial)),
+            Authorization::Authorized(call) => (OutsideCallState::Running(call), None),
+            Authorization::Denied(denial) => (OutsideCallState::Denied, Some(denial)),
         };
         self.calls.set(&call.id, state);
         Ok(denial)
@@ -167,7 +167,7 @@ impl OutsideAgent {
     /// It is recorded, so that the model's view holds in the session's later runs too.
     fn amend(&self, call_id: &str, amendment: Amendment) -> Result<()> {
         let Amendment { original, text, is_error } = amendment.clone();
-        self.calls.set(call_id, CallState::Amended(Arc::new(amendment)));
+        self.calls.set(call_id, OutsideCallState::Amended(Arc::new(amendment)));
         let call_id = call_id.to_owned();
         self.scope.recorder().post_record(RelayAmended { call_id, original, text, is_error })
     }

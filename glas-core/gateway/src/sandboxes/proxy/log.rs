@@ -52,7 +52,7 @@ impl ConnectionLog {
         host: &Endpoint,
         address: SocketAddr,
     ) -> Result<(), ProxyError> {
-        self.commit(NetworkConnected { host: host.to_string(), address }).await
+        self.commit(NetworkConnected { host: host.to_string(), address: address.to_string() }).await
     }
 
     pub(super) async fn fail(
@@ -62,6 +62,7 @@ impl ConnectionLog {
         error: &std::io::Error,
     ) -> ProxyError {
         let text = format!("Glas cannot reach {host}: {error}");
+        let address = address.as_ref().map(SocketAddr::to_string);
         let failed = NetworkFailed { host: host.to_string(), address, reason: error.to_string() };
         self.commit(failed)
             .await
@@ -77,6 +78,7 @@ impl ConnectionLog {
     ) -> ProxyError {
         let to = host.as_ref().map(|host| format!(" to {host}")).unwrap_or_default();
         let refusal = format!("refused a connection{to}: {reason}");
+        let address = address.as_ref().map(SocketAddr::to_string);
         let recorded = match self.refusals.fetch_add(1, Ordering::Relaxed) {
             ..MAX_RECORDED_REFUSALS => self.commit(NetworkRefused { host, address, reason }).await,
             MAX_RECORDED_REFUSALS => {

@@ -8,7 +8,7 @@ use glas_core::model::{ModelReply, TokenUsage};
 use glas_core::plan::Effect;
 use glas_core::tool::ToolSpec;
 use glas_core::{Code, Error, Result, async_trait};
-use glas_model::relay::{Amendment, Fault, Governor, Incoming, Release, Turn};
+use glas_model::relay::{Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 use tokio::sync::Notify;
 
 pub(super) const SECRET: &str = "hunter\"2/secret";
@@ -27,7 +27,7 @@ pub(super) struct FakeGovernor {
 
 #[derive(Default)]
 pub(super) struct GovernorLog {
-    pub(super) begun: Vec<Incoming>,
+    pub(super) begun: Vec<RelayedRequest>,
     pub(super) text: String,
     pub(super) proposed: Vec<ModelReply>,
     pub(super) decided: usize,
@@ -48,7 +48,7 @@ impl Governor for FakeGovernor {
         self.log.lock().unwrap().awaited.contains(call_id)
     }
 
-    async fn begin(&self, request: Incoming) -> Result<Box<dyn Turn + '_>> {
+    async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
         self.fail_if_told("begin")?;
         let mut log = self.log.lock().unwrap();
         for result in &request.results {

@@ -12,9 +12,9 @@ use glas_store::{Chain, Transaction};
 
 /// By call id. A call that has ended, and that the model sees as its agent does, is not in it.
 #[derive(Default)]
-pub(super) struct Calls(Mutex<HashMap<String, CallState>>);
+pub(super) struct Calls(Mutex<HashMap<String, OutsideCallState>>);
 
-pub(super) enum CallState {
+pub(super) enum OutsideCallState {
     /// The agent may be running it.
     Running(AuthorizedCall),
     /// The agent has told how it ended, and its changes are being checked.
@@ -36,7 +36,9 @@ impl Calls {
                         for RelayAmended { call_id, original, text, is_error } in amended {
                             calls.set(
                                 &call_id,
-                                CallState::Amended(Amendment { original, text, is_error }.into()),
+                                OutsideCallState::Amended(
+                                    Amendment { original, text, is_error }.into(),
+                                ),
                             );
                         }
                     }
@@ -47,11 +49,11 @@ impl Calls {
         failure.map(|()| calls)
     }
 
-    pub(super) fn set(&self, id: &str, state: CallState) {
+    pub(super) fn set(&self, id: &str, state: OutsideCallState) {
         lock(&self.0).insert(id.to_owned(), state);
     }
 
-    pub(super) fn take(&self, id: &str) -> Option<CallState> {
+    pub(super) fn take(&self, id: &str) -> Option<OutsideCallState> {
         lock(&self.0).remove(id)
     }
 
@@ -59,8 +61,8 @@ impl Calls {
     pub(super) fn begin_finishing(&self, id: &str) -> Option<AuthorizedCall> {
         let mut calls = lock(&self.0);
         let state = calls.get_mut(id)?;
-        match std::mem::replace(state, CallState::Finishing) {
-            CallState::Running(call) => Some(call),
+        match std::mem::replace(state, OutsideCallState::Finishing) {
+            OutsideCallState::Running(call) => Some(call),
             other => {
                 *state = other;
                 None
@@ -69,22 +71,24 @@ impl Calls {
     }
 
     pub(super) fn is_open(&self, id: &str) -> bool {
-        lock(&self.0).get(id).is_some_and(CallState::is_open)
+        lock(&self.0).get(id).is_some_and(OutsideCallState::is_open)
     }
 
     pub(super) fn any_open(&self) -> bool {
-        lock(&self.0).values().any(CallState::is_open)
+        lock(&self.0).values().any(OutsideCallState::is_open)
     }
 
     pub(super) fn amendment(&self, id: &str) -> Option<Arc<Amendment>> {
         match lock(&self.0).get(id)? {
-            CallState::Amended(amendment) => Some(Arc::clone(amendment)),
-            CallState::Running(_) | CallState::Finishing | CallState::Denied => None,
+            OutsideCallState::Amended(amendment) => Some(Arc::clone(amendment)),
+            OutsideCallState::Running(_)
+            | OutsideCallState::Finishing
+            | OutsideCallState::Denied => None,
         }
     }
 }
 
-impl CallState {
+impl OutsideCallState {
     fn is_open(&self) -> bool {
         matches!(self, Self::Running(_) | Self::Finishing)
     }

@@ -10,7 +10,7 @@ use glas_core::plan::Effect;
 use glas_core::tool::{ToolCall, ToolResult, ToolSpec};
 use glas_core::workspace::Listener;
 use glas_core::{Code, Error, Result, async_trait, text};
-use glas_model::relay::{self, Amendment, Fault, Governor, Incoming, Release, Turn};
+use glas_model::relay::{self, Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 
 use glas_journal::lock;
 
@@ -82,9 +82,8 @@ impl RelayGovernor<'_> {
         }
         let mapped = self.outside.map(call);
         if mapped.sweeps && scope.policies().tells_reads_apart() {
-            let own =
-                ToolCall { id: call.id.clone(), name: mapped.tool, arguments: mapped.arguments };
-            return pipeline.call_as(own, Some(call.clone())).await.map(Some);
+            let route = &scope.resolved().profile.rein.id;
+            return pipeline.call_for_agent(call, mapped, route).await.map(Some);
         }
         self.outside.release(call, mapped).await
     }
@@ -96,7 +95,7 @@ impl Governor for RelayGovernor<'_> {
         self.outside.calls.is_open(call_id)
     }
 
-    async fn begin(&self, request: Incoming) -> Result<Box<dyn Turn + '_>> {
+    async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
         lock(&self.activity).0 += 1;
         let active = ActiveTurn(self);
         if !request.results.is_empty() {

@@ -1,4 +1,4 @@
-//! What the rein of an outside agent gets, and through which an `observed` one passes on its agent's word.
+//! The context of an outside agent's rein. An `observed` rein reports its agent's calls through it.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use glas_core::{Code, Error, Result, SecretString, async_trait, text};
 use glas_journal::lock;
 
 use super::OutsideAgent;
-use super::calls::CallState;
+use super::calls::OutsideCallState;
 
 #[async_trait]
 impl OutsideContext for OutsideAgent {
@@ -52,7 +52,7 @@ impl OutsideContext for OutsideAgent {
                 .report(vec![ToolResult { call_id: call.id.clone(), ..result.clone() }])
                 .await;
         }
-        let denied = matches!(self.calls.take(&call.id), Some(CallState::Denied));
+        let denied = matches!(self.calls.take(&call.id), Some(OutsideCallState::Denied));
         if denied && result.is_error {
             return Ok(());
         }
