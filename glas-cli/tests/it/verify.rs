@@ -89,7 +89,10 @@ fn nor_is_evidence_with_a_changed_field_that_no_record_repeats() {
     ] {
         let change = "UPDATE runs SET doc = json_set(?1, '$.evidence.' || ?2, json(?3))";
         store.execute(change, (&original, field, value.to_string())).unwrap();
-        world.glas(&["export", "last"]).exits(1).says("whose digest is in `run.finished`");
+        world
+            .glas(&["export", "last", "--output", "again.json"])
+            .exits(1)
+            .says("whose digest is in `run.finished`");
     }
 }
 
@@ -101,7 +104,7 @@ fn a_secret_that_is_part_of_a_name_does_not_keep_a_run_from_being_exported() {
     };
     with_key(world.run_command());
     world.glas(&["audit", "last", "--json"]).says("[glas:masked:credential.test]@1.0.0");
-    with_key(world.command(&["export", "last"]));
+    with_key(world.command(&["export", "last", "--output", "again.json"]));
 }
 
 #[test]

@@ -65,6 +65,7 @@ fn check(fixture: &Path) {
     world.write("cwd/patch", glas(&["diff", first, "--sealed"]).stdout);
     let verify = ["verify", "../glas/bundle.json", "--key", "../glas/key.pem", "--patch", "patch"];
     world.glas(&verify).ok().says(first);
+    glas(&["export", first, "--output", "/mnt/again.json"]);
     glas(&["undo", first]);
     assert_eq!(world.read("source/notes"), "old\n");
     glas(&["undo", first, "--call", "call_1_1"]);
