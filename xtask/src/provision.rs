@@ -126,7 +126,10 @@ pub fn install(purpose: Purpose) -> Result<Provisioned> {
     };
     let model = has_model.then(|| model::plan(&tools)).flatten();
     let (packages, requirements): (&[_], &[_]) = match purpose {
-        Purpose::QuickChecks => (&system::FOR_QUICK_CHECKS, &[python::QUICK_CHECKS]),
+        // mypy needs the packages that the converter imports.
+        Purpose::QuickChecks => {
+            (&system::FOR_QUICK_CHECKS, &[python::CONVERTER, python::QUICK_CHECKS])
+        }
         Purpose::AllChecks => (
             &system::FOR_ALL_CHECKS,
             &[python::CONVERTER, python::QUICK_CHECKS, python::LARGE_TESTS],

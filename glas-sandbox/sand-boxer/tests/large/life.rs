@@ -6,7 +6,7 @@ use glas_core::sandbox::{SandboxHandle, SandboxProvider as _};
 use glas_testkit::sandbox::output;
 use serde_json::json;
 
-use super::{Gateway, TOKEN, provider, service};
+use super::{TOKEN, TestContext, provider, service};
 
 async fn until(holds: impl Fn() -> bool) {
     let deadline = Instant::now() + Duration::from_mins(2);
@@ -19,7 +19,7 @@ async fn until(holds: impl Fn() -> bool) {
 #[tokio::test]
 async fn a_sandbox_is_attributed_extended_and_destroyed_either_way() {
     for is_http in [true, false] {
-        let (service, (gateway, mut fixture)) = (service(), Gateway::with_site());
+        let (service, (gateway, mut fixture)) = (service(), TestContext::with_fixture());
         fixture.request.actor = "agt:--my helper".parse().unwrap();
         service.behave(|it| (it.ttl, it.token) = (1, Some(TOKEN.into())));
         let mut config = if is_http { service.http_config() } else { service.program_config() };
@@ -62,7 +62,7 @@ async fn a_sandbox_is_attributed_extended_and_destroyed_either_way() {
 
 #[tokio::test]
 async fn a_wrong_address_is_not_taken_for_a_destroyed_sandbox() {
-    let (service, (gateway, _site)) = (service(), Gateway::with_site());
+    let (service, (gateway, _fixture)) = (service(), TestContext::with_fixture());
     let url = format!("{}/wrong", service.http_config()["url"].as_str().unwrap());
     let provider = provider(service.http_config(), json!({ "url": url }));
     let handle = SandboxHandle { id: "4e542c51".into(), reachability: json!(null) };
@@ -72,7 +72,7 @@ async fn a_wrong_address_is_not_taken_for_a_destroyed_sandbox() {
 
 #[tokio::test]
 async fn the_repo_is_sent_without_what_is_ignored_and_is_shown_to_no_other_session() {
-    let (service, (_, mut fixture)) = (service(), Gateway::with_site());
+    let (service, (_, mut fixture)) = (service(), TestContext::with_fixture());
     for file in ["compose.yml", ".config/a", ".env", "out/big", "store/db", ".git/config"] {
         fixture.put(&format!("source/{file}"), "");
     }

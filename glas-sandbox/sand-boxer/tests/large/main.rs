@@ -76,13 +76,13 @@ fn provider(mut config: Value, more: Value) -> SandBoxer {
 
 /// A gateway that notes what it is told.
 #[derive(Debug, Default)]
-struct Gateway {
+struct TestContext {
     handles: Mutex<Vec<SandboxHandle>>,
     transitions: Mutex<Vec<String>>,
 }
 
-impl Gateway {
-    fn with_site() -> (Arc<Self>, SandboxFixture) {
+impl TestContext {
+    fn with_fixture() -> (Arc<Self>, SandboxFixture) {
         let (gateway, mut fixture) = (Arc::new(Self::default()), SandboxFixture::default());
         fixture.request.context = gateway.clone();
         (gateway, fixture)
@@ -98,7 +98,7 @@ impl Gateway {
 }
 
 #[async_trait]
-impl SandboxContext for Gateway {
+impl SandboxContext for TestContext {
     async fn remember(&self, handle: SandboxHandle) -> Result<()> {
         self.handles.lock().unwrap().push(handle);
         Ok(())

@@ -6,10 +6,10 @@ use glas_core::{Code, Error};
 use glas_sandbox_sand_boxer::SandBoxer;
 use serde_json::{Value, json};
 
-use super::{Gateway, TOKEN, provider, service};
+use super::{TOKEN, TestContext, provider, service};
 
 async fn refusal(config: Value, more: Value, words: &str) -> Error {
-    let (_, fixture) = Gateway::with_site();
+    let (_, fixture) = TestContext::with_fixture();
     let error = provider(config, more).create(fixture.request.clone()).await.err().unwrap();
     assert_eq!(error.code, Code::SANDBOX_UNAVAILABLE, "{error}");
     assert!(error.message.contains(words), "no {words:?} in: {error}");

@@ -9,7 +9,7 @@ use glas_core::Code;
 use glas_core::workspace::Depth;
 use glas_testkit::sandbox::{SandboxFixture, output};
 
-use crate::support::{Gateway, Remote};
+use crate::support::{Remote, TestContext};
 
 #[tokio::test]
 async fn no_change_can_be_disguised() {
@@ -79,7 +79,7 @@ async fn any_bytes_and_any_link_pass_unchanged() {
 #[tokio::test]
 async fn build_output_stays_there_until_a_rule_guards_it() {
     let (remote, mut fixture, gateway) =
-        (Remote::with(|_| {}), SandboxFixture::default(), Arc::new(Gateway::default()));
+        (Remote::with(|_| {}), SandboxFixture::default(), Arc::new(TestContext::default()));
     fixture.request.context = gateway.clone();
     fixture.put("files/build/included", "here");
     let workspace = &*fixture.open(&remote).await;

@@ -13,7 +13,7 @@ use glas_sandbox_ssh::{Config, Ssh};
 use glas_testkit::sandbox::{SandboxFixture, Sleeper, output, run};
 use serde_json::json;
 
-use crate::support::{Gateway, Remote, until};
+use crate::support::{Remote, TestContext, until};
 
 #[test]
 fn unsound_settings_are_refused_by_name() {
@@ -128,7 +128,7 @@ fn a_silent_gateway_is_given_up_on() {
 #[tokio::test]
 async fn reaping_removes_one_sandbox_and_spares_another_of_the_same_session() {
     let (remote, mut fixture, gateway) =
-        (Remote::with(|_| {}), SandboxFixture::default(), Arc::new(Gateway::default()));
+        (Remote::with(|_| {}), SandboxFixture::default(), Arc::new(TestContext::default()));
     fixture.request.context = gateway.clone();
     let (first, second) = (fixture.open(&remote).await, fixture.open(&remote).await);
     let (doomed, spared) = (Sleeper::default(), Sleeper::default());

@@ -75,13 +75,13 @@ impl SandboxProvider for Remote {
 
 /// A gateway that ignores `build`, but for what is under `guarded` in it once `guarding` is set.
 #[derive(Debug, Default)]
-pub(crate) struct Gateway {
+pub(crate) struct TestContext {
     pub(crate) handles: Mutex<Vec<SandboxHandle>>,
     pub(crate) guarding: Mutex<bool>,
 }
 
 #[async_trait]
-impl SandboxContext for Gateway {
+impl SandboxContext for TestContext {
     async fn remember(&self, handle: SandboxHandle) -> Result<()> {
         self.handles.lock().unwrap().push(handle);
         Ok(())
