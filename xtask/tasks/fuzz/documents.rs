@@ -64,11 +64,17 @@ pub(crate) const CATALOG: Target = Target {
 static SIGNED: LazyLock<(Value, Vec<PublicKey>)> = LazyLock::new(|| {
     let (actor, time) = (json!({ "type": "adm", "id": "tester" }), "2026-01-01T00:00:00Z");
     let mut records: Vec<Record> = Vec::new();
-    for seq in 1..=2 {
-        let mut record = json!({
-            "seq": seq, "time": time, "type": "tool.decided", "run_id": "run_1", "actor": actor,
-            "prev": records.last().map(|record| &record.hash), "arguments": { "text": "é\n", "n": [1, 0.5] },
-        });
+    let request = json!({ "contract_version": "1.0", "title": "A run", "description": "Work" });
+    let bodies = [
+        json!({ "type": "run.started", "request": request, "caller": actor, "channel": "test", "approvals": "deny" }),
+        json!({ "type": "a.later.kind", "arguments": { "text": "é\n", "n": [1, 0.5] } }),
+        json!({ "type": "run.finished", "outcome": "completed" }),
+    ];
+    for (mut record, seq) in bodies.into_iter().zip(1..) {
+        let prev = records.last().map(|record| &record.hash);
+        let link =
+            json!({ "seq": seq, "time": time, "run_id": "run_1", "actor": actor, "prev": prev });
+        record.as_object_mut().unwrap().extend(link.as_object().unwrap().clone());
         let hash = json!(Record::hash_json(record.clone()).unwrap());
         record.as_object_mut().unwrap().insert("hash".into(), hash);
         records.push(serde_json::from_value(record).unwrap());
@@ -76,8 +82,8 @@ static SIGNED: LazyLock<(Value, Vec<PublicKey>)> = LazyLock::new(|| {
     let evidence = json!({
         "contract_version": "1.0", "run_id": "run_1", "title": "A run", "outcome": "completed",
         "actor": actor, "refs": { "goal_refs": [], "resource_envelope_refs": [] },
-        "profile": { "ref": "harness.test@1.0.0" }, "started_at": time,
-        "journal": { "records": 2, "head": records.last().unwrap().hash },
+        "profile": { "ref": "harness.test@1.0.0" }, "started_at": time, "finished_at": time,
+        "journal": { "records": records.len(), "head": records.last().unwrap().hash },
     });
     let folder = tempfile::tempdir().unwrap();
     let keys = Keys::at(&folder.path().join("keys"));
