@@ -30,14 +30,14 @@ pub(crate) enum OwnCommand {
     Doctor(doctor::Args),
     Models(models::Args),
     #[command(subcommand)]
-    Policy(policy::Command),
+    Policy(policy::PolicyCommand),
     Key(key::Args),
     Verify(verify::Args),
     Gc(gc::Args),
     Store(store::Args),
     #[cfg(feature = "import")]
     #[command(subcommand)]
-    Import(import::Command),
+    Import(import::ImportCommand),
     Extensions(extensions::Args),
     Completions(completions::Args),
 }

@@ -14,7 +14,7 @@ use crate::setup::Setup;
 #[command(
     after_help = "Example:\n  glas-harness import hermes ~/.hermes/config.yaml --output imported"
 )]
-pub(crate) enum Command {
+pub(crate) enum ImportCommand {
     #[command(
         about = "Import OpenClaw's agents, and the settings for its channels",
         after_help = "Example:\n  glas-harness import openclaw ~/.openclaw/openclaw.json --output imported"
@@ -39,7 +39,7 @@ pub(crate) struct Args {
     json: bool,
 }
 
-impl Command {
+impl ImportCommand {
     pub(super) fn run(self, setup: &Setup) -> Result<()> {
         let (Self::Openclaw(args) | Self::Hermes(args)) = &self;
         let settings = crate::folders::settings_file(&setup.folders);

@@ -8,7 +8,7 @@ mod source;
 
 use std::io::IsTerminal as _;
 
-use glas_catalog::Protocol;
+use glas_catalog::RouteProtocol;
 use glas_core::Result;
 use glas_model::KnownModel;
 use serde::Serialize;
@@ -85,7 +85,7 @@ pub(crate) async fn offer_download(setup: &Setup, reference: &str) -> Result<()>
         let resolved = setup.catalog().ok()?.resolve(reference).ok()?;
         let id = &resolved.profile.model.id;
         let known = KnownModel::find(id).filter(|known| known.name == id)?;
-        let is_managed = resolved.route.protocol == Protocol::LlamaServer;
+        let is_managed = resolved.route.protocol == RouteProtocol::LlamaServer;
         (is_managed && !folder.file(known.name).exists()).then_some(known)
     };
     let Some(KnownModel { name, source, megabytes, vision, .. }) = missing() else { return Ok(()) };

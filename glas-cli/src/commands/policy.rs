@@ -14,12 +14,12 @@ use crate::setup::Setup;
 #[command(
     after_help = "Example:\n  glas-harness policy explain --tool-profile tools.agent-dev 'git push'"
 )]
-pub(crate) enum Command {
+pub(crate) enum PolicyCommand {
     Explain(explain::Args),
     Replay(replay::Args),
 }
 
-impl Command {
+impl PolicyCommand {
     pub(super) async fn run(self, setup: &Setup) -> Result<()> {
         match self {
             Self::Explain(args) => args.run(setup).await,

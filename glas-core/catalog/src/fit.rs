@@ -6,7 +6,7 @@ use glas_core::{Result, model};
 
 use crate::collection::CatalogEntry;
 use crate::resolve::incompatible;
-use crate::{Credential, Profile, Protocol, ReinEntry, Route, Toolset};
+use crate::{Credential, Profile, ReinEntry, Route, RouteProtocol, Toolset};
 
 pub(crate) fn check_rein(
     profile: &Profile,
@@ -62,10 +62,10 @@ pub(crate) fn wire_format(
     traits: &ReinTraits,
 ) -> Result<model::Protocol> {
     let spoken = match route.protocol {
-        Protocol::OpenaiChat => model::Protocol::OpenaiChat,
-        Protocol::AnthropicMessages => model::Protocol::AnthropicMessages,
-        Protocol::OpenaiResponses => model::Protocol::OpenaiResponses,
-        Protocol::LlamaServer => {
+        RouteProtocol::OpenaiChat => model::Protocol::OpenaiChat,
+        RouteProtocol::AnthropicMessages => model::Protocol::AnthropicMessages,
+        RouteProtocol::OpenaiResponses => model::Protocol::OpenaiResponses,
+        RouteProtocol::LlamaServer => {
             let is_served = |protocol: &model::Protocol| match protocol {
                 model::Protocol::OpenaiChat
                 | model::Protocol::AnthropicMessages
@@ -75,10 +75,10 @@ pub(crate) fn wire_format(
         }
         // Only Glas's own client speaks llm-connect, and it sends no message list there, so the
         // format that is returned is never used.
-        Protocol::LlmConnect if traits.enforcement == Enforcement::Mediated => {
+        RouteProtocol::LlmConnect if traits.enforcement == Enforcement::Mediated => {
             return Ok(model::Protocol::OpenaiChat);
         }
-        Protocol::LlmConnect => {
+        RouteProtocol::LlmConnect => {
             return Err(incompatible(
                 format!(
                     "the route `{}` speaks `llm-connect`, which the rein `{rein}` does not",

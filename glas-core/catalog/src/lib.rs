@@ -20,7 +20,7 @@ pub use document::credential::{Credential, CredentialSource};
 pub use document::extension::{BackendEntry, ReinEntry, SandboxEntry};
 pub use document::instruction::Instruction;
 pub use document::profile::{Limits, ModelChoice, Prices, Profile, ProfileReadiness, ReinChoice};
-pub use document::route::{Protocol, Route, Server};
+pub use document::route::{Route, RouteProtocol, Server};
 pub use document::sandbox::{
     SandboxChoice, SandboxHome, SandboxMode, SandboxScope, WorkspaceAccess,
 };

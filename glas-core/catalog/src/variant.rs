@@ -12,7 +12,7 @@ use crate::collection::AnyCollection as _;
 use crate::collection::Collection;
 use crate::document::route::parse_base_url;
 use crate::document::{CatalogDocument, check_id};
-use crate::{Catalog, Profile, ProfileReadiness, Protocol, Route};
+use crate::{Catalog, Profile, ProfileReadiness, Route, RouteProtocol};
 
 const NO_CREDENTIAL: &str = "\
 This route sends no key and no headers: those of the original were meant for another address.
@@ -104,7 +104,7 @@ impl Catalog {
         route.id = format!("route.{}", profile.id);
         profile.model.route.clone_from(&route.id);
         if route.protocol.is_managed() {
-            route.protocol = Protocol::OpenaiChat;
+            route.protocol = RouteProtocol::OpenaiChat;
             route.server = None;
         }
         if old_url

@@ -5,7 +5,7 @@ mod approver;
 use glas_core::approval::{Answered, Approval, ApprovalStatus};
 use glas_core::journal::ApprovalSettled;
 use glas_core::{Result, Timestamp};
-use glas_journal::Writer;
+use glas_journal::JournalWriter;
 use glas_store::StoredApproval;
 
 pub(crate) use self::approver::{ApprovalOutcome, Question};
@@ -14,7 +14,7 @@ pub use self::approver::{Approver, ApproverSettings};
 /// Settles an approval if it is still pending, and returns it as it now stands. Past its time
 /// it expires, whatever the answer.
 pub fn settle(
-    writer: &mut Writer<'_>,
+    writer: &mut JournalWriter<'_>,
     id: &str,
     status: ApprovalStatus,
     answer: Option<Answered>,
@@ -42,7 +42,7 @@ pub fn settle(
 }
 
 /// Makes sure that an approval lets nothing more run. A pending one is settled as `status`.
-pub fn retire(writer: &mut Writer<'_>, id: &str, status: ApprovalStatus) -> Result<()> {
+pub fn retire(writer: &mut JournalWriter<'_>, id: &str, status: ApprovalStatus) -> Result<()> {
     let approval = settle(writer, id, status, None)?;
     writer.store().put_approval(&StoredApproval { approval, live: false })
 }

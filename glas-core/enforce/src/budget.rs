@@ -94,10 +94,30 @@ impl Budget {
         size: RequestSize,
         on_first_wait: impl Fn(),
     ) -> Result<BudgetReservation<'_>> {
+        self.wait_for_room(size, None, on_first_wait).await
+    }
+
+    /// Reserves for another attempt at `turn`, after one that was charged and thrown away. That takes
+    /// no further turn. The caller must have dropped the turn's earlier reservation.
+    pub async fn reserve_retry(
+        &self,
+        size: RequestSize,
+        turn: u64,
+        on_first_wait: impl Fn(),
+    ) -> Result<BudgetReservation<'_>> {
+        self.wait_for_room(size, Some(turn), on_first_wait).await
+    }
+
+    async fn wait_for_room(
+        &self,
+        size: RequestSize,
+        retried_turn: Option<u64>,
+        on_first_wait: impl Fn(),
+    ) -> Result<BudgetReservation<'_>> {
         let _first = self.waiting.first_in_line.lock().await;
         let mut freed = self.waiting.freed.subscribe();
         loop {
-            if let Some(reservation) = self.try_reserve(size)? {
+            if let Some(reservation) = self.try_reserve(size, retried_turn)? {
                 return Ok(reservation);
             }
             if !self.waiting.has_waited.swap(true, Ordering::Relaxed) {
@@ -131,7 +151,11 @@ impl Budget {
     }
 
     /// `None` means that the request must wait. One that is alone never has to.
-    fn try_reserve(&self, size: RequestSize) -> Result<Option<BudgetReservation<'_>>> {
+    fn try_reserve(
+        &self,
+        size: RequestSize,
+        retried_turn: Option<u64>,
+    ) -> Result<Option<BudgetReservation<'_>>> {
         let least = size.least_input.min(MOST_TOKENS);
         // The cheapest that a request can be is all of it cached.
         let least =
@@ -139,6 +163,9 @@ impl Budget {
         let mut accounts: Vec<_> = self.accounts.iter().map(|account| lock(account)).collect();
         let mut allowance = u64::MAX;
         for account in &accounts {
+            if retried_turn.is_none() && account.turns >= account.limits.max_turns {
+                return Err(limit_exceeded("max_turns", account.limits.max_turns));
+            }
             allowance = allowance.min(account.allowance(least, self.prices)?);
         }
         let input = size.expected_input.max(size.least_input).min(MOST_TOKENS);
@@ -152,10 +179,10 @@ impl Budget {
         }
         let mut turn = 0;
         for account in &mut accounts {
-            account.turns += 1;
+            account.turns += u64::from(retried_turn.is_none());
             account.reservations += 1;
             account.reserved.add(amount);
-            turn = account.turns;
+            turn = retried_turn.unwrap_or(account.turns);
         }
         Ok(Some(BudgetReservation { budget: self, amount, turn, allowance }))
     }
@@ -179,9 +206,6 @@ impl Account {
     /// The most output tokens that it can pay for after `input`.
     fn allowance(&self, input: Amount, prices: Option<Prices>) -> Result<u64> {
         let limits = self.limits;
-        if self.turns >= limits.max_turns {
-            return Err(limit_exceeded("max_turns", limits.max_turns));
-        }
         let tokens = limits.max_tokens.saturating_sub(self.spent.tokens + input.tokens);
         if tokens == 0 {
             return Err(limit_exceeded("max_tokens", limits.max_tokens));

@@ -19,7 +19,7 @@ pub use crate::events::EventSink;
 pub use crate::ledger::{CarryOver, Ledger, OpenCall};
 pub use crate::mask::Masker;
 pub use crate::recordable::{as_recordable, is_exact, milliseconds};
-pub use crate::recorder::{Recorder, Writer};
+pub use crate::recorder::{JournalWriter, Recorder};
 
 /// Locks `mutex` even after a panic. A panic ends only its own run, which must still be closed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

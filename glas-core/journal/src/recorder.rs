@@ -31,7 +31,7 @@ pub struct Recorder {
 }
 
 /// One transaction of a [`Recorder`].
-pub struct Writer<'a> {
+pub struct JournalWriter<'a> {
     store: &'a Transaction<'a>,
     recorder: &'a Recorder,
     events: Vec<Event>,
@@ -93,7 +93,7 @@ impl Recorder {
     /// Writes all of `job` or none of it, and waits until that and all before it are on the disk.
     pub async fn commit<T: Send + 'static>(
         self: &Arc<Self>,
-        job: impl FnOnce(&mut Writer<'_>) -> Result<T> + Send + 'static,
+        job: impl FnOnce(&mut JournalWriter<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.write(Durability::Synced, job).await
     }
@@ -102,7 +102,7 @@ impl Recorder {
     pub async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         durability: Durability,
-        job: impl FnOnce(&mut Writer<'_>) -> Result<T> + Send + 'static,
+        job: impl FnOnce(&mut JournalWriter<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (done, result) = oneshot::channel();
         self.submit(durability, job, |outcome| drop(done.send(outcome)))?;
@@ -112,7 +112,7 @@ impl Recorder {
     /// Queues a write that no action waits for.
     pub fn post(
         self: &Arc<Self>,
-        job: impl FnOnce(&mut Writer<'_>) -> Result<()> + Send + 'static,
+        job: impl FnOnce(&mut JournalWriter<'_>) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         self.queue(Durability::Ordered, None, job)
     }
@@ -121,7 +121,7 @@ impl Recorder {
     /// for it or fails with it, and the caller hears of nothing later before it.
     pub fn begin_commit(
         self: &Arc<Self>,
-        job: impl FnOnce(&mut Writer<'_>) -> Result<()> + Send + 'static,
+        job: impl FnOnce(&mut JournalWriter<'_>) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         self.queue(Durability::Synced, self.events.as_ref().map(EventSink::hold), job)
     }
@@ -130,7 +130,7 @@ impl Recorder {
         self: &Arc<Self>,
         durability: Durability,
         hold: Option<EventHold>,
-        job: impl FnOnce(&mut Writer<'_>) -> Result<()> + Send + 'static,
+        job: impl FnOnce(&mut JournalWriter<'_>) -> Result<()> + Send + 'static,
     ) -> Result<()> {
         let recorder = Arc::clone(self);
         self.submit(durability, job, move |outcome| {
@@ -173,7 +173,7 @@ impl Recorder {
     fn submit<T: 'static>(
         self: &Arc<Self>,
         durability: Durability,
-        job: impl FnOnce(&mut Writer<'_>) -> Result<T> + Send + 'static,
+        job: impl FnOnce(&mut JournalWriter<'_>) -> Result<T> + Send + 'static,
         done: impl FnOnce(Result<T>) + Send + 'static,
     ) -> Result<()> {
         self.healthy()?;
@@ -184,7 +184,7 @@ impl Recorder {
             if let Some(state) = state {
                 store.set_session_state(&writing.session_id, state)?;
             }
-            let mut writer = Writer { store, recorder: &writing, events: Vec::new() };
+            let mut writer = JournalWriter { store, recorder: &writing, events: Vec::new() };
             Ok((job(&mut writer)?, writer.events))
         };
         self.store.submit(&self.session_id, durability, job, move |outcome| {
@@ -204,7 +204,7 @@ impl Recorder {
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> JournalWriter<'a> {
     pub fn store(&self) -> &'a Transaction<'a> {
         self.store
     }

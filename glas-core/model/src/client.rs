@@ -12,7 +12,7 @@ use glas_core::{Code, Result};
 use crate::failure::{ModelFailure, Retry};
 use crate::transport::ModelTransport;
 use crate::wire::{Decoder, Encoder, RequestOptions};
-use crate::{Endpoint, llm_connect, retry};
+use crate::{ModelEndpoint, llm_connect, retry};
 
 const DEFAULT_RETRIES: u32 = 4;
 
@@ -29,7 +29,7 @@ pub enum Progress<'a> {
 
 /// A client for one endpoint, which keeps its connection between turns.
 pub struct ModelClient {
-    endpoint: Endpoint,
+    endpoint: ModelEndpoint,
     transport: ModelTransport,
     /// See [`RequestOptions::fallback`].
     fallback: AtomicBool,
@@ -38,28 +38,28 @@ pub struct ModelClient {
 
 impl ModelClient {
     /// Checks the endpoint without connecting to it.
-    pub fn new(endpoint: Endpoint) -> Result<Self> {
+    pub fn new(endpoint: ModelEndpoint) -> Result<Self> {
         let transport = ModelTransport::new(&endpoint)?;
         Ok(Self { endpoint, transport, fallback: false.into(), encoder: Mutex::default() })
     }
 
-    /// One whole reply. `output_allowance` is what the budget has left, and lowers the request's
-    /// output cap. Dropping the future abandons the request.
-    pub async fn complete(
+    /// One whole reply. Before each attempt, `output_allowance` says what the budget has left, which
+    /// lowers the request's output cap, or fails. Dropping the future abandons the request.
+    pub async fn complete<F: Future<Output = Result<u64>>>(
         &self,
         request: ModelRequest<'_>,
-        output_allowance: u64,
+        output_allowance: impl Fn() -> F,
         progress: &(dyn Fn(Progress<'_>) + Send + Sync),
     ) -> Result<ModelReply> {
         let format = self.endpoint.format();
-        let mut options = RequestOptions {
-            model: &self.endpoint.model,
-            output_cap: self.endpoint.output_cap(output_allowance),
-            temperature: self.endpoint.temperature,
-            fallback: self.fallback.load(Relaxed),
-        };
         let mut attempt = 1;
         loop {
+            let options = RequestOptions {
+                model: &self.endpoint.model,
+                output_cap: self.endpoint.output_cap(output_allowance().await?),
+                temperature: self.endpoint.temperature,
+                fallback: self.fallback.load(Relaxed),
+            };
             let body = if self.endpoint.text_only {
                 llm_connect::encode(request, options)?
             } else {
@@ -73,7 +73,6 @@ impl ModelClient {
             let rejected = failure.error.code == Code::MODEL_REJECTED;
             if rejected && !options.fallback && format.needs_fallback(&failure.error.message) {
                 self.fallback.store(true, Relaxed);
-                options.fallback = true;
                 continue;
             }
             let error = self.transport.publishable(failure.error);

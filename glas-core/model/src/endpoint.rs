@@ -16,7 +16,7 @@ const LARGEST_IMPLIED_CAP: u64 = 16_384;
 /// A route with its secret and a profile's model. It is not `Debug`: the URL and the headers may
 /// hold secrets too.
 #[derive(Clone)]
-pub struct Endpoint {
+pub struct ModelEndpoint {
     pub protocol: Protocol,
     /// Whether the server is llm-connect, which takes one prompt, in place of `protocol`.
     pub text_only: bool,
@@ -36,7 +36,7 @@ pub struct Endpoint {
     pub max_retries: Option<u32>,
 }
 
-impl Endpoint {
+impl ModelEndpoint {
     pub(crate) fn format(&self) -> &'static dyn WireFormat {
         formats::of(self.protocol)
     }

@@ -14,7 +14,7 @@ mod transport;
 mod wire;
 
 pub use client::{ModelClient, Progress};
-pub use endpoint::Endpoint;
+pub use endpoint::ModelEndpoint;
 pub use glas_core::model::Protocol;
 pub use llama::{KnownModel, LlamaConfig, LlamaServer, projector_file};
 pub use schema::adapt_schema;

@@ -12,7 +12,7 @@ use glas_core::Error;
 use glas_core::workspace::Listener;
 pub use governor::{Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 
-use crate::Endpoint;
+use crate::ModelEndpoint;
 use crate::transport::ModelTransport;
 
 /// The tool, which no agent has, that a withheld call names.
@@ -22,7 +22,7 @@ pub const WITHHELD_TOOL: &str = "glas_withheld";
 /// method of the governor runs once the future is dropped.
 pub async fn serve(
     listener: Box<dyn Listener>,
-    endpoint: Endpoint,
+    endpoint: ModelEndpoint,
     key: &str,
     governor: &dyn Governor,
 ) -> Error {
@@ -36,7 +36,7 @@ pub async fn serve(
 
 /// What all the requests of one run share.
 struct RelayContext<'a> {
-    endpoint: Endpoint,
+    endpoint: ModelEndpoint,
     transport: ModelTransport,
     /// The placeholder that the agent has for a key.
     key: &'a str,

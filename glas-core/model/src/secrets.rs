@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use glas_core::{ExposeSecret as _, SecretString};
 use url::Url;
 
-use crate::Endpoint;
+use crate::ModelEndpoint;
 
 const MASK: &str = "[redacted]";
 /// Masking a shorter value, such as the key `x` or the header `1`, would only garble the message.
@@ -14,7 +14,7 @@ const SHORTEST: usize = 4;
 pub(crate) struct EndpointSecrets(Vec<SecretString>);
 
 impl EndpointSecrets {
-    pub(crate) fn of(endpoint: &Endpoint, url: &Url) -> Self {
+    pub(crate) fn of(endpoint: &ModelEndpoint, url: &Url) -> Self {
         let decoded: Vec<_> = url.query_pairs().map(|(_, value)| value).collect();
         let mut values: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
         let query = url.query().unwrap_or_default().split('&');

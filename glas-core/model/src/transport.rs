@@ -15,7 +15,7 @@ use url::Url;
 use crate::failure::{ModelFailure, Retry};
 use crate::secrets::EndpointSecrets;
 use crate::wire::{Decoder, ReplyStage, url_under};
-use crate::{Endpoint, llm_connect};
+use crate::{ModelEndpoint, llm_connect};
 
 /// Long, because reasoning models and prompts on a CPU are silent for minutes.
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_mins(5);
@@ -41,7 +41,7 @@ pub(crate) struct ModelTransport {
 }
 
 impl ModelTransport {
-    pub(crate) fn new(endpoint: &Endpoint) -> Result<Self> {
+    pub(crate) fn new(endpoint: &ModelEndpoint) -> Result<Self> {
         let base_url = Url::parse(&endpoint.base_url)
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
@@ -216,7 +216,7 @@ impl ModelTransport {
     }
 }
 
-fn headers(endpoint: &Endpoint) -> Result<HeaderMap> {
+fn headers(endpoint: &ModelEndpoint) -> Result<HeaderMap> {
     let format = endpoint.format();
     let mut headers = HeaderMap::new();
     headers.insert("content-type", HeaderValue::from_static("application/json"));

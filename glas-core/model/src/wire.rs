@@ -22,7 +22,7 @@ pub(crate) use format::{
 pub(crate) use history::{MessagePart, call_extras, ordered_parts, sendable_arguments};
 pub(crate) use raw_json::{FieldEdit, RawObject};
 pub(crate) use relay_half::{
-    HistoryItem, HistoryKind, OfferedTool, Operation, OutputLimit, RelayHalf, ReplyWriter,
+    HistoryItem, HistoryKind, Operation, OutputLimit, RelayHalf, ReplyWriter, RequestTool,
     ResultEdit, TokenCounting, ToolRunner, ToolsEdit,
 };
 pub(crate) use value::{append, count, list, merge, pick, present, string};

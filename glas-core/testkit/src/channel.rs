@@ -14,7 +14,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::oneshot;
 
 use crate::Reply;
-use crate::rein::{self, Open, Opened, PROFILE, ReinFixture};
+use crate::rein::{self, Open, OpenGateway, PROFILE, ReinFixture};
 
 const TIMEOUT: Duration = Duration::from_mins(2);
 
@@ -88,7 +88,7 @@ impl<C: Client> ChannelFixture<C> {
         let (opening, caller) = ((self.open)(self.rein.path("glas")), self.rein.caller.clone());
         let (stop, stopped) = oneshot::channel();
         let work = async move || {
-            let Opened { harness, finish } = opening.await?;
+            let OpenGateway { harness, finish } = opening.await?;
             let (listed, runs) = oneshot::channel();
             let until = Box::pin(async move {
                 let _ = stopped.await;

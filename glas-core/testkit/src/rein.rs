@@ -55,7 +55,7 @@ macro_rules! open {
         |home| {
             Box::pin(async {
                 let glas = glas_cli::Cli::new().home(home).open().await?;
-                Ok($crate::rein::Opened::new(glas.harness(), async |until| {
+                Ok($crate::rein::OpenGateway::new(glas.harness(), async |until| {
                     let served = match until {
                         Some(until) => glas.serve(until).await,
                         None => Ok(()),
@@ -69,19 +69,19 @@ macro_rules! open {
 }
 
 /// Opens a gateway whose settings, catalog and data are in the folder. [`open!`](crate::open) makes one.
-pub type Open = fn(PathBuf) -> BoxFuture<'static, Result<Opened>>;
+pub type Open = fn(PathBuf) -> BoxFuture<'static, Result<OpenGateway>>;
 
 type Until = Option<BoxFuture<'static, ()>>;
 type Finish = Box<dyn FnOnce(Until) -> LocalBoxFuture<'static, Result<()>> + Send>;
 
 /// A gateway on a fixture's folder.
-pub struct Opened {
+pub struct OpenGateway {
     pub(crate) harness: Arc<dyn Harness>,
     /// Serves its channels until the future, if there is one, ends. Then it closes the gateway.
     pub(crate) finish: Finish,
 }
 
-impl Opened {
+impl OpenGateway {
     #[doc(hidden)]
     pub fn new(
         harness: Arc<dyn Harness>,

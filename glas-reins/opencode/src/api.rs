@@ -27,13 +27,13 @@ const PROBE_PAUSE: Duration = Duration::from_millis(50);
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone)]
-pub(crate) struct Api {
+pub(crate) struct ServerApi {
     workspace: Arc<dyn Workspace>,
     pub port: u16,
     password: String,
 }
 
-impl Api {
+impl ServerApi {
     /// Picks a free port and a password, for a server that is yet to start.
     pub(crate) async fn reserve(workspace: Arc<dyn Workspace>) -> Result<Self> {
         let port = workspace.listen().await?.port();

@@ -12,7 +12,7 @@ use tokio::io::AsyncReadExt;
 
 use crate::NAME;
 use crate::install::Install;
-use crate::settings::Settings;
+use crate::settings::AgentSettings;
 
 /// How long OpenCode may take to become ready for a prompt.
 pub(crate) const START_WAIT: Duration = Duration::from_mins(3);
@@ -56,7 +56,7 @@ impl Launcher {
         let outside = self.context.outside()?;
         let folder = outside.state_folder().join(role);
         self.prepare(&folder).await?;
-        let settings = Settings {
+        let settings = AgentSettings {
             relay: outside.relay()?,
             folder: &folder,
             database: &outside.state_folder().join("opencode.db"),

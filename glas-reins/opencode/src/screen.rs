@@ -12,7 +12,7 @@ use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::task::JoinSet;
 
-use crate::api::Api;
+use crate::api::ServerApi;
 use crate::launch::Launcher;
 
 /// What a person's terminal sends for a key, and what makes OpenCode scroll in that way.
@@ -48,7 +48,7 @@ impl Screen {
         self,
         work: impl Future<Output = T>,
         launcher: &Arc<Launcher>,
-        api: &Api,
+        api: &ServerApi,
         session: &str,
     ) -> T {
         launcher.context.notice("`glas-harness attach RUN` shows OpenCode's own screen");
@@ -58,7 +58,7 @@ impl Screen {
         }
     }
 
-    async fn accept(self, launcher: &Arc<Launcher>, api: &Api, session: &str) -> Infallible {
+    async fn accept(self, launcher: &Arc<Launcher>, api: &ServerApi, session: &str) -> Infallible {
         let mut viewers = JoinSet::new();
         for number in 0_u64.. {
             let Ok((stream, _)) = self.0.accept().await else { break };
@@ -83,7 +83,7 @@ async fn show(
     mut stream: UnixStream,
     number: u64,
     launcher: &Launcher,
-    api: &Api,
+    api: &ServerApi,
     session: &str,
 ) -> Result<()> {
     let (mut from_viewer, mut to_viewer) = stream.split();

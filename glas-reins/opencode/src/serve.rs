@@ -8,7 +8,7 @@ use glas_core::rein::ReinContext;
 use glas_workspace::agent::{self, JsonLines, failure};
 use serde_json::{Value, json};
 
-use crate::api::Api;
+use crate::api::ServerApi;
 use crate::launch::{self, Launcher, START_WAIT};
 use crate::screen::Screen;
 use crate::{NAME, session};
@@ -18,7 +18,7 @@ const DEATH_WAIT: Duration = Duration::from_secs(2);
 
 pub(crate) async fn run(launcher: Arc<Launcher>, screen: Option<Screen>) -> Result<String> {
     let context = &*launcher.context;
-    let api = Api::reserve(Arc::clone(context.workspace())).await?;
+    let api = ServerApi::reserve(Arc::clone(context.workspace())).await?;
     let arguments = ["serve", "--hostname", "127.0.0.1", "--port", &api.port.to_string()];
     let mut command = launcher.command("agent", &arguments).await?;
     command.env.push(api.password_variable());
@@ -67,7 +67,7 @@ async fn ended(server: &mut JsonLines) -> Result<()> {
     Ok(())
 }
 
-async fn open_session(context: &dyn ReinContext, api: &Api) -> Result<String> {
+async fn open_session(context: &dyn ReinContext, api: &ServerApi) -> Result<String> {
     if let Some(id) = session::previous(context).await? {
         if api.get(&format!("/session/{id}")).await?.is_some() {
             return Ok(id);
@@ -80,7 +80,7 @@ async fn open_session(context: &dyn ReinContext, api: &Api) -> Result<String> {
 }
 
 /// The agent's last message, once it has finished.
-async fn prompt(context: &dyn ReinContext, api: &Api, session: &str) -> Result<Value> {
+async fn prompt(context: &dyn ReinContext, api: &ServerApi, session: &str) -> Result<Value> {
     let message = json!({ "parts": [{ "type": "text", "text": agent::prompt(context.task()) }] });
     api.post(&format!("/session/{session}/message"), &message).await
 }

@@ -23,7 +23,7 @@ const SWITCHES: [&str; 11] = [
 /// These tools are off because they wait for a person, or reach what policy does not see.
 const TOOLS_OFF: [&str; 6] = ["question", "plan_enter", "plan_exit", "skill", "websearch", "lsp"];
 
-pub(crate) struct Settings<'a> {
+pub(crate) struct AgentSettings<'a> {
     pub relay: &'a Relay,
     /// Made afresh for one start, so that nothing which a command left behind is loaded.
     pub folder: &'a Path,
@@ -31,7 +31,7 @@ pub(crate) struct Settings<'a> {
     pub has_ripgrep: bool,
 }
 
-impl Settings<'_> {
+impl AgentSettings<'_> {
     pub(crate) fn environment(&self) -> Vec<(String, String)> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let values = [
@@ -109,7 +109,8 @@ mod tests {
         };
         for (has_ripgrep, grep) in [(true, json!(null)), (false, json!("deny"))] {
             let folder = Path::new("/state");
-            let text = Settings { relay: &relay, folder, database: folder, has_ripgrep }.config();
+            let text =
+                AgentSettings { relay: &relay, folder, database: folder, has_ripgrep }.config();
             assert!(!text.contains("{env:") && !text.contains("{file:"), "{text}");
             let config: serde_json::Value = serde_json::from_str(&text).unwrap();
             assert_eq!(config["model"], "glas/{env:HOME}/{file:a}");

@@ -18,7 +18,7 @@ use serde::Deserialize;
 glas_core::register_extension!(Extension::sandbox(
     "host",
     "Runs commands on this machine, without isolation",
-    Host::new
+    HostProvider::new
 ));
 
 /// The user's variables that choose a toolchain.
@@ -47,11 +47,11 @@ pub struct Config {
 }
 
 /// Runs programs in the session's files, with all the rights of the user.
-pub struct Host {
+pub struct HostProvider {
     config: Config,
 }
 
-impl Host {
+impl HostProvider {
     /// A provider, if the config is sound.
     pub fn new(config: Config) -> Result<Self, ConfigFault> {
         glas_workspace::check_config(&config.env, &config.include_ignored)?;
@@ -108,7 +108,7 @@ impl Host {
 }
 
 #[async_trait]
-impl SandboxProvider for Host {
+impl SandboxProvider for HostProvider {
     fn describe(&self) -> SandboxTraits {
         let include_ignored = self.config.include_ignored.clone();
         let mut traits = SandboxTraits::default();

@@ -35,7 +35,7 @@ pub(crate) struct SandboxOrder {
 
 /// Something to ask of sand-boxer.
 #[derive(Clone, Copy)]
-pub(crate) enum Operation<'a> {
+pub(crate) enum ServiceCall<'a> {
     Create(&'a SandboxOrder),
     Get(&'a SandboxId),
     List,
@@ -43,7 +43,7 @@ pub(crate) enum Operation<'a> {
     Destroy(&'a SandboxId),
 }
 
-impl Operation<'_> {
+impl ServiceCall<'_> {
     /// Its method, path and body in the HTTP API.
     pub(crate) fn request(self) -> (Method, String, Option<Value>) {
         let all = || "v1/sandboxes".to_owned();
@@ -123,7 +123,7 @@ struct IdAnswer {
     sandbox_id: String,
 }
 
-/// The ids in the answer to [`Operation::List`].
+/// The ids in the answer to [`ServiceCall::List`].
 pub(crate) fn listed(answer: &str) -> Result<Vec<String>> {
     Ok(read::<Vec<IdAnswer>>(answer)?.into_iter().map(|each| each.sandbox_id).collect())
 }

@@ -24,7 +24,7 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 pub use crate::config::Config;
-use crate::interface::{Operation, SandboxId, SandboxOrder, SandboxStatus};
+use crate::interface::{SandboxId, SandboxOrder, SandboxStatus, ServiceCall};
 use crate::service::SandBoxerClient;
 use crate::transport::ApiTransport;
 use crate::workspace::{Reservation, ReservedWorkspace};
@@ -119,7 +119,7 @@ impl SandboxProvider for SandBoxer {
     }
 
     async fn check(&self) -> Vec<Finding> {
-        let answer = self.transport.call(Operation::List, None, CHECK_TIMEOUT).await;
+        let answer = self.transport.call(ServiceCall::List, None, CHECK_TIMEOUT).await;
         vec![match answer.and_then(|answer| interface::listed(&answer)) {
             Ok(_) => Finding::ok("sand-boxer", "answers; no sandbox was created"),
             Err(error) if error.code == Code::FORBIDDEN && self.config.credential.is_some() => {

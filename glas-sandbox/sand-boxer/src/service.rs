@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::interface::{Operation, SandboxId, SandboxOrder, SandboxState, SandboxStatus};
+use crate::interface::{SandboxId, SandboxOrder, SandboxState, SandboxStatus, ServiceCall};
 use crate::transport::ApiTransport;
 use crate::unavailable;
 
@@ -33,7 +33,7 @@ impl SandBoxerClient {
         order: &SandboxOrder,
         timeout: Duration,
     ) -> Result<(SandboxId, String)> {
-        let answer = self.call(Operation::Create(order), timeout).await?;
+        let answer = self.call(ServiceCall::Create(order), timeout).await?;
         Ok((SandboxId::in_answer(&answer)?, answer))
     }
 
@@ -122,7 +122,7 @@ impl SandBoxerClient {
         seconds: u32,
         expiry: Option<Timestamp>,
     ) -> Result<Option<Timestamp>> {
-        let answer = self.call(Operation::Extend { id, seconds }, CALL_TIMEOUT).await?;
+        let answer = self.call(ServiceCall::Extend { id, seconds }, CALL_TIMEOUT).await?;
         match SandboxStatus::of(id, &answer).ok().and_then(|status| status.expires_at()) {
             Some(later) if Some(later) <= expiry => {
                 Err(unavailable(format!("sand-boxer lets it live only until {later}")))
@@ -145,7 +145,7 @@ impl SandBoxerClient {
     }
 
     async fn see_destroyed(&self, id: &SandboxId) -> Result<()> {
-        let asked = self.call(Operation::Destroy(id), DESTROY_TIMEOUT).await;
+        let asked = self.call(ServiceCall::Destroy(id), DESTROY_TIMEOUT).await;
         let mut status = asked.clone().and_then(|answer| SandboxStatus::of(id, &answer));
         if status.is_err() {
             status = self.get(id).await;
@@ -169,14 +169,14 @@ impl SandBoxerClient {
     }
 
     async fn is_listed(&self, id: &SandboxId) -> Result<bool> {
-        id.is_listed_in(&self.call(Operation::List, CALL_TIMEOUT).await?)
+        id.is_listed_in(&self.call(ServiceCall::List, CALL_TIMEOUT).await?)
     }
 
     async fn get(&self, id: &SandboxId) -> Result<SandboxStatus> {
-        SandboxStatus::of(id, &self.call(Operation::Get(id), CALL_TIMEOUT).await?)
+        SandboxStatus::of(id, &self.call(ServiceCall::Get(id), CALL_TIMEOUT).await?)
     }
 
-    async fn call(&self, operation: Operation<'_>, timeout: Duration) -> Result<String> {
+    async fn call(&self, operation: ServiceCall<'_>, timeout: Duration) -> Result<String> {
         let token = self.token().await?;
         let answer = self.transport.call(operation, token.as_ref(), timeout).await;
         answer.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))

@@ -10,7 +10,7 @@ use reqwest::StatusCode;
 use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use url::Url;
 
-use crate::interface::{Operation, complaint, program_needs};
+use crate::interface::{ServiceCall, complaint, program_needs};
 use crate::{QUOTED_BYTES, quoted, unavailable};
 
 /// Room for a list of many thousands.
@@ -26,7 +26,7 @@ impl ApiTransport {
     /// sand-boxer's answer. A refused login has the code [`Code::FORBIDDEN`].
     pub(crate) async fn call(
         &self,
-        operation: Operation<'_>,
+        operation: ServiceCall<'_>,
         token: Option<&SecretString>,
         timeout: Duration,
     ) -> Result<String> {
@@ -45,7 +45,7 @@ impl ApiTransport {
 
 async fn send(
     base: &Url,
-    operation: Operation<'_>,
+    operation: ServiceCall<'_>,
     token: Option<&SecretString>,
 ) -> Result<String> {
     let unreachable = |error| {
@@ -90,7 +90,7 @@ async fn send(
 /// `None` if the time ran out.
 async fn run(
     command: &[String],
-    operation: Operation<'_>,
+    operation: ServiceCall<'_>,
     timeout: Duration,
 ) -> Result<Option<String>> {
     let env = std::env::vars_os()

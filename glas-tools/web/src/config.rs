@@ -17,14 +17,14 @@ pub(crate) struct Config {
     /// How long one request may take; 30 by default, at most 600.
     timeout_seconds: Option<u64>,
     /// The engine behind `web_search`, which is not offered without one.
-    pub(crate) search: Option<Search>,
+    pub(crate) search: Option<SearchConfig>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Search {
+pub(crate) struct SearchConfig {
     /// Whose API to speak.
-    pub(crate) engine: Api,
+    pub(crate) engine: SearchApi,
     /// Where the engine is. Brave's own address is the default for Brave.
     pub(crate) base_url: Option<String>,
     /// The credential route of Brave's key, which the entry's `credential_routes` must list.
@@ -33,7 +33,7 @@ pub(crate) struct Search {
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Api {
+pub(crate) enum SearchApi {
     Searxng,
     Brave,
 }

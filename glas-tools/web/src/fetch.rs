@@ -8,7 +8,7 @@ use reqwest::Response;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LOCATION};
 use url::Url;
 
-use crate::page::Page;
+use crate::page::WebPage;
 use crate::response::{self, in_time};
 use crate::{address, failure};
 
@@ -21,13 +21,13 @@ pub(crate) struct Fetcher {
 }
 
 enum FetchOutcome {
-    Page(Page),
+    Page(WebPage),
     Redirect(Url),
 }
 
 impl Fetcher {
     /// Policy has allowed the host of `url` already.
-    pub(crate) async fn get(&self, mut url: Url, run: &dyn RunContext) -> Result<Page> {
+    pub(crate) async fn get(&self, mut url: Url, run: &dyn RunContext) -> Result<WebPage> {
         let mut allowed = vec![address::host_of(&url)];
         for _ in 0..=MAX_REDIRECTS {
             let host = address::host_of(&url);
@@ -57,7 +57,7 @@ impl Fetcher {
             return next.map(FetchOutcome::Redirect).map_err(|error| error.context("a redirect"));
         }
         let media_type = header(CONTENT_TYPE).and_then(|text| text.parse().ok());
-        Ok(FetchOutcome::Page(Page {
+        Ok(FetchOutcome::Page(WebPage {
             url,
             status,
             media_type,

@@ -17,7 +17,7 @@ use serde_json::json;
 
 use crate::config::Config;
 use crate::fetch::Fetcher;
-use crate::search::Engine;
+use crate::search::SearchEngine;
 
 glas_core::register_extension!(
     Extension::tool("web", "Fetches web pages, and searches with SearXNG or Brave", WebTools::new)
@@ -26,7 +26,7 @@ glas_core::register_extension!(
 
 struct WebTools {
     fetcher: Fetcher,
-    engine: Option<Engine>,
+    engine: Option<SearchEngine>,
 }
 
 impl WebTools {
@@ -34,11 +34,11 @@ impl WebTools {
         let timeout = config.timeout()?;
         Ok(Self {
             fetcher: Fetcher { private_hosts: config.private_hosts()?, timeout },
-            engine: config.search.map(|search| Engine::new(search, timeout)).transpose()?,
+            engine: config.search.map(|search| SearchEngine::new(search, timeout)).transpose()?,
         })
     }
 
-    fn engine(&self) -> Result<&Engine> {
+    fn engine(&self) -> Result<&SearchEngine> {
         self.engine.as_ref().ok_or_else(|| failure("the backend entry names no search engine"))
     }
 }

@@ -16,7 +16,7 @@ use crate::{failure, html};
 const PART_BYTES: usize = 24 * 1024;
 const ERROR_PAGE_BYTES: usize = 1024;
 
-pub(crate) struct Page {
+pub(crate) struct WebPage {
     /// Where the redirects ended.
     pub(crate) url: Url,
     pub(crate) status: StatusCode,
@@ -24,7 +24,7 @@ pub(crate) struct Page {
     pub(crate) body: Vec<u8>,
 }
 
-impl Page {
+impl WebPage {
     /// The part of its text that starts `offset` bytes in, or its picture.
     pub(crate) fn present(&self, offset: usize, has_vision: bool) -> Result<ToolOutput> {
         if !self.status.is_success() {

@@ -11,15 +11,15 @@ use reqwest::header::{ACCEPT, HeaderValue};
 use serde::Deserialize;
 use url::Url;
 
-use crate::config::{Api, Search};
+use crate::config::{SearchApi, SearchConfig};
 use crate::response::{self, in_time};
 use crate::{address, failure};
 
 const BRAVE: &str = "https://api.search.brave.com/res/v1";
 const MAX_HITS: usize = 10;
 
-pub(crate) struct Engine {
-    api: Api,
+pub(crate) struct SearchEngine {
+    api: SearchApi,
     /// The address, with every parameter but the query.
     endpoint: Url,
     credential: Option<String>,
@@ -45,12 +45,12 @@ struct Hit {
     content: Option<String>,
 }
 
-impl Engine {
-    pub(crate) fn new(search: Search, timeout: Duration) -> Result<Self, ConfigFault> {
-        let Search { engine: api, base_url, credential } = search;
+impl SearchEngine {
+    pub(crate) fn new(search: SearchConfig, timeout: Duration) -> Result<Self, ConfigFault> {
+        let SearchConfig { engine: api, base_url, credential } = search;
         let (default, path, parameters) = match api {
-            Api::Searxng => (None, "search", "format=json"),
-            Api::Brave => (Some(BRAVE), "web/search", "text_decorations=false"),
+            SearchApi::Searxng => (None, "search", "format=json"),
+            SearchApi::Brave => (Some(BRAVE), "web/search", "text_decorations=false"),
         };
         let base_url = base_url.as_deref().or(default);
         let base_url =
@@ -59,7 +59,7 @@ impl Engine {
             .map_err(|error| ConfigFault::at("search.base_url", error.message))?;
         endpoint.set_path(&format!("{}/{path}", endpoint.path().trim_end_matches('/')));
         endpoint.set_query(Some(parameters));
-        if credential.is_some() != (api == Api::Brave) {
+        if credential.is_some() != (api == SearchApi::Brave) {
             return Err(ConfigFault::at(
                 "search",
                 "Brave needs `credential`, and SearXNG takes none",
@@ -75,8 +75,8 @@ impl Engine {
     pub(crate) async fn search(&self, query: &str, context: &dyn ToolContext) -> Result<String> {
         let body = in_time(self.timeout, self.ask(query, context)).await?;
         let hits = match self.api {
-            Api::Searxng => serde_json::from_slice(&body),
-            Api::Brave => serde_json::from_slice(&body)
+            SearchApi::Searxng => serde_json::from_slice(&body),
+            SearchApi::Brave => serde_json::from_slice(&body)
                 .map(|answer: BraveAnswer| answer.web.unwrap_or_default()),
         };
         let Hits { results } = hits.map_err(|_| {
@@ -111,11 +111,11 @@ impl Engine {
         failure(format!("{} answered {status}", self.host())).hint(
             match (self.api, status.as_u16()) {
                 (_, 429 | 500..) => "try again later",
-                (Api::Searxng, 403) => {
+                (SearchApi::Searxng, 403) => {
                     "an operator must add `json` to `search.formats` in SearXNG's settings.yml"
                 }
-                (Api::Brave, 401 | 403) => "an operator should check the key",
-                (Api::Brave, 422) => {
+                (SearchApi::Brave, 401 | 403) => "an operator should check the key",
+                (SearchApi::Brave, 422) => {
                     "use at most 50 words; if you did, an operator should check the key"
                 }
                 _ => "an operator should check `base_url` in the web backend's entry",

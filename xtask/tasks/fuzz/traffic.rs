@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use glas_core::model::{Message, ModelReply, ModelRequest};
 use glas_core::tool::{ToolResult, ToolSpec};
 use glas_model::relay::WITHHELD_TOOL;
-use glas_model::{Endpoint, ModelClient, Protocol};
+use glas_model::{ModelClient, ModelEndpoint, Protocol};
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::json;
 use tokio::runtime::Runtime;
@@ -115,7 +115,7 @@ impl FuzzFixture {
                 request.body().as_object().map(|body| json!(body.get("model")));
             reply.lock().unwrap().clone()
         });
-        let endpoint = |base_url: String, model: &str| Endpoint {
+        let endpoint = |base_url: String, model: &str| ModelEndpoint {
             protocol,
             text_only: false,
             base_url,
@@ -151,7 +151,7 @@ impl FuzzFixture {
         let tools = &[ToolSpec { name: "read".into(), description: "Reads.".into(), parameters }];
         let messages = &[&[Message::user("Go.")], more].concat();
         let request = ModelRequest { system: "Be brief.", messages, tools };
-        self.client.complete(request, 1000, &|_| {}).await.ok()
+        self.client.complete(request, || async { Ok(1000) }, &|_| {}).await.ok()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What `doctor` looks at. Each check reports a failure; `everything` softens the optional ones.
 
-use glas_catalog::{Catalog, Credential, CredentialSource, Protocol, Resolved};
+use glas_catalog::{Catalog, Credential, CredentialSource, Resolved, RouteProtocol};
 use glas_core::check::{Finding, Health};
 use glas_core::rein::Rein;
 use glas_core::sandbox::SandboxProvider;
@@ -61,7 +61,9 @@ pub(super) async fn everything(setup: &Setup, catalog: &Catalog) -> Vec<Finding>
             optional(credential(entry).await)
         });
     }
-    for local in resolved.iter().filter(|profile| profile.route.protocol == Protocol::LlamaServer) {
+    for local in
+        resolved.iter().filter(|profile| profile.route.protocol == RouteProtocol::LlamaServer)
+    {
         findings
             .push(optional(Finding { subject: local.reference.clone(), ..route(setup, local) }));
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use glas_core::actor::Actor;
+use glas_core::common::CommonTool;
 use glas_core::plan::{Effect, Part, Word};
 use glas_core::text::without_bom;
 use glas_core::{Code, Error, Result};
@@ -71,7 +72,7 @@ impl Args {
 
     fn call(&self) -> Result<(&str, Value)> {
         let Some(tool) = &self.tool else {
-            return Ok(("run_terminal_cmd", json!({ "command": self.line })));
+            return Ok((CommonTool::RunTerminalCmd.name(), json!({ "command": self.line })));
         };
         let arguments = without_bom(self.arguments.as_deref().unwrap_or("{}"));
         let arguments = serde_json::from_str(arguments).map_err(|error| {

@@ -27,6 +27,20 @@ fn each_limit_ends_the_run_and_is_named() {
 }
 
 #[test]
+fn attempts_that_fail_after_they_were_counted_stop_at_the_limit_too() {
+    let failed = json!({
+        "error": { "type": "overloaded_error", "message": "Overloaded" },
+        "usage": { "prompt_tokens": 30_000 },
+    });
+    let script = ScriptedModel::answering(move |_| Reply::raw(format!("data: {failed}\n\n")));
+    let world = World::with_model(script);
+    world.set("routes", "max_retries", 4).set("profiles", "limits.max_tokens", 50_000);
+    let evidence = world.run(&["--json"]).exits(1).says("max_tokens").json();
+    assert_eq!(evidence["outcome"], "limit_exceeded");
+    assert_eq!(world.model.requests().len(), 2);
+}
+
+#[test]
 fn the_time_limit_ends_a_wait_for_the_model_and_what_runs_meanwhile() {
     let name = format!("straggler-{}-late", std::process::id());
     let world = World::new([straggler(&name), Reply::hang()]);

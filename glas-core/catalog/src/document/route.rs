@@ -19,7 +19,7 @@ use crate::paths;
 pub struct Route {
     pub contract_version: ContractVersion,
     pub id: String,
-    pub protocol: Protocol,
+    pub protocol: RouteProtocol,
     /// Up to and including the version segment. Every protocol but `llama-server` needs it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub base_url: Option<String>,
@@ -43,7 +43,7 @@ pub struct Route {
 /// What is spoken on a route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Protocol {
+pub enum RouteProtocol {
     OpenaiChat,
     AnthropicMessages,
     OpenaiResponses,
@@ -51,7 +51,7 @@ pub enum Protocol {
     LlmConnect,
 }
 
-impl Protocol {
+impl RouteProtocol {
     /// Whether Glas starts the server itself.
     pub(crate) fn is_managed(self) -> bool {
         match self {

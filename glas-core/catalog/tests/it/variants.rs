@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use glas_catalog::{Protocol, Resolved, Variant};
+use glas_catalog::{Resolved, RouteProtocol, Variant};
 use glas_core::evidence::Enforcement;
 use glas_core::{Code, Result};
 
@@ -35,7 +35,7 @@ fn a_key_follows_only_to_the_same_origin() {
     }
     insta::assert_snapshot!(folder.text("profiles/c.yaml") + &folder.text("routes/route.c.yaml"));
     let served = derive(&folder, "served", "harness.agent-dev-offline", &at("http://[::1]:8/v1"));
-    assert_eq!(served.unwrap().route.protocol, Protocol::OpenaiChat);
+    assert_eq!(served.unwrap().route.protocol, RouteProtocol::OpenaiChat);
 }
 
 #[test]

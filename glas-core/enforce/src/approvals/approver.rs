@@ -15,7 +15,7 @@ use glas_store::{Store, StoredApproval};
 use tokio::sync::watch;
 
 use glas_core::journal::{ApprovalRequested, ApprovalUsed};
-use glas_journal::{Recorder, Writer};
+use glas_journal::{JournalWriter, Recorder};
 
 use super::{is_grant, is_overdue, refusal, settle};
 
@@ -161,7 +161,7 @@ impl Approver {
 
 /// Stores `asked`, unless the session has a grant for the same call, or an approval of it that
 /// outlived its run.
-fn open(writer: &mut Writer<'_>, asked: Approval) -> Result<Approval> {
+fn open(writer: &mut JournalWriter<'_>, asked: Approval) -> Result<Approval> {
     let live = writer.store().live_approvals(Some(&asked.session_id))?;
     let mut earlier = None;
     for StoredApproval { approval, .. } in live {
@@ -192,7 +192,7 @@ fn is_same_call(a: &Approval, b: &Approval) -> bool {
 }
 
 /// Says whether the approval was still there to use.
-fn spend(writer: &mut Writer<'_>, approval: Approval, call_id: String) -> Result<bool> {
+fn spend(writer: &mut JournalWriter<'_>, approval: Approval, call_id: String) -> Result<bool> {
     if !writer.store().approval(&approval.id)?.live {
         return Ok(false);
     }

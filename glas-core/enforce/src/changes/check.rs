@@ -11,7 +11,7 @@ use glas_core::plan::Decision;
 use glas_core::tool::ToolCall;
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result};
-use glas_journal::Writer;
+use glas_journal::JournalWriter;
 use serde_json::json;
 
 use super::attribution::{Objection, credit, objections};
@@ -42,7 +42,7 @@ pub(crate) struct CheckedChanges {
 }
 
 impl CheckedChanges {
-    pub(crate) fn save(&self, writer: &Writer<'_>) -> Result<()> {
+    pub(crate) fn save(&self, writer: &JournalWriter<'_>) -> Result<()> {
         let through = Some(self.through);
         writer.update_session(|stored| stored.checked = stored.checked.max(through)).map(drop)
     }

@@ -8,7 +8,7 @@ use glas_core::session::SessionState;
 use glas_core::text::HeadTail;
 use glas_core::tool::{MAX_OUTPUT_BYTES, ToolCall, ToolOutput, ToolResult};
 
-use glas_journal::Writer;
+use glas_journal::JournalWriter;
 
 use super::{AuthorizedCall, ToolPipeline};
 use crate::changes::CallChanges;
@@ -65,7 +65,7 @@ impl ToolPipeline {
         self.parts.recorder.enter(SessionState::Processing);
         // Recovery can find changed files again, but not how to undo an act outside.
         let is_irreplaceable = records.iter().any(|record| record.undo.is_some());
-        let save = move |writer: &mut Writer<'_>| {
+        let save = move |writer: &mut JournalWriter<'_>| {
             checked.iter().try_for_each(|checked| checked.save(writer))?;
             records.iter().try_for_each(|record| writer.record(record))
         };

@@ -65,6 +65,21 @@ async fn a_request_that_does_not_fit_waits_and_then_gets_its_whole_cap() {
 }
 
 #[tokio::test]
+async fn a_retry_takes_no_turn_but_waits_for_room_and_gets_what_is_left() {
+    let root = budget(Limits { max_tokens: 100_000, max_turns: 2, ..PLENTY }, None);
+    let size = size(0, Some(40_000));
+    let (failed, other) = (root.reserve(size, || ()).await, root.reserve(size, || ()).await);
+    root.charge(TokenUsage { output: 40_000, ..TokenUsage::default() });
+    drop(failed.unwrap());
+    let mut retry = Box::pin(root.reserve_retry(size, 1, || ()));
+    assert!(retry.as_mut().now_or_never().is_none());
+    root.charge(TokenUsage { output: 40_000, ..TokenUsage::default() });
+    drop(other.unwrap());
+    let retry = retry.now_or_never().unwrap().unwrap();
+    assert_eq!((retry.turn(), retry.allowance()), (1, 20_000));
+}
+
+#[tokio::test]
 async fn each_limit_of_each_ancestor_binds() {
     for (limits, least_input, named) in [
         (Limits { max_turns: 1, ..PLENTY }, 0, "max_turns: 1"),

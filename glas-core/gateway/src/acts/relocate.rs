@@ -6,7 +6,7 @@ use glas_checkpoint::SnapshotScope;
 use glas_core::actor::Caller;
 use glas_core::journal::{Act, ActFinished, ActStarted, CallStatus};
 use glas_core::{Code, Error, Result};
-use glas_journal::Writer;
+use glas_journal::JournalWriter;
 
 use crate::access;
 use crate::sessions::OwnedSession;
@@ -47,7 +47,7 @@ pub(crate) async fn relocate_session(
     let recorder =
         storage.recorder_for(&storage.run(&session.last_run_id).await?, &caller.actor)?;
     let (act, channel) = (Act::Relocate { repo: repo.clone() }, caller.channel.clone());
-    let record = move |writer: &mut Writer<'_>| {
+    let record = move |writer: &mut JournalWriter<'_>| {
         writer.record(&ActStarted { act: act.clone(), channel, files: Vec::new() })?;
         writer.record(&ActFinished { act, status: CallStatus::Ok, detail: None })?;
         writer.update_session(|stored| {

@@ -8,12 +8,12 @@ use glas_store::{Chain, StoredRun};
 
 use glas_core::journal::{RunFinished, SubagentFinished};
 use glas_enforce::approvals::{is_grant, retire};
-use glas_journal::{CarryOver, Ledger, OpenCall, Writer, evidence_digest};
+use glas_journal::{CarryOver, JournalWriter, Ledger, OpenCall, evidence_digest};
 
 /// One transaction closes what is open, ends the chain, and stores the evidence that seals it. The
 /// ledger catches up inside it, so the evidence is the sum of exactly the records that it seals.
 pub(super) fn seal(
-    writer: &mut Writer<'_>,
+    writer: &mut JournalWriter<'_>,
     mut run: StoredRun,
     mut ledger: Ledger,
 ) -> Result<ExecutionEvidence> {
@@ -73,7 +73,7 @@ fn require_ended_subagents(runs: &[StoredRun]) -> Result<()> {
 
 /// Frees the session, and leaves in it what its next run must tell the agent.
 fn hand_over(
-    writer: &mut Writer<'_>,
+    writer: &mut JournalWriter<'_>,
     run: &StoredRun,
     mut left: CarryOver,
     outliving: Vec<String>,
@@ -104,7 +104,7 @@ fn hand_over(
 }
 
 /// An approval from an earlier run that this one's agent was told of, and did not use, ends here.
-fn retire_inherited(writer: &mut Writer<'_>, outliving: &[String]) -> Result<()> {
+fn retire_inherited(writer: &mut JournalWriter<'_>, outliving: &[String]) -> Result<()> {
     let store = writer.store();
     for id in store.session(writer.recorder().session_id())?.handover.approvals {
         let stored = store.approval(&id)?;
@@ -118,7 +118,7 @@ fn retire_inherited(writer: &mut Writer<'_>, outliving: &[String]) -> Result<()>
 /// An approval ends with its run, but for a grant, and one whose call was still waiting when the
 /// gateway died. Returns those.
 fn close_approvals(
-    writer: &mut Writer<'_>,
+    writer: &mut JournalWriter<'_>,
     run: &StoredRun,
     ledger: &Ledger,
 ) -> Result<Vec<String>> {

@@ -26,7 +26,7 @@ use self::opening::{announce_proof_attempt, blank_evidence, pin, profile_evidenc
 use self::proposal_session::{drop_unused, fit_session};
 use self::session::{continue_session, new_session};
 use super::accepted::{AcceptedRun, RunHost, RunKind};
-use super::lifecycle::Run;
+use super::lifecycle::ActiveRun;
 use super::selection::Selection;
 use super::stop::StopListener;
 use crate::access;
@@ -182,7 +182,7 @@ impl<'a> Admission<'a> {
             request: cleaned,
             session,
         };
-        let (run, chosen) = (Run::new(accepted, stored), selection.as_ref().ok());
+        let (run, chosen) = (ActiveRun::new(accepted, stored), selection.as_ref().ok());
         let proof = match kind {
             RunKind::Proof(trial) => {
                 Some(trial.started(chosen.and_then(|it| it.installation.version.clone())))
@@ -215,7 +215,7 @@ impl<'a> Admission<'a> {
     /// before the caller hears of that, so that the caller can start the next run at once.
     fn spawn(
         &self,
-        run: Run,
+        run: ActiveRun,
         recorder: Arc<Recorder>,
         selection: Result<Selection>,
         mut claim: Claim,

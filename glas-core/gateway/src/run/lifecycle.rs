@@ -29,7 +29,7 @@ use crate::closing::Closing;
 use crate::sandboxes::Sandbox;
 
 /// Its parts are boxed, since every future that it passes through keeps room for a copy of it.
-pub(super) struct Run {
+pub(super) struct ActiveRun {
     accepted: Box<AcceptedRun>,
     stored: Box<StoredRun>,
     resources: Box<Resources>,
@@ -45,7 +45,7 @@ pub(super) struct Resources {
     children: SubagentTasks,
 }
 
-impl Run {
+impl ActiveRun {
     pub(super) fn new(accepted: AcceptedRun, stored: StoredRun) -> Self {
         Self { accepted: accepted.into(), stored: stored.into(), resources: Box::default() }
     }

@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use glas_catalog::{Protocol, Resolved};
+use glas_catalog::{Resolved, RouteProtocol};
 use glas_core::Result;
 use glas_core::journal::ModelLoaded;
-use glas_model::{Endpoint, LlamaConfig, LlamaServer};
+use glas_model::{LlamaConfig, LlamaServer, ModelEndpoint};
 
 use super::accepted::AcceptedRun;
 use super::selection::Selection;
@@ -15,7 +15,7 @@ use crate::credentials::Secrets;
 /// How a run reaches its model.
 #[derive(Clone)]
 pub(super) struct ModelAccess {
-    pub(super) endpoint: Endpoint,
+    pub(super) endpoint: ModelEndpoint,
     /// The context window of a managed server.
     pub(super) served_window: Option<u64>,
 }
@@ -51,7 +51,7 @@ pub fn check_route(resolved: &Resolved, data_dir: &Path) -> Result<()> {
 fn managed_server(resolved: &Resolved, data_dir: &Path) -> Option<LlamaConfig> {
     let model = &resolved.profile.model;
     let server = resolved.route.server.clone().unwrap_or_default();
-    (resolved.route.protocol == Protocol::LlamaServer).then(|| LlamaConfig {
+    (resolved.route.protocol == RouteProtocol::LlamaServer).then(|| LlamaConfig {
         program: server.program,
         model_file: match Path::new(&model.id) {
             path if path.is_absolute() => path.to_owned(),
@@ -68,7 +68,7 @@ fn endpoint(
     resolved: &Resolved,
     secrets: &Secrets,
     server: Option<&LlamaServer>,
-) -> Result<Endpoint> {
+) -> Result<ModelEndpoint> {
     let (route, model) = (&resolved.route, &resolved.profile.model);
     // An observed agent reaches its model with what it was handed, never with the route's credential.
     let credential = route.credential.as_ref().and_then(|id| resolved.credentials.get(id));
@@ -82,9 +82,9 @@ fn endpoint(
                 .transpose()?,
         ),
     };
-    Ok(Endpoint {
+    Ok(ModelEndpoint {
         protocol: resolved.protocol,
-        text_only: route.protocol == Protocol::LlmConnect,
+        text_only: route.protocol == RouteProtocol::LlmConnect,
         base_url,
         credential,
         subscription,

@@ -19,7 +19,7 @@ use tokio::task::JoinHandle;
 
 use super::accepted::{AcceptedRun, RunKind};
 use super::admit::opening::{blank_evidence, pin, profile_evidence};
-use super::lifecycle::Run;
+use super::lifecycle::ActiveRun;
 use super::scope::RunScope;
 use super::selection::Selection;
 use super::stop::StopListener;
@@ -100,7 +100,7 @@ pub(super) async fn run(
     let behind = (is_apart && selection.is_ok()).then(|| Arc::clone(&parent.workspace().sandbox));
     let (done, evidence) = oneshot::channel();
     parent.children().spawn(async move {
-        let (request, child) = (accepted.request.clone(), Run::new(accepted, stored));
+        let (request, child) = (accepted.request.clone(), ActiveRun::new(accepted, stored));
         let ended = match child.record_start(request, Some(pinned), None).await {
             Ok(()) => Box::pin(child.conclude(selection.map(|selection| (selection, stop)))).await,
             Err(error) => Err(error),

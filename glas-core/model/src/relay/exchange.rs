@@ -83,6 +83,11 @@ impl RelayContext<'_> {
     ) -> Result<()> {
         let (format, streamed) = (self.endpoint.format(), request.is_streamed());
         let turn = self.governor.begin(request.incoming()).await?;
+        // The turn may have waited for others. Nobody should pay for a reply that the agent gave up on.
+        if responder.is_abandoned() {
+            turn.abandon();
+            return Ok(());
+        }
         let url = format.reply_url(self.transport.base_url(), &self.endpoint.model, streamed);
         match self.forward(url, head, request, Some(turn.allowance())).await {
             Ok(response) if response.status().is_success() => {

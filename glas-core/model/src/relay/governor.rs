@@ -68,6 +68,9 @@ pub trait Turn: Send + Sync {
 
     /// Ends a turn that has no reply. `Ok` means that the agent is told, and may try again.
     fn fail(self: Box<Self>, error: Error, fault: Fault, usage: Option<TokenUsage>) -> Result<()>;
+
+    /// Ends a turn whose request was not sent, because the agent had hung up.
+    fn abandon(self: Box<Self>);
 }
 
 /// Why a turn has no reply.

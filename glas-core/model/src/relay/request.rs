@@ -6,7 +6,7 @@ mod tools;
 use glas_core::plan::Effect;
 
 use super::{Governor, RelayedRequest};
-use crate::Endpoint;
+use crate::ModelEndpoint;
 use crate::wire::{ErrorResponse, OutputLimit, RawObject, raw_json};
 use history::AgentHistory;
 use tools::AllowedTools;
@@ -14,7 +14,7 @@ use tools::AllowedTools;
 const MAX_DEPTH: usize = 128;
 
 pub(super) struct AgentRequest<'a> {
-    endpoint: &'a Endpoint,
+    endpoint: &'a ModelEndpoint,
     governor: &'a dyn Governor,
     fields: RawObject<'a>,
     history: AgentHistory<'a>,
@@ -30,7 +30,7 @@ impl<'a> AgentRequest<'a> {
     pub(super) fn parse(
         path: &str,
         body: &'a [u8],
-        endpoint: &'a Endpoint,
+        endpoint: &'a ModelEndpoint,
         governor: &'a dyn Governor,
     ) -> Result<Self, ErrorResponse> {
         let format = endpoint.format();

@@ -33,6 +33,11 @@ impl Responder {
         Self { format, respond: Some(respond), chunks: None }
     }
 
+    /// Whether the client hung up before any of the response was sent.
+    pub(super) fn is_abandoned(&self) -> bool {
+        self.respond.as_ref().is_some_and(oneshot::Sender::is_closed)
+    }
+
     /// Sends more of a response with status 200.
     pub(super) fn chunk(&mut self, content_type: HeaderValue, chunk: impl Into<Bytes>) {
         if self.chunks.is_none() {

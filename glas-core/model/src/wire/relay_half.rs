@@ -75,7 +75,7 @@ pub(crate) trait RelayHalf {
     // The tools on offer. A `holder` is the request, or an item of the kind `HistoryKind::Tools`.
 
     fn offered_tools<'a>(&self, holder: &RawObject<'a>)
-    -> serde_json::Result<Vec<OfferedTool<'a>>>;
+    -> serde_json::Result<Vec<RequestTool<'a>>>;
 
     /// The name of the tool that the request forces the model to call.
     fn forced_tool<'a>(&self, request: &RawObject<'a>) -> serde_json::Result<Option<Cow<'a, str>>>;
@@ -181,7 +181,7 @@ pub(crate) struct ResultEdit<'a> {
 }
 
 /// A tool that an agent offers the model.
-pub(crate) struct OfferedTool<'a> {
+pub(crate) struct RequestTool<'a> {
     pub(crate) json: &'a str,
     pub(crate) name: Cow<'a, str>,
     pub(crate) runner: ToolRunner,
@@ -202,7 +202,7 @@ pub(crate) enum ToolsEdit<'a> {
     /// Removes the tools, and every setting that is valid only beside some.
     RemoveAll,
     Replace {
-        /// The [JSON](OfferedTool::json) of each tool that stays.
+        /// The [JSON](RequestTool::json) of each tool that stays.
         kept: &'a [&'a str],
         added: &'a [ToolSpec],
         /// Whether the tool that the request forces is gone, so that it must force none.

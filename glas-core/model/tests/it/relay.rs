@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use glas_core::workspace::{Connection, Listener};
 use glas_core::{Error, Result, async_trait};
-use glas_model::{Endpoint, Protocol, relay};
+use glas_model::{ModelEndpoint, Protocol, relay};
 use glas_testkit::{Reply, ScriptedModel};
 use reqwest::{Client, RequestBuilder, Response};
 use serde_json::{Value, json};
@@ -48,10 +48,10 @@ impl TestRelay {
     async fn with(
         protocol: Protocol,
         replies: impl IntoIterator<Item = Reply>,
-        change: impl FnOnce(&mut Endpoint, &mut FakeGovernor),
+        change: impl FnOnce(&mut ModelEndpoint, &mut FakeGovernor),
     ) -> Self {
         let model = ScriptedModel::start(replies);
-        let mut endpoint = Endpoint {
+        let mut endpoint = ModelEndpoint {
             protocol,
             base_url: model.base_url(),
             credential: Some(KEY.into()),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use glas_core::Result;
 use glas_core::model::{Message, ModelReply, ModelRequest, TokenUsage};
 use glas_core::tool::{ToolResult, ToolSpec};
-use glas_model::{Endpoint, ModelClient, Progress, Protocol};
+use glas_model::{ModelClient, ModelEndpoint, Progress, Protocol};
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::{Value, json};
 
@@ -50,10 +50,10 @@ impl TestClient {
     pub(crate) fn with(
         protocol: Protocol,
         replies: impl IntoIterator<Item = Reply>,
-        change: impl FnOnce(&mut Endpoint),
+        change: impl FnOnce(&mut ModelEndpoint),
     ) -> Self {
         let model = ScriptedModel::start(replies);
-        let mut endpoint = Endpoint {
+        let mut endpoint = ModelEndpoint {
             subscription: false,
             text_only: false,
             protocol,
@@ -94,7 +94,7 @@ impl TestClient {
             }
         };
         let request = ModelRequest { system: "Be brief.", messages, tools: &tools };
-        self.client.complete(request, self.allowance, &progress).await
+        self.client.complete(request, || async { Ok(self.allowance) }, &progress).await
     }
 
     pub(crate) fn body(&self, number: usize) -> Value {

@@ -14,7 +14,7 @@ use tokio_postgres::Row;
 use super::RECONNECT_INTERVAL;
 use super::address::Address;
 use super::commit_marker::CommitMarker;
-use super::connection::{Batch, BatchResult, Connection, Disconnect, Statement};
+use super::connection::{Batch, BatchResult, Disconnect, PostgresConnection, Statement};
 use super::replay::ReplayLog;
 use crate::claim::lapsed;
 use crate::engine::WriteSubject;
@@ -41,7 +41,7 @@ pub(super) struct ReconnectingClient {
     /// ended, even if that was on a connection that is lost.
     id: String,
     commits: u64,
-    connection: Option<Connection>,
+    connection: Option<PostgresConnection>,
     transaction: Option<OpenTransaction>,
     /// When the server was first found to be away.
     away_since: Option<Instant>,
@@ -69,7 +69,7 @@ struct WriteStart {
 impl ReconnectingClient {
     /// Fails at once if the server cannot be reached, since the address may be wrong.
     pub(super) async fn connect(address: Address) -> Result<Self> {
-        let (id, connection) = (new_id("client")?, Some(Connection::open(&address).await?));
+        let (id, connection) = (new_id("client")?, Some(PostgresConnection::open(&address).await?));
         Ok(Self { address, id, commits: 0, connection, transaction: None, away_since: None })
     }
 
@@ -214,7 +214,7 @@ impl ReconnectingClient {
         if let Some(connection) = &mut self.connection {
             return connection.run(batch).await;
         }
-        let connection = Connection::open(&self.address).await.map_err(Disconnect::Lost)?;
+        let connection = PostgresConnection::open(&self.address).await.map_err(Disconnect::Lost)?;
         let connection = self.connection.insert(connection);
         // If the server refuses this, the lock on our id waits for the former connection's timeout.
         let end_former =

@@ -37,7 +37,7 @@ pub(super) enum Disconnect {
     Fatal(Error),
 }
 
-pub(super) struct Connection {
+pub(super) struct PostgresConnection {
     address: Address,
     client: Client,
     driver: JoinHandle<Result<(), tokio_postgres::Error>>,
@@ -69,7 +69,7 @@ impl Batch {
     }
 }
 
-impl Connection {
+impl PostgresConnection {
     pub(super) async fn open(address: &Address) -> Result<Self> {
         let (client, driver) = address.connect().await?;
         let mut connection = Self {

@@ -9,7 +9,7 @@ use tokio_postgres::Row;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{FromSql, Type};
 
-use super::connection::{Batch, BatchResult, Connection, Disconnect};
+use super::connection::{Batch, BatchResult, Disconnect, PostgresConnection};
 
 /// A larger transaction is not kept. Only the import of a whole store comes near this.
 const MAX_BYTES: usize = 128 << 20;
@@ -32,7 +32,10 @@ impl ReplayLog {
     }
 
     /// Sends every batch again, and says whether each had the same result as before.
-    pub(super) async fn replay(&self, connection: &mut Connection) -> Result<bool, Disconnect> {
+    pub(super) async fn replay(
+        &self,
+        connection: &mut PostgresConnection,
+    ) -> Result<bool, Disconnect> {
         for (batch, before) in &self.batches {
             if self.fingerprint(&connection.run(batch).await?) != *before {
                 return Ok(false);

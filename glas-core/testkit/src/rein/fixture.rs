@@ -12,7 +12,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 use super::script::{self, TaskScripts};
-use super::{Ended, Finish, Opened, Run, Subject, catalog};
+use super::{Ended, Finish, OpenGateway, Run, Subject, catalog};
 use crate::model::lock;
 use crate::{Reply, Request, ScriptedModel};
 
@@ -89,7 +89,7 @@ impl ReinFixture {
         if let Some(finish) = earlier {
             finish(None).await.unwrap();
         }
-        let Opened { harness, finish } = (self.subject.open)(self.path("glas")).await.unwrap();
+        let OpenGateway { harness, finish } = (self.subject.open)(self.path("glas")).await.unwrap();
         *lock(&self.finish) = Some(finish);
         let request = ExecutionRequest {
             harness_profile_ref: Some(catalog::PROFILE.into()),

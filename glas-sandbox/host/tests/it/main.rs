@@ -4,12 +4,12 @@
 
 use glas_core::check::Health;
 use glas_core::sandbox::SandboxProvider;
-use glas_sandbox_host::Host;
+use glas_sandbox_host::HostProvider;
 use glas_testkit::sandbox::{SandboxFixture, output, run};
 use serde_json::{Value, json};
 
-fn host(config: Value) -> Host {
-    Host::new(serde_json::from_value(config).unwrap()).unwrap()
+fn host(config: Value) -> HostProvider {
+    HostProvider::new(serde_json::from_value(config).unwrap()).unwrap()
 }
 
 glas_testkit::sandbox_tests!(host(json!({})));

@@ -8,12 +8,12 @@ use glas_core::plan::Effect;
 use glas_core::tool::ToolSpec;
 use glas_core::workspace::{Connection, Listener};
 use glas_core::{Error, Result, async_trait};
-use glas_model::Endpoint;
+use glas_model::ModelEndpoint;
 use glas_model::relay::{self, Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 use tokio::net::TcpListener;
 
 /// Gives its base URL.
-pub(super) async fn start(endpoint: Endpoint, key: &'static str) -> String {
+pub(super) async fn start(endpoint: ModelEndpoint, key: &'static str) -> String {
     let port = Box::new(Port(TcpListener::bind("127.0.0.1:0").await.unwrap()));
     let url = format!("http://127.0.0.1:{}/v1", port.port());
     tokio::spawn(relay::serve(port, endpoint, key, &Refuser));
@@ -85,4 +85,6 @@ impl Turn for Refuser {
     fn fail(self: Box<Self>, _: Error, _: Fault, _: Option<TokenUsage>) -> Result<()> {
         Ok(())
     }
+
+    fn abandon(self: Box<Self>) {}
 }

@@ -30,7 +30,10 @@ pub(super) struct Meter {
 /// One request, from its reservation to its reply.
 pub(super) struct MeteredTurn<'a> {
     meter: &'a Meter,
-    reserved: BudgetReservation<'a>,
+    number: u64,
+    size: RequestSize,
+    /// It is empty between an attempt that was charged and thrown away, and the next one.
+    reserved: Mutex<Option<BudgetReservation<'a>>>,
     /// Whether its text is the agent's own, rather than a side request's.
     speaks: bool,
     began: Instant,
@@ -44,16 +47,21 @@ impl Meter {
 
     /// Takes a turn from the budget. That may wait for other requests of the run tree.
     pub(super) async fn begin(&self, size: RequestSize, speaks: bool) -> Result<MeteredTurn<'_>> {
-        let reserved =
-            self.scope.budget().reserve(size, || self.scope.recorder().notice(WAITING)).await?;
+        let reserved = self.scope.budget().reserve(size, || self.notice_wait()).await?;
         self.scope.recorder().post_record(ModelRequested { turn: reserved.turn() })?;
         Ok(MeteredTurn {
             meter: self,
-            reserved,
+            number: reserved.turn(),
+            size,
+            reserved: Some(reserved).into(),
             speaks,
             began: Instant::now(),
             held: Mutex::default(),
         })
+    }
+
+    fn notice_wait(&self) {
+        self.scope.recorder().notice(WAITING);
     }
 
     /// Gives a call an id that is unique in the session and fit to type, and arguments that can be stored.
@@ -75,7 +83,19 @@ impl Meter {
 impl MeteredTurn<'_> {
     /// The most tokens that the budget leaves for the reply.
     pub(super) fn allowance(&self) -> u64 {
-        self.reserved.allowance()
+        lock(&self.reserved).as_ref().map_or(0, BudgetReservation::allowance)
+    }
+
+    /// Returns the allowance for the next attempt. After a wasted one the turn must reserve again,
+    /// which may wait for other requests or reach a limit.
+    pub(super) async fn reserve_attempt(&self) -> Result<u64> {
+        if lock(&self.reserved).is_none() {
+            let (meter, budget) = (self.meter, self.meter.scope.budget());
+            let again =
+                budget.reserve_retry(self.size, self.number, || meter.notice_wait()).await?;
+            *lock(&self.reserved) = Some(again);
+        }
+        Ok(self.allowance())
     }
 
     pub(super) fn text(&self, more: &str) {
@@ -84,12 +104,12 @@ impl MeteredTurn<'_> {
         }
         let speaker = self.meter.speaker.compare_exchange(
             0,
-            self.reserved.turn(),
+            self.number,
             Ordering::Relaxed,
             Ordering::Relaxed,
         );
         let mut held = lock(&self.held);
-        if speaker.is_ok() || speaker == Err(self.reserved.turn()) {
+        if speaker.is_ok() || speaker == Err(self.number) {
             self.show(self.meter.scope.recorder().masker().stream(&mut held, more));
         } else {
             held.push_str(more);
@@ -103,8 +123,10 @@ impl MeteredTurn<'_> {
         let _ = self.meter.scope.recorder().post_record(ModelRetried { cause: cause.to_owned() });
     }
 
+    /// Charges an attempt that gave no reply, which uses up the turn's reservation.
     pub(super) fn wasted(&self, reported: TokenUsage) {
         let (usage, cost_usd) = self.meter.scope.budget().charge(reported);
+        *lock(&self.reserved) = None;
         let _ = self.meter.scope.recorder().post_record(ModelWasted { usage, cost_usd });
     }
 
@@ -152,7 +174,7 @@ impl MeteredTurn<'_> {
                 .into_owned(),
         );
         let _ = self.meter.speaker.compare_exchange(
-            self.reserved.turn(),
+            self.number,
             0,
             Ordering::Relaxed,
             Ordering::Relaxed,

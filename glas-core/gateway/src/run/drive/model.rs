@@ -6,14 +6,14 @@ use glas_core::Result;
 use glas_core::model::{ModelReply, ModelRequest};
 use glas_enforce::RequestSize;
 use glas_journal::lock;
-use glas_model::{Endpoint, ModelClient, Progress};
+use glas_model::{ModelClient, ModelEndpoint, Progress};
 
 use super::meter::{Meter, MeteredTurn, estimate_tokens};
 use crate::run::scope::RunScope;
 
 pub(super) struct Model {
     meter: Meter,
-    endpoint: Endpoint,
+    endpoint: ModelEndpoint,
     /// The rein of an outside agent never needs it.
     client: OnceLock<Result<ModelClient>>,
     /// The last request's messages and input tokens. One with more messages costs at least as much.
@@ -21,7 +21,7 @@ pub(super) struct Model {
 }
 
 impl Model {
-    pub(super) fn new(scope: &Arc<RunScope>, endpoint: Endpoint) -> Self {
+    pub(super) fn new(scope: &Arc<RunScope>, endpoint: ModelEndpoint) -> Self {
         Self {
             meter: Meter::new(scope),
             endpoint,
@@ -30,7 +30,7 @@ impl Model {
         }
     }
 
-    pub(super) fn endpoint(&self) -> &Endpoint {
+    pub(super) fn endpoint(&self) -> &ModelEndpoint {
         &self.endpoint
     }
 
@@ -79,7 +79,7 @@ impl Model {
             }
             Progress::Wasted(usage) => turn.wasted(usage),
         };
-        let mut reply = client.complete(request, turn.allowance(), &report).await?;
+        let mut reply = client.complete(request, || turn.reserve_attempt(), &report).await?;
         let usage = turn.replied(&mut reply, bytes)?;
         // A request aside is a compaction, after which nothing is known of the next one.
         *lock(&self.last_request) = (request.messages.len(), if shown { usage.input } else { 0 });

@@ -20,7 +20,7 @@ use glas_core::workspace::Listener;
 use glas_core::{Result, SecretString};
 use glas_enforce::rules::OUTSIDE_WORKSPACE;
 use glas_enforce::{Authorization, EndedCall, FinishedCall, JudgedCall, ToolPipeline};
-use glas_model::Endpoint;
+use glas_model::ModelEndpoint;
 use glas_model::relay::Amendment;
 
 use self::calls::{Calls, OutsideCallState};
@@ -57,7 +57,7 @@ impl OutsideAgent {
         scope: &Arc<RunScope>,
         pipeline: &Arc<ToolPipeline>,
         toolbox: &Arc<Toolbox>,
-        endpoint: &Endpoint,
+        endpoint: &ModelEndpoint,
     ) -> Result<Option<(Self, Option<Box<dyn Listener>>)>> {
         let (resolved, profile) = (scope.resolved(), &scope.resolved().profile);
         let Some(state_folder) = scope.run().agent_state(resolved) else { return Ok(None) };

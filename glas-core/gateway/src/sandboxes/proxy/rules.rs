@@ -3,16 +3,15 @@
 use std::net::SocketAddr;
 
 use glas_core::actor::Actor;
+use glas_core::common::CommonTool;
 use glas_core::plan::{Decision, Effect, Part};
 use glas_core::sandbox::Endpoint;
+use glas_enforce::PolicyStack;
+use glas_http::is_special;
 use glas_policy::{PlannedCall, Policy};
 
-use glas_enforce::PolicyStack;
-
-use glas_http::is_special;
-
 /// A connection cannot be traced to a call, so it counts as a command's.
-const TOOL: &str = "run_terminal_cmd";
+const TOOL: &str = CommonTool::RunTerminalCmd.name();
 
 /// Each error is a reason to refuse, with the fix.
 pub(super) struct HostRules {

@@ -13,8 +13,8 @@ use crate::formats::common::cap::CapFields;
 use crate::formats::common::history::{self, ResultFields};
 use crate::formats::common::{links, reply, request, tools};
 use crate::wire::{
-    ErrorResponse, FieldEdit, HistoryItem, HistoryKind, OfferedTool, Operation, OutputLimit,
-    RawObject, RelayHalf, ReplyWriter, ResultEdit, ToolRunner, ToolsEdit, merge, raw_json,
+    ErrorResponse, FieldEdit, HistoryItem, HistoryKind, Operation, OutputLimit, RawObject,
+    RelayHalf, ReplyWriter, RequestTool, ResultEdit, ToolRunner, ToolsEdit, merge, raw_json,
     sendable_arguments,
 };
 
@@ -101,7 +101,7 @@ impl RelayHalf for ChatCompletions {
     fn offered_tools<'a>(
         &self,
         holder: &RawObject<'a>,
-    ) -> serde_json::Result<Vec<OfferedTool<'a>>> {
+    ) -> serde_json::Result<Vec<RequestTool<'a>>> {
         tools::offered(holder, |kind, _| {
             Ok(if kind == "function" { ToolRunner::Agent } else { ToolRunner::Unknown })
         })

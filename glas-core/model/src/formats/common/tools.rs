@@ -5,19 +5,19 @@ use std::borrow::Cow;
 use glas_core::tool::ToolSpec;
 use serde_json::{Result, Value};
 
-use crate::wire::{FieldEdit, OfferedTool, RawObject, ToolRunner, ToolsEdit};
+use crate::wire::{FieldEdit, RawObject, RequestTool, ToolRunner, ToolsEdit};
 
 /// The tools of `holder`. `runner` gets each one's type without its version, as `web_search` for
 /// `web_search_20250305`, and the tool itself.
 pub(crate) fn offered<'a>(
     holder: &RawObject<'a>,
     runner: impl Fn(&str, &RawObject<'a>) -> Result<ToolRunner>,
-) -> Result<Vec<OfferedTool<'a>>> {
+) -> Result<Vec<RequestTool<'a>>> {
     let tools = holder.list("tools")?.into_iter().map(|json| {
         let tool = RawObject::parse(json)?;
         let kind = tool.text("type");
         let unversioned = kind.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_');
-        Ok(OfferedTool { json, name: name(&tool)?, runner: runner(unversioned, &tool)? })
+        Ok(RequestTool { json, name: name(&tool)?, runner: runner(unversioned, &tool)? })
     });
     tools.collect()
 }

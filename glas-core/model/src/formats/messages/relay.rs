@@ -15,8 +15,8 @@ use crate::formats::common::cap::CapFields;
 use crate::formats::common::history::{self, ResultFields};
 use crate::formats::common::{links, reply, request, tools};
 use crate::wire::{
-    ErrorResponse, FieldEdit, HistoryItem, HistoryKind, OfferedTool, Operation, OutputLimit,
-    RawObject, RelayHalf, ReplyWriter, ResultEdit, TokenCounting, ToolRunner, ToolsEdit, merge,
+    ErrorResponse, FieldEdit, HistoryItem, HistoryKind, Operation, OutputLimit, RawObject,
+    RelayHalf, ReplyWriter, RequestTool, ResultEdit, TokenCounting, ToolRunner, ToolsEdit, merge,
     raw_json, sendable_arguments, url_under,
 };
 
@@ -123,7 +123,7 @@ impl RelayHalf for Messages {
     fn offered_tools<'a>(
         &self,
         holder: &RawObject<'a>,
-    ) -> serde_json::Result<Vec<OfferedTool<'a>>> {
+    ) -> serde_json::Result<Vec<RequestTool<'a>>> {
         tools::offered(holder, |kind, _| Ok(runner(kind)))
     }
 

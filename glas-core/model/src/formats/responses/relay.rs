@@ -14,8 +14,8 @@ use crate::formats::common::cap::CapFields;
 use crate::formats::common::history::{self, ResultFields};
 use crate::formats::common::{links, reply, request, tools};
 use crate::wire::{
-    ErrorResponse, FieldEdit, HistoryItem, HistoryKind, OfferedTool, Operation, OutputLimit,
-    RawObject, RelayHalf, ReplyWriter, ResultEdit, TokenCounting, ToolRunner, ToolsEdit, merge,
+    ErrorResponse, FieldEdit, HistoryItem, HistoryKind, Operation, OutputLimit, RawObject,
+    RelayHalf, ReplyWriter, RequestTool, ResultEdit, TokenCounting, ToolRunner, ToolsEdit, merge,
     raw_json, sendable_arguments, string, url_under,
 };
 
@@ -132,7 +132,7 @@ impl RelayHalf for Responses {
     fn offered_tools<'a>(
         &self,
         holder: &RawObject<'a>,
-    ) -> serde_json::Result<Vec<OfferedTool<'a>>> {
+    ) -> serde_json::Result<Vec<RequestTool<'a>>> {
         tools::offered(holder, runner)
     }
 

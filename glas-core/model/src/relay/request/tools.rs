@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use serde_json::Result;
 
 use crate::relay::Governor;
-use crate::wire::{FieldEdit, OfferedTool, RawObject, ToolRunner, ToolsEdit, WireFormat};
+use crate::wire::{FieldEdit, RawObject, RequestTool, ToolRunner, ToolsEdit, WireFormat};
 
 pub(super) struct AllowedTools<'a> {
     format: &'a dyn WireFormat,
@@ -57,7 +57,7 @@ impl<'a> AllowedTools<'a> {
     /// one of the same name. The provider's stay only if a rule allows them.
     pub(super) fn filter(&mut self, holder: &RawObject<'a>) -> Result<Vec<&'a str>> {
         let mut kept = Vec::new();
-        for OfferedTool { json, name, runner } in self.format.offered_tools(holder)? {
+        for RequestTool { json, name, runner } in self.format.offered_tools(holder)? {
             let stays = match runner {
                 ToolRunner::Agent => {
                     self.has_agent_tools = true;

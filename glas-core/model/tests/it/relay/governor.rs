@@ -19,6 +19,8 @@ pub(super) struct FakeGovernor {
     pub(super) allowance: Option<u64>,
     pub(super) added: Vec<ToolSpec>,
     pub(super) hosted: Option<(&'static str, Effect)>,
+    /// What each request waits for, as it would for room in the budget.
+    pub(super) room: Option<Notify>,
     /// What each decision waits for.
     pub(super) approval: Option<Notify>,
     /// The method that ends the run.
@@ -31,6 +33,7 @@ pub(super) struct GovernorLog {
     pub(super) text: String,
     pub(super) proposed: Vec<ModelReply>,
     pub(super) decided: usize,
+    pub(super) abandoned: usize,
     pub(super) failed: Vec<(Error, Fault, Option<TokenUsage>)>,
     pub(super) awaited: HashSet<String>,
     pub(super) amendments: HashMap<String, Arc<Amendment>>,
@@ -50,11 +53,16 @@ impl Governor for FakeGovernor {
 
     async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
         self.fail_if_told("begin")?;
-        let mut log = self.log.lock().unwrap();
-        for result in &request.results {
-            log.awaited.remove(&result.call_id);
+        {
+            let mut log = self.log.lock().unwrap();
+            for result in &request.results {
+                log.awaited.remove(&result.call_id);
+            }
+            log.begun.push(request);
         }
-        log.begun.push(request);
+        if let Some(room) = &self.room {
+            room.notified().await;
+        }
         Ok(Box::new(self))
     }
 
@@ -119,5 +127,9 @@ impl Turn for &FakeGovernor {
     fn fail(self: Box<Self>, error: Error, fault: Fault, usage: Option<TokenUsage>) -> Result<()> {
         self.log.lock().unwrap().failed.push((error, fault, usage));
         self.fail_if_told("fail")
+    }
+
+    fn abandon(self: Box<Self>) {
+        self.log.lock().unwrap().abandoned += 1;
     }
 }

@@ -5,6 +5,7 @@ use glas_testkit::Reply;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::net::TcpStream;
+use tokio::sync::Notify;
 
 use super::{PLACEHOLDER, TestRelay};
 use crate::support::{ALL, CHAT, KEY, MESSAGES, RESPONSES, path};
@@ -36,6 +37,31 @@ async fn a_bad_request_is_refused_and_takes_no_turn() {
         }
         assert!(relay.log().begun.is_empty() && relay.model.requests().is_empty());
     }
+}
+
+#[tokio::test]
+async fn a_request_that_the_agent_gave_up_on_while_it_waited_is_not_sent() {
+    let relay = TestRelay::with(CHAT, [Reply::text("Hi")], |_, governor| {
+        governor.room = Some(Notify::new());
+    })
+    .await;
+    let body = relay.request(false, json!({})).to_string();
+    let request = format!(
+        "POST /v1/{} HTTP/1.1\r\nhost: relay\r\nauthorization: Bearer {PLACEHOLDER}\r\n\
+         content-length: {}\r\n\r\n{body}",
+        path(CHAT),
+        body.len()
+    );
+    let mut agent = TcpStream::connect(("127.0.0.1", relay.port)).await.unwrap();
+    agent.write_all(request.as_bytes()).await.unwrap();
+    relay.until(|log| log.begun.len() == 1).await;
+    agent.shutdown().await.unwrap();
+    // The relay closes its side once it has seen the agent leave.
+    assert_eq!(agent.read_to_end(&mut Vec::new()).await.unwrap(), 0);
+
+    relay.governor.room.as_ref().unwrap().notify_one();
+    relay.until(|log| log.abandoned + log.decided == 1).await;
+    assert!(relay.model.requests().is_empty());
 }
 
 #[tokio::test]

@@ -183,6 +183,10 @@ impl Turn for GatedTurn<'_> {
             }
         }
     }
+
+    fn abandon(self: Box<Self>) {
+        self.metered.failed("the agent gave up on a model request", "it was not sent");
+    }
 }
 
 impl Drop for ActiveTurn<'_> {
