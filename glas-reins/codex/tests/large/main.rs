@@ -1,6 +1,8 @@
 //! The real Codex.
 #![cfg(test)]
 
+mod crash;
+
 use glas_core::evidence::Outcome;
 use glas_core::model::Protocol;
 use glas_testkit::Reply;
