@@ -37,7 +37,7 @@ pub fn check_evidence(
 
 /// The digest that `run.finished` holds. It leaves out the seal, which comes after that record.
 ///
-/// It also leaves out whatever is null, false or empty. A later release can then add a field with
+/// It also leaves out whatever is null or empty. A later release can then add a field with
 /// such a default, and still export the runs of this one.
 pub fn evidence_digest(mut evidence: Value) -> Result<Digest> {
     fn prune(value: &mut Value) -> bool {
@@ -52,7 +52,7 @@ pub fn evidence_digest(mut evidence: Value) -> Result<Digest> {
                 }
                 !items.is_empty()
             }
-            Value::Null | Value::Bool(false) => false,
+            Value::Null => false,
             _ => true,
         }
     }
@@ -161,4 +161,18 @@ fn mismatch(how: &str) -> Error {
     let cause = format!("the evidence does not say what its journal's records say: {how}");
     Error::new(Code::VERIFICATION_FAILED, cause)
         .hint("the stored evidence was changed; restore the store from a backup")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::evidence_digest;
+
+    #[test]
+    fn the_digest_tells_false_from_unknown_and_ignores_an_empty_field() {
+        let digest = |source| evidence_digest(json!({ "run_id": "r", "source": source })).unwrap();
+        assert_ne!(digest(json!({ "dirty": false })), digest(json!({ "dirty": null })));
+        assert_eq!(digest(json!({ "dirty": null, "later": [] })), digest(json!({})));
+    }
 }

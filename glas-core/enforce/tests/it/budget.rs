@@ -1,5 +1,7 @@
 //! One budget for a whole run tree, whose requests may be under way together.
 
+use std::cell::Cell;
+
 use futures_util::FutureExt as _;
 use futures_util::future::join_all;
 use glas_catalog::{Limits, Prices};
@@ -52,7 +54,9 @@ async fn a_request_that_does_not_fit_waits_and_then_gets_its_whole_cap() {
         root.reserve(size(0, Some(40_000)), || ()).await,
         root.reserve(size(0, Some(40_000)), || ()).await,
     );
-    let mut third = Box::pin(root.reserve(size(0, Some(40_000)), || ()));
+    let notices = Cell::new(0);
+    let notice = || notices.set(notices.get() + 1);
+    let mut third = Box::pin(root.reserve(size(0, Some(40_000)), notice));
     assert!(third.as_mut().now_or_never().is_none());
     // It would fit, and does not overtake.
     assert!(root.reserve(size(0, Some(1)), || ()).now_or_never().is_none());
@@ -62,6 +66,9 @@ async fn a_request_that_does_not_fit_waits_and_then_gets_its_whole_cap() {
     drop(first.unwrap());
     let third = third.now_or_never().unwrap().unwrap();
     assert_eq!((second.unwrap().turn(), third.turn(), third.allowance()), (2, 3, 99_500));
+    // Only the tree's first wait is told.
+    assert!(root.reserve(size(0, Some(99_000)), notice).now_or_never().is_none());
+    assert_eq!(notices.get(), 1);
 }
 
 #[tokio::test]

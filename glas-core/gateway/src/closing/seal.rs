@@ -20,17 +20,17 @@ pub(super) fn seal(
     let (store, run_id) = (writer.store(), writer.recorder().run_id());
     let outcome = run.evidence.outcome.unwrap_or(Outcome::Failed);
     ledger.catch_up(store, run_id)?;
+    let outliving = close_approvals(writer, &run, &ledger)?;
+    for finished in ledger.open_calls().iter().map(OpenCall::cut_short) {
+        writer.record(&finished)?;
+    }
+    ledger.catch_up(store, run_id)?;
     let observed =
         run.evidence.rein.as_ref().is_some_and(|rein| rein.enforcement == Enforcement::Observed);
     if observed && outcome == Outcome::Completed {
         // Its replies are never seen, but an agent that completed has heard everything.
         ledger.assume_reply();
     }
-    let outliving = close_approvals(writer, &run, &ledger)?;
-    for finished in ledger.open_calls().iter().map(OpenCall::cut_short) {
-        writer.record(&finished)?;
-    }
-    ledger.catch_up(store, run_id)?;
     ledger.fill(&mut run.evidence);
     if run.evidence.parent_run_id.is_none() {
         let runs = store.runs_of(&run.session_id)?;

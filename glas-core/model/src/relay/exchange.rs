@@ -82,12 +82,13 @@ impl RelayContext<'_> {
         mut responder: Responder,
     ) -> Result<()> {
         let (format, streamed) = (self.endpoint.format(), request.is_streamed());
-        let turn = self.governor.begin(request.incoming()).await?;
-        // The turn may have waited for others. Nobody should pay for a reply that the agent gave up on.
-        if responder.is_abandoned() {
-            turn.abandon();
-            return Ok(());
-        }
+        self.governor.report(request.awaited_results()).await?;
+        // The turn may have to wait for others. Nobody should pay for one that the agent gave up on.
+        let turn = tokio::select! {
+            biased;
+            () = responder.abandoned() => return Ok(()),
+            turn = self.governor.begin(request.incoming()) => turn?,
+        };
         let url = format.reply_url(self.transport.base_url(), &self.endpoint.model, streamed);
         match self.forward(url, head, request, Some(turn.allowance())).await {
             Ok(response) if response.status().is_success() => {

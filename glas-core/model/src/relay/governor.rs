@@ -14,8 +14,10 @@ pub trait Governor: Send + Sync {
     /// Whether the call with this id was released and has had no result yet.
     fn awaits(&self, call_id: &str) -> bool;
 
-    /// Records the results of awaited calls that the request carries, and then takes a turn from
-    /// the budget.
+    /// Records the results of [awaited](Self::awaits) calls that a request carries, as the agent gave them.
+    async fn report(&self, results: Vec<ToolResult>) -> Result<()>;
+
+    /// Takes a turn from the budget, which may wait. If the future is dropped, no turn is taken.
     async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>>;
 
     /// Learns why a request could not be passed on. `Ok` means that the agent is told.
@@ -38,8 +40,6 @@ pub trait Governor: Send + Sync {
 /// What the gateway learns of a request.
 #[derive(Clone, Debug)]
 pub struct RelayedRequest {
-    /// Its results of calls that the gateway [`awaits`](Governor::awaits), as the agent gave them.
-    pub results: Vec<ToolResult>,
     /// Whether it offers tools that the agent runs. A side request, as for a title, offers none.
     pub offers_tools: bool,
     /// The size of its body, from which its input tokens can be estimated.
@@ -68,9 +68,6 @@ pub trait Turn: Send + Sync {
 
     /// Ends a turn that has no reply. `Ok` means that the agent is told, and may try again.
     fn fail(self: Box<Self>, error: Error, fault: Fault, usage: Option<TokenUsage>) -> Result<()>;
-
-    /// Ends a turn whose request was not sent, because the agent had hung up.
-    fn abandon(self: Box<Self>);
 }
 
 /// Why a turn has no reply.

@@ -4,6 +4,7 @@ mod history;
 mod tools;
 
 use glas_core::plan::Effect;
+use glas_core::tool::ToolResult;
 
 use super::{Governor, RelayedRequest};
 use crate::ModelEndpoint;
@@ -64,9 +65,12 @@ impl<'a> AgentRequest<'a> {
         })
     }
 
+    pub(super) fn awaited_results(&self) -> Vec<ToolResult> {
+        self.history.awaited(self.governor)
+    }
+
     pub(super) fn incoming(&self) -> RelayedRequest {
         RelayedRequest {
-            results: self.history.awaited(self.governor),
             offers_tools: self.tools.has_agent_tools(),
             bytes: self.bytes,
             max_output_tokens: self.output_cap,

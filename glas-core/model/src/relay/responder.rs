@@ -33,9 +33,12 @@ impl Responder {
         Self { format, respond: Some(respond), chunks: None }
     }
 
-    /// Whether the client hung up before any of the response was sent.
-    pub(super) fn is_abandoned(&self) -> bool {
-        self.respond.as_ref().is_some_and(oneshot::Sender::is_closed)
+    /// Completes if the client hangs up before any of the response is sent.
+    pub(super) async fn abandoned(&mut self) {
+        match &mut self.respond {
+            Some(respond) => respond.closed().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// Sends more of a response with status 200.

@@ -91,7 +91,10 @@ def serve() -> None:
             update("tool_call", toolCallId="same", kind="execute", status="completed")
             say("Said before.")
         else:
-            steps = json.loads(params["prompt"][0]["text"].splitlines()[-1])
+            prompt = params["prompt"][0]["text"]
+            if "About the call" in prompt:
+                say("Told of an earlier call. ")
+            steps = json.loads(prompt.splitlines()[-1])
             result["stopReason"] = play(steps, tone)
         send(id=message["id"], result=result)
 

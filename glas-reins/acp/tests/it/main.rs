@@ -64,6 +64,15 @@ async fn a_call_that_was_not_asked_about_is_a_violation() {
 }
 
 #[tokio::test]
+async fn a_call_left_open_by_a_completed_run_is_not_told_as_stopped() {
+    let fixture = fixture();
+    let open = json!([{ "ask": "true", "run": "true", "status": "in_progress" }]);
+    play(&fixture, open).await.is(Outcome::Completed);
+    let ended = play(&fixture, json!([])).await.is(Outcome::Completed);
+    assert_eq!(ended.evidence.summary.unwrap().trim_end(), "turn 2, dry:");
+}
+
+#[tokio::test]
 async fn a_profile_that_needs_asking_refuses_it() {
     for (field, value) in
         [("rein.requires", json!(["asks_first"])), ("rein.enforcement", json!("gated"))]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glas_core::model::{ModelReply, TokenUsage};
 use glas_core::plan::Effect;
-use glas_core::tool::ToolSpec;
+use glas_core::tool::{ToolResult, ToolSpec};
 use glas_core::workspace::{Connection, Listener};
 use glas_core::{Error, Result, async_trait};
 use glas_model::ModelEndpoint;
@@ -41,6 +41,10 @@ struct Refuser;
 impl Governor for Refuser {
     fn awaits(&self, _: &str) -> bool {
         true
+    }
+
+    async fn report(&self, _: Vec<ToolResult>) -> Result<()> {
+        Ok(())
     }
 
     async fn begin(&self, _: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
@@ -85,6 +89,4 @@ impl Turn for Refuser {
     fn fail(self: Box<Self>, _: Error, _: Fault, _: Option<TokenUsage>) -> Result<()> {
         Ok(())
     }
-
-    fn abandon(self: Box<Self>) {}
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use glas_core::model::{ModelReply, TokenUsage};
 use glas_core::plan::Effect;
-use glas_core::tool::ToolSpec;
+use glas_core::tool::{ToolResult, ToolSpec};
 use glas_core::{Code, Error, Result, async_trait};
 use glas_model::relay::{Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 use tokio::sync::Notify;
@@ -29,11 +29,11 @@ pub(super) struct FakeGovernor {
 
 #[derive(Default)]
 pub(super) struct GovernorLog {
+    pub(super) reported: Vec<Vec<ToolResult>>,
     pub(super) begun: Vec<RelayedRequest>,
     pub(super) text: String,
     pub(super) proposed: Vec<ModelReply>,
     pub(super) decided: usize,
-    pub(super) abandoned: usize,
     pub(super) failed: Vec<(Error, Fault, Option<TokenUsage>)>,
     pub(super) awaited: HashSet<String>,
     pub(super) amendments: HashMap<String, Arc<Amendment>>,
@@ -51,18 +51,21 @@ impl Governor for FakeGovernor {
         self.log.lock().unwrap().awaited.contains(call_id)
     }
 
+    async fn report(&self, results: Vec<ToolResult>) -> Result<()> {
+        let mut log = self.log.lock().unwrap();
+        for result in &results {
+            log.awaited.remove(&result.call_id);
+        }
+        log.reported.push(results);
+        Ok(())
+    }
+
     async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
         self.fail_if_told("begin")?;
-        {
-            let mut log = self.log.lock().unwrap();
-            for result in &request.results {
-                log.awaited.remove(&result.call_id);
-            }
-            log.begun.push(request);
-        }
         if let Some(room) = &self.room {
             room.notified().await;
         }
+        self.log.lock().unwrap().begun.push(request);
         Ok(Box::new(self))
     }
 
@@ -127,9 +130,5 @@ impl Turn for &FakeGovernor {
     fn fail(self: Box<Self>, error: Error, fault: Fault, usage: Option<TokenUsage>) -> Result<()> {
         self.log.lock().unwrap().failed.push((error, fault, usage));
         self.fail_if_told("fail")
-    }
-
-    fn abandon(self: Box<Self>) {
-        self.log.lock().unwrap().abandoned += 1;
     }
 }

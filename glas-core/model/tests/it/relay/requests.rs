@@ -206,7 +206,7 @@ async fn results_are_reported_once_and_amended_every_time() {
             is_error: false,
             images: Vec::new(),
         };
-        assert_eq!(relay.log().begun[1].results, [result("id1", "one"), result("id2", "two")]);
-        assert!(relay.log().begun[2].results.is_empty());
+        assert_eq!(relay.log().reported[1], [result("id1", "one"), result("id2", "two")]);
+        assert!(relay.log().reported[2].is_empty());
     }
 }

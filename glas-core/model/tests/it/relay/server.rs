@@ -40,7 +40,7 @@ async fn a_bad_request_is_refused_and_takes_no_turn() {
 }
 
 #[tokio::test]
-async fn a_request_that_the_agent_gave_up_on_while_it_waited_is_not_sent() {
+async fn a_request_that_the_agent_gave_up_on_while_it_waited_takes_no_turn() {
     let relay = TestRelay::with(CHAT, [Reply::text("Hi")], |_, governor| {
         governor.room = Some(Notify::new());
     })
@@ -54,14 +54,17 @@ async fn a_request_that_the_agent_gave_up_on_while_it_waited_is_not_sent() {
     );
     let mut agent = TcpStream::connect(("127.0.0.1", relay.port)).await.unwrap();
     agent.write_all(request.as_bytes()).await.unwrap();
-    relay.until(|log| log.begun.len() == 1).await;
+    relay.until(|log| log.reported.len() == 1).await;
     agent.shutdown().await.unwrap();
     // The relay closes its side once it has seen the agent leave.
     assert_eq!(agent.read_to_end(&mut Vec::new()).await.unwrap(), 0);
 
     relay.governor.room.as_ref().unwrap().notify_one();
-    relay.until(|log| log.abandoned + log.decided == 1).await;
-    assert!(relay.model.requests().is_empty());
+    let again =
+        relay.request(false, json!({ "messages": [{ "role": "user", "content": "Again." }] }));
+    relay.send(again).await.text().await.unwrap();
+    assert_eq!((relay.log().begun.len(), relay.model.requests().len()), (1, 1));
+    assert!(relay.model.requests()[0].mentions("Again."));
 }
 
 #[tokio::test]

@@ -95,12 +95,17 @@ impl Governor for RelayGovernor<'_> {
         self.outside.calls.is_open(call_id)
     }
 
-    async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
-        lock(&self.activity).0 += 1;
-        let active = ActiveTurn(self);
-        if !request.results.is_empty() {
-            self.outside.report(request.results).await?;
+    async fn report(&self, results: Vec<ToolResult>) -> Result<()> {
+        // Checking the calls' changes may wait for a person, and the agent does not hang meanwhile.
+        let _active = ActiveTurn::new(self);
+        if !results.is_empty() {
+            self.outside.report(results).await?;
         }
+        Ok(())
+    }
+
+    async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
+        let active = ActiveTurn::new(self);
         let metered = self
             .model
             .begin_relayed(request.bytes, request.max_output_tokens, request.offers_tools)
@@ -183,9 +188,12 @@ impl Turn for GatedTurn<'_> {
             }
         }
     }
+}
 
-    fn abandon(self: Box<Self>) {
-        self.metered.failed("the agent gave up on a model request", "it was not sent");
+impl<'a> ActiveTurn<'a> {
+    fn new(governor: &'a RelayGovernor<'a>) -> Self {
+        lock(&governor.activity).0 += 1;
+        Self(governor)
     }
 }
 
