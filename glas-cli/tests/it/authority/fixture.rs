@@ -49,6 +49,8 @@ fn a_fixture_made_today_works() {
         let stored = Path::new(FIXTURES).join(version.to_string());
         let _ = std::fs::remove_dir_all(&stored);
         copy(&world, &world.path("out"), &stored);
+        // A session's files are private, and the second user's tests must read these too.
+        world.finish(world.program("chmod").args(["-R", "a+rX"]).arg(&stored)).ok();
     }
 }
 
