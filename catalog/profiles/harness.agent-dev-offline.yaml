@@ -6,7 +6,7 @@ enabled: true
 readiness: { state: unverified, reason: Not yet proved with this model. }
 rein: { id: rein-openweights, requires: [shell_execution, file_editing], enforcement: mediated }
 model: { provider: llama.cpp, route: route.llama-server, class: open-weight, id: qwen3.5-4b, context_window: 32768 }
-sandbox: { profile: profile.agent-dev-local, mode: all, scope: session, workspace_access: rw }
+sandbox: { profile: profile.agent-dev-local, mode: all, scope: session, workspace_access: rw, home: kept }
 tool_profile: tools.agent-dev@1.0.0
 memory: { store: fs, scope: actor }
 limits: { max_tokens: 2000000, max_turns: 100, timeout_seconds: 7200 }

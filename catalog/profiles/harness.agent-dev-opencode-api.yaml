@@ -6,7 +6,7 @@ enabled: true
 readiness: { state: unverified, reason: Not yet run against OpenRouter. }
 rein: { id: rein-opencode-api, requires: [shell_execution, file_editing], enforcement: gated }
 model: { provider: openrouter, route: route.openrouter, class: open-weight, id: qwen/qwen3-coder }
-sandbox: { profile: profile.agent-dev-local, mode: all, scope: session, workspace_access: rw }
+sandbox: { profile: profile.agent-dev-local, mode: all, scope: session, workspace_access: rw, home: kept }
 tool_profile: tools.agent-dev@1.0.0
 limits: { max_tokens: 10000000, max_turns: 300, timeout_seconds: 3600 }
 credential_routes: [credential.openrouter]

@@ -3,7 +3,8 @@
 mod context;
 mod endpoint;
 
-use std::path::PathBuf;
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::context::{SandboxContext, SandboxHandle};
@@ -21,6 +22,12 @@ pub trait SandboxProvider: Send + Sync {
 
     /// Tries the provider on this machine, for `doctor`.
     async fn check(&self) -> Vec<Finding>;
+
+    /// Says what would not work in a sandbox made for `request`, for `doctor --repo`. The files are
+    /// a whole copy of the source.
+    async fn check_repo(&self, _request: SandboxRequest) -> Vec<Finding> {
+        Vec::new()
+    }
 
     /// Creates a sandbox, or fails with [`Code::SANDBOX_UNAVAILABLE`](crate::Code) and leaves
     /// nothing behind. It never falls back to something weaker. The sandbox's processes end
@@ -42,6 +49,8 @@ pub struct SandboxTraits {
     pub isolated: bool,
     /// Whether commands can reach the network without passing the gateway.
     pub open_network: bool,
+    /// Whether it lends the user's tools and dependencies, so that `doctor --repo` has something to try.
+    pub lends: bool,
     /// The credential routes that the provider itself needs. A profile must list them.
     pub credentials: Vec<String>,
     /// Globs of ignored paths that are copied into the session's files all the same.
@@ -49,6 +58,22 @@ pub struct SandboxTraits {
     /// What programs may reach through the gateway. Unless it is empty, the workspace must offer
     /// [`Workspace::listen_as_proxy`] and [`Workspace::listen_at`].
     pub network: Vec<Endpoint>,
+}
+
+/// X.
+pub trait PathFilter: Send + Sync + Debug {
+    /// X.
+    fn matches(&self, path: &Path) -> bool;
+}
+
+/// What of the user's a sandbox was given beside the session's files, as the user would name it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Lending {
+    /// The project's dependencies, builds, caches and tools that it has.
+    pub lent: Vec<String>,
+    /// What was found and left out, with the reason unless that is only that git ignores it.
+    pub not_lent: Vec<String>,
 }
 
 /// What a sandbox is made for.
@@ -69,6 +94,13 @@ pub struct SandboxRequest {
     pub source: Option<PathBuf>,
     /// The topmost ignored paths of the source that were not copied, such as `node_modules`.
     pub left_behind: Vec<PathBuf>,
+    /// The files below those that checkpoints hold all the same. A provider must not change them.
+    pub tracked: Vec<PathBuf>,
+    /// A private folder for the provider that lasts as long as the session on this machine. A
+    /// sandbox that runs beside another of its session gets none.
+    pub session_cache: Option<PathBuf>,
+    /// X.
+    pub unreadable: Option<Arc<dyn PathFilter>>,
     /// Host paths to offer read-only under the same names, such as the source's history.
     pub read_only: Vec<PathBuf>,
     /// A host folder to offer writable under the same name, in which an outside agent keeps its state.
@@ -102,6 +134,9 @@ impl SandboxRequest {
             scratch,
             source: None,
             left_behind: Vec::new(),
+            tracked: Vec::new(),
+            session_cache: None,
+            unreadable: None,
             read_only: Vec::new(),
             agent_state: None,
             hidden: Vec::new(),

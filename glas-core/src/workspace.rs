@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::sandbox::SandboxRequest;
+use crate::sandbox::{Lending, SandboxRequest};
 use crate::{Code, Error, Result, async_trait};
 
 /// The files, processes and ports of one sandbox.
@@ -18,6 +18,11 @@ use crate::{Code, Error, Result, async_trait};
 pub trait Workspace: Send + Sync {
     /// The sandbox's id and the paths that programs in it see.
     fn info(&self) -> &WorkspaceInfo;
+
+    /// What it has of the user's tools and dependencies, which a run says first.
+    fn lending(&self) -> Lending {
+        Lending::default()
+    }
 
     /// The folder in which programs and relative paths start, from the root. The gateway sets it from
     /// the request's `workdir`, so a provider leaves this as it is: the root.

@@ -2,6 +2,8 @@
 
 mod checks;
 
+use std::path::PathBuf;
+
 use glas_core::Result;
 use glas_core::channel::Status;
 use glas_core::check::{Finding, Health};
@@ -15,12 +17,15 @@ use crate::setup::Setup;
 /// secret and sends nothing to a model.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  glas-harness doctor\n  glas-harness doctor -p harness.agent-dev-offline"
+    after_help = "Examples:\n  glas-harness doctor\n  glas-harness doctor -p harness.agent-dev-offline\n  glas-harness doctor --repo ."
 )]
 pub(crate) struct Args {
     /// Check exactly what this profile needs; its credential commands are run
     #[arg(short = 'p', long, value_name = "REF")]
     harness_profile: Option<String>,
+    /// Say what would not work in the sandbox for this repo
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -29,12 +34,17 @@ pub(crate) struct Args {
 impl Args {
     pub(super) async fn run(self, setup: &Setup) -> Result<Status> {
         let mut findings = checks::basics(setup).await;
-        match (setup.catalog(), &self.harness_profile) {
-            (Err(error), _) => findings.push(Finding::problem("catalog", Health::Failed, error)),
-            (Ok(catalog), Some(profile)) => {
-                findings.extend(checks::profile(setup, &catalog, profile).await);
+        match (setup.catalog(), self.harness_profile.as_deref(), self.repo.as_deref()) {
+            (Err(error), ..) => findings.push(Finding::problem("catalog", Health::Failed, error)),
+            (Ok(catalog), None, None) => findings.extend(checks::everything(setup, &catalog).await),
+            (Ok(catalog), profile, repo) => {
+                if let Some(profile) = profile {
+                    findings.extend(checks::profile(setup, &catalog, profile).await);
+                }
+                if let Some(repo) = repo {
+                    findings.extend(checks::repo(setup, &catalog, profile, repo).await);
+                }
             }
-            (Ok(catalog), None) => findings.extend(checks::everything(setup, &catalog).await),
         }
         if self.json { output::json(&findings) } else { print(&findings) }?;
         let failed = findings.iter().any(|finding| finding.status == Health::Failed);

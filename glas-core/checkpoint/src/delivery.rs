@@ -7,7 +7,7 @@ use glas_core::Result;
 use glas_core::review::{LeftBecause, LeftBehind};
 use glas_core::text::path_label;
 
-use crate::entry::{FileStep, FileVersion, VersionKind};
+use crate::entry::{FileStep, FileVersion, Meta, VersionKind};
 use crate::{Name, SessionFiles, as_path, in_git, parents};
 
 /// A longer list of what is left behind is summed up by folders.
@@ -138,6 +138,15 @@ impl SessionFiles {
         })
     }
 
+    /// Whether an untracked file is a sandbox's copy of the checkout's own, and so no work of the agent's.
+    /// A copy is shorter where a login was taken out of it.
+    fn is_as_in_checkout(&self, path: &[u8], meta: &Meta) -> bool {
+        let theirs =
+            self.history().origin.root.as_ref().map(|root| as_path(root).join(as_path(path)));
+        let theirs = theirs.and_then(|path| rustix::fs::lstat(path).ok()).map(|it| Meta::from(&it));
+        theirs.is_some_and(|theirs| theirs.modified == meta.modified && theirs.size >= meta.size)
+    }
+
     /// Counts `left`, and what no checkpoint holds.
     pub(crate) fn tally(
         &self,
@@ -164,7 +173,9 @@ impl SessionFiles {
             }
         }
         self.each_untracked(&mut |_, path, meta| {
-            add_ignored(&mut tally, path, meta.size);
+            if !self.is_as_in_checkout(path, meta) {
+                add_ignored(&mut tally, path, meta.size);
+            }
             Ok(())
         })?;
         if self.history().origin.repo.is_none() && self.head(at)?.is_some() {

@@ -49,12 +49,14 @@ pub use sync::Synced;
 pub use undo::Revert;
 
 /// What a sandbox needs to know about a session's files.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FilesLayout {
     /// The workspace, on the host.
     pub files: PathBuf,
     /// The topmost ignored paths that were not copied, from the source's root.
     pub left_behind: Vec<PathBuf>,
+    /// The files at or below those that checkpoints hold all the same.
+    pub tracked: Vec<PathBuf>,
     /// Host paths to mount read-only under the same names: the history.
     pub read_only: Vec<PathBuf>,
 }

@@ -29,11 +29,22 @@ impl SessionFiles {
         let is_ignored = |(path, is_folder): &(&[u8], bool)| {
             let files = parents(path).chain([&[][..]]).map(|folder| (folder, join(folder, FILE)));
             let verdict = files.chain([(&[][..], EXCLUDE.to_vec())]).find_map(|(folder, file)| {
-                self.patterns(&file, checkpoint)?.verdict(inside(path, folder)?, *is_folder)
+                let inner = inside(path, folder)?;
+                match self.patterns(&file, checkpoint) {
+                    Some(patterns) => patterns.verdict(inner, *is_folder),
+                    None => self.left_with_folder(folder, &file)?.verdict(inner, *is_folder),
+                }
             });
             verdict.unwrap_or_else(|| self.history().origin.outer.ignore(path, *is_folder))
         };
         way.into_iter().chain([(path, is_folder)]).find(is_ignored).map(|(path, _)| path)
+    }
+
+    /// The rules of a folder that ignores all of itself, such as uv's `.venv`. They were not copied.
+    fn left_with_folder(&self, folder: &[u8], file: &[u8]) -> Option<&Patterns> {
+        let (history, rules) = (self.history(), &self.history().origin.rules);
+        let is_left = !folder.is_empty() && !history.tracks.contains_key(file);
+        rules.folders.get(&join(&rules.prefix, folder)).filter(|_| is_left)
     }
 
     fn patterns(&self, file: &[u8], checkpoint: u64) -> Option<Arc<Patterns>> {

@@ -163,7 +163,13 @@ impl SessionFiles {
 
     /// Where the files are.
     pub fn layout(&self) -> FilesLayout {
-        self.history.origin.layout(&self.dir)
+        let (origin, tracks) = (&self.history.origin, &self.history.tracks);
+        let held = origin.left_behind.iter().flat_map(|top| {
+            tracks.get_key_value(top).into_iter().chain(crate::history::below(tracks, top))
+        });
+        let held = held.filter(|(_, track)| track.now().is_some());
+        let tracked = held.map(|(path, _)| crate::as_path(path).to_owned()).collect();
+        FilesLayout { tracked, ..origin.layout(&self.dir) }
     }
 
     /// The newest checkpoint.

@@ -82,6 +82,7 @@ impl Origin {
         FilesLayout {
             files: dir.join("files"),
             left_behind: self.left_behind.iter().map(|path| as_path(path).to_owned()).collect(),
+            tracked: Vec::new(),
             read_only: self.repo.iter().flat_map(|_| objects()).collect(),
         }
     }

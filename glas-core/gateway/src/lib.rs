@@ -6,7 +6,7 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `gateway` | Opens the services, and implements `Harness` |
-//! | `prove`, `channels`, `gc`, `history`, `approvals`, `explain` | Everything else that a caller asks for |
+//! | `prove`, `channels`, `gc`, `history`, `approvals`, `explain`, `repo_check` | Everything else that a caller asks for |
 //! | `run` | A run, from its admission to its end |
 //! | `acts` | Review, apply, undo and relocate |
 //! | `sessions` | Who owns a session, what a name means, and recovery after a crash |
@@ -30,6 +30,7 @@ mod history;
 mod proofs;
 mod prove;
 mod queue;
+mod repo_check;
 mod run;
 mod sandboxes;
 mod sessions;
@@ -48,4 +49,5 @@ pub use crate::gc::{Garbage, GcOptions};
 pub use crate::proofs::{ProofCheck, ProofState, proof_state};
 pub use crate::prove::ProofReport;
 pub use crate::queue::Capacity;
+pub use crate::repo_check::check_repo;
 pub use crate::run::check_route;

@@ -28,6 +28,12 @@ pub struct SandboxCreated {
     /// Whether the workspace cannot be changed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,
+    /// The user's dependencies, builds, caches and tools that it has.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lent: Vec<String>,
+    /// What was found and left out. A long list is cut.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_lent: Vec<String>,
 }
 
 /// A step between a sandbox's creation and its end.

@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use glas_core::sandbox::Lending;
 use glas_core::workspace::{
     Command, Connection, Depth, Entry, Listener, Location, Process, Workspace, WorkspaceInfo,
 };
@@ -18,6 +19,7 @@ use crate::{Supervisor, Tree};
 #[derive(Debug)]
 pub struct LocalWorkspace {
     info: WorkspaceInfo,
+    lending: Lending,
     tree: Arc<Tree>,
     supervisor: Supervisor,
     env: BTreeMap<String, String>,
@@ -34,7 +36,14 @@ impl LocalWorkspace {
     ) -> Result<Self> {
         let id = glas_core::id::new_id("sbx")?;
         let info = WorkspaceInfo { id, root: tree.root().to_owned(), notes };
-        Ok(Self { info, tree: Arc::new(tree), supervisor, env, proxy_port: OnceLock::new() })
+        Ok(Self {
+            info,
+            lending: Lending::default(),
+            tree: Arc::new(tree),
+            supervisor,
+            env,
+            proxy_port: OnceLock::new(),
+        })
     }
 
     /// As [`new`](Self::new), for a supervisor that was launched in the tree's root with mounts of
@@ -47,6 +56,11 @@ impl LocalWorkspace {
     ) -> Result<Self> {
         let tree = tree.seen_through(supervisor.working_folder().await?)?;
         Self::new(tree, supervisor, env, notes)
+    }
+
+    /// With what its provider has lent to it.
+    pub fn with_lending(self, lending: Lending) -> Self {
+        Self { lending, ..self }
     }
 
     async fn on_tree<T: Send + 'static>(
@@ -72,6 +86,10 @@ impl LocalWorkspace {
 impl Workspace for LocalWorkspace {
     fn info(&self) -> &WorkspaceInfo {
         &self.info
+    }
+
+    fn lending(&self) -> Lending {
+        self.lending.clone()
     }
 
     async fn resolve(&self, path: &Path) -> Result<Location> {

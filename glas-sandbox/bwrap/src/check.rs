@@ -1,5 +1,6 @@
 //! Trying a real sandbox, for `doctor`.
 
+use std::path::Path;
 use std::time::Duration;
 
 use glas_core::actor::{Actor, ActorType};
@@ -8,10 +9,12 @@ use glas_core::sandbox::SandboxRequest;
 use glas_core::workspace::{Command, Exit, Workspace};
 use glas_core::{Code, Error, Result, text};
 
+use crate::ecosystem;
+use crate::launch::Overlays;
 use crate::limits::{MEMORY, PROCESSES, SCRATCH};
-use crate::mounts::MountSource;
+use crate::overlay::{Content, LentFolder, MAX_COPY_MIB};
 use crate::plan::SandboxPlan;
-use crate::{Bwrap, Config};
+use crate::{Bwrap, Config, Started, report};
 
 const SUBJECT: &str = "bubblewrap";
 
@@ -26,10 +29,18 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
     let actor = Actor { kind: ActorType::Atm, id: "doctor".into() };
     let request =
         SandboxRequest::new("doctor", actor, files.path().to_owned(), scratch.path().to_owned());
-    let mut plan = SandboxPlan::new(&provider.config, &provider.user, &request)?;
-    plan.mounts.put("/tmp/overlay", MountSource::Overlay(fs_err::canonicalize(&scratch)?));
-    let (workspace, features) = provider.start(plan).await?;
-    first_line(&workspace, ["bash", "--version"]).await?;
+    let mut plan = provider.plan(request.clone()).await?;
+    let lent = tempfile::tempdir()?;
+    let original = Some(fs_err::canonicalize(&lent)?);
+    plan.lent.folders.push(LentFolder::new(
+        "lent".into(),
+        original,
+        String::new(),
+        Content::Packages,
+    ));
+    plan.arrange()?;
+    let Started { workspace, features, .. } = provider.start(plan).await?;
+    first_line(&workspace, &["bash", "--version"], None).await?;
 
     let mut findings = vec![Finding::ok(SUBJECT, "a sandbox starts and runs a command")];
     let mut warn_unless = |holds: bool, detail: &str, fix: &str| {
@@ -39,9 +50,11 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
         }
     };
     warn_unless(
-        features.overlays || provider.config.limits.scratch_mib.is_some(),
-        "overlays do not work here, so package caches, node_modules and .venv are read-only",
-        "use bubblewrap 0.11 or later, not setuid, on Linux 5.11 or later",
+        features.overlays != Overlays::Unavailable,
+        &format!(
+            "overlays do not work here, so dependencies and caches are copied, up to {MAX_COPY_MIB} MiB each"
+        ),
+        report::OVERLAY_FIX,
     );
     warn_unless(
         features.no_nested_namespaces,
@@ -49,9 +62,11 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
         "use bubblewrap 0.8 or later, not setuid",
     );
     for toolchain in &provider.config.toolchains {
-        let command @ [program, _] = toolchain.version_command();
-        let subject = format!("{program} in the sandbox");
-        findings.push(match first_line(&workspace, command).await {
+        let mut checks =
+            ecosystem::ALL.iter().filter(|it| it.toolchain == *toolchain).flat_map(|it| it.checks);
+        let command: Vec<_> = checks.next().into_iter().flat_map(|it| it.split(' ')).collect();
+        let subject = format!("{} in the sandbox", command.first().unwrap_or(&""));
+        findings.push(match first_line(&workspace, &command, None).await {
             Ok(version) => Finding::ok(subject, version),
             Err(error) => {
                 let fix =
@@ -70,12 +85,14 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
 async fn try_limits(provider: &Bwrap, request: &SandboxRequest) -> Result<Finding> {
     let mut config = Config::default();
     config.limits.scratch_mib = Some(1);
-    let mut started = provider.start(SandboxPlan::new(&config, &provider.user, request)?).await;
+    let mut started =
+        provider.start(SandboxPlan::new(&config, &provider.user, request.clone())?).await;
     if started.is_err() {
-        started =
-            provider.start(SandboxPlan::new(&Config::default(), &provider.user, request)?).await;
+        started = provider
+            .start(SandboxPlan::new(&Config::default(), &provider.user, request.clone())?)
+            .await;
     }
-    let (workspace, mut said) = (started?.0, Vec::new());
+    let (workspace, mut said) = (started?.workspace, Vec::new());
     for probe in [MEMORY, PROCESSES, SCRATCH] {
         let holds = probe.holds(&workspace).await;
         said.push(if holds {
@@ -88,8 +105,13 @@ async fn try_limits(provider: &Bwrap, request: &SandboxRequest) -> Result<Findin
     Ok(Finding::ok("bubblewrap's limits", said.join("; ")))
 }
 
-async fn first_line(workspace: &dyn Workspace, argv: [&str; 2]) -> Result<String> {
-    let process = workspace.spawn(Command::new(argv)).await?;
+pub(crate) async fn first_line(
+    workspace: &dyn Workspace,
+    argv: &[&str],
+    folder: Option<&Path>,
+) -> Result<String> {
+    let command = Command { cwd: folder.map(Path::to_owned), ..Command::new(argv.iter().copied()) };
+    let process = workspace.spawn(command).await?;
     let captured = glas_workspace::capture(process, &[], Duration::from_secs(20), 4096).await?;
     let line = text::visible_line(&text::preview(&captured.stdout, 200)).into_owned();
     if captured.exit.is_some_and(Exit::success) {

@@ -8,8 +8,8 @@ use glas_core::sandbox::Endpoint;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::ecosystem::Toolchain;
 use crate::limits::ResourceLimits;
-use crate::toolchain::Toolchain;
 
 /// What a bubblewrap sandbox offers beyond the system and the session's files.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -19,7 +19,7 @@ pub struct Config {
     pub(crate) read_only: Vec<PathBuf>,
     /// What programs may reach through the gateway: `NAME:PORT`, `*.NAME:PORT` or `ADDRESS:PORT`.
     pub(crate) network: Vec<String>,
-    /// Toolchains to offer where they are installed, with their caches and no credentials.
+    /// Toolchains to lend where they are installed, with dependencies and caches, and no credentials.
     pub(crate) toolchains: Vec<Toolchain>,
     /// Ignored paths to copy into the workspace all the same, as `.gitignore` patterns.
     pub(crate) include_ignored: Vec<String>,

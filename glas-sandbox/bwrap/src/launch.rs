@@ -1,11 +1,13 @@
 //! Starting bubblewrap, and saying why it would not start.
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
 use glas_core::{Code, Error, Result};
 use glas_workspace::Supervisor;
 
+use crate::overlay::{self, Overlay};
 use crate::plan::SandboxPlan;
 use crate::system;
 use crate::user::HostUser;
@@ -13,13 +15,25 @@ use crate::user::HostUser;
 /// What older versions of bubblewrap or Linux lack.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Features {
-    pub(crate) overlays: bool,
+    pub(crate) overlays: Overlays,
     pub(crate) no_nested_namespaces: bool,
 }
 
-/// Starts bubblewrap. There is no separate probe for features: if bubblewrap names one as the
-/// fault, it is started again without it.
-pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Supervisor, Features)> {
+/// Who mounts overlays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Overlays {
+    Beforehand,
+    /// Some AppArmor profiles let nothing but bubblewrap itself mount.
+    ByBubblewrap,
+    Unavailable,
+}
+
+/// Starts bubblewrap. There is no separate probe for features: if one fails, bubblewrap is started
+/// again without it.
+pub(crate) async fn launch(
+    user: &HostUser,
+    mut plan: SandboxPlan,
+) -> Result<(Supervisor, Features, SandboxPlan)> {
     let program = user.programs("bwrap").next().ok_or_else(|| {
         Error::new(
             Code::SANDBOX_UNAVAILABLE,
@@ -27,12 +41,17 @@ pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Super
         )
         .hint("install the `bubblewrap` package, for instance with `sudo apt install bubblewrap`")
     })?;
-    // What is written to an overlay is kept in memory, with no way to limit it.
-    let mut features =
-        Features { overlays: plan.limits.scratch_mib.is_none(), no_nested_namespaces: true };
+    let overlays = if plan.has_overlays { Overlays::Beforehand } else { Overlays::Unavailable };
+    let mut features = Features { overlays, no_nested_namespaces: true };
     loop {
-        let error = match Supervisor::start_in(command(&program, plan, features)).await {
-            Ok(supervisor) => return Ok((supervisor, features)),
+        let (overlays, mut outer) = (&plan.arranged.overlays, None);
+        if features.overlays == Overlays::Beforehand && !overlays.is_empty() {
+            let mount = user.programs("mount").next().unwrap_or_else(|| "/bin/mount".into());
+            outer = Some(overlay::mount_first(&mount, overlays, &plan.request.scratch)?);
+        }
+        let bwrap = command(&program, outer.as_deref(), &plan, features);
+        let error = match Supervisor::start_in(bwrap).await {
+            Ok(supervisor) => return Ok((supervisor, features, plan)),
             Err(error) => error,
         };
         let names = |word| error.message.contains(word);
@@ -40,8 +59,11 @@ pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Super
             && (names("--disable-userns") || names("open /proc/sys/user"))
         {
             features.no_nested_namespaces = false;
-        } else if features.overlays && names("overlay") {
-            features.overlays = false;
+        } else if outer.is_some() && !names("did not start within") {
+            features.overlays = Overlays::ByBubblewrap;
+        } else if features.overlays == Overlays::ByBubblewrap && names("overlay") {
+            features.overlays = Overlays::Unavailable;
+            plan = crate::blocking(|| plan.without_overlays()).await?;
         } else if names("prlimit") {
             return Err(error.context("the limits cannot be set").hint(
                 "they need `prlimit` from util-linux, and cannot be above your own hard limits",
@@ -59,15 +81,29 @@ pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Super
 
 /// There is no `--die-with-parent`, which follows the thread that started bubblewrap. The executor
 /// is process 1 and ends when its socket does.
-fn command(program: &Path, plan: &SandboxPlan, features: Features) -> Command {
+fn command(
+    program: &Path,
+    outer: Option<&[OsString]>,
+    plan: &SandboxPlan,
+    features: Features,
+) -> Command {
     let mut bwrap = Command::new(program);
     bwrap.env_clear().current_dir("/");
+    if let Some(outer) = outer {
+        let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+        bwrap.args(outer).arg(program);
+        bwrap.args(["--unshare-user", "--uid", &uid.to_string(), "--gid", &gid.to_string()]);
+    }
     bwrap.args(["--unshare-all", "--as-pid-1", "--new-session", "--cap-drop", "ALL"]);
     bwrap.args(["--hostname", system::HOST_NAME, "--proc", "/proc", "--dev", "/dev"]);
     if features.no_nested_namespaces {
         bwrap.args(["--unshare-user", "--disable-userns"]);
     }
-    plan.mounts.add_to(&mut bwrap, features.overlays, plan.limits.scratch_bytes());
+    let add = if outer.is_some() { Overlay::bind } else { Overlay::describe };
+    let add = |number: usize, bwrap: &mut Command| {
+        plan.arranged.overlays.get(number).inspect(|overlay| add(overlay, bwrap));
+    };
+    plan.mounts.add_to(&mut bwrap, add, plan.limits.scratch_bytes());
     if plan.limits.scratch_mib.is_some() {
         bwrap.args(["--remount-ro", "/dev"]);
     }

@@ -2,28 +2,34 @@
 
 mod check;
 mod config;
-mod dependencies;
+mod ecosystem;
 mod home;
 mod launch;
+mod lending;
 mod limits;
 mod mounts;
+mod overlay;
+mod pattern;
 mod plan;
+mod repo_check;
+mod report;
 mod system;
-mod toolchain;
 mod user;
 
 use std::ffi::OsString;
 use std::sync::Arc;
 
-use glas_core::check::Finding;
+use glas_core::check::{Finding, Health};
 use glas_core::registry::{ConfigFault, Extension};
 use glas_core::sandbox::{SandboxProvider, SandboxRequest, SandboxTraits};
 use glas_core::workspace::Workspace;
-use glas_core::{Code, Result, async_trait};
+use glas_core::{Code, Error, Result, async_trait};
 use glas_workspace::LocalWorkspace;
 
 pub use config::Config;
 use launch::Features;
+use lending::Lent;
+use overlay::Outcome;
 use plan::SandboxPlan;
 use user::HostUser;
 
@@ -37,6 +43,14 @@ glas_core::register_extension!(Extension::sandbox(
 pub struct Bwrap {
     config: Config,
     user: HostUser,
+}
+
+/// A sandbox that runs, with how it came to be.
+struct Started {
+    workspace: LocalWorkspace,
+    features: Features,
+    lent: Lent,
+    outcomes: Vec<Outcome>,
 }
 
 impl Bwrap {
@@ -54,13 +68,27 @@ impl Bwrap {
         Ok(Self { config, user: HostUser::new(variables) })
     }
 
-    async fn start(&self, plan: SandboxPlan) -> Result<(LocalWorkspace, Features)> {
-        let (supervisor, features) = launch::launch(&self.user, &plan).await?;
-        let notes = plan.notes(&self.config, features);
-        let workspace = LocalWorkspace::mounted(plan.tree, supervisor, plan.env, notes).await?;
-        plan.limits.verify(&workspace).await?;
-        Ok((workspace, features))
+    async fn plan(&self, request: SandboxRequest) -> Result<SandboxPlan> {
+        let (config, user) = (self.config.clone(), self.user.clone());
+        blocking(move || SandboxPlan::new(&config, &user, request)).await
     }
+
+    async fn start(&self, plan: SandboxPlan) -> Result<Started> {
+        let (supervisor, features, plan) = launch::launch(&self.user, plan).await?;
+        plan.arranged.settle()?;
+        let (notes, lending) = (plan.notes(), report::lending(&plan.lent, &plan.arranged.outcomes));
+        let workspace = LocalWorkspace::mounted(plan.tree, supervisor, plan.env, notes).await?;
+        let workspace = workspace.with_lending(lending);
+        plan.limits.verify(&workspace).await?;
+        Ok(Started { workspace, features, lent: plan.lent, outcomes: plan.arranged.outcomes })
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    job: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let done = tokio::task::spawn_blocking(job).await;
+    done.map_err(|error| Error::new(Code::INTERNAL, error.to_string()))?
 }
 
 #[async_trait]
@@ -68,6 +96,7 @@ impl SandboxProvider for Bwrap {
     fn describe(&self) -> SandboxTraits {
         let mut traits = SandboxTraits::default();
         traits.isolated = true;
+        traits.lends = true;
         traits.include_ignored.clone_from(&self.config.include_ignored);
         traits.network = self.config.endpoints().collect();
         traits
@@ -77,10 +106,14 @@ impl SandboxProvider for Bwrap {
         check::check(self).await
     }
 
+    async fn check_repo(&self, request: SandboxRequest) -> Vec<Finding> {
+        let findings = repo_check::check(self, request).await;
+        findings.unwrap_or_else(|error| vec![Finding::problem("repo", Health::Failed, error)])
+    }
+
     async fn create(&self, request: SandboxRequest) -> Result<Arc<dyn Workspace>> {
-        let started =
-            async { self.start(SandboxPlan::new(&self.config, &self.user, &request)?).await };
-        let (workspace, _) =
+        let started = async { self.start(self.plan(request).await?).await };
+        let Started { workspace, .. } =
             started.await.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))?;
         Ok(Arc::new(workspace))
     }

@@ -10,8 +10,8 @@ use glas_core::Result;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum MountSource {
     ReadOnly(PathBuf),
-    /// A host folder whose changes are kept in memory and thrown away.
-    Overlay(PathBuf),
+    /// A lent folder, by its number among the sandbox's overlays.
+    Overlay(usize),
     /// The session's files, its agent's state, or a kept home.
     Writable(PathBuf),
     /// The session's files, where they may not be changed.
@@ -26,13 +26,13 @@ pub(crate) enum MountSource {
 }
 
 /// Sorted, so that a folder comes before what is mounted in it.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Mounts(BTreeMap<PathBuf, MountSource>);
 
 impl MountSource {
     pub(crate) fn host_path(&self) -> Option<&Path> {
         match self {
-            Self::ReadOnly(path) | Self::Overlay(path) => Some(path),
+            Self::ReadOnly(path) => Some(path),
             _ => None,
         }
     }
@@ -58,10 +58,24 @@ impl Mounts {
             return self.put(at, mount);
         }
         // Nothing can be mounted on a link, but what it leads to can be put in place.
-        if let Some(real) = mount.host_path().map(Path::to_owned)
-            && (matches!(mount, MountSource::Overlay(_)) || !self.shows_host(&real))
-        {
-            self.put(real, mount);
+        match (&mount, at.canonicalize()) {
+            (MountSource::ReadOnly(real), _) if !self.shows_host(real) => {
+                self.put(real.clone(), mount);
+            }
+            (MountSource::Generated(_), Ok(real)) if !crate::system::is_own(&real) => {
+                self.put(real, mount);
+            }
+            _ => {}
+        }
+    }
+
+    /// Adds the mount of a lent folder, which shows all that was mounted in it.
+    pub(crate) fn replace(&mut self, at: &Path, mount: MountSource) {
+        // A mount point would have to be made in a folder that is read-only.
+        if at.exists() || !self.shows_host(at) {
+            let at = at.canonicalize().ok().filter(|_| self.shows_host(at)).unwrap_or(at.into());
+            self.0.retain(|inner, _| !inner.starts_with(&at));
+            self.put(at, mount);
         }
     }
 
@@ -70,14 +84,14 @@ impl Mounts {
         self.0.keys().any(|at| at.starts_with(place))
     }
 
-    /// Covers the host's `secrets` wherever a mounted folder holds them.
-    pub(crate) fn hide(&mut self, secrets: &[PathBuf]) {
+    /// Covers the host's `secrets` wherever a mounted folder holds them: a file with `blank`.
+    pub(crate) fn hide(&mut self, secrets: &[PathBuf], blank: &MountSource) {
         for secret in secrets {
-            self.cover(secret);
+            self.cover(secret, blank);
         }
     }
 
-    fn cover(&mut self, secret: &Path) {
+    fn cover(&mut self, secret: &Path, blank: &MountSource) {
         let places: Vec<_> = (self.0.iter())
             .filter_map(|(at, mount)| {
                 let rest = secret.strip_prefix(mount.host_path()?).ok()?;
@@ -86,7 +100,7 @@ impl Mounts {
             })
             .collect();
         for place in places {
-            self.put(place, if secret.is_dir() { MountSource::Empty } else { MountSource::Blank });
+            self.put(place, if secret.is_dir() { MountSource::Empty } else { blank.clone() });
         }
     }
 
@@ -117,17 +131,23 @@ impl Mounts {
         })
     }
 
-    /// `size` is in bytes, for each folder in memory.
-    pub(crate) fn add_to(&self, bwrap: &mut Command, overlays: bool, size: Option<u64>) {
+    /// `overlay` adds the source of the overlay with a number. `size` is in bytes, for each folder in
+    /// memory.
+    pub(crate) fn add_to(
+        &self,
+        bwrap: &mut Command,
+        overlay: impl Fn(usize, &mut Command),
+        size: Option<u64>,
+    ) {
         let size: Vec<_> =
             size.iter().flat_map(|size| ["--size".into(), size.to_string()]).collect();
         for (at, mount) in &self.0 {
             match mount {
-                MountSource::Overlay(path) if overlays => {
-                    bwrap.arg("--overlay-src").arg(path).arg("--tmp-overlay")
+                MountSource::Overlay(number) => {
+                    overlay(*number, bwrap);
+                    &mut *bwrap
                 }
                 MountSource::ReadOnly(path)
-                | MountSource::Overlay(path)
                 | MountSource::Generated(path)
                 | MountSource::Frozen(path) => bwrap.arg("--ro-bind").arg(path),
                 MountSource::Writable(path) => bwrap.arg("--bind").arg(path),
@@ -140,10 +160,7 @@ impl Mounts {
     }
 
     fn shows_host(&self, place: &Path) -> bool {
-        matches!(
-            self.holder(place),
-            Some((_, MountSource::ReadOnly(_) | MountSource::Overlay(_) | MountSource::Link(_)))
-        )
+        matches!(self.holder(place), Some((_, MountSource::ReadOnly(_) | MountSource::Link(_))))
     }
 
     /// The mount through which `place` is seen.

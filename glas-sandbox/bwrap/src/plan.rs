@@ -4,16 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use glas_core::sandbox::SandboxRequest;
-use glas_core::{Code, Error, Result, text};
+use glas_core::{Code, Error, Result};
 use glas_workspace::{Layout, Tree};
 
-use crate::dependencies::{self, DependencyFolder};
-use crate::launch::Features;
+use crate::lending::{self, Lent};
 use crate::limits::ResourceLimits;
 use crate::mounts::{MountSource, Mounts};
-use crate::toolchain::ToolchainAccess;
+use crate::overlay::{Arrangement, Mask, Site};
 use crate::user::HostUser;
-use crate::{Config, home, system};
+use crate::{Config, home, report, system};
 
 const FALLBACK_ROOT: &str = "/workspace";
 
@@ -23,61 +22,36 @@ pub(crate) struct SandboxPlan {
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) tree: Tree,
     pub(crate) limits: ResourceLimits,
-    dependency_folders: Vec<DependencyFolder>,
-    keeps_home: bool,
+    pub(crate) request: SandboxRequest,
+    pub(crate) lent: Lent,
+    pub(crate) arranged: Arrangement,
+    /// Whether overlays are thought to work here.
+    pub(crate) has_overlays: bool,
+    /// The mounts other than those of lent folders.
+    fixed: Mounts,
+    home: PathBuf,
+    hidden: Vec<PathBuf>,
+    network_note: String,
 }
 
 impl SandboxPlan {
-    pub(crate) fn new(config: &Config, user: &HostUser, request: &SandboxRequest) -> Result<Self> {
-        let home = user.sandbox_home();
+    /// It reads and copies files, so it blocks.
+    pub(crate) fn new(config: &Config, user: &HostUser, request: SandboxRequest) -> Result<Self> {
+        let (home, online) = (user.sandbox_home(), !config.network.is_empty());
         let source = request.source.as_ref().and_then(|source| source.canonicalize().ok());
-        let mut dependency_folders =
-            dependencies::find(source.as_deref(), &request.left_behind, &config.toolchains);
-        let mut offer = ToolchainAccess::new(user, &request.scratch, source.as_deref());
-        for toolchain in &config.toolchains {
-            offer.add(*toolchain)?;
-        }
-        for dependency in &dependency_folders {
-            dependency.add_interpreter(&mut offer);
-        }
-        let ToolchainAccess {
-            mounts: mut wanted,
-            mut path,
-            env: toolchain_env,
-            offline,
-            secrets,
-            ..
-        } = offer;
-
-        let hidden: Vec<_> = request
-            .hidden
-            .iter()
-            .chain(&secrets)
-            .filter_map(|path| path.canonicalize().ok())
-            .collect();
-        let is_hidden = |path: &Path| hidden.iter().any(|secret| path.starts_with(secret));
-        wanted.retain(|_, mount| !mount.host_path().is_some_and(is_hidden));
-        for listed in &config.read_only {
-            let (at, real) = listed_path(listed, user, is_hidden)?;
-            wanted.entry(at).or_insert(MountSource::ReadOnly(real));
-        }
-        for at in &request.read_only {
-            wanted.insert(at.clone(), MountSource::ReadOnly(fs_err::canonicalize(at)?));
-        }
+        let hidden = real_paths(&request.hidden);
+        let mut lent =
+            lending::lend(&config.toolchains, user, &request, source.as_deref(), online)?;
+        keep_out(&mut lent, &hidden);
 
         let mut mounts = Mounts::default();
-        system::mount(&mut mounts, user, &request.scratch, !config.network.is_empty())?;
+        system::mount(&mut mounts, user, &request.scratch, online)?;
         mounts.put("/tmp", MountSource::Empty);
         if config.limits.scratch_mib.is_some() {
             mounts.put("/dev/shm", MountSource::Empty);
         }
         mounts.put(&home, MountSource::Empty);
-        for (at, mount) in wanted {
-            mounts.offer(&at, mount);
-            // This comes before the mounts below, so that an exempt path inside a hidden one gets a
-            // mount of its own.
-            mounts.hide(&hidden);
-        }
+        add_read_only(&mut mounts, &mut lent, (config, user, &request), &hidden)?;
         if let Some(state) = &request.agent_state {
             mounts.put(state, MountSource::Writable(fs_err::canonicalize(state)?));
         }
@@ -87,73 +61,148 @@ impl SandboxPlan {
         let tree = Tree::open(&request.files, layout)?;
         let access = if request.writable { MountSource::Writable } else { MountSource::Frozen };
         mounts.put(&root, access(fs_err::canonicalize(&request.files)?));
-        dependency_folders.retain(|dependency| dependency.make_mount_point(&tree));
-        for dependency in &dependency_folders {
-            mounts.put(
-                root.join(&dependency.path),
-                MountSource::Overlay(dependency.original.clone()),
-            );
-        }
-        mounts.hide(&hidden);
-        mounts.make_mount_points()?;
-        if let Some(kept) = &request.home {
-            home::mount(&mut mounts, &home, &fs_err::canonicalize(kept)?, &hidden)?;
-        }
 
-        let mut env = glas_workspace::base_environment("/tmp");
-        if let Some(venv) = dependency_folders.iter().find(|dependency| dependency.is_main_venv()) {
-            let venv = root.join(&venv.path);
-            path.insert(0, venv.join("bin"));
-            env.insert("VIRTUAL_ENV".into(), venv.display().to_string());
-        }
-        env.extend(toolchain_env);
-        if config.network.is_empty() {
-            env.extend(offline.into_iter().map(|(name, value)| (name.into(), value.into())));
-        }
-        env.insert("PATH".into(), search_path(&path));
-        env.insert("HOME".into(), home.display().to_string());
-        env.insert("USER".into(), user.name().into());
-        env.insert("SHELL".into(), system::SHELL.into());
+        let mut env = environment(user, &lent, &root);
         env.extend(config.env.clone());
-        Ok(Self {
+        let mut plan = Self {
             root,
-            mounts,
+            mounts: Mounts::default(),
             env,
             tree,
             limits: config.limits,
-            dependency_folders,
-            keeps_home: request.home.is_some(),
-        })
+            network_note: network_note(config),
+            request,
+            lent,
+            arranged: Arrangement::default(),
+            has_overlays: true,
+            fixed: mounts,
+            home,
+            hidden,
+        };
+        match plan.arrange() {
+            Err(error) if error.message.contains("overlay") => plan.without_overlays(),
+            arranged => arranged.map(|()| plan),
+        }
+    }
+
+    /// Lends by copies instead. It blocks.
+    pub(crate) fn without_overlays(mut self) -> Result<Self> {
+        self.has_overlays = false;
+        self.arrange().map(|()| self)
+    }
+
+    pub(crate) fn arrange(&mut self) -> Result<()> {
+        let (request, overlays) = (&self.request, self.has_overlays);
+        let site = Site { request, root: &self.root, home: &self.home, overlays };
+        self.arranged = site.arrange(&self.lent.folders)?;
+        self.mounts = self.fixed.clone();
+        for (at, mount) in &self.arranged.mounts {
+            if at.starts_with(&self.root)
+                || matches!(mount, MountSource::Generated(_) | MountSource::Empty)
+            {
+                self.mounts.put(at, mount.clone());
+            } else {
+                self.mounts.replace(at, mount.clone());
+            }
+        }
+        self.mounts.make_mount_points()?;
+        if let Some(kept) = &request.home {
+            home::mount(&mut self.mounts, &self.home, &fs_err::canonicalize(kept)?, &self.hidden)?;
+        }
+        Ok(())
     }
 
     /// What the model should know.
-    pub(crate) fn notes(&self, config: &Config, features: Features) -> Vec<String> {
-        let fate = if self.keeps_home {
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let fate = if self.request.home.is_some() {
             "only the home is kept for later runs"
         } else {
             "they are thrown away"
         };
         let mut notes = vec![
-            network_note(config),
+            self.network_note.clone(),
             format!(
                 "Besides the workspace only /tmp and the home folder are writable, and {fate}."
             ),
         ];
         notes.extend(self.limits.note());
-        if let Some(first) = self.dependency_folders.first() {
-            let name = text::path_label(&first.path);
-            let terms = if features.overlays {
-                "changes to them are thrown away"
-            } else {
-                "they are read-only"
-            };
-            notes.push(format!(
-                "The project's installed dependencies, such as `{}`, are in place; {terms}.",
-                text::visible_line(&name)
-            ));
-        }
+        notes.extend(report::notes(&self.lent, &self.arranged.outcomes, self.has_overlays));
         notes
     }
+}
+
+fn real_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths.iter().filter_map(|path| path.canonicalize().ok()).collect()
+}
+
+/// Takes what no sandbox may see out of what is lent.
+fn keep_out(lent: &mut Lent, hidden: &[PathBuf]) {
+    let is_hidden = |path: &Path| hidden.iter().any(|secret| path.starts_with(secret));
+    lent.mounts.retain(|_, mount| !mount.host_path().is_some_and(is_hidden));
+    lent.folders.retain(|folder| !folder.original.as_deref().is_some_and(is_hidden));
+    for folder in &mut lent.folders {
+        let inside = hidden.iter().filter_map(|it| it.strip_prefix(folder.original.as_ref()?).ok());
+        folder.masks.extend(inside.map(|path| (path.to_owned(), Mask::Hidden)));
+    }
+}
+
+/// Adds the tools that are lent, and what the profile and the gateway list.
+fn add_read_only(
+    mounts: &mut Mounts,
+    lent: &mut Lent,
+    (config, user, request): (&Config, &HostUser, &SandboxRequest),
+    hidden: &[PathBuf],
+) -> Result<()> {
+    let is_hidden = |path: &Path| hidden.iter().any(|secret| path.starts_with(secret));
+    let (mut wanted, mut secrets) = (std::mem::take(&mut lent.mounts), real_paths(&lent.secrets));
+    for listed in &config.read_only {
+        let (at, real) = listed_path(listed, user, is_hidden)?;
+        // What the profile lists is shown as it is.
+        wanted.retain(|inner, mount| !inner.starts_with(&at) || mount.host_path().is_some());
+        secrets.retain(|secret| !secret.starts_with(&real));
+        wanted.insert(at, MountSource::ReadOnly(real));
+    }
+    for at in &request.read_only {
+        let real = fs_err::canonicalize(at)?;
+        secrets.retain(|secret| *secret != real);
+        wanted.insert(at.clone(), MountSource::ReadOnly(real));
+    }
+    // A tool fails on settings that it cannot open, so an empty file covers those.
+    let empty = request.scratch.join("empty");
+    if !secrets.is_empty() {
+        fs_err::write(&empty, "")?;
+    }
+    let empty = MountSource::Generated(empty);
+    let hide = |mounts: &mut Mounts| {
+        mounts.hide(hidden, &MountSource::Blank);
+        mounts.hide(&secrets, &empty);
+    };
+    hide(mounts);
+    for (at, mount) in wanted {
+        mounts.offer(&at, mount);
+        // This comes before the next mount, so that an exempt path inside a hidden one gets its own.
+        hide(mounts);
+    }
+    Ok(())
+}
+
+fn environment(user: &HostUser, lent: &Lent, root: &Path) -> BTreeMap<String, String> {
+    let (mut env, home) = (glas_workspace::base_environment("/tmp"), user.sandbox_home());
+    let active = lent.environment.as_ref().map(|place| root.join(place));
+    env.extend(lent.env.clone());
+    env.extend(
+        active.iter().map(|it| (lent.environment_variable.into(), it.display().to_string())),
+    );
+    let first = active.iter().map(|it| it.join("bin")).chain(lent.path.iter().cloned());
+    // What the agent installs comes last, so that it cannot pass for a program that a rule names.
+    let folders = first.chain(std::env::split_paths(system::PATH)).chain([home.join(".local/bin")]);
+    let folders = folders.filter_map(|it| it.into_os_string().into_string().ok());
+    let path: Vec<_> = folders.filter(|folder| !folder.contains(':')).collect();
+    env.insert("PATH".into(), path.join(":"));
+    env.insert("HOME".into(), home.display().to_string());
+    env.insert("USER".into(), user.name().into());
+    env.insert("SHELL".into(), system::SHELL.into());
+    env
 }
 
 fn network_note(config: &Config) -> String {
@@ -208,10 +257,4 @@ fn listed_path(
         format!("the read-only path {} {cause}", at.display()),
     )
     .hint("correct `read_only` in the sandbox profile"))
-}
-
-fn search_path(first: &[PathBuf]) -> String {
-    let first =
-        first.iter().filter_map(|folder| folder.to_str()).filter(|folder| !folder.contains(':'));
-    first.chain([system::PATH]).collect::<Vec<_>>().join(":")
 }

@@ -1,6 +1,6 @@
 //! The read-only system: `/usr`, and an `/etc` that holds only what programs need.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use glas_core::Result;
 
@@ -37,6 +37,11 @@ pub(crate) fn is_programs(path: &Path) -> bool {
 
 pub(crate) fn is_reserved(path: &Path) -> bool {
     is_own(path) || is_programs(path)
+}
+
+/// Where the host has what the sandbox sees at `place`, which is in its `/etc`.
+pub(crate) fn in_scratch(scratch: &Path, place: &Path) -> PathBuf {
+    scratch.iter().chain(place.iter().skip(1)).collect()
 }
 
 pub(crate) fn mount(

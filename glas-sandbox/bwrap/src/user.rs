@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::system;
 
+#[derive(Clone)]
 pub(crate) struct HostUser {
     variables: BTreeMap<OsString, OsString>,
 }
@@ -20,16 +21,13 @@ impl HostUser {
         self.variables.get(&OsString::from(name))?.to_str().filter(|value| !value.is_empty())
     }
 
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.variables.iter().filter_map(|(name, value)| name.to_str().zip(value.to_str()))
+    }
+
     /// The absolute path that a variable holds.
     pub(crate) fn path(&self, name: &str) -> Option<PathBuf> {
         self.variable(name).map(PathBuf::from).filter(|path| path.is_absolute())
-    }
-
-    /// The folder that a variable names, or else `usual` under the home, if it exists.
-    pub(crate) fn folder(&self, name: &str, usual: &str) -> Option<PathBuf> {
-        self.path(name)
-            .or_else(|| Some(self.path("HOME")?.join(usual)))
-            .filter(|path| path.is_dir())
     }
 
     /// Where the private home goes: in the place of the real one, so that paths into it still work.

@@ -1,5 +1,7 @@
 //! What `doctor` looks at. Each check reports a failure; `everything` softens the optional ones.
 
+use std::path::Path;
+
 use glas_catalog::{Catalog, Credential, CredentialSource, Resolved, RouteProtocol};
 use glas_core::check::{Finding, Health};
 use glas_core::rein::Rein;
@@ -34,6 +36,34 @@ pub(super) async fn profile(setup: &Setup, catalog: &Catalog, reference: &str) -
         findings.push(credential(entry).await);
     }
     findings.push(route(setup, &resolved));
+    findings
+}
+
+/// What `repo` needs of the sandbox of one profile, or else of each sandbox that a profile uses.
+pub(super) async fn repo(
+    setup: &Setup,
+    catalog: &Catalog,
+    reference: Option<&str>,
+    repo: &Path,
+) -> Vec<Finding> {
+    let all = || catalog.profiles().into_iter().map(|profile| profile.reference).collect();
+    let references: Vec<String> = reference.map_or_else(all, |reference| vec![reference.into()]);
+    let mut resolved: Vec<_> =
+        references.iter().filter_map(|it| catalog.resolve(it).ok()).collect();
+    resolved.sort_by(|a, b| a.sandbox.id.cmp(&b.sandbox.id));
+    resolved.dedup_by(|a, b| a.sandbox.id == b.sandbox.id);
+    // Only a sandbox on this machine is lent anything.
+    resolved.retain(|it| reference.is_some() || it.provider.describe().lends);
+    let mut findings = Vec::new();
+    for profile in &resolved {
+        match glas_gateway::check_repo(profile, repo, &setup.folders).await {
+            Ok(found) if resolved.len() == 1 => findings.extend(found),
+            Ok(found) => {
+                findings.extend(found.into_iter().map(|it| label(&profile.sandbox.id, it)));
+            }
+            Err(error) => return vec![finding("repo", Err(error))],
+        }
+    }
     findings
 }
 
@@ -103,8 +133,11 @@ async fn sandboxes(catalog: &Catalog) -> Vec<Finding> {
 }
 
 async fn sandbox(id: &str, provider: &dyn SandboxProvider) -> Vec<Finding> {
-    let label = |found: Finding| Finding { subject: format!("{id}: {}", found.subject), ..found };
-    provider.check().await.into_iter().map(label).collect()
+    provider.check().await.into_iter().map(|found| label(id, found)).collect()
+}
+
+fn label(id: &str, found: Finding) -> Finding {
+    Finding { subject: format!("{id}: {}", found.subject), ..found }
 }
 
 async fn rein(id: &str, rein: &dyn Rein) -> Finding {

@@ -1,5 +1,6 @@
 //! Making a run's files and its sandbox.
 
+mod lending;
 mod remote;
 mod sync;
 
@@ -176,6 +177,10 @@ impl<'a> Preparation<'a> {
         own: Option<&Sandbox>,
     ) -> Result<()> {
         let traits = resolved.provider.describe();
+        let lending = own.map(|_| lending::shortened(workspace.lending())).unwrap_or_default();
+        if let Some(line) = lending::line(&lending).filter(|_| self.run.parent().is_none()) {
+            self.run.recorder.notice(&line);
+        }
         self.run.recorder.post_record(SandboxCreated {
             sandbox_id: workspace.info().id.clone(),
             profile: resolved.sandbox.id.clone(),
@@ -186,6 +191,8 @@ impl<'a> Preparation<'a> {
             reused: own.is_some_and(Sandbox::is_reused),
             kept_home: own.and_then(Sandbox::kept_home),
             read_only: self.run.policies(resolved).is_read_only(),
+            lent: lending.lent,
+            not_lent: lending.not_lent,
         })
     }
 
@@ -324,7 +331,7 @@ impl<'a> Preparation<'a> {
         let layout = if self.hides_files(&selection.resolved) {
             let files =
                 self.run.storage().folders().make_scratch(self.run.recorder.run_id(), "empty")?;
-            FilesLayout { files, left_behind: Vec::new(), read_only: Vec::new() }
+            FilesLayout { files, ..FilesLayout::default() }
         } else {
             changes.files().with(|files| Ok(files.layout())).await?
         };
@@ -342,7 +349,9 @@ impl<'a> Preparation<'a> {
         );
         request.agent_state = self.run.agent_state(resolved);
         request.agent_state.iter().try_for_each(fs_err::create_dir_all)?;
-        request.left_behind = layout.left_behind;
+        (request.left_behind, request.tracked) = (layout.left_behind, layout.tracked);
+        let homes = self.run.storage().folders().session(&session.id).join(files::SESSION_HOMES);
+        request.session_cache = self.run.parent().is_none().then(|| homes.join("provider"));
         request.read_only = [layout.read_only, installation.read_only.clone()].concat();
         request.hidden.clone_from(hidden);
         request.writable = !self.run.policies(resolved).is_read_only();

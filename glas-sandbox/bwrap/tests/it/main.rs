@@ -2,14 +2,19 @@
 
 #![cfg(test)]
 
+mod credentials;
 mod isolation;
+mod lasting;
+mod managers;
 mod terms;
 mod toolchains;
 mod unavailable;
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use glas_core::workspace::Workspace;
 use glas_sandbox_bwrap::Bwrap;
 use glas_testkit::sandbox::SandboxFixture;
 use serde_json::{Value, json};
@@ -32,8 +37,29 @@ fn fixture_with_source(left_behind: &[&str]) -> SandboxFixture {
     let mut fixture = SandboxFixture::default();
     fixture.put("source/.env", "secret");
     fixture.request.source = Some(fixture.path("source"));
+    fixture.request.session_cache = Some(fixture.path("session"));
     fixture.request.left_behind = left_behind.iter().map(PathBuf::from).collect();
     fixture
+}
+
+/// The session's next sandbox, with a scratch folder of its own.
+async fn next_run(fixture: &mut SandboxFixture, provider: &Bwrap) -> Arc<dyn Workspace> {
+    fixture.request.scratch = tempfile::tempdir_in(fixture.path("")).unwrap().keep();
+    fixture.open(provider).await
+}
+
+/// Installs a Node.js or a Python at `prefix`, which prints `says`.
+fn put_installation(fixture: &SandboxFixture, prefix: &str, program: &str, says: &str) {
+    put_script(fixture, &format!("{prefix}/bin/{program}"), &format!("echo {says}"));
+    let library = if program == "node" { "node_modules/npm/index.js" } else { "python3.12/os.py" };
+    fixture.put(&format!("{prefix}/lib/{library}"), "");
+}
+
+/// Puts a bubblewrap into `bin` that refuses these options, given as a shell's pattern.
+fn put_bubblewrap_without(fixture: &SandboxFixture, options: &str) {
+    let real = outside(&fixture.path(""), "command -v bwrap");
+    let refuse = format!("case $a in {options}) echo \"Unknown option $a\" >&2; exit 1;; esac");
+    put_script(fixture, "bin/bwrap", &format!("for a; do {refuse}; done; exec {real} \"$@\""));
 }
 
 /// Copied by another process: a file that this one writes is busy while another test forks.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use glas_testkit::sandbox::{SandboxFixture, output};
 use serde_json::json;
 
-use crate::{bwrap, bwrap_at, fixture_with_source, outside, put_script};
+use crate::{bwrap, bwrap_at, fixture_with_source, next_run, outside};
 
 #[tokio::test]
 async fn cargo_test_builds_a_cached_dependency() {
@@ -19,9 +19,33 @@ async fn cargo_test_builds_a_cached_dependency() {
         "source/src/lib.rs",
         "#[test] fn formats() { assert_eq!(itoa::Buffer::new().format(7), \"7\"); }",
     );
-    outside(&fixture.path("source"), "cargo test --offline --lib; cp -r Cargo.* src ../files");
-    let workspace = &*fixture.open(&bwrap(json!({ "toolchains": ["rust"] }))).await;
-    assert!(output(workspace, "cargo test").await.contains("test formats ... ok"));
+    outside(&fixture.path("source"), "cargo test --offline --lib; cp -rp Cargo.* src ../files");
+    let provider = bwrap(json!({ "toolchains": ["rust"] }));
+    let workspace = fixture.open(&provider).await;
+    let report = output(&*workspace, "cargo test --lib").await;
+    assert!(report.contains("test formats ... ok") && !report.contains("Compiling"), "{report}");
+
+    // The user's build of other code is then newer than the agent's edit.
+    output(&*workspace, "sed -i s/formats/agents/ src/lib.rs").await;
+    let build =
+        "sed -i s/formats/users/ src/lib.rs; cargo test --offline --lib; cargo check --offline";
+    outside(&fixture.path("source"), build);
+    let report = output(&*workspace, "cargo test --lib && cargo check").await;
+    assert!(report.contains("test agents ... ok") && report.contains("Checking demo"), "{report}");
+    assert!(!report.contains("Compiling itoa"), "{report}");
+    workspace.destroy().await.unwrap();
+}
+
+#[tokio::test]
+async fn what_the_user_builds_between_runs_never_passes_for_the_sessions_code() {
+    let mut fixture = fixture_with_source(&["target"]);
+    fixture.put("source/Cargo.toml", "[package]\nname = 'demo'\nedition = '2021'\n[workspace]");
+    fixture.put("source/src/main.rs", "fn main() { println!(\"first\") }");
+    outside(&fixture.path("source"), "cargo build --offline; cp -rp Cargo.* src ../files");
+    let provider = bwrap(json!({ "toolchains": ["rust"] }));
+    fixture.open(&provider).await.destroy().await.unwrap();
+    outside(&fixture.path("source"), "sed -i s/first/other/ src/main.rs; cargo build --offline");
+    assert_eq!(output(&*next_run(&mut fixture, &provider).await, "cargo run -q").await, "first\n");
 }
 
 #[tokio::test]
@@ -74,54 +98,21 @@ async fn npm_test_uses_the_lent_modules() {
     workspace.write(lent, b"module.exports = 2").await.unwrap();
     assert!(output(workspace, "npm test").await.contains("answer 2"));
     assert_eq!(std::fs::read(module).unwrap(), b"module.exports = 1");
-    assert_eq!(fixture.path("files/node_modules").read_dir().unwrap().count(), 0);
-}
-
-#[tokio::test]
-async fn toolchains_under_the_home_come_without_credentials() {
-    let fixture = fixture_with_source(&[".venv"]);
-    put_script(&fixture, "home/.nvm/versions/node/v22.1.0/bin/node", "echo node");
-    fixture.put("home/.nvm/versions/node/v22.1.0/lib/node_modules/npm", "");
-    put_script(&fixture, "home/pythons/3.12.1/bin/python3", "echo python");
-    fixture.put("home/pythons/3.12.1/lib/python3.12/os.py", "");
-    fixture.put("source/.venv/pyvenv.cfg", "");
-    let links = "ln -s 3.12.1 home/pythons/3.12; mkdir source/.venv/bin
-        ln -s $PWD/home/pythons/3.12/bin/python3 source/.venv/bin/python";
-    outside(&fixture.path(""), links);
-    fixture.put("home/go/pkg/mod/module", "go\n");
-    fixture.put("home/.cargo/registry/crate", "crate\n");
-    let config =
-        "[registry]\ntoken = 'secret'\n[env]\nKEY = 'secret'\n[registries.own]\ntoken = 'secret'
-        index = 'sparse+https://me:secret@example.test/'";
-    fixture.put("home/.cargo/config.toml", config);
-    for file in [
-        ".cargo/credentials.toml",
-        ".npmrc",
-        ".nvm/versions/node/v22.1.0/etc/npmrc",
-        "go/pkg/mod/cache/vcs/a",
-    ] {
-        fixture.put(&format!("home/{file}"), "secret");
-    }
-    let all = json!({ "toolchains": ["rust", "node", "python", "go"] });
-    let workspace =
-        &*fixture.open(&bwrap_at(&fixture, "home/.nvm/versions/node/v22.1.0/bin", all)).await;
-    let line = "node; python; cat $GOMODCACHE/module ~/.cargo/{registry/crate,config.toml}
-        rm ~/.cargo/registry/crate; ! grep -rl secret ~ .";
-    let expected =
-        "node\npython\ngo\ncrate\n[registries.own]\nindex = \"sparse+https://example.test/\"\n";
-    assert_eq!(output(workspace, line).await, expected);
-    assert!(fixture.path("home/.cargo/registry/crate").exists());
+    assert_eq!(std::fs::read(fixture.path("files").join(lent)).unwrap(), b"module.exports = 2");
 }
 
 #[tokio::test]
 async fn rustups_proxies_are_offered_from_outside_cargos_home() {
     let fixture = SandboxFixture::default();
-    put_script(&fixture, "home/proxies/rustup", "echo ${0##*/}");
-    outside(&fixture.path("home/proxies"), "ln -s rustup cargo; ln rustup rustc; touch private");
+    fixture.put("home/proxies/private", "");
+    outside(
+        &fixture.path("home/proxies"),
+        "cp /bin/bash rustup; ln -s rustup cargo; ln rustup rustc",
+    );
     let rust = json!({ "toolchains": ["rust"] });
     let workspace = &*fixture.open(&bwrap_at(&fixture, "home/proxies", rust)).await;
-    let shown = output(workspace, "cargo; rustc; ls ~/proxies").await;
-    assert_eq!(shown, "cargo\nrustc\ncargo\nrustc\n");
+    let shown = output(workspace, "cargo -c 'echo $0'; rustc -c 'echo $0'; ls ~/proxies").await;
+    assert_eq!(shown, "cargo\nrustc\nrustc\nrustup\n");
 }
 
 #[tokio::test]

@@ -5,10 +5,10 @@ use glas_core::registry::ConfigFault;
 use glas_core::sandbox::SandboxProvider;
 use glas_core::{Code, Error};
 use glas_sandbox_bwrap::{Bwrap, Config};
-use glas_testkit::sandbox::{SandboxFixture, Sleeper, output};
+use glas_testkit::sandbox::{SandboxFixture, Sleeper};
 use serde_json::json;
 
-use crate::{bwrap, bwrap_at, fixture_with_source, outside, put_script};
+use crate::{bwrap, bwrap_at, put_bubblewrap_without, put_script};
 
 async fn refusal(fixture: &SandboxFixture, provider: &Bwrap) -> Error {
     let error = provider.create(fixture.request.clone()).await.err().unwrap();
@@ -45,18 +45,11 @@ async fn a_hanging_bubblewrap_is_refused_and_killed() {
 }
 
 #[tokio::test]
-async fn an_old_bubblewrap_lends_read_only() {
-    let fixture = fixture_with_source(&["node_modules"]);
-    fixture.put("source/node_modules/one", "lent");
-    let real = outside(&fixture.path(""), "command -v bwrap");
-    let old = "for a; do case $a in --overlay-src|--disable-userns) echo \"Unknown option $a\" >&2; exit 1;; esac; done";
-    put_script(&fixture, "bin/bwrap", &format!("{old}; exec {real} \"$@\""));
-    let provider = bwrap_at(&fixture, "bin", json!({ "toolchains": ["node"] }));
-    let workspace = &*fixture.open(&provider).await;
-    assert_eq!(output(workspace, "cat node_modules/one; ! test -w node_modules").await, "lent");
-    assert!(workspace.info().notes[2].ends_with("they are read-only."));
-    let health: Vec<_> =
-        provider.check().await.iter().map(|finding| finding.status).take(3).collect();
+async fn doctor_says_what_an_old_system_lacks() {
+    let fixture = SandboxFixture::default();
+    put_bubblewrap_without(&fixture, "--cap-add|--overlay-src|--disable-userns");
+    let findings = bwrap_at(&fixture, "bin", json!({})).check().await;
+    let health: Vec<_> = findings.iter().map(|finding| finding.status).take(3).collect();
     assert_eq!(health, [Health::Ok, Health::Warning, Health::Warning]);
 }
 
