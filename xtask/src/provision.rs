@@ -3,6 +3,7 @@
 //! Each thing is probed rather than assumed from its folder, so an interrupted install is redone.
 
 mod conda;
+mod ecosystems;
 mod llama;
 mod model;
 mod npm;
@@ -163,8 +164,11 @@ pub fn install(purpose: Purpose) -> Result<Provisioned> {
         programs.extend(postgres::plan(&tools));
     }
 
-    let missing: Vec<_> =
-        [&system, &llama, &python, &model].into_iter().flatten().chain(&programs).collect();
+    let ecosystems =
+        if purpose == Purpose::AllChecks { ecosystems::plan(&tools)? } else { Vec::new() };
+
+    let missing = [&system, &llama, &python, &model].into_iter().flatten();
+    let missing: Vec<_> = missing.chain(&programs).chain(&ecosystems).collect();
     if !missing.is_empty() {
         heading("This will install");
         for install in missing {
@@ -179,6 +183,7 @@ pub fn install(purpose: Purpose) -> Result<Provisioned> {
     }
     // The demo wants Python only in order to convert the model.
     python.filter(|_| has_model || purpose != Purpose::Demo).map_or(Ok(()), Install::perform)?;
+    ecosystems.into_iter().try_for_each(Install::perform)?;
     model.filter(|_| has_model).map_or(Ok(()), Install::perform)?;
     Ok(Provisioned { tools, has_model })
 }

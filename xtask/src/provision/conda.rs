@@ -15,7 +15,13 @@ pub(super) fn manager() -> Option<&'static str> {
 
 pub(super) fn create(manager: &str, prefix: &Path, package: &str) -> Result<()> {
     clear(prefix)?;
+    run(create_command(manager, prefix).arg(package))
+}
+
+/// The command that makes an environment of the packages that are added to it.
+pub(super) fn create_command(manager: &str, prefix: &Path) -> Command {
     let mut create = Command::new(manager);
     create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge"]);
-    run(create.arg("--prefix").arg(prefix).arg(package))
+    create.arg("--prefix").arg(prefix);
+    create
 }

@@ -27,6 +27,10 @@ pub(super) const CONFORMANCE: PackageSet =
 pub(super) const BROWSER: PackageSet = ("browser", &["playwright-core@1.64.1"]);
 pub(super) const MCP: PackageSet = ("mcp", &["@modelcontextprotocol/server-everything@2026.8.31"]);
 pub(super) const OPENCLAW: PackageSet = ("openclaw", &["openclaw@2026.9.6"]);
+pub(super) const PACKAGE_MANAGERS: PackageSet = (
+    "package-managers",
+    &["@yarnpkg/cli-dist@4.19.0", "pnpm-10@npm:pnpm@10.34.10", "pnpm@12.31.0", "yarn@1.22.22"],
+);
 pub(super) const SLACK: PackageSet = ("slack", &["emulate@0.12.2"]);
 pub(super) const TELEGRAM: PackageSet = ("telegram", &["telegram-test-api@4.2.1"]);
 

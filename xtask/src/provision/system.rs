@@ -14,21 +14,64 @@ pub(super) const FOR_AGENTS: [Package; 11] =
     [BUBBLEWRAP, GIT, NODE, NPM, RIPGREP, PYTHON, SSH, SSHD, CURL, OPENSSL, POSTGRES];
 pub(super) const FOR_QUICK_CHECKS: [Package; 11] =
     [BUBBLEWRAP, GIT, PYTHON, NODE, NPM, RIPGREP, CURL, JQ, OPENSSL, GIT_CRYPT, GIT_LFS];
-pub(super) const FOR_ALL_CHECKS: [Package; 17] = [
-    BUBBLEWRAP, GIT, PYTHON, NODE, NPM, RIPGREP, CURL, JQ, OPENSSL, SSH, SSHD, CHROMIUM, DOVECOT,
-    POSTGRES, DPKG, GIT_CRYPT, GIT_LFS,
+pub(super) const FOR_ALL_CHECKS: [Package; 27] = [
+    BUBBLEWRAP,
+    GIT,
+    PYTHON,
+    NODE,
+    NPM,
+    RIPGREP,
+    CURL,
+    JQ,
+    OPENSSL,
+    SSH,
+    SSHD,
+    CHROMIUM,
+    DOVECOT,
+    POSTGRES,
+    DPKG,
+    GIT_CRYPT,
+    GIT_LFS,
+    CC,
+    MAKE,
+    CMAKE,
+    ZLIB,
+    JDK,
+    MAVEN,
+    MAVEN_COMPILER,
+    MAVEN_RESOURCES,
+    MAVEN_SUREFIRE,
+    JUNIT,
 ];
 
 const BUBBLEWRAP: Package = Package::new("bubblewrap", &["bwrap", "--version"]);
+const CC: Package = Package::new("gcc", &["cc", "--version"]);
 const CHROMIUM: Package =
     Package::new("chromium", &["sh", "-c", "command -v chromium || command -v chromium-browser"]);
+const CMAKE: Package = Package::new("cmake", &["ctest", "--version"]);
 const CURL: Package = Package::new("curl", &["curl", "--version"]);
 const DOVECOT: Package = Package::new("dovecot", &["sh", "-c", "ls /usr/lib*/dovecot/imap"]);
 const DPKG: Package = Package::new("dpkg-dev", &["dpkg-shlibdeps", "--version"]);
 const GIT: Package = Package::new("git", &["git", "--version"]);
 const GIT_CRYPT: Package = Package::new("git-crypt", &["git-crypt", "--version"]);
 const GIT_LFS: Package = Package::new("git-lfs", &["git-lfs", "version"]);
+const JDK: Package = Package::new("default-jdk-headless", &["javac", "-version"]);
 const JQ: Package = Package::new("jq", &["jq", "--version"]);
+const JUNIT: Package = Package::new("junit4", &["test", "-d", "/usr/share/maven-repo/junit/junit"]);
+const MAKE: Package = Package::new("make", &["make", "--version"]);
+const MAVEN: Package = Package::new("maven", &["mvn", "--version"]);
+const MAVEN_COMPILER: Package = Package::new(
+    "libmaven-compiler-plugin-java",
+    &["test", "-d", "/usr/share/maven-repo/org/apache/maven/plugins/maven-compiler-plugin"],
+);
+const MAVEN_RESOURCES: Package = Package::new(
+    "libmaven-resources-plugin-java",
+    &["test", "-d", "/usr/share/maven-repo/org/apache/maven/plugins/maven-resources-plugin"],
+);
+const MAVEN_SUREFIRE: Package = Package::new(
+    "libsurefire-java",
+    &["test", "-d", "/usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin"],
+);
 const NODE: Package = Package::new("nodejs", &["node", "--version"]);
 const NPM: Package = Package::new("npm", &["npm", "--version"]);
 const OPENSSL: Package = Package::new("openssl", &["openssl", "version"]);
@@ -41,6 +84,7 @@ const RIPGREP: Package = Package::new("ripgrep", &["rg", "--version"]);
 pub(super) const SHELLCHECK: Package = Package::new("shellcheck", &["shellcheck", "--version"]);
 const SSH: Package = Package::new("openssh-client", &["ssh", "-V"]);
 const SSHD: Package = Package::new("openssh-server", &["test", "-x", "/usr/sbin/sshd"]);
+const ZLIB: Package = Package::new("zlib1g-dev", &["test", "-f", "/usr/include/zlib.h"]);
 
 /// The services that Debian's packages of these servers would start.
 const SERVICES: [(&str, &str); 3] =
