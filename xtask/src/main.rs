@@ -61,7 +61,9 @@ fn dispatch() -> Result<()> {
 fn bench(rows: &[&str]) -> Result<()> {
     let among = |names: &'static [&str]| move |row: &&str| names.contains(row);
     let plain = !rows.is_empty()
-        && rows.iter().all(among(&["native", "growth", "large", "tenfold", "disk", "bulk"]));
+        && rows
+            .iter()
+            .all(among(&["native", "growth", "large", "tenfold", "disk", "bulk", "cargo"]));
     let others = if plain { Purpose::Sandbox } else { Purpose::Agents };
     let peers = rows.iter().any(among(&["--peers", "peers"]));
     provision::install(if peers { Purpose::Peers } else { others })?;

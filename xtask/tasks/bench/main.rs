@@ -7,6 +7,7 @@ mod background;
 mod bare;
 mod baselines;
 mod bulk;
+mod cargo;
 mod chart;
 mod claude;
 mod disk;
@@ -42,6 +43,7 @@ const MEASURES: &[(&str, &[&str], Measure)] = &[
     ("tenfold", &[""], tenfold::measure),
     ("disk", &[""], disk::measure),
     ("bulk", &[""], bulk::measure),
+    ("cargo", &[""], cargo::measure),
     ("notes", &[""], notes::measure),
     ("ssh", &[""], ssh::measure),
     ("crowd", &[""], serve::crowd),
