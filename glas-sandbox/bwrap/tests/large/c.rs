@@ -1,4 +1,4 @@
-//! C with make and with CMake, linked to the system's zlib.
+//! C with `make` and with `cmake`, linked to the system's zlib.
 
 use crate::project::Project;
 

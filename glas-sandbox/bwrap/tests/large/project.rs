@@ -83,7 +83,7 @@ impl Project {
         let before = self.files();
         let edit = format!("sed -i s/21/200/ {source}");
         let [first, _, second] = self.as_agent([command, &edit, command]);
-        let failed = |output: &str| output.lines().last().unwrap().starts_with("Failed: ");
+        let failed = |output: &str| output.lines().last().unwrap().starts_with("[Failed: ");
         assert!(!failed(&first) && first.contains(passed), "`{command}` did not pass:\n{first}");
         assert!(failed(&second) && second.contains("answer was 400"), "after the edit:\n{second}");
         let after = self.files();
