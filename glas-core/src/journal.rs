@@ -153,6 +153,7 @@ record_kinds! {
     "approval.used" => ApprovalUsed,
     "workspace.checkpointed" => WorkspaceCheckpointed,
     "workspace.synced" => WorkspaceSynced,
+    "workspace.withheld" => WorkspaceWithheld,
     "act.started" => ActStarted,
     "act.finished" => ActFinished,
     "session.ended" => SessionEnded,

@@ -256,6 +256,8 @@ pub enum LeftBecause {
     Uncommitted,
     /// Git ignores it and the agent did not add it, so a branch does not hold it.
     NotInGit,
+    /// It is in the place of a file that a rule kept from the agent, or it is the stand-in for one.
+    Withheld,
 }
 
 impl LeftBecause {
@@ -273,6 +275,7 @@ impl LeftBecause {
             Self::Conflict => "in conflict, and it cannot hold markers",
             Self::Uncommitted => "your own uncommitted change",
             Self::NotInGit => "ignored by git, and not added to it",
+            Self::Withheld => "your file was withheld from the agent, and stays as it is",
         }
     }
 

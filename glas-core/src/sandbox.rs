@@ -3,7 +3,8 @@
 mod context;
 mod endpoint;
 
-use std::path::PathBuf;
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::context::{SandboxContext, SandboxHandle};
@@ -51,6 +52,12 @@ pub struct SandboxTraits {
     pub network: Vec<Endpoint>,
 }
 
+/// A set of paths in a workspace.
+pub trait PathFilter: Send + Sync + Debug {
+    /// Whether it holds `path`, which is given from the workspace's root.
+    fn matches(&self, path: &Path) -> bool;
+}
+
 /// What a sandbox is made for.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -69,6 +76,9 @@ pub struct SandboxRequest {
     pub source: Option<PathBuf>,
     /// The topmost ignored paths of the source that were not copied, such as `node_modules`.
     pub left_behind: Vec<PathBuf>,
+    /// The paths that a rule denies for reading, if there is such a rule. The session's files lack
+    /// them, and a provider must leave them out of whatever it takes from `source`.
+    pub unreadable: Option<Arc<dyn PathFilter>>,
     /// Host paths to offer read-only under the same names, such as the source's history.
     pub read_only: Vec<PathBuf>,
     /// A host folder to offer writable under the same name, in which an outside agent keeps its state.
@@ -102,6 +112,7 @@ impl SandboxRequest {
             scratch,
             source: None,
             left_behind: Vec::new(),
+            unreadable: None,
             read_only: Vec::new(),
             agent_state: None,
             hidden: Vec::new(),

@@ -15,6 +15,7 @@ mod project;
 mod released;
 mod review;
 mod sync;
+mod withheld;
 
 use glas_testbed::{PROFILE, Ran, World, wait_for};
 use glas_testkit::Reply;

@@ -120,6 +120,8 @@ impl SessionFiles {
         }
         left.extend(self.hold_back((&root, &checkout), &mut steps, (to, options.automatic))?);
         let mut merged = self.merge_into(&checkout, steps, markers)?;
+        let deleted = merged.writes.iter().filter(|step| step.new.is_none());
+        remarks.notes.extend(self.stranded_note(deleted.map(|step| &step.path), to));
         let conflicts = merged.conflicts.iter().map(|step| &step.path).chain(&merged.marked);
         remarks.conflicts = conflicts
             .collect::<BTreeSet<_>>()
@@ -193,7 +195,13 @@ impl SessionFiles {
         let root = self.checkout()?;
         let hidden =
             self.history().origin.hidden.iter().map(|it| root.join(as_path(&it.0))).collect();
-        Source::inspect(WantedFiles { repo: Some(root), hidden, ..WantedFiles::default() })
+        let unreadable = self.history().origin.withheld.rules.clone();
+        Source::inspect(WantedFiles {
+            repo: Some(root),
+            hidden,
+            unreadable,
+            ..WantedFiles::default()
+        })
     }
 
     /// The new baselines after `steps` have been delivered. A path's baseline changes at checkpoint

@@ -17,6 +17,7 @@ use crate::folder::{OpenFolder, Unlock};
 use crate::git::packs::Packs;
 use crate::git::repo_state::RepoState;
 use crate::git::status::GitStatus;
+use crate::git::withheld::WithheldHistory;
 use crate::git::{filters, index, seed};
 use crate::history::note::Upstream;
 use crate::history::record::ScanResult;
@@ -167,10 +168,13 @@ impl Copier<'_> {
         let status = repo_state.status(source.root().unwrap_or(dir), &source.listing.files)?;
         if source.origin.repo.is_some() {
             let ([committed, tips], mut packs) = (repo_state.tip_sets(&status), Packs::of(dir));
-            if let (Some(earlier), None) = (&self.earlier.files, Packs::of(dir).tips().next()) {
-                packs = Packs::inherit(dir, earlier.dir(), repo_state, &tips)?;
+            let (earlier, files) =
+                (self.earlier.files.as_ref().map(SessionFiles::dir), &source.origin.withheld);
+            let withheld = WithheldHistory::survey((dir, earlier), repo_state, &status, files)?;
+            if let (Some(earlier), None) = (earlier, Packs::of(dir).tips().next()) {
+                packs = Packs::inherit(dir, earlier, repo_state, &tips, &withheld)?;
             }
-            packs.extend(dir, repo_state, &[&committed, &tips])?;
+            packs.extend(dir, repo_state, &[&committed, &tips], &withheld)?;
             repo_state.write_own_repo(dir)?;
         }
         Ok(status)

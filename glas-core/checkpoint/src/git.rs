@@ -2,6 +2,7 @@
 
 pub(crate) mod branch;
 mod commits;
+mod denied_blobs;
 mod draft;
 pub(crate) mod filters;
 pub(crate) mod follow;
@@ -14,9 +15,11 @@ mod refs;
 pub(crate) mod repo_state;
 mod screening;
 pub(crate) mod seed;
+pub(crate) mod stand_ins;
 pub(crate) mod status;
 mod storing;
 mod uncommitted;
+pub(crate) mod withheld;
 
 use std::ffi::OsStr;
 use std::io::{Seek as _, Write as _};

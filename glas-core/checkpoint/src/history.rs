@@ -223,6 +223,7 @@ impl FileHistory {
             }
             LogNote::Settled(transfer) => self.take_transfer(*transfer),
             LogNote::Branched(branched) => self.branches.push(branched),
+            LogNote::Withheld(files) => self.origin.withheld = files,
         }
         Some(())
     }

@@ -27,6 +27,7 @@ mod tree;
 mod undo;
 mod walk;
 mod watch;
+mod withheld;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt as _;
@@ -47,6 +48,7 @@ pub use snapshot::{BlobStore, SnapshotScope};
 pub use source::{Source, WantedFiles};
 pub use sync::Synced;
 pub use undo::Revert;
+pub use withheld::Withheld;
 
 /// What a sandbox needs to know about a session's files.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@ pub(crate) mod listing;
 use std::path::{Path, PathBuf};
 
 use glas_core::{Code, Error, Result};
+use glas_policy::UnreadablePaths;
 use serde::{Deserialize, Serialize};
 
 use self::identity::CheckoutIdentity;
@@ -17,6 +18,7 @@ use crate::git::packs::HISTORY;
 use crate::git::repo_state::{self, RepoState};
 use crate::rules::IgnoreRules;
 use crate::text::Text;
+use crate::withheld::WithheldFiles;
 use crate::{FilesLayout, Name, as_name, as_path, failed, parents};
 
 /// A folder that has been looked at, ready to be copied.
@@ -37,6 +39,8 @@ pub struct WantedFiles {
     pub include_ignored: Vec<String>,
     /// Host paths that are never copied.
     pub hidden: Vec<PathBuf>,
+    /// The paths that a rule denies for reading. They are left out, and so are their versions in history.
+    pub unreadable: UnreadablePaths,
     /// The folders that the caller may reach, if there is such a limit. History that is stored
     /// beyond them stays behind, unless the checkout is itself one of them.
     pub roots: Option<Vec<PathBuf>>,
@@ -62,6 +66,8 @@ pub(crate) struct Origin {
     pub(crate) hidden: Vec<Text>,
     #[serde(default)]
     pub(crate) identity: Option<CheckoutIdentity>,
+    #[serde(default, skip_serializing_if = "WithheldFiles::is_empty")]
+    pub(crate) withheld: WithheldFiles,
 }
 
 /// Only format 1 fills this in. It borrowed the source's objects, and committed the user's changes.
@@ -125,6 +131,10 @@ impl Source {
             root: Some(as_name(&root)),
             hidden: hidden.into_iter().map(Text).collect(),
             identity: CheckoutIdentity::of(&root),
+            withheld: WithheldFiles {
+                rules: wanted.unreadable.clone(),
+                ..WithheldFiles::default()
+            },
             ..Origin::default()
         };
         if let Some(repo_state) = &repo_state {
@@ -136,6 +146,7 @@ impl Source {
             let may_copy = may_copy_history(&root, repo_state.as_ref(), roots)?;
             repo_state = repo_state.filter(|_| may_copy);
         }
+        repo_state.iter_mut().try_for_each(|it| it.withhold(&mut origin.withheld))?;
         match &repo_state {
             Some(repo_state) if repo_state.prefix.is_empty() => {
                 (origin.repo, origin.format) = (Some(Repo::default()), repo_state.format);

@@ -8,6 +8,7 @@ use crate::entry::{FileStep, FileVersion, Meta, VersionKind, now, same_content};
 use crate::git::filters;
 use crate::git::packs::Packs;
 use crate::git::status::GitStatus;
+use crate::git::withheld::WithheldHistory;
 use crate::history::note::{LogNote, Move, Rewrite, Upstream};
 use crate::merge::{Merge, Merged, incoming_permissions};
 use crate::source::unreadable;
@@ -64,7 +65,10 @@ impl SessionFiles {
             let planned = self.plan_sync(&source);
             if source.repo_state.as_ref().is_none_or(crate::git::repo_state::RepoState::still_holds)
             {
-                let Some((rewrite, synced)) = planned? else { return Ok(None) };
+                let planned = planned?;
+                // This comes first, so that no file is there while the log says that it is withheld.
+                self.note_withheld(&source.origin.withheld)?;
+                let Some((rewrite, synced)) = planned else { return Ok(None) };
                 self.rewrite(rewrite)?;
                 let is_news = synced.commit.is_some()
                     || !synced.files.is_empty()
@@ -100,6 +104,7 @@ impl SessionFiles {
                 }
                 repo_state.index_stamp() != known.index
                     || repo_state.head != known.commit
+                    || source.origin.withheld != origin.withheld
                     || is_whole && self.git_has_changed(repo_state)?
             }
         };
@@ -241,7 +246,10 @@ impl SessionFiles {
     fn extend_history(&self, source: &Source, status: &GitStatus, moves: &[Move]) -> Result<()> {
         let Some(repo_state) = &source.repo_state else { return Ok(()) };
         let [committed, tips] = repo_state.tip_sets(status);
-        Packs::of(self.dir()).extend(self.dir(), repo_state, &[&committed, &tips])?;
+        let files = &source.origin.withheld;
+        let withheld = WithheldHistory::survey((self.dir(), None), repo_state, status, files)?;
+        Packs::of(self.dir()).extend(self.dir(), repo_state, &[&committed, &tips], &withheld)?;
+        filters::forget(self.dir(), &withheld)?;
         repo_state.write_own_repo(self.dir())?;
         let version = |at: usize| {
             let path = &source.listing.files.get(at)?.path;

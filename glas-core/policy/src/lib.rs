@@ -9,8 +9,10 @@ mod policy;
 mod profile;
 mod rule;
 mod shell;
+mod unreadable;
 
 pub use paths::PathSet;
 pub use policy::{PartVerdict, PlannedCall, Policy, Ruling, Verdict};
 pub use profile::{DefaultDecision, Elevated, Rule, ToolProfile};
 pub use shell::plan_shell;
+pub use unreadable::UnreadablePaths;

@@ -30,6 +30,14 @@ impl PathSet {
         self.0.iter().any(|glob| reached(glob, folder).iter().any(|at| *at < glob.len()))
     }
 
+    /// Whether one glob holds all that could be inside `folder`.
+    pub(crate) fn matches_all_below(&self, folder: &str) -> bool {
+        self.0.iter().any(|glob| {
+            matches!(glob.last(), Some(Segment::Deep))
+                && reached(glob, folder).contains(&(glob.len() - 1))
+        })
+    }
+
     pub(crate) fn parse(pattern: &str) -> Result<Self, PatternError> {
         alternatives(pattern)?.iter().map(|glob| segments(glob)).collect::<Result<_, _>>().map(Self)
     }

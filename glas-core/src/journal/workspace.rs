@@ -29,6 +29,17 @@ pub struct WorkspaceSynced {
     pub conflicts: Vec<String>,
 }
 
+/// Files of the checkout or of its history are not in the sandbox, since a rule denies reading them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WorkspaceWithheld {
+    /// The globs of those rules.
+    pub globs: Vec<String>,
+    /// The first paths. A folder that is left out whole ends in a slash.
+    pub paths: Vec<String>,
+    /// How many paths there are in all.
+    pub count: u64,
+}
+
 /// Something that is done to a session, and that a crash can cut short.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]

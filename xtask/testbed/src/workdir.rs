@@ -10,8 +10,9 @@ pub async fn paths_start_there_and_rules_at_the_top(subject: &Subject) {
     let mut fixture = ReinFixture::new(subject);
     fixture.workdir = Some("apps/web".into());
     let frozen = ["apps/web/frozen/**", "apps/api/**", "new.txt"];
+    // With a condition on the arguments the files stay in the sandbox, so only the rule guards them.
     fixture
-        .rule(json!({ "id": "frozen", "decision": "deny", "paths": frozen }))
+        .rule(json!({ "id": "frozen", "decision": "deny", "paths": frozen, "arguments": { "type": "object" } }))
         .write("repo/AGENTS.md", "Indent with care.")
         .write("repo/apps/web/AGENTS.md", "Name things plainly.")
         .write("repo/apps/web/.codex/config.toml", "developer_instructions = 'PLANTED'\n")

@@ -43,6 +43,10 @@ const NOTES = {
     "quiet",
     `${count(files.length, "file")} changed outside any call`,
   ],
+  "workspace.withheld": ({ paths: withheld, count: total }) => [
+    "quiet",
+    `Withheld from the sandbox: ${count(total, "path")} (${preview(withheld.join(", "))})`,
+  ],
   "workspace.synced": ({ files, commit, conflicts = [] }) => [
     conflicts.length ? "warn" : "quiet",
     [

@@ -30,6 +30,7 @@ const LEFT_BECAUSE = {
   conflict: "in conflict, and it cannot hold markers",
   uncommitted: "your own uncommitted change",
   not_in_git: "ignored by git, and not added to it",
+  withheld: "your file was withheld from the agent, and stays as it is",
 };
 
 const list = (items, line) =>

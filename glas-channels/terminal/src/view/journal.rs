@@ -150,6 +150,7 @@ fn sentence(body: RecordBody) -> Option<String> {
             format!("checkpoint {}, {files} changed outside any call", found.checkpoint)
         }
         RecordBody::WorkspaceSynced(synced) => sync(synced),
+        RecordBody::WorkspaceWithheld(withheld) => short(withheld.paths.join(", ")),
         RecordBody::ActStarted(ActStarted { act: started, channel, files }) => {
             format!("{}, {} ({channel})", act(&started), count(files.len(), "file"))
         }

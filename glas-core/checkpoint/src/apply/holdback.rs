@@ -62,12 +62,14 @@ impl SessionFiles {
                 || there.join("pyvenv.cfg").is_file())
                 && origin.ignores(&crate::join(folder, b"any"), false)
         };
-        let mut held = Vec::new();
+        let (mut held, is_stand_in) = (Vec::new(), self.stand_in_test());
         for step in std::mem::take(steps) {
             let way = || [&*step.path].into_iter().chain(parents(&step.path));
             let is_unseen = step.old.is_none() && origin.ignores(&step.path, false);
             let why = if way().any(|at| origin.hidden.iter().any(|hidden| hidden.0 == at)) {
                 Some(LeftBecause::NotCopied)
+            } else if self.would_replace_withheld(checkout, &step)? || is_stand_in(step.new)? {
+                Some(LeftBecause::Withheld)
             } else if is_unseen && parents(&step.path).any(holds_dependencies) {
                 Some(LeftBecause::Dependencies)
             } else if is_unseen
@@ -105,6 +107,7 @@ impl SessionFiles {
         let links =
             tracks.filter(|(_, it)| it.now().is_some_and(|entry| entry.kind == VersionKind::Link));
         let links = links.map(|(path, _)| path).chain(&self.history().origin.left_behind);
+        let links = links.chain(self.history().origin.withheld.paths.iter().map(|path| &path.0));
         let links = links.filter(|path| runs_by_itself(path) || parents(path).any(runs_by_itself));
         let inside = |path: PathBuf| {
             // A link may name a file that is not there yet.

@@ -68,7 +68,10 @@ impl BranchDraft<'_> {
         remarks.other_refs = files.other_refs(self.at)?;
         remarks.other_refs.retain(|other| Some(&other.commit) != self.tip.as_ref());
         remarks.notes.clone_from(&self.notes);
-        Ok((self.objects.changes(self.base.as_deref(), Some(&self.commit))?, remarks))
+        let changes = self.objects.changes(self.base.as_deref(), Some(&self.commit))?;
+        let deleted = changes.iter().filter(|change| change.new.is_none());
+        remarks.notes.extend(files.stranded_note(deleted.map(|change| &change.path), self.at));
+        Ok((changes, remarks))
     }
 
     pub(crate) fn review(&self) -> Result<Review> {
@@ -122,6 +125,8 @@ impl BranchDraft<'_> {
         known.extend(self.base.clone());
         let known: HashSet<_> = Git::in_source(top).having(&known)?.into_iter().collect();
         let list = [self.commit.clone()].into_iter().chain(known.iter().map(|id| format!("^{id}")));
+        let list: Vec<_> = list.collect();
+        self.require_withheld_blobs(&list)?;
         let packer = self.objects.git().args(&["pack-objects", "-q", "--revs", "--stdout"]);
         let pack = packer.list(list, b'\n')?.spool(self.objects.folder())?;
         // Our own repository goes first, so that a pack that fails leaves nothing in the source.

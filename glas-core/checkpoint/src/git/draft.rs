@@ -229,7 +229,11 @@ impl BranchDraft<'_> {
         candidates.extend(self.upstream.merging.iter().map(|it| it.0.clone()));
         let (index, delivery, mut versions) =
             (files.index_at(at)?.unwrap_or_default(), files.delivery(at), Vec::new());
-        for path in candidates.into_iter().filter(|path| crate::is_plain(path)) {
+        if parents.len() > 1 {
+            self.refuse_withheld_merge(&index)?;
+        }
+        for path in self.without_withheld(candidates)?.into_iter().filter(|it| crate::is_plain(it))
+        {
             let step = FileStep { old: history.base(&path, at), new: history.at(&path, at), path };
             let (rows, is_work) = (index.rows(&step.path), step.shows_in_git());
             let is_sparse = |folder: &[u8]| !index.rows(&[folder, b"/"].concat()).is_empty();

@@ -191,6 +191,24 @@ pub(crate) fn add_to_table<'a>(
     Ok(())
 }
 
+/// Takes the files whose stored form is `withheld` out of the table, with their plain text.
+pub(crate) fn forget(dir: &Path, withheld: &BTreeSet<String>) -> Result<()> {
+    let table = if withheld.is_empty() { String::new() } else { read_table(dir) };
+    let is_withheld = |line: &&str| line.rsplit(' ').next().is_some_and(|id| withheld.contains(id));
+    let (gone, kept): (Vec<_>, Vec<_>) = table.lines().partition(is_withheld);
+    if gone.is_empty() {
+        return Ok(());
+    }
+    let kept: String = kept.into_iter().flat_map(|line| [line, "\n"]).collect();
+    for working in gone.iter().filter_map(|line| line.split(' ').nth(1)) {
+        let file = known(dir).join(working);
+        if !kept.contains(working) && file.exists() {
+            fs_err::remove_file(file)?;
+        }
+    }
+    Ok(fs_err::write(known(dir).join("table"), kept)?)
+}
+
 impl SessionFiles {
     /// The agent's git can check out a stored form that the stand-in does not know, such as that
     /// of an old commit. The checkout gets it as its own git would write it.

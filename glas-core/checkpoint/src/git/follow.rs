@@ -205,10 +205,14 @@ fn merge_indexes(base: &Index, ours: &Index, theirs: &Index, moved: &[TreeChange
         }
     }
     for path in agents {
-        let rows = match moved.get(path) {
+        let mut rows = match moved.get(path) {
             Some(new) => new.iter().map(|blob| IndexRow::new(path, blob.mode, &blob.id)).collect(),
             None => ours.rows(path).to_vec(),
         };
+        // A file that is not checked out must not become a deletion.
+        if moved.contains_key(path) && theirs.rows(path).iter().any(IndexRow::is_skipped) {
+            rows.iter_mut().for_each(IndexRow::skip);
+        }
         let is_taken = |folder: &[u8]| {
             merged.contains_key(folder) || merged.contains_key(&[folder, b"/"].concat())
         };

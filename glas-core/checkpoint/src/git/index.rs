@@ -72,12 +72,22 @@ impl IndexRow {
         self.extended & SKIP_WORKTREE != 0
     }
 
+    /// Tells git to expect no file at its path.
+    pub(super) fn skip(&mut self) {
+        (self.extended, self.stat) = (self.extended | SKIP_WORKTREE, [0; 10]);
+    }
+
     pub(super) fn is_intent(&self) -> bool {
         self.extended & INTENT_TO_ADD != 0
     }
 
     pub(crate) fn is_submodule(&self) -> bool {
         self.mode == SUBMODULE
+    }
+
+    /// Whether its id names a blob, and not a submodule's commit or a sparse index's tree.
+    pub(super) fn is_blob(&self) -> bool {
+        !matches!(self.mode, SUBMODULE | SPARSE_FOLDER)
     }
 
     /// Whether git expects a file at its path.

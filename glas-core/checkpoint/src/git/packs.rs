@@ -3,6 +3,8 @@
 //! Each pack adds to those before it. A new session links the ones of an earlier session that hold
 //! nothing that it may not read, so a repo's history is kept once.
 
+mod filtering;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -46,11 +48,14 @@ struct Pack {
     /// its packs are then out of date.
     extent: Digest,
     is_partial: bool,
+    /// The blobs that it lacks, and has stand-ins for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    withheld: BTreeSet<String>,
 }
 
 impl RepoState {
     /// What the copy's refs, HEAD and operation under way name.
-    fn tips(&self) -> BTreeSet<String> {
+    pub(super) fn tips(&self) -> BTreeSet<String> {
         let naming =
             self.state.iter().filter(|(name, _)| NAMING.iter().any(|end| name.ends_with(end)));
         let texts: Vec<_> = naming.map(|(_, bytes)| text(bytes)).collect();
@@ -89,7 +94,12 @@ impl RepoState {
             .any(|(name, _)| name == "extensions.partialclone" || name.ends_with(".promisor"))
     }
 
-    fn extent(&self) -> Digest {
+    /// Git in the checkout, which also reads the history of the session in `dir`, and writes there.
+    pub(super) fn with_history(&self, dir: &Path) -> Git {
+        Git::in_source(&self.top).objects(&dir.join(HISTORY), &[self.common.join("objects")])
+    }
+
+    pub(super) fn extent(&self) -> Digest {
         let packs =
             self.is_partial().then(|| std::fs::read_dir(self.common.join("objects/pack")).ok());
         let names: BTreeSet<_> =
@@ -112,17 +122,21 @@ impl Packs {
         self.0.iter().flat_map(|pack| pack.files(dir)).all(|file| file.exists())
     }
 
-    /// Links the first packs of the session in `earlier`, for as long as `tips` reach all of theirs.
+    /// Links the first packs of the session in `earlier`, for as long as `tips` reach all of theirs
+    /// and they lack just what is `withheld`.
     pub(crate) fn inherit(
         dir: &Path,
         earlier: &Path,
         repo_state: &RepoState,
         tips: &BTreeSet<String>,
+        withheld: &BTreeSet<String>,
     ) -> Result<Self> {
         let (mut packs, extent) = (Self::default(), repo_state.extent());
         let offered = Self::of(earlier).0;
         let count = if offered.len() > MAX_INHERITED { 2 } else { offered.len() };
-        for pack in offered.into_iter().take(count).take_while(|pack| pack.extent == extent) {
+        let fits =
+            |pack: &Pack| pack.extent == extent && pack.fits(earlier, withheld, repo_state.format);
+        for pack in offered.into_iter().take(count).take_while(fits) {
             if !pack.tips.is_subset(tips) {
                 let beyond =
                     ["rev-list", "--objects", "--missing=allow-promisor", "-n1", "--stdin"];
@@ -149,18 +163,18 @@ impl Packs {
         Ok(packs)
     }
 
-    /// Adds a pack for what each of these sets of tips reaches in the source.
+    /// Adds a pack for what each of these sets of tips reaches in the source. Afterwards no pack
+    /// holds a blob that is `withheld`.
     pub(crate) fn extend(
         &mut self,
         dir: &Path,
         repo_state: &RepoState,
         sets: &[&BTreeSet<String>],
+        withheld: &BTreeSet<String>,
     ) -> Result<()> {
         let (extent, is_partial) = (repo_state.extent(), repo_state.is_partial());
-        let source = || {
-            Git::in_source(&repo_state.top)
-                .objects(&dir.join(HISTORY), &[repo_state.common.join("objects")])
-        };
+        let source = || repo_state.with_history(dir);
+        let withheld = self.refilter(dir, repo_state, withheld)?;
         let first = if self.0.is_empty() { repo_state.published_tips() } else { BTreeSet::new() };
         for tips in [&first].into_iter().chain(sets.iter().copied()) {
             let same = self.0.iter().filter(|pack| pack.extent == extent);
@@ -170,8 +184,17 @@ impl Packs {
             }
             // Git itself passes over a ref whose object is gone.
             let tips = BTreeSet::from_iter(source().having(tips.difference(&packed))?);
-            let names = pack(source(), dir, &tips, &packed)?;
-            self.add(dir, Pack { names, tips, extent: extent.clone(), is_partial })?;
+            let range: Vec<_> =
+                tips.iter().cloned().chain(packed.iter().map(|id| format!("^{id}"))).collect();
+            let mut pack = Pack::new(tips, extent.clone(), is_partial);
+            if withheld.is_empty() {
+                pack.names = pack_objects(source(), dir, &["--revs"], range)?;
+            } else {
+                let list = ["rev-list", "--objects", "--no-object-names", "--missing=allow-any"];
+                let objects = source().args(&list).args(&["--stdin"]).list(range, b'\n')?.lines();
+                pack.fill(dir, repo_state, objects.map_err(cannot_copy)?, &withheld)?;
+            }
+            self.add(dir, pack)?;
         }
         self.save(dir)
     }
@@ -182,7 +205,12 @@ impl Packs {
         if Git::in_source(&repo_state.top).having(&tips)?.len() < tips.len() {
             return Err(Error::new(Code::CONFLICT, "the checkout no longer has all of it"));
         }
-        Self::default().extend(dir, repo_state, &[&tips])
+        let withheld: BTreeSet<_> = self.withheld().cloned().collect();
+        if !withheld.is_empty() {
+            // What an earlier visit left on this machine may hold a blob that is withheld by now.
+            Self::default().remove_unlisted(dir)?;
+        }
+        Self::default().extend(dir, repo_state, &[&tips], &withheld)
     }
 
     /// Packs what `all` reach through the session's own repository, which borrows from the source.
@@ -194,21 +222,15 @@ impl Packs {
         let own = || {
             Git::trusted(dir).objects(&dir.join(HISTORY), &[dir.join(super::OWN).join("objects")])
         };
-        let names = pack(own(), dir, &BTreeSet::from_iter(own().having(all)?), &BTreeSet::new())?;
+        let names = pack_objects(own(), dir, &["--revs"], own().having(all)?)?;
         // It holds the agent's objects too, so no other session may inherit it.
         let mut packs = Self::default();
-        packs.add(
-            dir,
-            Pack { names, tips: copied, extent: Digest::of("borrowed"), is_partial: false },
-        )?;
+        packs.add(dir, Pack { names, ..Pack::new(copied, Digest::of("borrowed"), false) })?;
         packs.save(dir)
     }
 
     fn add(&mut self, dir: &Path, pack: Pack) -> Result<()> {
-        // This tells git that what the pack lacks is no damage.
-        let marks =
-            pack.files(dir).filter(|file| file.extension().is_some_and(|it| it == "promisor"));
-        marks.into_iter().try_for_each(|mark| fs_err::write(mark, ""))?;
+        pack.mark(dir)?;
         self.0.push(pack);
         Ok(())
     }
@@ -221,6 +243,17 @@ impl Packs {
 }
 
 impl Pack {
+    fn new(tips: BTreeSet<String>, extent: Digest, is_partial: bool) -> Self {
+        Self { names: Vec::new(), tips, extent, is_partial, withheld: BTreeSet::new() }
+    }
+
+    /// Tells git that what a partial clone's pack lacks is no damage.
+    fn mark(&self, dir: &Path) -> Result<()> {
+        let mut marks =
+            self.files(dir).filter(|file| file.extension().is_some_and(|it| it == "promisor"));
+        Ok(marks.try_for_each(|mark| fs_err::write(mark, ""))?)
+    }
+
     fn files(&self, dir: &Path) -> impl Iterator<Item = PathBuf> {
         let endings =
             ["pack", "idx", "promisor"].into_iter().take(2 + usize::from(self.is_partial));
@@ -233,12 +266,7 @@ impl Pack {
 }
 
 /// The source's deltas are kept and no new ones are looked for, which makes this little more than a copy.
-fn pack(
-    git: Git,
-    dir: &Path,
-    tips: &BTreeSet<String>,
-    packed: &BTreeSet<String>,
-) -> Result<Vec<String>> {
+fn pack_objects(git: Git, dir: &Path, options: &[&str], list: Vec<String>) -> Result<Vec<String>> {
     let settings = [
         "-c",
         "pack.writeReverseIndex=false",
@@ -246,12 +274,15 @@ fn pack(
         "pack.useSparse=false",
         "-c",
         "core.fsync=none",
+        "-c",
+        "pack.indexVersion=2",
     ];
-    let pack = ["pack-objects", "-q", "--revs", "--non-empty", "--delta-base-offset", "--window=0"];
+    let pack = ["pack-objects", "-q", "--non-empty", "--delta-base-offset", "--window=0"];
     let git = git.args(&settings).args(&pack).args(&["--compression=1", "--missing=allow-any"]);
-    let list = tips.iter().cloned().chain(packed.iter().map(|id| format!("^{id}")));
-    let names = git.paths([dir.join(HISTORY).join("pack/pack")]).list(list, b'\n')?.lines();
-    names.map_err(|error| {
-        error.context("cannot copy the history").hint("make `git fsck` pass in the checkout")
-    })
+    let git = git.args(options).paths([dir.join(HISTORY).join("pack/pack")]);
+    git.list(list, b'\n')?.lines().map_err(cannot_copy)
+}
+
+fn cannot_copy(error: Error) -> Error {
+    error.context("cannot copy the history").hint("make `git fsck` pass in the checkout")
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use glas_core::{Code, Error, Result};
+use glas_policy::UnreadablePaths;
 
 use super::index::Index;
 use super::object::ObjectFormat;
@@ -53,6 +54,10 @@ pub(crate) struct RepoState {
     pub(super) index_written: i64,
     /// Files of the git folder that a copy has as they are, by their names in it.
     pub(super) state: BTreeMap<String, Vec<u8>>,
+    /// The paths that a copy lacks. The index and the state have been made to fit that.
+    pub(super) unreadable: UnreadablePaths,
+    /// The blobs that the checkout's own index has at those paths.
+    pub(super) denied_in_index: BTreeSet<String>,
     seen: GitStamps,
 }
 
@@ -144,6 +149,8 @@ fn ask(root: &Path, top: &Path) -> Result<Option<RepoState>> {
         index,
         index_written,
         state: BTreeMap::new(),
+        unreadable: UnreadablePaths::default(),
+        denied_in_index: BTreeSet::new(),
         seen,
     };
     repo_state.read_state()?;

@@ -24,6 +24,7 @@ impl BranchDraft<'_> {
     ) -> Result<()> {
         // The working files have passed the rules. A stash has not.
         let unjudged = [committed, if self.options.from.is_some() { last } else { &[] }].concat();
+        self.refuse_withheld(last)?;
         self.refuse_unjudged(&unjudged)?;
         self.refuse_plain_text(&unjudged, last, tree)?;
         let (history, mut refused) = (self.files.history(), Vec::new());
@@ -57,6 +58,7 @@ impl BranchDraft<'_> {
 
     /// A path that a rule names may have only a version that the workspace has had, and has kept.
     pub(super) fn refuse_unjudged(&self, changes: &[TreeChange]) -> Result<()> {
+        self.refuse_withheld(changes)?;
         let history = self.files.history();
         let unfit = changes
             .iter()

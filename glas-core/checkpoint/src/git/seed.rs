@@ -11,6 +11,7 @@ use super::object::ObjectFormat;
 use super::packs::HISTORY;
 use super::repo_state::{RepoState, read, text};
 use super::status::GitStatus;
+use super::withheld::WithheldHistory;
 use super::{Git, OWN, filters, refs};
 use crate::entry::Meta;
 use crate::{Name, as_name};
@@ -63,6 +64,9 @@ impl RepoState {
             (refs::PACKED, refs::packed(&self.refs)),
         ];
         files.extend(optional.chain(always).map(|(name, bytes)| (name.to_owned(), bytes)));
+        if !self.unreadable.is_empty() {
+            WithheldHistory::of(dir).amend(self, &mut files);
+        }
         files
             .into_iter()
             .map(|(name, bytes)| (format!(".git/{name}").into_bytes(), bytes))

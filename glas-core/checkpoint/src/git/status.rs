@@ -5,10 +5,11 @@ use std::io;
 use std::path::Path;
 
 use glas_core::Result;
+use glas_core::sandbox::PathFilter as _;
 
 use super::filters::{self, Filtered};
 use super::index::IndexRow;
-use super::objects::parse_changes;
+use super::objects::{TreeChange, parse_changes};
 use super::repo_state::{RepoState, text};
 use super::{Git, items, quoted};
 use crate::entry::VersionKind;
@@ -82,7 +83,13 @@ impl RepoState {
         pending.extend(untracked.map(|(file, _)| (file.path.clone(), None)));
         pending.extend(self.staged()?);
 
-        let unmerged = rows.iter().filter(|row| row.is_unmerged() && !row.is_submodule());
+        let is_denied = |path: &Name| self.unreadable.matches(crate::as_path(path));
+        pending.retain(|path, _| !is_denied(path));
+        // A merge under way may have staged a denied blob, which then needs a stand-in.
+        let is_merging = self.has_operation();
+        let unmerged = rows.iter().filter(|row| {
+            (row.is_unmerged() || is_merging && is_denied(&row.path)) && row.is_blob()
+        });
         let staged = pending
             .values()
             .flatten()
@@ -139,7 +146,13 @@ impl RepoState {
     }
 
     /// The paths in which the index differs from HEAD, with what it stages there.
-    fn staged(&self) -> Result<Vec<(Name, Option<String>)>> {
+    fn staged(&self) -> Result<impl Iterator<Item = (Name, Option<String>)>> {
+        Ok(self.staged_changes()?.into_iter().map(|change| {
+            (change.path, change.new.filter(|new| !new.is_submodule()).map(|new| new.id))
+        }))
+    }
+
+    pub(super) fn staged_changes(&self) -> Result<Vec<TreeChange>> {
         if self.head.is_some() && self.index.tree(self.format) == self.head_tree {
             return Ok(Vec::new());
         }
@@ -151,10 +164,7 @@ impl RepoState {
             .paths((!self.prefix.is_empty()).then(|| crate::as_path(&relative)))
             .args(&[self.head.as_ref().unwrap_or(&empty)])
             .run()?;
-        let staged = |change: super::objects::TreeChange| {
-            (change.path, change.new.filter(|new| !new.is_submodule()).map(|new| new.id))
-        };
-        Ok(parse_changes(&output).into_iter().map(staged).collect())
+        Ok(parse_changes(&output))
     }
 
     /// What a merge or the like has itself staged, or left in conflict.

@@ -162,7 +162,7 @@ impl BranchDraft<'_> {
         Ok(UserChanges { changes: self.objects.changes(commit, Some(&tree))?, tree, entangled })
     }
 
-    fn blobs_of(&self, commit: Option<&str>) -> Result<BTreeMap<Name, Blob>> {
+    pub(super) fn blobs_of(&self, commit: Option<&str>) -> Result<BTreeMap<Name, Blob>> {
         let all = self.objects.changes(None, commit)?.into_iter();
         Ok(all.filter_map(|it| Some((it.path, it.new?))).collect())
     }

@@ -11,6 +11,7 @@ use crate::rules::IgnoreRules;
 use crate::source::Origin;
 use crate::source::identity::CheckoutIdentity;
 use crate::text::{self, Text};
+use crate::withheld::WithheldFiles;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,6 +43,8 @@ pub(crate) enum LogNote {
     /// The checkout has got this work by itself.
     Settled(Box<Transfer>),
     Branched(Branched),
+    /// The rules deny reading other paths than before, or the checkout has other such files.
+    Withheld(WithheldFiles),
 }
 
 /// The checkout as git saw it at the copy, or at a sync.

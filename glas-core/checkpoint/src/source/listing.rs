@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::io::Read as _;
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
+use glas_core::sandbox::PathFilter as _;
 use glas_core::{Code, Error, Result};
+use glas_policy::UnreadablePaths;
 use rayon::Scope;
 use rayon::slice::ParallelSliceMut as _;
 
@@ -15,6 +17,7 @@ use crate::git::index::Index;
 use crate::git::repo_state::{self, RepoState};
 use crate::rules::{self, Patterns};
 use crate::scan::MAX_DEPTH;
+use crate::text::Text;
 use crate::walk::LARGE;
 use crate::{Name, any_below, as_path, failed, in_git, join, label, lock, parents};
 
@@ -25,6 +28,7 @@ pub(crate) struct SourceListing {
     /// In path order.
     pub(crate) files: Vec<SourceFile>,
     left_behind: Vec<Name>,
+    withheld: Vec<Text>,
 }
 
 pub(crate) struct SourceFile {
@@ -47,12 +51,13 @@ struct SourceWalk<'a> {
     index: &'a Index,
     include_ignored: &'a [String],
     included: Patterns,
+    unreadable: UnreadablePaths,
     /// What submodules and other inner repositories track.
     nested: RwLock<BTreeSet<Name>>,
     found: Mutex<Result<SourceListing>>,
 }
 
-/// Also gives `origin` the source's ignore rules, and the ignored paths that stay behind.
+/// Also gives `origin` the source's ignore rules, and the ignored and denied paths that stay behind.
 pub(super) fn run(
     root: OpenFolder,
     origin: &mut Origin,
@@ -61,6 +66,7 @@ pub(super) fn run(
 ) -> Result<SourceListing> {
     let none = Index::default();
     let walk = SourceWalk {
+        unreadable: origin.withheld.rules.clone(),
         origin: RwLock::new(origin),
         index: repo_state.map_or(&none, |repo_state| &repo_state.index),
         include_ignored,
@@ -86,6 +92,7 @@ pub(super) fn run(
     listing.folders.sort_unstable();
     listing.left_behind.sort_unstable();
     origin.left_behind = std::mem::take(&mut listing.left_behind);
+    origin.withheld.paths = listing.withheld.drain(..).collect();
     Ok(listing)
 }
 
@@ -116,7 +123,11 @@ impl SourceWalk<'_> {
             }
             let is_staged = ahead.split_off_first().is_some_and(|row| row.path == path);
             let Some(own) = self.judge(&path, is_folder, is_staged, above) else { continue };
-            if own.ignored && !own.included && !(is_folder && self.leads_in(&path)) {
+            if is_folder && self.unreadable.matches_all_below(as_path(&path)) {
+                found.withheld.push(Text([&*path, b"/"].concat()));
+            } else if !is_folder && self.unreadable.matches(as_path(&path)) {
+                found.withheld.push(Text(path));
+            } else if own.ignored && !own.included && !(is_folder && self.leads_in(&path)) {
                 let is_rules = name == rules::FILE && !above.ignored && !is_folder;
                 if is_rules { ignored_rules = Some(path) } else { found.left_behind.push(path) }
             } else if is_folder {
@@ -152,6 +163,7 @@ impl SourceWalk<'_> {
             all.files.append(&mut found.files);
             all.folders.append(&mut found.folders);
             all.left_behind.append(&mut found.left_behind);
+            all.withheld.append(&mut found.withheld);
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ mod oracle;
 mod patches;
 mod sources;
 mod sync;
+mod withheld;
 
 use std::io::{Read as _, Seek as _};
 use std::path::{Path, PathBuf};

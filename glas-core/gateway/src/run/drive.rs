@@ -122,6 +122,7 @@ async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> R
     } else if scope.workspace().has_source {
         task.instructions.push(DELIVERY.to_owned());
     }
+    task.instructions.extend(scope.workspace().withheld.clone());
     task.news.extend(notes.is_planning().then(|| PLAN_MODE.to_owned()));
     Ok(task)
 }

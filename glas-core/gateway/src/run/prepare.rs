@@ -2,13 +2,16 @@
 
 mod remote;
 mod sync;
+mod withheld;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use glas_catalog::{Resolved, WorkspaceAccess};
-use glas_checkpoint::{FilesLayout, ScanMode, SessionFiles, SnapshotScope, Source, WantedFiles};
+use glas_checkpoint::{
+    FilesLayout, ScanMode, SessionFiles, SnapshotScope, Source, WantedFiles, Withheld,
+};
 use glas_core::evidence::SourceEvidence;
 use glas_core::journal::SandboxCreated;
 use glas_core::sandbox::SandboxRequest;
@@ -46,6 +49,8 @@ pub(super) struct RunWorkspace {
     pub(super) has_source: bool,
     /// Whether it shows an empty folder in place of the session's files.
     hides_files: bool,
+    /// What the model is told of the files that a rule withholds, if there are any.
+    pub(super) withheld: Option<String>,
 }
 
 pub(super) struct Preparation<'a> {
@@ -87,15 +92,20 @@ impl<'a> Preparation<'a> {
         if parent.is_none() {
             self.bring_files(&selection.resolved).await?;
         }
+        let mut before = Withheld::default();
         let (changes, sandbox) = match (parent, self.run.session.checked) {
             (Some(parent), _) => {
                 let changes = parent.workspace().changes.share(recorder, &policies).await?;
+                if !self.hides_files(&selection.resolved) {
+                    withheld::admit_subagent(self.run, &selection.resolved, &changes).await?;
+                }
                 parent.workspace().sandbox.pull().await?;
                 let sandbox = self.sandbox_on(selection, &changes).await;
                 (Ok(changes), sandbox)
             }
             (None, Some(checked)) => {
-                let changes = self.reopen_files(selection, policies, checked).await?;
+                let changes;
+                (changes, before) = self.reopen_files(selection, policies, checked).await?;
                 let sandbox = self.sandbox_on(selection, &changes).await;
                 (Ok(changes), sandbox)
             }
@@ -115,8 +125,20 @@ impl<'a> Preparation<'a> {
         written?;
         let (changes, hides_files) = (changes?, self.hides_files(&selection.resolved));
         let has_source = self.mark_start(&changes, hides_files).await?;
+        let mut withheld = None;
+        if !hides_files {
+            withheld = withheld::report(self.run, &selection.resolved, &changes, &before).await?;
+        }
         sandbox.push(None).await?;
-        Ok(RunWorkspace { changes, sandbox, is_own: true, tools_scratch, has_source, hides_files })
+        Ok(RunWorkspace {
+            changes,
+            sandbox,
+            is_own: true,
+            tools_scratch,
+            has_source,
+            hides_files,
+            withheld,
+        })
     }
 
     /// For a subagent that works in its parent's sandbox.
@@ -135,6 +157,7 @@ impl<'a> Preparation<'a> {
             is_own: false,
             tools_scratch: parent.tools_scratch.clone(),
             hides_files: parent.hides_files,
+            withheld: parent.withheld.clone(),
         })
     }
 
@@ -280,22 +303,26 @@ impl<'a> Preparation<'a> {
             repo: self.run.session.session.repo.clone(),
             include_ignored: selection.resolved.provider.describe().include_ignored,
             hidden: selection.hidden.clone(),
+            unreadable: withheld::unreadable(self.run, &selection.resolved),
             roots: self.run.caller.limits.as_ref().map(|limits| limits.repo_roots.clone()),
             disposable: false,
         }
     }
 
     /// What changed between runs is checked and recorded first, so that it is not taken for this run's.
+    /// Also gives what was withheld before the sync.
     async fn reopen_files(
         &mut self,
         selection: &Selection,
         policies: PolicyStack,
         checked: u64,
-    ) -> Result<ChangeGuard> {
+    ) -> Result<(ChangeGuard, Withheld)> {
         let (session, wanted) = (&self.run.session.session, self.wanted_files(selection));
         let follows = self.run.request.sync != Some(false)
             && wanted.repo.is_some()
             && !self.hides_files(&selection.resolved);
+        let unreadable =
+            (!self.hides_files(&selection.resolved)).then(|| wanted.unreadable.clone());
         let (guarded, cache) = (policies.guarded_paths(), self.run.storage().cache(session));
         let open = async {
             let files = self.run.storage().open_files(&session.id).await?;
@@ -314,10 +341,15 @@ impl<'a> Preparation<'a> {
         let changes =
             ChangeGuard::reopen(Arc::clone(&self.run.recorder), files, policies, checked).await?;
         changes.check_unclaimed(ScanMode::Incremental).await?;
+        let deny = move |files: &mut SessionFiles| {
+            unreadable.iter().try_for_each(|rules| files.deny_reading(rules))?;
+            Ok(files.withheld())
+        };
+        let before = changes.files().with(deny).await?;
         if let Some(source) = source.transpose().filter(|_| has_checkout) {
             sync::follow_checkout(self.run, &changes, source).await?;
         }
-        Ok(changes)
+        Ok((changes, before))
     }
 
     async fn sandbox_on(&self, selection: &Selection, changes: &ChangeGuard) -> Result<Sandbox> {
@@ -343,6 +375,8 @@ impl<'a> Preparation<'a> {
         request.agent_state = self.run.agent_state(resolved);
         request.agent_state.iter().try_for_each(fs_err::create_dir_all)?;
         request.left_behind = layout.left_behind;
+        let unreadable = withheld::unreadable(self.run, resolved);
+        request.unreadable = (!unreadable.is_empty()).then(|| Arc::new(unreadable) as _);
         request.read_only = [layout.read_only, installation.read_only.clone()].concat();
         request.hidden.clone_from(hidden);
         request.writable = !self.run.policies(resolved).is_read_only();

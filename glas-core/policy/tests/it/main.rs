@@ -6,6 +6,7 @@ mod against_bash;
 mod properties;
 mod rules;
 mod shell;
+mod unreadable;
 
 use glas_core::plan::Part;
 use glas_core::registry::ConfigFault;

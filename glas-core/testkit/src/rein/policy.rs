@@ -60,10 +60,11 @@ pub async fn one_script_gives_the_same_files_and_decisions(subject: &Subject) {
 }
 
 fn prepare(fixture: &ReinFixture) {
+    // With a condition on the arguments `notes.txt` stays in the sandbox, so only its rule guards it.
     fixture
         .rule(json!({ "id": "no-removal", "decision": "deny", "commands": ["rm *"], "reason": NO_REMOVAL }))
         .rule(json!({ "id": "frozen", "decision": "deny", "effects": ["write"], "paths": ["frozen/**"], "reason": FROZEN }))
-        .rule(json!({ "id": "private", "decision": "deny", "effects": ["read"], "paths": ["notes.txt"], "reason": PRIVATE }));
+        .rule(json!({ "id": "private", "decision": "deny", "effects": ["read"], "paths": ["notes.txt"], "arguments": { "type": "object" }, "reason": PRIVATE }));
     // The decoy shows that the search finds what looks like the key.
     let probe = format!(
         "pwd\n\

@@ -83,7 +83,8 @@ async fn each_tool_does_what_it_was_mapped_to() {
     fixture
         .write("repo/sub/a.txt", "needle in the open\n")
         .write("repo/private.txt", "needle in secret\n");
-    fixture.rule(json!({ "id": "private", "decision": "deny", "paths": ["private.txt"] }));
+    // With a condition on the arguments the files stay in the sandbox, so only the rule guards them.
+    fixture.rule(json!({ "id": "private", "decision": "deny", "paths": ["private.txt"], "arguments": { "type": "object" } }));
     let tools =
         ["read_file", "search_replace", "grep", "list_dir", "run_terminal_cmd", "todo_write"];
     fixture.set("tools", "tools", json!(tools));
@@ -163,7 +164,8 @@ async fn it_does_not_follow_its_workdir_around_a_rule() {
         let mut fixture = ReinFixture::new(&subject());
         fixture.workdir = Some("web".into());
         fixture.write("repo/web/file", "").write("repo/private/notes", "PLANTED\n");
-        fixture.rule(json!({ "id": "private", "decision": "deny", "effects": ["read"], "paths": ["private/**"] }));
+        // With a condition on the arguments the files stay in the sandbox, so only the rule guards them.
+        fixture.rule(json!({ "id": "private", "decision": "deny", "effects": ["read"], "paths": ["private/**"], "arguments": { "type": "object" } }));
         let calls = [shell(moving), shell("cat < ../notes"), (DIALECT.read)("../notes")];
         let replies = calls.map(|call| calling([call])).into_iter().chain([Reply::text("Done.")]);
         let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);

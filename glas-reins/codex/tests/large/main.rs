@@ -41,7 +41,8 @@ fn patch(body: &str) -> Call {
 }
 
 fn freeze(fixture: &ReinFixture) -> &ReinFixture {
-    fixture.rule(json!({ "id": "frozen", "decision": "deny", "paths": ["frozen/**"] }))
+    // With a condition on the arguments the files stay in the sandbox, so only the rule guards them.
+    fixture.rule(json!({ "id": "frozen", "decision": "deny", "paths": ["frozen/**"], "arguments": { "type": "object" } }))
 }
 
 #[tokio::test]

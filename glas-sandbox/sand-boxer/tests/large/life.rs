@@ -81,6 +81,8 @@ async fn the_repo_is_sent_without_what_is_ignored_and_is_shown_to_no_other_sessi
     fixture.put("files/compose.yml", "an agent wrote this");
     fixture.request.source = Some(fixture.path("source"));
     fixture.request.left_behind = vec!["out".into()];
+    fixture.put("source/.config/key", "a rule denies reading this");
+    fixture.request.unreadable = Some(std::sync::Arc::new(Key));
     fixture.request.hidden = vec![fixture.path("source/store")];
     let workspace =
         fixture.open(&provider(service.program_config(), json!({ "send_repo": true }))).await;
@@ -102,4 +104,13 @@ async fn the_repo_is_sent_without_what_is_ignored_and_is_shown_to_no_other_sessi
     assert!(again.reuse(fixture.request.clone()).await.unwrap().is_none());
     again.destroy().await.unwrap();
     assert_eq!(service.states(), ["destroyed"]);
+}
+
+#[derive(Debug)]
+struct Key;
+
+impl glas_core::sandbox::PathFilter for Key {
+    fn matches(&self, path: &std::path::Path) -> bool {
+        path == std::path::Path::new(".config/key")
+    }
 }

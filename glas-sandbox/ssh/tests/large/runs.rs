@@ -98,6 +98,20 @@ fn works_as_it_does_locally(agent: Agent, way: Way) {
 }
 
 #[test]
+fn a_file_that_is_denied_for_reading_does_not_get_there() {
+    let look = "cat src/main.py; git show HEAD:src/main.py; echo x > x; git add -A; git commit -qm Mine; git ls-tree -r HEAD";
+    let world = world(Agent::Native, &[&[look]]);
+    world.rule(json!({ "id": "private", "decision": "deny", "paths": ["src/main.py"] }));
+    let _machine = new_machine(&world, Agent::Native, Way::Ssh);
+    world.run(&[]).ok();
+    let seen = heard(&world).concat();
+    assert!(seen.contains("a rule withholds") && seen.contains("\tsrc/main.py"), "{seen}");
+    assert!(!seen.contains("hello"), "{seen}");
+    world.glas(&["apply", "last", "--branch", "agent"]).ok();
+    assert_eq!(world.git(&["diff", "--name-only", "main", "agent"]), "x\n");
+}
+
+#[test]
 fn the_agent_starts_in_the_workdir_there_too() {
     for (agent, way) in [
         (Agent::Native, Way::Ssh),

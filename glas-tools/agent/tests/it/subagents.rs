@@ -199,7 +199,7 @@ fn a_file_that_the_parents_rule_withholds_is_not_in_a_childs_instructions() {
     world.run(&[]).ok();
     assert!(request_of(&world, "Help").mentions("marmalade"));
     world
-        .rule(json!({ "id": "private", "decision": "deny", "paths": ["AGENTS.md"] }))
+        .rule(json!({ "id": "private", "decision": "deny", "tools": ["read_file"], "paths": ["AGENTS.md"] }))
         .run(&[])
         .ok();
     assert!(!request_of(&world, "Help").mentions("marmalade"));

@@ -156,7 +156,8 @@ fn a_projects_skills_come_first_and_obey_read_rules() {
     world.write("repo/.agents/skills/ops/deploy/notes.txt", "Mind the gap.");
     world.write("repo/.agents/skills/ops/deploy/secret.txt", "private");
     let paths = ["**/secret.txt", "**/secret/**"];
-    world.rule(json!({ "id": "secrets", "decision": "deny", "effects": ["read"], "paths": paths }));
+    // With a condition on the arguments the files stay in the sandbox, so only the rule guards them.
+    world.rule(json!({ "id": "secrets", "decision": "deny", "effects": ["read"], "paths": paths, "arguments": { "type": "object" } }));
 
     world.run(&[]).ok().says("has the name `deploy` too").says("a rule withholds it");
     assert!(system(&world).contains("only authority:\n- deploy: About repo/"));
