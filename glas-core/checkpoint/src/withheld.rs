@@ -95,7 +95,7 @@ impl SessionFiles {
                 listed(&held)
             );
             return Err(Error::new(Code::PROFILE_INCOMPATIBLE, cause).hint(
-                "apply the session's work and start a new session, which leaves those files out; a rule that is only to guard changes takes `effects: [write]`",
+                "take its work with `glas-harness apply RUN`, naming the run before this one, and start a new session, which leaves those files out; a rule that is only to guard changes takes `effects: [write]`",
             ));
         }
         let old = &self.history().origin.withheld;

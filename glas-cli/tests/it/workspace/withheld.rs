@@ -46,10 +46,10 @@ fn a_session_that_has_had_the_file_is_refused_and_its_work_still_applies() {
     let project = Project::new(SECRET);
     project.start("touch made");
     deny(&project, "secrets.txt");
-    let session = project.newest("session_id");
+    let (session, run) = (project.newest("session_id"), project.newest("run_id"));
     let refused = project.glas(&format!("run Work --session {session}")).exits(3);
     refused.says("already holds: secrets.txt").says("start a new session");
-    assert_eq!(paths(&project.json("apply last")), ["made"]);
+    assert_eq!(paths(&project.json(&format!("apply {run}"))), ["made"]);
     project.start("test ! -e secrets.txt");
 }
 

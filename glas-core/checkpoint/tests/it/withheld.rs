@@ -145,6 +145,7 @@ fn every_kind_of_checkout_withholds() {
     for clone in [
         "git clone -q --depth 2 file://$PWD/origin src",
         "git clone -q --filter=blob:none file://$PWD/origin src",
+        "git clone -q --filter=tree:0 file://$PWD/origin src",
         "git clone -q --shared origin src",
         "git -C origin worktree add -q --detach ../src",
         "git clone -q origin src; cd src; git sparse-checkout set --sparse-index d",

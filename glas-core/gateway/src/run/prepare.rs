@@ -6,7 +6,6 @@ mod withheld;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use glas_catalog::{Resolved, WorkspaceAccess};
 use glas_checkpoint::{
@@ -17,8 +16,8 @@ use glas_core::journal::SandboxCreated;
 use glas_core::sandbox::SandboxRequest;
 use glas_core::text::path_label;
 use glas_core::workspace::Workspace;
-use glas_core::{Code, Error, Result};
-use glas_enforce::files::{self, SharedFiles, blocking};
+use glas_core::{Code, Result};
+use glas_enforce::files::{SharedFiles, blocking};
 use glas_enforce::{ChangeGuard, PolicyStack, warm_up};
 use glas_store::{CheckpointRange, StoredRun};
 use tokio::sync::watch;
@@ -34,8 +33,6 @@ const STARTED_EMPTY: &str = "started-empty";
 
 /// In a session's folder, a repo that was fetched by URL, until it has been copied.
 const CLONE: &str = "clone";
-const MOVED: &str = "The session has moved to another machine. Ignored files, such as build output \
-    and installed packages, did not come along.";
 
 /// Where a run works.
 pub(super) struct RunWorkspace {
@@ -159,36 +156,6 @@ impl<'a> Preparation<'a> {
             hides_files: parent.hides_files,
             withheld: parent.withheld.clone(),
         })
-    }
-
-    /// Fetches what is not on this machine: the session's files, or the repo that they start from.
-    async fn bring_files(&mut self, resolved: &Resolved) -> Result<()> {
-        let (storage, session) = (&self.run.host.storage, &mut self.run.session.session);
-        if self.run.session.checked.is_some() {
-            if storage.fetch_files(&session.id).await? {
-                self.run.session.handover.news.push(MOVED.to_owned());
-            }
-            return Ok(());
-        }
-        let folder = storage.folders().session(&session.id);
-        if self.run.request.session_id.is_some() {
-            // An earlier run may have died while it copied.
-            files::remove(folder.clone()).await?;
-        }
-        let Some(wanted) = session.remote.as_mut().filter(|_| shows_repo(resolved)) else {
-            return Ok(());
-        };
-        let (into, mut stopping) = (folder.join(CLONE), self.stopping.clone());
-        let timeout = Duration::from_secs(resolved.profile.limits.timeout_seconds);
-        let commit = tokio::select! {
-            commit = remote::fetch(wanted, &into, timeout) => commit?,
-            _ = stopping.wait_for(|stopping| *stopping) => {
-                return Err(Error::new(Code::CANCELLED, "the run stopped before it had its repo"));
-            }
-        };
-        wanted.commit = Some(commit);
-        self.stored.evidence.remote = Some(wanted.clone());
-        Ok(())
     }
 
     /// Without `own`, the workspace is the parent's.

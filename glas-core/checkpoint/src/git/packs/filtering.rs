@@ -38,7 +38,7 @@ impl Packs {
         let (withheld, format) = (withheld | &lost, repo_state.format);
         let mut unfit = Vec::new();
         for pack in self.0.iter_mut().filter(|pack| !pack.fits(dir, &withheld, format)) {
-            let mut objects = Vec::from_iter(pack.withheld.iter().cloned());
+            let mut objects: Vec<_> = pack.withheld.iter().cloned().collect();
             for ids in pack.indexes(dir, format) {
                 objects.extend(ids?.chunks(format.len()).map(hex::encode));
             }

@@ -1,16 +1,54 @@
-//! Fetching a repo that a request names by its URL.
+//! Fetching what is on another machine: a session's files, or a repo that a request names by its URL.
 
 use std::path::Path;
 use std::time::Duration;
 
+use glas_catalog::Resolved;
 use glas_core::remote::RemoteRepo;
 use glas_core::{Code, Error, Result, text};
+use glas_enforce::files;
 use glas_workspace::HostProgram;
 
+use super::{CLONE, Preparation, shows_repo};
+
 const OUTPUT_LIMIT: usize = 4096;
+const MOVED: &str = "The session has moved to another machine. Ignored files, such as build output \
+    and installed packages, did not come along.";
+
+impl Preparation<'_> {
+    /// Fetches what is not on this machine: the session's files, or the repo that they start from.
+    pub(super) async fn bring_files(&mut self, resolved: &Resolved) -> Result<()> {
+        let (storage, session) = (&self.run.host.storage, &mut self.run.session.session);
+        if self.run.session.checked.is_some() {
+            if storage.fetch_files(&session.id).await? {
+                self.run.session.handover.news.push(MOVED.to_owned());
+            }
+            return Ok(());
+        }
+        let folder = storage.folders().session(&session.id);
+        if self.run.request.session_id.is_some() {
+            // An earlier run may have died while it copied.
+            files::remove(folder.clone()).await?;
+        }
+        let Some(wanted) = session.remote.as_mut().filter(|_| shows_repo(resolved)) else {
+            return Ok(());
+        };
+        let (into, mut stopping) = (folder.join(CLONE), self.stopping.clone());
+        let timeout = Duration::from_secs(resolved.profile.limits.timeout_seconds);
+        let commit = tokio::select! {
+            commit = fetch(wanted, &into, timeout) => commit?,
+            _ = stopping.wait_for(|stopping| *stopping) => {
+                return Err(Error::new(Code::CANCELLED, "the run stopped before it had its repo"));
+            }
+        };
+        wanted.commit = Some(commit);
+        self.stored.evidence.remote = Some(wanted.clone());
+        Ok(())
+    }
+}
 
 /// Checks out one commit, without the history before it, in the new folder `into`. Returns its id.
-pub(super) async fn fetch(remote: &RemoteRepo, into: &Path, timeout: Duration) -> Result<String> {
+async fn fetch(remote: &RemoteRepo, into: &Path, timeout: Duration) -> Result<String> {
     fs_err::create_dir_all(into)?;
     let wanted = remote.commit.as_deref().or(remote.revision.as_deref()).unwrap_or("HEAD");
     let git = async |own_settings: bool, arguments: &[&str]| {
