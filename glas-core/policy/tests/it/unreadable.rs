@@ -7,9 +7,11 @@ use glas_policy::{ToolProfile, UnreadablePaths};
 use serde_json::{Value, json};
 
 /// What a rule that denies `key`, with `fields` laid over it, withholds from `adm:alice`.
+/// A field that is null is left out.
 fn withheld(fields: &Value) -> UnreadablePaths {
     let mut rule = json!({ "id": "rule", "decision": "deny", "paths": ["key"] });
     rule.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    rule.as_object_mut().unwrap().retain(|_, value| !value.is_null());
     let profile: ToolProfile = serde_json::from_value(json!({
         "contract_version": "1.0", "id": "tools.test", "version": "1.0.0",
         "tools": ["read_file"], "default": "deny", "require_undo": true, "rules": [rule],
