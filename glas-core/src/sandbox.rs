@@ -60,9 +60,9 @@ pub struct SandboxTraits {
     pub network: Vec<Endpoint>,
 }
 
-/// X.
+/// A set of paths in a workspace.
 pub trait PathFilter: Send + Sync + Debug {
-    /// X.
+    /// Whether it holds `path`, which is given from the workspace's root.
     fn matches(&self, path: &Path) -> bool;
 }
 
@@ -99,7 +99,8 @@ pub struct SandboxRequest {
     /// A private folder for the provider that lasts as long as the session on this machine. A
     /// sandbox that runs beside another of its session gets none.
     pub session_cache: Option<PathBuf>,
-    /// X.
+    /// The paths that a rule denies for reading, if there is such a rule. The session's files lack
+    /// them, and a provider must leave them out of whatever it takes from `source`.
     pub unreadable: Option<Arc<dyn PathFilter>>,
     /// Host paths to offer read-only under the same names, such as the source's history.
     pub read_only: Vec<PathBuf>,
