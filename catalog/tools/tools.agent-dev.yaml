@@ -10,6 +10,8 @@ tools: [
   memory_search, memory_get, memory_put, memory_delete, skill,
 ]
 default: ask
+# Any script may run, so a program or file that is named by a variable may too.
+unclear: effects
 require_undo: true
 rules:
   - { id: work, decision: allow, effects: [read, write, execute, session] }

@@ -1,9 +1,13 @@
 //! Wildcards that need no regex to be built, and that can match text with unknown stretches.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
 /// Why a pattern is refused. It quotes nothing of the pattern.
 pub(crate) type PatternError = &'static str;
+
+/// The places in a glob at which a match of the text so far can stand.
+pub(crate) type Positions = BTreeSet<usize>;
 
 const MAX_PATTERN_BYTES: usize = 1024;
 const MAX_ALTERNATIVES: usize = 256;
@@ -83,6 +87,46 @@ impl Glob {
                 },
             }
         }
+    }
+
+    /// Where a match stands before any text. With [`advance`](Self::advance), it can follow several
+    /// readings of a command at once.
+    pub(crate) fn start(&self) -> Positions {
+        self.entered(0).collect()
+    }
+
+    /// Where a match that stands `at` these positions can stand after `text`.
+    pub(crate) fn advance(
+        &self,
+        mut at: Positions,
+        text: impl Iterator<Item = Option<char>>,
+    ) -> Positions {
+        let closing_star = self.0.len().checked_sub(1).filter(|last| self.is_star(*last));
+        for symbol in text {
+            if at.is_empty() || closing_star.is_some_and(|star| at.contains(&star)) {
+                break;
+            }
+            let step = |at: usize| match (self.0.get(at)?, symbol) {
+                (GlobToken::Star, _) => Some(at),
+                (token, Some(c)) => token.accepts(c).then_some(at + 1),
+                (_, None) => None,
+            };
+            at = at.into_iter().filter_map(step).flat_map(|at| self.entered(at)).collect();
+        }
+        at
+    }
+
+    pub(crate) fn ends_at(&self, at: &Positions) -> bool {
+        at.contains(&self.0.len())
+    }
+
+    /// `at`, and the positions after each `*` that follows it and matches nothing.
+    fn entered(&self, at: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(at), |at| self.is_star(*at).then_some(at + 1))
+    }
+
+    fn is_star(&self, at: usize) -> bool {
+        matches!(self.0.get(at), Some(GlobToken::Star))
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O. `docs/policy.md` describes the rule language.
 
+mod command;
 mod glob;
 mod paths;
 mod patterns;
@@ -12,5 +13,5 @@ mod shell;
 
 pub use paths::PathSet;
 pub use policy::{PartVerdict, PlannedCall, Policy, Ruling, Verdict};
-pub use profile::{DefaultDecision, Elevated, Rule, ToolProfile};
+pub use profile::{DefaultDecision, Elevated, Rule, ToolProfile, UnclearParts};
 pub use shell::plan_shell;

@@ -1,10 +1,8 @@
-//! The entries of a rule's `tools`, `commands`, `hosts` and `actors`.
+//! The entries of a rule's `tools`, `hosts` and `actors`.
 
 use glas_core::actor::Actor;
-use glas_core::plan::{Decision, Word};
 
 use crate::glob::{Glob, PatternError, alternatives};
-use crate::shell::{base_name, runs_other_programs};
 
 /// A glob over a name.
 #[derive(Debug)]
@@ -31,61 +29,6 @@ impl NamePattern {
     pub(crate) fn matches(&self, name: &str) -> bool {
         self.0.iter().any(|glob| glob.matches(name))
     }
-}
-
-/// A glob over the words of a command.
-#[derive(Debug)]
-pub(crate) struct CommandPattern {
-    globs: Vec<Glob>,
-    by_base_name: bool,
-    /// The wrapper or interpreter that it leaves free to run anything.
-    pub(crate) open_runner: Option<String>,
-}
-
-impl CommandPattern {
-    pub(crate) fn parse(pattern: &str, decision: Decision) -> Result<Self, PatternError> {
-        let by_base_name = decision != Decision::Allow;
-        let (mut globs, mut open_runner) = (Vec::new(), None);
-        for text in alternatives(pattern)? {
-            let mut words: Vec<&str> = text.split_whitespace().collect();
-            let code_is_free = words.get(1).is_some_and(|word| word.starts_with('*'))
-                || (words.contains(&"*") && words.iter().any(|word| matches!(*word, "-c" | "-e")));
-            let Some(program) = words.first_mut() else { continue };
-            let name = base_name(program);
-            let stem = name.trim_end_matches('*');
-            if runs_other_programs(stem) && (code_is_free || stem != name) {
-                open_runner = Some(stem.to_owned());
-            }
-            // A pattern with a wildcard in its name is not matched by base name, since `scripts/*`
-            // would then match every program.
-            if by_base_name && !name.contains('*') {
-                *program = name;
-            }
-            let text = words.join(" ");
-            globs.extend(text.strip_suffix(" *").map(Glob::new));
-            globs.push(Glob::new(&text));
-        }
-        Ok(Self { globs, by_base_name, open_runner })
-    }
-
-    pub(crate) fn matches(&self, command: &[Word]) -> bool {
-        let Some((program, arguments)) = command.split_first() else { return false };
-        let matches_as = |program: Option<&str>| {
-            // A program called `echo /../x` is not `echo` with an argument.
-            let program = symbols(program).map(|symbol| symbol.filter(|c| *c != ' '));
-            let arguments = arguments
-                .iter()
-                .flat_map(|word| std::iter::once(Some(' ')).chain(symbols(word.as_deref())));
-            let text = program.chain(arguments);
-            self.globs.iter().any(|glob| glob.matches_symbols(text.clone()))
-        };
-        let program = program.as_deref();
-        matches_as(program) || (self.by_base_name && matches_as(program.map(base_name)))
-    }
-}
-
-fn symbols(word: Option<&str>) -> impl Iterator<Item = Option<char>> + Clone {
-    word.unwrap_or_default().chars().map(Some).chain(word.is_none().then_some(None))
 }
 
 /// `NAME`, `*.NAME` or `*`, with or without a port.

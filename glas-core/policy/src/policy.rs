@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use glas_core::actor::Actor;
-use glas_core::plan::{Decision, Part, Word};
+use glas_core::plan::{Decision, Effect, Part, Word};
 use glas_core::registry::ConfigFault;
 use glas_core::text;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::patterns::{CommandPattern, NamePattern};
+use crate::command::CommandPattern;
+use crate::patterns::NamePattern;
 use crate::profile::MAX_APPROVAL_TIMEOUT_SECONDS;
 use crate::rule::{CompiledRule, entries};
-use crate::{Elevated, PathSet, ToolProfile, shell};
+use crate::{Elevated, PathSet, ToolProfile, UnclearParts, shell};
 
 const DEFAULT_RULE: &str = "default";
 
@@ -23,6 +24,7 @@ pub struct Policy {
     tools: Vec<String>,
     tells_reads_apart: bool,
     default: Decision,
+    unclear: UnclearParts,
     require_undo: bool,
     rules: Vec<CompiledRule>,
     elevation: Option<ElevationRule>,
@@ -104,10 +106,11 @@ impl Policy {
         Ok(Self {
             tools: profile.tools.clone(),
             tells_reads_apart: profile.rules.iter().any(|rule| {
-                let reads = |effects: &Vec<_>| effects.contains(&glas_core::plan::Effect::Read);
+                let reads = |effects: &Vec<_>| effects.contains(&Effect::Read);
                 rule.paths.is_some() && rule.effects.as_ref().is_none_or(reads)
             }),
             default: profile.default.into(),
+            unclear: profile.unclear,
             require_undo: profile.require_undo,
             rules,
             elevation: profile.elevated.as_ref().map(ElevationRule::new).transpose()?,
@@ -226,18 +229,45 @@ impl Policy {
             rules.iter().copied().filter(|rule| rule.matches_part(part)).collect();
         let ruling = match (strictest(matched.iter().copied()), &part.unclear) {
             (Some(ruling), None) => ruling.clone(),
-            (Some(ruling), Some(_)) if ruling.decision >= self.default => ruling.clone(),
-            (_, Some(why)) => self.by_default(format!(
-                "what this would do cannot be told beforehand: {why}; \
-                 use plain commands, with programs and paths written out, \
-                 and redirect only to the workspace or /tmp"
-            )),
+            (_, Some(why)) => self.decide_unclear(rules, &matched, part, why),
             (None, None) => self.by_default(format!("no rule allows {}", describe(part))),
         };
         PartVerdict {
             ruling,
             matched: matched.iter().map(|rule| rule.ruling.rule.clone()).collect(),
         }
+    }
+
+    fn decide_unclear(
+        &self,
+        rules: &[&CompiledRule],
+        matched: &[&CompiledRule],
+        part: &Part,
+        why: &str,
+    ) -> Ruling {
+        let ruling = strictest(matched.iter().copied());
+        if let Some(ruling) = ruling.filter(|ruling| ruling.decision >= self.default) {
+            return ruling.clone();
+        }
+        // An `execute` part with no command stands for text that could not be read.
+        let has_plain_effect =
+            matches!(part.effect, Effect::Read | Effect::Write) || part.command.is_some();
+        let mut doubt = String::new();
+        if self.unclear == UnclearParts::Effects && has_plain_effect {
+            let on_effects = matched.iter().copied().filter(|rule| rule.names_no_target());
+            match (rules.iter().find(|rule| rule.could_fit(part)), strictest(on_effects)) {
+                (Some(rule), _) => {
+                    doubt = format!(", and its words could fit the rule `{}`", rule.ruling.rule);
+                }
+                (None, Some(ruling)) => return ruling.clone(),
+                (None, None) => {}
+            }
+        }
+        self.by_default(format!(
+            "what this would do cannot be told beforehand: {why}{doubt}; \
+             use plain commands, with programs and paths written out, \
+             and redirect only to the workspace or /tmp"
+        ))
     }
 
     fn by_default(&self, reason: String) -> Ruling {

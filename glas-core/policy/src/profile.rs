@@ -30,6 +30,10 @@ pub struct ToolProfile {
     pub backends: Vec<String>,
     /// The decision when no rule matches.
     pub default: DefaultDecision,
+    /// What decides a part of a shell line whose program or file cannot be told beforehand.
+    // It is left out when unset, so that the digest of a profile without it does not depend on it.
+    #[serde(default, skip_serializing_if = "UnclearParts::is_default")]
+    pub unclear: UnclearParts,
     /// Whether a mutation that has no undo path is denied.
     pub require_undo: bool,
     /// Of those that match, the strictest wins.
@@ -62,6 +66,25 @@ impl From<DefaultDecision> for Decision {
             DefaultDecision::Deny => Self::Deny,
             DefaultDecision::Ask => Self::Ask,
         }
+    }
+}
+
+/// What decides an unclear part of a shell line.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum UnclearParts {
+    /// It gets no better than `default`.
+    #[default]
+    Default,
+    /// The rules that name no path, command or host. A line that does not parse, and a part whose
+    /// known words could fit a deny or ask rule, still get no better than `default`.
+    Effects,
+}
+
+impl UnclearParts {
+    #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+    fn is_default(&self) -> bool {
+        *self == Self::Default
     }
 }
 

@@ -5,8 +5,9 @@ use glas_core::registry::ConfigFault;
 use jsonschema::Validator;
 use serde_json::Value;
 
+use crate::command::CommandPattern;
 use crate::glob::PatternError;
-use crate::patterns::{CommandPattern, HostPattern, NamePattern};
+use crate::patterns::{HostPattern, NamePattern};
 use crate::{PathSet, Rule, Ruling};
 
 /// A matcher that the rule leaves out is empty.
@@ -65,6 +66,17 @@ impl CompiledRule {
             && any(&self.paths, |own| path.as_ref().is_some_and(|path| own.matches(path)))
             && any(&self.commands, |own| command.as_ref().is_some_and(|words| own.matches(words)))
             && any(&self.hosts, |own| host.as_ref().is_some_and(|host| own.matches(host)))
+    }
+
+    /// Whether it matches a part without knowing its path, command or host.
+    pub(crate) fn names_no_target(&self) -> bool {
+        self.paths.is_empty() && self.commands.is_empty() && self.hosts.is_empty()
+    }
+
+    /// Whether it denies, or asks about, a command that the `unclear` part could be.
+    pub(crate) fn could_fit(&self, unclear: &Part) -> bool {
+        let fits = |words: &Vec<_>| self.commands.iter().any(|own| own.could_fit(words));
+        self.applies_to(unclear.effect) && unclear.command.as_ref().is_some_and(fits)
     }
 
     /// Whether it denies, or asks about, writes to paths that it names.

@@ -4,9 +4,12 @@
 
 mod builtins;
 mod folders;
+mod git;
 mod grammar;
+mod heredocs;
 mod planner;
 mod syntax;
+mod unclear;
 mod words;
 mod wrappers;
 

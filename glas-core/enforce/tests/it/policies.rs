@@ -138,3 +138,21 @@ fn a_stack_is_exactly_as_strict_as_its_strictest_policy() {
     }
     assert_eq!(seen, [Decision::Allow, Decision::Ask, Decision::Deny].into());
 }
+
+#[test]
+fn each_policy_judges_an_unclear_part_by_its_own_setting() {
+    let policy = |unclear: &str| {
+        let rules = [json!({ "id": "work", "decision": "allow", "effects": ["execute"] })];
+        stack(&json!({ "tools": ["sh"], "default": "deny", "unclear": unclear, "rules": rules }))
+    };
+    let (arguments, actor, parts) = (&json!({}), &actor(), &glas_policy::plan_shell("$PY -V"));
+    let call = PlannedCall { tool: "sh", arguments, actor, parts, undoable: true };
+    for (own, above, expected) in [
+        ("effects", "effects", Decision::Allow),
+        ("effects", "default", Decision::Deny),
+        ("default", "effects", Decision::Deny),
+    ] {
+        let decision = policy(own).within(&policy(above)).decide(&call).ruling.decision;
+        assert_eq!(decision, expected, "{above} above {own}");
+    }
+}

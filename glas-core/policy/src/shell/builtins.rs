@@ -1,7 +1,7 @@
 //! Simple commands, and the builtins and variables that change what later ones mean.
 
 use super::folders::{FoldersAfter, PossibleFolders};
-use super::planner::{Planner, execution};
+use super::planner::Planner;
 use super::syntax::{Arg, UNKNOWN, is_name_char};
 use super::{MAX_DEPTH, TOO_DEEP, base_name};
 
@@ -16,15 +16,14 @@ impl Planner {
         here: &PossibleFolders,
     ) -> FoldersAfter {
         let Some((program, rest)) = args.split_first() else { return here.unchanged() };
-        // Bash reads `name[` on to its `]`, across blanks and operators.
         let name = program.known().filter(|name| *name == "[" || !name.contains('['));
         let Some(name) = name else {
-            self.push(execution(args).unclear("a program's name is not written out"));
+            self.unknown_program(args);
             return here.unchanged();
         };
         self.execute(args);
         if self.depth >= MAX_DEPTH {
-            self.unclear(TOO_DEEP);
+            self.unreadable(TOO_DEEP);
         } else if self.afford(args.iter().map(|arg| arg.text.len() + 1).sum()) {
             self.depth += 1;
             let outcome = self.builtin(name, rest, input, here);
@@ -67,13 +66,14 @@ impl Planner {
             }
             "command" if has(&['v', 'V']) && options.iter().all(|arg| arg.known().is_some()) => {}
             "command" | "builtin" if options.iter().any(|arg| arg.known().is_none()) => {
-                self.unclear(REDEFINES);
+                self.unclear_with(args, REDEFINES);
             }
             "command" | "builtin" => return Some(self.run(operands, input, here)),
             "eval" => {
                 let words: Vec<&str> = args.iter().map(|arg| arg.text.as_str()).collect();
                 let words = words.strip_prefix(&["--"]).unwrap_or(&words);
-                return Some(self.line(&Arg::new(words.join(" ")), here));
+                let variables = args.iter().flat_map(|arg| &arg.variables).cloned().collect();
+                return Some(self.line(&Arg { variables, ..Arg::new(words.join(" ")) }, here));
             }
             "trap" if !has(&['l', 'p']) || options.iter().any(|arg| arg.known().is_none()) => {
                 let action = args.iter().find(|arg| arg.text != "--")?;
@@ -82,24 +82,26 @@ impl Planner {
                 }
             }
             "source" | "." if is_stream(operands.first()?) => {
-                self.unclear("a shell would run text that is not written out");
+                let known: Vec<_> = self.piped.iter().chain(input).cloned().collect();
+                self.unclear_with(&known, "a shell would run text that is not written out");
             }
             "alias" if operands.iter().any(|arg| arg.text.contains(['=', UNKNOWN])) => {
-                self.unclear(REDEFINES);
+                let values = operands.iter().map(|arg| Arg::new(arg.text.replacen('=', " ", 1)));
+                self.unclear_with(&values.collect::<Vec<_>>(), REDEFINES);
             }
             "hash" if has(&['p']) || args.iter().any(|arg| arg.known().is_none()) => {
-                self.unclear(REDEFINES);
+                self.unclear_with(args, REDEFINES);
             }
-            "enable" | "fc" | "compgen" => self.unclear(REDEFINES),
-            "jobs" if has(&['x']) => self.unclear(REDEFINES),
+            "enable" | "fc" | "compgen" => self.unclear_with(args, REDEFINES),
+            "jobs" if has(&['x']) => self.unclear_with(args, REDEFINES),
             "mapfile" | "readarray"
                 if args.iter().any(|arg| arg.text.starts_with('-') && arg.text.contains('C')) =>
             {
-                self.unclear(REDEFINES);
+                self.unclear_with(args, REDEFINES);
             }
-            "declare" | "typeset" | "local" if has(&['n']) => self.unclear(REDEFINES),
+            "declare" | "typeset" | "local" if has(&['n']) => self.unclear_with(args, REDEFINES),
             "set" | "shopt" if has(&['k', 'H']) || args.iter().any(is_risky_option) => {
-                self.unclear(REDEFINES);
+                self.unclear_with(args, REDEFINES);
             }
             "export" | "declare" | "typeset" | "local" | "readonly" | "unset" | "let" => {
                 for arg in operands {
@@ -126,7 +128,11 @@ impl Planner {
         if target.contains([UNKNOWN, '{']) {
             self.unclear("a variable's name is not written out");
         }
-        self.variable(target.split(|c| !is_name_char(c)).next().unwrap_or_default());
+        let name = target.split(|c| !is_name_char(c)).next().unwrap_or_default();
+        self.variable(name);
+        if let Some((_, value)) = arg.text.split_once('=') {
+            self.remember(name, value);
+        }
     }
 
     /// Plans a change to a variable.
@@ -151,7 +157,7 @@ impl Planner {
     pub(super) fn evaluated(&mut self, args: &[Arg]) {
         let indexes = args.iter().filter_map(|arg| Some(arg.text.split_once('[')?.1));
         if indexes.into_iter().any(|index| index.contains("$(") || index.contains('`')) {
-            self.unclear("a quoted array index holds a command");
+            self.unclear_with(args, "a quoted array index holds a command");
         }
     }
 }

@@ -1,8 +1,9 @@
-//! Parsing lists, compound commands, redirections and heredocs.
+//! Parsing lists, compound commands and redirections.
 
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use super::heredocs::Heredoc;
 use super::syntax::{
     AndOrList, CommandKind, CommandList, Parsed, Pipeline, Redirect, ShellCommand, ShellWord,
     is_name_char,
@@ -19,13 +20,7 @@ pub(super) struct Parser<'a> {
     pub(super) depth: usize,
     /// The heredocs whose bodies start after the next line feed.
     heredocs: Vec<Heredoc>,
-    in_substitution: bool,
-}
-
-struct Heredoc {
-    delimiter: ShellWord,
-    strips_tabs: bool,
-    body: Rc<OnceCell<ShellWord>>,
+    pub(super) in_substitution: bool,
 }
 
 pub(super) fn parse(line: &str, depth: usize) -> Parsed<CommandList> {
@@ -39,7 +34,7 @@ pub(super) fn ends_word(c: char) -> bool {
 }
 
 impl<'a> Parser<'a> {
-    fn new(rest: &'a str, depth: usize) -> Self {
+    pub(super) fn new(rest: &'a str, depth: usize) -> Self {
         Self { rest, depth, heredocs: Vec::new(), in_substitution: false }
     }
 
@@ -114,8 +109,9 @@ impl<'a> Parser<'a> {
 
     pub(super) fn lines(&mut self) -> Parsed<()> {
         while self.operator("\n") {
-            for heredoc in std::mem::take(&mut self.heredocs) {
-                let body = self.heredoc_body(&heredoc)?;
+            let heredocs = std::mem::take(&mut self.heredocs);
+            for heredoc in &heredocs {
+                let body = self.heredoc_body(heredoc, heredocs.len() == 1)?;
                 heredoc.body.get_or_init(|| body);
             }
         }
@@ -358,35 +354,5 @@ impl<'a> Parser<'a> {
         }
         redirects.push(Redirect { descriptor, operator, target });
         Ok(true)
-    }
-
-    fn heredoc_body(&mut self, heredoc: &Heredoc) -> Parsed<ShellWord> {
-        let ShellWord { arg: delimiter, quoted, .. } = &heredoc.delimiter;
-        let mut body = String::new();
-        while !self.rest.is_empty() {
-            let mut whole = String::new();
-            while let Some(c) = if *quoted { self.take_raw() } else { self.take() } {
-                match c {
-                    '\n' => break,
-                    '\\' if !quoted => whole.extend([c].into_iter().chain(self.take_raw())),
-                    _ => whole.push(c),
-                }
-            }
-            let line = if heredoc.strips_tabs { whole.trim_start_matches('\t') } else { &whole };
-            if line == delimiter.text || whole == delimiter.text {
-                break;
-            }
-            let after = line.strip_prefix(&delimiter.text);
-            if self.in_substitution && after.is_some_and(|after| after.contains(')')) {
-                return Err("a heredoc's delimiter shares its line with `)`");
-            }
-            body.extend([line, "\n"]);
-        }
-        if *quoted {
-            return Ok(ShellWord::new(&body));
-        }
-        let mut word = ShellWord::default();
-        Parser::new(&body, self.depth).quoted_text(&mut word, None)?;
-        Ok(word)
     }
 }

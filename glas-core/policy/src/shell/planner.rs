@@ -1,11 +1,14 @@
 //! Walking a parsed line, and noting each command and redirection.
 
+use std::collections::HashMap;
+
 use glas_core::plan::{Effect, Part};
 
 use super::folders::{FoldersAfter, PossibleFolders, is_relative};
 use super::grammar::parse;
 use super::syntax::{
-    Arg, CommandKind, CommandList, Pipeline, Redirect, ShellCommand, ShellWord, is_name_char,
+    Arg, CommandKind, CommandList, Pipeline, Redirect, ShellCommand, ShellWord, UNKNOWN,
+    is_name_char,
 };
 
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -29,6 +32,10 @@ pub(super) struct Planner {
     /// trap may call it.
     pub(super) lost: bool,
     pub(super) home: HomeUse,
+    /// All the text that the line has given each variable so far.
+    pub(super) values: HashMap<String, String>,
+    /// The words and heredocs of the commands that write into the pipe being walked.
+    pub(super) piped: Vec<Arg>,
 }
 
 #[derive(Default)]
@@ -41,7 +48,9 @@ impl Planner {
     pub(super) fn plan(line: &str) -> Vec<Part> {
         let mut planner = Self::default();
         if line.len() > MAX_LINE_BYTES {
-            planner.unclear("the line is longer than 1 MiB");
+            planner.unreadable("the line is longer than 1 MiB");
+        } else if line.contains(UNKNOWN) {
+            planner.unreadable("the line holds a NUL character");
         } else {
             planner.line(&Arg::new(line), &PossibleFolders::root());
         }
@@ -60,20 +69,32 @@ impl Planner {
 
     /// Plans text that a shell runs.
     pub(super) fn line(&mut self, line: &Arg, here: &PossibleFolders) -> FoldersAfter {
-        if self.afford(line.text.len()) {
-            let text = line.known().ok_or("a shell would run text that is not written out");
-            match text.and_then(|text| parse(text, self.depth)) {
-                Ok(script) => return self.script(&script, here),
-                Err(why) => self.unclear(why),
+        if !self.afford(line.text.len()) {
+            return here.unchanged();
+        }
+        let is_known = line.known().is_some();
+        if !is_known {
+            let expansions = Arg { variables: line.variables.clone(), ..Arg::default() };
+            self.unclear_with(&[expansions], "a shell would run text that is not written out");
+            if line.text.chars().all(|c| c == UNKNOWN) {
+                return here.unchanged();
             }
         }
-        here.unchanged()
+        match parse(&line.text, self.depth) {
+            Ok(script) if is_known => self.script(&script, here),
+            // The commands around the unknown stretches can still be denied.
+            Ok(script) => self.script(&script, here).either().or(here).unchanged(),
+            Err(why) => {
+                self.unreadable(why);
+                here.unchanged()
+            }
+        }
     }
 
     pub(super) fn afford(&mut self, bytes: usize) -> bool {
         self.work += bytes;
         if self.work > MAX_WORK_BYTES {
-            self.unclear("it repeats too much text through wrappers or folders");
+            self.unreadable("it repeats too much text through wrappers or folders");
         }
         self.work <= MAX_WORK_BYTES
     }
@@ -86,10 +107,6 @@ impl Planner {
 
     pub(super) fn execute(&mut self, args: &[Arg]) {
         self.push(execution(args));
-    }
-
-    pub(super) fn unclear(&mut self, why: &str) {
-        self.push(Part::new(Effect::Execute).unclear(why));
     }
 
     /// Runs `walk` as another process, whose changes of folder end with it.
@@ -155,9 +172,15 @@ impl Planner {
             let (ok, failed) = if pipeline.negated { (failed, ok) } else { (ok, failed) };
             return FoldersAfter { ok, failed };
         }
+        let outer = self.piped.len();
         for command in &pipeline.commands {
             self.in_subshell(|planner| planner.command(command, here));
+            if let CommandKind::Simple(words) = &command.kind {
+                let args = words.iter().map(|word| &word.arg).chain(input(&command.redirects));
+                self.piped.extend(args.cloned());
+            }
         }
+        self.piped.truncate(outer);
         here.unchanged()
     }
 
@@ -198,6 +221,9 @@ impl Planner {
                 }
                 if let Some(name) = variable {
                     self.variable(name);
+                    for word in words {
+                        self.remember(name, &word.arg.text);
+                    }
                 }
                 self.any_of(bodies, here);
                 if self.moves > before.0 {
@@ -251,7 +277,7 @@ impl Planner {
                 .text
                 .contains(['$', '`', '(', '\\', '\'', '"', '*', '?', '[', '{', '~']) =>
             {
-                return self.unclear("the target of `>&` is not a plain name");
+                return self.unreadable("the target of `>&` is not a plain name");
             }
             "<" | "<&" => &[Effect::Read],
             "<>" => &[Effect::Read, Effect::Write],
@@ -281,6 +307,8 @@ impl Planner {
             self.relative_paths += usize::from(is_relative(&path));
             paths = here.resolve(&path);
             paths.extend((self.lost && is_relative(&path)).then_some(None));
+        } else if ["/dev/tcp/", "/dev/udp/"].iter().any(|net| target.arg.text.starts_with(net)) {
+            self.push(Part::new(Effect::Network).unclear("a host or port is not written out"));
         }
         for effect in effects {
             if paths.is_empty() {

@@ -83,6 +83,8 @@ pub(super) struct Arg {
     /// It holds a process substitution.
     pub(super) pipe: bool,
     pub(super) spread: Spread,
+    /// The variables that it expands.
+    pub(super) variables: Vec<String>,
 }
 
 /// How many words it can become.

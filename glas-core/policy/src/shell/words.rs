@@ -101,7 +101,7 @@ impl Parser<'_> {
             if element.arg.text.starts_with('[') && !element.arg.text.contains('=') {
                 return Err(HIDDEN);
             }
-            word.arg.text.push_str(&element.arg.text);
+            word.arg.text.extend([&element.arg.text, " "]);
             word.scripts.extend(element.scripts);
             word.assigning.extend(element.assigning);
         }
@@ -180,6 +180,8 @@ impl Parser<'_> {
         } else if name == "HOME" && word.arg.text.is_empty() {
             (word.arg.home, spread) = (true, Spread::One);
         }
+        let variable = name.split(|c| !is_name_char(c)).next().filter(|name| !name.is_empty());
+        word.arg.variables.extend(variable.map(str::to_owned));
         word.arg.push_unknown(spread);
         Ok(())
     }

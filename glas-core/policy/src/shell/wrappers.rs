@@ -4,6 +4,7 @@ use super::builtins::{is_risky_option, is_stream};
 use super::folders::PossibleFolders;
 use super::planner::Planner;
 use super::syntax::{Arg, Spread, UNKNOWN};
+use crate::command::options::without_version;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "ash"];
 const OTHER_RUNNERS: &str = "awk builtin bun command deno eval find gawk lua make node npx perl php \
@@ -41,7 +42,7 @@ const WRAPPERS: [(&str, &str, usize); 13] = [
 
 /// Whether allowing `program` with any arguments allows more than that program.
 pub(crate) fn runs_other_programs(program: &str) -> bool {
-    let name = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let name = without_version(program);
     let wrappers = WRAPPERS.iter().map(|wrapper| wrapper.0);
     wrappers.chain(SHELLS).chain(OTHER_RUNNERS.split_whitespace()).any(|known| known == name)
 }
@@ -60,15 +61,29 @@ impl Planner {
             self.shell(args, input, here)
         } else if name == "find" {
             self.find(args, here)
+        } else if name == "git" {
+            self.git_alias(args, here);
+            Some(())
         } else if let Some(wrapper) = WRAPPERS.iter().find(|wrapper| wrapper.0 == name) {
             self.wrapper(*wrapper, args, input, here)
         } else {
             Some(())
         };
         if told.is_none() {
-            self.unclear(&format!(
-                "what `{name}` would run is not written out, or follows an unknown option"
-            ));
+            let mut known = args.to_vec();
+            if SHELLS.contains(&name) {
+                known.extend(self.piped.iter().chain(input).cloned());
+            } else if name == "find" {
+                // An `-exec` that is written out has its part. One that is not needs an end of its own.
+                let count = |is: fn(&str) -> bool| args.iter().filter(|arg| is(&arg.text)).count();
+                let starts = count(|word| word.starts_with("-exec") || word.starts_with("-ok"));
+                if count(|word| matches!(word, ";" | "+")) <= starts {
+                    known.clear();
+                }
+            }
+            let why =
+                format!("what `{name}` would run is not written out, or follows an unknown option");
+            self.unclear_with(&known, &why);
         }
     }
 

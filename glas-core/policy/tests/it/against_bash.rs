@@ -73,6 +73,7 @@ const FORMS: &[&str] = &[
     "bash <<'F'\n%\nF\n%",
     "p <<E\nE\\\n\n%",
     "A=(a $( % ))",
+    "p \"$(q <<'G'\n%\nG)\" && %",
 ];
 
 pub(crate) fn line(rng: &mut Rng, depth: usize) -> String {

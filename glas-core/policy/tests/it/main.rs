@@ -3,9 +3,11 @@
 #![cfg(test)]
 
 mod against_bash;
+mod options;
 mod properties;
 mod rules;
 mod shell;
+mod unclear;
 
 use glas_core::plan::Part;
 use glas_core::registry::ConfigFault;
@@ -20,6 +22,18 @@ fn compile(fields: &Value) -> Result<Policy, ConfigFault> {
     });
     profile.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
     Policy::compile(&serde_json::from_value::<ToolProfile>(profile).unwrap())
+}
+
+/// Asserts that each of `lines` gets the `expected` decision and rule, such as `deny default`.
+#[track_caller]
+fn all_get(policy: &Policy, expected: &str, lines: &[&str]) {
+    let outcome = |line: &&str| {
+        let ruling = decide(policy, &glas_policy::plan_shell(line));
+        let found = format!("{} {}", ruling.decision, ruling.rule);
+        (found != expected).then(|| format!("{line}: {found} {:?}", ruling.reason))
+    };
+    let wrong: Vec<_> = lines.iter().filter_map(outcome).collect();
+    assert!(wrong.is_empty(), "not {expected}: {wrong:#?}");
 }
 
 fn decide(policy: &Policy, parts: &[Part]) -> Ruling {

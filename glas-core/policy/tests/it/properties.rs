@@ -61,3 +61,32 @@ fn any_text_gets_a_plan() {
         assert!(!plan_shell(&String::from_iter(text)).is_empty());
     }
 }
+
+#[test]
+fn a_deny_rule_matches_all_that_an_allow_rule_does_and_with_options_put_in() {
+    let (rng, mut tried) = (&mut Rng::with_seed(4), 0);
+    for _ in 0..2000 {
+        let mut pick = |first, choices: &[&'static str]| {
+            let rest: Vec<_> = (0..rng.usize(..4)).map(|_| *rng.choice(choices).unwrap()).collect();
+            [vec![first], rest].concat()
+        };
+        let pattern = pick("p", &["a", "b", "-x", "*", "a*", "*b", "?"]).join(" ");
+        let mut words = pick("p", &["a", "b", "ab", "-x", "$X"]);
+        let matches = |decision: &str, words: &[&str]| {
+            let rule = json!({ "id": "r", "decision": decision, "commands": [pattern] });
+            let policy = compile(&json!({ "rules": [rule] })).unwrap();
+            decide(&policy, &plan_shell(&words.join(" "))).rule == "r"
+        };
+        if !matches("allow", &words) {
+            continue;
+        }
+        assert!(matches("deny", &words), "{pattern} and {words:?}");
+        if words.len() > 1 {
+            let option = rng.choice(["-q", "-o value", "--long=value", "--long \"$V\""]).unwrap();
+            words.insert(rng.usize(1..words.len()), option);
+            assert!(matches("deny", &words), "{pattern} and {words:?}");
+            tried += 1;
+        }
+    }
+    assert!(tried > 100, "only {tried} commands matched");
+}

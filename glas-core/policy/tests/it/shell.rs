@@ -33,6 +33,7 @@ fn everyday_lines_are_clear() {
         ("cat > a.rs <<'EOF'\n$(x) `y`\nEOF\nls", "cat; write:a.rs; ls"),
         ("cat <<A >a; cat <<-B >b\n$(x)\nA\n\tb\n\tB", "cat; x; write:a; cat; write:b"),
         ("git commit -m \"$(cat <<'EOF'\nIt's (done)\nEOF\n)\"", "cat; git commit -m ?"),
+        ("git commit -m \"$(cat <<'EOF'\nDone\nEOF)\" && ls", "cat; git commit -m ?; ls"),
         ("cd x && cargo test 2>&1 | tail -n 5", "cd x; cargo test; tail -n 5"),
         ("for f in *.rs; do wc -l \"$f\"; done > n", "wc -l ?; write:n"),
         ("[ -f x ] && [[ $a =~ ^(b|c)$ ]]", "[ -f x ]; [[ ? =~ ^ ( b | c ) $ ]]"),
