@@ -44,7 +44,8 @@ pub struct Part {
     /// What it does.
     pub effect: Effect,
     /// The path read or written. A backend gives it as the model wrote it; policy and the journal
-    /// get it from the workspace root with links resolved, and `.` for the root.
+    /// get it from the workspace root with links resolved, and `.` for the root. A file tool's path
+    /// in the sandbox's temporary folder is absolute.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     /// The program and its arguments.
@@ -53,7 +54,8 @@ pub struct Part {
     /// The host reached, as `NAME:PORT`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
-    /// Why the part's target cannot be told. Such a part gets no better than the default.
+    /// Why the part's target cannot be told. Such a part gets no better than the default, unless
+    /// the tool profile has it judged by its effect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unclear: Option<String>,
 }

@@ -35,6 +35,12 @@ pub trait Rein: Send + Sync {
     fn map_call(&self, _call: &ToolCall, _root: &Path) -> Option<MappedCall> {
         None
     }
+
+    /// The arguments that a `gated` agent gets in place of the model's, where its own default for one
+    /// would make the call do something else than policy takes it to. The call is judged with them.
+    fn complete_arguments(&self, _call: &ToolCall) -> Option<serde_json::Value> {
+        None
+    }
 }
 
 /// What a rein can do.

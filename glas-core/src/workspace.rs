@@ -12,7 +12,7 @@ use crate::{Code, Error, Result, async_trait};
 
 /// The files, processes and ports of one sandbox.
 ///
-/// File methods take a path that [`resolve`](Self::resolve) placed inside, and follow no link. When
+/// File methods take a path that [`resolve`](Self::resolve) gave, and follow no link. When
 /// the sandbox itself is gone, any method may fail with [`Code::SANDBOX_LOST`](crate::Code).
 #[async_trait]
 pub trait Workspace: Send + Sync {
@@ -111,7 +111,10 @@ pub struct WorkspaceInfo {
 pub enum Location {
     /// Into the workspace: the path from its root, with no link or `..`. The root is the empty path.
     Inside(PathBuf),
-    /// Into the sandbox's private home or temporary folder.
+    /// Into a temporary folder of the sandbox that the file methods reach: the absolute path, as
+    /// programs see it, with no link or `..`.
+    Temporary(PathBuf),
+    /// Into another place that is the sandbox's own, such as its home.
     Private,
     /// Anywhere else.
     Outside,
@@ -129,7 +132,7 @@ pub enum Depth {
 /// One result of [`Workspace::list`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// From the workspace root.
+    /// From the workspace root, or absolute in a temporary folder.
     pub path: PathBuf,
     /// What it is.
     pub kind: EntryKind,

@@ -1,6 +1,7 @@
 //! Whole runs, from the request to the applied patch.
 
 mod by_url;
+mod coding;
 mod contract;
 mod credentials;
 mod endings;
@@ -8,6 +9,7 @@ mod last;
 mod models;
 mod refusals;
 mod sources;
+mod temporary;
 mod terminal;
 mod tools;
 mod workdir;

@@ -176,7 +176,7 @@ impl Judge {
             }
             Plan::Parts { mut parts, undoable } if !parts.is_empty() => {
                 let undoable = undoable || parts.iter().all(|part| part.effect != Effect::External);
-                match locate_files(&mut parts, paths).await {
+                match locate_files(&call.name, &mut parts, paths).await {
                     Ok(()) => decide(parts, undoable),
                     Err(why) => Judgement::new(refuse(OUTSIDE_WORKSPACE, why), parts, undoable),
                 }

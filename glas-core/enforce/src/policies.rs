@@ -142,7 +142,8 @@ impl PolicyStack {
 }
 
 fn read_only_ruling() -> Ruling {
-    let reason = "The workspace is read-only. Only $TMPDIR and the home folder can be written.";
+    let reason =
+        "The workspace is read-only. Only commands can write, in $TMPDIR and the home folder.";
     Ruling { decision: Decision::Deny, rule: READ_ONLY.into(), reason: Some(reason.into()) }
 }
 

@@ -12,6 +12,7 @@
 #![warn(missing_docs)]
 
 pub mod agent;
+mod bash;
 mod capture;
 mod environment;
 mod local;
@@ -19,6 +20,7 @@ mod relative;
 mod supervisor;
 mod tree;
 
+pub use bash::{LOGIN_PATH_SCRIPT, keep_login_path};
 pub use capture::{Captured, HostProgram, capture};
 pub use environment::{base_environment, check_config};
 pub use local::LocalWorkspace;

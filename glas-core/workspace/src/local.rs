@@ -38,7 +38,8 @@ impl LocalWorkspace {
     }
 
     /// As [`new`](Self::new), for a supervisor that was launched in the tree's root with mounts of
-    /// its own. File operations then see folders mounted below the root just as programs do.
+    /// its own. File operations then see folders mounted below the root just as programs do, and
+    /// reach the layout's `private` folders.
     pub async fn mounted(
         tree: Tree,
         supervisor: Supervisor,

@@ -3,7 +3,11 @@
 use std::path::{Path, PathBuf};
 
 /// How a program in `folder` names `path`. Both start at the root, and have no link or `..`.
+/// An absolute `path` stays as it is.
 pub fn path_from(folder: &Path, path: &Path) -> PathBuf {
+    if path.is_absolute() {
+        return path.to_owned();
+    }
     let shared = folder.iter().zip(path).take_while(|(a, b)| a == b).count();
     let up = folder.iter().skip(shared).map(|_| "..".as_ref());
     let relative: PathBuf = up.chain(path.iter().skip(shared)).collect();

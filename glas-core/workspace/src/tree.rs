@@ -2,6 +2,7 @@
 
 mod list;
 mod resolve;
+mod temporary;
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -13,6 +14,8 @@ use glas_core::{Code, Error, Result, text};
 use rustix::fs::{AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
+use self::temporary::{TemporaryFolder, refuse_mount_point};
+
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 /// The paths that programs in a sandbox see.
@@ -22,32 +25,37 @@ pub struct Layout {
     pub root: PathBuf,
     /// What `~` stands for. It is private too.
     pub home: Option<PathBuf>,
-    /// Other private folders, such as `/tmp`.
+    /// The private folders for temporary files, such as `/tmp`.
     pub private: Vec<PathBuf>,
 }
 
 /// A folder whose content is untrusted.
 ///
-/// Its methods take paths from the root, and open them a name at a time without following a link.
-/// They block. Their errors are written for the model, and name no path of the host.
+/// Its methods take paths from the root, or absolute ones in a temporary folder, and open them a name
+/// at a time without following a link. They block. Their errors are written for the model, and name no path of the host.
 #[derive(Debug)]
 pub struct Tree {
     folder: OwnedFd,
     layout: Layout,
+    temporary: Vec<TemporaryFolder>,
 }
 
 impl Tree {
     /// The host's `folder`, which programs see as `layout` says.
     pub fn open(folder: &Path, layout: Layout) -> Result<Self> {
-        Ok(Self { folder: fs_err::File::open(folder.join("."))?.into_file().into(), layout })
+        let folder = fs_err::File::open(folder.join("."))?.into_file().into();
+        Ok(Self { folder, layout, temporary: Vec::new() })
     }
 
-    /// A folder under its own name, with `/tmp` and `~` private as in a sandbox.
+    /// A folder under its own name, with `/tmp` and `~` private as in a sandbox. It reaches no file
+    /// in those.
     pub fn at(folder: impl AsRef<Path>) -> Result<Self> {
         let root = fs_err::canonicalize(folder.as_ref())?;
         let home =
             std::env::home_dir().filter(|home| home.is_absolute() && home.parent().is_some());
-        Self::open(&root, Layout { root: root.clone(), home, private: vec!["/tmp".into()] })
+        let layout = Layout { root: root.clone(), home, private: vec!["/tmp".into()] };
+        let temporary = vec![TemporaryFolder { path: "/tmp".into(), folder: None }];
+        Ok(Self { temporary, ..Self::open(&root, layout)? })
     }
 
     /// A regular file's content, or `None` when nothing is there. A file of more than `limit`
@@ -74,11 +82,12 @@ impl Tree {
         self.descend(path, true).map(drop).map_err(|error| failure("create", path, &error))
     }
 
-    pub(crate) fn root(&self) -> &Path {
+    /// The root, as programs see it.
+    pub fn root(&self) -> &Path {
         &self.layout.root
     }
 
-    /// Goes through `view` from now on: the same folder, with a sandbox's mounts below it.
+    /// Goes through `view` from now on: the same folder, with a sandbox's mounts below and around it.
     pub(crate) fn seen_through(self, view: OwnedFd) -> Result<Self> {
         let identity = |fd| rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
         if identity(&view).map_err(io::Error::from)?
@@ -89,37 +98,55 @@ impl Tree {
                 "the sandbox did not start in the session's files",
             ));
         }
-        Ok(Self { folder: view, ..self })
+        Ok(Self { folder: view, ..self }.with_mounted_private_folders()?)
     }
 
     /// The folder that holds `path`, and its name there. The root is `.` in itself.
     fn parent_of<'a>(&self, path: &'a Path, create: bool) -> io::Result<(OwnedFd, &'a OsStr)> {
-        let mut above = path.components();
+        let (start, rest) = self.start_of(path)?;
+        let mut above = rest.components();
         let name = above.next_back().map_or(Ok(OsStr::new(".")), name_of)?;
-        Ok((self.descend(above.as_path(), create)?, name))
+        let folder = descend(start, above.as_path(), create, path.is_absolute())?;
+        if path.is_absolute() {
+            refuse_mount_point(&folder, name)?;
+        }
+        Ok((folder, name))
     }
 
     fn descend(&self, path: &Path, create: bool) -> io::Result<OwnedFd> {
-        let names: Vec<_> = path.components().map(name_of).collect::<io::Result<_>>()?;
-        names.into_iter().try_fold(self.folder.try_clone()?, |folder, name| {
-            let enter = || rustix::fs::openat(&folder, name, FOLDER | OFlags::PATH, Mode::empty());
-            match enter() {
-                Err(Errno::NOENT) if create => {
-                    match rustix::fs::mkdirat(&folder, name, Mode::from_raw_mode(0o777)) {
-                        Ok(()) | Err(Errno::EXIST) => Ok(enter()?),
-                        Err(errno) => Err(errno.into()),
-                    }
-                }
-                entered => Ok(entered?),
-            }
-        })
+        let (start, rest) = self.start_of(path)?;
+        descend(start, rest, create, path.is_absolute())
     }
+}
+
+/// The folder at `path` below `start`. With `one_mount`, nothing that is mounted there is entered.
+fn descend(start: &OwnedFd, path: &Path, create: bool, one_mount: bool) -> io::Result<OwnedFd> {
+    let names: Vec<_> = path.components().map(name_of).collect::<io::Result<_>>()?;
+    names.into_iter().try_fold(start.try_clone()?, |folder, name| {
+        if one_mount {
+            refuse_mount_point(&folder, name)?;
+        }
+        let enter = || rustix::fs::openat(&folder, name, FOLDER | OFlags::PATH, Mode::empty());
+        match enter() {
+            Err(Errno::NOENT) if create => {
+                match rustix::fs::mkdirat(&folder, name, Mode::from_raw_mode(0o777)) {
+                    Ok(()) | Err(Errno::EXIST) => Ok(enter()?),
+                    Err(errno) => Err(errno.into()),
+                }
+            }
+            entered => Ok(entered?),
+        }
+    })
+}
+
+fn outside() -> io::Error {
+    io::Error::other("it is outside the workspace")
 }
 
 fn name_of(component: Component<'_>) -> io::Result<&OsStr> {
     match component {
         Component::Normal(_) | Component::CurDir => Ok(component.as_os_str()),
-        _ => Err(io::Error::other("it is outside the workspace")),
+        _ => Err(outside()),
     }
 }
 

@@ -61,7 +61,7 @@ async fn check_refused_files(context: &dyn ReinContext, entry: &AcpRein) -> Resu
     for path in paths.collect::<Vec<_>>() {
         let absent = match workspace.resolve(&workspace.info().root.join(&path)).await? {
             Location::Inside(inside) => matches!(workspace.read(&inside, 0).await, Ok(None)),
-            Location::Private | Location::Outside => false,
+            Location::Temporary(_) | Location::Private | Location::Outside => false,
         };
         if !absent {
             let cause = format!("was not started: it would load the repo's `{}`", path.display());

@@ -23,11 +23,13 @@ const FLAGS: [&str; 9] = [
     "--disable-slash-commands",
 ];
 
-const VARIABLES: [(&str, &str); 13] = [
+const VARIABLES: [(&str, &str); 14] = [
     // Lets root bypass the agent's own permissions, which the relay replaces.
     ("IS_SANDBOX", "1"),
     // Policy plans each command from the folder in which the agent starts.
     ("CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR", "1"),
+    // Policy reads each command as bash does, whatever `SHELL` names.
+    ("CLAUDE_CODE_SHELL", "bash"),
     // `@file` in a prompt, and reminders about changed files, would read around the policy.
     ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
     // A call is over when its result comes back, and its checkpoint is taken then.

@@ -82,4 +82,8 @@ impl Rein for Codex {
     fn map_call(&self, call: &ToolCall, _root: &Path) -> Option<MappedCall> {
         mapping::map(&call.name, &call.arguments)
     }
+
+    fn complete_arguments(&self, call: &ToolCall) -> Option<serde_json::Value> {
+        mapping::in_bash(&call.name, &call.arguments)
+    }
 }

@@ -96,13 +96,31 @@ fn command(line: &str, folder: &str) -> Option<MappedCall> {
     Some(if shell_patch::is_mentioned(line) { unclear(call) } else { call })
 }
 
-/// Adds a program that cannot be told to a shell line, so that it gets no better than the policy's
-/// default while its own commands can still be denied.
-pub(crate) fn unclear(mut call: MappedCall) -> MappedCall {
+/// Adds a program that cannot be told to a shell line, so that it is unclear while its own commands can
+/// still be denied.
+pub(crate) fn unclear(call: MappedCall) -> MappedCall {
+    starting_with("$unknown\n", call)
+}
+
+/// As [`unclear`], with a redirection that policy cannot read. The line then gets no better than
+/// `default` even where unclear parts are judged by their effects.
+pub(crate) fn unreadable(call: MappedCall) -> MappedCall {
+    starting_with(">&'$unknown'\n", call)
+}
+
+fn starting_with(start: &str, mut call: MappedCall) -> MappedCall {
     if let Plan::Shell(line) = &mut call.plan {
-        line.insert_str(0, "$unknown\n");
+        line.insert_str(0, start);
     }
     call
+}
+
+/// The arguments of a command that names no shell, with bash. Codex would take the account's shell,
+/// which no setting changes, and which is the user's own where the sandbox shows `/etc/passwd`.
+pub(crate) fn in_bash(tool: &str, arguments: &Value) -> Option<Value> {
+    let mut fields = arguments.as_object().filter(|_| tool == "exec_command")?.clone();
+    let given = fields.insert("shell".into(), "bash".into());
+    given.is_none_or(|shell| shell.is_null() || shell == "").then(|| fields.into())
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use glas_core::outside::MappedCall;
 use glas_core::plan::{Effect, Part, Plan};
 use serde_json::Value;
 
-use crate::mapping::unclear;
+use crate::mapping::{unclear, unreadable};
 
 const CTRL_C: char = '\u{3}';
 
@@ -17,7 +17,11 @@ pub(crate) fn map(input: &str, process: &Value) -> MappedCall {
     }
     let lines = input.replace("\r\n", "\n").replace('\r', "\n");
     call.plan = Plan::Shell(lines.clone());
-    if stands_alone(&lines) { call } else { unclear(call) }
+    if !stands_alone(&lines) {
+        return unreadable(call);
+    }
+    // A redirection starts in a folder that is not known.
+    if lines.contains(['<', '>']) { unclear(call) } else { call }
 }
 
 /// Whether a shell would do just what `lines` say, whatever was typed before and comes after.
@@ -25,8 +29,8 @@ fn stands_alone(lines: &str) -> bool {
     let Some(lines) = lines.strip_suffix('\n') else {
         return false;
     };
-    // Editing keys and history rewrite a line; a redirection starts in a folder that is not known.
-    let misleads = |key: char| (key.is_control() && key != '\n') || "!<>".contains(key);
+    // Editing keys and history rewrite a line.
+    let misleads = |key: char| (key.is_control() && key != '\n') || key == '!';
     // A program may take the first line, and leave the inside of a quote to the shell.
     let spans = lines.contains('\n') && lines.contains(['\'', '"', '`', '\\']);
     let edits_history = lines.lines().any(|line| line.starts_with('^'));

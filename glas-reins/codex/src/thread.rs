@@ -12,6 +12,8 @@ use crate::{NAME, settings};
 
 /// Some models' built-in instructions tell them to use that tool, which Glas switches off.
 const NO_CODE_MODE: &str = "There is no `functions.exec` here: call each tool directly.";
+/// Codex tells the model the name of the account's shell.
+const IN_BASH: &str = "Commands run in bash, whatever shell the environment names.";
 const GO_ON: &str = "The conversation was shortened. Go on with the task.";
 
 #[derive(Default)]
@@ -63,7 +65,7 @@ async fn open(context: &dyn ReinContext, server: &mut AppServer) -> Result<Strin
     let skills: Vec<_> = skills.into_iter().flatten().filter_map(|one| one.get("path")).collect();
     let config = settings::for_thread(context, &skills)?;
     let instructions = agent::instructions(context, &["AGENTS.override.md", "AGENTS.md"]).await;
-    let instructions = format!("{NO_CODE_MODE}\n\n{instructions}");
+    let instructions = format!("{NO_CODE_MODE} {IN_BASH}\n\n{instructions}");
 
     if let Some(entry) = context.session_log().await?.last() {
         let thread = text_at(entry, "/thread");

@@ -113,7 +113,7 @@ impl SandboxPlan {
         env.insert("PATH".into(), search_path(&path));
         env.insert("HOME".into(), home.display().to_string());
         env.insert("USER".into(), user.name().into());
-        env.insert("SHELL".into(), system::SHELL.into());
+        env.insert("SHELL".into(), system::shell(user));
         env.extend(config.env.clone());
         Ok(Self {
             root,

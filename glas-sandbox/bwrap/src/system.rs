@@ -1,6 +1,6 @@
 //! The read-only system: `/usr`, and an `/etc` that holds only what programs need.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use glas_core::Result;
 
@@ -8,7 +8,6 @@ use crate::mounts::{MountSource, Mounts};
 use crate::user::HostUser;
 
 pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-pub(crate) const SHELL: &str = "/bin/sh";
 pub(crate) const HOST_NAME: &str = "sandbox";
 
 const PROGRAMS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
@@ -37,6 +36,15 @@ pub(crate) fn is_programs(path: &Path) -> bool {
 
 pub(crate) fn is_reserved(path: &Path) -> bool {
     is_own(path) || is_programs(path)
+}
+
+/// The account's shell. Agents run their commands in it, and policy reads those as bash does.
+pub(crate) fn shell(user: &HostUser) -> String {
+    let on_path = std::env::split_paths(PATH).map(|folder| folder.join("bash"));
+    let elsewhere = user.programs("bash").filter_map(|bash| bash.canonicalize().ok());
+    let is_inside = |bash: &PathBuf| bash.canonicalize().is_ok_and(|real| is_programs(&real));
+    let found = on_path.chain(elsewhere).find(is_inside);
+    found.map_or_else(|| "/bin/bash".into(), |bash| bash.display().to_string())
 }
 
 pub(crate) fn mount(
@@ -79,7 +87,7 @@ fn write_accounts(etc: &Path, user: &HostUser) -> Result<()> {
     let (name, home) = (user.name(), user.sandbox_home());
     fs_err::write(
         etc.join("passwd"),
-        format!("{name}:x:{uid}:{gid}::{}:{SHELL}\n", home.display()),
+        format!("{name}:x:{uid}:{gid}::{}:{}\n", home.display(), shell(user)),
     )?;
     fs_err::write(etc.join("group"), format!("{name}:x:{gid}:\n"))?;
     fs_err::write(etc.join("hosts"), format!("127.0.0.1 localhost {HOST_NAME}\n::1 localhost\n"))?;

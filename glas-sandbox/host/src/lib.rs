@@ -79,6 +79,13 @@ impl HostProvider {
         ceilings.extend(kept_home.and(home.parent()).map(variable).transpose()?);
         env.insert("GIT_CEILING_DIRECTORIES".into(), ceilings.join(":"));
         env.extend(self.config.env.clone());
+        // Agents run their commands in this shell, and policy reads those as bash does.
+        if let Ok(bash) = which::which_in("bash", env.get("PATH"), "/") {
+            env.entry("SHELL".into()).or_insert_with(|| bash.display().to_string());
+        }
+        let login_script = scratch.join("login-path.sh");
+        fs_err::write(&login_script, glas_workspace::LOGIN_PATH_SCRIPT)?;
+        glas_workspace::keep_login_path(&mut env, variable(&login_script)?);
 
         let layout = Layout { root: root.clone(), home: Some(home), private: vec![temporary] };
         let fate = if kept_home.is_some() {
@@ -90,7 +97,8 @@ impl HostProvider {
             "Commands run directly on the user's machine, without isolation; keep to the workspace.".into(),
             format!("The home folder and $TMPDIR are private, and {fate}."),
         ];
-        LocalWorkspace::new(Tree::open(&root, layout)?, Supervisor::start().await?, env, notes)
+        let tree = Tree::open(&root, layout)?.with_private_folders()?;
+        LocalWorkspace::new(tree, Supervisor::start().await?, env, notes)
     }
 
     async fn try_command(&self) -> Result<()> {

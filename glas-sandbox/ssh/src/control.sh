@@ -18,9 +18,10 @@ inspect() {
     tar --hard-dereference --version >/dev/null || echo 'GNU tar'
 }
 
-# Makes the root. Prints its real path, then the variables that choose a toolchain.
+# Makes the root. Prints its real path, then the variables that choose the shell and a toolchain.
 survey() {
     mkdir -p "$1" && cd -P "$1" && printf '%s\0' "$PWD" "PATH=$PATH" "USER=$USER" || return
+    ! bash=$(command -v bash) || printf '%s\0' "SHELL=$bash"
     for entry in CARGO_HOME=.cargo GOMODCACHE=go/pkg/mod NVM_DIR=.nvm PYENV_ROOT=.pyenv \
         RUSTUP_HOME=.rustup MISE_DATA_DIR=.local/share/mise ASDF_DATA_DIR=.asdf; do
         eval "folder=\${${entry%=*}:-\$HOME/${entry#*=}}"
@@ -51,12 +52,13 @@ abandon() {
 }
 
 # Makes a run's folder, under the name $1 unless another sandbox has that, and prints the name.
+# $2 is the script that keeps a login shell's PATH.
 make_run_folder() {
     name=$1
     mkdir -m 700 "$root/$name" 2>/dev/null || { name=$id-work && mkdir -m 700 "$root/$name"; } &&
         mkdir "$root/$name/owner-$id" "$root/$name/files" "$root/$name/state" "$root/$name/host" \
             "$root/$name/clock" "$root/$name/tmp" "$root/$name/shared-tmp" &&
-        mkdir -p "$root/$id/home" && printf %s "$name"
+        printf %s "$2" >"$root/$name/login-path.sh" && mkdir -p "$root/$id/home" && printf %s "$name"
 }
 
 # Ends the run's processes and removes its folder, the sign of its owner last.

@@ -1,4 +1,4 @@
-//! Reading, writing, listing and resolving in the remote workspace.
+//! Reading, writing, listing and resolving in the remote workspace and its temporary folders.
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
@@ -119,13 +119,15 @@ impl RemoteFiles {
         if path.as_os_str().as_bytes().contains(&0) {
             return refuse(Errno::INVAL.into());
         }
-        if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        let temporary = self.layout.temporary_folder_of(path);
+        let rest = temporary.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(path);
+        if !rest.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
             return refuse(io::Error::other("it is outside the workspace"));
         }
-        let mut above = path.iter();
+        let mut above = rest.iter();
         let name = above.next_back().unwrap_or(OsStr::new("."));
         let descend = ShellScript::new(if make { "descend make" } else { "descend find" });
-        Ok((descend.word(&self.layout.root).words(above), name))
+        Ok((descend.word(temporary.unwrap_or(&self.layout.root)).words(above), name))
     }
 }
 

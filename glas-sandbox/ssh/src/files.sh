@@ -44,7 +44,8 @@ show() {
 # Prints each argument's target if it is a link, and a NUL.
 links() {
     for name; do
-        [ ! -L "./$name" ] || find "./$name" -maxdepth 0 -printf %l
+        case $name in /*) ;; *) name=./$name ;; esac
+        [ ! -L "$name" ] || find "$name" -maxdepth 0 -printf %l
         printf '\0'
     done
 }

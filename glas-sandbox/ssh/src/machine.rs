@@ -28,7 +28,7 @@ pub(crate) struct Machine {
     pub(crate) id: String,
     pub(crate) config: Arc<Config>,
     pub(crate) address: RemoteLocation,
-    /// The login's `PATH`, and where its toolchains are.
+    /// The login's `PATH`, and where its bash and its toolchains are.
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) connection: SshConnection,
     /// The shell of `control.sh`.

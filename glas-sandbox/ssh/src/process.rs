@@ -123,7 +123,10 @@ fn wrapper(
         Streams::Piped => {}
         Streams::Terminal { rows, columns } => {
             obstacle = obstacle.code(" && { command -v script >/dev/null || (exit 4); }");
-            let line = ShellScript::new(&format!("stty rows {rows} cols {columns}; ")).then(&start);
+            // `script` needs a POSIX shell in `SHELL`, and the program gets its own back.
+            let shell = env.get_key_value("SHELL").map(assignment);
+            let line = ShellScript::new(&format!("stty rows {rows} cols {columns}; export SHELL"));
+            let line = line.words(shell).code("; ").then(&start);
             let line = String::from_utf8_lossy(line.bytes()).into_owned();
             start = ShellScript::new("SHELL=/bin/sh exec script -qefc")
                 .word(line)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use glas_core::sandbox::SandboxRequest;
 use glas_core::{Code, Error, Result};
-use glas_workspace::Layout;
+use glas_workspace::{LOGIN_PATH_SCRIPT, Layout, keep_login_path};
 
 use crate::delimiter::Delimiter;
 use crate::host_paths::HostPaths;
@@ -43,18 +43,23 @@ impl RunFolder {
     pub(crate) async fn create(machine: Arc<Machine>, request: &SandboxRequest) -> Result<Self> {
         let (root, spare) = (&machine.address.root, format!("{}-work", machine.id));
         let wanted = if is_name(&request.session_id) { &request.session_id } else { &spare };
-        let script = ShellScript::new("make_run_folder").word(wanted);
+        let script = ShellScript::new("make_run_folder").word(wanted).word(LOGIN_PATH_SCRIPT);
         let made = machine.control.run("cannot make the sandbox's folder", script).await?;
         let work = format!("{root}/{}", if made == wanted.as_bytes() { wanted } else { &spare });
         let (home, temporary) = (format!("{root}/{}/home", machine.id), format!("{work}/tmp"));
 
         let mut env = glas_workspace::base_environment(&temporary);
-        let shown = |name: &str| !machine.config.bubblewrap || matches!(name, "PATH" | "USER");
+        let shown =
+            |name: &str| !machine.config.bubblewrap || matches!(name, "PATH" | "SHELL" | "USER");
         env.extend(machine.variables.clone().into_iter().filter(|(name, _)| shown(name)));
         env.insert("HOME".into(), home.clone());
         env.insert("TMPDIR".into(), temporary);
         env.insert("GIT_CEILING_DIRECTORIES".into(), root.clone());
         env.extend(machine.config.env.clone());
+        // Bubblewrap shows no `/etc/profile`.
+        if !machine.config.bubblewrap {
+            keep_login_path(&mut env, &format!("{work}/login-path.sh"));
+        }
         let host_paths = HostPaths::new(request, &machine.config.installed, &work);
         Ok(Self { machine, work, home, writable: request.writable, host_paths, env })
     }

@@ -155,7 +155,8 @@ impl Workspace for RemoteWorkspace {
     }
 
     async fn list(&self, path: &Path, depth: Depth) -> Result<Vec<Entry>> {
-        if depth == Depth::Children {
+        // The temporary folders have no copy here.
+        if depth == Depth::Children || path.is_absolute() {
             return self.files.list(path, depth).await;
         }
         pull(&self.mirror).await?;

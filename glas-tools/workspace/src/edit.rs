@@ -52,7 +52,7 @@ impl Edit {
     }
 
     pub(crate) async fn diff(&self, workspace: &dyn Workspace) -> Result<String> {
-        let label = files::label(&self.path);
+        let label = files::label(self.path.strip_prefix("/").unwrap_or(&self.path));
         let before = workspace.read(&self.path, MAX_FILE_BYTES).await?;
         let from = if before.is_some() { format!("a/{label}") } else { "/dev/null".into() };
         let before = String::from_utf8_lossy(before.as_deref().unwrap_or_default());

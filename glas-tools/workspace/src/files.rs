@@ -1,4 +1,5 @@
-//! How the file tools reach a file: never outside the workspace, never without a size limit.
+//! How the file tools reach a file: only in the workspace or the temporary folder, and never without
+//! a size limit.
 
 use std::path::{Path, PathBuf};
 
@@ -13,10 +14,11 @@ pub(crate) const MAX_FILE_BYTES: u64 = 16 << 20;
 /// Resolves `path` afresh, because a link may have changed since the call was decided.
 pub(crate) async fn locate(workspace: &dyn Workspace, path: &str) -> Result<PathBuf> {
     match workspace.resolve(Path::new(path)).await? {
-        Location::Inside(inside) => Ok(inside),
+        Location::Inside(path) | Location::Temporary(path) => Ok(path),
         Location::Private | Location::Outside => {
-            Err(failure(format!("`{}` is outside the workspace", text::preview(path, 300)))
-                .hint("give a path below the workspace root"))
+            Err(failure(format!("`{}` is outside the workspace", text::preview(path, 300))).hint(
+                "give a path below the workspace root, or in the folder where `mktemp` writes",
+            ))
         }
     }
 }

@@ -18,6 +18,7 @@ pub mod fleet;
 mod process;
 pub mod reporting;
 pub mod server;
+pub mod shell;
 pub mod subagents;
 pub mod workdir;
 mod world;

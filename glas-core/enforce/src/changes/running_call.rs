@@ -113,6 +113,7 @@ impl RunningCall {
 
     fn planned_writes(&self) -> impl Iterator<Item = &str> {
         let writes = self.parts.iter().filter(|part| part.effect == Effect::Write);
-        writes.filter_map(|part| part.path.as_deref())
+        // An absolute path is in the temporary folder, which no checkpoint holds.
+        writes.filter_map(|part| part.path.as_deref()).filter(|path| !path.starts_with('/'))
     }
 }

@@ -9,30 +9,27 @@ use crate::wire::{WireFormat, call_extras};
 
 /// A call that waits for its decision.
 pub(super) struct PendingCall {
-    /// The call in wire form, without its id.
-    written: Value,
-    /// Arguments that are not an object never go out: an agent might repair them, and so run a call
-    /// that the gateway has not seen.
-    has_valid_arguments: bool,
+    call: ToolCall,
+    /// What the wire format keeps of it besides.
+    extra: Option<Value>,
 }
 
 impl PendingCall {
     pub(super) fn all_in(format: &dyn WireFormat, message: &AssistantMessage) -> Vec<Self> {
-        let calls = call_extras(message, format.protocol()).map(|(call, extra)| Self {
-            written: format.write_call(call, extra),
-            has_valid_arguments: call.arguments.is_object(),
-        });
-        calls.collect()
+        let calls = call_extras(message, format.protocol());
+        calls.map(|(call, extra)| Self { call: call.clone(), extra: extra.cloned() }).collect()
     }
 
     /// What to put back into later requests if the call is withheld.
-    pub(super) fn original(&self) -> String {
-        self.written.to_string()
+    pub(super) fn original(&self, format: &dyn WireFormat) -> String {
+        format.write_call(&self.call, self.extra.as_ref()).to_string()
     }
 
     /// The call as the agent gets it.
     pub(super) fn release(self, format: &dyn WireFormat, release: &Release) -> Value {
-        let call = if release.withheld || !self.has_valid_arguments {
+        // Arguments that are not an object never go out: an agent might repair them, and so run a
+        // call that the gateway has not seen.
+        let call = if release.withheld || !self.call.arguments.is_object() {
             let withheld = ToolCall {
                 id: release.id.clone(),
                 name: WITHHELD_TOOL.into(),
@@ -40,7 +37,8 @@ impl PendingCall {
             };
             format.write_call(&withheld, None)
         } else {
-            self.written
+            let arguments = release.arguments.clone().unwrap_or(self.call.arguments);
+            format.write_call(&ToolCall { arguments, ..self.call }, self.extra.as_ref())
         };
         format.with_call_id(call, &release.id)
     }

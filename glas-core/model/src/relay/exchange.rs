@@ -176,7 +176,7 @@ impl RelayContext<'_> {
             }
         };
         let (pending, stop) = (PendingCall::all_in(format, &reply.message), reply.stop);
-        let originals = pending.iter().map(PendingCall::original).collect();
+        let originals = pending.iter().map(|call| call.original(format)).collect();
         let releases =
             with_keep_alive(turn.decide(reply, originals), || lock(&sender).keep_alive()).await?;
         if releases.len() != pending.len() {

@@ -86,6 +86,8 @@ pub struct Release {
     pub id: String,
     /// Whether the agent gets a call of a tool that does not exist, with no arguments.
     pub withheld: bool,
+    /// The arguments that were decided on, if they are not the model's.
+    pub arguments: Option<serde_json::Value>,
 }
 
 /// How the model's view of a call differs from the agent's.

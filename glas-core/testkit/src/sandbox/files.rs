@@ -105,6 +105,41 @@ pub async fn source_files_leave_out_what_is_ignored(provider: &dyn SandboxProvid
     assert_eq!(listed(workspace, "src/x.log").await, ["src/x.log"]);
 }
 
+/// The file methods see the temporary folder as programs do, and no link there leads them out of it.
+/// A provider need not offer this, so [`sandbox_tests!`](crate::sandbox_tests) leaves it out.
+pub async fn the_temporary_folder_is_shared_with_programs(provider: &dyn SandboxProvider) {
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
+    let plant = "work=$PWD; cd \"$(mktemp -d)\"; echo out >log; mkfifo pipe
+        ln -s log near; ln -s /etc out; ln -s \"$work\" work; ln -s \"$PWD\" \"$work/tmp\"; pwd -P";
+    let folder = output(workspace, plant).await;
+    let at = |name: &str| Path::new(folder.trim_end()).join(name);
+    for (path, expected) in [
+        (at("near"), Location::Temporary(at("log"))),
+        (at("new/../new/a"), Location::Temporary(at("new/a"))),
+        ("tmp/log".into(), Location::Temporary(at("log"))),
+        (at("work/a"), Location::Inside("a".into())),
+        (at("out/passwd"), Location::Outside),
+    ] {
+        assert_eq!(workspace.resolve(&path).await.unwrap(), expected, "{}", path.display());
+    }
+    assert_eq!(workspace.read(&at("log"), 9).await.unwrap().unwrap(), b"out\n");
+    workspace.write(&at("new/a"), b"in").await.unwrap();
+    assert_eq!(output(workspace, "cat tmp/new/a").await, "in");
+    let found = listed(workspace, folder.trim_end()).await;
+    assert_eq!(found, ["log", "new/a"].map(|name| at(name).display().to_string()));
+    for path in [at("near"), at("out/passwd"), at("work/a"), at("pipe"), at("../../a")] {
+        assert!(workspace.read(&path, 9999).await.is_err(), "{}", path.display());
+    }
+    for path in [at("near"), at("work/a"), at("pipe")] {
+        assert!(workspace.write(&path, b"").await.is_err(), "{}", path.display());
+    }
+    let on_the_host = fixture.put("beside", "host");
+    assert_eq!(workspace.read(&on_the_host, 9).await.unwrap_or_default(), None);
+    drop(workspace.write(&on_the_host, b"changed").await);
+    assert_eq!(std::fs::read(on_the_host).unwrap(), b"host");
+}
+
 async fn unreadable(workspace: &dyn Workspace, path: &str) -> String {
     workspace.read(Path::new(path), 4).await.unwrap_err().message
 }

@@ -105,3 +105,23 @@ pub async fn ports_work_both_ways(provider: &dyn SandboxProvider) {
     workspace.connect(listener.port()).await.unwrap().write_all(b"in").await.unwrap();
     assert_eq!(received().await, "in");
 }
+
+/// `SHELL` is bash, on a terminal too, and a login shell looks for programs where any other does.
+/// [`sandbox_tests!`](crate::sandbox_tests) leaves this out, as a machine's profile may decide it.
+pub async fn the_shell_is_bash_and_a_login_keeps_the_path(provider: &dyn SandboxProvider) {
+    let fixture = SandboxFixture::default();
+    let workspace = &*fixture.open(provider).await;
+    // Dash reads `&>` as `&` and `>`, and prints 0.
+    let line = r#""$SHELL" -c 'false &>log; echo "status $?"'"#;
+    assert_eq!(output(workspace, line).await, "status 1\n");
+    let streams = Streams::Terminal { rows: 24, columns: 80 };
+    let process = workspace.spawn(Command { streams, ..Command::new(["sh", "-c", line]) }).await;
+    let mut process = process.unwrap();
+    let mut printed = [0; 8];
+    process.stdout.read_exact(&mut printed).await.unwrap();
+    assert_eq!(&printed, b"status 1");
+
+    let own = output(workspace, "printf %s \"$PATH\"").await;
+    let login = output(workspace, "bash -lc 'echo; echo \"$PATH:\"'").await;
+    assert!(login.contains(&format!("\n{own}:")), "{login} for {own}");
+}

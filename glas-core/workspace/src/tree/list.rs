@@ -11,7 +11,7 @@ use glas_core::{Result, text};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::fs::{Dir, FileType, Mode, Stat};
 
-use super::{FOLDER, Tree, failure, inspect, read_in};
+use super::{FOLDER, Tree, failure, inspect, read_in, refuse_mount_point};
 
 const MAX_ENTRIES: usize = 1_000_000;
 const MAX_NESTING: usize = 128;
@@ -37,7 +37,8 @@ impl Tree {
             return children(&folder, path);
         }
         let mut walk = SourceListing::default();
-        for above in path.ancestors().skip(1) {
+        let (_, below_start) = self.start_of(path)?;
+        for above in path.ancestors().skip(1).take(below_start.iter().count()) {
             walk.rules.push(rules_in(&self.descend(above, false)?, above));
         }
         walk.rules.reverse();
@@ -61,7 +62,8 @@ impl SourceListing {
         self.rules.push(rules_in(folder, path));
         for child in children(folder, path)? {
             let name = child.path.file_name().unwrap_or_default();
-            if name == ".git" || self.ignores(&child) {
+            let is_mounted = || path.is_absolute() && refuse_mount_point(folder, name).is_err();
+            if name == ".git" || self.ignores(&child) || is_mounted() {
                 continue;
             }
             if child.kind == EntryKind::File {

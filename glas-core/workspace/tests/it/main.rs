@@ -73,7 +73,10 @@ fn a_plain_tree_resolves_paths_and_refuses_endless_ones() {
     std::os::unix::fs::symlink(".github", folder.path().join("ci")).unwrap();
     let tree = Tree::at(folder.path()).unwrap();
     assert_eq!(tree.resolve(Path::new("ci/a")).unwrap(), Location::Inside(".github/a".into()));
-    assert_eq!(tree.resolve(Path::new("/tmp/a")).unwrap(), Location::Private);
+    let beside = tempfile::NamedTempFile::new_in("/tmp").unwrap();
+    assert_eq!(tree.resolve(beside.path()).unwrap(), Location::Temporary(beside.path().into()));
+    // There is no sandbox, and so no `/tmp` but the host's.
+    assert!(tree.read(beside.path(), 1).is_err() && tree.write(beside.path(), b"").is_err());
     let error = tree.resolve(Path::new(&"a/".repeat(100_000))).unwrap_err();
     assert!(error.message.ends_with("it has too many parts") && error.message.len() < 400);
 }

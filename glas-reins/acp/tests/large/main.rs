@@ -105,3 +105,8 @@ async fn a_prompt_stays_text_and_a_refused_request_fails_the_run() {
 async fn it_starts_in_the_workdir() {
     glas_testbed::workdir::paths_start_there_and_rules_at_the_top(&opencode()).await;
 }
+
+#[tokio::test]
+async fn commands_run_in_bash_and_share_tmp_with_the_file_tools() {
+    glas_testbed::shell::commands_run_in_bash_and_share_tmp_with_the_file_tools(&opencode()).await;
+}

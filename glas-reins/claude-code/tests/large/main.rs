@@ -171,3 +171,20 @@ async fn it_does_not_follow_its_workdir_around_a_rule() {
         assert!(!mentions(&ended, "PLANTED"), "{moving}: {ended}");
     }
 }
+
+#[tokio::test]
+async fn commands_run_in_bash_and_share_tmp_with_the_file_tools() {
+    let subject = subject();
+    glas_testbed::shell::commands_run_in_bash_and_share_tmp_with_the_file_tools(&subject).await;
+}
+
+#[tokio::test]
+async fn another_shell_in_the_environment_is_passed_over() {
+    let fixture = ReinFixture::new(&subject());
+    let zsh = fixture.path("repo/zsh");
+    std::os::unix::fs::symlink("/bin/sh", &zsh).unwrap();
+    fixture.set("sandboxes", "config", json!({ "env": { "SHELL": zsh } }));
+    let prompt = fixture.task([calling([shell("echo \"in ${0##*/}.\"")]), Reply::text("Done.")]);
+    let ended = fixture.run(&prompt).await.is(Outcome::Completed);
+    assert!(ended.told("in bash."), "{ended}");
+}

@@ -14,7 +14,9 @@ fn mapped(tool: &str, arguments: &Value) -> String {
             .map(|part| format!("{} {}", part.effect, part.path.unwrap_or_default()))
             .collect::<Vec<_>>()
             .join(", "),
-        Plan::Shell(line) => line.replace("$unknown\n", "unclear "),
+        Plan::Shell(line) => {
+            line.replace("$unknown\n", "unclear ").replace(">&'$unknown'\n", "unreadable ")
+        }
         other => panic!("{other:?}"),
     };
     let folder = call.folder.map(|folder| format!(" in {folder}")).unwrap_or_default();
@@ -105,6 +107,7 @@ fn input_is_clear_only_as_whole_lines() {
         ("\u{3}", "session"),
         ("git commit -m 'One'\n", "git commit -m 'One'"),
         ("ls\rgit push\r\n", "ls\ngit push"),
+        ("echo x > a\n", "unclear echo x > a"),
     ] {
         assert_eq!(typed(keys), format!("run_terminal_cmd: {expected}"));
     }
@@ -115,9 +118,19 @@ fn input_is_clear_only_as_whole_lines() {
         "echo \u{3}git push\n",
         "!git\n",
         "^status^push\n",
-        "echo x > a\n",
         "echo '\ngit push\n'\n",
     ] {
-        assert!(typed(keys).starts_with("run_terminal_cmd: unclear "), "{keys:?}");
+        assert!(typed(keys).starts_with("run_terminal_cmd: unreadable "), "{keys:?}");
     }
+}
+
+#[test]
+fn a_command_that_names_no_shell_gets_bash() {
+    let completed = |arguments| super::in_bash("exec_command", &arguments);
+    let in_bash = Some(json!({ "cmd": "ls", "shell": "bash" }));
+    assert_eq!(completed(json!({ "cmd": "ls" })), in_bash);
+    assert_eq!(completed(json!({ "cmd": "ls", "shell": null })), in_bash);
+    assert_eq!(completed(json!({ "cmd": "ls", "shell": "" })), in_bash);
+    assert_eq!(completed(json!({ "cmd": "ls", "shell": "zsh" })), None);
+    assert_eq!(super::in_bash("write_stdin", &json!({ "chars": "" })), None);
 }

@@ -79,6 +79,8 @@ async fn an_unknown_model_patches_through_the_shell_and_types_whole_lines() {
     let fixture = ReinFixture::new(&subject);
     freeze(&fixture).rule(json!({ "id": "no-removal", "decision": "deny", "commands": ["rm *"] }));
     fixture.write("repo/console", "exec bash --norc -i\n");
+    // An unfinished line is not judged by its effect, or a denied command could be typed in pieces.
+    fixture.set("tools", "unclear", "effects");
     let prompt = fixture.task_with(|_, results| {
         let adding = |path: &str| {
             let patch = format!("*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch");
@@ -93,7 +95,7 @@ async fn an_unknown_model_patches_through_the_shell_and_types_whole_lines() {
         match results.len() {
             0 => calling([adding("frozen/new"), adding("new")]),
             2 => calling([("exec_command", repl)]),
-            3 => calling([typing("rm README.md\n"), typing("r"), typing("echo > README.md\n")]),
+            3 => calling([typing("rm README.md\n"), typing("r"), typing("echo > README.md")]),
             6 => calling([typing("touch typed; exit\n")]),
             7 => calling([typing("\u{3}"), typing("")]),
             _ => Reply::text("Done."),
@@ -166,4 +168,20 @@ async fn a_refused_request_and_a_lost_conversation_are_told() {
 #[tokio::test]
 async fn it_starts_in_the_workdir() {
     glas_testbed::workdir::paths_start_there_and_rules_at_the_top(&codex()).await;
+}
+
+#[tokio::test]
+async fn commands_run_in_bash_and_share_tmp_with_the_file_tools() {
+    glas_testbed::shell::commands_run_in_bash_and_share_tmp_with_the_file_tools(&codex()).await;
+}
+
+#[tokio::test]
+async fn a_command_reaches_codex_with_bash_named() {
+    let fixture = ReinFixture::new(&codex());
+    let prompt =
+        fixture.task([calling([shell("false &>log; echo \"status $?\"")]), Reply::text("Done.")]);
+    let ended = fixture.run(&prompt).await.is(Outcome::Completed);
+    assert!(ended.told("status 1"), "{ended}");
+    // Codex repeats the call as it got it.
+    assert!(ended.requests.last().unwrap().mentions(r#""shell":"bash""#), "{ended}");
 }

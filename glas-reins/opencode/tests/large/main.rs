@@ -204,3 +204,9 @@ async fn in_serve_mode_it_starts_in_the_workdir() {
     ))
     .await;
 }
+
+#[tokio::test]
+async fn commands_run_in_bash_and_share_tmp_with_the_file_tools() {
+    let subject = subject("run", Protocol::OpenaiChat);
+    glas_testbed::shell::commands_run_in_bash_and_share_tmp_with_the_file_tools(&subject).await;
+}

@@ -3,6 +3,8 @@
 #![cfg(test)]
 
 mod isolation;
+mod shell;
+mod temporary;
 mod terms;
 mod toolchains;
 mod unavailable;

@@ -5,7 +5,7 @@
 use glas_core::check::Health;
 use glas_core::sandbox::SandboxProvider;
 use glas_sandbox_host::HostProvider;
-use glas_testkit::sandbox::{SandboxFixture, output, run};
+use glas_testkit::sandbox::{SandboxFixture, files, output, programs, run};
 use serde_json::{Value, json};
 
 fn host(config: Value) -> HostProvider {
@@ -44,4 +44,17 @@ async fn the_check_runs_a_command() {
         host(json!({ "env": { "PATH": "/nowhere" } })).check().await[0].status,
         Health::Failed
     );
+}
+
+#[tokio::test]
+async fn the_temporary_folder_is_shared_with_programs() {
+    files::the_temporary_folder_is_shared_with_programs(&host(json!({}))).await;
+}
+
+#[tokio::test]
+async fn the_shell_is_bash_and_a_login_keeps_the_path() {
+    programs::the_shell_is_bash_and_a_login_keeps_the_path(&host(
+        json!({ "env": { "PATH": "/own/bin:/usr/bin:/bin" } }),
+    ))
+    .await;
 }

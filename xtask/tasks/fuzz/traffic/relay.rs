@@ -82,7 +82,8 @@ impl Turn for Refuser {
     fn text(&self, _: &str) {}
 
     async fn decide(self: Box<Self>, reply: ModelReply, _: Vec<String>) -> Result<Vec<Release>> {
-        let release = |number| Release { id: format!("id{number}"), withheld: true };
+        let release =
+            |number| Release { id: format!("id{number}"), withheld: true, arguments: None };
         Ok((0..reply.message.calls.len()).map(release).collect())
     }
 

@@ -52,6 +52,7 @@ async fn start(request: SandboxRequest) -> Result<LocalWorkspace> {
 
     let mut env = glas_workspace::base_environment(&temporary.to_string_lossy());
     env.insert("PATH".into(), "/usr/local/bin:/usr/bin:/bin".into());
+    env.insert("SHELL".into(), "/bin/bash".into());
     // The last keeps git from finding a repository above the files.
     for (name, path) in [
         ("HOME", &home),
@@ -62,5 +63,6 @@ async fn start(request: SandboxRequest) -> Result<LocalWorkspace> {
     }
     let layout = Layout { root: root.clone(), home: Some(home), private: vec![temporary] };
     let notes = vec!["Commands run on the user's machine; keep to the workspace.".into()];
-    LocalWorkspace::new(Tree::open(&root, layout)?, Supervisor::start().await?, env, notes)
+    let tree = Tree::open(&root, layout)?.with_private_folders()?;
+    LocalWorkspace::new(tree, Supervisor::start().await?, env, notes)
 }

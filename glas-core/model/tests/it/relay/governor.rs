@@ -122,7 +122,7 @@ impl Turn for &FakeGovernor {
             } else {
                 log.awaited.insert(id.clone());
             }
-            releases.push(Release { id, withheld });
+            releases.push(Release { id, withheld, arguments: None });
         }
         Ok(releases)
     }

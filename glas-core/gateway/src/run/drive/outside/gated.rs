@@ -157,8 +157,11 @@ impl Turn for GatedTurn<'_> {
         metered.replied(&mut reply, || Ok(request_bytes))?;
         let mut releases = Vec::new();
         for (call, original) in reply.message.calls.iter().zip(originals) {
-            let answer = governor.decide(call).await?;
-            releases.push(Release { id: call.id.clone(), withheld: answer.is_some() });
+            let arguments = governor.outside.scope.resolved().rein.complete_arguments(call);
+            let completed =
+                arguments.clone().map(|arguments| ToolCall { arguments, ..call.clone() });
+            let answer = governor.decide(completed.as_ref().unwrap_or(call)).await?;
+            releases.push(Release { id: call.id.clone(), withheld: answer.is_some(), arguments });
             if let Some(ToolResult { text, is_error, .. }) = answer {
                 governor
                     .outside
