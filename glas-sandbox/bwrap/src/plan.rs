@@ -201,7 +201,7 @@ fn environment(user: &HostUser, lent: &Lent, root: &Path) -> BTreeMap<String, St
     env.insert("PATH".into(), path.join(":"));
     env.insert("HOME".into(), home.display().to_string());
     env.insert("USER".into(), user.name().into());
-    env.insert("SHELL".into(), system::SHELL.into());
+    env.insert("SHELL".into(), system::shell(user));
     env
 }
 

@@ -6,6 +6,8 @@ mod credentials;
 mod isolation;
 mod lasting;
 mod managers;
+mod shell;
+mod temporary;
 mod terms;
 mod toolchains;
 mod unavailable;
