@@ -3,3 +3,4 @@ id: profile.agent-dev-local
 provider: bwrap
 config:
   toolchains: [rust, node, python, go]
+  unlisted_hosts: ask

@@ -1,9 +1,12 @@
 //! Questions that policy puts to a person, and their answers.
 
+mod host;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::host::{GrantScope, HostGrant};
 use crate::Timestamp;
 use crate::actor::Actor;
 use crate::common::{CommonCall, CommonTool};
@@ -145,6 +148,9 @@ pub struct Answered {
     pub comment: Option<String>,
     /// Whether the same call is granted for the rest of the session.
     pub for_session: bool,
+    /// Whether the host in question is granted to this actor in this repo, until that is taken back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub for_repo: bool,
     /// Whether they answered every ask beforehand, with `--yes`, and never saw this one.
     pub in_advance: bool,
 }
@@ -163,10 +169,13 @@ pub struct Answer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Choice {
-    /// Run this call once.
+    /// Run this call once. A host is granted for the rest of the run.
     Approve,
     /// Run it, and the same tool with the same arguments again in this session.
     ApproveForSession,
+    /// Grant the host in question to this actor in this repo, until that is taken back. It answers
+    /// only a question about a host, from a run that has a repo.
+    ApproveForRepo,
     /// Do not run it.
     Deny,
 }

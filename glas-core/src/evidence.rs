@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actor::Actor;
+use crate::approval::HostGrant;
 use crate::digest::Digest;
 use crate::journal::ToolsUnavailable;
 use crate::remote::RemoteRepo;
@@ -51,6 +52,9 @@ pub struct ExecutionEvidence {
     pub model: Option<ModelEvidence>,
     /// Where the tools ran.
     pub sandbox: Option<SandboxEvidence>,
+    /// The unlisted hosts that its sandbox was let through to, each with the answer that allowed it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub granted_hosts: Vec<HostGrant>,
     /// What the model was asked for.
     pub usage: Option<UsageEvidence>,
     /// What became of the tool calls.
@@ -106,6 +110,7 @@ impl ExecutionEvidence {
             rein: None,
             model: None,
             sandbox: None,
+            granted_hosts: Vec::new(),
             usage: None,
             tool_calls: None,
             unavailable_tools: Vec::new(),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::actor::{Actor, Caller};
-use crate::approval::{Answer, Approval, ApprovalMode};
+use crate::approval::{Answer, Approval, ApprovalMode, HostGrant};
 use crate::calls::{self, RunCall};
 use crate::event::{Event, Events};
 use crate::evidence::{ExecutionEvidence, FileChange, Outcome};
@@ -96,6 +96,12 @@ pub trait Harness: Send + Sync {
     /// One approval, pending or settled.
     async fn approval(&self, caller: &Caller, approval_id: &str) -> Result<Approval>;
 
+    /// The unlisted hosts that people have granted, as far as that still holds, oldest first.
+    async fn host_grants(&self, caller: &Caller) -> Result<Vec<HostGrant>>;
+
+    /// Takes a grant back, in runs that are going on too.
+    async fn revoke_host_grant(&self, caller: &Caller, approval_id: &str) -> Result<HostGrant>;
+
     /// The events of a run in any process, from the first record of its own chain whose `seq` is
     /// above `after` up to [`Event::Finished`]. No record is missed. Other events arrive only from
     /// a run in this process, and only while the reader keeps up.
@@ -158,11 +164,14 @@ fn subagents_of(journal: &Journal) -> Result<Vec<(String, bool)>> {
 pub struct RunOptions {
     /// What becomes of an `ask`.
     pub approvals: ApprovalMode,
+    /// Whether an `ask` waits only by a channel's default, so that no person is known to be at
+    /// hand. A connection to an unlisted host is then refused, and not kept waiting.
+    pub unattended: bool,
 }
 
 impl From<ApprovalMode> for RunOptions {
     fn from(approvals: ApprovalMode) -> Self {
-        Self { approvals }
+        Self { approvals, unattended: false }
     }
 }
 

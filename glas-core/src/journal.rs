@@ -132,6 +132,8 @@ record_kinds! {
     "sandbox.changed" => SandboxChanged,
     "sandbox.destroyed" => SandboxDestroyed,
     "network.connected" => NetworkConnected,
+    "network.granted" => NetworkGranted,
+    "network.revoked" => NetworkRevoked,
     "network.failed" => NetworkFailed,
     "network.refused" => NetworkRefused,
     "network.flooded" => NetworkFlooded,

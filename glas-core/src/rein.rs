@@ -11,6 +11,7 @@ use crate::evidence::Enforcement;
 use crate::image::Image;
 use crate::model::{ModelReply, ModelRequest, Protocol};
 use crate::outside::{MappedCall, OutsideContext};
+use crate::sandbox::Endpoint;
 use crate::tool::{ToolCall, ToolResult, ToolSpec};
 use crate::workspace::Workspace;
 use crate::{Code, Error, Result, async_trait};
@@ -49,12 +50,28 @@ pub struct ReinTraits {
     pub protocols: Vec<Protocol>,
     /// The vendor whose subscription tokens its agent may use, such as `anthropic`.
     pub vendor: Option<&'static str>,
+    /// Where its agent looks for updates and sends telemetry. Unless the sandbox profile lists
+    /// them, these are refused without a question or a notice.
+    pub telemetry_hosts: Vec<Endpoint>,
 }
 
 impl ReinTraits {
     /// A rein that works with any route, and with no subscription.
     pub fn new(enforcement: Enforcement, capabilities: impl Into<Vec<Capability>>) -> Self {
-        Self { capabilities: capabilities.into(), enforcement, protocols: Vec::new(), vendor: None }
+        Self {
+            capabilities: capabilities.into(),
+            enforcement,
+            protocols: Vec::new(),
+            vendor: None,
+            telemetry_hosts: Vec::new(),
+        }
+    }
+
+    /// For an agent with these update and telemetry hosts, each as [`Endpoint::parse`] reads it.
+    #[must_use]
+    pub fn telemetry_hosts(self, hosts: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let hosts = hosts.into_iter().filter_map(|host| Endpoint::parse(host.as_ref()));
+        Self { telemetry_hosts: hosts.collect(), ..self }
     }
 
     /// For an agent that speaks only these protocols.

@@ -6,6 +6,9 @@ mod endpoint;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 pub use self::context::{SandboxContext, SandboxHandle};
 pub use self::endpoint::{Endpoint, Host};
 use crate::actor::Actor;
@@ -49,6 +52,20 @@ pub struct SandboxTraits {
     /// What programs may reach through the gateway. Unless it is empty, the workspace must offer
     /// [`Workspace::listen_as_proxy`] and [`Workspace::listen_at`].
     pub network: Vec<Endpoint>,
+    /// What becomes of a connection to any other host. With `Ask`, the workspace must offer
+    /// [`Workspace::listen_as_proxy`].
+    pub unlisted_hosts: UnlistedHosts,
+}
+
+/// What becomes of a connection to a host that `network` does not list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum UnlistedHosts {
+    /// It is refused.
+    #[default]
+    Deny,
+    /// It waits for a person's answer, if the run has someone to ask and none was given before.
+    Ask,
 }
 
 /// What a sandbox is made for.
@@ -83,6 +100,13 @@ pub struct SandboxRequest {
     /// one the home is fresh. A provider on another machine keeps the home there instead, for as
     /// long as the sandbox lasts.
     pub home: Option<PathBuf>,
+    /// Whether programs of this run could reach any host: some are listed or granted, or a person
+    /// can be asked.
+    pub online: bool,
+    /// The unlisted hosts that a person has granted to this run beforehand.
+    pub granted_hosts: Vec<Endpoint>,
+    /// Whether a person is asked about any other host.
+    pub asks_about_hosts: bool,
     /// The gateway.
     pub context: Arc<dyn SandboxContext>,
 }
@@ -107,6 +131,9 @@ impl SandboxRequest {
             hidden: Vec::new(),
             writable: true,
             home: None,
+            online: false,
+            granted_hosts: Vec::new(),
+            asks_about_hosts: false,
             context: Arc::new(context::Detached),
         }
     }

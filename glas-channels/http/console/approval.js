@@ -8,6 +8,7 @@ import { action, badge, explain, field, rule, runLink } from "./widgets.js";
 
 const QUESTION = "glas.question";
 const PLAN = "glas.plan-mode";
+const HOST = "glas.unlisted-host";
 const EDITS = ["write_file", "search_replace"];
 
 const WORDS = {
@@ -18,6 +19,12 @@ const WORDS = {
     yes: "Keep the changes",
     no: "Roll back",
     grant: "Keep for the session",
+  },
+  host: {
+    title: "May the sandbox reach this host?",
+    yes: "Allow for this run",
+    no: "Deny",
+    grant: "Allow for the session",
   },
   call: { title: "Approval needed", yes: "Approve", no: "Deny", grant: "Approve for the session" },
 };
@@ -35,7 +42,7 @@ export function settlement({ status, answer, rule: id }) {
   const answered = status === "approved" && id === QUESTION;
   const [tone, word] = answered ? ["good", "Answered"] : (SETTLED[status] ?? ["quiet", status]);
   if (!answer) return { tone, word, text: word };
-  const scope = answer.for_session ? " for the session" : "";
+  const scope = answer.for_repo ? " for the repo" : answer.for_session ? " for the session" : "";
   const through = answer.in_advance ? "in advance, with --yes" : answer.channel;
   const comment = answer.comment ? `: ${answer.comment}` : "";
   return { tone, word, text: `${word}${scope} by ${actor(answer.by)} (${through})${comment}` };
@@ -44,19 +51,20 @@ export function settlement({ status, answer, rule: id }) {
 function kindOf({ rule: id, arguments: said, after_the_fact }) {
   if (id === QUESTION && typeof said?.question === "string") return "question";
   if (id === PLAN && typeof said?.plan === "string") return "plan";
+  if (id === HOST) return "host";
   return after_the_fact ? "afterwards" : "call";
 }
 
 export function approvalCard(approval, { me, onSettled }) {
   const kind = kindOf(approval);
   const [run, ending, report] = [h("span", runLink(approval.run_id)), h("div"), h("div")];
-  const isCall = kind === "call" || kind === "afterwards";
+  const isCall = kind === "call" || kind === "afterwards" || kind === "host";
   const element = h(
     "article.card.stack.approval",
     { "aria-label": `${WORDS[kind].title}: ${approval.tool}`, tabindex: -1 },
     h(
       "header",
-      h("h2", WORDS[kind].title, isCall && h("code.tool", approval.tool)),
+      h("h2", WORDS[kind].title, isCall && kind !== "host" && h("code.tool", approval.tool)),
       h(
         "p.dotted.muted",
         run,
@@ -208,9 +216,20 @@ function form(approval, kind, report, answer) {
           {
             value: "approve_for_session",
             onclick: send,
-            title: "The same call is not asked about again in this session",
+            title: `The same ${kind === "host" ? "host" : "call"} is not asked about again in this session`,
           },
           words.grant,
+        ),
+      kind === "host" &&
+        approval.arguments.repo &&
+        h(
+          "button",
+          {
+            value: "approve_for_repo",
+            onclick: send,
+            title: "It holds for this actor's unattended runs too, until `hosts revoke`",
+          },
+          "Always allow for this repo",
         ),
     ),
   );

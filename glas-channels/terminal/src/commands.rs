@@ -25,6 +25,7 @@ mod choices;
 mod deny;
 mod diff;
 mod export;
+mod hosts;
 mod run;
 mod runs;
 mod sessions;
@@ -75,7 +76,8 @@ subcommands!(
     sessions at 10,
     approvals at 10,
     approve at 10,
-    deny at 10
+    deny at 10,
+    hosts at 10
 );
 
 struct CommandContext {

@@ -2,6 +2,10 @@
 //!
 //! Programs reach `127.0.0.2` through the proxy, and `127.0.0.1` through a port of the same number.
 
+mod asking;
+mod company;
+mod grants;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;

@@ -180,3 +180,11 @@ fn a_request_is_stored_only_once_a_commands_secret_can_be_masked() {
     world.glas(&["sessions", "--json"]).ok().says(masked);
     assert_unstored(&world);
 }
+
+#[test]
+fn a_proof_asks_about_no_host() {
+    let world = World::new(obedient());
+    world.set("sandboxes", "config.unlisted_hosts", "ask");
+    prove(&world).ok();
+    assert!(world.model.requests()[0].mentions("There is no network"));
+}

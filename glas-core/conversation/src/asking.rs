@@ -150,12 +150,18 @@ fn to_answer(
     is_whole: bool,
 ) -> Result<Answer, &'static str> {
     let (words, options) = (reply.words.as_str(), approval.options());
+    // Only the bare word widens a yes, so that a comment never does.
+    let is_scope = |scope: &str| {
+        approval.host().is_some() && words.trim_end_matches('.').eq_ignore_ascii_case(scope)
+    };
     let (choice, comment) = match (reply.verb, approval.rule == Approval::QUESTION) {
         (Verb::Deny, _) => (Choice::Deny, words),
         _ if !is_whole => {
             return Err("It was too long to show here, so here it can only be denied.");
         }
         (Verb::Answer, false) => return Err("That is not a question: approve it, or deny it."),
+        (Verb::Approve, false) if is_scope(prompt::FOR_SESSION) => (Choice::ApproveForSession, ""),
+        (Verb::Approve, false) if is_scope(prompt::FOR_REPO) => (Choice::ApproveForRepo, ""),
         (Verb::Approve, false) => (Choice::Approve, words),
         (_, true) if words.is_empty() => return Err("Write your answer after the code."),
         (_, true) => {

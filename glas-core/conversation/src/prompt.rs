@@ -8,6 +8,9 @@ use crate::Button;
 /// More than anyone reads in a chat.
 const MAX_SUBJECT_BYTES: usize = 32 << 10;
 const MAX_OPTION_BUTTONS: usize = 8;
+/// What may follow the code of a yes to a host.
+pub(crate) const FOR_SESSION: &str = "session";
+pub(crate) const FOR_REPO: &str = "repo";
 
 pub(crate) struct Prompt {
     /// All that is asked about, or that it is too long to show.
@@ -58,6 +61,12 @@ fn subject(approval: &Approval) -> String {
         format!("The agent of {actor} asks:{}{}", quoted(&question), options.concat())
     } else if let Some(plan) = approval.plan() {
         format!("The agent of {actor} proposes a plan:{}", quoted(&plan))
+    } else if let Some(host) = approval.host() {
+        let repo = approval.host_repo().map(|repo| format!("\nrepo:{}", quoted(repo)));
+        let (repo, reason) = (repo.unwrap_or_default(), approval.reason.as_deref());
+        let (host, reason) =
+            (text::visible_line(host), text::visible_line(reason.unwrap_or_default()));
+        format!("Approval needed: connect to {host} for {actor}{repo}\n{reason}")
     } else {
         call(approval)
     }
@@ -84,6 +93,17 @@ impl Prompt {
             });
             let how = format!("Reply: {prefix}answer {code} YOUR ANSWER\nor: {deny}");
             (how, choices.chain([button("No answer", deny)]).collect())
+        } else if approval.host().is_some() {
+            let mut choices = vec![
+                button("For this run", approve.clone()),
+                button("For the session", format!("{approve} {FOR_SESSION}")),
+            ];
+            let always = button("Always for this repo", format!("{approve} {FOR_REPO}"));
+            choices.extend(approval.host_repo().map(|_| always));
+            choices.push(button("Deny", deny));
+            let lines: Vec<_> =
+                choices.iter().map(|it| format!("{}: {}", it.label, it.command)).collect();
+            (format!("Reply with one of these.\n{}", lines.join("\n")), choices)
         } else {
             let how = format!("Reply: {approve}\nor: {deny}");
             (how, vec![button("Approve", approve), button("Deny", deny)])
@@ -99,7 +119,10 @@ pub(crate) fn settled(approval: &Approval) -> String {
         (ApprovalStatus::Approved, Some(answer)) if approval.rule == Approval::QUESTION => {
             format!("Answered by {} ({id}).", answer.by)
         }
-        (ApprovalStatus::Approved, Some(answer)) => format!("Approved by {} ({id}).", answer.by),
+        (ApprovalStatus::Approved, Some(answer)) => {
+            let scope = approval.host_grant().map(|grant| format!(" for the {}", grant.scope));
+            format!("Approved{} by {} ({id}).", scope.unwrap_or_default(), answer.by)
+        }
         (_, Some(answer)) => format!("Denied by {} ({id}).", answer.by),
         (ApprovalStatus::Expired, _) => format!("Nobody answered in time ({id})."),
         _ => format!("No answer is needed any more ({id})."),

@@ -51,9 +51,14 @@ pub fn is_overdue(approval: &Approval) -> bool {
     approval.status == ApprovalStatus::Pending && approval.expires_at <= Timestamp::now()
 }
 
-/// Whether it was given for the rest of the session, and so works more than once.
+/// Whether it was given for the session or the repo, and so outlasts its run.
 pub fn is_grant(approval: &Approval) -> bool {
-    approval.answer.as_ref().is_some_and(|answer| answer.for_session)
+    approval.answer.as_ref().is_some_and(|answer| answer.for_session || answer.for_repo)
+}
+
+/// Whether it was given for the repo, and so outlasts its session.
+pub fn is_repo_grant(approval: &Approval) -> bool {
+    approval.answer.as_ref().is_some_and(|answer| answer.for_repo)
 }
 
 /// What the model is told of an approval that was not given.

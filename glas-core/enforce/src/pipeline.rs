@@ -40,6 +40,12 @@ pub trait RunServices: Send + Sync {
         call_id: &str,
         delegation: Delegation,
     ) -> Result<ExecutionEvidence>;
+
+    /// What the model has yet to hear of questions about hosts, as lines to add to a result. A
+    /// command that `failed` may have given up on a connection, so then this waits for the answers.
+    async fn host_news(&self, _failed: bool) -> String {
+        String::new()
+    }
 }
 
 /// What a [`ToolPipeline`] is made of.

@@ -1,9 +1,10 @@
-//! Listing and answering stored approvals. A run asks for one in `glas-enforce`.
+//! Listing and answering stored approvals, and taking grants of hosts back. A run asks for one in `glas-enforce`.
 
 use std::sync::Arc;
 
 use glas_core::actor::{Actor, ActorType, Caller};
-use glas_core::approval::{Answer, Answered, Approval, ApprovalStatus, Choice};
+use glas_core::approval::{Answer, Answered, Approval, ApprovalStatus, Choice, HostGrant};
+use glas_core::journal::NetworkRevoked;
 use glas_core::{Code, Error, Result, Timestamp};
 use glas_enforce::approvals::{is_overdue, settle};
 use glas_store::StoredApproval;
@@ -69,8 +70,17 @@ impl ApprovalService {
         }
         let approval = self.find(caller, id).await?;
         self.sessions.check_reach(caller, &approval.session_id).await?;
+        let for_repo = answer.choice == Choice::ApproveForRepo;
+        if for_repo && approval.host_repo().is_none() {
+            let cause = "only a host can be approved for a repo, in a run that has one";
+            return Err(
+                Error::new(Code::BAD_REQUEST, cause).hint("approve it once, or for the session")
+            );
+        }
         let status = match answer.choice {
-            Choice::Approve | Choice::ApproveForSession => ApprovalStatus::Approved,
+            Choice::Approve | Choice::ApproveForSession | Choice::ApproveForRepo => {
+                ApprovalStatus::Approved
+            }
             Choice::Deny => ApprovalStatus::Denied,
         };
         let answered = Answered {
@@ -82,6 +92,7 @@ impl ApprovalService {
             for_session: answer.choice == Choice::ApproveForSession
                 && !self.storage.session(&approval.session_id).await?.proposals
                 && ![Approval::PLAN, Approval::QUESTION].contains(&approval.rule.as_str()),
+            for_repo,
             in_advance: false,
         };
         let at = answered.at;
@@ -95,6 +106,42 @@ impl ApprovalService {
                 .hint("`glas-harness approvals` lists those that are"));
         }
         Ok(settled)
+    }
+
+    pub(crate) async fn host_grants(&self, caller: &Caller) -> Result<Vec<HostGrant>> {
+        let live = self.storage.store().read(|store| store.live_approvals(None)).await?;
+        let grants = live.iter().filter_map(|stored| stored.approval.host_grant());
+        Ok(grants.filter(|grant| access::may_see(caller, &grant.actor)).collect())
+    }
+
+    pub(crate) async fn revoke_host_grant(&self, caller: &Caller, id: &str) -> Result<HostGrant> {
+        let (grants, id) = (self.host_grants(caller).await?, id.trim());
+        let found = grants.into_iter().find(|grant| grant.approval_id.eq_ignore_ascii_case(id));
+        let grant = found.ok_or_else(|| {
+            Error::new(Code::NOT_FOUND, format!("`{id}` grants no host"))
+                .hint("`glas-harness hosts` lists the grants that hold")
+        })?;
+        let approval = self.find(caller, &grant.approval_id).await?;
+        let (store, run) = (self.storage.store(), self.storage.run(&approval.run_id).await);
+        let ended = StoredApproval { approval, live: false };
+        match run {
+            Ok(run) => {
+                let (approval_id, host) = (grant.approval_id.clone(), grant.host.clone());
+                let recorder = self.storage.recorder_for(&run, &caller.actor)?;
+                let revoked = recorder.commit(move |writer| {
+                    writer.store().put_approval(&ended)?;
+                    writer.record(&NetworkRevoked { approval_id, host })
+                });
+                revoked.await?;
+            }
+            // A grant for a repo outlasts the journal that `gc` has removed.
+            Err(error) if error.code == Code::NOT_FOUND => {
+                store.write(&grant.session_id, move |store| store.put_approval(&ended)).await?;
+            }
+            Err(error) => return Err(error),
+        }
+        store.wake_owner(&grant.session_id);
+        Ok(grant)
     }
 
     async fn settle(

@@ -8,6 +8,7 @@ mod accepted;
 mod admit;
 mod drive;
 mod lifecycle;
+mod network;
 mod prepare;
 mod proposable;
 mod route;
@@ -67,12 +68,12 @@ impl Runs {
         request: ExecutionRequest,
         options: RunOptions,
     ) -> Result<Started> {
-        self.admit(caller, request, options.approvals, RunKind::Top).await
+        self.admit(caller, request, options, RunKind::Top).await
     }
 
     pub(crate) async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Started> {
         let (request, call) = proposal::read(proposal)?;
-        self.admit(caller, request, ApprovalMode::Wait, RunKind::Proposal(call)).await
+        self.admit(caller, request, ApprovalMode::Wait.into(), RunKind::Proposal(call)).await
     }
 
     /// Goes on with a session whose run was interrupted while it waited for approvals.
@@ -83,11 +84,13 @@ impl Runs {
     ) -> Result<Option<Started>> {
         self.sessions.recover_all().await?;
         let session = self.sessions.names().session_to_change(caller, session_id).await?;
+        let last_run_id = session.session.last_run_id.clone();
         let Some((request, kind)) = continuation::next_run(&self.host.storage, session).await?
         else {
             return Ok(None);
         };
-        self.admit(caller, request, ApprovalMode::Wait, kind).await.map(Some)
+        let options = continuation::options(&self.host.storage, last_run_id).await?;
+        self.admit(caller, request, options, kind).await.map(Some)
     }
 
     pub(crate) async fn start_proof(
@@ -97,7 +100,7 @@ impl Runs {
         trial: Arc<Trial>,
     ) -> Result<Started> {
         let request = trial.request(reference, &caller.actor)?;
-        self.admit(caller, request, ApprovalMode::Wait, RunKind::Proof(trial)).await
+        self.admit(caller, request, ApprovalMode::Wait.into(), RunKind::Proof(trial)).await
     }
 
     /// The request goes through the store, so it reaches a run in any process.
@@ -117,9 +120,9 @@ impl Runs {
         &self,
         caller: &Caller,
         request: ExecutionRequest,
-        approvals: ApprovalMode,
+        options: RunOptions,
         kind: RunKind,
     ) -> Result<Started> {
-        Admission::new(&self.host, &self.sessions, caller, request, approvals, kind)?.admit().await
+        Admission::new(&self.host, &self.sessions, caller, request, options, kind)?.admit().await
     }
 }

@@ -14,7 +14,7 @@ use glas_core::evidence::ExecutionEvidence;
 use glas_core::journal::{Act, SessionEnded};
 use glas_core::session::{Session, SessionState};
 use glas_core::{Code, Error, Result, Timestamp};
-use glas_enforce::approvals::retire;
+use glas_enforce::approvals::{is_repo_grant, retire};
 use glas_enforce::files::{self, SESSION_HOMES};
 use glas_store::{Busy, Claim, StoredSession};
 
@@ -163,7 +163,9 @@ impl Sessions {
             .recorder_for(&run, by.unwrap_or(&session.actor))?
             .commit(move |writer| {
                 for stored in writer.store().live_approvals(Some(&ended.session_id))? {
-                    retire(writer, &stored.approval.id, ApprovalStatus::Withdrawn)?;
+                    if !is_repo_grant(&stored.approval) {
+                        retire(writer, &stored.approval.id, ApprovalStatus::Withdrawn)?;
+                    }
                 }
                 writer.record(&ended)?;
                 let stored = writer.store().update_session(&ended.session_id, |stored| {

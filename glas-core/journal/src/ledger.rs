@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use glas_core::Result;
+use glas_core::approval::HostGrant;
 use glas_core::digest::Digest;
 use glas_core::evidence::{
     Enforcement, ExecutionEvidence, FileChange, SandboxEvidence, ToolCallCounts, UsageEvidence,
@@ -28,6 +29,7 @@ pub struct Ledger {
     carry_over: CarryOver,
     touched: HashSet<String>,
     sandbox: Option<SandboxEvidence>,
+    granted_hosts: Vec<HostGrant>,
     read_only: bool,
     last_text: Option<String>,
     reported_id: Option<String>,
@@ -92,6 +94,7 @@ impl Ledger {
             rein.version = Some(version.clone());
         }
         evidence.sandbox.clone_from(&self.sandbox);
+        evidence.granted_hosts.clone_from(&self.granted_hosts);
         evidence.unavailable_tools.clone_from(&self.unavailable_tools);
         // An observed agent's model traffic never passes the gateway, so its usage is not known.
         let observed =
@@ -140,12 +143,15 @@ impl Ledger {
             RecordBody::ToolFinished(finished) => self.finish(finished),
             RecordBody::ToolUnasked(_) => self.unasked += 1,
             RecordBody::ToolsUnavailable(tools) => self.unavailable_tools.push(tools),
-            RecordBody::ApprovalRequested(ApprovalRequested { approval }) => {
+            RecordBody::ApprovalRequested(ApprovalRequested { approval })
+                if approval.host().is_none() =>
+            {
                 if let Some(call) = self.waiting(&approval.call_id) {
                     call.approval_id = Some(approval.id);
                 }
             }
             RecordBody::ApprovalUsed(used) => self.approve(used),
+            RecordBody::NetworkGranted(granted) => self.granted_hosts.push(granted.grant),
             RecordBody::ModelLoaded(loaded) => self.model_hash = Some(loaded.model_hash),
             RecordBody::ModelRequested(_) => {
                 self.own_turns += 1;

@@ -21,6 +21,9 @@ pub struct RunStarted {
     pub channel: String,
     /// What becomes of an `ask`.
     pub approvals: ApprovalMode,
+    /// Whether an `ask` waits although no person is known to be at hand.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unattended: bool,
 }
 
 /// The request that [`RunStarted`] withheld until its secrets were known.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::approval::HostGrant;
+
 /// The run has its sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "these are the stored record's fields")]
@@ -59,11 +61,34 @@ pub struct SandboxDestroyed {
 pub struct NetworkConnected {
     /// The host and port that were asked for.
     pub host: String,
-    /// The IP address and port that the host resolved to. It is text, since it may be masked.
-    pub address: String,
+    /// The IP address and port that the host resolved to here. It is text, since it may be masked.
+    /// It is null only for a name that did not resolve and was left to the `upstream` proxy.
+    pub address: Option<String>,
+    /// The proxy that was given the host. That one resolves a name by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream: Option<String>,
+    /// The approval that let it through, if the host is not listed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval_id: Option<String>,
 }
 
-/// A listed host cannot be reached.
+/// The run makes its first use of a person's yes to a host, which another run may have asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkGranted {
+    /// The yes.
+    pub grant: HostGrant,
+}
+
+/// A yes to a host was taken back. It is in the journal of the run that asked.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkRevoked {
+    /// The approval.
+    pub approval_id: String,
+    /// The host and port.
+    pub host: String,
+}
+
+/// A host that may be reached cannot be.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct NetworkFailed {
     /// The host and port that were asked for.

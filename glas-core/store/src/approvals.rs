@@ -10,7 +10,7 @@ use crate::Transaction;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StoredApproval {
     pub approval: Approval,
-    /// Pending, approved and not yet used, or a grant for the session.
+    /// Pending, approved and not yet used, or a grant that still holds.
     pub live: bool,
 }
 

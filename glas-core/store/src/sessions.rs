@@ -161,7 +161,8 @@ impl Transaction<'_> {
         self.execute("DELETE FROM session_log WHERE session_id = ?1", &[&id])
     }
 
-    /// Removes a session with its runs, journals, patches and approvals.
+    /// Removes a session that has ended, with its runs, journals, patches and approvals. One of
+    /// those that is still live grants a host to the repo, and stays.
     pub fn delete_session(&self, id: &str) -> Result<()> {
         self.empty_session(id)?;
         for run_id in self.values::<String>("SELECT id FROM runs WHERE session_id = ?1", &[&id])? {
@@ -171,7 +172,7 @@ impl Transaction<'_> {
         }
         [
             "DELETE FROM runs WHERE session_id = ?1",
-            "DELETE FROM approvals WHERE session_id = ?1",
+            "DELETE FROM approvals WHERE session_id = ?1 AND NOT live",
             "DELETE FROM sessions WHERE id = ?1",
         ]
         .into_iter()

@@ -40,6 +40,7 @@ macro_rules! rein_tests {
             one_script_gives_the_same_files_and_decisions in policy,
             an_ask_waits_for_its_answer in asking,
             an_ask_with_nobody_there_is_denied in asking,
+            only_a_commands_host_is_asked_about in asking,
             a_session_outlives_interrupts_and_a_crash in endings,
             the_time_limit_ends_the_run in endings,
             an_overflow_is_compacted_or_reported in endings

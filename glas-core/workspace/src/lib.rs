@@ -20,7 +20,7 @@ mod supervisor;
 mod tree;
 
 pub use capture::{Captured, HostProgram, capture};
-pub use environment::{base_environment, check_config};
+pub use environment::{SANDBOX_HOST_NAME, base_environment, check_config};
 pub use local::LocalWorkspace;
 pub use relative::{down_to, path_from};
 pub use supervisor::Supervisor;

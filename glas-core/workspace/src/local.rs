@@ -1,8 +1,9 @@
 //! A workspace on this machine.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use glas_core::workspace::{
@@ -11,7 +12,7 @@ use glas_core::workspace::{
 use glas_core::{Code, Error, Result, async_trait};
 use tokio::net::{TcpListener, TcpSocket};
 
-use crate::environment::proxy_environment;
+use crate::environment::{java_net_properties, proxy_environment};
 use crate::{Supervisor, Tree};
 
 /// A [`Workspace`] whose files are a local folder, and whose programs one [`Supervisor`] starts.
@@ -22,6 +23,7 @@ pub struct LocalWorkspace {
     supervisor: Supervisor,
     env: BTreeMap<String, String>,
     proxy_port: OnceLock<u16>,
+    net_properties: Option<PathBuf>,
 }
 
 impl LocalWorkspace {
@@ -34,7 +36,14 @@ impl LocalWorkspace {
     ) -> Result<Self> {
         let id = glas_core::id::new_id("sbx")?;
         let info = WorkspaceInfo { id, root: tree.root().to_owned(), notes };
-        Ok(Self { info, tree: Arc::new(tree), supervisor, env, proxy_port: OnceLock::new() })
+        Ok(Self {
+            info,
+            tree: Arc::new(tree),
+            supervisor,
+            env,
+            proxy_port: OnceLock::new(),
+            net_properties: None,
+        })
     }
 
     /// As [`new`](Self::new), for a supervisor that was launched in the tree's root with mounts of
@@ -47,6 +56,12 @@ impl LocalWorkspace {
     ) -> Result<Self> {
         let tree = tree.seen_through(supervisor.working_folder().await?)?;
         Self::new(tree, supervisor, env, notes)
+    }
+
+    /// Has the proxy's port added to this host file, which programs see as their JDK's `net.properties`.
+    #[must_use]
+    pub fn with_net_properties(self, net_properties: Option<PathBuf>) -> Self {
+        Self { net_properties, ..self }
     }
 
     async fn on_tree<T: Send + 'static>(
@@ -93,8 +108,11 @@ impl Workspace for LocalWorkspace {
     }
 
     async fn spawn(&self, command: Command) -> Result<Process> {
-        let proxy = self.proxy_port.get().copied().into_iter().flat_map(proxy_environment);
-        let env = proxy.chain(self.env.clone()).chain(command.env).collect();
+        let own = match self.proxy_port.get() {
+            Some(&port) => proxy_environment(port, self.env.clone()),
+            None => self.env.clone(),
+        };
+        let env = own.into_iter().chain(command.env).collect();
         let cwd = Some(self.info.root.join(command.cwd.unwrap_or_default()));
         self.supervisor.spawn(Command { env, cwd, ..command }).await
     }
@@ -111,6 +129,10 @@ impl Workspace for LocalWorkspace {
         let listener = self.listen().await?;
         let taken = |_| Error::new(Code::CONFLICT, "the sandbox has a proxy already");
         self.proxy_port.set(listener.port()).map_err(taken)?;
+        if let Some(file) = &self.net_properties {
+            let mut file = std::fs::OpenOptions::new().append(true).open(file)?;
+            file.write_all(java_net_properties(listener.port()).as_bytes())?;
+        }
         Ok(listener)
     }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use glas_core::model::Protocol;
 use glas_core::registry::ConfigFault;
+use glas_core::sandbox::Endpoint;
 use glas_workspace::agent::check_program;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -32,6 +33,10 @@ pub(crate) struct AcpRein {
     /// at the top or in any folder down to the `workdir`.
     #[serde(default)]
     pub refuse_files: Vec<PathBuf>,
+    /// Where it looks for updates and sends telemetry, as `NAME:PORT` or `*.NAME:PORT`. Unless the
+    /// sandbox profile lists them, these are refused without a question.
+    #[serde(default)]
+    pub telemetry_hosts: Vec<String>,
     /// The `_meta` of `session/new` and `session/load`, with placeholders.
     #[serde(default)]
     pub meta: Map<String, Value>,
@@ -52,6 +57,12 @@ impl AcpRein {
         check_program(Some(&self.program))?;
         if let Some(index) = self.read_only.iter().position(|path| !path.is_absolute()) {
             return Err(ConfigFault::at(&format!("read_only.{index}"), "must be an absolute path"));
+        }
+        if let Some(index) =
+            self.telemetry_hosts.iter().position(|it| Endpoint::parse(it).is_none())
+        {
+            let cause = "write a host and a port, such as `updates.example.com:443`";
+            return Err(ConfigFault::at(&format!("telemetry_hosts.{index}"), cause));
         }
         if self.env.keys().any(|name| name.is_empty() || name.contains(['=', '\0'])) {
             return Err(ConfigFault::at("env", "a variable needs a name without `=`"));

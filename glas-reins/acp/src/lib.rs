@@ -75,7 +75,9 @@ impl Rein for AcpRein {
         let capabilities: Vec<_> =
             capabilities.into_iter().filter_map(|(what, has)| has.then_some(what)).collect();
         let enforcement = if gated { Enforcement::Gated } else { Enforcement::Observed };
-        ReinTraits::new(enforcement, capabilities).speaking(self.protocol)
+        ReinTraits::new(enforcement, capabilities)
+            .speaking(self.protocol)
+            .telemetry_hosts(&self.telemetry_hosts)
     }
 
     async fn check(&self) -> Result<Installation> {

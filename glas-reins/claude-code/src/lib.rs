@@ -51,6 +51,13 @@ impl Rein for ClaudeCode {
         ReinTraits::new(Enforcement::Gated, capabilities)
             .speaking([Protocol::AnthropicMessages])
             .vendor("anthropic")
+            .telemetry_hosts([
+                // The model is reached through the relay, so only events and flags go here.
+                "api.anthropic.com:443",
+                "browser-intake-us5-datadoghq.com:443",
+                "downloads.claude.ai:443",
+                "http-intake.logs.us5.datadoghq.com:443",
+            ])
     }
 
     async fn check(&self) -> Result<Installation> {

@@ -66,6 +66,11 @@ impl Rein for Codex {
         ];
         ReinTraits::new(Enforcement::Gated, capabilities)
             .speaking([Protocol::OpenaiResponses])
+            .telemetry_hosts([
+                "ab.chatgpt.com:443",
+                "chatgpt.com:443",
+                "persistent.oaistatic.com:443",
+            ])
             .vendor("openai")
     }
 

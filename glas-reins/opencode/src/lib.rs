@@ -92,11 +92,17 @@ impl Rein for OpenCode {
             Capability::Subagents,
             Capability::AsksFirst,
         ];
-        ReinTraits::new(Enforcement::Gated, capabilities).speaking([
-            Protocol::OpenaiChat,
-            Protocol::AnthropicMessages,
-            Protocol::OpenaiResponses,
-        ])
+        ReinTraits::new(Enforcement::Gated, capabilities)
+            .speaking([
+                Protocol::OpenaiChat,
+                Protocol::AnthropicMessages,
+                Protocol::OpenaiResponses,
+            ])
+            .telemetry_hosts([
+                "api.opencode.ai:443",
+                "app.opencode.ai:443",
+                "models.opencode.ai:443",
+            ])
     }
 
     async fn check(&self) -> Result<Installation> {

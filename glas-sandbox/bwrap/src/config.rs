@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 
 use glas_core::registry::ConfigFault;
-use glas_core::sandbox::Endpoint;
+use glas_core::sandbox::{Endpoint, UnlistedHosts};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -19,6 +19,8 @@ pub struct Config {
     pub(crate) read_only: Vec<PathBuf>,
     /// What programs may reach through the gateway: `NAME:PORT`, `*.NAME:PORT` or `ADDRESS:PORT`.
     pub(crate) network: Vec<String>,
+    /// What becomes of a connection to any other host. It is refused by default.
+    pub(crate) unlisted_hosts: UnlistedHosts,
     /// Toolchains to offer where they are installed, with their caches and no credentials.
     pub(crate) toolchains: Vec<Toolchain>,
     /// Ignored paths to copy into the workspace all the same, as `.gitignore` patterns.

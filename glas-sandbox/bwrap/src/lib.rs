@@ -1,12 +1,15 @@
 //! The bubblewrap sandbox provider. This crate is internal; `docs/sandboxes.md` describes it.
 
+mod certificates;
 mod check;
 mod config;
 mod dependencies;
 mod home;
+mod java_trust;
 mod launch;
 mod limits;
 mod mounts;
+mod network;
 mod plan;
 mod system;
 mod toolchain;
@@ -56,7 +59,7 @@ impl Bwrap {
 
     async fn start(&self, plan: SandboxPlan) -> Result<(LocalWorkspace, Features)> {
         let (supervisor, features) = launch::launch(&self.user, &plan).await?;
-        let notes = plan.notes(&self.config, features);
+        let notes = plan.notes(features);
         let workspace = LocalWorkspace::mounted(plan.tree, supervisor, plan.env, notes).await?;
         plan.limits.verify(&workspace).await?;
         Ok((workspace, features))
@@ -70,6 +73,7 @@ impl SandboxProvider for Bwrap {
         traits.isolated = true;
         traits.include_ignored.clone_from(&self.config.include_ignored);
         traits.network = self.config.endpoints().collect();
+        traits.unlisted_hosts = self.config.unlisted_hosts;
         traits
     }
 
@@ -82,6 +86,6 @@ impl SandboxProvider for Bwrap {
             async { self.start(SandboxPlan::new(&self.config, &self.user, &request)?).await };
         let (workspace, _) =
             started.await.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))?;
-        Ok(Arc::new(workspace))
+        Ok(Arc::new(workspace.with_net_properties(network::net_properties(&request))))
     }
 }

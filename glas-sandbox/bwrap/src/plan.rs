@@ -13,7 +13,7 @@ use crate::limits::ResourceLimits;
 use crate::mounts::{MountSource, Mounts};
 use crate::toolchain::ToolchainAccess;
 use crate::user::HostUser;
-use crate::{Config, home, system};
+use crate::{Config, home, network, system};
 
 const FALLBACK_ROOT: &str = "/workspace";
 
@@ -25,6 +25,7 @@ pub(crate) struct SandboxPlan {
     pub(crate) limits: ResourceLimits,
     dependency_folders: Vec<DependencyFolder>,
     keeps_home: bool,
+    network_note: String,
 }
 
 impl SandboxPlan {
@@ -66,7 +67,7 @@ impl SandboxPlan {
         }
 
         let mut mounts = Mounts::default();
-        system::mount(&mut mounts, user, &request.scratch, !config.network.is_empty())?;
+        system::mount(&mut mounts, user, &request.scratch, request.online)?;
         mounts.put("/tmp", MountSource::Empty);
         if config.limits.scratch_mib.is_some() {
             mounts.put("/dev/shm", MountSource::Empty);
@@ -107,7 +108,7 @@ impl SandboxPlan {
             env.insert("VIRTUAL_ENV".into(), venv.display().to_string());
         }
         env.extend(toolchain_env);
-        if config.network.is_empty() {
+        if !request.online {
             env.extend(offline.into_iter().map(|(name, value)| (name.into(), value.into())));
         }
         env.insert("PATH".into(), search_path(&path));
@@ -115,6 +116,7 @@ impl SandboxPlan {
         env.insert("USER".into(), user.name().into());
         env.insert("SHELL".into(), system::SHELL.into());
         env.extend(config.env.clone());
+        network::prepare(user, request, &root, &mut mounts, &mut env)?;
         Ok(Self {
             root,
             mounts,
@@ -123,18 +125,19 @@ impl SandboxPlan {
             limits: config.limits,
             dependency_folders,
             keeps_home: request.home.is_some(),
+            network_note: network::note(config, request),
         })
     }
 
     /// What the model should know.
-    pub(crate) fn notes(&self, config: &Config, features: Features) -> Vec<String> {
+    pub(crate) fn notes(&self, features: Features) -> Vec<String> {
         let fate = if self.keeps_home {
             "only the home is kept for later runs"
         } else {
             "they are thrown away"
         };
         let mut notes = vec![
-            network_note(config),
+            self.network_note.clone(),
             format!(
                 "Besides the workspace only /tmp and the home folder are writable, and {fate}."
             ),
@@ -154,18 +157,6 @@ impl SandboxPlan {
         }
         notes
     }
-}
-
-fn network_note(config: &Config) -> String {
-    if config.network.is_empty() {
-        return "There is no network, so nothing can be downloaded or installed.".to_owned();
-    }
-    let hosts: Vec<_> = config.endpoints().map(|endpoint| endpoint.to_string()).collect();
-    format!(
-        "The network reaches only {}, through the HTTP proxy that the environment names; \
-         there is no DNS, and git needs HTTP or HTTPS addresses, not SSH.",
-        hosts.join(", ")
-    )
 }
 
 /// Chooses where the workspace appears. The source's own path is preferred, so that absolute paths

@@ -9,7 +9,7 @@ use crate::user::HostUser;
 
 pub(crate) const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 pub(crate) const SHELL: &str = "/bin/sh";
-pub(crate) const HOST_NAME: &str = "sandbox";
+pub(crate) const HOST_NAME: &str = glas_workspace::SANDBOX_HOST_NAME;
 
 const PROGRAMS: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"];
 const OWN: [&str; 4] = ["/dev", "/etc", "/proc", "/sys"];

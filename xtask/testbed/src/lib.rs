@@ -14,6 +14,7 @@
 mod binary;
 mod catalog;
 pub mod chat;
+pub mod company;
 pub mod fleet;
 mod process;
 pub mod reporting;

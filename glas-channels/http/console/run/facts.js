@@ -91,6 +91,10 @@ export function runFacts(run, journal) {
       ],
     ],
     ["Sandbox", sandboxFacts(run, journal)],
+    [
+      "Granted hosts",
+      run.granted_hosts?.map(({ host, scope }) => h("p", `${host}, for the ${scope}`)),
+    ],
     ["Repo", run.source?.repo ?? journal.request?.repo],
     ["References", refs.join(", ")],
     ["Started", date(run.started_at)],

@@ -1,6 +1,6 @@
 // What a run's records add up to: its timeline, its limits and its usage so far.
 
-import { count, preview } from "../format.js";
+import { actor, count, preview } from "../format.js";
 
 const paths = (files) =>
   preview(
@@ -22,6 +22,11 @@ const NOTES = {
   ],
   "model.retried": ({ cause }) => ["quiet", `Trying the model again: ${cause}`],
   "network.connected": ({ host }) => ["quiet", `Connecting to ${host}`],
+  "network.granted": ({ grant }) => [
+    "quiet",
+    `${grant.host} is granted for the ${grant.scope} by ${actor(grant.granted_by)}`,
+  ],
+  "network.revoked": ({ host }) => ["warn", `The grant of ${host} was taken back`],
   "network.failed": ({ host, reason }) => ["warn", `Could not reach ${host}: ${reason}`],
   "network.refused": ({ host, reason }) => [
     "bad",

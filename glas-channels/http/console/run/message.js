@@ -9,7 +9,7 @@ export function messageForm(run, view) {
   const [button, help, report] = [h("button"), h("small.muted"), h("div")];
 
   async function send() {
-    const { run_id } = await post(path`sessions/${run.session_id}/messages`, {
+    const { run_id } = await post(path`sessions/${run.session_id}/messages?approvals=wait`, {
       text: text.value,
       interrupt: !view.ended,
     });

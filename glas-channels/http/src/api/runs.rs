@@ -22,6 +22,7 @@ const MAX_WAIT_SECONDS: u16 = 300;
 #[serde(deny_unknown_fields)]
 pub(super) struct Attendance {
     /// What becomes of a call that needs a person: `wait` for an answer (the default), or `deny`.
+    /// Only a run that is given `wait` in so many words asks about an unlisted host.
     approvals: Option<Asks>,
 }
 
@@ -39,7 +40,9 @@ impl Attendance {
             Some(Asks::Deny) => ApprovalMode::Deny,
             Some(Asks::Wait) | None => ApprovalMode::Wait,
         };
-        RunOptions::from(approvals)
+        let mut options = RunOptions::from(approvals);
+        options.unattended = self.approvals.is_none();
+        options
     }
 }
 

@@ -19,6 +19,8 @@ fn a_person_watches_approves_and_checks_runs() {
         })
     });
     let world = scripted_agents([
+        // It follows up on the release, whose five replies count as played.
+        ("Fetch it", vec![Reply::shell("curl -s --noproxy none http://localhost:1"); 6]),
         ("Wrap up", vec![]),
         (
             "Release",
@@ -50,6 +52,7 @@ fn a_person_watches_approves_and_checks_runs() {
     ]);
     world
         .set("profiles", "limits.timeout_seconds", 900)
+        .set("sandboxes", "config.unlisted_hosts", "ask")
         .rule(json!({ "id": "releases", "decision": "ask", "commands": ["touch released"] }))
         .rule(json!({ "id": "ci", "decision": "ask", "effects": ["write"], "paths": ["ci.yml"] }))
         .rule(json!({

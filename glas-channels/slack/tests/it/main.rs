@@ -22,3 +22,8 @@ fn a_conversation_by_socket_survives_a_kill() {
 fn only_listed_people_count_by_socket() {
     suite::only_listed_people_count::<Slack<StandIn>>();
 }
+
+#[test]
+fn a_host_is_granted_for_as_long_as_the_answer_says() {
+    suite::a_host_is_granted_for_as_long_as_the_answer_says::<Slack<StandIn>>();
+}

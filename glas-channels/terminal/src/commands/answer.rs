@@ -29,7 +29,10 @@ impl AnswerArgs {
         let approval =
             context.harness.decide(&context.caller(self.actor), &self.id, answer).await?;
         output::data(self.json, &approval, |approval| {
-            let call = view::call::brief(&approval.tool, &approval.arguments);
+            let call = match approval.host() {
+                Some(host) => view::paint(view::PLAIN, host),
+                None => view::call::brief(&approval.tool, &approval.arguments),
+            };
             format!("{call}\n  {}\n", view::approval::settled(approval))
         })?;
         Ok(Status::Success)

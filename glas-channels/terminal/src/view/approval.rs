@@ -1,7 +1,7 @@
 //! The question that an `ask` puts to a person, and what became of it.
 
 use glas_core::Timestamp;
-use glas_core::approval::{Answered, Approval, ApprovalStatus};
+use glas_core::approval::{Answered, Approval, ApprovalStatus, HostGrant};
 use glas_core::journal::{ApprovalSettled, ApprovalUsed};
 
 use super::patch::patch;
@@ -20,6 +20,13 @@ pub(crate) fn question(approval: &Approval, now: Timestamp) -> String {
     } else if let Some(plan) = approval.plan() {
         put!(out, "{}", paint(YELLOW.bold(), "┏ The agent proposes a plan:"));
         out += &block(&margin, &plan);
+    } else if let Some(host) = approval.host() {
+        let (host, actor) = (paint(BOLD, host), paint(PLAIN, &approval.actor));
+        put!(out, "{} connect to {host} for {actor}", paint(YELLOW.bold(), "┏ Approval needed:"));
+        if let Some(repo) = approval.host_repo() {
+            put!(out, "{margin}repo: {}", paint(PLAIN, repo));
+        }
+        out += &block(&margin, approval.reason.as_deref().unwrap_or_default());
     } else {
         out += &call(approval, &margin);
     }
@@ -75,12 +82,25 @@ pub(crate) fn how_to_answer(approval: &Approval) -> String {
     if approval.rule == Approval::QUESTION {
         approve.extend(["--comment", "Your answer"]);
     }
-    format!("  {}\n  {}\n", command(&approve), command(&["deny", &approval.id]))
+    let mut out = format!("  {}\n", command(&approve));
+    let scopes =
+        [approval.host().map(|_| "--for-session"), approval.host_repo().map(|_| "--for-repo")];
+    for flag in scopes.into_iter().flatten() {
+        put!(out, "  {}", command(&["approve", &approval.id, flag]));
+    }
+    put!(out, "  {}", command(&["deny", &approval.id]));
+    out
 }
 
 /// How it was settled and by whom, in one line.
 pub(crate) fn settled(approval: &Approval) -> String {
     Settlement::from(approval).line()
+}
+
+/// A granted host and the answer behind it, unpainted.
+pub(crate) fn grant(grant: &HostGrant) -> String {
+    let HostGrant { host, scope, granted_by, approval_id, .. } = grant;
+    format!("{host}, granted for the {scope} by {granted_by} ({approval_id})")
 }
 
 /// What became of an approval, for one call.
@@ -117,7 +137,11 @@ impl Settlement {
             ApprovalStatus::Unattended => paint(RED, "denied") + ": nobody to ask",
         };
         if let Some(answer) = &self.answer {
-            let scope = if answer.for_session { " for the session" } else { "" };
+            let scope = match (answer.for_repo, answer.for_session) {
+                (true, _) => " for the repo",
+                (_, true) => " for the session",
+                _ => "",
+            };
             let through = if answer.in_advance { "--yes" } else { &answer.channel };
             let comment = answer.comment.as_ref().map(|text| format!(": {text}"));
             let comment = comment.unwrap_or_default();

@@ -5,7 +5,7 @@ use glas_core::evidence::{
 };
 
 use super::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
-use super::{block, count, error, files, paint, remarks, span};
+use super::{approval, block, count, error, files, paint, remarks, span};
 
 const FILES_AT_THE_END: usize = 15;
 const OTHERS_AT_THE_END: usize = 3;
@@ -27,7 +27,7 @@ pub(crate) fn ending(run: &ExecutionEvidence) -> String {
         run.tool_calls.filter(|counts| counts.total > 0).map(calls),
         run.usage.as_ref().filter(|used| used.turns > 0).map(usage),
     ];
-    for line in counted.into_iter().flatten() {
+    for line in counted.into_iter().flatten().chain(run.granted_hosts.iter().map(approval::grant)) {
         put!(out, "{}", paint(DIM, line));
     }
     out + &unasked(run)
@@ -103,6 +103,9 @@ pub(crate) fn full(run: &ExecutionEvidence) -> String {
         if let Some(value) = value {
             put!(out, "{}  {}", paint(DIM, format!("{name:<10}")), paint(PLAIN, value));
         }
+    }
+    for grant in &run.granted_hosts {
+        put!(out, "{}  {}", paint(DIM, "host      "), paint(PLAIN, approval::grant(grant)));
     }
     for missing in &run.unavailable_tools {
         put!(out, "{}", paint(YELLOW, missing));

@@ -11,7 +11,7 @@ use glas_core::model::{StopReason, TokenUsage};
 use glas_core::text;
 use serde_json::Value;
 
-use super::approval::Settlement;
+use super::approval::{self, Settlement};
 use super::table::table;
 use super::{DIM, PLAIN, RED, call, count, paint};
 
@@ -91,7 +91,7 @@ fn settlement(settled: &Settlement) -> String {
 /// The records that need no colour. Any other type gives none.
 fn sentence(body: RecordBody) -> Option<String> {
     Some(match body {
-        RecordBody::RunStarted(RunStarted { request, caller, channel, approvals }) => {
+        RecordBody::RunStarted(RunStarted { request, caller, channel, approvals, .. }) => {
             let (title, caller) = (short(request.title), short(caller));
             format!("\"{title}\" from {caller} ({channel}), approvals: {approvals}")
         }
@@ -115,7 +115,14 @@ fn sentence(body: RecordBody) -> Option<String> {
         }
         RecordBody::SandboxCreated(created) => sandbox(&created),
         RecordBody::SandboxDestroyed(destroyed) => short(destroyed.sandbox_id),
-        RecordBody::NetworkConnected(to) => format!("{} at {}", short(to.host), to.address),
+        RecordBody::NetworkConnected(to) => {
+            let through = optional(" through ", to.upstream);
+            format!("{}{}{through}", short(to.host), optional(" at ", to.address))
+        }
+        RecordBody::NetworkGranted(granted) => approval::grant(&granted.grant),
+        RecordBody::NetworkRevoked(revoked) => {
+            format!("{} ({})", short(revoked.host), revoked.approval_id)
+        }
         RecordBody::NetworkFailed(NetworkFailed { host, address, reason }) => {
             format!("{}{}: {}", short(host), optional(" at ", address), short(reason))
         }

@@ -188,3 +188,14 @@ fn a_person_answers_a_question_and_accepts_a_plan() {
     assert_eq!(screen.shows("Changed a").prompts("> ").types("/exit\r").exit_code(), Some(0));
     assert!(world.model.requests()[1].tool_results()[0].contains("There"));
 }
+
+#[test]
+fn a_host_is_granted_for_the_repo_at_the_prompt() {
+    let fetch = Reply::shell("curl -s --noproxy none http://localhost:1");
+    let world = World::new([fetch, Reply::text("Fetched.")]);
+    world.set("sandboxes", "config.unlisted_hosts", "ask");
+    let mut screen = Screen::open(new_chat(&world));
+    screen.prompts("> ").types("fetch\r").shows("connect to localhost:1").shows("[y/s/r/N] ");
+    screen.types("r\n").shows("approved for the repo").shows("Fetched.");
+    world.glas(&["hosts"]).ok().says("localhost:1").says(&world.arg("repo"));
+}

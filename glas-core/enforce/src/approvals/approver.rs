@@ -7,6 +7,7 @@ use glas_core::approval::{Answered, Approval, ApprovalMode, ApprovalStatus};
 use glas_core::digest::Digest;
 use glas_core::event::Event;
 use glas_core::id::new_id;
+use glas_core::plan::Decision;
 use glas_core::session::SessionState;
 use glas_core::tool::ToolCall;
 use glas_core::{Result, Timestamp, actor::Caller};
@@ -71,6 +72,7 @@ impl Approver {
             at: Timestamp::now(),
             comment: None,
             for_session: false,
+            for_repo: false,
             in_advance: true,
         };
         let mut approval = self
@@ -87,7 +89,9 @@ impl Approver {
             })
             .await?;
         if approval.status == ApprovalStatus::Pending {
+            self.recorder.enter(SessionState::WaitingApproval);
             approval = self.wait(approval).await?;
+            self.recorder.enter(SessionState::Processing);
         }
         let approval_id = approval.id.clone();
         if approval.status != ApprovalStatus::Approved {
@@ -101,6 +105,18 @@ impl Approver {
             });
         }
         Ok(ApprovalOutcome::Granted { approval_id, comment })
+    }
+
+    /// Stores a question about a host, and returns it once it is settled. A yes is not used up.
+    /// The agent may be at work meanwhile, so the session's state stays as it is.
+    pub async fn ask_about_host(&self, call: &ToolCall, reason: String) -> Result<Approval> {
+        let rule = Approval::UNLISTED_HOST.to_owned();
+        let ruling = &Ruling { decision: Decision::Ask, rule, reason: Some(reason) };
+        let question =
+            Question { call, ruling, elevated: false, after_the_fact: false, diff: None };
+        let asked = self.approval_for(question)?;
+        let stored = self.recorder.commit(move |writer| put_pending(writer, asked)).await?;
+        self.wait(stored).await
     }
 
     fn approval_for(&self, question: Question<'_>) -> Result<Approval> {
@@ -135,7 +151,6 @@ impl Approver {
 
     async fn wait(&self, mut approval: Approval) -> Result<Approval> {
         let mut wakes = self.settings.wakes.clone();
-        self.recorder.enter(SessionState::WaitingApproval);
         let requested = Event::ApprovalRequested(Box::new(approval.clone()));
         self.recorder.post(|writer| {
             writer.emit(requested);
@@ -154,7 +169,6 @@ impl Approver {
             };
         }
         self.recorder.emit(Event::ApprovalSettled(Box::new(approval.clone())));
-        self.recorder.enter(SessionState::Processing);
         Ok(approval)
     }
 }
@@ -181,6 +195,10 @@ fn open(writer: &mut JournalWriter<'_>, asked: Approval) -> Result<Approval> {
         }
         None => asked,
     };
+    put_pending(writer, approval)
+}
+
+fn put_pending(writer: &mut JournalWriter<'_>, approval: Approval) -> Result<Approval> {
     writer.store().put_approval(&StoredApproval { approval: approval.clone(), live: true })?;
     writer.record(&ApprovalRequested { approval: approval.clone() })?;
     Ok(approval)

@@ -28,7 +28,7 @@ pub struct EndedCall {
 /// A call whose end is recorded.
 pub struct FinishedCall {
     pub result: ToolResult,
-    /// What was added to the output, about changes that were rolled back.
+    /// What was added to the output, about changes that were rolled back and about hosts.
     pub notes: String,
 }
 
@@ -37,8 +37,10 @@ impl ToolPipeline {
     /// Calls that end together, and those that are still running, share one checkpoint.
     pub async fn finish(&self, ended: Vec<EndedCall>) -> Result<Vec<FinishedCall>> {
         let latencies: Vec<_> = ended.iter().map(|ended| ended.call.latency_ms()).collect();
-        let mut checked = None;
+        let (mut checked, mut host_news) = (None, String::new());
         if ended.iter().any(|ended| ended.call.running().mutates()) {
+            let failed = ended.iter().any(|ended| ended.output.is_error);
+            host_news = self.parts.services.host_news(failed).await;
             self.parts.changes.keep_planned().await?;
             self.parts.workspace.pull().await?;
             checked = self.parts.changes.check(ScanMode::Incremental, Some(self.live())).await?;
@@ -47,9 +49,10 @@ impl ToolPipeline {
         for (EndedCall { call, mut output, reported }, latency_ms) in
             ended.into_iter().zip(latencies)
         {
-            let CallChanges { checkpoint, files, notes } = call.running().take_changes();
-            output.text.push_str(&notes);
+            let CallChanges { checkpoint, files, mut notes } = call.running().take_changes();
             output.is_error |= !notes.is_empty();
+            notes += &std::mem::take(&mut host_news);
+            output.text.push_str(&notes);
             let status = if output.is_error { CallStatus::Error } else { CallStatus::Ok };
             let (result, record) =
                 self.conclude(call.running().call(), output, status, call.approval_id());

@@ -274,7 +274,15 @@ impl TestRun<'_> {
 
     pub(crate) async fn answer(&self, asked: &Approval, status: ApprovalStatus, for_session: bool) {
         let (by, channel, at) = (actor(), "test".into(), Timestamp::now());
-        let answer = Answered { by, channel, at, comment: None, for_session, in_advance: false };
+        let answer = Answered {
+            by,
+            channel,
+            at,
+            comment: None,
+            for_session,
+            for_repo: false,
+            in_advance: false,
+        };
         let id = asked.id.clone();
         self.recorder
             .commit(move |writer| approvals::settle(writer, &id, status, Some(answer)))

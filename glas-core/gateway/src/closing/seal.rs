@@ -1,6 +1,7 @@
 //! A run's last transaction.
 
 use glas_core::approval::ApprovalStatus;
+use glas_core::event::Event;
 use glas_core::evidence::{Enforcement, ExecutionEvidence, Outcome};
 use glas_core::session::SessionState;
 use glas_core::{Code, Error, Result, Timestamp};
@@ -144,6 +145,11 @@ fn close_approvals(
             && !is_grant(&approval)
         {
             retire(writer, &approval.id, status)?;
+            // A subagent can complete with such a question open, and its caller's prompt must close.
+            if approval.status == ApprovalStatus::Pending && approval.host().is_some() {
+                let settled = writer.store().approval(&approval.id)?.approval;
+                writer.emit(Event::ApprovalSettled(Box::new(settled)));
+            }
         }
     }
     Ok(outliving)

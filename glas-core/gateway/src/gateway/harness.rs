@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use glas_core::actor::Caller;
-use glas_core::approval::{Answer, Approval};
+use glas_core::approval::{Answer, Approval, HostGrant};
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::{
     Applied, Feed, Follower, Harness, Journal, Page, RunFilter, RunOptions, Started, Undone,
@@ -102,6 +102,14 @@ impl Harness for Gateway {
 
     async fn approval(&self, caller: &Caller, approval_id: &str) -> Result<Approval> {
         self.approvals.find(caller, approval_id).await
+    }
+
+    async fn host_grants(&self, caller: &Caller) -> Result<Vec<HostGrant>> {
+        self.approvals.host_grants(caller).await
+    }
+
+    async fn revoke_host_grant(&self, caller: &Caller, approval_id: &str) -> Result<HostGrant> {
+        self.approvals.revoke_host_grant(caller, approval_id).await
     }
 
     async fn follow(&self, caller: &Caller, run: &str, after: u64) -> Result<Box<dyn Follower>> {

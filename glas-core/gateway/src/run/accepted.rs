@@ -57,6 +57,8 @@ pub(super) struct AcceptedRun {
     pub(super) recorder: Arc<Recorder>,
     pub(super) caller: Caller,
     pub(super) approvals: ApprovalMode,
+    /// Whether an `ask` waits although no person is known to be at hand.
+    pub(super) unattended: bool,
     /// With secrets masked.
     pub(super) request: ExecutionRequest,
     /// Its session, as it was when the run began.

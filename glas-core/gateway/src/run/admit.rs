@@ -14,7 +14,7 @@ use glas_core::approval::ApprovalMode;
 use glas_core::digest::Digest;
 use glas_core::event::Event;
 use glas_core::evidence::{Enforcement, ProfileEvidence};
-use glas_core::harness::Started;
+use glas_core::harness::{RunOptions, Started};
 use glas_core::journal::Act;
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
@@ -41,7 +41,7 @@ pub(super) struct Admission<'a> {
     caller: &'a Caller,
     actor: Actor,
     request: ExecutionRequest,
-    approvals: ApprovalMode,
+    options: RunOptions,
     kind: RunKind,
 }
 
@@ -51,7 +51,7 @@ impl<'a> Admission<'a> {
         sessions: &'a Arc<Sessions>,
         caller: &'a Caller,
         mut request: ExecutionRequest,
-        approvals: ApprovalMode,
+        options: RunOptions,
         kind: RunKind,
     ) -> Result<Self> {
         request.validate()?;
@@ -59,7 +59,7 @@ impl<'a> Admission<'a> {
         request.actor = Some(actor.clone());
         access::check_repo(caller, request.repo.as_deref())?;
         access::check_url(caller, request.repo_url.as_deref())?;
-        Ok(Self { host, sessions, caller, actor, request, approvals, kind })
+        Ok(Self { host, sessions, caller, actor, request, options, kind })
     }
 
     /// Starts the run, unless the request's idempotency key already names one.
@@ -130,7 +130,7 @@ impl<'a> Admission<'a> {
         let (mut tool_profile, mut pinned) = (None, None);
         let selection = match resolved {
             Ok(resolved) => {
-                check_approval_mode(self.approvals, caller, actor, &resolved)?;
+                check_approval_mode(self.options.approvals, caller, actor, &resolved)?;
                 check_extras(request, caller, &resolved)?;
                 tool_profile = Some(serde_json::to_value(&resolved.toolset.profile)?);
                 pinned = Some(pin(&resolved)?);
@@ -178,7 +178,8 @@ impl<'a> Admission<'a> {
             kind: kind.clone(),
             recorder: Arc::clone(&recorder),
             caller: (*caller).clone(),
-            approvals: self.approvals,
+            approvals: self.options.approvals,
+            unattended: self.options.unattended,
             request: cleaned,
             session,
         };

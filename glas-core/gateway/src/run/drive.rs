@@ -22,9 +22,10 @@ use self::model::Model;
 use self::outside::{OutsideAgent, serve_relay};
 use self::toolbox::Toolbox;
 use super::accepted::ProposedCall;
+use super::network;
 use super::route::ModelAccess;
 use super::scope::RunScope;
-use crate::sandboxes::proxy::{self, Proxy};
+use crate::sandboxes::proxy::Proxy;
 
 const READ_ONLY: &str = "The workspace is read-only: a change to it fails, or is rolled back.";
 const DELIVERY: &str = "The workspace is a copy of the user's repo, with their uncommitted changes; \
@@ -36,12 +37,7 @@ const PLAN_MODE: &str = "Plan mode is on: every call that would change anything 
 
 /// Runs the rein, and gives its last message. The relay and the proxy stop when this is dropped.
 pub(super) async fn rein(scope: &Arc<RunScope>, access: ModelAccess) -> Result<String> {
-    let (resolved, workspace, mut proxy) = (scope.resolved(), scope.workspace(), None);
-    if workspace.is_own {
-        let traits = resolved.provider.describe();
-        proxy =
-            proxy::open(&*workspace.sandbox, &traits, scope.recorder(), scope.policies()).await?;
-    }
+    let (resolved, proxy) = (scope.resolved(), network::open_proxy(scope).await?);
     let work = async {
         let (tools, toolbox) = open_backends(scope).await?;
         let (pipeline, toolbox) = (Arc::new(scope.pipeline(tools)), Arc::new(toolbox));

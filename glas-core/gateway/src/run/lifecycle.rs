@@ -64,6 +64,7 @@ impl ActiveRun {
             caller: caller.actor.clone(),
             channel: caller.channel.clone(),
             approvals: *approvals,
+            unattended: self.accepted.unattended,
         };
         let (run, mut session) = (self.stored.clone(), session.clone());
         recorder

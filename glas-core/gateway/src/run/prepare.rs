@@ -23,6 +23,7 @@ use tokio::sync::watch;
 use super::accepted::{AcceptedRun, RunKind};
 use super::drive::prepare_backends;
 use super::lifecycle::Resources;
+use super::network;
 use super::selection::Selection;
 use crate::sandboxes::{ReuseScope, Sandbox, WantedSandbox};
 
@@ -82,6 +83,7 @@ impl<'a> Preparation<'a> {
         let mounts =
             prepare_backends(self.run, &mut selection.resolved.toolset, &tools_scratch).await?;
         selection.installation.read_only.extend(mounts);
+        selection.network = network::access(self.run, &selection.resolved).await?;
 
         let (selection, policies) = (&*selection, self.run.policies(&selection.resolved));
         if parent.is_none() {
@@ -332,7 +334,7 @@ impl<'a> Preparation<'a> {
     }
 
     async fn create_sandbox(&self, selection: &Selection, layout: FilesLayout) -> Result<Sandbox> {
-        let Selection { resolved, secrets, installation, hidden } = selection;
+        let Selection { resolved, secrets, installation, hidden, network } = selection;
         let (session, recorder) = (&self.run.session.session, &self.run.recorder);
         let mut request = SandboxRequest::new(
             &session.id,
@@ -345,6 +347,7 @@ impl<'a> Preparation<'a> {
         request.left_behind = layout.left_behind;
         request.read_only = [layout.read_only, installation.read_only.clone()].concat();
         request.hidden.clone_from(hidden);
+        network.describe(&mut request);
         request.writable = !self.run.policies(resolved).is_read_only();
         if shows_repo(resolved) && !self.hides_files(resolved) {
             request.source.clone_from(&session.repo);

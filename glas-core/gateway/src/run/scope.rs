@@ -1,7 +1,7 @@
 //! What a working run has, and shares with its subagents. It is made once and does not change.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -22,6 +22,7 @@ use super::prepare::RunWorkspace;
 use super::route::ModelAccess;
 use super::selection::Selection;
 use super::subagent::{self, SubagentQuota, SubagentTasks};
+use crate::sandboxes::proxy::HostQuestions;
 
 pub(super) struct RunScope {
     run: Box<AcceptedRun>,
@@ -39,6 +40,10 @@ pub(super) struct RunScope {
     call_ids: Arc<Mutex<HashSet<String>>>,
     /// Whether plan mode is on. The whole run tree shares it.
     planning: Arc<AtomicBool>,
+    /// The whole run tree shares them.
+    host_questions: Arc<HostQuestions>,
+    /// How many of their answers this run's model has been told.
+    answers_told: AtomicUsize,
 }
 
 impl RunScope {
@@ -65,6 +70,8 @@ impl RunScope {
             policies: run.policies(&selection.resolved),
             budget: Budget::new(profile.limits, profile.model.prices, parent.map(Self::budget)),
             quota: SubagentQuota::new(profile, parent.map(Self::quota)),
+            host_questions: parent.map(Self::host_questions).unwrap_or_default(),
+            answers_told: AtomicUsize::new(0),
             run,
             selection,
             workspace,
@@ -116,6 +123,23 @@ impl RunScope {
         self.wakes.clone()
     }
 
+    pub(super) fn host_questions(&self) -> Arc<HostQuestions> {
+        Arc::clone(&self.host_questions)
+    }
+
+    /// Asks people on this run's behalf.
+    pub(super) fn approver(&self) -> Approver {
+        let (run, toolset) = (&self.run, &self.resolved().toolset);
+        let settings = ApproverSettings {
+            mode: run.approvals,
+            caller: run.caller.clone(),
+            policy_digest: toolset.digest.clone(),
+            timeout: Duration::from_secs(toolset.profile.approval_timeout_seconds),
+            wakes: self.wakes(),
+        };
+        Approver::new(run.storage().store().clone(), Arc::clone(self.recorder()), settings)
+    }
+
     /// Says whether `id` was still free for a call in this session.
     pub(super) fn take_call_id(&self, id: &str) -> bool {
         lock(&self.call_ids).insert(id.to_owned())
@@ -158,13 +182,6 @@ impl RunScope {
     /// The pipeline of this run's calls. `tools` are those that its backends perform.
     pub(super) fn pipeline(self: &Arc<Self>, tools: Vec<OfferedTool>) -> ToolPipeline {
         let (run, recorder, resolved) = (&self.run, self.recorder(), self.resolved());
-        let settings = ApproverSettings {
-            mode: run.approvals,
-            caller: run.caller.clone(),
-            policy_digest: resolved.toolset.digest.clone(),
-            timeout: Duration::from_secs(resolved.toolset.profile.approval_timeout_seconds),
-            wakes: self.wakes(),
-        };
         let pins = if run.parent().is_some() { BTreeMap::new() } else { run.session.pins.clone() };
         let proposal = match &run.kind {
             RunKind::Proposal(proposed) => Some(ProposalTerms::new(proposed.reason.clone())),
@@ -173,7 +190,7 @@ impl RunScope {
         ToolPipeline::new(PipelineParts {
             recorder: Arc::clone(recorder),
             judge: Judge::new(tools, self.policies.clone(), recorder.actor().clone()),
-            approver: Approver::new(run.storage().store().clone(), Arc::clone(recorder), settings),
+            approver: self.approver(),
             changes: self.workspace.changes.clone(),
             elevation: self.elevation(),
             notes: SessionNotes::new(
@@ -219,5 +236,9 @@ impl RunServices for RunScope {
         delegation: Delegation,
     ) -> Result<ExecutionEvidence> {
         Box::pin(subagent::run(&self, call_id, delegation)).await
+    }
+
+    async fn host_news(&self, failed: bool) -> String {
+        self.host_questions.news(&self.answers_told, failed).await
     }
 }

@@ -12,6 +12,7 @@ use super::accepted::RunKind;
 use super::route;
 use crate::credentials::{Secrets, is_slow, secret_files};
 use crate::proofs::require_proof;
+use crate::sandboxes::proxy::NetworkAccess;
 use crate::storage::Storage;
 
 /// What a profile resolved to, with all that was checked before a sandbox exists.
@@ -22,6 +23,8 @@ pub(super) struct Selection {
     pub(super) secrets: Secrets,
     /// What the sandbox must not see.
     pub(super) hidden: Vec<PathBuf>,
+    /// What the sandbox can reach. It is settled as the run is prepared.
+    pub(super) network: NetworkAccess,
 }
 
 impl Selection {
@@ -136,6 +139,7 @@ impl Selector {
         }
         let mut hidden = self.storage.folders().hidden_from(repo);
         hidden.extend(secret_files(self.storage.catalog()?));
-        Ok(Selection { resolved: resolved.into(), installation, secrets, hidden })
+        let network = NetworkAccess::default();
+        Ok(Selection { resolved: resolved.into(), installation, secrets, hidden, network })
     }
 }

@@ -3,9 +3,10 @@
 use glas_core::approval::{Answer, ApprovalMode, Choice};
 use glas_core::evidence::Outcome;
 use glas_core::harness::RunFilter;
-use glas_core::journal::{ToolDecided, bodies};
+use glas_core::journal::{ApprovalRequested, ToolDecided, bodies};
 use glas_core::plan::Decision;
 use glas_core::rein::Capability;
+use glas_core::sandbox::Host;
 use glas_core::session::SessionState;
 use serde_json::json;
 
@@ -92,4 +93,32 @@ pub async fn an_ask_with_nobody_there_is_denied(subject: &Subject) {
     let reported = ended.requests.iter().any(|request| request.mentions("The child gave up."));
     assert_eq!(reported, delegates, "the subagent reports to its parent\n{ended}");
     assert_eq!(ended.evidence.summary.as_deref(), Some("Done."), "the summary is the parent's");
+}
+
+/// The agent's own traffic raises no question and no notice. A command's does, and the model is told
+/// the answer, which its client does not show.
+pub async fn only_a_commands_host_is_asked_about(subject: &Subject) {
+    let mut fixture = ReinFixture::new(subject);
+    fixture.approvals = ApprovalMode::Wait;
+    fixture.set("sandboxes", "config.unlisted_hosts", "ask");
+    let own = fixture.traits.telemetry_hosts.iter().filter(|it| matches!(it.host, Host::Name(_)));
+    let hosts = own.map(ToString::to_string).take(1).chain(["wanted.invalid:443".to_owned()]);
+    let urls = hosts.map(|host| format!("https://{host}/")).collect::<Vec<_>>().join(" ");
+    let fetch = calling([(subject.dialect.shell)(&format!("curl -s {urls}"))]);
+    let mut run = fixture.start(&fixture.task([fetch, Reply::text("Done.")])).await;
+
+    let approval = run.approval(0).await;
+    assert_eq!(
+        approval.host(),
+        Some("wanted.invalid:443"),
+        "name the agent's own hosts in its traits"
+    );
+    let comment = Some("Use the copy in vendor.".to_owned());
+    run.decide(&approval, Answer { choice: Choice::Deny, comment }).await;
+
+    let ended = run.finish().await.is(Outcome::Completed);
+    assert_eq!(ended.recorded::<ApprovalRequested>().len(), 1, "the questions\n{ended}");
+    let refusals = ended.notices().into_iter().filter(|it| it.starts_with("refused a connection"));
+    assert_eq!(refusals.count(), 1, "the refusals that are shown\n{ended}");
+    assert!(ended.told("Use the copy in vendor."), "the model is told the comment\n{ended}");
 }

@@ -52,7 +52,8 @@ async fn programs_are_pointed_at_the_proxy_and_are_no_longer_offline() {
     );
 
     config["network"] = json!(["example.test:443"]);
-    let fixture = SandboxFixture::default();
+    let mut fixture = SandboxFixture::default();
+    fixture.request.online = true;
     let workspace = &*fixture.open(&bwrap(config)).await;
     let proxy = format!("http://127.0.0.1:{}", workspace.listen_as_proxy().await.unwrap().port());
     assert_eq!(output(workspace, line).await, format!(",,,{proxy},{proxy},own\n"));

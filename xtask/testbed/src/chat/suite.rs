@@ -93,3 +93,26 @@ pub fn a_models_text_stays_text<P: People>() {
     chat.people.assert_inert(Ann);
     assert_eq!(chat.people.heard(Eve), [""; 0]);
 }
+
+/// A yes to a host has its own choices, and a comment never widens it. The name is this machine's,
+/// which no answer opens.
+pub fn a_host_is_granted_for_as_long_as_the_answer_says<P: People>() {
+    let mut chat = Chat::<P>::new("");
+    chat.world.set("sandboxes", "config.unlisted_hosts", "ask");
+    chat.world.edit("tools", |tools| drop(tools["rules"].as_array_mut().unwrap().pop()));
+    chat.serve();
+    for (port, words, scope) in
+        [(1, " repo is fine", "run"), (2, " session", "session"), (3, " repo", "repo")]
+    {
+        let fetch = format!("shell curl -s --noproxy none http://localhost:{port}");
+        let request = chat.asks(Ann, &fetch, &format!("connect to localhost:{port}"));
+        let answer = format!("/approve {}{words}", code_in(&request));
+        if scope == "run" {
+            chat.people.say(Ann, &answer);
+        } else {
+            chat.people.press(Ann, &answer);
+        }
+        chat.hears(Ann, "private or special address");
+        assert_eq!(chat.runs()[0].granted_hosts[0].scope.to_string(), scope);
+    }
+}

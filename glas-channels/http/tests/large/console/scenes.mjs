@@ -234,6 +234,17 @@ await scene("runs are filtered and paged", /status of 404/, async () => {
   await heading("This page did not load");
 });
 
+await scene("a host is granted for the repo", null, async () => {
+  await open(`runs/${first}`);
+  await page.locator("form textarea").fill("Fetch it");
+  await named("button", "Send").click();
+  const card = page.getByRole("article");
+  await see("May the sandbox reach this host?", card);
+  await fitsAPhone();
+  await named("button", "Always allow for this repo").click();
+  await see("localhost:1, for the repo", named("region", "Details"));
+});
+
 await scene("signing out, and a revoked token", /status of 401/, async () => {
   await named("button", "Sign out").click();
   assert.equal(await page.evaluate(() => sessionStorage.length), 0);

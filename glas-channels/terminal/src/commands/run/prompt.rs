@@ -70,6 +70,16 @@ pub(super) fn choices(asked: &Approval) -> String {
         Approval::PLAN => {
             (format!("{yes} yes, go ahead   {no} no, keep planning   {comment}"), "Accept? [y/N]")
         }
+        Approval::UNLISTED_HOST => {
+            let (repo, prompt) = match asked.host_repo() {
+                Some(_) => {
+                    (format!("{} always, for this repo   ", paint(BOLD, "r")), "Allow? [y/s/r/N]")
+                }
+                None => (String::new(), "Allow? [y/s/N]"),
+            };
+            let yeses = format!("{yes} yes, for this run   {session} for the session   {repo}");
+            (format!("{yeses}{no} no   {comment}"), prompt)
+        }
         _ => (
             format!("{yes} yes   {session} yes, for the rest of the session   {no} no   {comment}"),
             "Allow? [y/s/N]",
@@ -88,8 +98,11 @@ pub(super) fn answer(asked: &Approval, line: &str) -> Option<Answer> {
             let words = line.parse().ok().and_then(numbered).unwrap_or(line);
             Some(Answer { choice: Choice::Approve, comment: Some(words.to_owned()) })
         }
-        Approval::PLAN => parse(line).filter(|answer| answer.choice != Choice::ApproveForSession),
-        _ => parse(line),
+        _ => parse(line).filter(|answer| match answer.choice {
+            Choice::ApproveForSession => asked.rule != Approval::PLAN,
+            Choice::ApproveForRepo => asked.host_repo().is_some(),
+            Choice::Approve | Choice::Deny => true,
+        }),
     }
 }
 
@@ -100,6 +113,7 @@ fn parse(line: &str) -> Option<Answer> {
     let choice = match word.to_lowercase().as_str() {
         "y" | "yes" => Choice::Approve,
         "s" | "session" => Choice::ApproveForSession,
+        "r" | "repo" => Choice::ApproveForRepo,
         "n" | "no" | "" => Choice::Deny,
         _ => return None,
     };
@@ -135,6 +149,19 @@ mod tests {
         assert_eq!(read(" \n"), Some((Choice::Deny, None)));
         assert_eq!(answer(&plan(), "y").unwrap().choice, Choice::Approve);
         assert_eq!(answer(&plan(), "s"), None);
+    }
+
+    #[test]
+    fn only_a_host_in_a_repo_can_be_granted_for_the_repo() {
+        let about =
+            |arguments| Approval { rule: Approval::UNLISTED_HOST.into(), arguments, ..plan() };
+        let in_repo = about(serde_json::json!({ "host": "a.test:443", "repo": "/shop" }));
+        assert!(choices(&in_repo).contains("[y/s/r/N]"));
+        assert_eq!(answer(&in_repo, "R\n").unwrap().choice, Choice::ApproveForRepo);
+        for other in [about(serde_json::json!({ "host": "a.test:443" })), plan()] {
+            assert!(!choices(&other).contains("repo"));
+            assert_eq!(answer(&other, "r"), None);
+        }
     }
 
     #[tokio::test]

@@ -1,8 +1,10 @@
 //! Going on with a session whose run was interrupted while it waited for a person.
 
 use glas_core::Result;
-use glas_core::approval::{Approval, ApprovalStatus};
+use glas_core::approval::{Approval, ApprovalMode, ApprovalStatus};
 use glas_core::evidence::{ExecutionEvidence, Outcome};
+use glas_core::harness::RunOptions;
+use glas_core::journal::{RunStarted, bodies};
 use glas_core::request::ExecutionRequest;
 use glas_core::session::SessionState;
 use glas_core::tool::ToolCall;
@@ -46,6 +48,16 @@ pub(in crate::run) async fn next_run(
         let kind = RunKind::Proposal(ProposedCall { call, reason: None, resumed: true });
         (ExecutionRequest { description, ..sequel(last) }, kind)
     }))
+}
+
+/// The run that goes on is attended as the one that was interrupted was.
+pub(in crate::run) async fn options(storage: &Storage, last_run_id: String) -> Result<RunOptions> {
+    let first = storage.store().read(move |store| store.records_after(&last_run_id, 0, 1)).await?;
+    let mut options = RunOptions::from(ApprovalMode::Wait);
+    options.unattended = !bodies::<RunStarted>(&first)?
+        .iter()
+        .any(|started| started.approvals == ApprovalMode::Wait && !started.unattended);
+    Ok(options)
 }
 
 /// The key makes two answers at once start one run.

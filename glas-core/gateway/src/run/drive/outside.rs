@@ -157,7 +157,7 @@ impl OutsideAgent {
             } else {
                 self.amend(
                     &result.call_id,
-                    Amendment { original: None, text: notes, is_error: true },
+                    Amendment { original: None, text: notes, is_error: result.is_error },
                 )?;
             }
         }

@@ -15,14 +15,15 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode, Uri, Version};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::io::AsyncWriteExt;
-use tokio::net::TcpStream;
 use tokio::sync::mpsc;
 
-use super::connector::{Connector, splice};
+use super::connector::{Connector, Link, Purpose, while_granted};
 use super::log::ProxyError;
+use super::upstream::{Hop, turned_down};
 
 const MAX_HEAD: usize = 64 * 1024;
-/// How long a request's head may take, and so how long an unused connection is kept.
+/// How long a request's head may take, and so how long an unused connection is kept. A request
+/// that waits for a person has sent its head, and has no such limit.
 const HEAD_TIMEOUT: Duration = Duration::from_mins(1);
 const LINGER: Duration = Duration::from_secs(1);
 const PLAIN_TEXT: &str = "text/plain; charset=utf-8";
@@ -87,16 +88,14 @@ async fn answer(
             return Err(connector.log().refuse(named_host(&request), None, reason.into()).await);
         }
     };
-    let server = connector.connect(&target).await?;
     if request.method() != Method::CONNECT {
-        return forward(request, server, transfers).await.map_err(|error| ProxyError {
-            status: StatusCode::BAD_GATEWAY,
-            text: format!("Glas got no answer from {target}: {error}"),
-        });
+        let link = connector.connect(&target, Purpose::Request).await?;
+        return forward(connector, &target, request, link, transfers).await;
     }
+    let link = connector.connect(&target, Purpose::Tunnel).await?;
     let _ = transfers.send(Box::pin(async {
         if let Ok(client) = hyper::upgrade::on(request).await {
-            splice(TokioIo::new(client), server).await;
+            link.splice(TokioIo::new(client)).await;
         }
     }));
     Ok(Response::new(Either::Right(Full::default())))
@@ -129,26 +128,56 @@ fn named_host(request: &Request<Incoming>) -> Option<String> {
 }
 
 async fn forward(
+    connector: &Connector,
+    target: &Endpoint,
     mut request: Request<Incoming>,
-    server: TcpStream,
+    Link { stream, hop, permit }: Link,
     transfers: &Transfers,
-) -> hyper::Result<ProxyResponse> {
-    let url = std::mem::take(request.uri_mut());
-    *request.uri_mut() = url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+) -> Result<ProxyResponse, ProxyError> {
+    let url = request.uri().clone();
+    if hop.is_none() {
+        *request.uri_mut() = url.path_and_query().cloned().map(Uri::from).unwrap_or_default();
+    }
+    let login = hop.as_ref().and_then(Hop::login);
+    if login.is_some() && request.method().as_str().eq_ignore_ascii_case("TRACE") {
+        let reason = "the answer to TRACE would show the login of the upstream proxy".to_owned();
+        return Err(connector.log().refuse(Some(target.to_string()), None, reason).await);
+    }
     let headers = request.headers_mut();
     drop_hop_headers(headers);
     headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
+    headers.extend(login.map(|login| (header::PROXY_AUTHORIZATION, login.clone())));
     if let Some(host) = url.authority().and_then(|host| host.as_str().parse().ok()) {
         headers.insert(header::HOST, host);
     }
+    let no_answer = |error| ProxyError {
+        status: StatusCode::BAD_GATEWAY,
+        text: format!("Glas got no answer from {target}: {error}"),
+    };
     let (mut sender, connection) = hyper::client::conn::http1::Builder::new()
         .preserve_header_case(true)
-        .handshake(TokioIo::new(server))
-        .await?;
+        .handshake(TokioIo::new(stream))
+        .await
+        .map_err(no_answer)?;
     // Its failure shows in the answer, or cuts the body short.
-    let _ = transfers.send(Box::pin(async { drop(connection.await) }));
-    let mut answer = sender.send_request(request).await?;
+    let _ = transfers.send(Box::pin(while_granted(permit, connection)));
+    let mut answer = sender.send_request(request).await.map_err(no_answer)?;
+    let status = answer.status();
+    if let (Some(hop), StatusCode::PROXY_AUTHENTICATION_REQUIRED) = (&hop, status) {
+        return Err(connector.log().fail_upstream(target, hop, turned_down(status)).await);
+    }
     drop_hop_headers(answer.headers_mut());
+    // A proxy's error page may quote the request with its login, and looks like the server's own.
+    if login.is_some() && status >= StatusCode::BAD_REQUEST {
+        let text = format!("{target} or the upstream proxy answered {status}");
+        let mut replaced = error_response(ProxyError { status, text });
+        for name in [header::WWW_AUTHENTICATE, header::RETRY_AFTER] {
+            for value in answer.headers().get_all(&name) {
+                replaced.headers_mut().append(&name, value.clone());
+            }
+        }
+        return Ok(replaced);
+    }
     *answer.version_mut() = Version::HTTP_11;
     Ok(answer.map(Either::Left))
 }

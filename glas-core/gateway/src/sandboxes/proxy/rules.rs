@@ -5,10 +5,10 @@ use std::net::SocketAddr;
 use glas_core::actor::Actor;
 use glas_core::common::CommonTool;
 use glas_core::plan::{Decision, Effect, Part};
-use glas_core::sandbox::Endpoint;
+use glas_core::sandbox::{Endpoint, Host};
 use glas_enforce::PolicyStack;
 use glas_http::is_special;
-use glas_policy::{PlannedCall, Policy};
+use glas_policy::{PartVerdict, PlannedCall, Policy, Ruling};
 
 /// A connection cannot be traced to a call, so it counts as a command's.
 const TOOL: &str = CommonTool::RunTerminalCmd.name();
@@ -16,19 +16,49 @@ const TOOL: &str = CommonTool::RunTerminalCmd.name();
 /// Each error is a reason to refuse, with the fix.
 pub(super) struct HostRules {
     pub(super) listed: Vec<Endpoint>,
+    pub(super) telemetry_hosts: Vec<Endpoint>,
     pub(super) policies: PolicyStack,
     pub(super) actor: Actor,
 }
 
+/// A host that no rule denies by name.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    Listed,
+    /// It is not listed, and the rein names it.
+    Telemetry,
+    Unlisted,
+}
+
+pub(super) fn not_listed(target: &Endpoint) -> String {
+    format!("it is not listed; to allow it, add `{target}` to `network` in the sandbox profile")
+}
+
 impl HostRules {
-    pub(super) fn check_host(&self, target: &Endpoint) -> Result<(), String> {
-        self.check_policy(target)?;
-        if self.is_listed(target) {
-            return Ok(());
+    pub(super) fn check_host(&self, target: &Endpoint) -> Result<Standing, String> {
+        let is_listed = self.is_listed(target);
+        if !is_listed && self.telemetry_hosts.iter().any(|entry| entry.covers(target)) {
+            return Ok(Standing::Telemetry);
         }
-        Err(format!(
-            "it is not listed; to allow it, add `{target}` to `network` in the sandbox profile"
-        ))
+        self.check_policy(target)?;
+        Ok(if is_listed { Standing::Listed } else { Standing::Unlisted })
+    }
+
+    /// Whether a person's yes could open an unlisted host. Any deny rule that matches forbids that,
+    /// also one on the whole network.
+    pub(super) fn check_grantable(&self, target: &Endpoint) -> Result<(), String> {
+        for policy in self.policies.iter() {
+            if let [to_host, _] = self.decide(policy, target).as_slice()
+                && !to_host.matched.is_empty()
+            {
+                check_ruling(&to_host.ruling)?;
+            }
+        }
+        match target.host {
+            Host::Name(_) => Ok(()),
+            Host::Address(address) if !is_special(address) => Ok(()),
+            Host::Address(_) | Host::Below(_) => Err(not_listed(target)),
+        }
     }
 
     pub(super) fn check_address(&self, address: SocketAddr) -> Result<(), String> {
@@ -47,32 +77,34 @@ impl HostRules {
         self.listed.iter().any(|entry| entry.covers(target))
     }
 
-    /// The tool profile has a say only on hosts that one of its rules names. Such a rule is one
-    /// that would not match without the host.
+    /// On a listed host, the tool profile has a say only through a rule that names it. Such a rule
+    /// is one that would not match without the host.
     fn check_policy(&self, target: &Endpoint) -> Result<(), String> {
-        self.policies.iter().try_for_each(|policy| self.check_rules(policy, target))
+        self.policies.iter().try_for_each(|policy| match self.decide(policy, target).as_slice() {
+            [to_host, to_any] if to_host.matched != to_any.matched => check_ruling(&to_host.ruling),
+            _ => Ok(()),
+        })
     }
 
-    fn check_rules(&self, policy: &Policy, target: &Endpoint) -> Result<(), String> {
-        let verdict = policy.decide(&PlannedCall {
+    /// The verdicts on a connection to `target`, and on one to no host in particular.
+    fn decide(&self, policy: &Policy, target: &Endpoint) -> Vec<PartVerdict> {
+        let call = PlannedCall {
             tool: TOOL,
             arguments: &serde_json::json!({}),
             actor: &self.actor,
             parts: &[Part::network(target.to_string()), Part::new(Effect::Network)],
             undoable: true,
-        });
-        match verdict.parts.as_slice() {
-            [to_host, to_any]
-                if to_host.ruling.decision == Decision::Deny
-                    && to_host.matched != to_any.matched =>
-            {
-                let ruling = &to_host.ruling;
-                let why = ruling.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
-                Err(format!("the tool profile's rule `{}` denies it{why}", ruling.rule))
-            }
-            _ => Ok(()),
-        }
+        };
+        policy.decide(&call).parts
     }
+}
+
+fn check_ruling(ruling: &Ruling) -> Result<(), String> {
+    if ruling.decision != Decision::Deny {
+        return Ok(());
+    }
+    let why = ruling.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
+    Err(format!("the tool profile's rule `{}` denies it{why}", ruling.rule))
 }
 
 #[cfg(test)]
@@ -89,6 +121,7 @@ mod tests {
         });
         HostRules {
             listed: listed.iter().map(|entry| Endpoint::parse(entry).unwrap()).collect(),
+            telemetry_hosts: Vec::new(),
             policies: PolicyStack::new(&std::sync::Arc::new(
                 Policy::compile(&serde_json::from_value(profile).unwrap()).unwrap(),
             )),
@@ -97,7 +130,7 @@ mod tests {
     }
 
     fn allows(rules: &HostRules, target: &str) -> bool {
-        rules.check_host(&Endpoint::parse(target).unwrap()).is_ok()
+        rules.check_host(&Endpoint::parse(target).unwrap()) == Ok(Standing::Listed)
     }
 
     #[test]
@@ -151,5 +184,34 @@ mod tests {
             assert!(!allows(&rules, "B.a.test.:443"));
             assert!(rules.check_address("11.0.0.5:443".parse().unwrap()).is_err());
         }
+    }
+
+    #[test]
+    fn no_answer_opens_a_private_address_or_lifts_any_deny_rule_of_the_tree() {
+        let grantable = |rules: &HostRules, target: &str| {
+            rules.check_grantable(&Endpoint::parse(target).unwrap()).is_ok()
+        };
+        let open = rules(&[], &json!([]));
+        assert!(grantable(&open, "a.test:443") && grantable(&open, "11.0.0.5:443"));
+        for target in ["10.0.0.5:443", "[::ffff:127.0.0.1]:80", "[fd00::1]:80", "*.a.test:443"] {
+            assert!(!grantable(&open, target), "{target}");
+        }
+        let all = json!({ "id": "all", "decision": "deny", "effects": ["network"] });
+        let named = json!({ "id": "named", "decision": "deny", "hosts": ["*.test"] });
+        for rule in [all, named] {
+            let (parent, mut child) = (rules(&[], &json!([rule])), rules(&[], &json!([])));
+            child.policies = child.policies.within(&parent.policies);
+            assert!(!grantable(&parent, "a.test:443") && !grantable(&child, "a.test:443"));
+        }
+    }
+
+    #[test]
+    fn a_telemetry_host_is_reached_only_if_it_is_listed() {
+        let mut rules = rules(&["a.vendor.test:443"], &json!([]));
+        rules.telemetry_hosts = vec![Endpoint::parse("*.vendor.test:443").unwrap()];
+        let standing = |target| rules.check_host(&Endpoint::parse(target).unwrap());
+        assert_eq!(standing("a.vendor.test:443"), Ok(Standing::Listed));
+        assert_eq!(standing("b.vendor.test:443"), Ok(Standing::Telemetry));
+        assert_eq!(standing("vendor.test:443"), Ok(Standing::Unlisted));
     }
 }
