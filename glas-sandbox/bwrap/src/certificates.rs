@@ -58,9 +58,8 @@ impl Trust {
         if named.is_empty() && !ANCHOR_FOLDERS.into_iter().any(has_own_anchor) {
             return None;
         }
-        let system = SYSTEM_BUNDLES.into_iter().map(PathBuf::from).find(|file| file.is_file());
         let (mut certificates, mut seen) = (BTreeSet::new(), HashSet::new());
-        for file in named.into_iter().chain(system).flat_map(files_at) {
+        for file in named.into_iter().chain(system_bundle()).flat_map(files_at) {
             if file.metadata().is_ok_and(|it| it.is_file() && seen.insert((it.dev(), it.ino()))) {
                 certificates.extend(read(&file));
             }
@@ -85,6 +84,11 @@ impl Trust {
         }
         pem
     }
+}
+
+/// The real path of the file that holds the system's store.
+pub(crate) fn system_bundle() -> Option<PathBuf> {
+    SYSTEM_BUNDLES.into_iter().find_map(|file| Path::new(file).canonicalize().ok())
 }
 
 /// The certificate that `bytes` start with. One block that is none would spoil a bundle for curl.

@@ -56,7 +56,11 @@ pub(crate) fn prepare(
     };
     let trust = Trust::of(user);
     if let Some(trust) = &trust {
-        show(Path::new(BUNDLE), "bundle.pem", trust.pem().as_bytes())?;
+        // A setting such as npm's `cafile` may name the system's file, and outranks the variables.
+        let pem = trust.pem();
+        for at in certificates::system_bundle().into_iter().chain([BUNDLE.into()]) {
+            show(&at, "bundle.pem", pem.as_bytes())?;
+        }
         for name in certificates::VARIABLES {
             env.entry(name.to_owned()).or_insert_with(|| BUNDLE.to_owned());
         }

@@ -26,7 +26,9 @@ fn assert_no_login(world: &World, ran: &Ran) {
 
 #[test]
 fn an_agent_adds_a_dependency_after_one_approval() {
-    let add = format!("npm install --no-update-notifier --registry {REGISTRY_URL} tiny small");
+    let add = format!(
+        "npm install --fetch-retries 0 --no-update-notifier --registry {REGISTRY_URL} tiny small"
+    );
     let (world, company) =
         asking(world(&[], &[add, "node -p 'require(\"tiny\") * require(\"small\")'".into()]));
     world.set("sandboxes", "config.toolchains", json!(["node"]));
@@ -99,7 +101,7 @@ fn a_ca_in_any_variable_is_trusted_and_its_key_stays_out() {
     let variables = "SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE PIP_CERT \
         GIT_SSL_CAINFO CARGO_HTTP_CAINFO UNRELATED";
     let git = format!("git ls-remote {REGISTRY_URL}/none.git");
-    let keys = "grep -c -e KEY -e Passphrase $SSL_CERT_FILE /dev/null".to_owned();
+    let keys = "grep -c -e 'PRIVATE KEY' -e Passphrase: $SSL_CERT_FILE /dev/null".to_owned();
     for variable in variables.split(' ') {
         let (world, company) = listing(&[REGISTRY_HOST], &[hello(), git.clone(), keys.clone()]);
         let [key, ca] = ["company/ca.key", "company/ca.pem"].map(|file| world.read(file));

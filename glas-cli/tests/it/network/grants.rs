@@ -90,7 +90,8 @@ fn taking_a_yes_back_cuts_its_tunnels_and_asks_anew() {
          printf 'CONNECT {REGISTRY_HOST} HTTP/1.1\\r\\n\\r\\n' >&3; cat <&3; echo Cut"
     );
     let other_port = "curl -s http://registry.corp.invalid/hello".to_owned();
-    let (world, company) = asking(world(&[], &[other_port, hold, hello()]));
+    let (world, company) = asking(world(&[], &[other_port, "bash hold.sh".into(), hello()]));
+    world.write("repo/hold.sh", hold);
     let running = start_waiting(&world, &company);
     grant(&world, "--for-repo");
     let id = grant(&world, "--for-repo");
