@@ -66,11 +66,36 @@ fn go_does() {
 }
 
 #[test]
-fn conda_and_pip_do() {
-    let (folder, conda) = tool("conda", "conda");
-    asks_the_registry(&format!("{conda} search --override-channels -c URL/conda a"), &folder);
-    let pip = Path::new(&conda).with_file_name("pip").display().to_string();
-    asks_the_registry(&format!("{pip} download --index-url URL/simple a"), &folder);
+fn micromamba_does() {
+    let program = installed("conda-channel/micromamba");
+    let search = format!("{} search --override-channels -c URL/conda a", program.display());
+    asks_the_registry(&search, &[program]);
+}
+
+#[test]
+fn pip_and_uv_do() {
+    let (mut folders, python) = tool("venv", "python");
+    let base = Path::new(&python).canonicalize().unwrap().ancestors().nth(2).unwrap().to_owned();
+    folders.extend([base, installed("wheels")]);
+    asks_the_registry(&format!("{python} -m pip download --index-url URL/simple a"), &folders);
+    let wheels = installed("wheels").display().to_string();
+    let uv = format!(
+        "{python} -m pip install -q --no-index --find-links {wheels} --target uv uv && \
+         echo a | uv/bin/uv pip compile --python {python} --index-url URL/simple -"
+    );
+    asks_the_registry(&uv, &folders);
+}
+
+#[test]
+fn yarn_does() {
+    let (mut folders, node) = tool("node", "node");
+    let yarn = installed("package-managers/node_modules/@yarnpkg/cli-dist/bin/yarn.js");
+    let add = format!("YARN_NPM_REGISTRY_SERVER=URL/npm {node} {} add a", yarn.display());
+    folders.push(yarn);
+    asks_the_registry(
+        &format!("mkdir app && cd app && echo {{}} > package.json && {add}"),
+        &folders,
+    );
 }
 
 #[test]

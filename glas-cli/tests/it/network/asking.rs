@@ -210,3 +210,23 @@ fn a_subagent_with_its_own_sandbox_shares_its_parents_answers() {
     assert_told(&world, "Help", &["Hello", "a person said no"]);
     assert_eq!(run_titled(&world, "Help").granted_hosts[0].approval_id, granted["id"]);
 }
+
+#[test]
+fn clients_that_give_up_leave_room_and_the_question_open() {
+    let give_up = "for i in $(seq 400); do \
+        printf 'CONNECT slow.corp.invalid:443 HTTP/1.1\\r\\n\\r\\n' >/dev/tcp/127.0.0.1/${https_proxy##*:}; done";
+    let (world, company) = asking(world(&[REGISTRY_HOST.into()], &["bash give-up.sh".into()]));
+    let first = "curl -s https://slow.corp.invalid/hello";
+    let listed = format!("until {} ; do sleep 0.1; done", hello());
+    world.write(
+        "repo/give-up.sh",
+        format!("{first} & {give_up}; {listed}; curl -s https://next.corp.invalid; wait"),
+    );
+    let running = start_waiting(&world, &company);
+    for asked in pending(&world, 2) {
+        world.glas(&["approve", asked["id"].as_str().unwrap()]).ok();
+    }
+    running.wait().ok();
+    assert_results(&world, &["Hello"]);
+    assert_eq!(records(&world, "network.connected").len(), 3);
+}
