@@ -36,7 +36,9 @@ impl HostQuestions {
         let answers = lock(&self.answers);
         let untold = answers.iter().skip(told.swap(answers.len(), Ordering::Relaxed)).cloned();
         let open = self.open.borrow().clone();
-        let open = open.iter().map(|host| format!("A person has yet to answer about {host}."));
+        let open = open.iter().map(|host| {
+            format!("A person has yet to answer about {host}. A connection to it waits for that.")
+        });
         untold.chain(open).flat_map(|line| ["\n[".to_owned(), line, "]".to_owned()]).collect()
     }
 }
