@@ -18,9 +18,11 @@ fn a_person_watches_approves_and_checks_runs() {
             reply.and_call("no_such_tool", json!({ "turn": turn, "number": number }))
         })
     });
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = format!("localhost:{}", listener.local_addr().unwrap().port());
     let world = scripted_agents([
         // It follows up on the release, whose five replies count as played.
-        ("Fetch it", vec![Reply::shell("curl -s --noproxy none http://localhost:1"); 6]),
+        ("Fetch it", vec![Reply::shell(format!("curl -s --noproxy none http://{host}")); 6]),
         ("Wrap up", vec![]),
         (
             "Release",

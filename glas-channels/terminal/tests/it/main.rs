@@ -191,11 +191,13 @@ fn a_person_answers_a_question_and_accepts_a_plan() {
 
 #[test]
 fn a_host_is_granted_for_the_repo_at_the_prompt() {
-    let fetch = Reply::shell("curl -s --noproxy none http://localhost:1");
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = format!("localhost:{}", listener.local_addr().unwrap().port());
+    let fetch = Reply::shell(format!("curl -s --noproxy none http://{host}"));
     let world = World::new([fetch, Reply::text("Fetched.")]);
     world.set("sandboxes", "config.unlisted_hosts", "ask");
     let mut screen = Screen::open(new_chat(&world));
-    screen.prompts("> ").types("fetch\r").shows("connect to localhost:1").shows("[y/s/r/N] ");
+    screen.prompts("> ").types("fetch\r").shows(&format!("connect to {host}")).shows("[y/s/r/N] ");
     screen.types("r\n").shows("approved for the repo").shows("Fetched.");
-    world.glas(&["hosts"]).ok().says("localhost:1").says(&world.arg("repo"));
+    world.glas(&["hosts"]).ok().says(&host).says(&world.arg("repo"));
 }

@@ -6,7 +6,6 @@ use glas_core::harness::RunFilter;
 use glas_core::journal::{ApprovalRequested, ToolDecided, bodies};
 use glas_core::plan::Decision;
 use glas_core::rein::Capability;
-use glas_core::sandbox::Host;
 use glas_core::session::SessionState;
 use serde_json::json;
 
@@ -101,18 +100,14 @@ pub async fn only_a_commands_host_is_asked_about(subject: &Subject) {
     let mut fixture = ReinFixture::new(subject);
     fixture.approvals = ApprovalMode::Wait;
     fixture.set("sandboxes", "config.unlisted_hosts", "ask");
-    let own = fixture.traits.telemetry_hosts.iter().filter(|it| matches!(it.host, Host::Name(_)));
-    let hosts = own.map(ToString::to_string).take(1).chain(["wanted.invalid:443".to_owned()]);
-    let urls = hosts.map(|host| format!("https://{host}/")).collect::<Vec<_>>().join(" ");
-    let fetch = calling([(subject.dialect.shell)(&format!("curl -s {urls}"))]);
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = format!("localhost:{}", server.local_addr().unwrap().port());
+    let fetch =
+        calling([(subject.dialect.shell)(&format!("curl -s --noproxy none https://{host}"))]);
     let mut run = fixture.start(&fixture.task([fetch, Reply::text("Done.")])).await;
 
     let approval = run.approval(0).await;
-    assert_eq!(
-        approval.host(),
-        Some("wanted.invalid:443"),
-        "name the agent's own hosts in its traits"
-    );
+    assert_eq!(approval.host(), Some(&*host), "name the agent's own hosts in its traits");
     let comment = Some("Use the copy in vendor.".to_owned());
     run.decide(&approval, Answer { choice: Choice::Deny, comment }).await;
 

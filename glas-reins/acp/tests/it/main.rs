@@ -2,7 +2,9 @@
 #![cfg(test)]
 
 use glas_core::Code;
+use glas_core::approval::ApprovalMode;
 use glas_core::evidence::{Enforcement, Outcome};
+use glas_core::journal::NetworkRefused;
 use glas_core::model::Protocol;
 use glas_testkit::rein::{Dialect, Ended, ReinFixture, Subject};
 use serde_json::{Value, json};
@@ -106,6 +108,22 @@ async fn an_agent_that_does_not_finish_fails_with_the_cause() {
             play(&fixture(), json!([step])).await.is(Outcome::Failed).evidence.error.unwrap();
         assert!(error.code == Code::AGENT_FAILED && error.message.contains(words), "{error}");
     }
+}
+
+#[tokio::test]
+async fn a_telemetry_host_is_refused_without_a_question_or_a_notice() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = format!("localhost:{}", server.local_addr().unwrap().port());
+    let mut fixture = fixture();
+    fixture.approvals = ApprovalMode::Wait;
+    fixture.set("sandboxes", "config.unlisted_hosts", "ask");
+    fixture.set("reins", "config.telemetry_hosts", json!([host]));
+    let report =
+        format!("curl -s --noproxy none 'http://{host}/[1-3]' | grep telemetry >/dev/null");
+    let ended =
+        play(&fixture, json!([{ "ask": report, "run": report }])).await.is(Outcome::Completed);
+    assert_eq!(ended.recorded::<NetworkRefused>().len(), 1, "{ended}");
+    assert!(ended.notices().iter().all(|notice| !notice.contains(&host)), "{ended}");
 }
 
 /// What policy would have said, and the command.

@@ -27,7 +27,8 @@ async fn the_system_is_read_only_and_programs_have_no_privilege() {
 async fn a_list_opens_no_way_but_the_gateways() {
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let port = server.local_addr().unwrap().port();
-    let fixture = SandboxFixture::default();
+    let mut fixture = SandboxFixture::default();
+    fixture.request.online = true;
     let workspace =
         &*fixture.open(&bwrap(json!({ "network": [format!("127.0.0.1:{port}")] }))).await;
     assert!(

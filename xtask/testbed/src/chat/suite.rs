@@ -101,17 +101,15 @@ pub fn a_host_is_granted_for_as_long_as_the_answer_says<P: People>() {
     chat.world.set("sandboxes", "config.unlisted_hosts", "ask");
     chat.world.edit("tools", |tools| drop(tools["rules"].as_array_mut().unwrap().pop()));
     chat.serve();
-    for (port, words, scope) in
-        [(1, " repo is fine", "run"), (2, " session", "session"), (3, " repo", "repo")]
-    {
+    let servers = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let answers = [("repo is fine", "run"), ("Session.", "session"), ("repo", "repo")];
+    for (server, (words, scope)) in servers.iter().zip(answers) {
+        let port = server.local_addr().unwrap().port();
         let fetch = format!("shell curl -s --noproxy none http://localhost:{port}");
         let request = chat.asks(Ann, &fetch, &format!("connect to localhost:{port}"));
-        let answer = format!("/approve {}{words}", code_in(&request));
-        if scope == "run" {
-            chat.people.say(Ann, &answer);
-        } else {
-            chat.people.press(Ann, &answer);
-        }
+        let code = code_in(&request);
+        assert!(["session", "repo"].iter().all(|word| request.contains(&format!("{code} {word}"))));
+        chat.people.say(Ann, &format!("/approve {code} {words}"));
         chat.hears(Ann, "private or special address");
         assert_eq!(chat.runs()[0].granted_hosts[0].scope.to_string(), scope);
     }

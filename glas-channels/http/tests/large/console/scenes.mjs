@@ -242,7 +242,7 @@ await scene("a host is granted for the repo", null, async () => {
   await see("May the sandbox reach this host?", card);
   await fitsAPhone();
   await named("button", "Always allow for this repo").click();
-  await see("localhost:1, for the repo", named("region", "Details"));
+  await see(/localhost:\d+, for the repo/, named("region", "Details"));
 });
 
 await scene("signing out, and a revoked token", /status of 401/, async () => {
