@@ -37,6 +37,9 @@ pub(crate) struct AcpRein {
     /// sandbox profile lists them, these are refused without a question.
     #[serde(default)]
     pub telemetry_hosts: Vec<String>,
+    /// Files to write into `{fresh}` at each start: a path from there, and its text.
+    #[serde(default)]
+    pub fresh_files: BTreeMap<String, String>,
     /// The `_meta` of `session/new` and `session/load`, with placeholders.
     #[serde(default)]
     pub meta: Map<String, Value>,
@@ -69,6 +72,12 @@ impl AcpRein {
         }
         let gated = self.protocol.is_some();
         let used = self.placeholders();
+        let is_below = |path: &String| path.split('/').all(|name| !["", ".", ".."].contains(&name));
+        let has_fresh = used.iter().any(|(_, name)| name == "fresh");
+        if !self.fresh_files.keys().all(|path| has_fresh && is_below(path)) {
+            let cause = "give the agent `{fresh}`, and write paths below it, without `..`";
+            return Err(ConfigFault::at("fresh_files", cause));
+        }
         for (field, name) in &used {
             if RELAYED.contains(&&**name) && !gated {
                 let cause = "a placeholder of the relay or the model needs a `protocol`";

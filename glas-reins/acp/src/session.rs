@@ -14,6 +14,9 @@ use crate::turn::{BetweenTurns, TurnHandler};
 use crate::{NAME, placeholders};
 
 const VERSION: u64 = 1;
+/// Empties the folder `$0`, and writes each pair of a path and a text that follows.
+const MAKE_FRESH_FOLDER: &str = r#"rm -rf "$0" && mkdir "$0" || exit
+while [ $# -gt 0 ]; do mkdir -p "${1%/*}" && printf %s "$2" >"$1" || exit; shift 2; done"#;
 
 pub(crate) async fn run(
     context: &dyn ReinContext,
@@ -22,7 +25,7 @@ pub(crate) async fn run(
 ) -> Result<String> {
     check_refused_files(context, entry).await?;
     if entry.placeholders().iter().any(|(_, name)| name == "fresh") {
-        empty_fresh_folder(context).await?;
+        make_fresh_folder(context, entry).await?;
     }
     let command = command(context, entry, program)?;
     let mut agent = RpcConnection::start(&**context.workspace(), NAME, command).await?;
@@ -71,9 +74,12 @@ async fn check_refused_files(context: &dyn ReinContext, entry: &AcpRein) -> Resu
     Ok(())
 }
 
-async fn empty_fresh_folder(context: &dyn ReinContext) -> Result<()> {
+async fn make_fresh_folder(context: &dyn ReinContext, entry: &AcpRein) -> Result<()> {
     let folder = placeholders::value("fresh", context.outside()?);
-    let command = Command::new(["sh", "-c", r#"rm -rf "$0" && mkdir "$0""#, &folder]);
+    let mut command = Command::new(["sh", "-c", MAKE_FRESH_FOLDER, &folder]);
+    for (path, content) in &entry.fresh_files {
+        command.argv.extend([format!("{folder}/{path}"), content.clone()]);
+    }
     let process = context.workspace().spawn(command).await?;
     let ended = capture(process, b"", Duration::from_mins(1), 1000).await?;
     if ended.exit.is_some_and(Exit::success) {
@@ -81,7 +87,7 @@ async fn empty_fresh_folder(context: &dyn ReinContext) -> Result<()> {
     }
     Err(failure(
         NAME,
-        format_args!("left a folder that cannot be emptied: {}", ended.stdout.trim()),
+        format_args!("left a folder that cannot be made anew: {}", ended.stdout.trim()),
     ))
 }
 

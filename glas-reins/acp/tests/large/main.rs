@@ -43,6 +43,10 @@ fn opencode() -> Subject {
         "protocol": "openai-chat",
         "compacts": true,
         "refuse_files": [".opencode", "opencode.json", "opencode.jsonc"],
+        "fresh_files": {
+            "opencode/node_modules/.keep": "",
+            "opencode/package-lock.json": r#"{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}"#,
+        },
         "env": {
             "OPENCODE_CONFIG_CONTENT": settings,
             "OPENCODE_DB": "{state}/opencode.db",
