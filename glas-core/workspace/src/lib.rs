@@ -22,7 +22,7 @@ mod tree;
 
 pub use bash::{LOGIN_PATH_SCRIPT, keep_login_path};
 pub use capture::{Captured, HostProgram, capture};
-pub use environment::{base_environment, check_config};
+pub use environment::{SANDBOX_HOST_NAME, base_environment, check_config};
 pub use local::LocalWorkspace;
 pub use relative::{down_to, path_from};
 pub use supervisor::Supervisor;

@@ -1,8 +1,9 @@
 //! A workspace on this machine.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use glas_core::sandbox::Lending;
@@ -12,7 +13,7 @@ use glas_core::workspace::{
 use glas_core::{Code, Error, Result, async_trait};
 use tokio::net::{TcpListener, TcpSocket};
 
-use crate::environment::proxy_environment;
+use crate::environment::{java_net_properties, proxy_environment};
 use crate::{Supervisor, Tree};
 
 /// A [`Workspace`] whose files are a local folder, and whose programs one [`Supervisor`] starts.
@@ -24,6 +25,7 @@ pub struct LocalWorkspace {
     supervisor: Supervisor,
     env: BTreeMap<String, String>,
     proxy_port: OnceLock<u16>,
+    net_properties: Option<PathBuf>,
 }
 
 impl LocalWorkspace {
@@ -43,6 +45,7 @@ impl LocalWorkspace {
             supervisor,
             env,
             proxy_port: OnceLock::new(),
+            net_properties: None,
         })
     }
 
@@ -62,6 +65,12 @@ impl LocalWorkspace {
     /// With what its provider has lent to it.
     pub fn with_lending(self, lending: Lending) -> Self {
         Self { lending, ..self }
+    }
+
+    /// Has the proxy's port added to this host file, which programs see as their JDK's `net.properties`.
+    #[must_use]
+    pub fn with_net_properties(self, net_properties: Option<PathBuf>) -> Self {
+        Self { net_properties, ..self }
     }
 
     async fn on_tree<T: Send + 'static>(
@@ -112,8 +121,11 @@ impl Workspace for LocalWorkspace {
     }
 
     async fn spawn(&self, command: Command) -> Result<Process> {
-        let proxy = self.proxy_port.get().copied().into_iter().flat_map(proxy_environment);
-        let env = proxy.chain(self.env.clone()).chain(command.env).collect();
+        let own = match self.proxy_port.get() {
+            Some(&port) => proxy_environment(port, self.env.clone()),
+            None => self.env.clone(),
+        };
+        let env = own.into_iter().chain(command.env).collect();
         let cwd = Some(self.info.root.join(command.cwd.unwrap_or_default()));
         self.supervisor.spawn(Command { env, cwd, ..command }).await
     }
@@ -130,6 +142,10 @@ impl Workspace for LocalWorkspace {
         let listener = self.listen().await?;
         let taken = |_| Error::new(Code::CONFLICT, "the sandbox has a proxy already");
         self.proxy_port.set(listener.port()).map_err(taken)?;
+        if let Some(file) = &self.net_properties {
+            let mut file = std::fs::OpenOptions::new().append(true).open(file)?;
+            file.write_all(java_net_properties(listener.port()).as_bytes())?;
+        }
         Ok(listener)
     }
 

@@ -1,13 +1,16 @@
 //! The bubblewrap sandbox provider. This crate is internal; `docs/sandboxes.md` describes it.
 
+mod certificates;
 mod check;
 mod config;
 mod ecosystem;
 mod home;
+mod java_trust;
 mod launch;
 mod lending;
 mod limits;
 mod mounts;
+mod network;
 mod overlay;
 mod pattern;
 mod plan;
@@ -78,7 +81,7 @@ impl Bwrap {
         plan.arranged.settle()?;
         let (notes, lending) = (plan.notes(), report::lending(&plan.lent, &plan.arranged.outcomes));
         let workspace = LocalWorkspace::mounted(plan.tree, supervisor, plan.env, notes).await?;
-        let workspace = workspace.with_lending(lending);
+        let workspace = workspace.with_lending(lending).with_net_properties(network::net_properties(&plan.request));
         plan.limits.verify(&workspace).await?;
         Ok(Started { workspace, features, lent: plan.lent, outcomes: plan.arranged.outcomes })
     }
@@ -99,6 +102,7 @@ impl SandboxProvider for Bwrap {
         traits.lends = true;
         traits.include_ignored.clone_from(&self.config.include_ignored);
         traits.network = self.config.endpoints().collect();
+        traits.unlisted_hosts = self.config.unlisted_hosts;
         traits
     }
 

@@ -12,7 +12,7 @@ use crate::limits::ResourceLimits;
 use crate::mounts::{MountSource, Mounts};
 use crate::overlay::{Arrangement, Mask, Site};
 use crate::user::HostUser;
-use crate::{Config, home, report, system};
+use crate::{Config, home, network, report, system};
 
 const FALLBACK_ROOT: &str = "/workspace";
 
@@ -37,7 +37,7 @@ pub(crate) struct SandboxPlan {
 impl SandboxPlan {
     /// It reads and copies files, so it blocks.
     pub(crate) fn new(config: &Config, user: &HostUser, request: SandboxRequest) -> Result<Self> {
-        let (home, online) = (user.sandbox_home(), !config.network.is_empty());
+        let (home, online) = (user.sandbox_home(), request.online);
         let source = request.source.as_ref().and_then(|source| source.canonicalize().ok());
         let hidden = real_paths(&request.hidden);
         let mut lent =
@@ -64,13 +64,14 @@ impl SandboxPlan {
 
         let mut env = environment(user, &lent, &root);
         env.extend(config.env.clone());
+        network::prepare(user, &request, &root, &mut mounts, &mut env)?;
         let mut plan = Self {
             root,
             mounts: Mounts::default(),
             env,
             tree,
             limits: config.limits,
-            network_note: network_note(config),
+            network_note: network::note(config, &request),
             request,
             lent,
             arranged: Arrangement::default(),
@@ -203,18 +204,6 @@ fn environment(user: &HostUser, lent: &Lent, root: &Path) -> BTreeMap<String, St
     env.insert("USER".into(), user.name().into());
     env.insert("SHELL".into(), system::shell(user));
     env
-}
-
-fn network_note(config: &Config) -> String {
-    if config.network.is_empty() {
-        return "There is no network, so nothing can be downloaded or installed.".to_owned();
-    }
-    let hosts: Vec<_> = config.endpoints().map(|endpoint| endpoint.to_string()).collect();
-    format!(
-        "The network reaches only {}, through the HTTP proxy that the environment names; \
-         there is no DNS, and git needs HTTP or HTTPS addresses, not SSH.",
-        hosts.join(", ")
-    )
 }
 
 /// Chooses where the workspace appears. The source's own path is preferred, so that absolute paths

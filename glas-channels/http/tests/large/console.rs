@@ -18,7 +18,11 @@ fn a_person_watches_approves_and_checks_runs() {
             reply.and_call("no_such_tool", json!({ "turn": turn, "number": number }))
         })
     });
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let host = format!("localhost:{}", listener.local_addr().unwrap().port());
     let world = scripted_agents([
+        // It follows up on the release, whose five replies count as played.
+        ("Fetch it", vec![Reply::shell(format!("curl -s --noproxy none http://{host}")); 6]),
         ("Wrap up", vec![]),
         (
             "Release",
@@ -50,6 +54,7 @@ fn a_person_watches_approves_and_checks_runs() {
     ]);
     world
         .set("profiles", "limits.timeout_seconds", 900)
+        .set("sandboxes", "config.unlisted_hosts", "ask")
         .rule(json!({ "id": "releases", "decision": "ask", "commands": ["touch released"] }))
         .rule(json!({ "id": "ci", "decision": "ask", "effects": ["write"], "paths": ["ci.yml"] }))
         .rule(json!({

@@ -93,3 +93,24 @@ pub fn a_models_text_stays_text<P: People>() {
     chat.people.assert_inert(Ann);
     assert_eq!(chat.people.heard(Eve), [""; 0]);
 }
+
+/// A yes to a host has its own choices, and a comment never widens it. The name is this machine's,
+/// which no answer opens.
+pub fn a_host_is_granted_for_as_long_as_the_answer_says<P: People>() {
+    let mut chat = Chat::<P>::new("");
+    chat.world.set("sandboxes", "config.unlisted_hosts", "ask");
+    chat.world.edit("tools", |tools| drop(tools["rules"].as_array_mut().unwrap().pop()));
+    chat.serve();
+    let servers = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let answers = [("repo is fine", "run"), ("Session.", "session"), ("repo", "repo")];
+    for (server, (words, scope)) in servers.iter().zip(answers) {
+        let port = server.local_addr().unwrap().port();
+        let fetch = format!("shell curl -s --noproxy none http://localhost:{port}");
+        let request = chat.asks(Ann, &fetch, &format!("connect to localhost:{port}"));
+        let code = code_in(&request);
+        assert!(["session", "repo"].iter().all(|word| request.contains(&format!("{code} {word}"))));
+        chat.people.say(Ann, &format!("/approve {code} {words}"));
+        chat.hears(Ann, "private or special address");
+        assert_eq!(chat.runs()[0].granted_hosts[0].scope.to_string(), scope);
+    }
+}
