@@ -31,6 +31,10 @@ pub trait SandboxContext: Send + Sync + fmt::Debug {
     /// records its creation and its end by itself.
     fn transition(&self, sandbox_id: &str, state: &str);
 
+    /// Tells the user and the journal that the sandbox reached a limit. `what` says which, and what
+    /// was stopped.
+    fn limit_reached(&self, _sandbox_id: &str, _what: &str) {}
+
     /// The secret of a credential route that [`SandboxTraits`](super::SandboxTraits) lists.
     async fn credential(&self, id: &str) -> Result<SecretString>;
 

@@ -11,8 +11,9 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Command};
 use std::time::Duration;
 
-use crate::protocol::reply;
+use crate::protocol::{reply, request};
 use crate::sys::{self, Reaped};
+use crate::watch::{self, Watch};
 
 /// The programs that the gateway still waits for.
 #[derive(Default)]
@@ -23,16 +24,27 @@ struct Child {
     /// child is reaped, so it is safe to signal.
     pid: i32,
     channel: OwnedFd,
+    is_agent: bool,
+    /// Where a watched command is told of a limit, until it has been stopped.
+    output: Option<OwnedFd>,
 }
 
 impl Children {
-    pub(crate) fn spawn(&mut self, channel: OwnedFd, descriptors: [OwnedFd; 4], terminal: bool) {
+    pub(crate) fn spawn(
+        &mut self,
+        channel: OwnedFd,
+        descriptors: [OwnedFd; 4],
+        kind: u8,
+        is_watched: bool,
+    ) {
         let [description, stdin, stdout, stderr] = descriptors;
         let mut command = match describe(description.into()) {
             Ok(command) => command,
             Err(error) => return crate::refuse(channel.as_fd(), &error),
         };
-        if terminal {
+        let is_agent = kind != request::SPAWN;
+        let output = (is_watched && !is_agent).then(|| stderr.try_clone().ok()).flatten();
+        if kind == request::SPAWN_ON_TERMINAL {
             sys::take_terminal(&mut command);
         } else {
             command.process_group(0);
@@ -40,7 +52,7 @@ impl Children {
         match command.stdin(stdin).stdout(stdout).stderr(stderr).spawn() {
             Ok(child) => {
                 sys::send(channel.as_fd(), reply::DONE, 0, None);
-                self.0.push(Child { pid: child.id().cast_signed(), channel });
+                self.0.push(Child { pid: child.id().cast_signed(), channel, is_agent, output });
             }
             Err(_) if command.get_current_dir().is_some_and(|folder| !folder.is_dir()) => {
                 sys::send(channel.as_fd(), reply::NO_FOLDER, 0, None);
@@ -53,10 +65,18 @@ impl Children {
         self.0.iter().map(|child| child.channel.as_fd())
     }
 
+    pub(crate) fn is_agent(&self, pid: i32) -> bool {
+        self.0.iter().any(|child| child.pid == pid && child.is_agent)
+    }
+
+    pub(crate) fn output_of(&self, pid: i32) -> Option<&OwnedFd> {
+        self.0.iter().find(|child| child.pid == pid)?.output.as_ref()
+    }
+
     /// Passes on the signals that wait on the `ready` ones of [`Self::channels`].
     pub(crate) fn obey(&mut self, ready: &[bool]) {
         let mut ready = ready.iter();
-        self.0.retain(|child| {
+        self.0.retain_mut(|child| {
             if ready.next() != Some(&true) {
                 return true;
             }
@@ -66,17 +86,23 @@ impl Children {
             if signal == sys::SIGKILL {
                 // The program may have left its group, so it is signalled by itself too.
                 sys::kill(child.pid, signal);
+                child.output = None;
             }
             asked.is_some()
         });
     }
 
     /// Reports the programs that have ended, and says whether any descendant is left.
-    pub(crate) fn reap(&mut self) -> bool {
+    pub(crate) fn reap(&mut self, mut watch: Option<&mut Watch>) -> bool {
         loop {
             match sys::reap() {
                 Reaped::Child { pid, status } => {
                     for child in self.0.extract_if(.., |child| child.pid == pid) {
+                        if let Some((watch, output)) = watch.as_mut().zip(child.output) {
+                            for words in watch.last_words(pid, status) {
+                                watch::tell(&output, &words);
+                            }
+                        }
                         sys::send(child.channel.as_fd(), reply::ENDED, status, None);
                     }
                 }
@@ -89,7 +115,7 @@ impl Children {
     /// Returns when no descendant is left.
     pub(crate) fn kill_all(&mut self) {
         let mut pause = Duration::from_micros(100);
-        while self.reap() {
+        while self.reap(None) {
             if process::id() == 1 {
                 sys::kill(-1, sys::SIGKILL);
             } else {

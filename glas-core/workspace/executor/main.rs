@@ -3,8 +3,10 @@
 //! In a sandbox it is process 1. On the host it adopts orphans, so that none gets away.
 
 mod children;
+mod confine;
 mod protocol;
 mod sys;
+mod watch;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -15,30 +17,44 @@ use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 
 use children::Children;
 use protocol::{reply, request};
+use watch::Watch;
 
 static WAKER: AtomicI32 = AtomicI32::new(-1);
 static TOLD_TO_END: AtomicBool = AtomicBool::new(false);
 
 fn main() -> io::Result<()> {
+    if std::process::id() == 1 {
+        // When memory runs out, the kernel then kills a sandbox's programs before any other.
+        let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    }
     sys::detach()?;
     let mut signals = watch_signals()?;
     let stdin = io::stdin();
     let control = stdin.as_fd();
-    let mut children = Children::default();
+    let (mut children, mut watch) = (Children::default(), None::<Watch>);
     sys::send(control, reply::DONE, 0, None);
 
     while !TOLD_TO_END.load(Ordering::Relaxed) {
-        let ready =
-            sys::readable([control, signals.as_fd()].into_iter().chain(children.channels()));
-        let [requested, signalled, channels @ ..] = ready.as_slice() else { break };
+        let disk_socket = watch.as_ref().and_then(Watch::socket);
+        let first = [control, signals.as_fd(), disk_socket.unwrap_or(control)];
+        let patience = watch.as_ref().and_then(Watch::patience);
+        let ready = sys::readable(first.into_iter().chain(children.channels()), patience);
+        let [requested, signalled, measured, channels @ ..] = ready.as_slice() else { break };
+        let measured = *measured && disk_socket.is_some();
         children.obey(channels);
         if *signalled {
             let _ = signals.read(&mut [0; 256]);
-            children.reap();
+            children.reap(watch.as_mut());
+        }
+        if let Some(watch) = &mut watch {
+            if measured {
+                watch.hear(&children);
+            }
+            watch.look_if_due(&children);
         }
         if *requested {
             let Some((kind, descriptors)) = sys::receive(control) else { break };
-            serve(kind, descriptors, &mut children);
+            serve(kind, descriptors, &mut children, &mut watch);
         }
     }
     children.kill_all();
@@ -46,13 +62,22 @@ fn main() -> io::Result<()> {
     Ok(())
 }
 
-fn serve(kind: u8, descriptors: Vec<OwnedFd>, children: &mut Children) {
+fn serve(kind: u8, descriptors: Vec<OwnedFd>, children: &mut Children, watch: &mut Option<Watch>) {
     let mut descriptors = descriptors.into_iter();
     let Some(channel) = descriptors.next() else { return };
     match kind {
-        request::SPAWN | request::SPAWN_ON_TERMINAL => {
+        request::SPAWN | request::SPAWN_PIPED | request::SPAWN_ON_TERMINAL => {
             if let Ok(descriptors) = descriptors.collect::<Vec<_>>().try_into() {
-                children.spawn(channel, descriptors, kind == request::SPAWN_ON_TERMINAL);
+                children.spawn(channel, descriptors, kind, watch.is_some());
+                watch.iter_mut().for_each(Watch::begin);
+            }
+        }
+        request::CONFINE => {
+            if let Ok(files) = descriptors.collect::<Vec<_>>().try_into() {
+                match confine::confine(channel.as_fd(), files) {
+                    Ok(started) => *watch = Some(started),
+                    Err(error) => refuse(channel.as_fd(), &error),
+                }
             }
         }
         request::STOP_ALL => {

@@ -25,6 +25,42 @@ pub(crate) mod request {
     pub(crate) const FOLDER: u8 = 6;
     /// As `SOCKET`, for IPv6.
     pub(crate) const SOCKET_V6: u8 = 7;
+    /// As `SPAWN`, for a program that the gateway talks to. Like one on a terminal, it counts as an
+    /// agent, and is spared when its commands reach a limit.
+    pub(crate) const SPAWN_PIPED: u8 = 8;
+    /// Sets limits, which only a process 1 accepts. It carries a file of [settings](super::setting),
+    /// whose names and values each end with NUL, and a file with a seccomp program or nothing. The
+    /// reply has the [`held`](super::held) bits, and a stream socket for [lines](super::line).
+    pub(crate) const CONFINE: u8 = 9;
+}
+
+/// Each is a field of the gateway's `Confinement`.
+pub(crate) mod setting {
+    pub(crate) const MEMORY: &str = "memory";
+    pub(crate) const MEMORY_RESERVE: &str = "memory_reserve";
+    pub(crate) const PROCESS_MEMORY: &str = "process_memory";
+    pub(crate) const PROCESSES: &str = "processes";
+    pub(crate) const KERNEL_PROCESSES: &str = "kernel_processes";
+    /// It is given once for each folder.
+    pub(crate) const MEMORY_FOLDER: &str = "memory_folder";
+    pub(crate) const SCRATCH: &str = "scratch";
+    pub(crate) const DISK: &str = "disk";
+    pub(crate) const DISK_RESERVE: &str = "disk_reserve";
+}
+
+/// What the kernel turned out to enforce.
+pub(crate) mod held {
+    pub(crate) const FILTER: i32 = 1;
+    pub(crate) const PROCESS_MEMORY: i32 = 2;
+}
+
+/// How the executor's lines start. The gateway's hold two numbers: the bytes that the sandbox has
+/// added to the disk, and those that are free there.
+pub(crate) mod line {
+    /// A limit was reached. The rest says which, and what was stopped.
+    pub(crate) const REACHED: &str = "reached ";
+    /// Answers the gateway's line with the bytes that may be written before the next is due.
+    pub(crate) const ROOM: &str = "room ";
 }
 
 pub(crate) mod reply {

@@ -2,10 +2,13 @@
 
 #![expect(unsafe_code, reason = "the executor is built without dependencies")]
 
+pub(crate) mod limits;
+
 use std::ffi::{c_int, c_short, c_ulong, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::Duration;
 use std::{fs, io, ptr};
 
 use crate::protocol::MAX_DESCRIPTORS;
@@ -15,9 +18,12 @@ compile_error!("this architecture numbers its signals and socket options differe
 
 pub(crate) const SIGKILL: c_int = 9;
 pub(crate) const SIGCHLD: c_int = 17;
+pub(crate) const SIGCONT: c_int = 18;
+pub(crate) const SIGSTOP: c_int = 19;
 /// `SIGHUP`, `SIGINT`, `SIGQUIT` and `SIGTERM`.
 pub(crate) const ENDING_SIGNALS: [c_int; 4] = [1, 2, 3, 15];
 pub(crate) const O_NOCTTY: c_int = 0o400;
+pub(crate) const O_NONBLOCK: c_int = 0o4000;
 pub(crate) const AF_INET: c_int = 2;
 pub(crate) const AF_INET6: c_int = 10;
 const SIGPIPE: c_int = 13;
@@ -124,12 +130,17 @@ pub(crate) fn nudge(fd: c_int) {
     unsafe { write(fd, &0, 1) };
 }
 
-/// Waits until some of `fds` can be read or have ended, and says which. A signal gives none.
-pub(crate) fn readable<'a>(fds: impl Iterator<Item = BorrowedFd<'a>>) -> Vec<bool> {
+/// Waits until some of `fds` can be read or have ended, and says which. A signal gives none,
+/// as does the end of `patience`.
+pub(crate) fn readable<'a>(
+    fds: impl Iterator<Item = BorrowedFd<'a>>,
+    patience: Option<Duration>,
+) -> Vec<bool> {
+    let timeout = patience.and_then(|time| time.as_micros().div_ceil(1000).try_into().ok());
     let mut fds: Vec<_> =
         fds.map(|fd| PollFd { fd: fd.as_raw_fd(), events: POLLIN, returned: 0 }).collect();
     // SAFETY: the count is the vector's length.
-    unsafe { poll(fds.as_mut_ptr(), fds.len() as c_ulong, -1) };
+    unsafe { poll(fds.as_mut_ptr(), fds.len() as c_ulong, timeout.unwrap_or(-1)) };
     fds.iter().map(|fd| fd.returned != 0).collect()
 }
 

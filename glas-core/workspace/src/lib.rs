@@ -3,6 +3,7 @@
 //!
 //! - [`Supervisor`] starts programs that cannot outlive this process, and [`HostProgram`] runs one
 //!   to its end.
+//! - [`Confinement`] holds those of a sandbox to limits, and filters their system calls.
 //! - [`capture`] collects a program's output within limits of time and size.
 //! - [`agent`] finds an outside agent and talks to it.
 //! - [`Tree`] reads and writes in a folder that someone else controls.
@@ -13,6 +14,7 @@
 
 pub mod agent;
 mod capture;
+mod confinement;
 mod environment;
 mod local;
 mod relative;
@@ -20,6 +22,7 @@ mod supervisor;
 mod tree;
 
 pub use capture::{Captured, HostProgram, capture};
+pub use confinement::{Confinement, Enforced};
 pub use environment::{base_environment, check_config};
 pub use local::LocalWorkspace;
 pub use relative::{down_to, path_from};

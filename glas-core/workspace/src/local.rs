@@ -5,6 +5,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
+use glas_core::sandbox::SandboxContext;
 use glas_core::workspace::{
     Command, Connection, Depth, Entry, Listener, Location, Process, Workspace, WorkspaceInfo,
 };
@@ -12,7 +13,7 @@ use glas_core::{Code, Error, Result, async_trait};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::environment::proxy_environment;
-use crate::{Supervisor, Tree};
+use crate::{Confinement, Enforced, Supervisor, Tree};
 
 /// A [`Workspace`] whose files are a local folder, and whose programs one [`Supervisor`] starts.
 #[derive(Debug)]
@@ -47,6 +48,16 @@ impl LocalWorkspace {
     ) -> Result<Self> {
         let tree = tree.seen_through(supervisor.working_folder().await?)?;
         Self::new(tree, supervisor, env, notes)
+    }
+
+    /// As [`Supervisor::confine`]. The gateway hears of each limit that is reached.
+    pub async fn confine(
+        &self,
+        confinement: Confinement,
+        context: Arc<dyn SandboxContext>,
+    ) -> Result<Enforced> {
+        let id = self.info.id.clone();
+        self.supervisor.confine(confinement, move |what| context.limit_reached(&id, what)).await
     }
 
     async fn on_tree<T: Send + 'static>(

@@ -2,7 +2,7 @@
 
 mod pipe;
 #[path = "../executor/protocol.rs"]
-mod protocol;
+pub(crate) mod protocol;
 mod socket;
 mod spawn;
 
@@ -12,6 +12,7 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use glas_core::workspace::{Command, Process};
@@ -26,6 +27,8 @@ use tokio::time::timeout;
 
 use protocol::{reply, request};
 use socket::{ExecutorSocket, lost};
+
+use crate::confinement::{Confinement, Enforced, HostWatch};
 
 const EXECUTOR: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/executor"));
 /// The executor gets its own code as standard output, a descriptor that every launcher passes on.
@@ -45,6 +48,7 @@ pub struct Supervisor {
     child: Mutex<Option<Child>>,
     /// Whether the executor is a process 1, with whose end the kernel ends all others.
     contained: bool,
+    watch: OnceLock<HostWatch>,
 }
 
 impl Supervisor {
@@ -68,9 +72,32 @@ impl Supervisor {
         Self::launch(launcher, true).await
     }
 
+    /// Limits every program that is started from now on. It works once, and only after
+    /// [`start_in`](Self::start_in). `report` is told in a sentence whenever a limit is reached.
+    pub async fn confine(
+        &self,
+        confinement: Confinement,
+        report: impl Fn(&str) + Send + 'static,
+    ) -> Result<Enforced> {
+        if !self.contained || self.watch.get().is_some() {
+            return Err(Error::new(Code::INTERNAL, "only a new, isolated sandbox can be limited"));
+        }
+        let [settings, filter] = confinement.encode().map(|bytes| spawn::memory_file(&bytes));
+        let (settings, filter) = (settings?, filter?);
+        let socket = self.request(request::CONFINE, &[settings.as_fd(), filter.as_fd()]).await?;
+        let answer = socket.receive().await?;
+        answer.done().map_err(|error| error.context("the limits cannot be set"))?;
+        let watch = HostWatch::start(confinement, answer.descriptor.ok_or_else(lost)?, report)?;
+        self.watch.get_or_init(|| watch);
+        Ok(Enforced::from_reply(answer.value))
+    }
+
     /// Starts a program. The command's `env` is its whole environment, and the program is found on
     /// that `PATH`, or in `/usr/local/bin`, `/usr/bin` and `/bin` when there is none.
     pub async fn spawn(&self, command: Command) -> Result<Process> {
+        if let Some(watch) = self.watch.get() {
+            watch.begin();
+        }
         spawn::spawn(self, &command).await
     }
 
@@ -95,6 +122,9 @@ impl Supervisor {
             return Err(Error::new(Code::SANDBOX_LOST, cause));
         }
         *slot = None;
+        if let Some(watch) = self.watch.get() {
+            watch.finish().await;
+        }
         Ok(())
     }
 
@@ -136,7 +166,12 @@ impl Supervisor {
         if let Ok(Ok(greeting)) = &greeting
             && greeting.kind == reply::DONE
         {
-            return Ok(Self { control, child: Mutex::new(Some(child)), contained });
+            return Ok(Self {
+                control,
+                child: Mutex::new(Some(child)),
+                contained,
+                watch: OnceLock::new(),
+            });
         }
         let seconds = TIMEOUT.as_secs();
         let silence = match greeting {

@@ -8,10 +8,9 @@ use glas_core::sandbox::SandboxRequest;
 use glas_core::workspace::{Command, Exit, Workspace};
 use glas_core::{Code, Error, Result, text};
 
-use crate::limits::{MEMORY, PROCESSES, SCRATCH};
 use crate::mounts::MountSource;
 use crate::plan::SandboxPlan;
-use crate::{Bwrap, Config};
+use crate::{Bwrap, Started};
 
 const SUBJECT: &str = "bubblewrap";
 
@@ -28,7 +27,7 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
         SandboxRequest::new("doctor", actor, files.path().to_owned(), scratch.path().to_owned());
     let mut plan = SandboxPlan::new(&provider.config, &provider.user, &request)?;
     plan.mounts.put("/tmp/overlay", MountSource::Overlay(fs_err::canonicalize(&scratch)?));
-    let (workspace, features) = provider.start(plan).await?;
+    let Started { workspace, features, limits, enforced } = provider.start(plan, &request).await?;
     first_line(&workspace, ["bash", "--version"]).await?;
 
     let mut findings = vec![Finding::ok(SUBJECT, "a sandbox starts and runs a command")];
@@ -39,12 +38,12 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
         }
     };
     warn_unless(
-        features.overlays || provider.config.limits.scratch_mib.is_some(),
+        features.overlays,
         "overlays do not work here, so package caches, node_modules and .venv are read-only",
         "use bubblewrap 0.11 or later, not setuid, on Linux 5.11 or later",
     );
     warn_unless(
-        features.no_nested_namespaces,
+        features.no_nested_namespaces || enforced.filter,
         "programs in a sandbox can create user namespaces",
         "use bubblewrap 0.8 or later, not setuid",
     );
@@ -60,32 +59,10 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
             }
         });
     }
+    let score = first_line(&workspace, ["cat", "/proc/self/oom_score_adj"]).await;
+    findings.extend(limits.findings(features, enforced, score.is_ok_and(|score| score == "1000")));
     workspace.destroy().await?;
-    findings.push(try_limits(provider, &request).await?);
     Ok(findings)
-}
-
-/// Says which limits a sandbox profile may set here. If the profile sets one that is not enforced,
-/// the check has failed before this.
-async fn try_limits(provider: &Bwrap, request: &SandboxRequest) -> Result<Finding> {
-    let mut config = Config::default();
-    config.limits.scratch_mib = Some(1);
-    let mut started = provider.start(SandboxPlan::new(&config, &provider.user, request)?).await;
-    if started.is_err() {
-        started =
-            provider.start(SandboxPlan::new(&Config::default(), &provider.user, request)?).await;
-    }
-    let (workspace, mut said) = (started?.0, Vec::new());
-    for probe in [MEMORY, PROCESSES, SCRATCH] {
-        let holds = probe.holds(&workspace).await;
-        said.push(if holds {
-            format!("`limits.{}` can be enforced", probe.field)
-        } else {
-            probe.shortfall()
-        });
-    }
-    workspace.destroy().await?;
-    Ok(Finding::ok("bubblewrap's limits", said.join("; ")))
 }
 
 async fn first_line(workspace: &dyn Workspace, argv: [&str; 2]) -> Result<String> {

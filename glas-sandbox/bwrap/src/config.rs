@@ -25,7 +25,7 @@ pub struct Config {
     pub(crate) include_ignored: Vec<String>,
     /// Variables for every program. They replace the sandbox's own.
     pub(crate) env: BTreeMap<String, String>,
-    /// Limits on memory, processes and scratch space. One that cannot be enforced refuses the run.
+    /// Limits on memory, processes, scratch space and the disk, in place of the defaults.
     pub(crate) limits: ResourceLimits,
 }
 

@@ -6,6 +6,7 @@ use std::process::Command;
 use glas_core::{Code, Error, Result};
 use glas_workspace::Supervisor;
 
+use crate::limits::{self, SandboxLimits};
 use crate::plan::SandboxPlan;
 use crate::system;
 use crate::user::HostUser;
@@ -15,11 +16,16 @@ use crate::user::HostUser;
 pub(crate) struct Features {
     pub(crate) overlays: bool,
     pub(crate) no_nested_namespaces: bool,
+    pub(crate) sized_folders: bool,
 }
 
 /// Starts bubblewrap. There is no separate probe for features: if bubblewrap names one as the
 /// fault, it is started again without it.
-pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Supervisor, Features)> {
+pub(crate) async fn launch(
+    user: &HostUser,
+    plan: &SandboxPlan,
+    limits: &SandboxLimits,
+) -> Result<(Supervisor, Features)> {
     let program = user.programs("bwrap").next().ok_or_else(|| {
         Error::new(
             Code::SANDBOX_UNAVAILABLE,
@@ -27,11 +33,9 @@ pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Super
         )
         .hint("install the `bubblewrap` package, for instance with `sudo apt install bubblewrap`")
     })?;
-    // What is written to an overlay is kept in memory, with no way to limit it.
-    let mut features =
-        Features { overlays: plan.limits.scratch_mib.is_none(), no_nested_namespaces: true };
+    let mut features = Features { overlays: true, no_nested_namespaces: true, sized_folders: true };
     loop {
-        let error = match Supervisor::start_in(command(&program, plan, features)).await {
+        let error = match Supervisor::start_in(command(&program, plan, limits, features)).await {
             Ok(supervisor) => return Ok((supervisor, features)),
             Err(error) => error,
         };
@@ -42,10 +46,14 @@ pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Super
             features.no_nested_namespaces = false;
         } else if features.overlays && names("overlay") {
             features.overlays = false;
-        } else if names("prlimit") {
-            return Err(error.context("the limits cannot be set").hint(
-                "they need `prlimit` from util-linux, and cannot be above your own hard limits",
-            ));
+        } else if features.sized_folders && names("--size") {
+            if limits.needs_sized_folders() {
+                return Err(limits::unenforceable(
+                    "scratch_mib",
+                    "bubblewrap 0.7 or later, not setuid",
+                ));
+            }
+            features.sized_folders = false;
         } else {
             let doing = format!("bubblewrap ({}) cannot make a sandbox", program.display());
             return Err(error.context(doing).recode(Code::SANDBOX_UNAVAILABLE).hint(
@@ -59,7 +67,12 @@ pub(crate) async fn launch(user: &HostUser, plan: &SandboxPlan) -> Result<(Super
 
 /// There is no `--die-with-parent`, which follows the thread that started bubblewrap. The executor
 /// is process 1 and ends when its socket does.
-fn command(program: &Path, plan: &SandboxPlan, features: Features) -> Command {
+fn command(
+    program: &Path,
+    plan: &SandboxPlan,
+    limits: &SandboxLimits,
+    features: Features,
+) -> Command {
     let mut bwrap = Command::new(program);
     bwrap.env_clear().current_dir("/");
     bwrap.args(["--unshare-all", "--as-pid-1", "--new-session", "--cap-drop", "ALL"]);
@@ -67,15 +80,14 @@ fn command(program: &Path, plan: &SandboxPlan, features: Features) -> Command {
     if features.no_nested_namespaces {
         bwrap.args(["--unshare-user", "--disable-userns"]);
     }
-    plan.mounts.add_to(&mut bwrap, features.overlays, plan.limits.scratch_bytes());
-    if plan.limits.scratch_mib.is_some() {
-        bwrap.args(["--remount-ro", "/dev"]);
-    }
+    let size = limits.folder_bytes().filter(|_| features.sized_folders);
+    plan.mounts.add_to(&mut bwrap, features.overlays, size);
+    // It is a folder in memory too, and one without a size.
+    bwrap.args(["--remount-ro", "/dev"]);
     if rustix::process::geteuid().is_root() {
         // Root needs no capability to write the kernel's settings.
         bwrap.args(["--remount-ro", "/proc"]);
     }
     bwrap.args(["--remount-ro", "/", "--chdir"]).arg(&plan.root);
-    plan.limits.add_to(&mut bwrap);
     bwrap
 }

@@ -13,6 +13,7 @@ mod toolchain;
 mod user;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use glas_core::check::Finding;
@@ -20,10 +21,11 @@ use glas_core::registry::{ConfigFault, Extension};
 use glas_core::sandbox::{SandboxProvider, SandboxRequest, SandboxTraits};
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Result, async_trait};
-use glas_workspace::LocalWorkspace;
+use glas_workspace::{Enforced, LocalWorkspace};
 
 pub use config::Config;
 use launch::Features;
+use limits::SandboxLimits;
 use plan::SandboxPlan;
 use user::HostUser;
 
@@ -37,6 +39,16 @@ glas_core::register_extension!(Extension::sandbox(
 pub struct Bwrap {
     config: Config,
     user: HostUser,
+    /// The folder whose `proc` and `sys` describe the machine.
+    machine: PathBuf,
+}
+
+/// A sandbox, and the terms on which it runs.
+struct Started {
+    workspace: LocalWorkspace,
+    features: Features,
+    limits: SandboxLimits,
+    enforced: Enforced,
 }
 
 impl Bwrap {
@@ -51,15 +63,22 @@ impl Bwrap {
         variables: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, ConfigFault> {
         config.validate()?;
-        Ok(Self { config, user: HostUser::new(variables) })
+        Ok(Self { config, user: HostUser::new(variables), machine: "/".into() })
     }
 
-    async fn start(&self, plan: SandboxPlan) -> Result<(LocalWorkspace, Features)> {
-        let (supervisor, features) = launch::launch(&self.user, &plan).await?;
-        let notes = plan.notes(&self.config, features);
+    /// Takes the machine's size and cgroups from the `proc` and `sys` in another folder than `/`.
+    pub fn on_machine(self, machine: PathBuf) -> Self {
+        Self { machine, ..self }
+    }
+
+    async fn start(&self, plan: SandboxPlan, request: &SandboxRequest) -> Result<Started> {
+        let limits = SandboxLimits::new(self.config.limits, &self.machine, &plan.mounts, request);
+        let (supervisor, features) = launch::launch(&self.user, &plan, &limits).await?;
+        let mut notes = plan.notes(&self.config, features);
+        notes.extend(limits.note());
         let workspace = LocalWorkspace::mounted(plan.tree, supervisor, plan.env, notes).await?;
-        plan.limits.verify(&workspace).await?;
-        Ok((workspace, features))
+        let enforced = limits.apply(&workspace, request).await?;
+        Ok(Started { workspace, features, limits, enforced })
     }
 }
 
@@ -78,9 +97,10 @@ impl SandboxProvider for Bwrap {
     }
 
     async fn create(&self, request: SandboxRequest) -> Result<Arc<dyn Workspace>> {
-        let started =
-            async { self.start(SandboxPlan::new(&self.config, &self.user, &request)?).await };
-        let (workspace, _) =
+        let started = async {
+            self.start(SandboxPlan::new(&self.config, &self.user, &request)?, &request).await
+        };
+        let Started { workspace, .. } =
             started.await.map_err(|error| error.recode(Code::SANDBOX_UNAVAILABLE))?;
         Ok(Arc::new(workspace))
     }

@@ -1,125 +1,121 @@
-//! Limits on memory, processes and scratch space, and whether this machine enforces them.
+//! The limits of a sandbox: those of its profile, and for the rest defaults from the machine's size.
 
-use std::process::Command as Launcher;
-use std::time::Duration;
+mod config;
+mod findings;
+mod machine;
 
-use glas_core::registry::ConfigFault;
-use glas_core::workspace::{Command, Exit, Workspace};
+use std::path::Path;
+
+use glas_core::sandbox::SandboxRequest;
 use glas_core::{Code, Error, Result};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use glas_workspace::{Confinement, Enforced, LocalWorkspace};
+
+use self::config::Limit;
+pub(crate) use self::config::ResourceLimits;
+use self::machine::Machine;
+use crate::mounts::Mounts;
 
 const MIB: u64 = 1 << 20;
-const MAX: u64 = 1 << 24;
+const MOST_DEFAULT_PROCESSES: u64 = 32_768;
+const LARGEST_DISK_RESERVE: u64 = 4096 * MIB;
 
-/// What programs in a sandbox may use. Without a limit they may use all that the user can.
-#[derive(Clone, Copy, Debug, Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct ResourceLimits {
-    /// The private memory of each process, in MiB.
-    pub(crate) memory_mib: Option<u64>,
-    /// Processes and threads, all together.
-    pub(crate) processes: Option<u64>,
-    /// The size of each folder that is kept in memory, such as `/tmp`, in MiB.
-    pub(crate) scratch_mib: Option<u64>,
+pub(crate) struct SandboxLimits {
+    asked: ResourceLimits,
+    confinement: Confinement,
 }
 
-/// A command that oversteps a limit, and so fails where that is enforced.
-pub(crate) struct LimitProbe {
-    pub(crate) field: &'static str,
-    command: &'static str,
-    /// Its status when it was stopped by the limit, and not by a missing program.
-    stopped: i32,
-    needs: &'static str,
-}
+impl SandboxLimits {
+    /// `machine` is the folder with `proc` and `sys` in it.
+    pub(crate) fn new(
+        asked: ResourceLimits,
+        machine: &Path,
+        mounts: &Mounts,
+        request: &SandboxRequest,
+    ) -> Self {
+        let machine = Machine::read(machine);
+        let whole_mib = |bytes: u64| (bytes / MIB).max(1) * MIB;
+        let process_memory = Limit::bytes(asked.memory_mib, None);
+        let default_memory = machine.memory.map(|bytes| whole_mib(bytes / 4 * 3));
+        // The default for the total never takes back what the profile grants each process.
+        let room_for_one = process_memory.map_or(0, |bytes| whole_mib(bytes + bytes / 4));
+        let default_total = (default_memory.map(|bytes| bytes.max(room_for_one)))
+            .filter(|_| !matches!(asked.memory_mib, Some(Limit::Lifted(_))));
+        let default_processes = machine.spare_tasks.clamp(4, MOST_DEFAULT_PROCESSES);
+        let processes = Limit::count(asked.processes, Some(default_processes));
+        let kernel_processes = match asked.processes {
+            // Linux does not hold root to it.
+            _ if rustix::process::getuid().is_root() => None,
+            Some(_) => processes,
+            // This lies above the watch's limit, so the agent can still start threads meanwhile.
+            None => processes.filter(|_| machine::counts_tasks_by_namespace()).map(|n| n + n / 2),
+        };
+        let disk = rustix::fs::statvfs(&request.files).ok().filter(|disk| disk.f_blocks > 0);
+        let bytes = |blocks: u64| blocks.saturating_mul(disk.as_ref().map_or(0, |it| it.f_frsize));
+        // A checkpoint may copy all that was added, so that must fit twice.
+        let default_disk = disk.as_ref().map(|disk| whole_mib(bytes(disk.f_bavail) / 5 * 2));
+        let disk_size = disk.as_ref().map_or(0, |disk| bytes(disk.f_blocks));
+        let confinement = Confinement {
+            filter: true,
+            memory: Limit::bytes(asked.total_memory_mib, default_total),
+            memory_reserve: machine.memory.unwrap_or(0) / 32,
+            process_memory,
+            processes,
+            kernel_processes,
+            memory_folders: mounts.in_memory(),
+            scratch: default_memory
+                .filter(|_| asked.scratch_mib.is_none())
+                .map(|all| whole_mib(all / 2)),
+            disk_folders: mounts.on_disk(),
+            disk: Limit::bytes(asked.disk_mib, default_disk),
+            disk_reserve: (disk_size / 10).min(LARGEST_DISK_RESERVE),
+            cgroup_parent: machine.delegated_cgroup,
+        };
+        Self { asked, confinement }
+    }
 
-pub(crate) const MEMORY: LimitProbe = LimitProbe {
-    field: "memory_mib",
-    command: "prlimit --data=8000000 dd if=/dev/zero of=/dev/null bs=16000000 count=1",
-    stopped: 1,
-    needs: "`prlimit` from util-linux, and a kernel that enforces RLIMIT_DATA",
-};
-pub(crate) const PROCESSES: LimitProbe = LimitProbe {
-    field: "processes",
-    command: "prlimit --nproc=1 timeout 20 true",
-    stopped: 125,
-    needs: "`prlimit` from util-linux, and a user other than root",
-};
-/// For a sandbox whose `scratch_mib` is 1.
-pub(crate) const SCRATCH: LimitProbe = LimitProbe {
-    field: "scratch_mib",
-    command: "dd if=/dev/zero of=/tmp/probe bs=1100000 count=1",
-    stopped: 1,
-    needs: "bubblewrap 0.7 or later, not setuid",
-};
+    /// The size of each folder in memory. By default the watch acts first, which leaves an agent
+    /// room for its own files.
+    pub(crate) fn folder_bytes(&self) -> Option<u64> {
+        Limit::bytes(self.asked.scratch_mib, self.confinement.scratch.map(|all| all + all / 4))
+    }
 
-impl ResourceLimits {
-    pub(crate) fn validate(&self) -> Result<(), ConfigFault> {
-        for (LimitProbe { field, .. }, limit, least) in [
-            (MEMORY, self.memory_mib, 16),
-            (PROCESSES, self.processes, 4),
-            (SCRATCH, self.scratch_mib, 1),
-        ] {
-            if limit.is_some_and(|limit| !(least..=MAX).contains(&limit)) {
-                let cause = format!("it must be from {least} to {MAX}");
-                return Err(ConfigFault::at(&format!("limits.{field}"), cause));
-            }
+    /// Whether the profile itself sets that size, so that a sandbox without it is refused.
+    pub(crate) fn needs_sized_folders(&self) -> bool {
+        matches!(self.asked.scratch_mib, Some(Limit::At(_)))
+    }
+
+    /// Puts a new sandbox under these limits and the system call filter.
+    pub(crate) async fn apply(
+        &self,
+        workspace: &LocalWorkspace,
+        request: &SandboxRequest,
+    ) -> Result<Enforced> {
+        let enforced = workspace.confine(self.confinement.clone(), request.context.clone()).await?;
+        if self.confinement.process_memory.is_some() && !enforced.process_memory {
+            return Err(unenforceable("memory_mib", "a kernel that enforces RLIMIT_DATA"));
         }
-        Ok(())
+        Ok(enforced)
     }
 
-    pub(crate) fn scratch_bytes(&self) -> Option<u64> {
-        self.scratch_mib.map(|size| size * MIB)
-    }
-
-    /// They are set inside the user namespace, where only the sandbox's own processes count.
-    pub(crate) fn add_to(&self, bwrap: &mut Launcher) {
-        let memory = self.memory_mib.map(|size| format!("--data={}", size * MIB));
-        // The executor counts as one of the processes.
-        let processes = self.processes.map(|count| format!("--nproc={}", count + 1));
-        if memory.is_some() || processes.is_some() {
-            bwrap.arg("prlimit").args(memory).args(processes);
-        }
-    }
-
-    /// The kernel accepts these two limits even where it then ignores them.
-    pub(crate) async fn verify(&self, workspace: &dyn Workspace) -> Result<()> {
-        for (probe, limit) in [(MEMORY, self.memory_mib), (PROCESSES, self.processes)] {
-            if limit.is_some() && !probe.holds(workspace).await {
-                return Err(probe.refusal());
-            }
-        }
-        Ok(())
-    }
-
-    /// What the model should know.
+    /// What the model should know. Defaults are left out: builds do not meet them, a command that
+    /// does is told, and a figure that changes from run to run would spoil the prompt's cache.
     pub(crate) fn note(&self) -> Option<String> {
+        let asked = &self.asked;
         let limits = [
-            self.memory_mib.map(|size| format!("{size} MiB of memory for each process")),
-            self.processes.map(|count| format!("{count} processes and threads")),
-            self.scratch_mib.map(|size| format!("{size} MiB in /tmp")),
+            (asked.total_memory_mib, "MiB of memory in all"),
+            (asked.memory_mib, "MiB of memory for each process"),
+            (asked.processes, "processes and threads"),
+            (asked.scratch_mib, "MiB in /tmp"),
+            (asked.disk_mib, "MiB of new files"),
         ];
-        let limits: Vec<_> = limits.into_iter().flatten().collect();
+        let describe = |(limit, what)| Some(format!("{} {what}", Limit::count(limit, None)?));
+        let limits: Vec<_> = limits.into_iter().filter_map(describe).collect();
         (!limits.is_empty()).then(|| format!("Programs are limited to {}.", limits.join(", ")))
     }
 }
 
-impl LimitProbe {
-    pub(crate) async fn holds(&self, workspace: &dyn Workspace) -> bool {
-        // The profile's own `PATH` may lack the system's programs.
-        let env = vec![("PATH".into(), crate::system::PATH.into())];
-        let command = Command { env, ..Command::new(self.command.split(' ')) };
-        let Ok(process) = workspace.spawn(command).await else { return false };
-        let captured = glas_workspace::capture(process, &[], Duration::from_secs(20), 1000).await;
-        captured.is_ok_and(|captured| captured.exit == Some(Exit::Code(self.stopped)))
-    }
-
-    pub(crate) fn shortfall(&self) -> String {
-        format!("`limits.{}` cannot be enforced here: it needs {}", self.field, self.needs)
-    }
-
-    fn refusal(&self) -> Error {
-        Error::new(Code::SANDBOX_UNAVAILABLE, self.shortfall())
-            .hint("provide that, or remove the limit from the sandbox profile")
-    }
+pub(crate) fn unenforceable(field: &str, needs: &str) -> Error {
+    let cause = format!("`limits.{field}` cannot be enforced here: it needs {needs}");
+    Error::new(Code::SANDBOX_UNAVAILABLE, cause)
+        .hint("provide that, or remove the limit from the sandbox profile")
 }

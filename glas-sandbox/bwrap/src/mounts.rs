@@ -117,6 +117,21 @@ impl Mounts {
         })
     }
 
+    /// The places whose files are kept in memory.
+    pub(crate) fn in_memory(&self) -> Vec<PathBuf> {
+        let empty = self.0.iter().filter(|(_, mount)| **mount == MountSource::Empty);
+        empty.map(|(at, _)| at.clone()).collect()
+    }
+
+    /// The host's folders that programs can write to.
+    pub(crate) fn on_disk(&self) -> Vec<PathBuf> {
+        let written = self.0.values().filter_map(|mount| match mount {
+            MountSource::Writable(path) => Some(path.clone()),
+            _ => None,
+        });
+        written.collect()
+    }
+
     /// `size` is in bytes, for each folder in memory.
     pub(crate) fn add_to(&self, bwrap: &mut Command, overlays: bool, size: Option<u64>) {
         let size: Vec<_> =

@@ -9,7 +9,6 @@ use glas_workspace::{Layout, Tree};
 
 use crate::dependencies::{self, DependencyFolder};
 use crate::launch::Features;
-use crate::limits::ResourceLimits;
 use crate::mounts::{MountSource, Mounts};
 use crate::toolchain::ToolchainAccess;
 use crate::user::HostUser;
@@ -22,7 +21,6 @@ pub(crate) struct SandboxPlan {
     pub(crate) mounts: Mounts,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) tree: Tree,
-    pub(crate) limits: ResourceLimits,
     dependency_folders: Vec<DependencyFolder>,
     keeps_home: bool,
 }
@@ -68,9 +66,7 @@ impl SandboxPlan {
         let mut mounts = Mounts::default();
         system::mount(&mut mounts, user, &request.scratch, !config.network.is_empty())?;
         mounts.put("/tmp", MountSource::Empty);
-        if config.limits.scratch_mib.is_some() {
-            mounts.put("/dev/shm", MountSource::Empty);
-        }
+        mounts.put("/dev/shm", MountSource::Empty);
         mounts.put(&home, MountSource::Empty);
         for (at, mount) in wanted {
             mounts.offer(&at, mount);
@@ -115,15 +111,7 @@ impl SandboxPlan {
         env.insert("USER".into(), user.name().into());
         env.insert("SHELL".into(), system::SHELL.into());
         env.extend(config.env.clone());
-        Ok(Self {
-            root,
-            mounts,
-            env,
-            tree,
-            limits: config.limits,
-            dependency_folders,
-            keeps_home: request.home.is_some(),
-        })
+        Ok(Self { root, mounts, env, tree, dependency_folders, keeps_home: request.home.is_some() })
     }
 
     /// What the model should know.
@@ -139,7 +127,6 @@ impl SandboxPlan {
                 "Besides the workspace only /tmp and the home folder are writable, and {fate}."
             ),
         ];
-        notes.extend(self.limits.note());
         if let Some(first) = self.dependency_folders.first() {
             let name = text::path_label(&first.path);
             let terms = if features.overlays {

@@ -14,9 +14,9 @@ pub(super) const FOR_AGENTS: [Package; 11] =
     [BUBBLEWRAP, GIT, NODE, NPM, RIPGREP, PYTHON, SSH, SSHD, CURL, OPENSSL, POSTGRES];
 pub(super) const FOR_QUICK_CHECKS: [Package; 11] =
     [BUBBLEWRAP, GIT, PYTHON, NODE, NPM, RIPGREP, CURL, JQ, OPENSSL, GIT_CRYPT, GIT_LFS];
-pub(super) const FOR_ALL_CHECKS: [Package; 17] = [
+pub(super) const FOR_ALL_CHECKS: [Package; 18] = [
     BUBBLEWRAP, GIT, PYTHON, NODE, NPM, RIPGREP, CURL, JQ, OPENSSL, SSH, SSHD, CHROMIUM, DOVECOT,
-    POSTGRES, DPKG, GIT_CRYPT, GIT_LFS,
+    POSTGRES, DPKG, GIT_CRYPT, GIT_LFS, GDB,
 ];
 
 const BUBBLEWRAP: Package = Package::new("bubblewrap", &["bwrap", "--version"]);
@@ -25,6 +25,7 @@ const CHROMIUM: Package =
 const CURL: Package = Package::new("curl", &["curl", "--version"]);
 const DOVECOT: Package = Package::new("dovecot", &["sh", "-c", "ls /usr/lib*/dovecot/imap"]);
 const DPKG: Package = Package::new("dpkg-dev", &["dpkg-shlibdeps", "--version"]);
+const GDB: Package = Package::new("gdb", &["gdb", "--version"]);
 const GIT: Package = Package::new("git", &["git", "--version"]);
 const GIT_CRYPT: Package = Package::new("git-crypt", &["git-crypt", "--version"]);
 const GIT_LFS: Package = Package::new("git-lfs", &["git-lfs", "version"]);

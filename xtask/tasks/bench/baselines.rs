@@ -13,13 +13,20 @@ use crate::timed;
 
 const BARE_BWRAP: &str = "--unshare-all --die-with-parent --new-session --clearenv \
     --setenv PATH /usr/bin --ro-bind /usr /usr --symlink usr/bin /bin --symlink usr/lib /lib \
-    --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp --bind . /ws --chdir /ws true";
+    --symlink usr/lib64 /lib64 --proc /proc --dev /dev --tmpfs /tmp --bind . /ws --chdir /ws";
 
 /// The time of `true` in a minimal sandbox on the repo.
 pub(crate) fn bare_bwrap(scratch: &Scratch) -> Result<Duration> {
+    let mut bwrap = minimal_sandbox(scratch)?;
+    bwrap.arg("true");
+    Ok(timed(|| run(&mut bwrap))?.1)
+}
+
+/// That sandbox, without a program.
+pub(crate) fn minimal_sandbox(scratch: &Scratch) -> Result<Command> {
     let mut bwrap = Command::new(which::which("bwrap")?);
     bwrap.args(BARE_BWRAP.split(' ')).current_dir(scratch.path("repo")).env_clear();
-    Ok(timed(|| run(&mut bwrap))?.1)
+    Ok(bwrap)
 }
 
 /// A shell between two durable commits, on the disk that the store is on.

@@ -14,6 +14,7 @@ mod fleet;
 mod growth;
 mod harness;
 mod large;
+mod limits;
 mod memory;
 mod native;
 mod notes;
@@ -35,6 +36,7 @@ type Measure = fn(&Scratch, Effort) -> Result<Vec<Row>>;
 /// Each row, and the flags that choose it with its like. The empty one stands for no flag.
 const MEASURES: &[(&str, &[&str], Measure)] = &[
     ("native", &["", "--peers"], native::measure),
+    ("limits", &[""], limits::measure),
     ("peers", &["--peers"], peers::measure),
     ("claude", &["", "--peers"], claude::measure),
     ("large", &["", "--peers"], large::measure),

@@ -203,6 +203,13 @@ impl SandboxContext for SandboxTracker {
         self.record_state(sandbox_id, state, None);
     }
 
+    fn limit_reached(&self, sandbox_id: &str, what: &str) {
+        self.record_state(sandbox_id, "limit_reached", Some(what.to_owned()));
+        if let Ok(recorder) = self.recorder() {
+            recorder.notice(what);
+        }
+    }
+
     async fn credential(&self, id: &str) -> Result<SecretString> {
         self.secrets.get(id, &self.credentials).map_err(|_| not_given(id))
     }

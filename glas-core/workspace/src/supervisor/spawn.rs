@@ -25,7 +25,7 @@ pub(super) async fn spawn(supervisor: &Supervisor, command: &Command) -> Result<
     let description = describe(command)?;
     let (kind, ends) = match command.streams {
         Streams::Merged => (request::SPAWN, StreamEnds::merged()?),
-        Streams::Piped => (request::SPAWN, StreamEnds::piped()?),
+        Streams::Piped => (request::SPAWN_PIPED, StreamEnds::piped()?),
         Streams::Terminal { rows, columns } => {
             let master = supervisor.obtain(request::TERMINAL).await?;
             (request::SPAWN_ON_TERMINAL, StreamEnds::terminal(master, rows, columns)?)
@@ -81,9 +81,12 @@ fn describe(command: &Command) -> Result<File> {
         bytes.extend_from_slice(field);
         bytes.push(0);
     }
-    let memory = rustix::fs::memfd_create("command", rustix::fs::MemfdFlags::CLOEXEC);
-    let file = File::from(memory.map_err(io::Error::from)?);
-    file.write_all_at(&bytes, 0)?;
+    Ok(memory_file(&bytes)?)
+}
+
+pub(super) fn memory_file(bytes: &[u8]) -> io::Result<File> {
+    let file = File::from(rustix::fs::memfd_create("request", rustix::fs::MemfdFlags::CLOEXEC)?);
+    file.write_all_at(bytes, 0)?;
     Ok(file)
 }
 

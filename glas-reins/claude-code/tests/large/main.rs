@@ -171,3 +171,8 @@ async fn it_does_not_follow_its_workdir_around_a_rule() {
         assert!(!mentions(&ended, "PLANTED"), "{moving}: {ended}");
     }
 }
+
+#[tokio::test]
+async fn it_outlives_a_runaway_command() {
+    glas_testbed::runaway::an_agent_outlives_its_runaway_and_is_told_why(&subject()).await;
+}

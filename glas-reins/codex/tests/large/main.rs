@@ -167,3 +167,8 @@ async fn a_refused_request_and_a_lost_conversation_are_told() {
 async fn it_starts_in_the_workdir() {
     glas_testbed::workdir::paths_start_there_and_rules_at_the_top(&codex()).await;
 }
+
+#[tokio::test]
+async fn it_outlives_a_runaway_command() {
+    glas_testbed::runaway::an_agent_outlives_its_runaway_and_is_told_why(&codex()).await;
+}

@@ -204,3 +204,12 @@ async fn in_serve_mode_it_starts_in_the_workdir() {
     ))
     .await;
 }
+
+#[tokio::test]
+async fn it_outlives_a_runaway_command() {
+    glas_testbed::runaway::an_agent_outlives_its_runaway_and_is_told_why(&subject(
+        "run",
+        Protocol::OpenaiChat,
+    ))
+    .await;
+}

@@ -2,7 +2,9 @@
 
 #![cfg(test)]
 
+mod filter;
 mod isolation;
+mod limits;
 mod terms;
 mod toolchains;
 mod unavailable;

@@ -57,7 +57,7 @@ async fn an_old_bubblewrap_lends_read_only() {
     assert!(workspace.info().notes[2].ends_with("they are read-only."));
     let health: Vec<_> =
         provider.check().await.iter().map(|finding| finding.status).take(3).collect();
-    assert_eq!(health, [Health::Ok, Health::Warning, Health::Warning]);
+    assert_eq!(health, [Health::Ok, Health::Warning, Health::Ok]);
 }
 
 #[tokio::test]
