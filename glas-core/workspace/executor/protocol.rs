@@ -54,8 +54,8 @@ pub(crate) mod held {
     pub(crate) const PROCESS_MEMORY: i32 = 2;
 }
 
-/// How the executor's lines start. The gateway's hold two numbers: the bytes that the sandbox has
-/// added to the disk, and those that are free there.
+/// How the executor's lines start. The gateway's hold three numbers: the bytes that the sandbox's
+/// folders take on the disk, those that they took at the start, and those that are free there.
 pub(crate) mod line {
     /// A limit was reached. The rest says which, and what was stopped.
     pub(crate) const REACHED: &str = "reached ";

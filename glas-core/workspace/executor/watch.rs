@@ -116,13 +116,11 @@ impl Watch {
         if !matches!(self.gateway.read_line(&mut text), Ok(1..)) {
             self.disk = None;
         }
-        let mut numbers = text.split_whitespace().filter_map(|word| word.parse().ok());
-        if let (Some(disk), Some(added), Some(free)) =
-            (&mut self.disk, numbers.next(), numbers.next())
-        {
+        let numbers: Vec<_> = text.split_whitespace().filter_map(|it| it.parse().ok()).collect();
+        if let (Some(disk), Ok(measure)) = (&mut self.disk, numbers.try_into()) {
             let all = self.stopper.living(processes::list(|| {}));
             let commands = commands::group(&all, children);
-            let (verdict, room) = disk.judge(added, free, &commands, &self.scratch.devices());
+            let (verdict, room) = disk.judge(measure, &commands, &self.scratch.devices());
             self.act(verdict, children);
             self.say(line::ROOM, &room.to_string());
         }

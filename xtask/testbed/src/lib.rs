@@ -17,6 +17,7 @@ pub mod chat;
 pub mod fleet;
 mod process;
 pub mod reporting;
+pub mod runaway;
 pub mod server;
 pub mod subagents;
 pub mod workdir;

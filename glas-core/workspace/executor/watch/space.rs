@@ -153,8 +153,7 @@ impl DiskLimit {
     /// Also gives the bytes that may be written before the next measure is due.
     pub(super) fn judge<'a>(
         &mut self,
-        added: u64,
-        free: u64,
+        [size, at_start, free]: [u64; 3],
         commands: &'a [Command<'a>],
         memory_devices: &[u64],
     ) -> (Verdict<'a>, u64) {
@@ -162,7 +161,7 @@ impl DiskLimit {
         let open = members(commands).flat_map(Process::open_files);
         let removed = open.filter(|file| !file.has_name && is_here(file));
         let removed: BTreeMap<_, _> = removed.map(|it| ((it.device, it.inode), it.bytes)).collect();
-        let used = added + removed.values().sum::<u64>();
+        let used = (size + removed.values().sum::<u64>()).saturating_sub(at_start);
         let half_way = (used + free / 2).min(self.when_short.unwrap_or(u64::MAX));
         self.when_short = (free < self.reserve).then_some(half_way);
         let limit = self.limit.min(self.when_short.unwrap_or(u64::MAX));

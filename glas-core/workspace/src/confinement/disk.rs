@@ -50,9 +50,9 @@ pub(super) async fn watch(
         let took = began.elapsed();
         routine = ROUTINE_WALK.max(took * 200);
         // No walk delays the start, so the first one tells by their age which files were there.
-        let added = size.all.saturating_sub(*at_start.get_or_insert(size.older));
+        let at_start = *at_start.get_or_insert(size.older);
         let left = free_space(first).unwrap_or(free);
-        executor.write_all(format!("{added} {left}\n").as_bytes()).await.ok()?;
+        executor.write_all(format!("{} {at_start} {left}\n", size.all).as_bytes()).await.ok()?;
         room = rooms.recv().await?;
         if std::mem::replace(&mut last_size, size.all) == size.all {
             // Another program is writing, which must not keep a processor busy here.

@@ -38,7 +38,11 @@ impl SandboxLimits {
             (self.folder_bytes().filter(|_| features.sized_folders))
                 .map(|each| format!("{} each, by the size of its tmpfs", size(each))),
         ];
-        let disk = held.disk.map(|added| format!("{} of new files, by {WATCH}", size(added)));
+        // The trial sandbox is on another disk than a run's, so its default would mislead.
+        let disk = held.disk.map(|added| match self.asked.disk_mib {
+            Some(_) => format!("{} of new files, by {WATCH}", size(added)),
+            None => format!("two fifths of what is free in the data folder, by {WATCH}"),
+        });
         let limit = |what: &str, parts: &[Option<String>]| {
             let parts: Vec<_> = parts.iter().flatten().cloned().collect();
             let detail = if parts.is_empty() { "unlimited".to_owned() } else { parts.join("; ") };

@@ -38,7 +38,7 @@ async fn doctor_gives_the_defaults_and_their_means() {
     assert!(said[1].starts_with("2048, by the watch"), "{said:?}");
     assert_eq!(said[1].contains("RLIMIT_NPROC"), !rustix::process::getuid().is_root());
     assert_eq!(said[2], "384 MiB together, by the watch; 480 MiB each, by the size of its tmpfs");
-    assert!(said[3].ends_with(" MiB of new files, by the watch"), "{said:?}");
+    assert_eq!(said[3], "two fifths of what is free in the data folder, by the watch");
     assert_eq!(said[4], "in force, by seccomp");
 }
 
