@@ -205,11 +205,10 @@ async fn in_serve_mode_it_starts_in_the_workdir() {
     .await;
 }
 
+/// OpenCode notices a command that a signal killed only at the call's time-out, so that is short.
 #[tokio::test]
 async fn it_outlives_a_runaway_command() {
-    glas_testbed::runaway::an_agent_outlives_its_runaway_and_is_told_why(&subject(
-        "run",
-        Protocol::OpenaiChat,
-    ))
-    .await;
+    let mut subject = subject("run", Protocol::OpenaiChat);
+    subject.dialect.shell = |command| ("bash", json!({ "command": command, "timeout": 20_000 }));
+    glas_testbed::runaway::an_agent_outlives_its_runaway_and_is_told_why(&subject).await;
 }

@@ -1,10 +1,9 @@
 //! The limits on the folders in memory and on the disk.
 
-use glas_core::workspace::Signal;
 use glas_testkit::sandbox::run;
 use serde_json::json;
 
-use super::{KILLED, Limited, machine_of};
+use super::{Limited, machine_of};
 use crate::outside;
 
 const SCRATCH: &str = "folders in memory reached their limit of 48 MiB";
@@ -18,15 +17,16 @@ fn repeat(step: &str) -> String {
 #[tokio::test]
 async fn the_folders_in_memory_count_together_and_can_be_emptied() {
     let sandbox = Limited::small().await;
-    let mut bystander = sandbox.start("while echo busy; do sleep 0.01; done >/tmp/log").await;
+    let mut bystander =
+        sandbox.start("until test -e done; do echo busy; sleep 0.01; done >/tmp/log").await;
     sandbox.output("head -c 20M /dev/zero >~/a; head -c 20M /dev/zero >/dev/shm/a").await;
     sandbox.stops(&repeat("head -c 256K /dev/zero >/tmp/$n"), SCRATCH).await;
     let next = sandbox.output("cat ~/a | wc -c; sleep 0.2").await;
     assert!(next.starts_with("20971520\n") && next.contains(SCRATCH), "{next}");
     assert_eq!(sandbox.output("rm ~/a /tmp/[0-9]*; head -c 20M /dev/zero >/tmp/a").await, "");
     assert!(run(&*sandbox.workspace, "touch /dev/more").await.stdout.contains("Read-only"));
-    bystander.handle.signal(Signal::Interrupt).await.unwrap();
-    assert_ne!(bystander.handle.wait().await.ok(), KILLED);
+    sandbox.output("touch done").await;
+    assert!(bystander.handle.wait().await.unwrap().success());
 }
 
 #[tokio::test]
