@@ -1,5 +1,6 @@
 //! The life of a sandbox: made or reused for a run, kept for its scope, and destroyed.
 
+mod limit_log;
 mod pool;
 pub(crate) mod proxy;
 mod reap;
@@ -18,6 +19,7 @@ use glas_journal::Recorder;
 use glas_store::StoredRun;
 use tokio::sync::watch;
 
+pub(crate) use self::limit_log::LimitLog;
 use self::pool::Pool;
 pub(crate) use self::reap::Reaper;
 pub(crate) use self::scope::ReuseScope;
@@ -159,6 +161,10 @@ impl Sandboxes {
 impl Sandbox {
     pub(crate) fn workspace(&self) -> &Arc<dyn Workspace> {
         &self.workspace
+    }
+
+    pub(crate) fn limit_log(&self) -> LimitLog {
+        self.tracker.limit_log.clone()
     }
 
     pub(crate) fn is_reused(&self) -> bool {

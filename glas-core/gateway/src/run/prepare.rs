@@ -24,7 +24,7 @@ use super::accepted::{AcceptedRun, RunKind};
 use super::drive::prepare_backends;
 use super::lifecycle::Resources;
 use super::selection::Selection;
-use crate::sandboxes::{ReuseScope, Sandbox, WantedSandbox};
+use crate::sandboxes::{LimitLog, ReuseScope, Sandbox, WantedSandbox};
 
 /// In a session's folder, says that no repo was copied into its files.
 const STARTED_EMPTY: &str = "started-empty";
@@ -38,6 +38,7 @@ const MOVED: &str = "The session has moved to another machine. Ignored files, su
 pub(super) struct RunWorkspace {
     pub(super) changes: ChangeGuard,
     pub(super) sandbox: Arc<dyn Workspace>,
+    pub(super) limit_log: LimitLog,
     /// False for a subagent that works in its parent's sandbox.
     pub(super) is_own: bool,
     /// Where the backends keep what they have mounted in the sandbox.
@@ -111,12 +112,21 @@ impl<'a> Preparation<'a> {
         if let Ok(changes) = &changes {
             own.works_on(changes.files());
         }
+        let limit_log = own.limit_log();
         self.resources.sandbox = Some(own);
         written?;
         let (changes, hides_files) = (changes?, self.hides_files(&selection.resolved));
         let has_source = self.mark_start(&changes, hides_files).await?;
         sandbox.push(None).await?;
-        Ok(RunWorkspace { changes, sandbox, is_own: true, tools_scratch, has_source, hides_files })
+        Ok(RunWorkspace {
+            changes,
+            sandbox,
+            limit_log,
+            is_own: true,
+            tools_scratch,
+            has_source,
+            hides_files,
+        })
     }
 
     /// For a subagent that works in its parent's sandbox.
@@ -132,6 +142,7 @@ impl<'a> Preparation<'a> {
             has_source: self.mark_start(&changes, parent.hides_files).await?,
             changes,
             sandbox: Arc::clone(&parent.sandbox),
+            limit_log: parent.limit_log.clone(),
             is_own: false,
             tools_scratch: parent.tools_scratch.clone(),
             hides_files: parent.hides_files,

@@ -13,7 +13,7 @@ use glas_journal::{Recorder, lock};
 use glas_store::{Claim, StoredRun, StoredSandbox, Transaction};
 
 use super::scope::KeptHome;
-use super::{DESTROY_TIMEOUT, name_for, remove_scratch, within};
+use super::{DESTROY_TIMEOUT, LimitLog, name_for, remove_scratch, within};
 use crate::credentials::Secrets;
 use crate::storage::Storage;
 
@@ -31,6 +31,7 @@ pub(super) struct SandboxTracker {
     files: Mutex<Option<SharedFiles>>,
     /// Taken with the first handle. It keeps other commands from reaping the sandbox.
     claim: Mutex<Option<Claim>>,
+    pub(super) limit_log: LimitLog,
 }
 
 impl SandboxTracker {
@@ -49,6 +50,7 @@ impl SandboxTracker {
             recorder: Mutex::new(Some(Arc::clone(recorder))),
             files: Mutex::default(),
             claim: Mutex::default(),
+            limit_log: LimitLog::default(),
         }
     }
 
@@ -204,6 +206,7 @@ impl SandboxContext for SandboxTracker {
     }
 
     fn limit_reached(&self, sandbox_id: &str, what: &str) {
+        self.limit_log.add(what);
         self.record_state(sandbox_id, "limit_reached", Some(what.to_owned()));
         if let Ok(recorder) = self.recorder() {
             recorder.notice(what);

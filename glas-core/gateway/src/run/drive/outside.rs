@@ -151,14 +151,16 @@ impl OutsideAgent {
         if ended.is_empty() {
             return Ok(());
         }
-        for FinishedCall { result, notes } in self.pipeline.finish(ended).await? {
-            if notes.is_empty() {
+        let finished = self.pipeline.finish(ended).await?;
+        let results = finished.iter().map(|finished| &finished.result);
+        let mut limits = self.scope.workspace().limit_log.take_untold(results);
+        for FinishedCall { result, notes } in finished {
+            let text = notes + &std::mem::take(&mut limits);
+            if text.is_empty() {
                 self.calls.take(&result.call_id);
             } else {
-                self.amend(
-                    &result.call_id,
-                    Amendment { original: None, text: notes, is_error: true },
-                )?;
+                let is_error = result.is_error;
+                self.amend(&result.call_id, Amendment { original: None, text, is_error })?;
             }
         }
         Ok(())

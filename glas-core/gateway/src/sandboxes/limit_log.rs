@@ -1,0 +1,30 @@
+//! The limits that a sandbox has reached, until an outside agent's model has heard of them.
+//!
+//! A stopped command is told in its own output, but an agent may drop that, or never read it.
+
+use std::sync::{Arc, Mutex};
+
+use glas_core::tool::ToolResult;
+use glas_journal::lock;
+
+#[derive(Clone, Default)]
+pub(crate) struct LimitLog(Arc<Mutex<Vec<String>>>);
+
+impl LimitLog {
+    pub(super) fn add(&self, what: &str) {
+        lock(&self.0).push(what.to_owned());
+    }
+
+    /// Empties the log, and gives a line for each entry whose reason is in none of `results`.
+    pub(crate) fn take_untold<'a>(
+        &self,
+        results: impl Iterator<Item = &'a ToolResult> + Clone,
+    ) -> String {
+        let is_untold = |what: &String| {
+            let reason = what.rsplit(": ").next().unwrap_or(what);
+            !results.clone().any(|result| result.text.contains(reason))
+        };
+        let untold = std::mem::take(&mut *lock(&self.0)).into_iter().filter(is_untold);
+        untold.map(|what| format!("\n[Glas: {what}.]")).collect::<Vec<_>>().concat()
+    }
+}
