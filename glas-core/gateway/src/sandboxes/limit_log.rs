@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use glas_core::tool::ToolResult;
+use glas_enforce::FinishedCall;
 use glas_journal::lock;
 
 #[derive(Clone, Default)]
@@ -15,14 +15,11 @@ impl LimitLog {
         lock(&self.0).push(what.to_owned());
     }
 
-    /// Empties the log, and gives a line for each entry whose reason is in none of `results`.
-    pub(crate) fn take_untold<'a>(
-        &self,
-        results: impl Iterator<Item = &'a ToolResult> + Clone,
-    ) -> String {
+    /// Empties the log, and gives a line for each entry whose reason is in no call's result.
+    pub(crate) fn take_untold(&self, calls: &[FinishedCall]) -> String {
         let is_untold = |what: &String| {
             let reason = what.rsplit(": ").next().unwrap_or(what);
-            !results.clone().any(|result| result.text.contains(reason))
+            !calls.iter().any(|call| call.result.text.contains(reason))
         };
         let untold = std::mem::take(&mut *lock(&self.0)).into_iter().filter(is_untold);
         untold.map(|what| format!("\n[Glas: {what}.]")).collect::<Vec<_>>().concat()

@@ -152,8 +152,7 @@ impl OutsideAgent {
             return Ok(());
         }
         let finished = self.pipeline.finish(ended).await?;
-        let results = finished.iter().map(|finished| &finished.result);
-        let mut limits = self.scope.workspace().limit_log.take_untold(results);
+        let mut limits = self.scope.workspace().limit_log.take_untold(&finished);
         for FinishedCall { result, notes } in finished {
             let text = notes + &std::mem::take(&mut limits);
             if text.is_empty() {

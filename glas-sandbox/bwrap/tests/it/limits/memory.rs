@@ -1,6 +1,8 @@
 //! The limits on memory.
 
-use glas_core::workspace::Signal;
+use std::time::Duration;
+
+use glas_core::workspace::{Command, Signal, Streams};
 use glas_testkit::sandbox::run;
 use serde_json::json;
 
@@ -60,6 +62,19 @@ for _ in range(6): os.wait()"#;
 async fn an_agent_outlives_its_command_and_reads_why() {
     let sandbox = Limited::small().await;
     sandbox.stops_for_an_agent(&taking(r#"kept.append(b"x" * size)"#), WHY).await;
+}
+
+#[tokio::test]
+async fn an_agent_that_is_itself_the_cause_is_stopped() {
+    let sandbox = Limited::small().await;
+    let line = format!("exec {}", taking(r#"kept.append(b"x" * size)"#));
+    let command = Command { streams: Streams::Piped, ..Command::new(["bash", "-c", &line]) };
+    let agent = sandbox.workspace.spawn(command).await.unwrap();
+    let ended = glas_workspace::capture(agent, &[], Duration::from_mins(2), 999).await.unwrap();
+    assert!(
+        ended.exit == KILLED && ended.stderr.contains(WHY) && ended.stdout.is_empty(),
+        "{ended:?}"
+    );
 }
 
 #[tokio::test]
