@@ -36,21 +36,19 @@ fn the_model_the_user_and_the_journal_hear_of_a_stop_and_the_run_goes_on() {
 /// The data folder is on a disk of 48 MB that only this run sees.
 #[test]
 fn a_writer_is_stopped_before_a_small_disk_is_full() {
-    for (limits, file, why) in [
-        (json!({}), "big", "(`limits.disk_mib`)"),
-        (json!({ "disk_mib": 4096 }), "ignored", "disk is nearly full"),
+    for (limits, file, percent, why) in [
+        (json!({}), "big", 35, "(`limits.disk_mib`)"),
+        (json!({ "disk_mib": 4096 }), "ignored", 85, "disk is nearly full"),
     ] {
         let world = World::new([
-            Reply::shell(format!("bash fill.sh {file}")),
+            Reply::shell(format!("bash fill.sh {file} {percent}")),
             Reply::shell(format!("rm {file}; echo alive")),
             Reply::text("Done."),
         ]);
-        let fill = "head -c $FIRST /dev/urandom >$1
+        // It takes that share of the free space at once, and then goes on slowly.
+        let fill = "head -c $(($(df -B1 --output=avail . | tail -1) * $2 / 100)) /dev/urandom >$1
             for n in {1..600}; do head -c 64K /dev/urandom || exit; sleep 0.03; done >>$1";
-        world.write(
-            "repo/fill.sh",
-            fill.replace("$FIRST", if file == "big" { "16M" } else { "40M" }),
-        );
+        world.write("repo/fill.sh", fill);
         world.write("repo/.gitignore", "ignored\n");
         world.write("small/.keep", "");
         world.set("sandboxes", "config.limits", limits);
@@ -72,9 +70,6 @@ fn a_writer_is_stopped_before_a_small_disk_is_full() {
             results[0].contains("Glas stopped this command") && results[0].contains(why),
             "{results:#?}"
         );
-        assert!(
-            !results[0].contains("No space") && results[1].starts_with("alive"),
-            "{results:#?}"
-        );
+        assert!(!results[0].contains("No space") && results[1] == "alive\n", "{results:#?}");
     }
 }

@@ -107,13 +107,24 @@ pub(crate) fn wake_promptly() {
     }
 }
 
+fn file_system(folder: BorrowedFd<'_>) -> FileSystem {
+    let mut found = FileSystem::default();
+    // SAFETY: the structure is larger than the C library's.
+    unsafe { fstatvfs(folder.as_raw_fd(), &raw mut found) };
+    found
+}
+
+pub(crate) fn free_bytes(folder: BorrowedFd<'_>) -> u64 {
+    let found = file_system(folder);
+    let bytes = found.available_blocks.saturating_mul(found.block_size);
+    usize::try_from(bytes).unwrap_or(usize::MAX) as u64
+}
+
 /// The bytes that a folder in memory holds, and whether it has room for no more.
 pub(crate) fn memory_folder_usage(folder: BorrowedFd<'_>) -> (u64, bool) {
     /// About what the kernel needs for a file, however empty.
     const FILE_BYTES: c_ulong = 1024;
-    let mut found = FileSystem::default();
-    // SAFETY: the structure is larger than the C library's.
-    unsafe { fstatvfs(folder.as_raw_fd(), &raw mut found) };
+    let found = file_system(folder);
     let content = found.blocks.saturating_sub(found.free_blocks).saturating_mul(found.block_size);
     let files = found.files.saturating_sub(found.free_files).saturating_mul(FILE_BYTES);
     let bytes = usize::try_from(content.saturating_add(files)).unwrap_or(usize::MAX);

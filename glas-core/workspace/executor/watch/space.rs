@@ -2,12 +2,15 @@
 //! and one that reads or removes runs as ever.
 
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::AsFd;
 
 use super::commands::{Command, Role};
 use super::processes::{OpenFile, Process};
 use super::{mebibytes, members};
 use crate::confine::Settings;
 use crate::protocol::setting;
+use crate::sys::limits::free_bytes;
 
 pub(super) const ADVICE: &str = "Remove files there before writing more.";
 /// The suspicion at which a command is stopped. Plain evidence gives it at once.
@@ -137,17 +140,20 @@ pub(super) struct DiskLimit {
     /// The lower limit that holds meanwhile.
     when_short: Option<u64>,
     quota: Quota,
-    is_full: bool,
+    /// While the limit is passed: the free space at which enough would have been removed.
+    full_below: Option<u64>,
 }
 
 impl DiskLimit {
     pub(super) fn new(limit: u64, settings: &Settings) -> Self {
         let reserve = settings.number(setting::DISK_RESERVE).unwrap_or(0);
-        Self { limit, reserve, when_short: None, quota: Quota::default(), is_full: false }
+        Self { limit, reserve, when_short: None, quota: Quota::default(), full_below: None }
     }
 
     pub(super) fn fullness(&self) -> Option<String> {
-        self.is_full.then(|| self.why())
+        // The last measure may be from before a command that made room.
+        let enough = self.full_below?;
+        (free_bytes(File::open(".").ok()?.as_fd()) < enough).then(|| self.why())
     }
 
     /// Also gives the bytes that may be written before the next measure is due.
@@ -165,10 +171,11 @@ impl DiskLimit {
         let half_way = (used + free / 2).min(self.when_short.unwrap_or(u64::MAX));
         self.when_short = (free < self.reserve).then_some(half_way);
         let limit = self.limit.min(self.when_short.unwrap_or(u64::MAX));
-        let was_full = std::mem::replace(&mut self.is_full, used > limit);
+        let was_full = self.full_below.is_some();
+        self.full_below = (used > limit).then(|| free + (used - limit));
         let verdict = match self.quota.writer(used, limit, commands, Medium::Disk, is_here) {
             Some(writer) => Verdict::Stop(writer, self.why()),
-            None if self.is_full && !was_full => Verdict::Reached(self.why()),
+            None if used > limit && !was_full => Verdict::Reached(self.why()),
             None => Verdict::Fine,
         };
         let to_limit = limit.max(self.quota.tolerated).saturating_sub(used);
