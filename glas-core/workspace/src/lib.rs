@@ -3,6 +3,7 @@
 //!
 //! - [`Supervisor`] starts programs that cannot outlive this process, and [`HostProgram`] runs one
 //!   to its end.
+//! - [`Confinement`] holds those of a sandbox to limits, and filters their system calls.
 //! - [`capture`] collects a program's output within limits of time and size.
 //! - [`agent`] finds an outside agent and talks to it.
 //! - [`Tree`] reads and writes in a folder that someone else controls.
@@ -14,6 +15,7 @@
 pub mod agent;
 mod bash;
 mod capture;
+mod confinement;
 mod environment;
 mod local;
 mod relative;
@@ -22,6 +24,7 @@ mod tree;
 
 pub use bash::{LOGIN_PATH_SCRIPT, keep_login_path};
 pub use capture::{Captured, HostProgram, capture};
+pub use confinement::{Confinement, Enforced};
 pub use environment::{SANDBOX_HOST_NAME, base_environment, check_config};
 pub use local::LocalWorkspace;
 pub use relative::{down_to, path_from};

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use glas_core::sandbox::Lending;
+use glas_core::sandbox::{Lending, SandboxContext};
 use glas_core::workspace::{
     Command, Connection, Depth, Entry, Listener, Location, Process, Workspace, WorkspaceInfo,
 };
@@ -14,7 +14,7 @@ use glas_core::{Code, Error, Result, async_trait};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::environment::{java_net_properties, proxy_environment};
-use crate::{Supervisor, Tree};
+use crate::{Confinement, Enforced, Supervisor, Tree};
 
 /// A [`Workspace`] whose files are a local folder, and whose programs one [`Supervisor`] starts.
 #[derive(Debug)]
@@ -71,6 +71,16 @@ impl LocalWorkspace {
     #[must_use]
     pub fn with_net_properties(self, net_properties: Option<PathBuf>) -> Self {
         Self { net_properties, ..self }
+    }
+
+    /// As [`Supervisor::confine`]. The gateway hears of each limit that is reached.
+    pub async fn confine(
+        &self,
+        confinement: Confinement,
+        context: Arc<dyn SandboxContext>,
+    ) -> Result<Enforced> {
+        let id = self.info.id.clone();
+        self.supervisor.confine(confinement, move |what| context.limit_reached(&id, what)).await
     }
 
     async fn on_tree<T: Send + 'static>(

@@ -11,10 +11,8 @@ use glas_core::{Code, Error, Result, text};
 
 use crate::ecosystem;
 use crate::launch::Overlays;
-use crate::limits::{MEMORY, PROCESSES, SCRATCH};
 use crate::overlay::{Content, LentFolder, MAX_COPY_MIB};
-use crate::plan::SandboxPlan;
-use crate::{Bwrap, Config, Started, report};
+use crate::{Bwrap, Started, report};
 
 const SUBJECT: &str = "bubblewrap";
 
@@ -29,7 +27,7 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
     let actor = Actor { kind: ActorType::Atm, id: "doctor".into() };
     let request =
         SandboxRequest::new("doctor", actor, files.path().to_owned(), scratch.path().to_owned());
-    let mut plan = provider.plan(request.clone()).await?;
+    let mut plan = provider.plan(request).await?;
     let lent = tempfile::tempdir()?;
     let original = Some(fs_err::canonicalize(&lent)?);
     plan.lent.folders.push(LentFolder::new(
@@ -39,7 +37,7 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
         Content::Packages,
     ));
     plan.arrange()?;
-    let Started { workspace, features, .. } = provider.start(plan).await?;
+    let Started { workspace, features, limits, enforced, .. } = provider.start(plan).await?;
     first_line(&workspace, &["bash", "--version"], None).await?;
 
     let mut findings = vec![Finding::ok(SUBJECT, "a sandbox starts and runs a command")];
@@ -57,7 +55,7 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
         report::OVERLAY_FIX,
     );
     warn_unless(
-        features.no_nested_namespaces,
+        features.no_nested_namespaces || enforced.filter,
         "programs in a sandbox can create user namespaces",
         "use bubblewrap 0.8 or later, not setuid",
     );
@@ -75,34 +73,10 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
             }
         });
     }
+    let score = first_line(&workspace, &["cat", "/proc/self/oom_score_adj"], None).await;
+    findings.extend(limits.findings(features, enforced, score.is_ok_and(|score| score == "1000")));
     workspace.destroy().await?;
-    findings.push(try_limits(provider, &request).await?);
     Ok(findings)
-}
-
-/// Says which limits a sandbox profile may set here. If the profile sets one that is not enforced,
-/// the check has failed before this.
-async fn try_limits(provider: &Bwrap, request: &SandboxRequest) -> Result<Finding> {
-    let mut config = Config::default();
-    config.limits.scratch_mib = Some(1);
-    let mut started =
-        provider.start(SandboxPlan::new(&config, &provider.user, request.clone())?).await;
-    if started.is_err() {
-        started = provider
-            .start(SandboxPlan::new(&Config::default(), &provider.user, request.clone())?)
-            .await;
-    }
-    let (workspace, mut said) = (started?.workspace, Vec::new());
-    for probe in [MEMORY, PROCESSES, SCRATCH] {
-        let holds = probe.holds(&workspace).await;
-        said.push(if holds {
-            format!("`limits.{}` can be enforced", probe.field)
-        } else {
-            probe.shortfall()
-        });
-    }
-    workspace.destroy().await?;
-    Ok(Finding::ok("bubblewrap's limits", said.join("; ")))
 }
 
 pub(crate) async fn first_line(

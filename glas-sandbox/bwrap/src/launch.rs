@@ -7,6 +7,7 @@ use std::process::Command;
 use glas_core::{Code, Error, Result};
 use glas_workspace::Supervisor;
 
+use crate::limits::{self, SandboxLimits};
 use crate::overlay::{self, Overlay};
 use crate::plan::SandboxPlan;
 use crate::system;
@@ -17,6 +18,7 @@ use crate::user::HostUser;
 pub(crate) struct Features {
     pub(crate) overlays: Overlays,
     pub(crate) no_nested_namespaces: bool,
+    pub(crate) sized_folders: bool,
 }
 
 /// Who mounts overlays.
@@ -33,6 +35,7 @@ pub(crate) enum Overlays {
 pub(crate) async fn launch(
     user: &HostUser,
     mut plan: SandboxPlan,
+    limits: &SandboxLimits,
 ) -> Result<(Supervisor, Features, SandboxPlan)> {
     let program = user.programs("bwrap").next().ok_or_else(|| {
         Error::new(
@@ -42,14 +45,14 @@ pub(crate) async fn launch(
         .hint("install the `bubblewrap` package, for instance with `sudo apt install bubblewrap`")
     })?;
     let overlays = if plan.has_overlays { Overlays::Beforehand } else { Overlays::Unavailable };
-    let mut features = Features { overlays, no_nested_namespaces: true };
+    let mut features = Features { overlays, no_nested_namespaces: true, sized_folders: true };
     loop {
         let (overlays, mut outer) = (&plan.arranged.overlays, None);
         if features.overlays == Overlays::Beforehand && !overlays.is_empty() {
             let mount = user.programs("mount").next().unwrap_or_else(|| "/bin/mount".into());
             outer = Some(overlay::mount_first(&mount, overlays, &plan.request.scratch)?);
         }
-        let bwrap = command(&program, outer.as_deref(), &plan, features);
+        let bwrap = command(&program, outer.as_deref(), &plan, limits, features);
         let error = match Supervisor::start_in(bwrap).await {
             Ok(supervisor) => return Ok((supervisor, features, plan)),
             Err(error) => error,
@@ -59,15 +62,19 @@ pub(crate) async fn launch(
             && (names("--disable-userns") || names("open /proc/sys/user"))
         {
             features.no_nested_namespaces = false;
+        } else if features.sized_folders && names("--size") {
+            if limits.needs_sized_folders() {
+                return Err(limits::unenforceable(
+                    "scratch_mib",
+                    "bubblewrap 0.7 or later, not setuid",
+                ));
+            }
+            features.sized_folders = false;
         } else if outer.is_some() && !names("did not start within") {
             features.overlays = Overlays::ByBubblewrap;
         } else if features.overlays == Overlays::ByBubblewrap && names("overlay") {
             features.overlays = Overlays::Unavailable;
             plan = crate::blocking(|| plan.without_overlays()).await?;
-        } else if names("prlimit") {
-            return Err(error.context("the limits cannot be set").hint(
-                "they need `prlimit` from util-linux, and cannot be above your own hard limits",
-            ));
         } else {
             let doing = format!("bubblewrap ({}) cannot make a sandbox", program.display());
             return Err(error.context(doing).recode(Code::SANDBOX_UNAVAILABLE).hint(
@@ -85,6 +92,7 @@ fn command(
     program: &Path,
     outer: Option<&[OsString]>,
     plan: &SandboxPlan,
+    limits: &SandboxLimits,
     features: Features,
 ) -> Command {
     let mut bwrap = Command::new(program);
@@ -103,15 +111,14 @@ fn command(
     let add = |number: usize, bwrap: &mut Command| {
         plan.arranged.overlays.get(number).inspect(|overlay| add(overlay, bwrap));
     };
-    plan.mounts.add_to(&mut bwrap, add, plan.limits.scratch_bytes());
-    if plan.limits.scratch_mib.is_some() {
-        bwrap.args(["--remount-ro", "/dev"]);
-    }
+    let size = limits.folder_bytes().filter(|_| features.sized_folders);
+    plan.mounts.add_to(&mut bwrap, add, size);
+    // It is a folder in memory too, and one without a size.
+    bwrap.args(["--remount-ro", "/dev"]);
     if rustix::process::geteuid().is_root() {
         // Root needs no capability to write the kernel's settings.
         bwrap.args(["--remount-ro", "/proc"]);
     }
     bwrap.args(["--remount-ro", "/", "--chdir"]).arg(&plan.root);
-    plan.limits.add_to(&mut bwrap);
     bwrap
 }

@@ -20,6 +20,7 @@ mod system;
 mod user;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use glas_core::check::{Finding, Health};
@@ -27,11 +28,12 @@ use glas_core::registry::{ConfigFault, Extension};
 use glas_core::sandbox::{SandboxProvider, SandboxRequest, SandboxTraits};
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result, async_trait};
-use glas_workspace::LocalWorkspace;
+use glas_workspace::{Enforced, LocalWorkspace};
 
 pub use config::Config;
 use launch::Features;
 use lending::Lent;
+use limits::SandboxLimits;
 use overlay::Outcome;
 use plan::SandboxPlan;
 use user::HostUser;
@@ -46,12 +48,16 @@ glas_core::register_extension!(Extension::sandbox(
 pub struct Bwrap {
     config: Config,
     user: HostUser,
+    /// The folder whose `proc` and `sys` describe the machine.
+    machine: PathBuf,
 }
 
-/// A sandbox that runs, with how it came to be.
+/// A sandbox, and the terms on which it runs.
 struct Started {
     workspace: LocalWorkspace,
     features: Features,
+    limits: SandboxLimits,
+    enforced: Enforced,
     lent: Lent,
     outcomes: Vec<Outcome>,
 }
@@ -68,7 +74,12 @@ impl Bwrap {
         variables: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, ConfigFault> {
         config.validate()?;
-        Ok(Self { config, user: HostUser::new(variables) })
+        Ok(Self { config, user: HostUser::new(variables), machine: "/".into() })
+    }
+
+    /// Takes the machine's size and cgroups from the `proc` and `sys` in another folder than `/`.
+    pub fn on_machine(self, machine: PathBuf) -> Self {
+        Self { machine, ..self }
     }
 
     async fn plan(&self, request: SandboxRequest) -> Result<SandboxPlan> {
@@ -77,13 +88,17 @@ impl Bwrap {
     }
 
     async fn start(&self, plan: SandboxPlan) -> Result<Started> {
-        let (supervisor, features, plan) = launch::launch(&self.user, plan).await?;
+        let limits = SandboxLimits::new(self.config.limits, &self.machine, &plan.mounts, &plan.request);
+        let (supervisor, features, plan) = launch::launch(&self.user, plan, &limits).await?;
         plan.arranged.settle()?;
-        let (notes, lending) = (plan.notes(), report::lending(&plan.lent, &plan.arranged.outcomes));
+        let notes = plan.notes().into_iter().chain(limits.note()).collect();
         let workspace = LocalWorkspace::mounted(plan.tree, supervisor, plan.env, notes).await?;
-        let workspace = workspace.with_lending(lending).with_net_properties(network::net_properties(&plan.request));
-        plan.limits.verify(&workspace).await?;
-        Ok(Started { workspace, features, lent: plan.lent, outcomes: plan.arranged.outcomes })
+        let workspace = workspace
+            .with_lending(report::lending(&plan.lent, &plan.arranged.outcomes))
+            .with_net_properties(network::net_properties(&plan.request));
+        let enforced = limits.apply(&workspace, &plan.request).await?;
+        let (lent, outcomes) = (plan.lent, plan.arranged.outcomes);
+        Ok(Started { workspace, features, limits, enforced, lent, outcomes })
     }
 }
 

@@ -131,6 +131,22 @@ impl Mounts {
         })
     }
 
+    /// The places whose files are kept in memory.
+    pub(crate) fn in_memory(&self) -> Vec<PathBuf> {
+        let empty = self.0.iter().filter(|(_, mount)| **mount == MountSource::Empty);
+        empty.map(|(at, _)| at.clone()).collect()
+    }
+
+    /// The host's folders that programs can write to. `layers` holds the writes to those lent
+    /// folders that are in no other.
+    pub(crate) fn on_disk(&self, layers: &Path) -> Vec<PathBuf> {
+        let written = self.0.values().filter_map(|mount| match mount {
+            MountSource::Writable(path) if !path.starts_with(layers) => Some(path.clone()),
+            _ => None,
+        });
+        written.chain(layers.exists().then(|| layers.to_owned())).collect()
+    }
+
     /// `overlay` adds the source of the overlay with a number. `size` is in bytes, for each folder in
     /// memory.
     pub(crate) fn add_to(

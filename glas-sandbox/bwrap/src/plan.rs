@@ -8,7 +8,6 @@ use glas_core::{Code, Error, Result};
 use glas_workspace::{Layout, Tree};
 
 use crate::lending::{self, Lent};
-use crate::limits::ResourceLimits;
 use crate::mounts::{MountSource, Mounts};
 use crate::overlay::{Arrangement, Mask, Site};
 use crate::user::HostUser;
@@ -21,7 +20,6 @@ pub(crate) struct SandboxPlan {
     pub(crate) mounts: Mounts,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) tree: Tree,
-    pub(crate) limits: ResourceLimits,
     pub(crate) request: SandboxRequest,
     pub(crate) lent: Lent,
     pub(crate) arranged: Arrangement,
@@ -47,9 +45,7 @@ impl SandboxPlan {
         let mut mounts = Mounts::default();
         system::mount(&mut mounts, user, &request.scratch, online)?;
         mounts.put("/tmp", MountSource::Empty);
-        if config.limits.scratch_mib.is_some() {
-            mounts.put("/dev/shm", MountSource::Empty);
-        }
+        mounts.put("/dev/shm", MountSource::Empty);
         mounts.put(&home, MountSource::Empty);
         add_read_only(&mut mounts, &mut lent, (config, user, &request), &hidden)?;
         if let Some(state) = &request.agent_state {
@@ -70,7 +66,6 @@ impl SandboxPlan {
             mounts: Mounts::default(),
             env,
             tree,
-            limits: config.limits,
             network_note: network::note(config, &request),
             request,
             lent,
@@ -126,7 +121,6 @@ impl SandboxPlan {
                 "Besides the workspace only /tmp and the home folder are writable, and {fate}."
             ),
         ];
-        notes.extend(self.limits.note());
         notes.extend(report::notes(&self.lent, &self.arranged.outcomes, self.has_overlays));
         notes
     }

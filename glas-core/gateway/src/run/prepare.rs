@@ -28,7 +28,7 @@ use super::drive::prepare_backends;
 use super::lifecycle::Resources;
 use super::network;
 use super::selection::Selection;
-use crate::sandboxes::{ReuseScope, Sandbox, WantedSandbox};
+use crate::sandboxes::{LimitLog, ReuseScope, Sandbox, WantedSandbox};
 
 /// In a session's folder, says that no repo was copied into its files.
 const STARTED_EMPTY: &str = "started-empty";
@@ -40,6 +40,7 @@ const CLONE: &str = "clone";
 pub(super) struct RunWorkspace {
     pub(super) changes: ChangeGuard,
     pub(super) sandbox: Arc<dyn Workspace>,
+    pub(super) limit_log: LimitLog,
     /// False for a subagent that works in its parent's sandbox.
     pub(super) is_own: bool,
     /// Where the backends keep what they have mounted in the sandbox.
@@ -121,6 +122,7 @@ impl<'a> Preparation<'a> {
         if let Ok(changes) = &changes {
             own.works_on(changes.files());
         }
+        let limit_log = own.limit_log();
         self.resources.sandbox = Some(own);
         written?;
         let (changes, hides_files) = (changes?, self.hides_files(&selection.resolved));
@@ -133,6 +135,7 @@ impl<'a> Preparation<'a> {
         Ok(RunWorkspace {
             changes,
             sandbox,
+            limit_log,
             is_own: true,
             tools_scratch,
             has_source,
@@ -154,6 +157,7 @@ impl<'a> Preparation<'a> {
             has_source: self.mark_start(&changes, parent.hides_files).await?,
             changes,
             sandbox: Arc::clone(&parent.sandbox),
+            limit_log: parent.limit_log.clone(),
             is_own: false,
             tools_scratch: parent.tools_scratch.clone(),
             hides_files: parent.hides_files,

@@ -190,3 +190,8 @@ async fn another_shell_in_the_environment_is_passed_over() {
     let ended = fixture.run(&prompt).await.is(Outcome::Completed);
     assert!(ended.told("in bash."), "{ended}");
 }
+
+#[tokio::test]
+async fn it_outlives_a_runaway_command() {
+    glas_testbed::runaway::an_agent_outlives_its_runaway_and_is_told_why(&subject()).await;
+}

@@ -186,3 +186,8 @@ async fn a_command_reaches_codex_with_bash_named() {
     // Codex repeats the call as it got it.
     assert!(ended.requests.last().unwrap().mentions(r#""shell":"bash""#), "{ended}");
 }
+
+#[tokio::test]
+async fn it_outlives_a_runaway_command() {
+    glas_testbed::runaway::an_agent_outlives_its_runaway_and_is_told_why(&codex()).await;
+}

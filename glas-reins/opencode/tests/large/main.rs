@@ -210,3 +210,11 @@ async fn commands_run_in_bash_and_share_tmp_with_the_file_tools() {
     let subject = subject("run", Protocol::OpenaiChat);
     glas_testbed::shell::commands_run_in_bash_and_share_tmp_with_the_file_tools(&subject).await;
 }
+
+/// OpenCode notices a command that a signal killed only at the call's time-out, so that is short.
+#[tokio::test]
+async fn it_outlives_a_runaway_command() {
+    let mut subject = subject("run", Protocol::OpenaiChat);
+    subject.dialect.shell = |command| ("bash", json!({ "command": command, "timeout": 20_000 }));
+    glas_testbed::runaway::an_agent_outlives_its_runaway_and_is_told_why(&subject).await;
+}

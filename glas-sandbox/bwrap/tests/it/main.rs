@@ -3,8 +3,10 @@
 #![cfg(test)]
 
 mod credentials;
+mod filter;
 mod isolation;
 mod lasting;
+mod limits;
 mod managers;
 mod shell;
 mod temporary;

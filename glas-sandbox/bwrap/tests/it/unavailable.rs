@@ -50,7 +50,7 @@ async fn doctor_says_what_an_old_system_lacks() {
     put_bubblewrap_without(&fixture, "--cap-add|--overlay-src|--disable-userns");
     let findings = bwrap_at(&fixture, "bin", json!({})).check().await;
     let health: Vec<_> = findings.iter().map(|finding| finding.status).take(3).collect();
-    assert_eq!(health, [Health::Ok, Health::Warning, Health::Warning]);
+    assert_eq!(health, [Health::Ok, Health::Warning, Health::Ok]);
 }
 
 #[tokio::test]

@@ -5,6 +5,7 @@ mod c;
 mod conda;
 mod go;
 mod java;
+mod kernel;
 mod node;
 mod project;
 mod python;
