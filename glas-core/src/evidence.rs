@@ -9,6 +9,7 @@ use crate::journal::ToolsUnavailable;
 use crate::remote::RemoteRepo;
 use crate::request::{ContractVersion, ExecutionRequest};
 use crate::review::{LeftBehind, OtherRef};
+use crate::series::PublishedPort;
 use crate::session::Session;
 use crate::{Error, Timestamp};
 
@@ -51,6 +52,12 @@ pub struct ExecutionEvidence {
     pub model: Option<ModelEvidence>,
     /// Where the tools ran.
     pub sandbox: Option<SandboxEvidence>,
+    /// The ports through which this machine could reach into the sandbox.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub published_ports: Vec<PublishedPort>,
+    /// The background commands that went on after the run, in a chat.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_running: Vec<String>,
     /// What the model was asked for.
     pub usage: Option<UsageEvidence>,
     /// What became of the tool calls.
@@ -106,6 +113,8 @@ impl ExecutionEvidence {
             rein: None,
             model: None,
             sandbox: None,
+            published_ports: Vec::new(),
+            left_running: Vec::new(),
             usage: None,
             tool_calls: None,
             unavailable_tools: Vec::new(),

@@ -17,6 +17,7 @@ use crate::profile::ProfileSummary;
 use crate::proposal::Proposal;
 use crate::request::ExecutionRequest;
 use crate::review::{ApplyOptions, Remarks, Review};
+use crate::series::{RunSeries, SeriesOptions};
 use crate::session::Session;
 use crate::tool::ToolSpec;
 use crate::{Code, Error, Result, async_trait};
@@ -36,6 +37,9 @@ pub trait Harness: Send + Sync {
         request: ExecutionRequest,
         options: RunOptions,
     ) -> Result<Started>;
+
+    /// Opens a series of runs, and takes its ports. Only the command line may ask.
+    async fn series(&self, caller: &Caller, options: SeriesOptions) -> Result<Box<dyn RunSeries>>;
 
     /// Starts a run of one call, which takes the same tool pipeline as a rein's. A read runs at once. A
     /// mutation needs an undo path and waits for a stored approval, whatever the rules allow. The

@@ -49,6 +49,7 @@ pub mod request;
 pub mod review;
 pub mod run;
 pub mod sandbox;
+pub mod series;
 pub mod session;
 pub mod subcommand;
 pub mod text;

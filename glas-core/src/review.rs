@@ -37,6 +37,9 @@ pub struct ApplyOptions {
     /// Whether nobody reviews this apply. Files that would run by themselves on the host are then
     /// held back, and an undo takes the work out of the workspace too.
     pub automatic: bool,
+    /// Whether a review's patch is shown to nobody. Otherwise a later apply leaves out what
+    /// background commands have changed since that review.
+    pub unseen: bool,
 }
 
 /// What an apply does about a conflict.

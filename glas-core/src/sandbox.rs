@@ -42,6 +42,8 @@ pub struct SandboxTraits {
     pub isolated: bool,
     /// Whether commands can reach the network without passing the gateway.
     pub open_network: bool,
+    /// Whether commands listen on this machine's own loopback.
+    pub host_loopback: bool,
     /// The credential routes that the provider itself needs. A profile must list them.
     pub credentials: Vec<String>,
     /// Globs of ignored paths that are copied into the session's files all the same.

@@ -1,7 +1,8 @@
 //! Backends that perform actions.
 
+use std::any::Any;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -172,12 +173,17 @@ pub struct Opened {
     pub backend: Option<Arc<dyn ToolBackend>>,
     /// What to add to the agent's instructions.
     pub briefing: Option<String>,
+    /// What to tell the agent with this run's task alone.
+    pub news: Option<String>,
 }
+
+/// Holds whatever one backend keeps from run to run of a chat.
+pub type ChatState = OnceLock<Box<dyn Any + Send + Sync>>;
 
 impl Opened {
     /// `backend` serves this run.
     pub fn by(backend: impl ToolBackend + 'static) -> Self {
-        Self { backend: Some(Arc::new(backend)), briefing: None }
+        Self { backend: Some(Arc::new(backend)), ..Self::default() }
     }
 
     /// With that added to the agent's instructions.
@@ -204,6 +210,12 @@ pub trait OpenContext: UndoContext {
 
     /// Tells the caller something, such as what was skipped.
     fn notice(&self, text: &str);
+
+    /// This backend's state, if the run's background commands go on after it. The state is dropped
+    /// when the chat ends.
+    fn chat_state(&self) -> Option<Arc<ChatState>> {
+        None
+    }
 }
 
 /// What a backend may use to reverse a call.

@@ -50,11 +50,25 @@ pub trait Workspace: Send + Sync {
     /// Ends every process in the sandbox, however it was started, and waits until they are gone.
     async fn stop_processes(&self) -> Result<()>;
 
+    /// Its processes, if they can go on between the runs of a chat. They must then work directly on
+    /// the session's files, since any process checks those without a [`pull`](Self::pull), and
+    /// they must end with this process.
+    fn background(&self) -> Option<&dyn BackgroundProcesses> {
+        None
+    }
+
+    /// Whether a new sandbox would have something that this one lacks, such as dependencies that the
+    /// user has installed since it started. A chat then stops its background commands and makes one.
+    fn is_outdated(&self) -> bool {
+        false
+    }
+
     /// Listens on a free loopback port inside the sandbox.
     async fn listen(&self) -> Result<Box<dyn Listener>>;
 
     /// As [`listen`](Self::listen), and makes that port the HTTP proxy of every program that is
-    /// started later, for all but the sandbox's own loopback.
+    /// started later, for all but the sandbox's own loopback. Once the listener has been dropped,
+    /// a further call gives the same port.
     async fn listen_as_proxy(&self) -> Result<Box<dyn Listener>> {
         Err(no_network())
     }
@@ -88,6 +102,29 @@ pub trait Workspace: Send + Sync {
 
     /// Ends the sandbox. On success nothing of it is left.
     async fn destroy(&self) -> Result<()>;
+}
+
+/// The processes of a sandbox that can outlast a run.
+#[async_trait]
+pub trait BackgroundProcesses: Send + Sync {
+    /// What runs now. Processes that have been killed are waited for, and left out.
+    async fn list(&self) -> Result<Vec<ProcessTree>>;
+
+    /// Kills the programs that the gateway talks to, such as an agent or an MCP server: those that
+    /// were not started with [`Streams::Merged`].
+    async fn stop_attached(&self) -> Result<()>;
+
+    /// Kills all but the trees with these ids, and waits until they are gone.
+    async fn stop_except(&self, spared: &[u32]) -> Result<()>;
+}
+
+/// A process whose parent is the sandbox itself, with its descendants.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ProcessTree {
+    /// It stays the same for as long as that process lives.
+    pub id: u32,
+    /// Its command line. The process can set that to anything.
+    pub command: String,
 }
 
 fn no_network() -> Error {

@@ -164,6 +164,11 @@ impl ToolPipeline {
         self.check_unclaimed_changes(ScanMode::Full).await
     }
 
+    /// Checks whatever has changed outside any call, and leaves the sandbox's processes running.
+    pub async fn check_background(&self) -> Result<()> {
+        self.check_unclaimed_changes(ScanMode::Full).await
+    }
+
     /// Whether a tool that the model's provider runs, with this effect, may be offered.
     pub fn allows_hosted(&self, name: &str, effect: Effect) -> bool {
         let call =

@@ -1,6 +1,7 @@
 //! What is done about a run after it has ended. Each act is recorded first, in the run's later chain.
 
 mod apply;
+mod background;
 mod relocate;
 mod review;
 mod undo;
@@ -39,6 +40,8 @@ struct OwnedRun {
     journal: Journal,
     session: OwnedSession,
     channel: String,
+    /// What the check of background commands' changes has to tell.
+    notes: Vec<String>,
 }
 
 impl Acts {
@@ -61,7 +64,11 @@ impl Acts {
         run: &str,
         options: &ApplyOptions,
     ) -> Result<Applied> {
-        self.own(caller, run).await?.apply(caller, options).await
+        let mut owned = self.own(caller, run).await?;
+        let notes = std::mem::take(&mut owned.notes);
+        let mut applied = owned.apply(caller, options).await?;
+        applied.remarks.notes.extend(notes);
+        Ok(applied)
     }
 
     /// Without `call_id`, `last` means its session's newest run that has an apply to take back.
@@ -71,17 +78,21 @@ impl Acts {
         run: &str,
         call_id: Option<&str>,
     ) -> Result<Undone> {
-        if let Some(call_id) = call_id {
-            return self.own(caller, run).await?.undo_call(call_id).await;
-        }
         let mut run = run.to_owned();
-        if is_last(&run) {
+        if call_id.is_none() && is_last(&run) {
             let last = self.sessions.names().run_to_change(caller, &run).await?;
             run = newest_applied(&self.storage, &last.session_id)
                 .await?
                 .unwrap_or(last.evidence.run_id);
         }
-        self.own(caller, &run).await?.unapply().await
+        let mut owned = self.own(caller, &run).await?;
+        let notes = std::mem::take(&mut owned.notes);
+        let mut undone = match call_id {
+            Some(call_id) => owned.undo_call(call_id).await?,
+            None => owned.unapply().await?,
+        };
+        undone.output = undone.output.into_iter().chain(notes).reduce(|a, b| a + "\n" + &b);
+        Ok(undone)
     }
 
     pub(crate) async fn relocate(&self, caller: &Caller, run: &str, repo: &Path) -> Result<()> {
@@ -96,8 +107,9 @@ impl Acts {
         let id = names.run_to_change(caller, run).await?.evidence.run_id;
         let run = names.ended_run(caller, &id).await?;
         self.sessions.check_reach(caller, &run.session_id).await?;
-        let session = self.sessions.own(&run.session_id).await?;
+        let mut session = self.sessions.own(&run.session_id).await?;
         Ok(OwnedRun {
+            notes: self.sessions.check_background(&mut session).await?,
             storage: self.storage.clone(),
             recorder: self.storage.recorder_for(&run, &caller.actor)?,
             journal: self.storage.checked_journal(&run).await?,

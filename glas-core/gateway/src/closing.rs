@@ -18,7 +18,7 @@ use glas_store::{CheckpointRange, StoredRun, Transaction};
 use self::seal::seal;
 use crate::storage::Storage;
 
-/// A run in which nothing runs any more.
+/// A run in which nothing runs any more, but for the background commands that a chat keeps.
 pub(crate) struct Closing<'a> {
     storage: &'a Storage,
     recorder: Arc<Recorder>,
@@ -111,7 +111,9 @@ impl<'a> Closing<'a> {
             self.recorder.masker().string(&mut other.title);
         }
         guard.files().send(SnapshotScope::Everything).await?;
-        let cache = self.storage.cache(&self.storage.session(&self.run.session_id).await?.session);
+        let stored = self.storage.session(&self.run.session_id).await?;
+        // A working folder in which commands still run is not idle.
+        let cache = self.storage.cache(&stored.session).filter(|_| stored.background.is_none());
         guard
             .files()
             .with(move |files| {
@@ -130,14 +132,12 @@ impl<'a> Closing<'a> {
         if self.recorder.is_subagent() {
             return;
         }
-        let _ = files::remove(folders.scratch(&self.run.session_id)).await;
-        if self.guard.is_none()
-            && self
-                .storage
-                .session(&self.run.session_id)
-                .await
-                .is_ok_and(|session| session.checked.is_none())
-        {
+        let stored = self.storage.session(&self.run.session_id).await.ok();
+        // A sandbox that is kept has mounted some of it.
+        if stored.as_ref().is_none_or(|stored| stored.background.is_none()) {
+            let _ = files::remove(folders.scratch(&self.run.session_id)).await;
+        }
+        if self.guard.is_none() && stored.is_some_and(|stored| stored.checked.is_none()) {
             let _ = files::remove(folders.session(&self.run.session_id)).await;
         }
     }

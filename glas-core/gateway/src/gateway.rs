@@ -3,6 +3,7 @@
 mod harness;
 #[cfg(feature = "postgres")]
 mod migration;
+mod series;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -169,6 +169,10 @@ impl<'a> GarbageCollector<'a> {
         let session = &owned.stored.session;
         let folder = self.storage.folders().session(&session.id);
         let (mut garbage, runs) = self.measure(&owned.stored).await?;
+        if owned.stored.background.is_some() {
+            garbage.kept_because = Some("a chat has background commands running in it".into());
+            return Ok(garbage);
+        }
         if !options.unapplied {
             garbage.kept_because = self.reason_to_keep(&owned.stored).await?;
         }

@@ -6,6 +6,7 @@
 
 mod accepted;
 mod admit;
+mod background;
 mod drive;
 mod lifecycle;
 mod prepare;
@@ -34,7 +35,7 @@ pub use self::route::check_route;
 use self::selection::Selector;
 use crate::proofs::Trial;
 use crate::queue::RunQueue;
-use crate::sandboxes::Sandboxes;
+use crate::sandboxes::{Sandboxes, Series};
 use crate::sessions::Sessions;
 use crate::storage::Storage;
 
@@ -68,6 +69,19 @@ impl Runs {
         options: RunOptions,
     ) -> Result<Started> {
         self.admit(caller, request, options.approvals, RunKind::Top).await
+    }
+
+    pub(crate) async fn start_in(
+        &self,
+        series: &Arc<Series>,
+        caller: &Caller,
+        request: ExecutionRequest,
+        options: RunOptions,
+    ) -> Result<Started> {
+        let (host, sessions) = (&self.host, &self.sessions);
+        let admission =
+            Admission::new(host, sessions, caller, request, options.approvals, RunKind::Top)?;
+        admission.in_series(series).admit().await
     }
 
     pub(crate) async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Started> {

@@ -1,12 +1,16 @@
-//! The life of a sandbox: made or reused for a run, kept for its scope, and destroyed.
+//! The life of a sandbox: made or reused for a run, kept for its scope or its chat, and destroyed.
 
+mod background;
+mod background_check;
 mod pool;
+mod ports;
 pub(crate) mod proxy;
 mod reap;
 mod scope;
+mod series;
 mod tracker;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use glas_catalog::Resolved;
@@ -18,10 +22,13 @@ use glas_journal::Recorder;
 use glas_store::StoredRun;
 use tokio::sync::watch;
 
+pub(crate) use self::background::{STOP_THEM, labels};
+pub(crate) use self::background_check::policies as background_policies;
 use self::pool::Pool;
 pub(crate) use self::reap::Reaper;
 pub(crate) use self::scope::ReuseScope;
 use self::scope::{KeptHome, claim_home};
+pub(crate) use self::series::{SandboxTerms, Series};
 use self::tracker::SandboxTracker;
 use crate::credentials::Secrets;
 use crate::folders::DataFolders;
@@ -63,11 +70,13 @@ pub(crate) fn name_for(run_id: &str) -> String {
 pub(crate) struct Sandboxes {
     storage: Arc<Storage>,
     pool: Arc<Pool>,
+    /// Each may keep a sandbox in which commands still run.
+    series: Mutex<Vec<Weak<Series>>>,
 }
 
 impl Sandboxes {
     pub(crate) fn new(storage: &Arc<Storage>) -> Self {
-        Self { storage: storage.clone(), pool: Arc::default() }
+        Self { storage: storage.clone(), pool: Arc::default(), series: Mutex::default() }
     }
 
     /// Says that more runs may follow in this process, so that a sandbox is worth keeping.

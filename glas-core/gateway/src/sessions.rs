@@ -118,7 +118,13 @@ impl Sessions {
             Box::pin(Recovery::new(&self.storage, &self.reaper).close(&stored, busy)).await?;
             stored = self.storage.session(session_id).await?;
         }
+        Box::pin(self.sandboxes.recover_background(&mut stored)).await?;
         Ok(Some(OwnedSession { stored, claim }))
+    }
+
+    /// Checks what background commands have changed. Gives what the changes themselves do not show.
+    pub(crate) async fn check_background(&self, owned: &mut OwnedSession) -> Result<Vec<String>> {
+        Ok(Box::pin(self.sandboxes.check_background(&mut owned.stored)).await?.beside_changes())
     }
 
     /// The evidence of a run that may be going on in any process, once it has ended.
@@ -149,6 +155,7 @@ impl Sessions {
         cause: &str,
     ) -> Result<Session> {
         let session = &owned.stored.session;
+        Sandboxes::require_no_background(&owned.stored, None)?;
         self.sandboxes.end_session(&session.id).await;
         self.reaper.reap(|left| left.session_id == session.id).await;
         // `gc` finds what cannot be removed now.

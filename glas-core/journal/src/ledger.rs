@@ -13,6 +13,7 @@ use glas_core::journal::{
 };
 use glas_core::model::TokenUsage;
 use glas_core::plan::Decision;
+use glas_core::series::PublishedPort;
 use glas_core::tool::ToolResult;
 use glas_store::Transaction;
 
@@ -28,6 +29,8 @@ pub struct Ledger {
     carry_over: CarryOver,
     touched: HashSet<String>,
     sandbox: Option<SandboxEvidence>,
+    published_ports: Vec<PublishedPort>,
+    left_running: Vec<String>,
     read_only: bool,
     last_text: Option<String>,
     reported_id: Option<String>,
@@ -92,6 +95,8 @@ impl Ledger {
             rein.version = Some(version.clone());
         }
         evidence.sandbox.clone_from(&self.sandbox);
+        evidence.published_ports.clone_from(&self.published_ports);
+        evidence.left_running.clone_from(&self.left_running);
         evidence.unavailable_tools.clone_from(&self.unavailable_tools);
         // An observed agent's model traffic never passes the gateway, so its usage is not known.
         let observed =
@@ -162,7 +167,10 @@ impl Ledger {
             }
             RecordBody::WorkspaceCheckpointed(found) => self.touch(found.files),
             RecordBody::SandboxCreated(created) => self.enter_sandbox(created),
+            RecordBody::PortPublished(published) => self.published_ports.push(published.ports),
+            RecordBody::SandboxKept(kept) => self.left_running = kept.commands,
             RecordBody::SandboxDestroyed(_) => {
+                self.left_running.clear();
                 self.sandbox.iter_mut().for_each(|sandbox| sandbox.destroyed = true);
             }
             _ => {}

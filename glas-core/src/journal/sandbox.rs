@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::series::PublishedPort;
+
 /// The run has its sandbox.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(clippy::struct_excessive_bools, reason = "these are the stored record's fields")]
@@ -45,6 +47,23 @@ pub struct SandboxChanged {
 impl SandboxChanged {
     /// The state of a sandbox that is kept for the next run of its scope.
     pub const IDLE: &str = "idle";
+}
+
+/// A chat keeps the sandbox after the run, since commands still run in it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SandboxKept {
+    /// The sandbox.
+    pub sandbox_id: String,
+    /// The start of each one's command line, as its own process gives that.
+    pub commands: Vec<String>,
+}
+
+/// A port of this machine leads into the sandbox. It is on disk before a connection is passed on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PortPublished {
+    /// Both ends.
+    #[serde(flatten)]
+    pub ports: PublishedPort,
 }
 
 /// A sandbox is known to be gone.

@@ -40,7 +40,7 @@ pub use crate::patches::MAX_PATCH_BYTES;
 use crate::reserve::Reserve;
 pub use crate::runs::{CheckpointRange, StoredRun};
 pub use crate::sandboxes::StoredSandbox;
-pub use crate::sessions::{Busy, Handover, StoredSession};
+pub use crate::sessions::{Background, Busy, Handover, Shown, StoredSession};
 use crate::sqlite::Sqlite;
 pub use crate::transaction::Transaction;
 use crate::worker::{JobOptions, StoreJob, WorkerMessage, serve};

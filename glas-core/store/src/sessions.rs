@@ -35,6 +35,31 @@ pub struct StoredSession {
     /// The newest snapshot of its files, in a store that machines share.
     #[serde(default, rename = "parcel")]
     pub snapshot: Option<Digest>,
+    /// Set from the moment that a chat keeps its sandbox until its last changes have been checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub background: Option<Background>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shown: Option<Shown>,
+}
+
+/// A sandbox whose commands may change a session's files between its runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Background {
+    /// The newest run that had it, whose rules those changes are held to.
+    pub run_id: String,
+    pub sandbox_id: String,
+    /// The name of its scratch folder.
+    pub name: String,
+    /// Where it is, in a store that machines share.
+    pub machine: Option<String>,
+}
+
+/// What the newest review showed while background commands could go on writing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shown {
+    /// The session's newest run at the time. After a further one, this means nothing.
+    pub run_id: String,
+    pub checkpoint: u64,
 }
 
 /// An act, and the run that it is or is about.
@@ -69,7 +94,7 @@ impl Transaction<'_> {
                 &session.id,
                 &session.actor.to_string(),
                 &stored.listed,
-                &stored.busy.is_some(),
+                &(stored.busy.is_some() || stored.background.is_some()),
                 &session.state.to_string(),
                 &serde_json::to_string(stored)?,
                 &session.repo.as_deref().and_then(repos::indexed),

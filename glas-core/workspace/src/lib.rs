@@ -23,5 +23,5 @@ pub use capture::{Captured, HostProgram, capture};
 pub use environment::{base_environment, check_config};
 pub use local::LocalWorkspace;
 pub use relative::{down_to, path_from};
-pub use supervisor::Supervisor;
+pub use supervisor::{Supervisor, WAIT_FOR_CHILDREN};
 pub use tree::{Layout, Tree, failure as file_failure};

@@ -1,12 +1,13 @@
 //! A workspace on this machine.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use glas_core::workspace::{
-    Command, Connection, Depth, Entry, Listener, Location, Process, Workspace, WorkspaceInfo,
+    BackgroundProcesses, Command, Connection, Depth, Entry, Listener, Location, Process, Workspace,
+    WorkspaceInfo,
 };
 use glas_core::{Code, Error, Result, async_trait};
 use tokio::net::{TcpListener, TcpSocket};
@@ -21,7 +22,18 @@ pub struct LocalWorkspace {
     tree: Arc<Tree>,
     supervisor: Supervisor,
     env: BTreeMap<String, String>,
-    proxy_port: OnceLock<u16>,
+    /// The socket is bound and never listens. So between runs the port refuses connections, and the
+    /// kernel gives it to nobody else.
+    proxy_port: OnceLock<(u16, TcpSocket)>,
+    outdated: OutdatedTest,
+}
+
+struct OutdatedTest(Box<dyn Fn() -> bool + Send + Sync>);
+
+impl std::fmt::Debug for OutdatedTest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("OutdatedTest")
+    }
 }
 
 impl LocalWorkspace {
@@ -34,7 +46,13 @@ impl LocalWorkspace {
     ) -> Result<Self> {
         let id = glas_core::id::new_id("sbx")?;
         let info = WorkspaceInfo { id, root: tree.root().to_owned(), notes };
-        Ok(Self { info, tree: Arc::new(tree), supervisor, env, proxy_port: OnceLock::new() })
+        let (proxy_port, outdated) = (OnceLock::new(), OutdatedTest(Box::new(|| false)));
+        Ok(Self { info, tree: Arc::new(tree), supervisor, env, proxy_port, outdated })
+    }
+
+    /// Has `test` answer [`Workspace::is_outdated`].
+    pub fn outdated_when(self, test: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { outdated: OutdatedTest(Box::new(test)), ..self }
     }
 
     /// As [`new`](Self::new), for a supervisor that was launched in the tree's root with mounts of
@@ -66,6 +84,18 @@ impl LocalWorkspace {
         socket.set_nodelay(true)?;
         Ok(TcpSocket::from_std_stream(socket))
     }
+
+    async fn bound(&self, address: SocketAddr) -> Result<TcpSocket> {
+        let socket = self.socket(address).await?;
+        // The connections of an earlier run may linger on the port.
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        Ok(socket)
+    }
+
+    async fn connect_to(&self, address: SocketAddr) -> Result<tokio::net::TcpStream> {
+        Ok(self.socket(address).await?.connect(address).await?)
+    }
 }
 
 #[async_trait]
@@ -93,7 +123,8 @@ impl Workspace for LocalWorkspace {
     }
 
     async fn spawn(&self, command: Command) -> Result<Process> {
-        let proxy = self.proxy_port.get().copied().into_iter().flat_map(proxy_environment);
+        let proxy =
+            self.proxy_port.get().into_iter().flat_map(|(port, _)| proxy_environment(*port));
         let env = proxy.chain(self.env.clone()).chain(command.env).collect();
         let cwd = Some(self.info.root.join(command.cwd.unwrap_or_default()));
         self.supervisor.spawn(Command { env, cwd, ..command }).await
@@ -103,29 +134,44 @@ impl Workspace for LocalWorkspace {
         self.supervisor.stop_all().await
     }
 
+    fn background(&self) -> Option<&dyn BackgroundProcesses> {
+        Some(&self.supervisor)
+    }
+
+    fn is_outdated(&self) -> bool {
+        (self.outdated.0)()
+    }
+
     async fn listen(&self) -> Result<Box<dyn Listener>> {
         self.listen_at((Ipv4Addr::LOCALHOST, 0).into()).await
     }
 
     async fn listen_as_proxy(&self) -> Result<Box<dyn Listener>> {
-        let listener = self.listen().await?;
-        let taken = |_| Error::new(Code::CONFLICT, "the sandbox has a proxy already");
-        self.proxy_port.set(listener.port()).map_err(taken)?;
-        Ok(listener)
+        let (port, _) = if let Some(reserved) = self.proxy_port.get() {
+            reserved
+        } else {
+            let socket = self.bound((Ipv4Addr::LOCALHOST, 0).into()).await?;
+            let port = socket.local_addr()?.port();
+            self.proxy_port.get_or_init(|| (port, socket))
+        };
+        self.listen_at((Ipv4Addr::LOCALHOST, *port).into()).await.map_err(|error| {
+            error.context("cannot open the sandbox's proxy").recode(Code::SANDBOX_UNAVAILABLE)
+        })
     }
 
     async fn listen_at(&self, address: SocketAddr) -> Result<Box<dyn Listener>> {
-        let socket = self.socket(address).await?;
-        socket.bind(address)?;
-        let listener = socket.listen(128)?;
+        let listener = self.bound(address).await?.listen(128)?;
         Ok(Box::new(LocalListener { number: listener.local_addr()?.port(), listener }))
     }
 
     async fn connect(&self, port: u16) -> Result<Box<dyn Connection>> {
-        let address = (Ipv4Addr::LOCALHOST, port).into();
-        let connected = self.socket(address).await?.connect(address).await;
+        let connected = match self.connect_to((Ipv4Addr::LOCALHOST, port).into()).await {
+            // A server that is told to listen on `localhost` may take `::1` alone.
+            Err(error) => self.connect_to((Ipv6Addr::LOCALHOST, port).into()).await.or(Err(error)),
+            connected => connected,
+        };
         let explain =
-            |error| Error::from(error).context(format!("cannot reach port {port} in the sandbox"));
+            |error: Error| error.context(format!("cannot reach port {port} in the sandbox"));
         Ok(Box::new(connected.map_err(explain)?))
     }
 

@@ -1,5 +1,6 @@
 //! The gateway's side of the executor, the small program that starts all others.
 
+mod background;
 mod pipe;
 #[path = "../executor/protocol.rs"]
 mod protocol;
@@ -24,6 +25,7 @@ use tokio::process::Child;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+pub use background::WAIT_FOR_CHILDREN;
 use protocol::{reply, request};
 use socket::{ExecutorSocket, lost};
 
@@ -45,6 +47,7 @@ pub struct Supervisor {
     child: Mutex<Option<Child>>,
     /// Whether the executor is a process 1, with whose end the kernel ends all others.
     contained: bool,
+    attached: background::Attached,
 }
 
 impl Supervisor {
@@ -136,7 +139,8 @@ impl Supervisor {
         if let Ok(Ok(greeting)) = &greeting
             && greeting.kind == reply::DONE
         {
-            return Ok(Self { control, child: Mutex::new(Some(child)), contained });
+            let attached = background::Attached::default();
+            return Ok(Self { control, child: Mutex::new(Some(child)), contained, attached });
         }
         let seconds = TIMEOUT.as_secs();
         let silence = match greeting {

@@ -113,6 +113,7 @@ impl SandboxProvider for HostProvider {
         let include_ignored = self.config.include_ignored.clone();
         let mut traits = SandboxTraits::default();
         traits.open_network = true;
+        traits.host_loopback = true;
         traits.include_ignored = include_ignored;
         traits
     }

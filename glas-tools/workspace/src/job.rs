@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use glas_core::Result;
-use glas_core::text::HeadTail;
+use glas_core::text::{self, HeadTail};
 use glas_core::workspace::{Exit, Process, Reader, Signal};
 use tokio::io::AsyncReadExt as _;
 use tokio::sync::{Notify, watch};
@@ -15,9 +15,12 @@ use crate::OUTPUT_BUDGET;
 
 /// How long output may trail the end of the command. A detached child can keep it open for ever.
 const TRAILING_OUTPUT: Duration = Duration::from_secs(1);
+const LABEL_BYTES: usize = 200;
 
 /// Dropping it kills the command's process group.
 pub(crate) struct Job {
+    /// The start of its command line.
+    pub(crate) label: String,
     shared: Arc<JobState>,
     task: AbortHandle,
 }
@@ -29,13 +32,14 @@ struct JobState {
 }
 
 impl Job {
-    pub(crate) fn follow(process: Process) -> Self {
+    pub(crate) fn follow(line: &str, process: Process) -> Self {
         let shared = Arc::new(JobState {
             unread: Mutex::new(HeadTail::new(OUTPUT_BUDGET)),
             end: watch::Sender::new(None),
             stop: Notify::new(),
         });
-        Self { task: tokio::spawn(shared.clone().follow(process)).abort_handle(), shared }
+        let task = tokio::spawn(shared.clone().follow(process)).abort_handle();
+        Self { label: text::preview(line, LABEL_BYTES), shared, task }
     }
 
     pub(crate) fn is_running(&self) -> bool {

@@ -74,10 +74,12 @@ async fn write(context: &CommandContext, chosen: &ApplySelection) -> Result<Appl
     // Conflicts are looked up only after a merge that was refused. A branch fails for other
     // reasons, and after a signal the user wants no further work.
     let may_be_a_merge = options.conflicts == OnConflict::Refuse && options.branch.is_none();
+    let mut unseen = options.clone();
+    unseen.unseen = true;
     if result.as_ref().is_err_and(|error| error.code == Code::CONFLICT)
         && may_be_a_merge
         && !was_signalled
-        && let Ok(review) = harness.review(user, run_id, options).await
+        && let Ok(review) = harness.review(user, run_id, &unseen).await
         && !review.remarks.conflicts.is_empty()
     {
         let suggestions = chosen.suggestions(context, review.repo.as_deref());

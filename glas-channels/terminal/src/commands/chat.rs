@@ -12,6 +12,7 @@ use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::{Page, RunFilter};
 use glas_core::request::ExecutionRequest;
+use glas_core::series::RunSeries;
 use glas_core::session::{Session, SessionState};
 use glas_core::{Code, Error, Result, text};
 
@@ -19,17 +20,19 @@ use self::input::LineInput;
 use self::line::Line;
 use super::apply::automatic::Automatic;
 use super::run::progress::RunProgress;
+use super::run::publish::PublishFlags;
 use super::run::repo_flags::RepoFlags;
 use super::run::request::{TITLE_BYTES, image};
 use super::run::{self, ApprovalFlags};
 use super::{CommandContext, apply, diff};
 use crate::output;
-use crate::view::{self, DIM, paint};
+use crate::view::{self, DIM, PLAIN, paint};
 
 pub(super) const ABOUT: &str = "Talk with an agent that works on a copy of a repo, under a profile";
 pub(super) const EXAMPLES: &str = "Examples:
   glas-harness chat --harness-profile harness.agent-dev-openweights-local --repo .
   glas-harness chat -p harness.agent-dev-openweights-local --workdir . --apply
+  glas-harness chat -p harness.agent-dev-openweights-local --repo . --publish 3000
   glas-harness chat --session ses_5c1d0e7a92b4f6038d1e
 
 /help lists the commands. When stdin is not a terminal, each of its lines is a message or a command.";
@@ -51,10 +54,13 @@ pub(super) struct Args {
     asking: ApprovalFlags,
     #[command(flatten)]
     automatic: Automatic,
+    #[command(flatten)]
+    publish: PublishFlags,
 }
 
 struct TerminalChat<'a> {
     context: &'a CommandContext,
+    series: Box<dyn RunSeries>,
     progress: RunProgress,
     /// The next message's request, less its text.
     next: ExecutionRequest,
@@ -80,8 +86,9 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
     };
     args.repo_flags.add_to(&mut next)?;
     let (progress, automatic) = (args.asking.progress(true)?, args.automatic);
+    let series = args.publish.open(context, true).await?;
     let mut chat =
-        TerminalChat { context, progress, next, session: None, automatic, last_turn: None };
+        TerminalChat { context, series, progress, next, session: None, automatic, last_turn: None };
     chat.refresh().await?;
     automatic.check(context, &chat.next).await?;
     let mut input = LineInput::open(&context.data_folder)?;
@@ -89,6 +96,9 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
         output::progress(&chat.greeting().await?);
     }
     let status = chat.converse(&mut input).await;
+    if let Err(error) = chat.stop_background().await {
+        report(&error);
+    }
     output::progress(&chat.farewell());
     status
 }
@@ -147,6 +157,11 @@ impl TerminalChat<'_> {
             Line::Undo(what) => {
                 undo::undo(self.context, &self.runs().await?, &what, self.automatic.apply).await?;
             }
+            Line::Stop => {
+                if !self.stop_background().await? {
+                    note("Nothing runs in the background.");
+                }
+            }
             Line::Usage => output::styled(&view::chat::usage(&self.runs().await?))?,
             Line::Help => output::styled(&line::help())?,
             Line::Empty | Line::Exit => {}
@@ -193,7 +208,7 @@ impl TerminalChat<'_> {
         if request.repo.is_none() && request.session_id.is_none() {
             self.progress.on_event(Event::Notice(run::NO_REPO.into()));
         }
-        let run = run::perform(self.context, request, &mut self.progress).await?;
+        let run = run::perform(self.context, &*self.series, request, &mut self.progress).await?;
         if run.outcome != Some(Outcome::Refused) {
             self.next.session_id.clone_from(&run.session_id);
             (self.next.plan, self.next.workdir) = (None, None);
@@ -202,6 +217,15 @@ impl TerminalChat<'_> {
             }
         }
         Ok(run)
+    }
+
+    /// Says whether there was anything to tell.
+    async fn stop_background(&self) -> Result<bool> {
+        let told = self.series.stop_background().await?;
+        for sentence in &told {
+            output::progress(&(paint(PLAIN, sentence) + "\n"));
+        }
+        Ok(!told.is_empty())
     }
 
     fn plan(&mut self, on: bool) {

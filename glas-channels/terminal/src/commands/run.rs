@@ -3,6 +3,7 @@
 mod follow;
 pub(super) mod progress;
 pub(super) mod prompt;
+pub(super) mod publish;
 pub(super) mod repo_flags;
 pub(super) mod request;
 pub(super) mod signals;
@@ -17,10 +18,12 @@ use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::RunOptions;
 use glas_core::journal::{RolledBack, SubagentFinished, bodies};
 use glas_core::request::ExecutionRequest;
+use glas_core::series::RunSeries;
 use glas_core::{Code, Error, Result};
 
 use self::progress::RunProgress;
 use self::prompt::Keyboard;
+use self::publish::PublishFlags;
 use self::request::RequestFlags;
 use super::CommandContext;
 use super::apply::automatic::Automatic;
@@ -45,6 +48,8 @@ pub(super) struct Args {
     asking: ApprovalFlags,
     #[command(flatten)]
     automatic: Automatic,
+    #[command(flatten)]
+    publish: PublishFlags,
     /// Exit with 4 when the run completes, but a call was denied or ran unasked, or a change was rolled back
     #[arg(long)]
     fail_on_deny: bool,
@@ -89,7 +94,9 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
     if !may_have_repo {
         progress.on_event(Event::Notice(NO_REPO.into()));
     }
-    let evidence = perform(context, request, &mut progress).await?;
+    let series = args.publish.open(context, false).await?;
+    let evidence = perform(context, &*series, request, &mut progress).await?;
+    drop(series);
 
     let printed =
         if args.json { output::json(&evidence) } else { print_summary(&evidence, &progress) };
@@ -114,6 +121,7 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
 /// Starts a run and shows it to its end.
 pub(super) async fn perform(
     context: &CommandContext,
+    series: &dyn RunSeries,
     mut request: ExecutionRequest,
     progress: &mut RunProgress,
 ) -> Result<ExecutionEvidence> {
@@ -122,7 +130,7 @@ pub(super) async fn perform(
     let keyboard = progress.prompts().then(|| Keyboard::new(io::stdin())).transpose()?;
     let (stop, _listener) = signals::first_stop_request()?;
     let options = RunOptions::from(progress.mode());
-    let started = context.harness.start(&caller, request, options).await?;
+    let started = series.start(&caller, request, options).await?;
     progress.follow(&started.run_id);
     follow::follow(context, started, progress, keyboard, stop).await
 }

@@ -34,7 +34,7 @@ pub(crate) fn greeting(
     out
 }
 
-/// Nothing, unless the turn left work or did not complete. What the turn `before` said of the
+/// Nothing, unless the turn left work or running commands, or did not complete. What the turn `before` said of the
 /// session's other work is not said again.
 pub(crate) fn ending(run: &ExecutionEvidence, before: Option<&ExecutionEvidence>) -> String {
     let mut out = match run.outcome {
@@ -59,6 +59,9 @@ pub(crate) fn ending(run: &ExecutionEvidence, before: Option<&ExecutionEvidence>
     let other_work = evidence::other_work_in_brief(run);
     if !other_work.is_empty() && (!is_told || !run.not_in_patch.is_empty()) {
         put!(out, "{other_work}{}", paint(DIM, "/diff tells how to take them."));
+    }
+    for command in &run.left_running {
+        put!(out, "Still running: {}  {}", paint(BOLD, command), paint(DIM, "/stop"));
     }
     if out.is_empty() { out } else { out + "\n" }
 }

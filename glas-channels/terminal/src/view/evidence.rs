@@ -3,6 +3,7 @@
 use glas_core::evidence::{
     ExecutionEvidence, Outcome, SandboxEvidence, SourceEvidence, ToolCallCounts, UsageEvidence,
 };
+use glas_core::series::PublishedPort;
 
 use super::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
 use super::{block, count, error, files, paint, remarks, span};
@@ -91,6 +92,8 @@ pub(crate) fn full(run: &ExecutionEvidence) -> String {
         ("rein", rein),
         ("model", model),
         ("sandbox", run.sandbox.as_ref().map(sandbox)),
+        ("published", list(&run.published_ports.iter().copied().map(port).collect::<Vec<_>>())),
+        ("background", list(&run.left_running)),
         ("tools", run.tool_calls.map(calls)),
         ("usage", run.usage.as_ref().map(usage)),
         (
@@ -141,6 +144,10 @@ fn source(source: &SourceEvidence) -> String {
     let commit = source.commit.as_ref().map(|id| format!(" at {id}")).unwrap_or_default();
     let dirty = if source.dirty == Some(true) { ", with uncommitted changes" } else { "" };
     format!("{}{commit}{dirty}", source.repo)
+}
+
+pub(super) fn port(published: PublishedPort) -> String {
+    format!("port {} at {}", published.port, published.host_address())
 }
 
 fn sandbox(sandbox: &SandboxEvidence) -> String {

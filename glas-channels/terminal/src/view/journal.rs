@@ -115,6 +115,8 @@ fn sentence(body: RecordBody) -> Option<String> {
         }
         RecordBody::SandboxCreated(created) => sandbox(&created),
         RecordBody::SandboxDestroyed(destroyed) => short(destroyed.sandbox_id),
+        RecordBody::SandboxKept(kept) => format!("for {}", short(kept.commands.join(", "))),
+        RecordBody::PortPublished(published) => super::evidence::port(published.ports),
         RecordBody::NetworkConnected(to) => format!("{} at {}", short(to.host), to.address),
         RecordBody::NetworkFailed(NetworkFailed { host, address, reason }) => {
             format!("{}{}: {}", short(host), optional(" at ", address), short(reason))

@@ -109,6 +109,8 @@ impl TestSession {
             pins: BTreeMap::new(),
             proposals: false,
             snapshot: None,
+            background: None,
+            shown: None,
         };
         let store = Store::open(&data).await.unwrap();
         store.write(&session.id, move |store| store.put_session(&stored)).await.unwrap();

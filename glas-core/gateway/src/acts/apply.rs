@@ -35,6 +35,7 @@ impl OwnedRun {
             &options,
         )
         .await?;
+        let (to, unreviewed) = self.as_reviewed(&files, to, &options).await?;
         let mut applied = Applied::new(self.run.evidence.run_id.clone(), repo, Vec::new());
         if let Some(name) = options.branch.clone() {
             self.branch(&files, (to, name), options, &mut applied).await?;
@@ -63,6 +64,7 @@ impl OwnedRun {
                     .map(|paths| format!("What you refused in {paths} has left the workspace.")),
             );
         }
+        applied.remarks.notes.extend(unreviewed);
         add_remote(&mut applied.remarks, &self.run);
         Ok(applied)
     }

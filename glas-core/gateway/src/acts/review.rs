@@ -8,8 +8,9 @@ use glas_core::review::{ApplyOptions, LeftBecause, Remarks, Review};
 use glas_core::{Code, Error, Result};
 use glas_enforce::PolicyStack;
 use glas_enforce::files::{SharedFiles, blocking};
-use glas_store::{StoredRun, StoredSession};
+use glas_store::{Background, StoredRun, StoredSession};
 
+use super::background::{note_shown, refuse_live_files};
 use super::past_checked;
 use crate::sessions::{Sessions, standing_applies};
 use crate::storage::Storage;
@@ -33,7 +34,8 @@ impl<'a> Reviewer<'a> {
         Self { storage, sessions }
     }
 
-    /// It does not own the session, so a later run may go on meanwhile.
+    /// It owns the session only to check what background commands have changed, so a later run may
+    /// go on meanwhile.
     pub(super) async fn review(
         &self,
         caller: &Caller,
@@ -41,11 +43,12 @@ impl<'a> Reviewer<'a> {
         options: &ApplyOptions,
     ) -> Result<Review> {
         let run = self.sessions.names().ended_run(caller, run).await?;
-        let session = self.storage.session(&run.session_id).await?;
+        let (session, notes) = self.checked_session(caller, &run.session_id).await?;
         let (files, checked, repo) = match self.source(caller, &run, &session).await? {
             ReviewSource::Files { files, checked, repo } => (files, checked, repo),
             ReviewSource::Patch(why) => return self.sealed_review(run, options, why).await,
         };
+        refuse_live_files(&session, options)?;
         let applied = standing_applies(&self.storage.checked_journal(&run).await?)?;
         let to = match checkpoint_to_apply(self.storage, &run, &session, (&files, checked), options)
             .await
@@ -53,11 +56,34 @@ impl<'a> Reviewer<'a> {
             Err(error) if error.code == Code::CONFLICT && !applied.is_empty() => None,
             to => Some(to?),
         };
-        let options = from_the_top(options, caller, &repo);
+        let (options, is_seen) = (from_the_top(options, caller, &repo), !options.unseen);
         let mut review = files.with(move |files| files.review(to, &applied, &options)).await?;
+        if is_seen && to == Some(checked) {
+            note_shown(self.storage, &session, checked).await?;
+        }
+        review.remarks.notes.extend(notes);
         add_remote(&mut review.remarks, &run);
         (review.run_id, review.repo) = (run.evidence.run_id, Some(repo));
         Ok(review)
+    }
+
+    /// A run that is going on has checked those changes, and another machine cannot see them.
+    async fn checked_session(
+        &self,
+        caller: &Caller,
+        id: &str,
+    ) -> Result<(StoredSession, Vec<String>)> {
+        let session = self.storage.session(id).await?;
+        let is_here = |kept: &Background| kept.machine == self.storage.machine();
+        if !session.background.as_ref().is_some_and(is_here)
+            || session.busy.is_some()
+            || self.sessions.check_reach(caller, id).await.is_err()
+        {
+            return Ok((session, Vec::new()));
+        }
+        let mut owned = self.sessions.own(id).await?;
+        let notes = self.sessions.check_background(&mut owned).await?;
+        Ok((owned.stored, notes))
     }
 
     async fn source(

@@ -53,16 +53,19 @@ impl OwnedRun {
                     .filter(|call| call.checkpoint == Some(checkpoint))
                     .map(|call| call.call_id)
                     .collect();
-                let work = files.with(|files| {
-                    let at = Some(files.revert(plan)?);
+                let work = async {
+                    let reverted = plan.files().into_iter().map(|change| change.path).collect();
+                    let at = files.with(|files| files.revert(plan)).await?;
+                    let restored = (checkpoint.saturating_sub(1), reverted);
+                    let checked = self.checked_after_undo(&files, (checked, at), restored).await?;
                     Ok((None, move |stored: &mut StoredSession| {
-                        (stored.checked, stored.undone_at) = (at, at);
+                        (stored.checked, stored.undone_at) = (Some(checked), Some(at));
                         stored
                             .handover
                             .news
                             .push(news + " The files that it changed are as they were before it.");
                     }))
-                });
+                };
                 self.perform(act, (Some(&files), undone.files.clone()), work).await?;
             }
             _ => return Err(no_undo(&decided, finished.status)),

@@ -13,12 +13,14 @@ use glas_core::profile::ProfileSummary;
 use glas_core::proposal::Proposal;
 use glas_core::request::ExecutionRequest;
 use glas_core::review::{ApplyOptions, Review};
+use glas_core::series::{RunSeries, SeriesOptions};
 use glas_core::session::Session;
 use glas_core::tool::ToolSpec;
 use glas_core::{Result, async_trait};
 use serde_json::Value;
 
 use super::Gateway;
+use super::series::OpenSeries;
 use crate::access;
 use crate::run::proposable_tools;
 
@@ -31,6 +33,10 @@ impl Harness for Gateway {
         options: RunOptions,
     ) -> Result<Started> {
         self.runs.start(caller, request, options).await
+    }
+
+    async fn series(&self, caller: &Caller, options: SeriesOptions) -> Result<Box<dyn RunSeries>> {
+        Ok(Box::new(OpenSeries::open(self, caller, &options).await?))
     }
 
     async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Started> {

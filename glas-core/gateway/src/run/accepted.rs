@@ -17,7 +17,7 @@ use super::scope::RunScope;
 use super::selection::Selector;
 use crate::proofs::Trial;
 use crate::queue::RunQueue;
-use crate::sandboxes::Sandboxes;
+use crate::sandboxes::{Sandboxes, Series};
 use crate::storage::Storage;
 
 /// What a run uses of the process that it is in.
@@ -61,6 +61,8 @@ pub(super) struct AcceptedRun {
     pub(super) request: ExecutionRequest,
     /// Its session, as it was when the run began.
     pub(super) session: StoredSession,
+    /// The chat or the command that started it, or the run above it.
+    pub(super) series: Option<Arc<Series>>,
 }
 
 impl AcceptedRun {
@@ -74,6 +76,11 @@ impl AcceptedRun {
             RunKind::Subagent(parent) => Some(parent),
             RunKind::Top | RunKind::Proof(_) | RunKind::Proposal(_) => None,
         }
+    }
+
+    /// The series whose ports and background commands are this run's. A subagent has none.
+    pub(super) fn series(&self) -> Option<&Arc<Series>> {
+        self.series.as_ref().filter(|_| self.parent().is_none())
     }
 
     /// This run's policy, within its ancestors'.

@@ -32,6 +32,7 @@ use super::stop::StopListener;
 use crate::access;
 use crate::credentials::Secrets;
 use crate::queue::QueueSlot;
+use crate::sandboxes::{Sandboxes, Series};
 use crate::sessions::{OwnedSession, Sessions};
 
 /// A valid request that its caller may make.
@@ -43,6 +44,7 @@ pub(super) struct Admission<'a> {
     request: ExecutionRequest,
     approvals: ApprovalMode,
     kind: RunKind,
+    series: Option<Arc<Series>>,
 }
 
 impl<'a> Admission<'a> {
@@ -59,7 +61,11 @@ impl<'a> Admission<'a> {
         request.actor = Some(actor.clone());
         access::check_repo(caller, request.repo.as_deref())?;
         access::check_url(caller, request.repo_url.as_deref())?;
-        Ok(Self { host, sessions, caller, actor, request, approvals, kind })
+        Ok(Self { host, sessions, caller, actor, request, approvals, kind, series: None })
+    }
+
+    pub(super) fn in_series(self, series: &Arc<Series>) -> Self {
+        Self { series: Some(Arc::clone(series)), ..self }
     }
 
     /// Starts the run, unless the request's idempotency key already names one.
@@ -126,12 +132,16 @@ impl<'a> Admission<'a> {
             },
         };
         access::check_reach(caller, &evidence.profile.reference, &session.session)?;
+        Sandboxes::require_no_background(&session, self.series.as_deref())?;
         fit_session(storage, &mut session, request, kind).await?;
         let (mut tool_profile, mut pinned) = (None, None);
         let selection = match resolved {
             Ok(resolved) => {
                 check_approval_mode(self.approvals, caller, actor, &resolved)?;
                 check_extras(request, caller, &resolved)?;
+                if let Some(series) = &self.series {
+                    series.ports.check(&resolved.provider.describe())?;
+                }
                 tool_profile = Some(serde_json::to_value(&resolved.toolset.profile)?);
                 pinned = Some(pin(&resolved)?);
                 host.selector
@@ -181,6 +191,7 @@ impl<'a> Admission<'a> {
             approvals: self.approvals,
             request: cleaned,
             session,
+            series: self.series.clone(),
         };
         let (run, chosen) = (ActiveRun::new(accepted, stored), selection.as_ref().ok());
         let proof = match kind {

@@ -122,6 +122,16 @@ async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> R
     } else if scope.workspace().has_source {
         task.instructions.push(DELIVERY.to_owned());
     }
+    if let Some(background) = &scope.workspace().background {
+        task.instructions.push(background.instruction());
+        task.news.extend(background.news(scope.recorder()));
+    }
+    for published in run.series().into_iter().flat_map(|series| series.ports.published()) {
+        let (port, address) = (published.port, published.host_address());
+        task.instructions
+            .push(format!("The user can open the sandbox's port {port} at http://{address}."));
+    }
+    task.news.extend(toolbox.news.iter().cloned());
     task.news.extend(notes.is_planning().then(|| PLAN_MODE.to_owned()));
     Ok(task)
 }

@@ -19,6 +19,7 @@ use tokio::time::Instant;
 
 use super::accepted::{AcceptedRun, RunKind};
 use super::admit::opening::as_recorded;
+use super::background::Background;
 use super::prepare::{Preparation, RunWorkspace};
 use super::scope::RunScope;
 use super::selection::Selection;
@@ -26,7 +27,7 @@ use super::stop::StopListener;
 use super::subagent::SubagentTasks;
 use super::{drive, route, workdir};
 use crate::closing::Closing;
-use crate::sandboxes::Sandbox;
+use crate::sandboxes::{Sandbox, Sandboxes};
 
 /// Its parts are boxed, since every future that it passes through keeps room for a copy of it.
 pub(super) struct ActiveRun {
@@ -41,6 +42,7 @@ pub(super) struct Resources {
     pub(super) changes: Option<ChangeGuard>,
     /// A sandbox of its own.
     pub(super) sandbox: Option<Sandbox>,
+    pub(super) background: Option<Arc<Background>>,
     model_server: Option<LlamaServer>,
     children: SubagentTasks,
 }
@@ -101,13 +103,18 @@ impl ActiveRun {
             Err(Error::new(Code::INTERNAL, "the rein or a tool panicked")
                 .hint("report it to its authors"))
         });
-        let released = self.release(ending.is_ok()).await;
+        let released = self.release(ending.as_ref().err()).await;
         let ending = ending.and_then(|summary| released.map(|()| summary));
         let Self { accepted, stored, resources } = self;
         let recorder = &accepted.recorder;
         let closing =
             Closing::new(accepted.storage(), Arc::clone(recorder), *stored, resources.changes);
-        Box::pin(closing.close(ending)).await.map_err(|error| recorder.masker().error(error))
+        let closed = Box::pin(closing.close(ending)).await;
+        if closed.is_err() && accepted.series().is_some() {
+            // The run will be closed as one whose process died, and so whose sandbox is gone.
+            accepted.host.sandboxes.destroy_kept(recorder.session_id()).await;
+        }
+        closed.map_err(|error| recorder.masker().error(error))
     }
 
     /// Every step ends early when the run is stopped, by being dropped. Only preparing is told to
@@ -196,7 +203,7 @@ impl ActiveRun {
     }
 
     /// Gives up the sandbox and ends the model server. A completed run has already pulled its files from the sandbox.
-    async fn release(&mut self, completed: bool) -> Result<()> {
+    async fn release(&mut self, failure: Option<&Error>) -> Result<()> {
         let AcceptedRun { host, recorder, .. } = &*self.accepted;
         // They have been told to stop, and need the sandbox and the server until they have.
         self.resources.children.join().await;
@@ -204,14 +211,24 @@ impl ActiveRun {
         if let Some(server) = self.resources.model_server.take() {
             server.stop().await;
         }
-        let Some(sandbox) = self.resources.sandbox.take() else { return Ok(()) };
-        let workspace = sandbox.workspace();
+        let mut sandbox = self.resources.sandbox.take();
+        if let Some(background) = self.resources.background.take()
+            && let Some(own) = sandbox.take()
+        {
+            sandbox = background.keep(own, (&self.accepted, &self.stored), failure).await?;
+        }
+        let Some(sandbox) = sandbox else { return Ok(()) };
+        self.accepted.series().inspect(|series| series.ports.close());
+        let (workspace, completed) = (sandbox.workspace(), failure.is_none());
         // The run has an error already, and the last checkpoint stands if this fails.
         if completed || (workspace.stop_processes().await.is_ok() && workspace.pull().await.is_ok())
         {
             host.sandboxes.give_back(sandbox, &self.stored).await;
         } else {
             sandbox.destroy().await;
+        }
+        if self.accepted.series().is_some() {
+            Sandboxes::forget_background(&self.accepted.session, recorder)?;
         }
         recorder.drain().await
     }

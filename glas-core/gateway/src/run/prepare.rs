@@ -21,6 +21,7 @@ use glas_store::{CheckpointRange, StoredRun};
 use tokio::sync::watch;
 
 use super::accepted::{AcceptedRun, RunKind};
+use super::background::{self, Background};
 use super::drive::prepare_backends;
 use super::lifecycle::Resources;
 use super::selection::Selection;
@@ -46,6 +47,8 @@ pub(super) struct RunWorkspace {
     pub(super) has_source: bool,
     /// Whether it shows an empty folder in place of the session's files.
     hides_files: bool,
+    /// Set if commands may go on in the sandbox after this run.
+    pub(super) background: Option<Arc<Background>>,
 }
 
 pub(super) struct Preparation<'a> {
@@ -79,11 +82,13 @@ impl<'a> Preparation<'a> {
         let recorder = Arc::clone(&self.run.recorder);
         let owner = if parent.is_some() { recorder.run_id() } else { recorder.session_id() };
         let tools_scratch = self.run.storage().folders().scratch(owner).join("tools");
+        background::clear_tools_folder(self.run, &tools_scratch).await?;
         let mounts =
             prepare_backends(self.run, &mut selection.resolved.toolset, &tools_scratch).await?;
         selection.installation.read_only.extend(mounts);
 
         let (selection, policies) = (&*selection, self.run.policies(&selection.resolved));
+        let terms = Box::pin(background::catch_up(self.run, selection)).await?;
         if parent.is_none() {
             self.bring_files(&selection.resolved).await?;
         }
@@ -116,7 +121,24 @@ impl<'a> Preparation<'a> {
         let (changes, hides_files) = (changes?, self.hides_files(&selection.resolved));
         let has_source = self.mark_start(&changes, hides_files).await?;
         sandbox.push(None).await?;
-        Ok(RunWorkspace { changes, sandbox, is_own: true, tools_scratch, has_source, hides_files })
+        if let Some(series) = self.run.series() {
+            series.ports.open(&self.run.recorder, &sandbox).await?;
+        }
+        // The empty folder that hides the files goes with the run.
+        if let Some(terms) = terms.filter(|_| !hides_files) {
+            self.resources.background =
+                Background::begin(self.run, selection, &sandbox, terms).await?;
+        }
+        let (is_own, background) = (true, self.resources.background.clone());
+        Ok(RunWorkspace {
+            changes,
+            sandbox,
+            is_own,
+            tools_scratch,
+            has_source,
+            hides_files,
+            background,
+        })
     }
 
     /// For a subagent that works in its parent's sandbox.
@@ -135,6 +157,7 @@ impl<'a> Preparation<'a> {
             is_own: false,
             tools_scratch: parent.tools_scratch.clone(),
             hides_files: parent.hides_files,
+            background: None,
         })
     }
 
@@ -297,13 +320,19 @@ impl<'a> Preparation<'a> {
             && wanted.repo.is_some()
             && !self.hides_files(&selection.resolved);
         let (guarded, cache) = (policies.guarded_paths(), self.run.storage().cache(session));
+        let is_live = self.run.session.background.is_some();
         let open = async {
             let files = self.run.storage().open_files(&session.id).await?;
             let ready = move |files: &mut SessionFiles| {
                 files.occupy(cache.as_ref())?;
                 files.require_history()?;
-                files.remove_git_locks()?;
-                files.guard(guarded)?;
+                if is_live {
+                    // A lock may be a running git's, and a new guarded file a running command's.
+                    files.keep_guarding(guarded);
+                } else {
+                    files.remove_git_locks()?;
+                    files.guard(guarded)?;
+                }
                 Ok(files.has_checkout())
             };
             files.with(ready).await.map(|ready| (files, ready))
@@ -321,6 +350,11 @@ impl<'a> Preparation<'a> {
     }
 
     async fn sandbox_on(&self, selection: &Selection, changes: &ChangeGuard) -> Result<Sandbox> {
+        if let Some(series) = self.run.series()
+            && let Some(kept) = self.run.host.sandboxes.resume(series, &self.run.recorder).await?
+        {
+            return Ok(kept);
+        }
         let layout = if self.hides_files(&selection.resolved) {
             let files =
                 self.run.storage().folders().make_scratch(self.run.recorder.run_id(), "empty")?;

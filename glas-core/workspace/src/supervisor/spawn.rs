@@ -6,6 +6,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Arc;
 
 use glas_core::workspace::{
     Command, Exit, Process, ProcessHandle, Reader, Signal, Streams, Writer,
@@ -37,6 +38,10 @@ pub(super) async fn spawn(supervisor: &Supervisor, command: &Command) -> Result<
     let answer = socket.receive().await?;
     let cause = match (answer.kind, answer.value) {
         (reply::DONE, _) => {
+            let socket = Arc::new(socket);
+            if command.streams != Streams::Merged {
+                supervisor.attached.add(&socket);
+            }
             let handle = Box::new(SupervisedProcess { socket, exit: None });
             return Ok(Process { stdin, stdout, stderr, handle });
         }
@@ -133,7 +138,7 @@ impl StreamEnds {
 
 /// Closing the socket is what kills the program's group.
 struct SupervisedProcess {
-    socket: ExecutorSocket,
+    socket: Arc<ExecutorSocket>,
     exit: Option<Exit>,
 }
 

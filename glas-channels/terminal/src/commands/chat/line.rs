@@ -8,13 +8,14 @@ use crate::commands::{self, apply, diff};
 use crate::view::{BOLD, DIM, PLAIN, paint};
 
 /// Each command's name, its arguments and what it does.
-pub(super) const COMMANDS: [(&str, &str, &str); 9] = [
+pub(super) const COMMANDS: [(&str, &str, &str); 10] = [
     ("/diff", "[PATH...] [--stat]", "Show all that /apply would write"),
     ("/apply", "[PATH...] [-i] [--branch [NAME]]", "Merge it into your checkout, or a new branch"),
     ("/undo", "[CALL|apply]", "Take back the last change, a call, or the apply"),
     ("/plan", "[on|off|MESSAGE]", "Change nothing until you accept a plan"),
     ("/compact", "[WHAT TO KEEP]", "Shorten the conversation to a summary"),
     ("/image", "FILE...", "Add pictures to your next message"),
+    ("/stop", "", "Stop the commands that run in the background"),
     ("/usage", "", "Show the tokens and cost so far"),
     ("/help", "", "Show this"),
     ("/exit", "", "Leave; the session can be resumed"),
@@ -36,6 +37,7 @@ pub(super) enum Line {
     PlanFor(String),
     Compact(Option<String>),
     Image(Vec<PathBuf>),
+    Stop,
     Usage,
     Help,
     Exit,
@@ -83,6 +85,7 @@ impl Line {
             ("/plan", _) => Self::PlanFor(rest.into()),
             ("/compact", _) => Self::Compact((!rest.is_empty()).then(|| rest.into())),
             ("/image", [_, ..]) => Self::Image(quoted()?),
+            ("/stop", []) => Self::Stop,
             ("/usage", []) => Self::Usage,
             ("/help", _) => Self::Help,
             ("/exit", []) => Self::Exit,

@@ -41,6 +41,8 @@ pub(super) async fn new_session(
         pins: std::collections::BTreeMap::new(),
         proposals: false,
         snapshot: None,
+        background: None,
+        shown: None,
         busy: None,
         handover: Handover::default(),
     };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use glas_catalog::{OfferedTool, Toolset, UsedBackend};
 use glas_core::journal::ToolsUnavailable;
 use glas_core::memory::{Memory, Scope};
-use glas_core::tool::{OpenContext, Place, UndoContext};
+use glas_core::tool::{ChatState, OpenContext, Place, UndoContext};
 use glas_core::workspace::Workspace;
 use glas_core::{Error, Result, SecretString, async_trait};
 use glas_journal::Recorder;
@@ -60,6 +60,7 @@ pub(super) async fn open_backends(scope: &RunScope) -> Result<(Vec<OfferedTool>,
         if let Some(briefing) = opened.briefing {
             toolbox.add_briefing(recorder.masker().text(&briefing).into_owned());
         }
+        toolbox.news.extend(opened.news.map(|news| recorder.masker().text(&news).into_owned()));
         let offered: Vec<_> = match opened.backend {
             Some(backend) => {
                 backend.tools().into_iter().map(|spec| used.offer(spec, &backend)).collect()
@@ -142,5 +143,10 @@ impl OpenContext for BackendContext<'_> {
 
     fn notice(&self, text: &str) {
         self.scope.recorder().notice(text);
+    }
+
+    fn chat_state(&self) -> Option<Arc<ChatState>> {
+        let background = self.scope.workspace().background.as_ref()?;
+        Some(background.tool_state(self.scope.recorder().session_id(), &self.used.route))
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct Toolbox {
     protocol: Protocol,
     specs: Vec<ToolSpec>,
     briefings: Vec<String>,
+    /// What the backends tell the agent with this run's task.
+    pub(super) news: Vec<String>,
     /// From an alias to the name that rules and records use.
     aliases: HashMap<String, String>,
     /// The tools that are reached through `use_tool`, if the profile lists that.
@@ -31,6 +33,7 @@ impl Toolbox {
             protocol,
             specs,
             briefings,
+            news: Vec::new(),
             aliases,
             deferred: search::is_listed(profile).then(Vec::new),
         }

@@ -103,6 +103,14 @@ impl Workspace for InWorkdir {
         self.whole.stop_processes().await
     }
 
+    fn background(&self) -> Option<&dyn glas_core::workspace::BackgroundProcesses> {
+        self.whole.background()
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.whole.is_outdated()
+    }
+
     async fn listen(&self) -> Result<Box<dyn Listener>> {
         self.whole.listen().await
     }

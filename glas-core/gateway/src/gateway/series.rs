@@ -1,0 +1,77 @@
+//! The [`RunSeries`] that the command line holds.
+
+use std::sync::Arc;
+
+use glas_core::actor::Caller;
+use glas_core::channel::COMMAND_LINE;
+use glas_core::harness::{RunOptions, Started};
+use glas_core::request::ExecutionRequest;
+use glas_core::series::{PublishedPort, RunSeries, SeriesOptions};
+use glas_core::{Code, Error, Result, async_trait};
+
+use super::Gateway;
+use crate::sandboxes::Series;
+
+pub(super) struct OpenSeries {
+    gateway: Gateway,
+    series: Arc<Series>,
+}
+
+impl OpenSeries {
+    pub(super) async fn open(
+        gateway: &Gateway,
+        caller: &Caller,
+        options: &SeriesOptions,
+    ) -> Result<Self> {
+        require_command_line(caller)?;
+        Ok(Self { gateway: gateway.clone(), series: gateway.sandboxes.open_series(options).await? })
+    }
+}
+
+#[async_trait]
+impl RunSeries for OpenSeries {
+    fn ports(&self) -> &[PublishedPort] {
+        self.series.ports.published()
+    }
+
+    async fn start(
+        &self,
+        caller: &Caller,
+        request: ExecutionRequest,
+        options: RunOptions,
+    ) -> Result<Started> {
+        require_command_line(caller)?;
+        if let Some(kept) = self.series.kept_for() {
+            let names = self.gateway.sessions.names();
+            let next = match &request.session_id {
+                Some(name) => Some(names.session_to_change(caller, name).await?.session.id),
+                None => None,
+            };
+            if next != Some(kept) {
+                self.stop_background().await?;
+            }
+        }
+        self.gateway.runs.start_in(&self.series, caller, request, options).await
+    }
+
+    async fn stop_background(&self) -> Result<Vec<String>> {
+        let Gateway { sessions, sandboxes, .. } = &self.gateway;
+        let Some(id) = self.series.kept_for() else { return Ok(Vec::new()) };
+        match sessions.own(&id).await {
+            Ok(mut owned) => Ok(sandboxes.stop_background(&mut owned.stored, None).await?.all()),
+            Err(error) => {
+                sandboxes.destroy_kept(&id).await;
+                let doing = "the background commands were stopped, and the next command checks their changes";
+                Err(error.context(doing))
+            }
+        }
+    }
+}
+
+fn require_command_line(caller: &Caller) -> Result<()> {
+    if caller.channel == COMMAND_LINE && caller.limits.is_none() {
+        return Ok(());
+    }
+    Err(Error::new(Code::FORBIDDEN, "only the command line publishes ports and keeps commands")
+        .hint("use `glas-harness chat` or `run` on that machine"))
+}

@@ -1,0 +1,198 @@
+//! A run's part in a chat's background commands: it takes them over, and leaves them running.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use glas_checkpoint::SessionFiles;
+use glas_core::evidence::Enforcement;
+use glas_core::tool::ChatState;
+use glas_core::workspace::{BackgroundProcesses, ProcessTree, Workspace};
+use glas_core::{Code, Error, Result};
+use glas_enforce::ToolPipeline;
+use glas_enforce::files::blocking;
+use glas_journal::{Recorder, lock};
+use glas_store::StoredRun;
+
+use super::accepted::AcceptedRun;
+use super::selection::Selection;
+use crate::sandboxes::{ReuseScope, Sandbox, SandboxTerms, Series, labels};
+
+const LIFETIME: &str = "What you leave running in the background goes on after your answer, until \
+    the user leaves the chat. It has no network between messages.";
+/// An outside agent holds its commands' streams, and they close when it ends.
+const DETACH: &str = "Start such a command as `setsid nohup COMMAND >/tmp/NAME.log 2>&1 </dev/null &`, \
+    since any other may end with your answer.";
+
+/// After these, the sandbox or what runs in it may be the cause, or nothing can be recorded.
+const ENDS_THE_SANDBOX: [Code; 7] = [
+    Code::SANDBOX_LOST,
+    Code::SANDBOX_UNAVAILABLE,
+    Code::AGENT_FAILED,
+    Code::INTERRUPTED,
+    Code::STORE_UNAVAILABLE,
+    Code::IO,
+    Code::INTERNAL,
+];
+
+/// The background commands of a run whose sandbox may outlast it.
+pub(super) struct Background {
+    series: Arc<Series>,
+    terms: SandboxTerms,
+    workspace: Arc<dyn Workspace>,
+    /// What earlier runs had left running when this one began.
+    earlier: Vec<ProcessTree>,
+    is_outside: bool,
+    /// What was running at the last check of a run that completed.
+    left: OnceLock<Vec<ProcessTree>>,
+}
+
+/// Empties the tools' folder, but for the folders that a kept sandbox has mounted: it would not
+/// see new ones in their place.
+pub(super) async fn clear_tools_folder(run: &AcceptedRun, folder: &Path) -> Result<()> {
+    fn clear(folder: &Path, mounts: &[PathBuf]) -> Result<()> {
+        for entry in std::fs::read_dir(folder).into_iter().flatten() {
+            let entry = entry?;
+            let path = entry.path();
+            if !entry.file_type()?.is_dir() {
+                fs_err::remove_file(path)?;
+            } else if mounts.iter().any(|mount| mount.starts_with(&path)) {
+                clear(&path, mounts)?;
+            } else {
+                SessionFiles::remove(&path)?;
+            }
+        }
+        Ok(())
+    }
+    let Some(mounts) = run.series().and_then(|series| series.kept_mounts()) else { return Ok(()) };
+    let folder = folder.to_owned();
+    blocking(move || clear(&folder, &mounts)).await
+}
+
+/// Checks what background commands have changed since the last run, and stops them if this run
+/// cannot have their sandbox. In a chat, it gives what this run wants of one.
+pub(super) async fn catch_up(
+    run: &mut AcceptedRun,
+    selection: &Selection,
+) -> Result<Option<SandboxTerms>> {
+    let Some(series) = run.series().filter(|series| series.keeps_background) else {
+        return Ok(None);
+    };
+    let stopped = lock(&series.stopped).take();
+    let scope = ReuseScope::new(&selection.resolved, &run.recorder)?;
+    let terms = SandboxTerms::new(
+        (scope, run.recorder.actor().clone()),
+        run.session.session.repo.clone(),
+        &selection.installation.read_only,
+    );
+    let Some(earlier) = run.session.background.as_ref().map(|kept| kept.run_id.clone()) else {
+        run.session.handover.news.extend(stopped.filter(|_| run.request.session_id.is_some()));
+        return Ok(Some(terms));
+    };
+    let (sandboxes, mut stored) = (&run.host.sandboxes, run.session.clone());
+    let findings = match series.obstacle(&terms).await {
+        Some(why) => sandboxes.stop_background(&mut stored, Some(why)).await?,
+        None => sandboxes.check_background(&mut stored).await?,
+    };
+    let told = findings.all().join(" ");
+    if !told.is_empty() {
+        run.recorder.notice(&format!("{told} See `glas-harness audit {earlier} --later`."));
+    }
+    run.session = stored;
+    Ok(Some(terms))
+}
+
+impl Background {
+    /// `None` if the processes of such a sandbox cannot outlast a run.
+    pub(super) async fn begin(
+        run: &AcceptedRun,
+        selection: &Selection,
+        sandbox: &Arc<dyn Workspace>,
+        terms: SandboxTerms,
+    ) -> Result<Option<Arc<Self>>> {
+        let (Some(series), Some(processes)) = (run.series(), sandbox.background()) else {
+            return Ok(None);
+        };
+        let is_resumed = run.session.background.is_some();
+        Ok(Some(Arc::new(Self {
+            series: Arc::clone(series),
+            terms,
+            workspace: Arc::clone(sandbox),
+            earlier: if is_resumed { processes.list().await? } else { Vec::new() },
+            is_outside: selection.resolved.rein.describe().enforcement != Enforcement::Mediated,
+            left: OnceLock::new(),
+        })))
+    }
+
+    pub(super) fn instruction(&self) -> String {
+        if self.is_outside { format!("{LIFETIME} {DETACH}") } else { LIFETIME.to_owned() }
+    }
+
+    pub(super) fn news(&self, recorder: &Recorder) -> Option<String> {
+        let commands = labels(recorder, &self.earlier).join("`, `");
+        (!self.earlier.is_empty())
+            .then(|| format!("Still running in the background: `{commands}`."))
+    }
+
+    pub(super) fn tool_state(&self, session_id: &str, backend: &str) -> Arc<ChatState> {
+        self.series.tool_state(session_id, backend)
+    }
+
+    /// The last check of a run that completes. What runs in the background goes on, unless it keeps
+    /// writing where it may not.
+    pub(super) async fn finish(&self, pipeline: &ToolPipeline, recorder: &Recorder) -> Result<()> {
+        let cause = match self.outlasting(true).await {
+            Ok(left) if left.is_empty() => return pipeline.stop_processes().await,
+            Ok(left) => match pipeline.check_background().await {
+                Err(error) if error.code == Code::AGENT_FAILED => error,
+                checked => return checked.map(|()| _ = self.left.set(left)),
+            },
+            Err(error) => error,
+        };
+        self.tell_stopped(recorder, &cause.message);
+        pipeline.stop_processes().await
+    }
+
+    /// Keeps the run's sandbox if commands go on in it, and otherwise gives it back.
+    pub(super) async fn keep(
+        &self,
+        sandbox: Sandbox,
+        (run, stored): (&AcceptedRun, &StoredRun),
+        failure: Option<&Error>,
+    ) -> Result<Option<Sandbox>> {
+        let left = match failure {
+            None => self.left.get().cloned().unwrap_or_default(),
+            Some(error) if ENDS_THE_SANDBOX.contains(&error.code) => {
+                if self.outlasting(false).await.is_ok_and(|left| !left.is_empty()) {
+                    self.tell_stopped(&run.recorder, "the run failed");
+                }
+                Vec::new()
+            }
+            Some(_) => self.outlasting(false).await.unwrap_or_default(),
+        };
+        if left.is_empty() {
+            return Ok(Some(sandbox));
+        }
+        let (keeper, by) = ((&*self.series, self.terms.clone()), (stored, &run.recorder));
+        run.host.sandboxes.keep_running(keeper, sandbox, by, &left).await.map(|()| None)
+    }
+
+    fn tell_stopped(&self, recorder: &Recorder, why: &str) {
+        let stopped = format!("The background commands were stopped, because {why}.");
+        recorder.notice(&stopped);
+        *lock(&self.series.stopped) = Some(stopped);
+    }
+
+    /// Ends what belongs to the run itself, and gives the rest.
+    async fn outlasting(&self, completed: bool) -> Result<Vec<ProcessTree>> {
+        let Some(processes): Option<&dyn BackgroundProcesses> = self.workspace.background() else {
+            return Ok(Vec::new());
+        };
+        processes.stop_attached().await?;
+        if self.is_outside && !completed {
+            // The command that such an agent was waiting for looks like one in the background.
+            let earlier: Vec<_> = self.earlier.iter().map(|tree| tree.id).collect();
+            processes.stop_except(&earlier).await?;
+        }
+        processes.list().await
+    }
+}

@@ -1,0 +1,77 @@
+//! Runs that a person at this machine starts one after another, and what lasts between them.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::num::NonZeroU16;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::actor::Caller;
+use crate::harness::{RunOptions, Started};
+use crate::request::ExecutionRequest;
+use crate::{Code, Error, Result, async_trait};
+
+/// The runs of one `chat`, or the one of a `run`. Dropping it closes its ports, and kills its
+/// background commands.
+#[async_trait]
+pub trait RunSeries: Send + Sync {
+    /// Its published ports, each with the number that it really has on this machine.
+    fn ports(&self) -> &[PublishedPort];
+
+    /// As [`Harness::start`](crate::harness::Harness::start). A run of another session first
+    /// stops the background commands.
+    async fn start(
+        &self,
+        caller: &Caller,
+        request: ExecutionRequest,
+        options: RunOptions,
+    ) -> Result<Started>;
+
+    /// Ends the sandbox that is kept between runs, and checks what its commands have changed. Gives
+    /// what a person must know of that, a sentence each, and nothing if no sandbox was kept.
+    async fn stop_background(&self) -> Result<Vec<String>>;
+}
+
+/// What a [`RunSeries`] is opened with. No request or profile can ask for any of it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SeriesOptions {
+    /// Whether background commands go on after their run.
+    pub keeps_background: bool,
+    /// The ports to publish. A `host_port` of 0 takes any that is free.
+    pub publish: Vec<PublishedPort>,
+}
+
+/// A port on this machine's loopback that leads to one on the sandbox's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct PublishedPort {
+    /// On `127.0.0.1` of this machine.
+    pub host_port: u16,
+    /// In the sandbox.
+    pub port: u16,
+}
+
+impl PublishedPort {
+    /// Where programs on this machine connect.
+    pub fn host_address(self) -> SocketAddr {
+        (Ipv4Addr::LOCALHOST, self.host_port).into()
+    }
+}
+
+impl FromStr for PublishedPort {
+    type Err = Error;
+
+    /// Reads `PORT` or `HOSTPORT:PORT`.
+    fn from_str(text: &str) -> Result<Self> {
+        let text = text.trim();
+        let (host_port, port) = text.split_once(':').unwrap_or((text, text));
+        match (host_port.parse(), port.parse::<NonZeroU16>()) {
+            (Ok(host_port), Ok(port)) => Ok(Self { host_port, port: port.get() }),
+            _ => Err(Error::new(
+                Code::BAD_REQUEST,
+                "write PORT or HOSTPORT:PORT, with numbers from 1 to 65535; the address is always 127.0.0.1",
+            )),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! What still runs under the executor, as the host's `/proc` shows it.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::Duration;
+
+use glas_core::workspace::{BackgroundProcesses, ProcessTree};
+use glas_core::{Code, Error, Result, async_trait};
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::socket::{ExecutorSocket, lost};
+use super::{EXECUTOR_PATH, Supervisor, TIMEOUT, stuck};
+
+/// Before a shell's line, it makes the shell outlive what it starts with `&`. A list of processes
+/// shows the line without it.
+pub const WAIT_FOR_CHILDREN: &str = "trap wait EXIT; ";
+
+const PAUSE: Duration = Duration::from_millis(2);
+/// `SIGKILL` among a process's pending signals, where it stays until the process is gone.
+const KILL_PENDING: u64 = 1 << 8;
+
+/// The programs that the gateway talks to.
+#[derive(Debug, Default)]
+pub(super) struct Attached(Mutex<Vec<Weak<ExecutorSocket>>>);
+
+impl Attached {
+    pub(super) fn add(&self, socket: &Arc<ExecutorSocket>) {
+        let mut sockets = self.sockets();
+        sockets.retain(|socket| socket.strong_count() > 0);
+        sockets.push(Arc::downgrade(socket));
+    }
+
+    fn sockets(&self) -> MutexGuard<'_, Vec<Weak<ExecutorSocket>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// A child of the executor, and every process from it down.
+struct Family {
+    tree: ProcessTree,
+    members: Vec<u32>,
+    /// Whether its top has been killed, and is not yet gone.
+    is_dying: bool,
+}
+
+#[async_trait]
+impl BackgroundProcesses for Supervisor {
+    async fn list(&self) -> Result<Vec<ProcessTree>> {
+        let families = self.until(|families| !families.iter().any(|it| it.is_dying)).await?;
+        Ok(families.into_iter().map(|family| family.tree).collect())
+    }
+
+    async fn stop_attached(&self) -> Result<()> {
+        for socket in self.attached.sockets().drain(..).filter_map(|socket| socket.upgrade()) {
+            socket.close_for_writing();
+        }
+        Ok(())
+    }
+
+    async fn stop_except(&self, spared: &[u32]) -> Result<()> {
+        let kill_others = |families: &[Family]| {
+            let others = || families.iter().filter(|family| !spared.contains(&family.tree.id));
+            let members = others().flat_map(|family| &family.members);
+            for pid in members.filter_map(|pid| Pid::from_raw(pid.cast_signed())) {
+                let _ = kill_process(pid, Signal::KILL);
+            }
+            others().next().is_none()
+        };
+        self.until(kill_others).await.map(drop)
+    }
+}
+
+impl Supervisor {
+    /// Looks at the processes until `is_done` accepts them.
+    async fn until(&self, is_done: impl Fn(&[Family]) -> bool + Sync) -> Result<Vec<Family>> {
+        let look = async {
+            // The executor answers only after it has killed the programs whose handles were dropped.
+            self.working_folder().await?;
+            let launcher = self.child.lock().await.as_ref().and_then(tokio::process::Child::id);
+            let launcher = launcher.ok_or_else(lost)?;
+            loop {
+                let found = tokio::task::spawn_blocking(move || families(launcher)).await;
+                let found =
+                    found.map_err(|error| Error::new(Code::INTERNAL, error.to_string()))??;
+                if is_done(&found) {
+                    return Ok(found);
+                }
+                tokio::time::sleep(PAUSE).await;
+            }
+        };
+        tokio::time::timeout(TIMEOUT, look).await.map_err(|_| stuck())?
+    }
+}
+
+fn families(launcher: u32) -> Result<Vec<Family>> {
+    let mut children = HashMap::<u32, Vec<u32>>::new();
+    for entry in fs_err::read_dir("/proc")?.flatten() {
+        let pid = entry.file_name().to_str().and_then(|name| name.parse().ok());
+        if let Some((pid, parent)) = pid.and_then(|pid| Some((pid, living_parent(pid)?))) {
+            children.entry(parent).or_default().push(pid);
+        }
+    }
+    // A program can take the executor's name, but only below the executor, which is met first.
+    let is_executor = |pid: &u32| {
+        arguments(*pid).first().is_some_and(|name| name == EXECUTOR_PATH || name == "glas-executor")
+    };
+    let executor = from_the_top(launcher, &mut children.clone()).into_iter().find(is_executor);
+    let executor = executor.ok_or_else(|| {
+        Error::new(Code::SANDBOX_LOST, "/proc does not show the sandbox's processes")
+            .hint("mount it without `hidepid`")
+    })?;
+    let tops = children.remove(&executor).unwrap_or_default();
+    let family = |id| {
+        let members = from_the_top(id, &mut children);
+        Family { tree: ProcessTree { id, command: command(id) }, members, is_dying: is_dying(id) }
+    };
+    Ok(tops.into_iter().map(family).collect())
+}
+
+/// `top` and its descendants, parents first. They are taken out of `children`.
+fn from_the_top(top: u32, children: &mut HashMap<u32, Vec<u32>>) -> Vec<u32> {
+    let (mut found, mut next) = (Vec::new(), VecDeque::from([top]));
+    while let Some(pid) = next.pop_front() {
+        next.extend(children.remove(&pid).unwrap_or_default());
+        found.push(pid);
+    }
+    found
+}
+
+/// Empty for a process that has gone.
+fn read(pid: u32, file: &str) -> String {
+    let bytes = std::fs::read(format!("/proc/{pid}/{file}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// `None` for a process that has ended.
+fn living_parent(pid: u32) -> Option<u32> {
+    let stat = read(pid, "stat");
+    // The name before these fields may hold anything, brackets too.
+    let mut fields = stat.rsplit(')').next()?.split_whitespace();
+    let (state, parent, threads) = (fields.next()?, fields.next()?, fields.nth(15)?);
+    // A process whose first thread alone has ended shows as a zombie too.
+    parent.parse().ok().filter(|_| !matches!(state, "Z" | "X") || threads != "1")
+}
+
+fn is_dying(pid: u32) -> bool {
+    let status = read(pid, "status");
+    let pending = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"));
+    let pending = pending.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    pending.is_none_or(|mask| mask & KILL_PENDING != 0)
+}
+
+fn arguments(pid: u32) -> Vec<String> {
+    read(pid, "cmdline").split('\0').filter(|word| !word.is_empty()).map(str::to_owned).collect()
+}
+
+/// For a shell that was given a line, that line.
+fn command(pid: u32) -> String {
+    let words = arguments(pid);
+    match words.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
+        [shell, "-c", "--", line] | [shell, "-c", line] if shell.ends_with("sh") => {
+            line.strip_prefix(WAIT_FOR_CHILDREN).unwrap_or(line).to_owned()
+        }
+        [] => read(pid, "comm").trim_end().to_owned(),
+        words => words.join(" "),
+    }
+}
