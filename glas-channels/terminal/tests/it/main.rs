@@ -1,6 +1,9 @@
 //! `chat`, driven by a script and by a person at a terminal.
 #![cfg(test)]
 
+mod background;
+mod piped;
+mod publish;
 mod support;
 
 use std::os::unix::fs::PermissionsExt as _;

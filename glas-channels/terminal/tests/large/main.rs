@@ -1,9 +1,13 @@
-//! One chat that uses a skill, memory, subagents and the reference MCP server.
+//! Chats with outside agents, and one that uses a skill, memory, subagents and the reference MCP server.
 #![cfg(test)]
 
 #[expect(dead_code, reason = "the quick tests use the rest")]
 #[path = "../it/support.rs"]
 mod support;
+
+mod agents;
+#[path = "../it/piped.rs"]
+mod piped;
 
 use glas_testbed::World;
 use glas_testbed::subagents::runs;

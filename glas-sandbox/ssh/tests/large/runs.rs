@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use glas_core::evidence::ExecutionEvidence;
 use glas_counterparts::sand_boxer::StandIn;
 use glas_counterparts::sshd::Sshd;
-use glas_testbed::{SECRET, World, installed};
+use glas_testbed::{SECRET, World, installed, wait_for};
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::{Value, json};
 
@@ -47,6 +47,23 @@ fn claude_code_works_over_ssh() {
 #[test]
 fn claude_code_works_through_sand_boxer() {
     works_as_it_does_locally(Agent::ClaudeCode, Way::SandBoxerProgram);
+}
+
+#[test]
+fn a_published_port_leads_to_the_other_machine() {
+    let serve = "python3 -m http.server --bind 127.0.0.1 3000";
+    let world = world(Agent::Native, &[&[serve]]);
+    let machine = new_machine(&world, Agent::Native, Way::Ssh);
+    let run = world.spawn(world.run_command().args(["--publish", "0:3000"]));
+    let address = |line: &str| Some(line.split_once("port 3000 is at ")?.1.to_owned());
+    let url = wait_for("the address", || run.stderr().lines().find_map(address)) + "/README.md";
+    wait_for("the page", || {
+        let page = world.finish(world.program("curl").args(["--silent", &url]));
+        (page.stdout == "# Sample\n").then_some(())
+    });
+    world.glas(&["cancel", "last"]).ok();
+    run.wait().exits(130);
+    assert_gone(&machine, &world.evidence("last"));
 }
 
 fn works_as_it_does_locally(agent: Agent, way: Way) {

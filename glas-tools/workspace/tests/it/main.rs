@@ -10,6 +10,7 @@ mod images;
 mod plans;
 mod reading;
 mod searching;
+mod series;
 mod shell;
 
 use glas_sandbox_host as _;
