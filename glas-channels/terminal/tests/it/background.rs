@@ -163,7 +163,7 @@ fn changes_between_runs_are_checked_before_anything_uses_them() {
 fn a_command_that_never_stops_writing_delivers_nothing_forbidden() {
     let world = world_with_worker([Reply::shell(START_WORKER), done()]);
     let chat = chat_with_worker(&world);
-    meanwhile(&world, "echo 1 > fine; while :; do echo no >> frozen; done &");
+    meanwhile(&world, "yes & echo 1 > fine; while :; do echo no >> frozen; done &");
     wait_for("the first write", || in_workspace(&world, "frozen").exists().then_some(()));
     chat.send("/apply");
     assert_eq!(world.git(&["status", "--short"]), "?? fine\n");
@@ -200,6 +200,7 @@ fn no_other_process_takes_the_folder_until_the_chat_is_killed() {
     assert_eq!(world.path("glas/scratch").read_dir().unwrap().count(), 0);
     world.glas(&["diff", run]).ok().says("b/fine");
     world.glas(&["run", "--session", session, "Go"]).ok();
+    assert!(news(&world).contains("have ended with their chat"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Chats with outside agents, and one that uses a skill, memory, subagents and the reference MCP server.
+//! Chats with outside agents, on PostgreSQL, and with a skill, memory, subagents and an MCP server.
 #![cfg(test)]
 
 #[expect(dead_code, reason = "the quick tests use the rest")]
@@ -8,6 +8,7 @@ mod support;
 mod agents;
 #[path = "../it/piped.rs"]
 mod piped;
+mod shared_store;
 
 use glas_testbed::World;
 use glas_testbed::subagents::runs;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use glas_checkpoint::SessionFiles;
 use glas_core::evidence::Enforcement;
 use glas_core::tool::ChatState;
-use glas_core::workspace::{BackgroundProcesses, ProcessTree, Workspace};
+use glas_core::workspace::{ProcessTree, Workspace};
 use glas_core::{Code, Error, Result};
 use glas_enforce::ToolPipeline;
 use glas_enforce::files::blocking;
@@ -102,14 +102,16 @@ pub(super) async fn catch_up(
 }
 
 impl Background {
-    /// `None` if the processes of such a sandbox cannot outlast a run.
+    /// `None` without `terms`, or if the processes of such a sandbox cannot outlast a run.
     pub(super) async fn begin(
         run: &AcceptedRun,
         selection: &Selection,
         sandbox: &Arc<dyn Workspace>,
-        terms: SandboxTerms,
+        terms: Option<SandboxTerms>,
     ) -> Result<Option<Arc<Self>>> {
-        let (Some(series), Some(processes)) = (run.series(), sandbox.background()) else {
+        let (Some(series), Some(terms), Some(processes)) =
+            (run.series(), terms, sandbox.background())
+        else {
             return Ok(None);
         };
         let is_resumed = run.session.background.is_some();
@@ -184,7 +186,7 @@ impl Background {
 
     /// Ends what belongs to the run itself, and gives the rest.
     async fn outlasting(&self, completed: bool) -> Result<Vec<ProcessTree>> {
-        let Some(processes): Option<&dyn BackgroundProcesses> = self.workspace.background() else {
+        let Some(processes) = self.workspace.background() else {
             return Ok(Vec::new());
         };
         processes.stop_attached().await?;

@@ -125,15 +125,13 @@ impl<'a> Preparation<'a> {
             series.ports.open(&self.run.recorder, &sandbox).await?;
         }
         // The empty folder that hides the files goes with the run.
-        if let Some(terms) = terms.filter(|_| !hides_files) {
-            self.resources.background =
-                Background::begin(self.run, selection, &sandbox, terms).await?;
-        }
-        let (is_own, background) = (true, self.resources.background.clone());
+        let terms = terms.filter(|_| !hides_files);
+        let background = Background::begin(self.run, selection, &sandbox, terms).await?;
+        self.resources.background.clone_from(&background);
         Ok(RunWorkspace {
             changes,
             sandbox,
-            is_own,
+            is_own: true,
             tools_scratch,
             has_source,
             hides_files,

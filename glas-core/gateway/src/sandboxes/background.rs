@@ -152,15 +152,17 @@ impl Sandboxes {
             // If this process still has one, it has lost its lease, and another machine has gone on.
             self.destroy_kept(&id).await;
         }
-        if stored.background.is_some()
-            && self.storage.store().try_claim(&claim_name(&id)).await?.is_some()
-            && let Err(error) = self.settle(stored).await
+        if stored.background.is_none()
+            || self.storage.store().try_claim(&claim_name(&id)).await?.is_none()
         {
+            return Ok(());
+        }
+        if let Err(error) = self.settle(stored).await {
             // What was not checked is not delivered, and the session's next run checks it.
             tracing::warn!(session = id, %error, "could not check what background commands changed");
-            *stored = self.storage.session(&id).await?;
         }
-        Ok(())
+        let news = vec!["The background commands have ended with their chat.".to_owned()];
+        background_check::tell_agent(&self.storage, stored, news).await
     }
 
     /// Fails if a sandbox lives on an owned session's files, unless `series` is what keeps it.

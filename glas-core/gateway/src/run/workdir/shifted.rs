@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use glas_core::workspace::{
-    Command, Connection, Depth, Entry, Exit, Listener, Location, Process, Workspace, WorkspaceInfo,
+    BackgroundProcesses, Command, Connection, Depth, Entry, Exit, Listener, Location, Process,
+    Workspace, WorkspaceInfo,
 };
 use glas_core::{Code, Error, Result, async_trait, text};
 use glas_workspace::{capture, path_from};
@@ -103,7 +104,7 @@ impl Workspace for InWorkdir {
         self.whole.stop_processes().await
     }
 
-    fn background(&self) -> Option<&dyn glas_core::workspace::BackgroundProcesses> {
+    fn background(&self) -> Option<&dyn BackgroundProcesses> {
         self.whole.background()
     }
 
