@@ -44,7 +44,7 @@ async fn a_change_goes_to_the_calls_that_could_have_made_it() {
         (["a", "b"], &["a", "c"], ["a c", "c"]),
         (["a", "sh"], &["a"], ["a", ""]),
     ] {
-        let finished = overlap(calls, changed).await;
+        let finished = Box::pin(overlap(calls, changed)).await;
         assert_eq!(finished.each_ref().map(paths), credited, "{calls:?} {changed:?}");
         // Undoing a call that has no files must not revert its sibling's checkpoint.
         assert!(finished.iter().all(|call| call.checkpoint.is_some() != call.files.is_empty()));
@@ -57,7 +57,7 @@ async fn every_change_is_credited_and_a_planned_one_only_to_its_call() {
     for _ in 0..25 {
         let calls = [(); 2].map(|()| random.choice(["a", "b", "sh"]).unwrap());
         let changed: Vec<_> = ["a", "b", "c"].into_iter().filter(|_| random.bool()).collect();
-        let finished = overlap(calls, &changed).await;
+        let finished = Box::pin(overlap(calls, &changed)).await;
         for path in ["a", "b", "c"] {
             let credited = finished.each_ref().map(|call| paths(call).contains(path));
             assert_eq!(credited.contains(&true), changed.contains(&path), "{calls:?} {changed:?}");

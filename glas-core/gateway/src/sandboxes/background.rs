@@ -43,7 +43,7 @@ impl Sandboxes {
     ) -> Result<()> {
         let background = self.background(&sandbox, recorder);
         let (sandbox_id, commands) = (background.sandbox_id.clone(), labels(recorder, running));
-        let recorded = async {
+        let claimed = async {
             let claim = self.storage.store().try_claim(&claim_name(&run.session_id)).await?;
             let taken = || Error::new(Code::INTERNAL, "the session keeps a sandbox already");
             let claim = claim.ok_or_else(taken)?;
@@ -54,7 +54,7 @@ impl Sandboxes {
             saving.await?;
             sandbox.tracker.outlive_run(run).map(|()| claim)
         };
-        match recorded.await {
+        match claimed.await {
             Ok(claim) => {
                 let session_id = run.session_id.clone();
                 series.keep(KeptSandbox { sandbox, session_id, terms, _claim: claim });
