@@ -10,6 +10,7 @@ use crate::journal::ToolsUnavailable;
 use crate::remote::RemoteRepo;
 use crate::request::{ContractVersion, ExecutionRequest};
 use crate::review::{LeftBehind, OtherRef};
+use crate::series::PublishedPort;
 use crate::session::Session;
 use crate::{Error, Timestamp};
 
@@ -55,6 +56,12 @@ pub struct ExecutionEvidence {
     /// The unlisted hosts that its sandbox was let through to, each with the answer that allowed it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub granted_hosts: Vec<HostGrant>,
+    /// The ports through which this machine could reach into the sandbox.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub published_ports: Vec<PublishedPort>,
+    /// The background commands that went on after the run, in a chat.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_running: Vec<String>,
     /// What the model was asked for.
     pub usage: Option<UsageEvidence>,
     /// What became of the tool calls.
@@ -111,6 +118,8 @@ impl ExecutionEvidence {
             model: None,
             sandbox: None,
             granted_hosts: Vec::new(),
+            published_ports: Vec::new(),
+            left_running: Vec::new(),
             usage: None,
             tool_calls: None,
             unavailable_tools: Vec::new(),

@@ -54,6 +54,8 @@ pub struct SandboxTraits {
     pub open_network: bool,
     /// Whether it lends the user's tools and dependencies, so that `doctor --repo` has something to try.
     pub lends: bool,
+    /// Whether commands listen on this machine's own loopback.
+    pub host_loopback: bool,
     /// The credential routes that the provider itself needs. A profile must list them.
     pub credentials: Vec<String>,
     /// Globs of ignored paths that are copied into the session's files all the same.

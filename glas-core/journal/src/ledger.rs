@@ -14,6 +14,7 @@ use glas_core::journal::{
 };
 use glas_core::model::TokenUsage;
 use glas_core::plan::Decision;
+use glas_core::series::PublishedPort;
 use glas_core::tool::ToolResult;
 use glas_store::Transaction;
 
@@ -30,6 +31,8 @@ pub struct Ledger {
     touched: HashSet<String>,
     sandbox: Option<SandboxEvidence>,
     granted_hosts: Vec<HostGrant>,
+    published_ports: Vec<PublishedPort>,
+    left_running: Vec<String>,
     read_only: bool,
     last_text: Option<String>,
     reported_id: Option<String>,
@@ -95,6 +98,8 @@ impl Ledger {
         }
         evidence.sandbox.clone_from(&self.sandbox);
         evidence.granted_hosts.clone_from(&self.granted_hosts);
+        evidence.published_ports.clone_from(&self.published_ports);
+        evidence.left_running.clone_from(&self.left_running);
         evidence.unavailable_tools.clone_from(&self.unavailable_tools);
         // An observed agent's model traffic never passes the gateway, so its usage is not known.
         let observed =
@@ -168,7 +173,10 @@ impl Ledger {
             }
             RecordBody::WorkspaceCheckpointed(found) => self.touch(found.files),
             RecordBody::SandboxCreated(created) => self.enter_sandbox(created),
+            RecordBody::PortPublished(published) => self.published_ports.push(published.ports),
+            RecordBody::SandboxKept(kept) => self.left_running = kept.commands,
             RecordBody::SandboxDestroyed(_) => {
+                self.left_running.clear();
                 self.sandbox.iter_mut().for_each(|sandbox| sandbox.destroyed = true);
             }
             _ => {}

@@ -28,5 +28,5 @@ pub use confinement::{Confinement, Enforced};
 pub use environment::{SANDBOX_HOST_NAME, base_environment, check_config};
 pub use local::LocalWorkspace;
 pub use relative::{down_to, path_from};
-pub use supervisor::Supervisor;
+pub use supervisor::{Supervisor, WAIT_FOR_CHILDREN};
 pub use tree::{Layout, Tree, failure as file_failure};

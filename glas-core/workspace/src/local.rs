@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
-use std::net::{Ipv4Addr, SocketAddr, TcpStream};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use glas_core::sandbox::{Lending, SandboxContext};
 use glas_core::workspace::{
-    Command, Connection, Depth, Entry, Listener, Location, Process, Workspace, WorkspaceInfo,
+    BackgroundProcesses, Command, Connection, Depth, Entry, Listener, Location, Process, Workspace,
+    WorkspaceInfo,
 };
 use glas_core::{Code, Error, Result, async_trait};
 use tokio::net::{TcpListener, TcpSocket};
@@ -24,8 +25,19 @@ pub struct LocalWorkspace {
     tree: Arc<Tree>,
     supervisor: Supervisor,
     env: BTreeMap<String, String>,
-    proxy_port: OnceLock<u16>,
     net_properties: Option<PathBuf>,
+    /// The socket is bound and never listens. So between runs the port refuses connections, and the
+    /// kernel gives it to nobody else.
+    proxy_port: OnceLock<(u16, TcpSocket)>,
+    outdated: OutdatedTest,
+}
+
+struct OutdatedTest(Box<dyn Fn() -> bool + Send + Sync>);
+
+impl std::fmt::Debug for OutdatedTest {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("OutdatedTest")
+    }
 }
 
 impl LocalWorkspace {
@@ -46,7 +58,13 @@ impl LocalWorkspace {
             env,
             proxy_port: OnceLock::new(),
             net_properties: None,
+            outdated: OutdatedTest(Box::new(|| false)),
         })
+    }
+
+    /// Has `test` answer [`Workspace::is_outdated`].
+    pub fn outdated_when(self, test: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { outdated: OutdatedTest(Box::new(test)), ..self }
     }
 
     /// As [`new`](Self::new), for a supervisor that was launched in the tree's root with mounts of
@@ -100,6 +118,18 @@ impl LocalWorkspace {
         socket.set_nodelay(true)?;
         Ok(TcpSocket::from_std_stream(socket))
     }
+
+    async fn bound(&self, address: SocketAddr) -> Result<TcpSocket> {
+        let socket = self.socket(address).await?;
+        // The connections of an earlier run may linger on the port.
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        Ok(socket)
+    }
+
+    async fn connect_to(&self, address: SocketAddr) -> Result<tokio::net::TcpStream> {
+        Ok(self.socket(address).await?.connect(address).await?)
+    }
 }
 
 #[async_trait]
@@ -132,7 +162,7 @@ impl Workspace for LocalWorkspace {
 
     async fn spawn(&self, command: Command) -> Result<Process> {
         let own = match self.proxy_port.get() {
-            Some(&port) => proxy_environment(port, self.env.clone()),
+            Some((port, _)) => proxy_environment(*port, self.env.clone()),
             None => self.env.clone(),
         };
         let env = own.into_iter().chain(command.env).collect();
@@ -144,33 +174,48 @@ impl Workspace for LocalWorkspace {
         self.supervisor.stop_all().await
     }
 
+    fn background(&self) -> Option<&dyn BackgroundProcesses> {
+        Some(&self.supervisor)
+    }
+
+    fn is_outdated(&self) -> bool {
+        (self.outdated.0)()
+    }
+
     async fn listen(&self) -> Result<Box<dyn Listener>> {
         self.listen_at((Ipv4Addr::LOCALHOST, 0).into()).await
     }
 
     async fn listen_as_proxy(&self) -> Result<Box<dyn Listener>> {
-        let listener = self.listen().await?;
-        let taken = |_| Error::new(Code::CONFLICT, "the sandbox has a proxy already");
-        self.proxy_port.set(listener.port()).map_err(taken)?;
-        if let Some(file) = &self.net_properties {
-            let mut file = std::fs::OpenOptions::new().append(true).open(file)?;
-            file.write_all(java_net_properties(listener.port()).as_bytes())?;
-        }
-        Ok(listener)
+        let (port, _) = if let Some(reserved) = self.proxy_port.get() {
+            reserved
+        } else {
+            let socket = self.bound((Ipv4Addr::LOCALHOST, 0).into()).await?;
+            let port = socket.local_addr()?.port();
+            if let Some(file) = &self.net_properties {
+                let mut file = std::fs::OpenOptions::new().append(true).open(file)?;
+                file.write_all(java_net_properties(port).as_bytes())?;
+            }
+            self.proxy_port.get_or_init(|| (port, socket))
+        };
+        self.listen_at((Ipv4Addr::LOCALHOST, *port).into()).await.map_err(|error| {
+            error.context("cannot open the sandbox's proxy").recode(Code::SANDBOX_UNAVAILABLE)
+        })
     }
 
     async fn listen_at(&self, address: SocketAddr) -> Result<Box<dyn Listener>> {
-        let socket = self.socket(address).await?;
-        socket.bind(address)?;
-        let listener = socket.listen(128)?;
+        let listener = self.bound(address).await?.listen(128)?;
         Ok(Box::new(LocalListener { number: listener.local_addr()?.port(), listener }))
     }
 
     async fn connect(&self, port: u16) -> Result<Box<dyn Connection>> {
-        let address = (Ipv4Addr::LOCALHOST, port).into();
-        let connected = self.socket(address).await?.connect(address).await;
+        let connected = match self.connect_to((Ipv4Addr::LOCALHOST, port).into()).await {
+            // A server that is told to listen on `localhost` may take `::1` alone.
+            Err(error) => self.connect_to((Ipv6Addr::LOCALHOST, port).into()).await.or(Err(error)),
+            connected => connected,
+        };
         let explain =
-            |error| Error::from(error).context(format!("cannot reach port {port} in the sandbox"));
+            |error: Error| error.context(format!("cannot reach port {port} in the sandbox"));
         Ok(Box::new(connected.map_err(explain)?))
     }
 

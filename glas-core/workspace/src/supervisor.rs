@@ -1,5 +1,6 @@
 //! The gateway's side of the executor, the small program that starts all others.
 
+mod background;
 mod pipe;
 #[path = "../executor/protocol.rs"]
 pub(crate) mod protocol;
@@ -25,6 +26,7 @@ use tokio::process::Child;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
 
+pub use background::WAIT_FOR_CHILDREN;
 use protocol::{reply, request};
 use socket::{ExecutorSocket, lost};
 
@@ -49,6 +51,7 @@ pub struct Supervisor {
     /// Whether the executor is a process 1, with whose end the kernel ends all others.
     contained: bool,
     watch: OnceLock<HostWatch>,
+    attached: background::Attached,
 }
 
 impl Supervisor {
@@ -171,6 +174,7 @@ impl Supervisor {
                 child: Mutex::new(Some(child)),
                 contained,
                 watch: OnceLock::new(),
+                attached: background::Attached::default(),
             });
         }
         let seconds = TIMEOUT.as_secs();

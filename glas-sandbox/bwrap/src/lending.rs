@@ -2,6 +2,7 @@
 
 mod caches;
 mod environments;
+mod installs;
 mod managers;
 mod outputs;
 mod places;

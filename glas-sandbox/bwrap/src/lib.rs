@@ -89,12 +89,14 @@ impl Bwrap {
 
     async fn start(&self, plan: SandboxPlan) -> Result<Started> {
         let limits = SandboxLimits::new(self.config.limits, &self.machine, &plan.mounts, &plan.request);
+        let has_installed = plan.lent.watch_installs(plan.request.source.as_deref());
         let (supervisor, features, plan) = launch::launch(&self.user, plan, &limits).await?;
         plan.arranged.settle()?;
         let notes = plan.notes().into_iter().chain(limits.note()).collect();
         let workspace = LocalWorkspace::mounted(plan.tree, supervisor, plan.env, notes).await?;
         let workspace = workspace
             .with_lending(report::lending(&plan.lent, &plan.arranged.outcomes))
+            .outdated_when(has_installed)
             .with_net_properties(network::net_properties(&plan.request));
         let enforced = limits.apply(&workspace, &plan.request).await?;
         let (lent, outcomes) = (plan.lent, plan.arranged.outcomes);

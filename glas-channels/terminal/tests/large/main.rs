@@ -1,9 +1,14 @@
-//! One chat that uses a skill, memory, subagents and the reference MCP server.
+//! Chats with outside agents, on PostgreSQL, and with a skill, memory, subagents and an MCP server.
 #![cfg(test)]
 
 #[expect(dead_code, reason = "the quick tests use the rest")]
 #[path = "../it/support.rs"]
 mod support;
+
+mod agents;
+#[path = "../it/piped.rs"]
+mod piped;
+mod shared_store;
 
 use glas_testbed::World;
 use glas_testbed::subagents::runs;

@@ -24,6 +24,7 @@ use glas_store::{CheckpointRange, StoredRun};
 use tokio::sync::watch;
 
 use super::accepted::{AcceptedRun, RunKind};
+use super::background::{self, Background};
 use super::drive::prepare_backends;
 use super::lifecycle::Resources;
 use super::network;
@@ -51,6 +52,8 @@ pub(super) struct RunWorkspace {
     hides_files: bool,
     /// What the model is told of the files that a rule withholds, if there are any.
     pub(super) withheld: Option<String>,
+    /// Set if commands may go on in the sandbox after this run.
+    pub(super) background: Option<Arc<Background>>,
 }
 
 pub(super) struct Preparation<'a> {
@@ -84,12 +87,14 @@ impl<'a> Preparation<'a> {
         let recorder = Arc::clone(&self.run.recorder);
         let owner = if parent.is_some() { recorder.run_id() } else { recorder.session_id() };
         let tools_scratch = self.run.storage().folders().scratch(owner).join("tools");
+        background::clear_tools_folder(self.run, &tools_scratch).await?;
         let mounts =
             prepare_backends(self.run, &mut selection.resolved.toolset, &tools_scratch).await?;
         selection.installation.read_only.extend(mounts);
         selection.network = network::access(self.run, &selection.resolved).await?;
 
         let (selection, policies) = (&*selection, self.run.policies(&selection.resolved));
+        let terms = Box::pin(background::catch_up(self.run, selection)).await?;
         if parent.is_none() {
             self.bring_files(&selection.resolved).await?;
         }
@@ -132,6 +137,13 @@ impl<'a> Preparation<'a> {
             withheld = withheld::report(self.run, &selection.resolved, &changes, &before).await?;
         }
         sandbox.push(None).await?;
+        if let Some(series) = self.run.series() {
+            series.ports.open(&self.run.recorder, &sandbox).await?;
+        }
+        // The empty folder that hides the files goes with the run.
+        let terms = terms.filter(|_| !hides_files);
+        let background = Background::begin(self.run, selection, &sandbox, terms).await?;
+        self.resources.background.clone_from(&background);
         Ok(RunWorkspace {
             changes,
             sandbox,
@@ -141,6 +153,7 @@ impl<'a> Preparation<'a> {
             has_source,
             hides_files,
             withheld,
+            background,
         })
     }
 
@@ -162,6 +175,7 @@ impl<'a> Preparation<'a> {
             tools_scratch: parent.tools_scratch.clone(),
             hides_files: parent.hides_files,
             withheld: parent.withheld.clone(),
+            background: None,
         })
     }
 
@@ -304,13 +318,19 @@ impl<'a> Preparation<'a> {
         let unreadable =
             (!self.hides_files(&selection.resolved)).then(|| wanted.unreadable.clone());
         let (guarded, cache) = (policies.guarded_paths(), self.run.storage().cache(session));
+        let is_live = self.run.session.background.is_some();
         let open = async {
             let files = self.run.storage().open_files(&session.id).await?;
             let ready = move |files: &mut SessionFiles| {
                 files.occupy(cache.as_ref())?;
                 files.require_history()?;
-                files.remove_git_locks()?;
-                files.guard(guarded)?;
+                if is_live {
+                    // A lock may be a running git's, and a new guarded file a running command's.
+                    files.keep_guarding(guarded);
+                } else {
+                    files.remove_git_locks()?;
+                    files.guard(guarded)?;
+                }
                 Ok(files.has_checkout())
             };
             files.with(ready).await.map(|ready| (files, ready))
@@ -333,6 +353,11 @@ impl<'a> Preparation<'a> {
     }
 
     async fn sandbox_on(&self, selection: &Selection, changes: &ChangeGuard) -> Result<Sandbox> {
+        if let Some(series) = self.run.series()
+            && let Some(kept) = self.run.host.sandboxes.resume(series, &self.run.recorder).await?
+        {
+            return Ok(kept);
+        }
         let layout = if self.hides_files(&selection.resolved) {
             let files =
                 self.run.storage().folders().make_scratch(self.run.recorder.run_id(), "empty")?;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use glas_core::workspace::{
-    Command, Connection, Depth, Entry, Exit, Listener, Location, Process, Workspace, WorkspaceInfo,
+    BackgroundProcesses, Command, Connection, Depth, Entry, Exit, Listener, Location, Process,
+    Workspace, WorkspaceInfo,
 };
 use glas_core::{Code, Error, Result, async_trait, text};
 use glas_workspace::{capture, path_from};
@@ -101,6 +102,14 @@ impl Workspace for InWorkdir {
 
     async fn stop_processes(&self) -> Result<()> {
         self.whole.stop_processes().await
+    }
+
+    fn background(&self) -> Option<&dyn BackgroundProcesses> {
+        self.whole.background()
+    }
+
+    fn is_outdated(&self) -> bool {
+        self.whole.is_outdated()
     }
 
     async fn listen(&self) -> Result<Box<dyn Listener>> {
