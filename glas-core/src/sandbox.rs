@@ -52,8 +52,6 @@ pub struct SandboxTraits {
     pub isolated: bool,
     /// Whether commands can reach the network without passing the gateway.
     pub open_network: bool,
-    /// Whether it lends the user's tools and dependencies, so that `doctor --repo` has something to try.
-    pub lends: bool,
     /// Whether commands listen on this machine's own loopback.
     pub host_loopback: bool,
     /// The credential routes that the provider itself needs. A profile must list them.

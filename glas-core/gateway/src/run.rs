@@ -80,8 +80,7 @@ impl Runs {
         options: RunOptions,
     ) -> Result<Started> {
         let (host, sessions) = (&self.host, &self.sessions);
-        let admission =
-            Admission::new(host, sessions, caller, request, options.approvals, RunKind::Top)?;
+        let admission = Admission::new(host, sessions, caller, request, options, RunKind::Top)?;
         admission.in_series(series).admit().await
     }
 

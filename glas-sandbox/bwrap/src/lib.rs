@@ -88,7 +88,8 @@ impl Bwrap {
     }
 
     async fn start(&self, plan: SandboxPlan) -> Result<Started> {
-        let limits = SandboxLimits::new(self.config.limits, &self.machine, &plan.mounts, &plan.request);
+        let limits =
+            SandboxLimits::new(self.config.limits, &self.machine, &plan.mounts, &plan.request);
         let has_installed = plan.lent.watch_installs(plan.request.source.as_deref());
         let (supervisor, features, plan) = launch::launch(&self.user, plan, &limits).await?;
         plan.arranged.settle()?;
@@ -116,7 +117,6 @@ impl SandboxProvider for Bwrap {
     fn describe(&self) -> SandboxTraits {
         let mut traits = SandboxTraits::default();
         traits.isolated = true;
-        traits.lends = true;
         traits.include_ignored.clone_from(&self.config.include_ignored);
         traits.network = self.config.endpoints().collect();
         traits.unlisted_hosts = self.config.unlisted_hosts;

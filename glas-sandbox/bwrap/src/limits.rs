@@ -65,7 +65,8 @@ impl SandboxLimits {
             scratch: default_memory
                 .filter(|_| asked.scratch_mib.is_none())
                 .map(|all| whole_mib(all / 2)),
-            disk_folders: mounts.on_disk(request.session_cache.as_ref().unwrap_or(&request.scratch)),
+            disk_folders: mounts
+                .on_disk(request.session_cache.as_ref().unwrap_or(&request.scratch)),
             disk: Limit::bytes(asked.disk_mib, default_disk),
             disk_reserve: (disk_size / 10).min(LARGEST_DISK_RESERVE),
             cgroup_parent: machine.delegated_cgroup,

@@ -53,7 +53,10 @@ pub(super) async fn repo(
     resolved.sort_by(|a, b| a.sandbox.id.cmp(&b.sandbox.id));
     resolved.dedup_by(|a, b| a.sandbox.id == b.sandbox.id);
     // Only a sandbox on this machine is lent anything.
-    resolved.retain(|it| reference.is_some() || it.provider.describe().lends);
+    resolved.retain(|profile| {
+        let traits = profile.provider.describe();
+        reference.is_some() || traits.isolated && !traits.open_network
+    });
     let mut findings = Vec::new();
     for profile in &resolved {
         match glas_gateway::check_repo(profile, repo, &setup.folders).await {

@@ -21,12 +21,16 @@ const RECORDS: [&str; 8] = [
 
 impl Lent {
     /// A test of whether the user has installed or removed a package since this call.
-    pub(crate) fn watch_installs(&self, source: Option<&Path>) -> impl Fn() -> bool + Send + Sync + use<> {
+    pub(crate) fn watch_installs(
+        &self,
+        source: Option<&Path>,
+    ) -> impl Fn() -> bool + Send + Sync + use<> {
         let lent = self.folders.iter().filter(|folder| folder.content == Content::Packages);
         let mut folders: Vec<_> = lent.filter_map(|folder| folder.original.clone()).collect();
         // The user's first install makes a folder that was not lent.
         for name in ["node_modules", ".venv", ".yarn"] {
-            folders.extend(source.map(|source| source.join(name)).filter(|it| !folders.contains(it)));
+            folders
+                .extend(source.map(|source| source.join(name)).filter(|it| !folders.contains(it)));
         }
         let before = records(&folders);
         move || records(&folders) != before
@@ -34,6 +38,7 @@ impl Lent {
 }
 
 fn records(folders: &[PathBuf]) -> Vec<(Option<SystemTime>, PathBuf)> {
-    let files = folders.iter().flat_map(|folder| RECORDS.iter().flat_map(|it| pattern::find(folder, it)));
+    let files =
+        folders.iter().flat_map(|folder| RECORDS.iter().flat_map(|it| pattern::find(folder, it)));
     files.map(|file| (file.metadata().and_then(|it| it.modified()).ok(), file)).collect()
 }

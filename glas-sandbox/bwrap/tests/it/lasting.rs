@@ -72,7 +72,8 @@ async fn writes_last_without_a_namespace_around_the_sandbox() {
 #[tokio::test]
 async fn only_an_install_outdates_a_running_sandbox() {
     let fixture = project();
-    let workspace = fixture.open(&bwrap_at(&fixture, "bin", json!({ "toolchains": ["node"] }))).await;
+    let workspace =
+        fixture.open(&bwrap_at(&fixture, "bin", json!({ "toolchains": ["node"] }))).await;
     fixture.put("source/node_modules/.vite/results.json", "");
     assert!(!workspace.is_outdated());
     fixture.put("source/node_modules/.package-lock.json", "");

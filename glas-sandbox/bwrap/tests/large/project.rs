@@ -4,7 +4,8 @@
 //! file. Its test fails with the words `answer was N` unless it gets 42.
 
 use std::collections::BTreeSet;
-use std::process::Command;
+use std::io::{BufRead as _, BufReader};
+use std::process::{Command, Stdio};
 
 use glas_testbed::{PROFILE, World, binary, installed};
 use glas_testkit::{Reply, ScriptedModel};
@@ -28,6 +29,7 @@ impl Project {
     pub(crate) fn new() -> Self {
         let world = World::new([]);
         world.set("profiles", "sandbox.profile", "profile.agent-dev-local");
+        world.set("profiles", "sandbox.home", "kept");
         world.set("profiles", "tool_profile", "tools.agent-dev@1.0.0");
         world.set("profiles", "limits.timeout_seconds", 600);
         world.git(&["rm", "--quiet", "src/main.py"]);
@@ -82,7 +84,9 @@ impl Project {
 
         let before = self.files();
         let edit = format!("sed -i s/21/200/ {source}");
-        let [first, _, second] = self.as_agent([command, &edit, command]);
+        // With a person at hand the sandbox has a network, and without one the tools are set offline.
+        let [first] = self.as_agent("wait", [command]);
+        let [_, second] = self.as_agent("deny", [&edit, command]);
         let failed = |output: &str| output.lines().last().unwrap().starts_with("[Failed: ");
         assert!(!failed(&first) && first.contains(passed), "`{command}` did not pass:\n{first}");
         assert!(failed(&second) && second.contains("answer was 400"), "after the edit:\n{second}");
@@ -107,7 +111,7 @@ impl Project {
     }
 
     /// The output of each command, in a new session that asks nothing and connects nowhere.
-    fn as_agent<const N: usize>(&self, commands: [&str; N]) -> [String; N] {
+    fn as_agent<const N: usize>(&self, approvals: &str, commands: [&str; N]) -> [String; N] {
         let call =
             |line| Reply::call("run_terminal_cmd", json!({ "command": line, "timeout": 600 }));
         let model =
@@ -115,9 +119,20 @@ impl Project {
         self.world.set("routes", "base_url", model.base_url());
         let mut shell = self.world.program("bash");
         shell.args(["-c", &format!("{}exec \"$0\" \"$@\"", self.profile), binary()]);
-        shell.args(["run", "-p", PROFILE, "--repo", ".", "--json", "Run the tests"]);
-        let evidence = output(shell.current_dir(self.world.path("repo")));
-        let evidence: serde_json::Value = serde_json::from_str(&evidence).unwrap();
+        shell.args(["run", "-p", PROFILE, "--repo", ".", "--json", "--approvals", approvals]);
+        shell.arg("Run the tests").current_dir(self.world.path("repo"));
+        let mut run = shell.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut progress = String::new();
+        for line in BufReader::new(run.stderr.take().unwrap()).lines() {
+            progress.extend([&line.unwrap(), "\n"]);
+            if progress.contains("Waiting for one of these") {
+                run.kill().unwrap();
+                break;
+            }
+        }
+        let ended = run.wait_with_output().unwrap();
+        assert!(ended.status.success(), "{progress}");
+        let evidence: serde_json::Value = serde_json::from_slice(&ended.stdout).unwrap();
         let results = model.requests().last().unwrap().tool_results();
         for record in self.world.journal(evidence["run_id"].as_str().unwrap()) {
             let is_quiet = !["network.", "approval."].iter().any(|no| record.kind.starts_with(no));
