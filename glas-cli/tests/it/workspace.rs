@@ -10,6 +10,7 @@ mod filters;
 mod gc;
 mod ignored;
 mod interactive;
+mod lent;
 mod listings;
 mod project;
 mod released;

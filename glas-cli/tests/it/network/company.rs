@@ -3,9 +3,10 @@
 use glas_testbed::company::{Company, LOGIN, REGISTRY_HOST, REGISTRY_URL};
 use glas_testbed::subagents::answer;
 use glas_testbed::{Ran, World};
+use glas_testkit::Reply;
 use serde_json::json;
 
-use super::asking::{asking, hello, records, start_waiting};
+use super::asking::{hello, records, start_waiting};
 use super::{MIRRORED, PROXIED, Server, assert_results, world};
 
 const PLAIN_HOST: &str = "registry.corp.invalid:80";
@@ -25,13 +26,18 @@ fn assert_no_login(world: &World, ran: &Ran) {
 }
 
 #[test]
-fn an_agent_adds_a_dependency_after_one_approval() {
-    let add = format!(
-        "npm install --fetch-retries 0 --no-update-notifier --registry {REGISTRY_URL} tiny small"
-    );
-    let (world, company) =
-        asking(world(&[], &[add, "node -p 'require(\"tiny\") * require(\"small\")'".into()]));
-    world.set("sandboxes", "config.toolchains", json!(["node"]));
+fn an_agent_adds_a_dependency_after_one_approval_and_uses_it_in_the_next_message() {
+    let replies = [
+        Reply::shell("npm install tiny small; cat ~/.npmrc"),
+        Reply::text("Added."),
+        Reply::shell("node -p 'require(\"tiny\") * require(\"small\")'"),
+        Reply::text("Used."),
+    ];
+    let world = World::new(replies);
+    let company = Company::start(&world);
+    world.set("profiles", "sandbox.profile", "profile.agent-dev-local");
+    let settings = format!("registry={REGISTRY_URL}\n//registry.corp.invalid/:_authToken=s3cret\n");
+    world.write("home/.npmrc", settings);
     world.write("repo/package.json", "{}\n");
     world.write("repo/.gitignore", "node_modules\n");
     company.publish_npm(&world, "tiny", "module.exports = 6");
@@ -40,7 +46,7 @@ fn an_agent_adds_a_dependency_after_one_approval() {
     let running = start_waiting(&world, &company);
     assert_eq!(answer(&world, "approve", "")["arguments"]["host"], REGISTRY_HOST);
     let ran = running.wait().ok();
-    assert_results(&world, &["added 2 packages", "42"]);
+    assert_results(&world, &["added 2 packages"]);
     assert_eq!(records(&world, "approval.requested").len(), 1);
     let connected = records(&world, "network.connected");
     assert!(connected.len() >= 4 && connected.len() == company.proxied().len());
@@ -52,6 +58,13 @@ fn an_agent_adds_a_dependency_after_one_approval() {
     }
     world.glas(&["diff", "last"]).ok().says("\"tiny\": \"^1.0.0\"");
     assert_no_login(&world, &ran);
+
+    let session = world.evidence("last").session_id.unwrap();
+    let mut next =
+        world.command(&["run", "--session", &session, "--approvals", "wait", "Use them"]);
+    world.finish(company.inside(&mut next)).ok();
+    assert_results(&world, &["added 2 packages", "42"]);
+    assert!(!world.model.requests().last().unwrap().mentions("s3cret"));
 }
 
 #[test]
