@@ -47,6 +47,11 @@ impl Suite {
         Ok(Self { tests, binary })
     }
 
+    /// Drops the programs of the crate in `folder`.
+    pub(crate) fn leave_out(&mut self, folder: &str) {
+        self.tests.retain(|test| !test.package.ends_with(folder));
+    }
+
     pub(crate) fn programs(&self) -> impl Iterator<Item = &Path> {
         self.tests.iter().map(|test| &*test.path).chain([&*self.binary])
     }

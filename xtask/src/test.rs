@@ -42,7 +42,7 @@ const FURTHER_STEPS: [Step; 8] = [
     }),
     ("features", |_| features::check()),
     ("codegen-all", |_| cargo::run_task("codegen", Build::Complete, &["--check"])),
-    ("large-tests", |tools| Suite::large()?.run(tools, |program| Command::new(program))),
+    ("large-tests", large_tests),
     ("ordinary-user", ordinary_user::run_tests),
     ("release", release::check),
     ("kit", |_| kit::test()),
@@ -115,6 +115,15 @@ fn quick_tests(tools: &Tools) -> Result<()> {
     ensure!(report.status.success() && passed > 0, "documentation tests failed:\n{stdout}{stderr}");
     eprintln!("documentation: ok. {passed} passed");
     programs
+}
+
+fn large_tests(tools: &Tools) -> Result<()> {
+    let mut suite = Suite::large()?;
+    if crate::is_root()? {
+        // Building a project of each ecosystem takes minutes, and `ordinary-user` does it.
+        suite.leave_out("glas-sandbox/bwrap");
+    }
+    suite.run(tools, |program| Command::new(program))
 }
 
 fn python(tools: &Tools) -> Result<()> {

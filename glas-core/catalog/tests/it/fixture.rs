@@ -197,6 +197,8 @@ struct SandboxConfig {
     read_only: Vec<String>,
     network: Vec<String>,
     toolchains: Vec<String>,
+    #[serde(rename = "unlisted_hosts")]
+    _unlisted_hosts: Option<String>,
 }
 
 fn never<T>() -> Result<T> {

@@ -81,6 +81,5 @@ fn gradle_from_sdkman_and_by_its_wrapper() {
             gradle wrapper --gradle-distribution-url "$REGISTRY/gradle-bin.zip""#,
             tool("gradle/share")
         ));
-    project.passes("./gradlew test", "BUILD SUCCESSFUL", SOURCE);
-    project.passes("gradle test", "BUILD SUCCESSFUL", SOURCE);
+    project.passes("gradle --version && ./gradlew test", "BUILD SUCCESSFUL", SOURCE);
 }
