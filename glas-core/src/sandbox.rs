@@ -113,8 +113,8 @@ pub struct SandboxRequest {
     pub left_behind: Vec<PathBuf>,
     /// The files below those that checkpoints hold all the same. A provider must not change them.
     pub tracked: Vec<PathBuf>,
-    /// A private folder for the provider that lasts as long as the session on this machine. A
-    /// sandbox that runs beside another of its session gets none.
+    /// A private folder for the provider that lasts as long as the session on this machine. It
+    /// exists only after the session's first run. A sandbox that runs beside another of its session gets none.
     pub session_cache: Option<PathBuf>,
     /// The paths that a rule denies for reading, if there is such a rule. The session's files lack
     /// them, and a provider must leave them out of whatever it takes from `source`.

@@ -23,8 +23,7 @@ pub async fn check_repo(
     let folders = DataFolders::create(&folders.data, folders.config.clone())?;
     // Whether overlays work depends on the file system, so the copy is made where a session's is.
     let name = glas_core::id::new_id("doctor")?;
-    let [session, scratch, cache] =
-        ["session", "own", "cache"].map(|it| folders.make_scratch(&name, it));
+    let [session, scratch] = ["session", "own"].map(|it| folders.make_scratch(&name, it));
     let checked = async {
         let repo = repo.canonicalize().unwrap_or_else(|_| repo.to_owned());
         let hidden = folders.hidden_from(Some(&repo));
@@ -43,7 +42,8 @@ pub async fn check_repo(
         let layout = blocking(copy).await?;
         let actor = Actor { kind: ActorType::Atm, id: "doctor".into() };
         let mut request = SandboxRequest::new(&name, actor, layout.files, scratch?);
-        (request.source, request.session_cache) = (Some(repo), Some(cache?));
+        (request.source, request.session_cache) =
+            (Some(repo), Some(folders.scratch(&name).join("cache")));
         (request.left_behind, request.read_only) = (layout.left_behind, layout.read_only);
         request.hidden = hidden;
         Ok(resolved.provider.check_repo(request).await)

@@ -1,6 +1,7 @@
 //! Sessions and their reins' logs.
 
 use glas_core::actor::Actor;
+use glas_core::approval::GrantScope;
 use glas_core::digest::Digest;
 use glas_core::harness::Page;
 use glas_core::journal::Act;
@@ -187,13 +188,18 @@ impl Transaction<'_> {
     }
 
     /// Removes a session that has ended, with its runs, journals, patches and approvals. One of
-    /// those that is still live grants a host to the repo, and stays.
+    /// those that grants a host to the repo stays.
     pub fn delete_session(&self, id: &str) -> Result<()> {
         self.empty_session(id)?;
         for run_id in self.values::<String>("SELECT id FROM runs WHERE session_id = ?1", &[&id])? {
             self.release_blobs(&run_id)?;
             self.execute("DELETE FROM patch_pieces WHERE run_id = ?1", &[&run_id])?;
             self.execute("DELETE FROM records WHERE run_id = ?1", &[&run_id])?;
+        }
+        for stored in self.live_approvals(Some(id))? {
+            if stored.approval.host_grant().is_none_or(|grant| grant.scope != GrantScope::Repo) {
+                self.execute("DELETE FROM approvals WHERE id = ?1", &[&stored.approval.id])?;
+            }
         }
         [
             "DELETE FROM runs WHERE session_id = ?1",

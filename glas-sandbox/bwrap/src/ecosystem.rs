@@ -212,17 +212,29 @@ pub(crate) enum Format {
 /// A folder of downloads or compiled code that all of a user's projects share.
 pub(crate) struct Cache {
     pub(crate) place: &'static str,
-    /// What is left out of it.
+    /// What is left out of it, with whatever else in it that links there lead to.
     pub(crate) hidden: &'static [&'static str],
     /// Its files that may have an address with a login.
     pub(crate) addresses: &'static [&'static str],
+    /// Its many files that have the registry's address, and cannot be rewritten. They are looked
+    /// through only if the user's settings have a login in an address.
+    pub(crate) index: &'static [&'static str],
+    /// Whether it is looked through as a project's packages are.
+    pub(crate) holds_packages: bool,
     /// Whether its tool can use it where nothing can be written to it.
     pub(crate) works_read_only: bool,
 }
 
 impl Cache {
     const fn at(place: &'static str) -> Self {
-        Self { place, hidden: &[], addresses: &[], works_read_only: false }
+        Self {
+            place,
+            hidden: &[],
+            addresses: &[],
+            index: &[],
+            holds_packages: false,
+            works_read_only: false,
+        }
     }
 
     const fn readable(place: &'static str) -> Self {

@@ -55,6 +55,8 @@ pub(crate) struct Lent {
     /// The programs of those that come from outside the system, as the user would name them.
     pub(crate) tools: Vec<String>,
     pub(crate) left_out: Vec<NotLent>,
+    /// The ports of registries on this machine, which the sandbox's own loopback stands in front of.
+    pub(crate) local_registries: BTreeSet<u16>,
     pub(crate) survey: Survey,
 }
 
@@ -70,6 +72,7 @@ struct Lender<'a> {
     programs: BTreeMap<&'static str, programs::Found>,
     /// The folders of programs that have been looked through.
     seen: BTreeSet<PathBuf>,
+    has_login_in_address: bool,
 }
 
 pub(crate) fn lend(
@@ -89,6 +92,7 @@ pub(crate) fn lend(
         places: Places::new(user),
         programs: BTreeMap::new(),
         seen: BTreeSet::new(),
+        has_login_in_address: false,
     };
     if let Some(source) = source {
         lender.lent.survey = Survey::of(source, &request.left_behind);
@@ -132,14 +136,13 @@ impl Lender<'_> {
         for program in ecosystem.programs {
             self.program(program, is_used)?;
         }
+        if is_used || !ecosystem.env_only_if_used {
+            self.variables(ecosystem, online);
+        }
         if is_used {
             for cache in ecosystem.caches {
                 self.cache(cache);
             }
-        }
-
-        if is_used || !ecosystem.env_only_if_used {
-            self.variables(ecosystem, online);
         }
         self.places.forget_settings();
         Ok(())
@@ -148,6 +151,7 @@ impl Lender<'_> {
     fn variables(&mut self, ecosystem: &Ecosystem, online: bool) {
         for (name, value) in self.user.variables() {
             if pattern::fits_any(ecosystem.pass_on, name) {
+                self.note_address(value);
                 self.lent.env.insert(name.to_owned(), secrets::without_logins(value));
             }
         }
@@ -157,6 +161,15 @@ impl Lender<'_> {
             let place = value.starts_with(['~', '$']).then(|| self.places.resolve(value));
             self.set(name, place.unwrap_or_else(|| value.into()));
         }
+    }
+
+    /// Takes note of a setting that may be a registry's address.
+    fn note_address(&mut self, value: &str) {
+        let plain = secrets::without_logins(value);
+        self.has_login_in_address |= plain != value;
+        let rest = ["://127.0.0.1:", "://localhost:"].iter().find_map(|it| plain.split_once(it));
+        let port = rest.and_then(|(_, rest)| rest.split('/').next()?.parse::<u16>().ok());
+        self.lent.local_registries.extend(port);
     }
 
     /// Names the ecosystems that the project uses and the profile does not list.
@@ -226,7 +239,7 @@ impl Lender<'_> {
     }
 
     fn refuse(&mut self, what: &str, why: &str, fix: &str) {
-        if !self.lent.left_out.iter().any(|known| known.what == what) {
+        if why.is_empty() || !self.lent.left_out.iter().any(|known| known.what == what) {
             self.lent.left_out.push(NotLent {
                 what: what.into(),
                 why: why.into(),

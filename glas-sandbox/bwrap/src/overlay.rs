@@ -8,6 +8,7 @@
 mod catch_up;
 mod copy;
 mod layers;
+mod leftovers;
 mod stage;
 
 use std::collections::BTreeMap;
@@ -62,8 +63,10 @@ pub(crate) enum Outcome {
     Updated,
     ReadOnly,
     TooLarge,
-    /// The agent has put a file or a link at its place.
+    /// The agent has put a file or a link at its place, or has moved the folder that it was in.
     Taken,
+    /// A build that is newer than the session, and so would pass for one of the agent's edits.
+    Late,
     /// There was nothing to lend.
     Empty,
 }
@@ -94,6 +97,8 @@ pub(crate) struct Site<'a> {
     pub(crate) home: &'a Path,
     /// Whether overlays may be used.
     pub(crate) overlays: bool,
+    /// Whether this is the session's first sandbox, so that no file has been edited yet.
+    pub(crate) is_first: bool,
 }
 
 impl LentFolder {
@@ -108,10 +113,13 @@ impl LentFolder {
 }
 
 impl Site<'_> {
-    /// Readies the layers or copies. No program has them meanwhile, but they hold whatever an
-    /// earlier one left, so no link in them is followed.
+    /// Readies the layers or copies. They hold whatever an earlier program left, so no link in them
+    /// is followed. Beside another sandbox of the session, nothing of the session's is written.
     pub(crate) fn arrange(&self, folders: &[LentFolder]) -> Result<Arrangement> {
         let mut arranged = Arrangement::default();
+        if let Some(session_cache) = &self.request.session_cache {
+            leftovers::clear_ended(&self.request.files, session_cache, folders)?;
+        }
         for folder in folders {
             let outcome = self.lend(folder, &mut arranged);
             let outcome =
@@ -128,26 +136,35 @@ impl Site<'_> {
             session_cache.as_ref().unwrap_or(scratch).join(format!("lent-{:.24}", name.hex()));
         fs_err::create_dir_all(&state)?;
         let is_copied = matches!(folder.content, Content::Generated | Content::Build);
+        let stamp = state.join(if is_copied || !self.overlays { "copied" } else { "overlaid" });
+        let time = |stamp: &Path| stamp.metadata().and_then(|it| it.modified()).ok();
+        // Overlays are tried first in each run, and must not take an earlier copy for the agent's.
+        let since = time(&stamp).or_else(|| time(&state.join("copied")));
+        let (at, is_beside) = (self.root.join(&folder.place), session_cache.is_none());
+        let is_build = matches!(folder.content, Content::Build | Content::StampedBuild(_));
+        if folder.place.is_relative() {
+            let is_there = files.join(&folder.place).symlink_metadata().is_ok();
+            let parent = folder.place.parent().unwrap_or(Path::new(""));
+            // A subagent has the copies that its parent was given, and a build is copied only once.
+            if is_beside && (is_copied || !self.overlays)
+                || folder.content == Content::Build && since.is_some()
+            {
+                return Ok(if is_there { Outcome::Writable } else { Outcome::Empty });
+            } else if is_build && since.is_none() && !self.is_first && !is_beside {
+                return Ok(Outcome::Late);
+            } else if (since.is_some() || is_beside) && !is_plain_folder(files, parent) {
+                return Ok(Outcome::Taken);
+            }
+            let _ = std::os::unix::fs::symlink(&folder.place, state.join(leftovers::PLACE));
+        }
         let Some(top) = self.top_layer(folder, &state, is_copied)? else {
             return Ok(Outcome::Taken);
         };
-        let (at, is_in_place) = (self.root.join(&folder.place), top.starts_with(files));
         let Some(original) = &folder.original else {
             arranged.mounts.insert(at, MountSource::Writable(top));
             return Ok(Outcome::Empty);
         };
-        let is_copied = is_copied || !self.overlays;
-        let stamp = state.join(if is_copied { "copied" } else { "overlaid" });
-        let time = |stamp: &Path| stamp.metadata().and_then(|it| it.modified()).ok();
-        // Overlays are tried first in each run, and must not take an earlier copy for the agent's.
-        let since = time(&stamp).or_else(|| time(&state.join("copied")));
-        // A subagent's own sandbox has the copies that its parent's was given.
-        let has_copy = top.symlink_metadata().is_ok() && is_in_place && session_cache.is_none();
-        let is_built =
-            folder.content == Content::Build && (since.is_some() || top.symlink_metadata().is_ok());
-        if has_copy || is_built {
-            return Ok(Outcome::Writable);
-        }
+        let (is_copied, is_in_place) = (is_copied || !self.overlays, top.starts_with(files));
         // The agent's own program must stay as it is.
         if read_only.iter().any(|program| program.starts_with(original)) {
             return self.read_only(folder, original, arranged);
@@ -184,17 +201,24 @@ impl Site<'_> {
     ) -> Result<Outcome> {
         let scratch = tempfile::tempdir_in(&self.request.scratch)?.keep();
         let mut lower = Vec::new();
-        // The writes of the session's other sandbox, or of its earlier ones.
+        // The writes of the session's other sandbox, or of its earlier ones. The other's programs
+        // could put a link on the way to any but a folder at the top, which is their mount point.
         let own = self.request.files.join(&folder.place);
-        if folder.place.is_relative() && top != own {
+        let is_pinned = self.request.session_cache.is_some() || folder.place.iter().count() == 1;
+        if folder.place.is_relative() && top != own && is_pinned {
             lower.push(own);
         }
         lower.extend(layers::masks(original, &folder.masks, &scratch.join("masks"))?);
         if let Content::StampedBuild(stamps) = folder.content {
+            // Only the session's first sandbox can trust what the user has built.
+            let since = since.or((!self.is_first).then_some(SystemTime::UNIX_EPOCH));
             lower.push(layers::stamps(original, stamps, &state.join("stamps"), since)?);
         }
         lower.push(original.to_owned());
         let since = since.unwrap_or(SystemTime::UNIX_EPOCH);
+        if folder.content == Content::Packages {
+            leftovers::restore_if_emptied(&top);
+        }
         let replaced = folder.content == Content::Packages
             && catch_up::with(original, &top, since, &self.held(folder));
         let place = self.root.join(&folder.place);
@@ -261,6 +285,11 @@ impl Site<'_> {
     fn held(&self, folder: &LentFolder) -> Vec<&Path> {
         self.request.tracked.iter().filter_map(|it| it.strip_prefix(&folder.place).ok()).collect()
     }
+}
+
+/// Whether each name of `path` in `base` is a folder, and no link.
+fn is_plain_folder(base: &Path, path: &Path) -> bool {
+    path.ancestors().all(|it| base.join(it).symlink_metadata().is_ok_and(|found| found.is_dir()))
 }
 
 /// Makes the folders of `path` in `base`, and says whether each is one, and no link.

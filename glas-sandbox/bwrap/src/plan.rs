@@ -27,6 +27,7 @@ pub(crate) struct SandboxPlan {
     pub(crate) has_overlays: bool,
     /// The mounts other than those of lent folders.
     fixed: Mounts,
+    is_first: bool,
     home: PathBuf,
     hidden: Vec<PathBuf>,
     network_note: String,
@@ -67,6 +68,7 @@ impl SandboxPlan {
             env,
             tree,
             network_note: network::note(config, &request),
+            is_first: request.session_cache.as_ref().is_some_and(|it| !it.exists()),
             request,
             lent,
             arranged: Arrangement::default(),
@@ -89,7 +91,8 @@ impl SandboxPlan {
 
     pub(crate) fn arrange(&mut self) -> Result<()> {
         let (request, overlays) = (&self.request, self.has_overlays);
-        let site = Site { request, root: &self.root, home: &self.home, overlays };
+        let site =
+            Site { request, root: &self.root, home: &self.home, overlays, is_first: self.is_first };
         self.arranged = site.arrange(&self.lent.folders)?;
         self.mounts = self.fixed.clone();
         for (at, mount) in &self.arranged.mounts {
@@ -189,7 +192,7 @@ fn environment(user: &HostUser, lent: &Lent, root: &Path) -> BTreeMap<String, St
         active.iter().map(|it| (lent.environment_variable.into(), it.display().to_string())),
     );
     let first = active.iter().map(|it| it.join("bin")).chain(lent.path.iter().cloned());
-    // What the agent installs comes last, so that it cannot pass for a program that a rule names.
+    // What the agent installs comes last, so that it hides no program of the system.
     let folders = first.chain(std::env::split_paths(system::PATH)).chain([home.join(".local/bin")]);
     let folders = folders.filter_map(|it| it.into_os_string().into_string().ok());
     let path: Vec<_> = folders.filter(|folder| !folder.contains(':')).collect();

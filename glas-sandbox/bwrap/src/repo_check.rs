@@ -39,6 +39,16 @@ pub(crate) async fn check(provider: &Bwrap, request: SandboxRequest) -> Result<V
         }
     }
     findings.extend(not_installed(&lent));
+    for address in lent.local_registries.iter().map(|port| format!("127.0.0.1:{port}")) {
+        if !provider.config.network.contains(&address) {
+            let fix = format!("list `{address}` under `network` in the sandbox profile");
+            findings.push(warning(
+                &address,
+                "the sandbox cannot reach this registry of yours",
+                &fix,
+            ));
+        }
+    }
     for (marker, program) in UNKNOWN.iter().filter(|(marker, _)| lent.survey.has_any(&[marker])) {
         let fix = "in the sandbox profile, list its installation and its packages under `read_only`, and set `PATH` under `env`";
         let found = first_line(&workspace, &["sh", "-c", "command -v \"$0\"", program], None).await;
@@ -103,7 +113,7 @@ fn not_installed(lent: &Lent) -> impl Iterator<Item = Finding> {
                 "run `{}` in the checkout, or let the agent, which will ask for the registry",
                 (*install)?
             );
-            Some(warning(name, "the project has no installed dependencies that git ignores", &fix))
+            Some(warning(name, "no installed dependencies were found to lend", &fix))
         },
     )
 }

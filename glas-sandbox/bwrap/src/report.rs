@@ -12,9 +12,11 @@ pub(crate) fn lending(lent: &Lent, outcomes: &[Outcome]) -> Lending {
         let label = &folder.label;
         report.lent.extend(match outcome {
             Outcome::Writable => Some(label.clone()),
-            Outcome::Updated => Some(format!("{label} (your newer packages replace the agent's)")),
+            Outcome::Updated => Some(format!(
+                "{label} (what you have installed since replaces some of the agent's)"
+            )),
             Outcome::ReadOnly => Some(format!("{label} (read-only)")),
-            Outcome::TooLarge | Outcome::Taken | Outcome::Empty => None,
+            Outcome::TooLarge | Outcome::Taken | Outcome::Late | Outcome::Empty => None,
         });
     }
     // The project's own folders come first, since a long list is cut.
@@ -42,9 +44,14 @@ pub(crate) fn not_lent(lent: &Lent, outcomes: &[Outcome]) -> Vec<NotLent> {
             (Outcome::TooLarge, _) => {
                 (format!("over {MAX_COPY_MIB} MiB, and overlays do not work here"), OVERLAY_FIX)
             }
-            (Outcome::Taken, _) => {
-                ("the agent has put a file or a link there".to_owned(), "have the agent remove it")
-            }
+            (Outcome::Taken, _) => (
+                "the agent has moved or filled its place".to_owned(),
+                "have the agent install it again",
+            ),
+            (Outcome::Late, _) => (
+                "it was built after the session began".to_owned(),
+                "none is needed, since the agent builds its own",
+            ),
             _ => return None,
         };
         Some(NotLent { what: folder.label.clone(), why, fix: fix.into() })
@@ -66,7 +73,7 @@ pub(crate) fn notes(lent: &Lent, outcomes: &[Outcome], has_overlays: bool) -> Ve
         own.take(10).map(|(it, _)| format!("`{}`", it.label)).collect::<Vec<_>>().join(", ")
     };
     let mounted = if has_overlays {
-        " Dependency folders and `target` can be emptied, but not removed or renamed."
+        " Dependency folders and `target` can be emptied, but not renamed, and `cargo clean` ends in an error."
     } else {
         ""
     };
@@ -79,7 +86,7 @@ pub(crate) fn notes(lent: &Lent, outcomes: &[Outcome], has_overlays: bool) -> Ve
         ),
         (
             with(&[Outcome::Updated]),
-            "had packages of yours that the user's newer ones have replaced.".to_owned(),
+            "had packages of yours that an install of the user's has replaced. Install again if you had changed a version.".to_owned(),
         ),
         (with(&[Outcome::ReadOnly]), "are in place, and are read-only.".to_owned()),
     ];

@@ -42,7 +42,10 @@ pub(super) const NPM: Ecosystem = Ecosystem {
         format: Format::Lines,
         keys: NPM_KEYS,
     }],
-    caches: &[Cache::at("$NPM_CONFIG_CACHE/_cacache"), Cache::readable("$COREPACK_HOME")],
+    caches: &[
+        Cache { index: &["index-v*/*/*/*"], ..Cache::at("$NPM_CONFIG_CACHE/_cacache") },
+        Cache::readable("$COREPACK_HOME"),
+    ],
     outputs: &[Output::new("node_modules", "", OutputKind::Packages)],
     install: Some("npm install"),
     env: &[
@@ -112,7 +115,13 @@ pub(super) const YARN: Ecosystem = Ecosystem {
         },
     ],
     caches: &[
-        Cache::at("$YARN_CACHE_FOLDER"),
+        Cache {
+            index: &[
+                "v*/*/node_modules/*/.yarn-metadata.json",
+                "v*/*/node_modules/@*/*/.yarn-metadata.json",
+            ],
+            ..Cache::at("$YARN_CACHE_FOLDER")
+        },
         Cache::readable("$YARN_GLOBAL_FOLDER/cache"),
         Cache::readable("$XDG_DATA_HOME/yarn/berry/cache"),
     ],

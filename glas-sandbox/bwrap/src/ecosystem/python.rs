@@ -19,16 +19,13 @@ pub(super) const PIP: Ecosystem = Ecosystem {
     }],
     caches: &[
         Cache { hidden: &["wheels"], ..Cache::at("$PIP_CACHE_DIR") },
-        Cache {
-            addresses: &["*.dist-info/direct_url.json"],
-            ..Cache::readable("~/.local/lib/python3*/site-packages")
-        },
+        Cache { holds_packages: true, ..Cache::readable("~/.local/lib/python3*/site-packages") },
     ],
     // An editable install leaves these among the sources.
     outputs: &[
         Output::new("*.egg-info", "", OutputKind::Generated),
-        Output::new("*.cpython-*.so", "", OutputKind::Generated),
-        Output::new("*.abi3.so", "", OutputKind::Generated),
+        Output::new("*.cpython-*.so", "", OutputKind::Build),
+        Output::new("*.abi3.so", "", OutputKind::Build),
         Output::new("_version.py", "", OutputKind::Generated),
     ],
     install: Some("python3 -m venv .venv && .venv/bin/pip install …"),
@@ -67,6 +64,8 @@ pub(super) const UV: Ecosystem = Ecosystem {
             "git-v*/db/*/.git/FETCH_HEAD",
             "git-v*/checkouts/*/*/.git/FETCH_HEAD",
             "sdists-v*/editable",
+            "sdists-v*/path",
+            "wheels-v*/path",
         ],
         addresses: &["git-v*/db/*/.git/config", "git-v*/checkouts/*/*/.git/config"],
         ..Cache::at("$UV_CACHE_DIR")

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{Lender, secrets};
 use crate::ecosystem::Cache;
-use crate::overlay::{Content, LentFolder};
+use crate::overlay::{Content, LentFolder, Mask};
 
 impl Lender<'_> {
     pub(super) fn cache(&mut self, cache: &Cache) {
@@ -17,7 +17,15 @@ impl Lender<'_> {
         }
         for place in found {
             let Some(original) = self.lendable(&place).filter(|it| it.is_dir()) else { continue };
-            let masks = secrets::listed(&original, cache.hidden, cache.addresses);
+            let mut masks = secrets::listed(&original, cache.hidden, cache.addresses);
+            masks.extend(secrets::linked_from(&original, &masks));
+            if self.has_login_in_address {
+                let entries = secrets::listed(&original, &[], cache.index);
+                masks.extend(entries.into_iter().map(|(path, _)| (path, Mask::Hidden)));
+            }
+            if cache.holds_packages {
+                masks.extend(secrets::in_packages(&original, |_| false));
+            }
             let label = self.label(&place);
             let folder = LentFolder::new(place, Some(original), label, Content::Cache);
             self.add_folder(LentFolder { masks, works_read_only: cache.works_read_only, ..folder });

@@ -115,7 +115,11 @@ impl Lender<'_> {
         place: &Path,
     ) -> Vec<(PathBuf, Mask)> {
         if is_conda(original) {
-            let mut masks = secrets::listed(original, CONDA_HIDDEN, &["conda-meta/history"]);
+            let mut masks = secrets::listed(
+                original,
+                CONDA_HIDDEN,
+                &["conda-meta/history", "conda-meta/*.json"],
+            );
             let hooks = unpackaged_hooks(original);
             masks.extend(
                 hooks
@@ -144,6 +148,13 @@ impl Lender<'_> {
                 || self.user.variable("PYENV_VERSION").is_some();
             self.lent.environment = folder.canonicalize().ok().filter(|_| is_chosen);
         }
+    }
+
+    /// Whether a program is in the conda environment that the user has activated, other than the
+    /// installation. That is lent whole if it is this project's, and else not at all.
+    pub(super) fn is_in_active_environment(&self, program: &Path) -> bool {
+        let active = self.user.path("CONDA_PREFIX").and_then(|it| it.canonicalize().ok());
+        active.is_some_and(|it| program.starts_with(&it) && !it.join("condabin").exists())
     }
 
     /// Lends a conda environment that a program is installed in.

@@ -28,17 +28,22 @@ impl Lent {
         let lent = self.folders.iter().filter(|folder| folder.content == Content::Packages);
         let mut folders: Vec<_> = lent.filter_map(|folder| folder.original.clone()).collect();
         // The user's first install makes a folder that was not lent.
-        for name in ["node_modules", ".venv", ".yarn"] {
-            folders
-                .extend(source.map(|source| source.join(name)).filter(|it| !folders.contains(it)));
+        let markers = self.used.iter().filter(|it| it.install.is_some()).flat_map(|it| it.markers);
+        let projects = markers.flat_map(|marker| self.survey.folders_with(marker));
+        for project in projects.filter_map(|folder| Some(source?.join(folder))) {
+            folders.extend(["node_modules", ".venv", "venv", ".yarn"].map(|it| project.join(it)));
         }
+        folders.sort();
+        folders.dedup();
         let before = records(&folders);
         move || records(&folders) != before
     }
 }
 
 fn records(folders: &[PathBuf]) -> Vec<(Option<SystemTime>, PathBuf)> {
-    let files =
-        folders.iter().flat_map(|folder| RECORDS.iter().flat_map(|it| pattern::find(folder, it)));
+    let files = folders
+        .iter()
+        .filter(|it| it.is_dir())
+        .flat_map(|folder| RECORDS.iter().flat_map(|it| pattern::find(folder, it)));
     files.map(|file| (file.metadata().and_then(|it| it.modified()).ok(), file)).collect()
 }

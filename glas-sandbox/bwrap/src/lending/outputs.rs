@@ -66,6 +66,10 @@ impl Lender<'_> {
             masks.extend(self.environment_masks(&original, &original));
         }
         masks.retain(|(path, mask)| *mask == Mask::Hidden || !is_unreadable(path));
+        for (withheld, _) in masks.iter().filter(|(path, _)| is_unreadable(path)).take(10) {
+            let fix = "if the tests need it, narrow the rule's `paths`";
+            self.refuse(&self.label(&path.join(withheld)), "a rule denies reading it", fix);
+        }
         self.name_links_out(source, path);
         let folder = LentFolder::new(path.to_owned(), Some(original), label, content);
         self.add_folder(LentFolder { masks, works_read_only: !is_build, ..folder });

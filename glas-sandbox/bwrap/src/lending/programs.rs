@@ -10,6 +10,7 @@ use super::managers::Shim;
 use super::{Lender, environments};
 use crate::ecosystem::Program;
 use crate::mounts::MountSource;
+use crate::overlay::{Content, LentFolder};
 use crate::{pattern, system};
 
 /// Links to the programs that the rest of the sandbox's `PATH` would not lead to.
@@ -47,7 +48,9 @@ impl Lender<'_> {
             };
             self.note_environment_of(&candidate);
             let Ok(real) = candidate.canonicalize() else { continue };
-            if self.source.is_some_and(|source| real.starts_with(source)) {
+            if self.source.is_some_and(|source| {
+                real.starts_with(source) || self.is_in_active_environment(&real)
+            }) {
                 continue;
             }
             if !self.installation(program, &real) {
@@ -215,11 +218,17 @@ impl Lender<'_> {
             let _ = std::fs::remove_file(&link);
             if let Some(script) = wrapper {
                 symlink(real, self.links_folder(WRAPPED)?.join(name))?;
-                fs_err::write(&link, script)?;
-                fs_err::set_permissions(link, std::fs::Permissions::from_mode(0o755))?;
+                write_script(&link, script)?;
             } else {
                 symlink(real, link)?;
             }
+        }
+        let is_mounted = |it: &LentFolder| {
+            it.place.is_relative()
+                && matches!(it.content, Content::Packages | Content::StampedBuild(_))
+        };
+        if self.lent.folders.iter().any(is_mounted) && Path::new("/bin/rm").exists() {
+            write_script(&self.links_folder(LINKS)?.join("rm"), include_str!("rm.sh"))?;
         }
         if system::in_scratch(&self.request.scratch, Path::new(LINKS)).exists() {
             self.lent.path.insert(0, LINKS.into());
@@ -240,6 +249,11 @@ impl Lender<'_> {
         };
         self.lent.path.extend(folder.filter(is_new));
     }
+}
+
+fn write_script(file: &Path, script: &str) -> std::io::Result<()> {
+    fs_err::write(file, script)?;
+    fs_err::set_permissions(file, std::fs::Permissions::from_mode(0o755))
 }
 
 fn prefix(program: &Path) -> Option<&Path> {

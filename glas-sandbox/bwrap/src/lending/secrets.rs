@@ -28,7 +28,7 @@ const HIDDEN: &[&str] = &[
     "pip.ini",
     "pydistutils.cfg",
 ];
-const HIDDEN_AT_TOP: &[&str] = &[".cache", ".vite", "uv.toml"];
+const HIDDEN_AT_TOP: &[&str] = &["*.env", ".cache", ".vite", "uv.toml"];
 /// Names of the files in which installers note where a package came from.
 const ADDRESSES: &[&str] = &[
     ".modules.yaml",
@@ -83,9 +83,21 @@ pub(super) fn listed(original: &Path, hidden: &[&str], addresses: &[&str]) -> Ve
     hidden.chain(rewritten).filter_map(relative).collect()
 }
 
+/// The masks for what the links in hidden folders lead to. uv keeps what it has built of a local
+/// project in that way, among the downloads.
+pub(super) fn linked_from(original: &Path, masks: &[(PathBuf, Mask)]) -> Vec<(PathBuf, Mask)> {
+    let hidden = masks.iter().filter(|(_, mask)| *mask == Mask::Hidden);
+    let entries = hidden.flat_map(|(path, _)| WalkDir::new(original.join(path)).max_depth(3));
+    let links = entries.flatten().filter(walkdir::DirEntry::path_is_symlink);
+    let targets = links.filter_map(|it| {
+        Some(it.path().canonicalize().ok()?.strip_prefix(original).ok()?.to_owned())
+    });
+    targets.filter(|it| it.iter().count() > 1).map(|path| (path, Mask::Hidden)).collect()
+}
+
 /// `None` if the file has no login.
 fn rewritten(file: &Path) -> Option<Mask> {
-    let content = std::fs::read(file).ok()?;
+    let content = std::fs::read(Some(file).filter(|it| it.is_file())?).ok()?;
     let content = String::from_utf8_lossy(&content);
     let clean = without_logins(&content);
     (clean != content).then_some(Mask::Replaced(clean))

@@ -35,13 +35,15 @@ impl Lender<'_> {
 
     /// A file that `is_seen` in a lent folder is covered even if nothing of it is kept.
     fn settings_file(&mut self, file: &Path, settings: &Settings, is_seen: bool) -> Result<()> {
-        let Ok(content) = std::fs::read(file) else { return Ok(()) };
+        // A pipe would keep the run waiting.
+        let Some(Ok(content)) = file.is_file().then(|| std::fs::read(file)) else { return Ok(()) };
         let content = String::from_utf8_lossy(&content);
         let kept = keep(text::without_bom(&content), settings).unwrap_or_else(|| {
             self.refuse(&self.label(file), "it does not parse", "correct it");
             Kept::default()
         });
         for (key, value) in kept.values {
+            self.note_address(&value);
             self.places.learn(key, value);
         }
         if is_seen || !kept.text.is_empty() {

@@ -14,6 +14,8 @@ use super::layers::{OPAQUE, whiteout};
 
 /// A folder with one of these is a package, which is replaced whole and never mixed.
 const PACKAGE_FILES: [&str; 3] = ["package.json", "__init__.py", "RECORD"];
+/// What an installer or Python writes again and again. Its loss is not worth a word.
+const RECORDS: &[&str] = &[".*", "*.pyc", "lock.yaml", "modules.txt"];
 /// Packages are not deeper than this.
 const MAX_DEPTH: usize = 6;
 
@@ -67,6 +69,10 @@ impl CatchUp<'_> {
                     false
                 }
                 Err(_) => self.has_newer_metadata(at, &entry.file_name()),
+                // The agent has removed a folder, such as a scope, into which the user has since installed.
+                Ok(found) if kind.is_char_device() && found.is_dir() && !is_package(&theirs) => {
+                    found.modified().is_ok_and(|time| time >= self.since)
+                }
                 Ok(found) if !found.is_dir() || !kind.is_dir() => {
                     is_new(&theirs, &found, self.since)
                 }
@@ -82,7 +88,9 @@ impl CatchUp<'_> {
             if is_outdated && !self.held.iter().any(|held| held.starts_with(&path)) {
                 let remove =
                     if kind.is_dir() { std::fs::remove_dir_all } else { std::fs::remove_file };
-                self.replaced |= remove(entry.path()).is_ok() && kind.is_dir();
+                let is_record = crate::pattern::fits_any(RECORDS, entry.file_name());
+                self.replaced |=
+                    remove(entry.path()).is_ok() && !kind.is_char_device() && !is_record;
             }
         }
     }

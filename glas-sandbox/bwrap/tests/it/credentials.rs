@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use glas_core::sandbox::PathFilter;
+use glas_sandbox_bwrap::Bwrap;
 use glas_testkit::sandbox::{SandboxFixture, output};
 use serde_json::{Value, json};
 
@@ -67,6 +68,9 @@ async fn no_planted_password_can_be_read() {
             "home/.gradle/init.d/login.gradle",
             "home/.gradle/caches/8.0/scripts/one",
             "home/.npm/_logs/one",
+            "home/.cache/uv/archive-v0/built/other.py",
+            "home/.local/lib/python3.12/site-packages/p/.env",
+            "source/.venv/secrets.env",
             "home/go/pkg/mod/cache/vcs/a",
         ] {
             fixture.put(file, "export password=hunter2\n");
@@ -76,6 +80,7 @@ async fn no_planted_password_can_be_read() {
             "source/.venv/lib/python3.12/site-packages/a-1.dist-info/direct_url.json",
             "source/node_modules/.package-lock.json",
             "home/.cargo/git/db/crate-1/config",
+            "home/.npm/_cacache/index-v5/aa/bb/cc",
             "home/.cargo/registry/index/own/config.json",
         ] {
             fixture.put(
@@ -87,6 +92,10 @@ async fn no_planted_password_can_be_read() {
             &fixture.path(""),
             "ln -s $PWD/home/.pyenv/versions/3.12.1/bin/python3 source/.venv/bin/python; mv bin/* home/.local/bin",
         );
+        fixture.put("home/.npmrc", "registry=https://me:hunter2@example.test\n");
+        let built =
+            "mkdir -p sdists-v9/path/a/b; ln -s $PWD/archive-v0/built sdists-v9/path/a/b/other";
+        outside(&fixture.path("home/.cache/uv"), built);
         let path = format!("home/.local/bin:{}", fixture.path("home/.pyenv/shims").display());
         let workspace = &*fixture.open(&bwrap_at(&fixture, &path, everything())).await;
         assert_eq!(
@@ -222,4 +231,19 @@ async fn what_the_rules_withhold_is_in_nothing_that_is_lent() {
     assert_eq!(found, "./node_modules/a/index.js\n./other/target/debug/.fingerprint/a/b\n");
     let said = "target (it was built from a file that the rules withhold)".to_owned();
     assert!(workspace.lending().not_lent.contains(&said));
+}
+
+#[tokio::test]
+async fn an_active_conda_environment_is_not_lent_to_a_project_with_its_own() {
+    let fixture = fixture_with_source(&[".venv"]);
+    fixture.put("source/.venv/pyvenv.cfg", "");
+    put_installation(&fixture, "home/conda/envs/other", "python3", "other");
+    fixture.put("home/conda/envs/other/conda-meta/history", "");
+    let other = fixture.path("home/conda/envs/other");
+    let path = format!("{}/bin:{}", other.display(), std::env::var("PATH").unwrap());
+    let variables =
+        [("HOME", fixture.path("home")), ("CONDA_PREFIX", other), ("PATH", path.into())];
+    let variables = variables.map(|(name, value)| (name.into(), value.into()));
+    let provider = Bwrap::with_variables(serde_json::from_value(everything()).unwrap(), variables);
+    output(&*fixture.open(&provider.unwrap()).await, "! test -e ~/conda").await;
 }

@@ -72,11 +72,12 @@ async fn writes_last_without_a_namespace_around_the_sandbox() {
 #[tokio::test]
 async fn only_an_install_outdates_a_running_sandbox() {
     let fixture = project();
+    fixture.put("source/web/package.json", "{}");
     let workspace =
         fixture.open(&bwrap_at(&fixture, "bin", json!({ "toolchains": ["node"] }))).await;
     fixture.put("source/node_modules/.vite/results.json", "");
     assert!(!workspace.is_outdated());
-    fixture.put("source/node_modules/.package-lock.json", "");
+    fixture.put("source/web/node_modules/.package-lock.json", "");
     assert!(workspace.is_outdated());
 }
 
@@ -95,7 +96,7 @@ async fn a_file_that_checkpoints_hold_is_never_replaced() {
     fixture.request.tracked = vec![PathBuf::from("node_modules/kept/package.json")];
     let next = next_run(&mut fixture, &provider).await;
     assert_eq!(output(&*next, "cat node_modules/{kept,upgraded}/package.json").await, "fix\n2\n");
-    assert!(next.lending().lent[0].contains("your newer packages replace"));
+    assert!(next.lending().lent[0].contains("replaces some of the agent's"));
 }
 
 #[tokio::test]
@@ -135,4 +136,48 @@ async fn a_link_that_the_agent_left_diverts_no_copy() {
     let next = next_run(&mut fixture, &provider).await;
     assert_eq!(output(&*next, "cat _version.py; ! test -e build").await, "2\n");
     assert_eq!(std::fs::read_to_string(elsewhere).unwrap(), "mine\n");
+}
+
+#[tokio::test]
+async fn a_folder_that_the_agent_removes_is_empty_and_then_the_users_again() {
+    let mut fixture = project();
+    fixture.put("source/node_modules/.package-lock.json", "");
+    let provider = bwrap_at(&fixture, "bin", json!({ "toolchains": ["node"] }));
+    let first = fixture.open(&provider).await;
+    let line = "rm -rf node_modules && ls -A node_modules && ! rm -r missing";
+    assert_eq!(
+        output(&*first, line).await,
+        "rm: cannot remove 'missing': No such file or directory\n"
+    );
+    first.destroy().await.unwrap();
+    output(&*next_run(&mut fixture, &provider).await, "test -e node_modules/kept/package.json")
+        .await;
+}
+
+#[tokio::test]
+async fn a_folder_that_is_no_longer_lent_is_an_ordinary_one() {
+    let mut fixture = project();
+    let provider = bwrap_at(&fixture, "bin", json!({ "toolchains": ["node"] }));
+    let first = fixture.open(&provider).await;
+    output(&*first, "rm node_modules/kept/package.json").await;
+    first.destroy().await.unwrap();
+    fixture.request.left_behind.clear();
+    output(&*next_run(&mut fixture, &provider).await, "echo 2 >node_modules/kept/package.json")
+        .await;
+}
+
+#[tokio::test]
+async fn a_build_that_the_user_makes_during_the_session_is_not_lent() {
+    let mut fixture = fixture_with_source(&[]);
+    let provider = bwrap_at(&fixture, "bin", json!({ "toolchains": ["rust", "c"] }));
+    fixture.open(&provider).await.destroy().await.unwrap();
+    fixture.put("source/build/CMakeCache.txt", "");
+    fixture.put("source/target/debug/.fingerprint/a/stamp", "");
+    fixture.request.left_behind = vec!["build".into(), "target".into()];
+    let next = next_run(&mut fixture, &provider).await;
+    assert_eq!(output(&*next, "find . -type f").await, "");
+    assert_eq!(next.lending().not_lent[0], "build (it was built after the session began)");
+
+    fixture.request.session_cache = None;
+    assert_eq!(output(&*next_run(&mut fixture, &provider).await, "find . -type f").await, "");
 }

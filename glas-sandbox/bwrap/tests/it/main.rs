@@ -48,6 +48,7 @@ fn fixture_with_source(left_behind: &[&str]) -> SandboxFixture {
 
 /// The session's next sandbox, with a scratch folder of its own.
 async fn next_run(fixture: &mut SandboxFixture, provider: &Bwrap) -> Arc<dyn Workspace> {
+    fixture.request.session_cache.iter().for_each(|it| std::fs::create_dir_all(it).unwrap());
     fixture.request.scratch = tempfile::tempdir_in(fixture.path("")).unwrap().keep();
     fixture.open(provider).await
 }

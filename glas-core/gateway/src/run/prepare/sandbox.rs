@@ -35,6 +35,8 @@ impl Preparation<'_> {
         } else {
             changes.files().with(|files| Ok(files.layout())).await?
         };
+        // By this a provider knows that the agent may have edited files already.
+        self.session_cache().iter().try_for_each(fs_err::create_dir_all)?;
         self.create_sandbox(selection, layout).await
     }
 
@@ -54,8 +56,7 @@ impl Preparation<'_> {
         request.agent_state = self.run.agent_state(resolved);
         request.agent_state.iter().try_for_each(fs_err::create_dir_all)?;
         (request.left_behind, request.tracked) = (layout.left_behind, layout.tracked);
-        let homes = self.run.storage().folders().session(&session.id).join(SESSION_HOMES);
-        request.session_cache = self.run.parent().is_none().then(|| homes.join("provider"));
+        request.session_cache = self.session_cache();
         let unreadable = withheld::unreadable(self.run, resolved);
         request.unreadable = (!unreadable.is_empty()).then(|| Arc::new(unreadable) as _);
         request.read_only = [layout.read_only, installation.read_only.clone()].concat();
@@ -72,6 +73,11 @@ impl Preparation<'_> {
         let order = WantedSandbox { recorder, resolved, secrets, scope, request, stopping };
         let sandbox = self.run.host.sandboxes.obtain(order);
         tokio::join!(biased; sandbox, async { warm_up() }).0
+    }
+
+    fn session_cache(&self) -> Option<PathBuf> {
+        let session = self.run.storage().folders().session(&self.run.session.session.id);
+        self.run.parent().is_none().then(|| session.join(SESSION_HOMES).join("provider"))
     }
 
     /// Without `own`, the workspace is the parent's.

@@ -12,7 +12,7 @@ use glas_core::session::Session;
 use glas_core::text::path_label;
 use glas_core::tool::ToolCall;
 use glas_journal::Recorder;
-use serde_json::{Map, Value};
+use serde_json::{Value, json};
 
 use crate::storage::Storage;
 
@@ -101,9 +101,12 @@ impl Grants {
     }
 
     fn arguments(&self, target: &Endpoint) -> Value {
-        let mut arguments = Map::new();
-        arguments.insert("host".into(), target.to_string().into());
-        arguments.extend(self.repo.clone().map(|repo| ("repo".into(), repo.into())));
-        arguments.into()
+        #[derive(serde::Serialize)]
+        struct Arguments<'a> {
+            host: String,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            repo: Option<&'a str>,
+        }
+        json!(Arguments { host: target.to_string(), repo: self.repo.as_deref() })
     }
 }
