@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use glas_core::text::path_label;
 use glas_core::{Code, Error, Result};
@@ -224,10 +225,13 @@ impl SessionFiles {
         Ok(self.history.reported(&self.history.steps(from, to)?))
     }
 
-    /// Removes the lock files of a git that was killed. Nothing may run in the workspace.
-    pub fn remove_git_locks(&self) -> Result<()> {
+    /// Removes the lock files of a git that was killed. Where a git may still be running, only
+    /// those go that are `older_than` that.
+    pub fn remove_git_locks(&self, older_than: Option<Duration>) -> Result<()> {
+        let age = older_than.map(|age| i64::try_from(age.as_nanos()).unwrap_or(i64::MAX));
+        let until = age.map_or(i64::MAX, |age| crate::entry::now().saturating_sub(age));
         let git = OpenFolder::root(&self.files(), Unlock::Writing)?.folder(b".git")?;
-        Ok(git.map_or(Ok(()), |git| remove_locks(&git, 0))?)
+        Ok(git.map_or(Ok(()), |git| remove_locks(&git, until, 0))?)
     }
 
     /// Deletes `dir`, whatever its depth and permissions. It need not exist.
@@ -323,12 +327,14 @@ impl SessionFiles {
     }
 }
 
-fn remove_locks(folder: &OpenFolder, depth: usize) -> io::Result<()> {
+fn remove_locks(folder: &OpenFolder, until: i64, depth: usize) -> io::Result<()> {
     for (name, is_folder) in folder.list()? {
         if !is_folder && name.ends_with(b".lock") {
-            present(rustix::fs::unlinkat(&folder.fd, &*name, AtFlags::empty()))?;
+            if folder.meta(&name)?.is_some_and(|lock| lock.modified <= until) {
+                present(rustix::fs::unlinkat(&folder.fd, &*name, AtFlags::empty()))?;
+            }
         } else if is_folder && depth < MAX_DEPTH && (depth > 0 || name != b"objects") {
-            folder.folder(&name)?.map_or(Ok(()), |inner| remove_locks(&inner, depth + 1))?;
+            folder.folder(&name)?.map_or(Ok(()), |inner| remove_locks(&inner, until, depth + 1))?;
         }
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! Merges into the workspace what has changed in the checkout.
 
+use std::collections::BTreeSet;
+
 use glas_core::text::path_label;
 use glas_core::{Code, Error, Result};
 
@@ -32,6 +34,8 @@ pub struct Synced {
     pub files: Vec<Change>,
     /// The files that both changed in the same place, and that stay as the agent had them.
     pub conflicts: Vec<String>,
+    /// The files that stay as they are because a running command writes to them.
+    pub busy: Vec<String>,
 }
 
 /// A file of the checkout that may not be as its baseline.
@@ -44,7 +48,10 @@ struct IncomingChange {
 impl SessionFiles {
     /// Merges the checkout's changes into the workspace, which must be as its last checkpoint has
     /// it. Returns `None` if there is nothing to tell the agent. On an error, nothing has changed.
-    pub fn sync(&mut self, mut source: Source) -> Result<Option<Synced>> {
+    ///
+    /// If commands still run in the workspace, `live_since` is the checkpoint after which every
+    /// change is theirs. The files that they have changed are not written to.
+    pub fn sync(&mut self, mut source: Source, live_since: Option<u64>) -> Result<Option<Synced>> {
         let root = self.checkout()?;
         if self.history().unfinished.is_some() {
             return Err(stopped("an apply of this session was cut short")
@@ -62,7 +69,7 @@ impl SessionFiles {
             }
         }
         for _ in 0..MAX_ATTEMPTS {
-            let planned = self.plan_sync(&source);
+            let planned = self.plan_sync(&source, live_since);
             if source.repo_state.as_ref().is_none_or(crate::git::repo_state::RepoState::still_holds)
             {
                 let planned = planned?;
@@ -72,7 +79,8 @@ impl SessionFiles {
                 self.rewrite(rewrite)?;
                 let is_news = synced.commit.is_some()
                     || !synced.files.is_empty()
-                    || !synced.conflicts.is_empty();
+                    || !synced.conflicts.is_empty()
+                    || !synced.busy.is_empty();
                 return Ok(is_news.then(|| Synced { checkpoint: self.latest(), ..synced }));
             }
             source = source.again()?;
@@ -86,7 +94,11 @@ impl SessionFiles {
     /// Each changed file is merged into the workspace's version, and its baseline becomes the
     /// checkout's version. A file in conflict keeps both its content and its old baseline. In a
     /// copy of a whole repository, HEAD, the refs and the index then follow the checkout's.
-    fn plan_sync(&self, source: &Source) -> Result<Option<(Rewrite, Synced)>> {
+    fn plan_sync(
+        &self,
+        source: &Source,
+        live_since: Option<u64>,
+    ) -> Result<Option<(Rewrite, Synced)>> {
         let (at, origin) = (self.latest(), &self.history().origin);
         let (known, fork) = self.upstream(at)?;
         let is_whole = origin.repo.is_some() && origin.rules.prefix.is_empty();
@@ -113,7 +125,10 @@ impl SessionFiles {
         if incoming.is_empty() && !git_changed && !new_rules {
             return Ok(None);
         }
-        let merged = self.merge_in(&incoming)?;
+        let mut merged = self.merge_in(&incoming)?;
+        let label = |step: &FileStep| path_label(as_path(&step.path));
+        let conflicts = merged.conflicts.iter().map(label).collect();
+        let busy = self.spare_busy(&mut merged, live_since.unwrap_or(at))?;
         let mut rewrite = Rewrite::default();
         for IncomingChange { step, source, extra } in incoming {
             if merged.conflicts.binary_search_by(|it| it.path.cmp(&step.path)).is_err() {
@@ -131,11 +146,8 @@ impl SessionFiles {
                 .filter(|step| step.shows_in_git())
                 .map(FileStep::change)
                 .collect(),
-            conflicts: merged
-                .conflicts
-                .iter()
-                .map(|step| path_label(as_path(&step.path)))
-                .collect(),
+            conflicts,
+            busy,
             ..Synced::default()
         };
         rewrite.steps = merged.writes;
@@ -241,6 +253,28 @@ impl SessionFiles {
         };
         merged.writes.extend(merged.conflicts.extract_if(.., |step| is_untouched(step)));
         Ok(merged)
+    }
+
+    /// Makes a conflict of each write to a file that has changed after `since`, and names those.
+    /// A command would go on writing to the file that was replaced, and all of that would be lost.
+    fn spare_busy(&self, merged: &mut Merged, since: u64) -> Result<Vec<String>> {
+        let (history, mut changed, mut busy) = (self.history(), BTreeSet::new(), Vec::new());
+        for at in (since..history.latest()).filter(|at| history.past_rewrites(*at) == *at) {
+            changed.append(&mut history.touched(at, at + 1)?);
+        }
+        for write in merged.writes.extract_if(.., |write| changed.contains(&write.path)) {
+            let path = path_label(as_path(&write.path));
+            let own = merged.settled.iter().find(|step| step.path == write.path);
+            // Other writes may depend on a deletion or a rename, so it cannot be left out alone.
+            let Some(step) = own.filter(|_| write.new.is_some()) else {
+                return Err(stopped(&format!("a background command is writing to {path}"))
+                    .hint("type `/stop`, and the next message brings them"));
+            };
+            merged.conflicts.push(step.clone());
+            busy.push(path);
+        }
+        merged.conflicts.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(busy)
     }
 
     fn extend_history(&self, source: &Source, status: &GitStatus, moves: &[Move]) -> Result<()> {

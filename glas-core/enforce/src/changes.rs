@@ -121,12 +121,12 @@ impl ChangeGuard {
     }
 
     /// Brings in the checkout's changes. They are the user's, so policy has no say in them.
-    pub async fn sync(&self, source: Source) -> Result<Option<Synced>> {
+    pub async fn sync(&self, source: Source, live_since: Option<u64>) -> Result<Option<Synced>> {
         let mut checked = self.tree.checked.lock().await;
         let from = *checked;
         let (synced, to) = self
             .files()
-            .with(move |files| Ok((files.sync(source), files.past_rewrites(from))))
+            .with(move |files| Ok((files.sync(source, live_since), files.past_rewrites(from))))
             .await?;
         if to != from {
             self.files().send(SnapshotScope::Everything).await?;

@@ -3,6 +3,8 @@
 use std::io::{BufRead as _, BufReader, Write as _};
 use std::net::TcpListener;
 
+use glas_testbed::company::{Company, REGISTRY_URL};
+use glas_testbed::subagents::answer;
 use glas_testbed::{World, wait_for};
 use glas_testkit::Reply;
 use rustix::process::Signal;
@@ -254,4 +256,114 @@ fn a_plain_run_leaves_nothing_running() {
     let world = world_with_worker([Reply::shell(START_WORKER), done()]);
     let run = world.run(&["--json"]).ok().evidence();
     assert!(run.sandbox.unwrap().destroyed && !is_locked(&world, "work/lock"));
+}
+
+#[test]
+fn a_sync_spares_the_files_that_a_command_writes_to() {
+    let world = world_with_worker([Reply::shell(START_WORKER), done(), done(), done(), done()]);
+    world.write("repo/r.txt", "1\n2\n3\n4\n");
+    let chat = chat_with_worker(&world);
+    let read = |path| std::fs::read_to_string(in_workspace(&world, path)).unwrap();
+    meanwhile(
+        &world,
+        "exec >>r.txt; echo a; (until test -e work/go; do sleep 0.01; done; echo b) &",
+    );
+    world.write("repo/r.txt", "one\n2\n3\n4\n");
+    world.write("repo/README.md", "# Mine\n");
+    chat.says("Look", "your changes to r.txt are not synced while a background command");
+    assert!(news(&world).contains("changes to r.txt are not merged"), "{}", news(&world));
+    assert_eq!(read("README.md"), "# Mine\n");
+    meanwhile(&world, "touch work/go; until grep -q b r.txt; do sleep 0.01; done");
+    std::fs::remove_file(world.path("repo/r.txt")).unwrap();
+    world.write("repo/s.txt", "1\n2\n3\n4\n");
+    chat.says("Look", "not synced: a background command is writing to r.txt");
+    std::fs::remove_file(world.path("repo/s.txt")).unwrap();
+    world.write("repo/r.txt", "one\n2\n3\n4\n");
+    chat.send("/stop");
+    chat.says("Look", "synced your changes to r.txt");
+    assert_eq!(read("r.txt"), "one\n2\n3\n4\na\nb\n");
+}
+
+#[test]
+fn a_limit_that_is_reached_between_messages_is_told_once() {
+    let world = world_with_worker([
+        Reply::shell("python3 take.py"),
+        Reply::shell(START_WORKER),
+        done(),
+        done(),
+        done(),
+        done(),
+    ]);
+    world.write("repo/take.py", "import time\nkept = b'x' * (128 << 20)\ntime.sleep(60)\n");
+    world.set("sandboxes", "config.limits", json!({ "total_memory_mib": 64 }));
+    let (chat, told) = (chat_with_worker(&world), "Between messages: stopped");
+    assert!(!chat.send("Look").contains(told));
+    meanwhile(&world, "setsid python3 take.py >/dev/null 2>&1 &");
+    let is_recorded = || later_kinds(&world, "last").contains(&"sandbox.changed".to_owned());
+    wait_for("the stop", || is_recorded().then_some(()));
+    chat.says("Look", told);
+    assert!(news(&world).contains("limits.total_memory_mib"), "{}", news(&world));
+    assert!(!chat.send("Look").contains(told));
+}
+
+#[test]
+fn only_an_old_git_lock_is_removed_while_commands_run() {
+    let world = world_with_worker([Reply::shell(START_WORKER), done(), done()]);
+    let chat = chat_with_worker(&world);
+    meanwhile(&world, "touch -d '-2 minutes' .git/index.lock; touch -d '1 hour' .git/config.lock");
+    chat.send("Look");
+    let locks = [".git/index.lock", ".git/config.lock"];
+    assert_eq!(locks.map(|path| in_workspace(&world, path).exists()), [false, true]);
+}
+
+#[test]
+fn a_host_question_names_the_background_and_a_no_lasts_as_long_as_it() {
+    let fetch = || Reply::shell(format!("curl -sS {REGISTRY_URL}/hello"));
+    let world = world_with_worker([
+        Reply::shell(START_WORKER),
+        done(),
+        fetch(),
+        done(),
+        fetch(),
+        done(),
+        fetch(),
+        done(),
+    ]);
+    world.set("sandboxes", "config.unlisted_hosts", "ask");
+    let (company, mut command) = (Company::start(&world), new_chat(&world));
+    company.inside(&mut command).args(["--approvals", "wait"]);
+    let chat = PipedChat::open(&world, command);
+    chat.says("Start", "Still running: sh worker.sh");
+    chat.send_and("Fetch", || {
+        let question =
+            || Some(world.glas(&["approvals"]).stdout).filter(|it| it.contains("Running now"));
+        let question = wait_for("the question", question);
+        assert!(question.contains("in the background: `sh worker.sh`"), "{question}");
+        answer(&world, "deny", "No");
+    });
+    chat.says("Fetch", "holds until the background commands have stopped");
+    chat.send("/stop");
+    chat.send_and("Fetch", || {
+        answer(&world, "approve", "Yes");
+    });
+    assert!(results(&world)[3].contains("Hello"));
+}
+
+#[test]
+fn a_first_grant_takes_a_new_sandbox() {
+    let fetch = || Reply::shell(format!("curl -sS {REGISTRY_URL}/hello"));
+    let world =
+        world_with_worker([Reply::shell(START_WORKER), done(), fetch(), done(), fetch(), done()]);
+    world.set("sandboxes", "config.unlisted_hosts", "ask");
+    let (company, mut command) = (Company::start(&world), new_chat(&world));
+    company.inside(&mut command);
+    let chat = PipedChat::open(&world, command);
+    chat.says("Start", "Still running: sh worker.sh");
+    let other = world.spawn(company.inside(&mut world.run_command()).args(["--approvals", "wait"]));
+    let pending =
+        || world.glas(&["approvals", "--json"]).json()[0]["id"].as_str().map(str::to_owned);
+    world.glas(&["approve", &wait_for("the question", pending), "--for-repo"]).ok();
+    other.wait().ok();
+    chat.says("Fetch", "because network access has been granted");
+    assert!(results(&world)[1].contains("Hello"));
 }

@@ -205,7 +205,7 @@ fn files_that_look_like_a_repository_are_not_taken_for_one() {
     let at = fixture.call(&mut files, &format!("echo 2 >b; mkdir objects refs info; touch objects/x refs/x; echo 'ref: refs/heads/x' >HEAD; echo '* filter=x' >info/attributes; echo '{config}' >config"));
     apply(&mut files, at).unwrap();
     fixture.user("git add d/HEAD");
-    files.sync(fixture.source("src/d")).unwrap();
+    files.sync(fixture.source("src/d"), None).unwrap();
     assert!(!fixture.path("ran").exists());
 }
 

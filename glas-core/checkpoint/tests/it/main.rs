@@ -74,7 +74,7 @@ impl Fixture {
 
     fn sync(&self, files: &mut SessionFiles) -> Result<Option<Synced>> {
         files.checkpoint(ScanMode::Full)?;
-        files.sync(self.source("src"))
+        files.sync(self.source("src"), None)
     }
 
     /// What `diff` shows of the newest checkpoint.

@@ -45,7 +45,7 @@ impl Fixture {
     fn sync_denying(&self, files: &mut SessionFiles, globs: &[&str]) {
         files.checkpoint(ScanMode::Full).unwrap();
         files.deny_reading(&rules(globs)).unwrap();
-        files.sync(self.denying(globs)).unwrap();
+        files.sync(self.denying(globs), None).unwrap();
     }
 
     #[track_caller]

@@ -15,13 +15,18 @@ use glas_store::StoredRun;
 
 use super::accepted::AcceptedRun;
 use super::selection::Selection;
+use crate::sandboxes::proxy::Denials;
 use crate::sandboxes::{ReuseScope, Sandbox, SandboxTerms, Series, labels};
 
 const LIFETIME: &str = "What you leave running in the background goes on after your answer, until \
     the user leaves the chat. It has no network between messages.";
 /// An outside agent holds its commands' streams, and they close when it ends.
 const DETACH: &str = "Start such a command as `setsid nohup COMMAND >/tmp/NAME.log 2>&1 </dev/null &`, \
-    since any other may end with your answer.";
+    since any other may end with your answer. /tmp is emptied when you answer with nothing left \
+    running, so read a log before that, or put it in an ignored folder of the workspace.";
+
+/// The journal has the rest.
+const LIMITS_TOLD: usize = 10;
 
 /// After these, the sandbox or what runs in it may be the cause, or nothing can be recorded.
 const ENDS_THE_SANDBOX: [Code; 7] = [
@@ -82,6 +87,7 @@ pub(super) async fn catch_up(
     let terms = SandboxTerms::new(
         (scope, run.recorder.actor().clone()),
         run.session.session.repo.clone(),
+        selection.network.is_online(),
         &selection.installation.read_only,
     );
     let Some(earlier) = run.session.background.as_ref().map(|kept| kept.run_id.clone()) else {
@@ -89,6 +95,7 @@ pub(super) async fn catch_up(
         return Ok(Some(terms));
     };
     let (sandboxes, mut stored) = (&run.host.sandboxes, run.session.clone());
+    let limits = series.take_limits_reached();
     let findings = match series.obstacle(&terms).await {
         Some(why) => sandboxes.stop_background(&mut stored, Some(why)).await?,
         None => sandboxes.check_background(&mut stored).await?,
@@ -98,6 +105,11 @@ pub(super) async fn catch_up(
         run.recorder.notice(&format!("{told} See `glas-harness audit {earlier} --later`."));
     }
     run.session = stored;
+    for what in limits.iter().take(LIMITS_TOLD) {
+        let told = format!("Between messages: {what}.");
+        run.recorder.notice(&told);
+        run.session.handover.news.push(run.recorder.masker().text(&told).into_owned());
+    }
     Ok(Some(terms))
 }
 
@@ -115,6 +127,9 @@ impl Background {
             return Ok(None);
         };
         let is_resumed = run.session.background.is_some();
+        if !is_resumed {
+            lock(&series.denials).clear();
+        }
         Ok(Some(Arc::new(Self {
             series: Arc::clone(series),
             terms,
@@ -129,8 +144,17 @@ impl Background {
         if self.is_outside { format!("{LIFETIME} {DETACH}") } else { LIFETIME.to_owned() }
     }
 
+    /// Names what earlier runs had left running.
+    pub(super) fn labels(&self, recorder: &Recorder) -> Vec<String> {
+        labels(recorder, &self.earlier)
+    }
+
+    pub(super) fn denials(&self) -> Denials {
+        Arc::clone(&self.series.denials)
+    }
+
     pub(super) fn news(&self, recorder: &Recorder) -> Option<String> {
-        let commands = labels(recorder, &self.earlier).join("`, `");
+        let commands = self.labels(recorder).join("`, `");
         (!self.earlier.is_empty())
             .then(|| format!("Still running in the background: `{commands}`."))
     }

@@ -31,12 +31,14 @@ pub(super) async fn open_proxy(scope: &RunScope) -> Result<Option<Proxy>> {
     if !scope.workspace().is_own || !access.is_online() {
         return Ok(None);
     }
+    let background = scope.workspace().background.as_ref();
+    let background = background.map(|it| it.labels(scope.recorder())).unwrap_or_default();
     let parts = ProxyParts {
         listed: access.listed.clone(),
         telemetry_hosts: scope.resolved().rein.describe().telemetry_hosts,
         policies: scope.policies().clone(),
         recorder: Arc::clone(scope.recorder()),
-        grants: access.granted.is_some().then(|| grants(run)),
+        grants: access.granted.is_some().then(|| grants(run).beside(background)),
         asker: access.asks.then(|| Asker::new(scope.approver(), scope.host_questions())),
         wakes: scope.wakes(),
     };

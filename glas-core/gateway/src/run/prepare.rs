@@ -8,6 +8,7 @@ mod withheld;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use glas_catalog::{Resolved, WorkspaceAccess};
 use glas_checkpoint::{ScanMode, SessionFiles, SnapshotScope, Source, WantedFiles, Withheld};
@@ -33,6 +34,9 @@ const STARTED_EMPTY: &str = "started-empty";
 
 /// In a session's folder, a repo that was fetched by URL, until it has been copied.
 const CLONE: &str = "clone";
+
+/// While background commands run, a git lock that is younger than this may be in use.
+const STALE_LOCK_AGE: Duration = Duration::from_mins(1);
 
 /// Where a run works.
 pub(super) struct RunWorkspace {
@@ -294,11 +298,11 @@ impl<'a> Preparation<'a> {
             let ready = move |files: &mut SessionFiles| {
                 files.occupy(cache.as_ref())?;
                 files.require_history()?;
+                files.remove_git_locks(is_live.then_some(STALE_LOCK_AGE))?;
                 if is_live {
-                    // A lock may be a running git's, and a new guarded file a running command's.
+                    // A new guarded file may be a running command's.
                     files.keep_guarding(guarded);
                 } else {
-                    files.remove_git_locks()?;
                     files.guard(guarded)?;
                 }
                 Ok(files.has_checkout())

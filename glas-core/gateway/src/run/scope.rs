@@ -66,11 +66,13 @@ impl RunScope {
             }
             (Arc::new(used.into()), Arc::new(run.session.session.planning.into()))
         };
+        let denials = workspace.background.as_ref().map(|it| it.denials()).unwrap_or_default();
         Ok(Arc::new(Self {
             policies: run.policies(&selection.resolved),
             budget: Budget::new(profile.limits, profile.model.prices, parent.map(Self::budget)),
             quota: SubagentQuota::new(profile, parent.map(Self::quota)),
-            host_questions: parent.map(Self::host_questions).unwrap_or_default(),
+            host_questions: parent
+                .map_or_else(|| Arc::new(HostQuestions::new(denials)), Self::host_questions),
             answers_told: AtomicUsize::new(0),
             run,
             selection,

@@ -43,6 +43,7 @@ impl Sandboxes {
     ) -> Result<()> {
         let background = self.background(&sandbox, recorder);
         let (sandbox_id, commands) = (background.sandbox_id.clone(), labels(recorder, running));
+        let earlier_limits = sandbox.limit_log().count();
         let claimed = async {
             let claim = self.storage.store().try_claim(&claim_name(&run.session_id)).await?;
             let taken = || Error::new(Code::INTERNAL, "the session keeps a sandbox already");
@@ -57,7 +58,13 @@ impl Sandboxes {
         match claimed.await {
             Ok(claim) => {
                 let session_id = run.session_id.clone();
-                series.keep(KeptSandbox { sandbox, session_id, terms, _claim: claim });
+                series.keep(KeptSandbox {
+                    sandbox,
+                    session_id,
+                    terms,
+                    earlier_limits,
+                    _claim: claim,
+                });
                 Ok(())
             }
             Err(error) => {

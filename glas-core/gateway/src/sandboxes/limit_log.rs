@@ -1,4 +1,4 @@
-//! The limits that a sandbox has reached, until an outside agent's model has heard of them.
+//! The limits that a sandbox has reached, until the model has heard of them.
 //!
 //! A stopped command is told in its own output, but an agent may drop that, or never read it.
 
@@ -13,6 +13,17 @@ pub(crate) struct LimitLog(Arc<Mutex<Vec<String>>>);
 impl LimitLog {
     pub(super) fn add(&self, what: &str) {
         lock(&self.0).push(what.to_owned());
+    }
+
+    pub(super) fn count(&self) -> usize {
+        lock(&self.0).len()
+    }
+
+    /// Takes out the entries after the first `count`.
+    pub(super) fn take_after(&self, count: usize) -> Vec<String> {
+        let mut entries = lock(&self.0);
+        let count = count.min(entries.len());
+        entries.split_off(count)
     }
 
     /// Empties the log, and gives a line for each entry whose reason is in no call's result.

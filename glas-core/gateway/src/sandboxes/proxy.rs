@@ -24,7 +24,7 @@ use tokio::sync::{mpsc, watch};
 use self::connector::{Connector, Purpose};
 pub(crate) use self::grants::Grants;
 use self::log::ConnectionLog;
-pub(crate) use self::questions::{Asker, HostQuestions};
+pub(crate) use self::questions::{Asker, Denials, HostQuestions};
 use self::rules::HostRules;
 use self::unlisted::UnlistedGate;
 use self::upstream::Upstream;

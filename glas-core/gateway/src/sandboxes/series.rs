@@ -14,6 +14,7 @@ use glas_journal::lock;
 use glas_store::Claim;
 
 use super::ports::Ports;
+use super::proxy::Denials;
 use super::{ReuseScope, Sandbox};
 
 pub(crate) struct Series {
@@ -23,6 +24,8 @@ pub(crate) struct Series {
     kept: Mutex<Option<KeptSandbox>>,
     /// Why a run's end has stopped the background commands, until the next run has been told.
     pub(crate) stopped: Mutex<Option<String>>,
+    /// They hold for as long as the sandbox is kept.
+    pub(crate) denials: Denials,
     /// By session and backend.
     tool_states: Mutex<HashMap<(String, String), Arc<ChatState>>>,
 }
@@ -32,6 +35,8 @@ pub(super) struct KeptSandbox {
     pub(super) sandbox: Sandbox,
     pub(super) session_id: String,
     pub(super) terms: SandboxTerms,
+    /// How many entries its limit log had when it was kept.
+    pub(super) earlier_limits: usize,
     /// Tells every process that the sandbox lives. It comes last, so that it is dropped last.
     pub(super) _claim: Claim,
 }
@@ -41,6 +46,7 @@ pub(super) struct KeptSandbox {
 pub(crate) struct SandboxTerms {
     policy: (ReuseScope, Actor),
     repo: Option<PathBuf>,
+    is_online: bool,
     /// Each with its device and inode, since a mount does not follow a path that is replaced.
     mounts: Vec<(PathBuf, Option<(u64, u64)>)>,
 }
@@ -49,12 +55,13 @@ impl SandboxTerms {
     pub(crate) fn new(
         policy: (ReuseScope, Actor),
         repo: Option<PathBuf>,
+        is_online: bool,
         mounts: &[PathBuf],
     ) -> Self {
         let identified = |path: &PathBuf| {
             (path.clone(), path.metadata().ok().map(|found| (found.dev(), found.ino())))
         };
-        Self { policy, repo, mounts: mounts.iter().map(identified).collect() }
+        Self { policy, repo, is_online, mounts: mounts.iter().map(identified).collect() }
     }
 }
 
@@ -65,6 +72,7 @@ impl Series {
             keeps_background: options.keeps_background,
             kept: Mutex::default(),
             stopped: Mutex::default(),
+            denials: Denials::default(),
             tool_states: Mutex::default(),
         })
     }
@@ -80,6 +88,14 @@ impl Series {
         Some(kept.as_ref()?.terms.mounts.iter().map(|(path, _)| path.clone()).collect())
     }
 
+    /// What limits have stopped in the kept sandbox since its last run. Each is given once.
+    pub(crate) fn take_limits_reached(&self) -> Vec<String> {
+        let take = |kept: &KeptSandbox| kept.sandbox.limit_log().take_after(kept.earlier_limits);
+        let mut reached = lock(&self.kept).as_ref().map(take).unwrap_or_default();
+        reached.dedup();
+        reached
+    }
+
     /// Why a run that wants `terms` cannot have the kept sandbox, if there is one.
     pub(crate) async fn obstacle(&self, terms: &SandboxTerms) -> Option<&'static str> {
         let (workspace, own): (Arc<dyn Workspace>, _) = {
@@ -88,6 +104,8 @@ impl Series {
         };
         if own.policy != terms.policy {
             Some("the policy has changed")
+        } else if own.is_online != terms.is_online {
+            Some("network access has been granted or taken back, which takes a new sandbox")
         } else if own != *terms {
             Some("the checkout, the agent's program or a tool's files have moved")
         } else if workspace.is_outdated() {

@@ -17,14 +17,19 @@ pub(super) async fn follow_checkout(
     let synced = async {
         // This names a checkout that has moved better than the failed listing does.
         changes.files().with(|files| files.checkout()).await?;
-        changes.sync(source?).await
+        let live_since = match &run.session.background {
+            Some(kept) => run.storage().run(&kept.run_id).await?.span.map(|span| span.to),
+            None => None,
+        };
+        changes.sync(source?, live_since).await
     };
     let (news, record) = match synced.await {
         Ok(None) => return Ok(()),
         Ok(Some(synced)) => {
             run.recorder.notice(&for_caller(&synced));
-            let Synced { checkpoint, commit, files, conflicts, .. } = &synced;
-            let (checkpoint, commit, conflicts) = (*checkpoint, commit.clone(), conflicts.clone());
+            let Synced { checkpoint, commit, files, conflicts, busy, .. } = &synced;
+            let (checkpoint, commit, conflicts) =
+                (*checkpoint, commit.clone(), [conflicts.as_slice(), busy].concat());
             (
                 for_agent(&synced),
                 Some(WorkspaceSynced { checkpoint, commit, files: labels(files), conflicts }),
@@ -68,6 +73,10 @@ fn for_caller(synced: &Synced) -> String {
         let paths = list(synced.conflicts.iter().cloned());
         format!("your changes to {paths} are in conflict with the agent's, so it keeps its own version, and `apply` will report that")
     }));
+    notice.extend((!synced.busy.is_empty()).then(|| {
+        let paths = list(synced.busy.iter().cloned());
+        format!("your changes to {paths} are not synced while a background command writes there")
+    }));
     notice.extend((!synced.uncommitted.is_empty()).then(|| {
         let paths = list(synced.uncommitted.iter().cloned());
         format!("the agent's changes to {paths} are no longer in its commits, only in its files")
@@ -90,6 +99,10 @@ fn for_agent(synced: &Synced) -> String {
     sentences.extend((!synced.conflicts.is_empty()).then(|| {
         let paths = list(synced.conflicts.iter().cloned());
         format!("The user's changes to {paths} are in conflict with yours. The workspace keeps your version, and the user will have to resolve that.")
+    }));
+    sentences.extend((!synced.busy.is_empty()).then(|| {
+        let paths = list(synced.busy.iter().cloned());
+        format!("The user's changes to {paths} are not merged in while a background command writes there.")
     }));
     sentences.extend((!synced.uncommitted.is_empty()).then(|| {
         let paths = list(synced.uncommitted.iter().cloned());

@@ -24,13 +24,25 @@ pub(crate) struct Grants {
     storage: Arc<Storage>,
     recorder: Arc<Recorder>,
     repo: Option<String>,
+    /// The commands that earlier runs have left running.
+    background: Vec<String>,
 }
 
 impl Grants {
     pub(crate) fn new(storage: &Arc<Storage>, recorder: &Arc<Recorder>, session: &Session) -> Self {
         let url = session.remote.as_ref().map(|remote| remote.url.clone());
         let repo = session.repo.as_deref().map(path_label).or(url);
-        Self { storage: Arc::clone(storage), recorder: Arc::clone(recorder), repo }
+        Self {
+            storage: Arc::clone(storage),
+            recorder: Arc::clone(recorder),
+            repo,
+            background: Vec::new(),
+        }
+    }
+
+    /// Has each question name these background commands.
+    pub(crate) fn beside(self, background: Vec<String>) -> Self {
+        Self { background, ..self }
     }
 
     /// Every host that is granted now.
@@ -68,6 +80,12 @@ impl Grants {
         let running: Vec<_> =
             running.map(|open| one_line(&open.decided.tool, &open.decided.arguments)).collect();
         let running = if running.is_empty() { "no call".to_owned() } else { running.join("; ") };
+        let background: Vec<_> = self.background.iter().map(|it| format!("`{it}`")).collect();
+        let running = if background.is_empty() {
+            running
+        } else {
+            format!("{running}. Left running in the background: {}", background.join(", "))
+        };
         let reason = format!(
             "A yes lets the sandbox send this host whatever it can read. Running now: {running}"
         );

@@ -15,6 +15,9 @@ use super::grants::Grants;
 
 pub(super) const MAX_QUESTIONS: usize = 20;
 
+/// The hosts that a person has said no to, each with the reason to give in a later run.
+pub(crate) type Denials = Arc<Mutex<HashMap<String, String>>>;
+
 /// The questions of one run tree.
 #[derive(Default)]
 pub(crate) struct HostQuestions {
@@ -23,11 +26,18 @@ pub(crate) struct HostQuestions {
     open: watch::Sender<Vec<String>>,
     /// Why each host was refused that a person did not grant.
     refused: Mutex<HashMap<String, String>>,
+    /// Shared by the runs that follow one another in a kept sandbox.
+    denials: Denials,
     /// What became of each question, for the model.
     answers: Mutex<Vec<String>>,
 }
 
 impl HostQuestions {
+    pub(crate) fn new(denials: Denials) -> Self {
+        let refused = Mutex::new(lock(&denials).clone());
+        Self { refused, denials, ..Self::default() }
+    }
+
     /// Lines for a tool's result: the answers after the first `told`, and the questions still open.
     pub(crate) async fn news(&self, told: &AtomicUsize, wait_for_answers: bool) -> String {
         if wait_for_answers {
@@ -107,6 +117,11 @@ impl Asker {
         };
         lock(&questions.answers)
             .push(format!("Connections to {shown} are refused in this run: {reason}."));
+        if approval.status == ApprovalStatus::Denied {
+            let lasting =
+                format!("{reason}, which holds until the background commands have stopped");
+            lock(&questions.denials).insert(host.clone(), lasting);
+        }
         lock(&questions.refused).insert(host, reason.clone());
         Ok(Err(reason))
     }
