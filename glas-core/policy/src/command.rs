@@ -3,12 +3,14 @@
 pub(crate) mod options;
 mod partial;
 mod runners;
+mod spelled;
 
 use std::iter::once;
 
 use glas_core::plan::{Decision, Word};
 
 use self::partial::PartialPattern;
+pub(crate) use self::spelled::SpelledWords;
 use crate::glob::{Glob, PatternError, Positions, alternatives};
 use crate::shell::{base_name, runs_other_programs};
 
@@ -17,6 +19,8 @@ use crate::shell::{base_name, runs_other_programs};
 pub(crate) struct CommandPattern {
     globs: Vec<Glob>,
     partial: Vec<PartialPattern>,
+    /// The words after the program in each alternative, without the wildcards around them.
+    arguments: Vec<Vec<String>>,
     /// Whether it is a deny or ask rule's, and so also matches other ways to write the command.
     restricts: bool,
     /// The wrapper or interpreter that it leaves free to run anything.
@@ -27,6 +31,7 @@ impl CommandPattern {
     pub(crate) fn parse(pattern: &str, decision: Decision) -> Result<Self, PatternError> {
         let restricts = decision != Decision::Allow;
         let (mut globs, mut partial, mut open_runner) = (Vec::new(), Vec::new(), None);
+        let mut arguments = Vec::new();
         for text in alternatives(pattern)? {
             let mut words: Vec<&str> = text.split_whitespace().collect();
             let code_is_free = words.get(1).is_some_and(|word| word.starts_with('*'))
@@ -43,16 +48,18 @@ impl CommandPattern {
                 *program = name;
             }
             partial.extend(restricts.then(|| PartialPattern::new(&words)));
+            arguments
+                .push(words.iter().skip(1).map(|it| it.trim_matches('*').to_owned()).collect());
             let text = words.join(" ");
             globs.extend(text.strip_suffix(" *").map(Glob::new));
             globs.push(Glob::new(&text));
         }
-        Ok(Self { globs, partial, restricts, open_runner })
+        Ok(Self { globs, partial, arguments, restricts, open_runner })
     }
 
     pub(crate) fn matches(&self, command: &[Word]) -> bool {
         if self.restricts {
-            return runners::commands_in(command).into_iter().any(|one| self.restricts(one));
+            return runners::commands_in(command).into_iter().any(|one| self.restricts(&one));
         }
         let Some((program, arguments)) = command.split_first() else { return false };
         let text = program_symbols(program.as_deref())
@@ -64,6 +71,12 @@ impl CommandPattern {
     pub(crate) fn could_fit(&self, command: &[Word]) -> bool {
         self.restricts
             && (self.matches(command) || self.partial.iter().any(|own| own.could_fit(command)))
+    }
+
+    /// Whether `command` is denied or asked about if its unknown arguments are `spelled` words.
+    pub(crate) fn fits_spelled(&self, command: &[Word], spelled: &SpelledWords<'_>) -> bool {
+        let mut fillings = self.arguments.iter().flat_map(|own| spelled.fillings(command, own));
+        self.restricts && fillings.any(|filled| self.matches(&filled))
     }
 
     fn restricts(&self, command: &[Word]) -> bool {

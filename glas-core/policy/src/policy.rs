@@ -10,7 +10,7 @@ use glas_core::text;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::command::CommandPattern;
+use crate::command::{CommandPattern, SpelledWords};
 use crate::patterns::NamePattern;
 use crate::profile::MAX_APPROVAL_TIMEOUT_SECONDS;
 use crate::rule::{CompiledRule, entries};
@@ -147,7 +147,9 @@ impl Policy {
     /// `default` last.
     pub fn decide(&self, call: &PlannedCall<'_>) -> Verdict {
         let rules = self.rules_for(call.actor, Some((call.tool, call.arguments)));
-        let parts: Vec<_> = call.parts.iter().map(|part| self.decide_part(&rules, part)).collect();
+        let spelled = SpelledWords::of(call.arguments, call.parts);
+        let parts: Vec<_> =
+            call.parts.iter().map(|part| self.decide_part(&rules, part, &spelled)).collect();
         let strictest =
             parts.iter().zip(call.parts).min_by_key(|(PartVerdict { ruling, .. }, part)| {
                 let place = rules.iter().position(|rule| rule.ruling.rule == ruling.rule);
@@ -224,14 +226,30 @@ impl Policy {
         self.rules.iter().filter(|rule| rule.matches_call(&actor, call)).collect()
     }
 
-    fn decide_part(&self, rules: &[&CompiledRule], part: &Part) -> PartVerdict {
+    fn decide_part(
+        &self,
+        rules: &[&CompiledRule],
+        part: &Part,
+        spelled: &SpelledWords<'_>,
+    ) -> PartVerdict {
         let matched: Vec<_> =
             rules.iter().copied().filter(|rule| rule.matches_part(part)).collect();
-        let ruling = match (strictest(matched.iter().copied()), &part.unclear) {
+        let mut ruling = match (strictest(matched.iter().copied()), &part.unclear) {
             (Some(ruling), None) => ruling.clone(),
             (_, Some(why)) => self.decide_unclear(rules, &matched, part, why),
             (None, None) => self.by_default(format!("no rule allows {}", describe(part))),
         };
+        let is_stricter = |rule: &&&CompiledRule| rule.ruling.decision > ruling.decision;
+        if ruling.decision < self.default
+            && let Some(rule) =
+                rules.iter().filter(is_stricter).find(|it| it.fits_spelled(part, spelled))
+        {
+            ruling = self.by_default(format!(
+                "an argument is not written out, and other words of the call could make it fit \
+                 the rule `{}`; write it out",
+                rule.ruling.rule
+            ));
+        }
         PartVerdict {
             ruling,
             matched: matched.iter().map(|rule| rule.ruling.rule.clone()).collect(),

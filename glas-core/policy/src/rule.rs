@@ -5,7 +5,7 @@ use glas_core::registry::ConfigFault;
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::command::CommandPattern;
+use crate::command::{CommandPattern, SpelledWords};
 use crate::glob::PatternError;
 use crate::patterns::{HostPattern, NamePattern};
 use crate::{PathSet, Rule, Ruling};
@@ -77,6 +77,12 @@ impl CompiledRule {
     pub(crate) fn could_fit(&self, unclear: &Part) -> bool {
         let fits = |words: &Vec<_>| self.commands.iter().any(|own| own.could_fit(words));
         self.applies_to(unclear.effect) && unclear.command.as_ref().is_some_and(fits)
+    }
+
+    /// Whether it denies, or asks about, what `part` is if its unknown arguments are `spelled` words.
+    pub(crate) fn fits_spelled(&self, part: &Part, spelled: &SpelledWords<'_>) -> bool {
+        let fits = |words: &Vec<_>| self.commands.iter().any(|it| it.fits_spelled(words, spelled));
+        self.applies_to(part.effect) && part.command.as_ref().is_some_and(fits)
     }
 
     /// Whether it denies, or asks about, writes to paths that it names.

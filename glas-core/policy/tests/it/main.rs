@@ -29,7 +29,11 @@ fn compile(fields: &Value) -> Result<Policy, ConfigFault> {
 #[track_caller]
 fn all_get(policy: &Policy, expected: &str, lines: &[&str]) {
     let outcome = |line: &&str| {
-        let ruling = decide(policy, &glas_policy::plan_shell(line));
+        let ruling = decide_call(
+            policy,
+            &json!({ "force": true, "command": line }),
+            &glas_policy::plan_shell(line),
+        );
         let found = format!("{} {}", ruling.decision, ruling.rule);
         (found != expected).then(|| format!("{line}: {found} {:?}", ruling.reason))
     };
@@ -38,6 +42,10 @@ fn all_get(policy: &Policy, expected: &str, lines: &[&str]) {
 }
 
 fn decide(policy: &Policy, parts: &[Part]) -> Ruling {
-    let (arguments, actor) = (&json!({ "force": true }), &"adm:alice".parse().unwrap());
+    decide_call(policy, &json!({ "force": true }), parts)
+}
+
+fn decide_call(policy: &Policy, arguments: &Value, parts: &[Part]) -> Ruling {
+    let actor = &"adm:alice".parse().unwrap();
     policy.decide(&PlannedCall { tool: "sh", arguments, actor, parts, undoable: true }).ruling
 }

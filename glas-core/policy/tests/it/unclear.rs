@@ -150,3 +150,28 @@ fn a_profile_without_the_setting_is_stored_without_it() {
     });
     assert_eq!(json!(serde_json::from_value::<ToolProfile>(written.clone()).unwrap()), written);
 }
+
+#[test]
+fn an_unknown_subcommand_that_the_line_spells_out_gets_the_default() {
+    let spelled = [
+        "X=push; git $X r",
+        "for c in status push; do git $c r; done",
+        "git $(echo push) r",
+        r#"X=push; git -C "$d" "$X""#,
+        "git ${X:-push}",
+        "echo push | xargs git",
+        "F=-rf; rm $F a",
+    ];
+    let others = [
+        "git add $files",
+        "files=push; git add $files",
+        r#"d=push; git -C "$d" status"#,
+        "X=status; git $X",
+        "X=push; git stash $X",
+        "git $X test_push.py",
+    ];
+    for unclear in ["effects", "default"] {
+        all_get(&coding(&json!({ "unclear": unclear })), "ask default", &spelled);
+        all_get(&coding(&json!({ "unclear": unclear })), "allow work", &others);
+    }
+}
