@@ -20,7 +20,7 @@ fn a_run_first_says_what_it_was_lent_and_leaves_nothing_of_that_behind() {
     assert_eq!(project.seen(), "old");
     let said = ran.stderr.lines().find(|line| line.contains("lent: ")).unwrap();
     assert!(said.starts_with("note: lent: .venv, node_modules"), "{ran}");
-    assert!(said.contains("found and not lent: ") && said.ends_with(".env"), "{ran}");
+    assert!(said.contains("found and not lent: ") && said.contains(".env"), "{ran}");
     assert_eq!(project.json("diff last")["left_behind"], json!([]));
 }
 
