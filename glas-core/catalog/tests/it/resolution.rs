@@ -33,7 +33,10 @@ fn a_profile_resolves_to_what_it_names() {
         resolved.credentials.keys().collect::<Vec<_>>(),
         ["credential.example", "credential.openai"]
     );
-    assert_eq!(resolved.provider.describe().include_ignored, ["rust", "node", "python", "go"]);
+    assert_eq!(
+        resolved.provider.describe().include_ignored,
+        ["rust", "node", "python", "go", "java", "c"]
+    );
     assert_eq!(resolved.instructions[0].digest(), glas_core::digest::Digest::of("Be brief."));
 }
 
