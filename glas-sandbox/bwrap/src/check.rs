@@ -9,9 +9,9 @@ use glas_core::sandbox::SandboxRequest;
 use glas_core::workspace::{Command, Exit, Workspace};
 use glas_core::{Code, Error, Result, text};
 
-use crate::ecosystem;
+use crate::ecosystem::{self, Content};
 use crate::launch::Overlays;
-use crate::overlay::{Content, LentFolder, MAX_COPY_MIB};
+use crate::overlay::{LentFolder, MAX_COPY_MIB};
 use crate::{Bwrap, Started, report};
 
 const SUBJECT: &str = "bubblewrap";

@@ -248,11 +248,14 @@ pub(crate) struct Output {
     pub(crate) name: &'static str,
     /// Something that it must hold, unless this is empty.
     pub(crate) holds: &'static str,
-    pub(crate) kind: OutputKind,
+    pub(crate) kind: Content,
 }
 
+/// What a lent folder holds, which decides how it is lent.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum OutputKind {
+pub(crate) enum Content {
+    /// Downloads or compiled code that projects share.
+    Cache,
     /// Installed packages, which follow what the user installs.
     Packages,
     /// Small generated files. They are copied, and again when the user's change.
@@ -265,7 +268,7 @@ pub(crate) enum OutputKind {
 }
 
 impl Output {
-    const fn new(name: &'static str, holds: &'static str, kind: OutputKind) -> Self {
+    const fn new(name: &'static str, holds: &'static str, kind: Content) -> Self {
         Self { name, holds, kind }
     }
 }

@@ -80,7 +80,6 @@ pub(crate) fn lend(
     user: &HostUser,
     request: &SandboxRequest,
     source: Option<&Path>,
-    online: bool,
 ) -> Result<Lent> {
     let listed: Vec<_> =
         ecosystem::ALL.iter().filter(|it| toolchains.contains(&it.toolchain)).collect();
@@ -98,13 +97,13 @@ pub(crate) fn lend(
         lender.lent.survey = Survey::of(source, &request.left_behind);
     }
     for ecosystem in &listed {
-        lender.add(ecosystem, online)?;
+        lender.add(ecosystem)?;
     }
     lender.outputs(&listed);
     if toolchains.contains(&Toolchain::Python) {
         lender.environments()?;
     }
-    lender.link_programs(online)?;
+    lender.link_programs()?;
     lender.name_what_is_missing(toolchains);
     for (name, folder) in lender.places.moved() {
         lender.set(name, &folder);
@@ -114,7 +113,7 @@ pub(crate) fn lend(
 }
 
 impl Lender<'_> {
-    fn add(&mut self, ecosystem: &'static Ecosystem, online: bool) -> Result<()> {
+    fn add(&mut self, ecosystem: &'static Ecosystem) -> Result<()> {
         let is_used = self.lent.survey.has_any(ecosystem.markers);
         self.lent.used.extend(is_used.then_some(ecosystem));
         for settings in ecosystem.settings {
@@ -137,7 +136,7 @@ impl Lender<'_> {
             self.program(program, is_used)?;
         }
         if is_used || !ecosystem.env_only_if_used {
-            self.variables(ecosystem, online);
+            self.variables(ecosystem);
         }
         if is_used {
             for cache in ecosystem.caches {
@@ -148,7 +147,7 @@ impl Lender<'_> {
         Ok(())
     }
 
-    fn variables(&mut self, ecosystem: &Ecosystem, online: bool) {
+    fn variables(&mut self, ecosystem: &Ecosystem) {
         for (name, value) in self.user.variables() {
             if pattern::fits_any(ecosystem.pass_on, name) {
                 self.note_address(value);
@@ -156,7 +155,7 @@ impl Lender<'_> {
             }
         }
         for (name, value) in
-            ecosystem.env.iter().chain(if online { &[] } else { ecosystem.offline })
+            ecosystem.env.iter().chain(if self.request.online { &[] } else { ecosystem.offline })
         {
             let place = value.starts_with(['~', '$']).then(|| self.places.resolve(value));
             self.set(name, place.unwrap_or_else(|| value.into()));

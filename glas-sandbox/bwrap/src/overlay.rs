@@ -20,6 +20,7 @@ use glas_core::digest::Digest;
 use glas_core::sandbox::SandboxRequest;
 
 pub(crate) use self::stage::{Overlay, mount_first};
+use crate::ecosystem::Content;
 use crate::mounts::MountSource;
 
 /// Where there are no overlays, a larger folder is not copied.
@@ -36,16 +37,6 @@ pub(crate) struct LentFolder {
     /// By their paths in the original.
     pub(crate) masks: Vec<(PathBuf, Mask)>,
     pub(crate) works_read_only: bool,
-}
-
-/// What a [`LentFolder`] holds. `OutputKind` explains them.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Content {
-    Cache,
-    Packages,
-    Generated,
-    Build,
-    StampedBuild(&'static str),
 }
 
 /// What the sandbox sees in place of a path of the original.
@@ -216,11 +207,11 @@ impl Site<'_> {
         }
         lower.push(original.to_owned());
         let since = since.unwrap_or(SystemTime::UNIX_EPOCH);
+        let mut replaced = false;
         if folder.content == Content::Packages {
             leftovers::restore_if_emptied(&top);
+            replaced = catch_up::with(original, &top, since, &self.held(folder));
         }
-        let replaced = folder.content == Content::Packages
-            && catch_up::with(original, &top, since, &self.held(folder));
         let place = self.root.join(&folder.place);
         arranged.mounts.insert(place, MountSource::Overlay(arranged.overlays.len()));
         arranged.overlays.push(Overlay::new(lower, top, scratch)?);

@@ -36,15 +36,14 @@ pub(crate) struct SandboxPlan {
 impl SandboxPlan {
     /// It reads and copies files, so it blocks.
     pub(crate) fn new(config: &Config, user: &HostUser, request: SandboxRequest) -> Result<Self> {
-        let (home, online) = (user.sandbox_home(), request.online);
+        let home = user.sandbox_home();
         let source = request.source.as_ref().and_then(|source| source.canonicalize().ok());
         let hidden = real_paths(&request.hidden);
-        let mut lent =
-            lending::lend(&config.toolchains, user, &request, source.as_deref(), online)?;
+        let mut lent = lending::lend(&config.toolchains, user, &request, source.as_deref())?;
         keep_out(&mut lent, &hidden);
 
         let mut mounts = Mounts::default();
-        system::mount(&mut mounts, user, &request.scratch, online)?;
+        system::mount(&mut mounts, user, &request.scratch, request.online)?;
         mounts.put("/tmp", MountSource::Empty);
         mounts.put("/dev/shm", MountSource::Empty);
         mounts.put(&home, MountSource::Empty);

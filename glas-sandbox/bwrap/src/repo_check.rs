@@ -8,9 +8,8 @@ use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result, text};
 
 use crate::check::first_line;
-use crate::ecosystem::{Ecosystem, Toolchain, UNKNOWN};
+use crate::ecosystem::{Content, Ecosystem, Toolchain, UNKNOWN};
 use crate::lending::{Lent, NotLent};
-use crate::overlay::Content;
 use crate::{Bwrap, Started, report};
 
 /// More ignored paths than this are only counted.

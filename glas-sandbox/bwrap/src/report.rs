@@ -2,8 +2,9 @@
 
 use glas_core::sandbox::Lending;
 
+use crate::ecosystem::Content;
 use crate::lending::{Lent, NotLent};
-use crate::overlay::{Content, MAX_COPY_MIB, Outcome};
+use crate::overlay::{MAX_COPY_MIB, Outcome};
 
 /// `outcomes` has one for each of the folders of `lent`.
 pub(crate) fn lending(lent: &Lent, outcomes: &[Outcome]) -> Lending {

@@ -1,6 +1,6 @@
 //! Rust, Go and C.
 
-use super::{Cache, Ecosystem, Format, Output, OutputKind, Program, Settings, Toolchain};
+use super::{Cache, Content, Ecosystem, Format, Output, Program, Settings, Toolchain};
 
 pub(super) const CARGO: Ecosystem = Ecosystem {
     markers: &["Cargo.toml"],
@@ -42,7 +42,7 @@ pub(super) const CARGO: Ecosystem = Ecosystem {
             ..Cache::readable("$CARGO_HOME/git")
         },
     ],
-    outputs: &[Output::new("target", "*/.fingerprint", OutputKind::StampedBuild("*/.fingerprint"))],
+    outputs: &[Output::new("target", "*/.fingerprint", Content::StampedBuild("*/.fingerprint"))],
     env: &[("CARGO_INSTALL_ROOT", "~/.local")],
     offline: &[("CARGO_NET_OFFLINE", "true")],
     // A build is reused only under the same flags.
@@ -83,7 +83,7 @@ pub(super) const GO: Ecosystem = Ecosystem {
         Cache { hidden: &["cache/vcs"], ..Cache::readable("$GOMODCACHE") },
         Cache::at("$GOCACHE"),
     ],
-    outputs: &[Output::new("vendor", "modules.txt", OutputKind::Packages)],
+    outputs: &[Output::new("vendor", "modules.txt", Content::Packages)],
     env: &[("GOBIN", "~/.local/bin"), ("GOMODCACHE", "$GOMODCACHE")],
     offline: &[("GOPROXY", "off")],
     pass_on: GO_SETTINGS,
@@ -119,8 +119,8 @@ pub(super) const CMAKE: Ecosystem = Ecosystem {
     ],
     checks: &["cmake --version"],
     outputs: &[
-        Output::new("*", "CMakeCache.txt", OutputKind::Build),
-        Output::new("build", "*/CMakeCache.txt", OutputKind::Build),
+        Output::new("*", "CMakeCache.txt", Content::Build),
+        Output::new("build", "*/CMakeCache.txt", Content::Build),
     ],
     pass_on: &["CMAKE_BUILD_PARALLEL_LEVEL", "CMAKE_GENERATOR"],
     ..Ecosystem::new("CMake", Toolchain::C)

@@ -1,6 +1,6 @@
 //! Node.js and its package managers.
 
-use super::{Cache, Ecosystem, Format, Output, OutputKind, Program, Settings, Toolchain};
+use super::{Cache, Content, Ecosystem, Format, Output, Program, Settings, Toolchain};
 
 /// pnpm and Yarn 1 read npm's files too.
 const NPM_KEYS: &[&str] = &[
@@ -46,7 +46,7 @@ pub(super) const NPM: Ecosystem = Ecosystem {
         Cache { index: &["index-v*/*/*/*"], ..Cache::at("$NPM_CONFIG_CACHE/_cacache") },
         Cache::readable("$COREPACK_HOME"),
     ],
-    outputs: &[Output::new("node_modules", "", OutputKind::Packages)],
+    outputs: &[Output::new("node_modules", "", Content::Packages)],
     install: Some("npm install"),
     env: &[
         ("COREPACK_DEFAULT_TO_LATEST", "0"),
@@ -126,12 +126,12 @@ pub(super) const YARN: Ecosystem = Ecosystem {
         Cache::readable("$XDG_DATA_HOME/yarn/berry/cache"),
     ],
     outputs: &[
-        Output::new(".pnp.*", "", OutputKind::Generated),
-        Output::new(".yarn", "", OutputKind::Packages),
-        Output::new(".yarn/install-state.gz", "", OutputKind::Generated),
-        Output::new(".yarn/cache", "", OutputKind::Packages),
-        Output::new(".yarn/releases", "", OutputKind::Packages),
-        Output::new(".yarn/unplugged", "", OutputKind::Packages),
+        Output::new(".pnp.*", "", Content::Generated),
+        Output::new(".yarn", "", Content::Packages),
+        Output::new(".yarn/install-state.gz", "", Content::Generated),
+        Output::new(".yarn/cache", "", Content::Packages),
+        Output::new(".yarn/releases", "", Content::Packages),
+        Output::new(".yarn/unplugged", "", Content::Packages),
     ],
     install: Some("yarn install"),
     env: &[("YARN_ENABLE_IMMUTABLE_INSTALLS", "false"), ("YARN_ENABLE_TELEMETRY", "0")],

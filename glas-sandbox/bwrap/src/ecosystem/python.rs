@@ -1,6 +1,6 @@
 //! Python and its package managers. `lending/environments.rs` finds a project's environment.
 
-use super::{Cache, Ecosystem, Format, Output, OutputKind, Program, Settings, Toolchain};
+use super::{Cache, Content, Ecosystem, Format, Output, Program, Settings, Toolchain};
 
 pub(super) const PIP: Ecosystem = Ecosystem {
     markers: &["pyproject.toml", "requirements*.txt", "setup.py", "setup.cfg", "Pipfile"],
@@ -23,10 +23,10 @@ pub(super) const PIP: Ecosystem = Ecosystem {
     ],
     // An editable install leaves these among the sources.
     outputs: &[
-        Output::new("*.egg-info", "", OutputKind::Generated),
-        Output::new("*.cpython-*.so", "", OutputKind::Build),
-        Output::new("*.abi3.so", "", OutputKind::Build),
-        Output::new("_version.py", "", OutputKind::Generated),
+        Output::new("*.egg-info", "", Content::Generated),
+        Output::new("*.cpython-*.so", "", Content::Build),
+        Output::new("*.abi3.so", "", Content::Build),
+        Output::new("_version.py", "", Content::Generated),
     ],
     install: Some("python3 -m venv .venv && .venv/bin/pip install …"),
     env: &[("PIP_DISABLE_PIP_VERSION_CHECK", "1")],

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::{Lender, secrets};
-use crate::ecosystem::Cache;
-use crate::overlay::{Content, LentFolder, Mask};
+use crate::ecosystem::{Cache, Content};
+use crate::overlay::{LentFolder, Mask};
 
 impl Lender<'_> {
     pub(super) fn cache(&mut self, cache: &Cache) {

@@ -9,8 +9,9 @@ use sha2::{Digest as _, Sha256};
 
 use super::managers::read;
 use super::{Lender, secrets};
+use crate::ecosystem::Content;
 use crate::mounts::MountSource;
-use crate::overlay::{Content, LentFolder, Mask};
+use crate::overlay::{LentFolder, Mask};
 use crate::pattern;
 
 /// What a conda environment holds of other environments, and of the user's variables.

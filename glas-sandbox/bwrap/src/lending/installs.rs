@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::Lent;
-use crate::overlay::Content;
+use crate::ecosystem::Content;
 use crate::pattern;
 
 /// What an installer writes into a folder of packages, and a test or an editor does not.

@@ -6,8 +6,8 @@ use glas_core::sandbox::PathFilter;
 use walkdir::WalkDir;
 
 use super::{Lender, environments, secrets};
-use crate::ecosystem::{Ecosystem, Output, OutputKind, REMADE, Toolchain};
-use crate::overlay::{Content, LentFolder, Mask};
+use crate::ecosystem::{Content, Ecosystem, Output, REMADE, Toolchain};
+use crate::overlay::{LentFolder, Mask};
 use crate::pattern;
 
 impl Lender<'_> {
@@ -28,7 +28,7 @@ impl Lender<'_> {
             let kind = listed.iter().flat_map(|it| it.outputs).find(fits).map(|it| it.kind);
             let is_environment = has_python && environments::is_environment(&original);
             let label = self.label(path);
-            match kind.or(is_environment.then_some(OutputKind::Packages)) {
+            match kind.or(is_environment.then_some(Content::Packages)) {
                 None => {
                     let fix = "if the tests need it, list it under `include_ignored` in the sandbox profile";
                     self.refuse(&label, "", fix);
@@ -42,14 +42,10 @@ impl Lender<'_> {
         }
     }
 
-    fn output(&mut self, source: &Path, path: &Path, kind: OutputKind, label: String) {
+    fn output(&mut self, source: &Path, path: &Path, kind: Content, label: String) {
         let (original, filter) = (source.join(path), self.request.unreadable.as_deref());
-        let content = match kind {
-            OutputKind::Packages if original.is_dir() => Content::Packages,
-            OutputKind::Packages | OutputKind::Generated => Content::Generated,
-            OutputKind::Build => Content::Build,
-            OutputKind::StampedBuild(stamps) => Content::StampedBuild(stamps),
-        };
+        let is_one_file = kind == Content::Packages && !original.is_dir();
+        let content = if is_one_file { Content::Generated } else { kind };
         let is_build = matches!(content, Content::Build | Content::StampedBuild(_));
         if is_build && filter.is_some_and(|it| is_built_from(it, source, path)) {
             let fix = "none is needed, since the agent builds it again";

@@ -8,9 +8,9 @@ use glas_core::Result;
 
 use super::managers::Shim;
 use super::{Lender, environments};
-use crate::ecosystem::Program;
+use crate::ecosystem::{Content, Program};
 use crate::mounts::MountSource;
-use crate::overlay::{Content, LentFolder};
+use crate::overlay::LentFolder;
 use crate::{pattern, system};
 
 /// Links to the programs that the rest of the sandbox's `PATH` would not lead to.
@@ -199,7 +199,7 @@ impl Lender<'_> {
     }
 
     /// Makes each program's name lead to the one that it leads to for the user.
-    pub(super) fn link_programs(&mut self, online: bool) -> Result<()> {
+    pub(super) fn link_programs(&mut self) -> Result<()> {
         let folders = self.lent.path.iter().cloned().chain(std::env::split_paths(system::PATH));
         let folders: Vec<_> = folders.collect();
         for (name, Found { real, wrapper }) in std::mem::take(&mut self.programs) {
@@ -210,7 +210,7 @@ impl Lender<'_> {
                 (target.is_relative() || system::is_reserved(&target))
                     && first.canonicalize().is_ok_and(|it| it == real)
             };
-            let wrapper = wrapper.filter(|_| online);
+            let wrapper = wrapper.filter(|_| self.request.online);
             if first.is_some_and(is_direct) && wrapper.is_none() {
                 continue;
             }
