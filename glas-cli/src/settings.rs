@@ -13,7 +13,7 @@ use glas_core::channel::Channel;
 use glas_core::folders::Folders;
 use glas_core::registry::{ConfigFault, Extension, Instance, Kind, Registry};
 use glas_core::{Code, Error, Result, text};
-use glas_gateway::{Capacity, Database};
+use glas_gateway::{Capacity, Database, Retention};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tracing::level_filters::LevelFilter;
@@ -26,6 +26,7 @@ pub(crate) struct Settings {
     /// Folders beside the built-in catalog and the user's. Those of every layer add up.
     pub catalogs: Vec<PathBuf>,
     pub require_proof: bool,
+    pub results: Retention,
     pub serve: Capacity,
     pub store: StoreSettings,
     log: Option<String>,
@@ -86,7 +87,7 @@ impl Settings {
         let variables = Env::prefixed("GLAS_")
             .filter(move |key| {
                 (["log", "log_format", "require_proof"].iter().any(|name| key == *name)
-                    || ["channels__", "serve__", "store__"]
+                    || ["channels__", "results__", "serve__", "store__"]
                         .iter()
                         .any(|table| key.starts_with(table)))
                     && is_set(key.as_str())
@@ -98,6 +99,7 @@ impl Settings {
         }
         Self {
             require_proof: settings.require_proof,
+            results: settings.results,
             serve: settings.serve,
             store: settings.store,
             log: settings.log,
@@ -174,7 +176,7 @@ fn extract(figment: &Figment, source: &str) -> Result<Settings> {
         let cause = if is_url { "the URL belongs in `url`, under `[store]`".to_owned() } else { cause };
         let key = error.path.first().map(|key| format!(", at `{key}`")).unwrap_or_default();
         Error::new(Code::BAD_REQUEST, format!("{source}{key}: {cause}"))
-            .hint("the settings are `catalogs = [\"DIR\"]`, `log = \"LEVEL\"`, `log_format = \"json\"`, `require_proof = true`, `[serve]`, `[store]` and `[channels.ID]`")
+            .hint("the settings are `catalogs = [\"DIR\"]`, `log = \"LEVEL\"`, `log_format = \"json\"`, `require_proof = true`, `[results]`, `[serve]`, `[store]` and `[channels.ID]`")
     })
 }
 

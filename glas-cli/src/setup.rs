@@ -54,6 +54,7 @@ impl Setup {
             registry: self.registry.clone(),
             catalog: self.sources.clone(),
             require_proof: self.settings.require_proof,
+            results: self.settings.results,
         }
     }
 

@@ -4,9 +4,11 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::approval::ApprovalStatus;
+use crate::approval::{Answered, ApprovalStatus};
 use crate::harness::Journal;
 use crate::journal::{
     Act, ActFinished, CallStatus, Record, RecordBody, RolledBack, ToolDecided, ToolFinished,
@@ -16,7 +18,7 @@ use crate::plan::Decision;
 use crate::{Result, Timestamp, common};
 
 /// One call, with all that was recorded about it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RunCall {
     /// The run that made it, which may be a subagent's.
@@ -35,13 +37,17 @@ pub struct RunCall {
     pub decision: Decision,
     /// By which rule.
     pub rule: String,
+    /// Why, as the model is told.
+    pub reason: Option<String>,
     /// How it stands.
     pub state: CallState,
-    /// The id of the newest approval that it needed, and where that stands.
-    pub approval: Option<(String, ApprovalStatus)>,
+    /// The newest approval that it needed.
+    pub approval: Option<CallApproval>,
     /// When it was decided.
+    #[schemars(with = "String")]
     pub decided_at: Timestamp,
     /// When it ended.
+    #[schemars(with = "Option<String>")]
     pub finished_at: Option<Timestamp>,
     /// The record of its end, with the changes that stayed.
     pub finished: Option<ToolFinished>,
@@ -53,12 +59,26 @@ pub struct RunCall {
     pub subagents: Vec<String>,
 }
 
-/// How a [`RunCall`] stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// An approval that a call needed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CallApproval {
+    /// Its id.
+    pub id: String,
+    /// Where it stands.
+    pub status: ApprovalStatus,
+    /// Who answered, and what they added.
+    pub answer: Option<Answered>,
+}
+
+/// How a call stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CallState {
-    /// It waits for a person.
+    /// It waits for a person. It may go on waiting after its run has ended.
     Waiting,
+    /// It was approved, and its run ended before it could start. The session's next run makes it.
+    HandedOver,
     /// It was allowed or approved, and has not ended.
     Running,
     /// It ran and succeeded.
@@ -67,7 +87,7 @@ pub enum CallState {
     Failed,
     /// Policy did not let it run.
     Denied,
-    /// It needed an approval and did not get one. [`RunCall::approval`] tells why.
+    /// It needed an approval and did not get one. Its `approval` tells why.
     NotApproved,
     /// Its run was stopped or crashed during it. It may have taken effect, wholly or in part.
     Interrupted,
@@ -105,6 +125,7 @@ impl RunCall {
             arguments,
             decision,
             rule,
+            reason: None,
             state,
             approval: None,
             decided_at: record.time,
@@ -116,13 +137,28 @@ impl RunCall {
         }
     }
 
+    /// As the call of a subagent that `parent` started.
+    pub(crate) fn below(self, parent: Option<&Self>) -> Self {
+        let Some(parent) = parent else { return self };
+        Self { depth: parent.depth + 1, parent_call_id: Some(parent.call_id.clone()), ..self }
+    }
+
     fn is_open(&self) -> bool {
-        matches!(self.state, CallState::Waiting | CallState::Running)
+        self.finished.is_none() && matches!(self.state, CallState::Waiting | CallState::Running)
+    }
+
+    /// The state of a call that asked, and that its run did not start.
+    fn unstarted(&self) -> CallState {
+        match self.approval.as_ref().map(|approval| approval.status) {
+            Some(ApprovalStatus::Pending) => CallState::Waiting,
+            Some(ApprovalStatus::Approved) => CallState::HandedOver,
+            _ => CallState::NotApproved,
+        }
     }
 
     fn finish(&mut self, time: Timestamp, finished: ToolFinished) {
         self.state = match finished.status {
-            CallStatus::Denied if self.decision == Decision::Ask => CallState::NotApproved,
+            CallStatus::Denied if self.decision == Decision::Ask => self.unstarted(),
             CallStatus::Denied => CallState::Denied,
             CallStatus::Unknown => CallState::Interrupted,
             _ if !self.rolled_back.is_empty() => CallState::RolledBack,
@@ -158,11 +194,7 @@ pub fn of_tree(
     stack.reverse();
     while let Some(call) = stack.pop() {
         for journal in call.subagents.iter().rev().filter_map(|run_id| unvisited.remove(run_id)) {
-            stack.extend(of_run(&journal)?.into_iter().rev().map(|child| RunCall {
-                depth: call.depth + 1,
-                parent_call_id: Some(call.call_id.clone()),
-                ..child
-            }));
+            stack.extend(of_run(&journal)?.into_iter().rev().map(|child| child.below(Some(&call))));
         }
         all.push(call);
     }
@@ -184,17 +216,23 @@ impl CallList {
                 self.calls.push(RunCall::new(record, call, CallState::Unasked));
             }
             RecordBody::ApprovalRequested(asked) => self.change(&asked.approval.call_id, |call| {
-                call.approval = Some((asked.approval.id, ApprovalStatus::Pending));
+                let (id, status) = (asked.approval.id, ApprovalStatus::Pending);
+                call.approval = Some(CallApproval { id, status, answer: None });
                 if call.is_open() {
                     call.state = CallState::Waiting;
                 }
             }),
             // An approval can outlive its run, and is then answered after the call has ended.
             RecordBody::ApprovalSettled(settled) => self.change(&settled.call_id, |call| {
-                call.approval = Some((settled.approval_id, settled.status));
+                let (id, status, answer) = (settled.approval_id, settled.status, settled.answer);
+                call.approval = Some(CallApproval { id, status, answer });
+                if call.finished.as_ref().is_some_and(|end| end.status == CallStatus::Denied) {
+                    call.state = call.unstarted();
+                }
             }),
             RecordBody::ApprovalUsed(used) => self.change(&used.call_id, |call| {
-                call.approval = Some((used.approval_id, ApprovalStatus::Approved));
+                let (id, status) = (used.approval_id, ApprovalStatus::Approved);
+                call.approval = Some(CallApproval { id, status, answer: used.answer });
                 if call.is_open() {
                     call.state = CallState::Running;
                 }
@@ -221,15 +259,16 @@ impl CallList {
     }
 
     fn decide(&mut self, record: &Record, decided: ToolDecided) {
-        let ToolDecided { call_id, tool, arguments, parts, decision, rule, .. } = decided;
+        let ToolDecided { call_id, tool, arguments, parts, decision, rule, reason, .. } = decided;
         let state = match decision {
             Decision::Allow => CallState::Running,
             Decision::Ask => CallState::Waiting,
             Decision::Deny => CallState::Denied,
         };
         self.newest.insert(call_id.clone(), self.calls.len());
-        let call = ToolUnasked { call_id, tool, arguments, parts, decision, rule };
-        self.calls.push(RunCall::new(record, call, state));
+        let call =
+            ToolUnasked { call_id, tool, arguments, parts, decision, rule, result_digest: None };
+        self.calls.push(RunCall { reason, ..RunCall::new(record, call, state) });
     }
 
     /// A record may name no call of this run, as for changes that a background process made.

@@ -25,6 +25,10 @@ pub enum Event {
     },
     /// A record was written.
     Record(Box<Record>),
+    /// A command that Glas runs has printed more.
+    Output(CallOutput),
+    /// What a call gave back. The record of the call's end comes next.
+    Result(Box<CallResult>),
     /// The run waits for this to be answered.
     ApprovalRequested(Box<Approval>),
     /// An approval was settled, here or elsewhere.
@@ -36,6 +40,32 @@ pub enum Event {
     /// The run ended, and its evidence could not be stored. The next command closes it as
     /// interrupted. No event follows.
     Aborted(crate::Error),
+}
+
+/// The end of what a running call has printed. At most ten come in a second.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CallOutput {
+    /// The run that made the call, which may be a subagent's.
+    pub run_id: String,
+    /// The call.
+    pub call_id: String,
+    /// The last 2 KiB, with secrets masked. It takes the place of the call's earlier ones.
+    pub tail: String,
+}
+
+/// What a call gave back, with secrets masked. It is told whether or not results are kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct CallResult {
+    /// The run that made the call, which may be a subagent's.
+    pub run_id: String,
+    /// The call.
+    pub call_id: String,
+    /// What the model was given; for a call that was cut off, what it had printed.
+    pub text: String,
+    /// Its changes, as a unified diff.
+    pub diff: Option<String>,
+    /// Whether the call's [transcript](crate::transcript) has more than this.
+    pub is_cut: bool,
 }
 
 /// A run's events, in order. A slow reader never slows the run, and dropping it stops nothing.

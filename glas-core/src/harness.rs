@@ -20,6 +20,7 @@ use crate::review::{ApplyOptions, Remarks, Review};
 use crate::series::{RunSeries, SeriesOptions};
 use crate::session::Session;
 use crate::tool::ToolSpec;
+use crate::transcript::{Transcript, TranscriptOptions};
 use crate::{Code, Error, Result, async_trait};
 
 /// The gateway, as channels and embedding programs use it. Only Glas implements it.
@@ -145,11 +146,23 @@ pub trait Harness: Send + Sync {
         calls::of_tree(&top, subagents)
     }
 
+    /// A run so far: its task, the agent's text, and each call with its result and its diff. It
+    /// fails if a record or a kept text is not as it was written.
+    async fn transcript(
+        &self,
+        caller: &Caller,
+        run: &str,
+        options: &TranscriptOptions,
+    ) -> Result<Transcript>;
+
     /// What a run itself changed, as its evidence seals it: a patch that `git apply` accepts.
     async fn patch(&self, caller: &Caller, run: &str) -> Result<Vec<u8>>;
 
     /// A finished run's signed bundle.
     async fn bundle(&self, caller: &Caller, run: &str) -> Result<Value>;
+
+    /// As [`bundle`](Self::bundle), with all that the run's [transcript](Self::transcript) is made from.
+    async fn bundle_with_transcript(&self, caller: &Caller, run: &str) -> Result<Value>;
 }
 
 /// The id of each subagent that a run has started, and whether the run has recorded its end.

@@ -125,6 +125,7 @@ record_kinds! {
     "profile.resolved" => ProfileResolved,
     "proof.started" => ProofStarted,
     "agent.started" => AgentStarted,
+    "agent.said" => AgentSaid,
     "subagent.started" => SubagentStarted,
     "subagent.finished" => SubagentFinished,
     "run.finished" => RunFinished,

@@ -54,6 +54,7 @@ pub mod session;
 pub mod subcommand;
 pub mod text;
 pub mod tool;
+pub mod transcript;
 pub mod workspace;
 
 pub use async_trait::async_trait;

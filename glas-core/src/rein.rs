@@ -37,6 +37,12 @@ pub trait Rein: Send + Sync {
         None
     }
 
+    /// The exit status that an outside agent's result of a shell command tells, if it tells one.
+    /// Any but 0 makes the call a failure.
+    fn exit_status(&self, _result: &ToolResult) -> Option<i32> {
+        None
+    }
+
     /// The arguments that a `gated` agent gets in place of the model's, where its own default for one
     /// would make the call do something else than policy takes it to. The call is judged with them.
     fn complete_arguments(&self, _call: &ToolCall) -> Option<serde_json::Value> {

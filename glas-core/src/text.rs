@@ -104,6 +104,14 @@ impl HeadTail {
         self.omitted += skipped.len() + displaced;
     }
 
+    /// The stream's last `max` bytes so far, or as many of them as were kept.
+    pub fn end(&self, max: usize) -> String {
+        let head = if self.omitted == 0 { self.head.as_slice() } else { &[] };
+        let mut end: Vec<_> = head.iter().chain(&self.tail).rev().take(max).copied().collect();
+        end.reverse();
+        String::from_utf8_lossy(&end).into_owned()
+    }
+
     /// What was kept, with a line in place of what was not.
     pub fn into_text(mut self) -> String {
         if self.omitted == 0 {

@@ -73,6 +73,8 @@ pub struct ToolOutput {
     pub undo: Option<Value>,
     /// For a model with vision. Any other is told that they were left out.
     pub images: Vec<Image>,
+    /// The status with which the call's command exited. It is journalled.
+    pub exit_status: Option<i32>,
 }
 
 impl ToolOutput {
@@ -90,6 +92,11 @@ impl ToolOutput {
     pub fn with_image(mut self, image: Image) -> Self {
         self.images.push(image);
         self
+    }
+
+    /// Adds the status with which the call's command exited, if it did.
+    pub fn with_exit_status(self, exit_status: Option<i32>) -> Self {
+        Self { exit_status, ..self }
     }
 
     /// Adds what is needed to reverse the call.
@@ -232,6 +239,10 @@ pub trait ToolContext: UndoContext {
     /// Whether policy allows this tool to read `path`, given from the workspace root. A tool that
     /// reads many files under the path that it planned leaves out the others.
     fn may_read(&self, path: &str) -> bool;
+
+    /// Takes the next bytes that the call's command prints. People see the last lines as they come,
+    /// and more of it is kept for them than the model is given.
+    fn printed(&self, _bytes: &[u8]) {}
 
     /// The run that makes the call.
     fn run(&self) -> Result<&dyn RunContext> {

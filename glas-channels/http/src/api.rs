@@ -10,6 +10,7 @@ mod route;
 mod runs;
 mod service;
 mod sessions;
+mod transcripts;
 
 use std::sync::Arc;
 
@@ -35,6 +36,7 @@ fn routes() -> Vec<ApiRoute> {
         get("/v1/runs/{id}/evidence", "getEvidence", "A run's evidence, with no `outcome` until it ends", runs::evidence),
         get("/v1/runs/{id}/events", "followRun", "A run's server-sent events, resumed by `Last-Event-ID`", events::follow),
         get("/v1/runs/{id}/journal", "getJournal", "A run's records, after checking their chains", runs::journal),
+        get("/v1/runs/{id}/transcript", "getTranscript", "A run's task, the agent's text, and each call with its result and diff", transcripts::one),
         get("/v1/runs/{id}/diff", "getDiff", "All that an apply with the same choices would write, or wrote", changes::diff),
         get("/v1/runs/{id}/patch", "getPatch", "What a finished run itself changed, as its evidence seals it", changes::patch),
         get("/v1/runs/{id}/bundle", "getBundle", "A finished run's signed bundle", runs::bundle),

@@ -87,7 +87,7 @@ impl InvocationReader<'_> {
     /// The newest approval that the proposed call needed, as it stands now.
     async fn approval_of(&self, journal: &Journal) -> Result<Option<Approval>> {
         match proposed_call(journal)?.and_then(|call| call.approval) {
-            Some((id, _)) => self.harness.approval(self.caller, &id).await.map(Some),
+            Some(asked) => self.harness.approval(self.caller, &asked.id).await.map(Some),
             None => Ok(None),
         }
     }

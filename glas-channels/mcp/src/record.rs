@@ -5,6 +5,7 @@ use glas_core::approval::{Approval, ApprovalStatus};
 use glas_core::calls::{self, CallState, RunCall};
 use glas_core::evidence::{ExecutionEvidence, FileChange, JournalSeal, Outcome};
 use glas_core::harness::Journal;
+use glas_core::journal::CallStatus;
 use glas_core::plan::Decision;
 use glas_core::{Error, Result, Timestamp};
 use serde::Serialize;
@@ -82,7 +83,7 @@ impl InvocationRecord {
             (_, Some(CallState::Succeeded)) => InvocationStatus::Succeeded,
             (_, Some(CallState::Interrupted)) => InvocationStatus::Unknown,
             (Some(Outcome::Refused), _) | (_, Some(CallState::Denied)) => InvocationStatus::Refused,
-            (_, Some(CallState::NotApproved)) => InvocationStatus::Denied,
+            (_, Some(CallState::NotApproved | CallState::HandedOver)) => InvocationStatus::Denied,
             _ => InvocationStatus::Failed,
         };
         let outlived = approval.is_some() && died_while_waiting(&evidence, call.as_ref());
@@ -139,5 +140,7 @@ pub(crate) fn proposed_call(journal: &Journal) -> Result<Option<RunCall>> {
 /// Whether the run's process died before its call could start.
 pub(crate) fn died_while_waiting(run: &ExecutionEvidence, call: Option<&RunCall>) -> bool {
     run.outcome == Some(Outcome::Interrupted)
-        && call.is_some_and(|call| matches!(call.state, CallState::NotApproved | CallState::Denied))
+        && call.is_some_and(|call| {
+            call.finished.as_ref().is_some_and(|end| end.status == CallStatus::Denied)
+        })
 }

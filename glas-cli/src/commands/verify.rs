@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use glas_bundle::{MAX_BUNDLE_BYTES, PublicKey, Verified};
 use glas_core::digest::Digest;
+use glas_core::transcript::RunTranscript;
 use glas_core::{Code, Error, Result};
 
 use crate::output::{self, GOOD, Table, cell, styled};
@@ -27,7 +28,7 @@ pub(crate) struct Args {
     /// Also check that this file is the run's patch
     #[arg(long, value_name = "FILE")]
     patch: Option<PathBuf>,
-    /// Print JSON: `key_id` and the signed `evidence`
+    /// Print JSON: `key_id`, the signed `evidence` and, if the bundle has one, the `transcript`
     #[arg(long)]
     json: bool,
 }
@@ -47,7 +48,7 @@ impl Args {
         if self.json { output::json(&verified) } else { self.print(&verified) }
     }
 
-    fn print(&self, Verified { key_id, evidence }: &Verified) -> Result<()> {
+    fn print(&self, Verified { key_id, evidence, transcript }: &Verified) -> Result<()> {
         let mut table = Table::default();
         table.row([styled(GOOD, "verified"), cell(&evidence.run_id)]);
         let mut row = |name: &str, value: String| table.row([cell(name), cell(value)]);
@@ -65,8 +66,22 @@ impl Args {
             let state = if self.patch.is_some() { "matches" } else { "not checked; see --patch" };
             row("patch", format!("{} ({state})", changes.patch_digest));
         }
+        if let Some(transcript) = transcript {
+            let (kept, missing) = count_texts(transcript);
+            let missing =
+                if missing > 0 { format!("; {missing} more were not kept") } else { String::new() };
+            row("transcript", format!("{kept} texts, all as recorded{missing}"));
+        }
         table.print()
     }
+}
+
+/// How many of the texts that a run and its subagents name are there, and how many are not.
+fn count_texts(run: &RunTranscript) -> (usize, usize) {
+    let own = run.calls().flat_map(|call| [&call.result, &call.output, &call.diff]).flatten();
+    let own = own.map(|kept| if kept.text.is_some() { (1, 0) } else { (0, 1) });
+    let below = run.calls().flat_map(|call| &call.subagent_runs).map(count_texts);
+    own.chain(below).fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1))
 }
 
 fn read(path: &Path, limit: usize) -> Result<Vec<u8>> {

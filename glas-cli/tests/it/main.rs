@@ -15,6 +15,7 @@ mod network;
 mod policy;
 mod profiles;
 mod prove;
+mod results;
 mod runs;
 mod scopes;
 mod settings;

@@ -5,6 +5,9 @@ use glas_core::evidence::ExecutionEvidence;
 use glas_core::journal::Record;
 use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::BundledTranscript;
 
 pub(crate) const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 pub(crate) const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
@@ -12,18 +15,21 @@ pub(crate) const PREDICATE_TYPE: &str = "urn:glas-harness:evidence:1.0";
 
 /// The JSON Schema of a bundle.
 pub fn schema() -> Schema {
-    schemars::schema_for!(Bundle<Envelope, Record>)
+    schemars::schema_for!(Bundle<Envelope, Record, BundledTranscript>)
 }
 
 /// A run's signed evidence and its journal.
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Bundle")]
-pub(crate) struct Bundle<E, R> {
+pub(crate) struct Bundle<E, R, T> {
     /// The signed evidence.
     pub envelope: E,
     /// The journal that the evidence seals, in order.
     pub records: Vec<R>,
+    /// Only where it was asked for. The signature then covers it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<T>,
 }
 
 /// A DSSE envelope.
@@ -72,25 +78,39 @@ struct DigestSet {
 }
 
 impl InTotoStatement {
-    pub(crate) fn about(evidence: &ExecutionEvidence) -> Self {
+    pub(crate) fn about(evidence: &ExecutionEvidence, transcript: Option<&Digest>) -> Self {
         Self {
             kind: STATEMENT_TYPE.to_owned(),
-            subject: subjects(evidence),
+            subject: subjects(evidence, transcript),
             predicate_type: PREDICATE_TYPE.to_owned(),
             predicate: evidence.clone(),
         }
     }
+
+    /// The digest of the transcript that was signed with the evidence, if one was.
+    pub(crate) fn transcript(&self) -> Option<Digest> {
+        let subject = self.subject.iter().find(|subject| subject.name == "transcript")?;
+        serde_json::from_value(format!("sha256:{}", subject.digest.sha256).into()).ok()
+    }
 }
 
-/// The journal's head and, where the run got as far as a workspace, the patch.
-pub(crate) fn subjects(evidence: &ExecutionEvidence) -> Vec<AttestedDigest> {
+/// `value` as its digest sees it, which rounds integers beyond 2^53.
+pub(crate) fn as_hashed(value: &impl Serialize) -> serde_json::Result<Value> {
+    serde_json::from_slice(&serde_json_canonicalizer::to_vec(value)?)
+}
+
+/// The journal's head; the patch, where the run got as far as a workspace; and any transcript.
+pub(crate) fn subjects(
+    evidence: &ExecutionEvidence,
+    transcript: Option<&Digest>,
+) -> Vec<AttestedDigest> {
     let subject = |name: &str, digest: &Digest| AttestedDigest {
         name: name.to_owned(),
         digest: DigestSet { sha256: digest.hex().to_owned() },
     };
     let journal = evidence.journal.iter().map(|seal| subject("journal", &seal.head));
     let patch = evidence.changes.iter().map(|changes| subject("patch", &changes.patch_digest));
-    journal.chain(patch).collect()
+    journal.chain(patch).chain(transcript.map(|digest| subject("transcript", digest))).collect()
 }
 
 /// DSSE's pre-authentication encoding: the bytes that are signed.

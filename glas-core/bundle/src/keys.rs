@@ -9,13 +9,14 @@ use base64::prelude::{BASE64_STANDARD, Engine as _};
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
 use ed25519_dalek::pkcs8::{DecodePrivateKey as _, EncodePrivateKey as _, KeypairBytes};
 use ed25519_dalek::{Signer as _, SigningKey};
+use glas_core::digest::Digest;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::journal::Record;
 use glas_core::{Code, Error, Result, id, text};
 use serde_json::Value;
 
-use crate::format::{Bundle, Envelope, InTotoStatement, PAYLOAD_TYPE, Signature, pae};
-use crate::{PublicKey, verify};
+use crate::format::{Bundle, Envelope, InTotoStatement, PAYLOAD_TYPE, Signature, as_hashed, pae};
+use crate::{BundledTranscript, PublicKey, verify};
 
 const SIGNING: &str = "signing.pem";
 const RETIRED: &str = "retired.pem";
@@ -34,13 +35,26 @@ impl Keys {
 
     /// A finished run's bundle. It fails rather than give out one that would not verify.
     pub fn sign(&self, evidence: &ExecutionEvidence, records: &[Record]) -> Result<Value> {
+        self.sign_with(evidence, records, None)
+    }
+
+    /// As [`sign`](Self::sign), with a transcript that the signature covers too.
+    pub fn sign_with(
+        &self,
+        evidence: &ExecutionEvidence,
+        records: &[Record],
+        transcript: Option<BundledTranscript>,
+    ) -> Result<Value> {
         if evidence.outcome.is_none() || evidence.journal.is_none() {
             return Err(Error::new(Code::CONFLICT, "the run has not finished")
                 .hint("wait for it, or stop it with `glas-harness cancel`"));
         }
         let key = self.signing_key()?;
         let public = PublicKey::new(key.verifying_key())?;
-        let payload = serde_json_canonicalizer::to_vec(&InTotoStatement::about(evidence))?;
+        let transcript = transcript.map(serde_json::to_value).transpose()?;
+        let digest = transcript.as_ref().map(Digest::of_json).transpose()?;
+        let payload =
+            serde_json_canonicalizer::to_vec(&InTotoStatement::about(evidence, digest.as_ref()))?;
         let signature = key.sign(&pae(PAYLOAD_TYPE, &payload)).to_bytes();
         let envelope = Envelope {
             payload_type: PAYLOAD_TYPE.to_owned(),
@@ -50,10 +64,8 @@ impl Keys {
                 sig: BASE64_STANDARD.encode(signature),
             }],
         };
-        // Records go out as they were hashed, which rounds integers beyond 2^53.
-        let as_hashed = |record| serde_json::from_slice(&serde_json_canonicalizer::to_vec(record)?);
         let records = records.iter().map(as_hashed).collect::<Result<Vec<Value>, _>>()?;
-        let bundle = Bundle { envelope, records };
+        let bundle = Bundle { envelope, records, transcript };
         verify(&serde_json::to_vec(&bundle)?, &[public])
             .map_err(|error| Error { hint: None, ..error }.context("cannot sign the run"))?;
         Ok(serde_json::to_value(bundle)?)

@@ -5,11 +5,13 @@ mod format;
 mod keys;
 mod public_key;
 mod strict_json;
+mod transcript;
 mod verify;
 
 pub use format::schema;
 pub use keys::Keys;
 pub use public_key::PublicKey;
+pub use transcript::BundledTranscript;
 pub use verify::{MAX_BUNDLE_BYTES, Verified, verify};
 
 use glas_core::{Code, Error};

@@ -2,7 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine as _};
 use glas_core::digest::Digest;
-use glas_core::evidence::ExecutionEvidence;
+use glas_core::evidence::{ExecutionEvidence, JournalSeal};
+use glas_core::journal::Record;
+use glas_core::transcript::RunTranscript;
 use glas_core::{Result, text};
 use glas_journal::check_evidence;
 use serde::{Deserialize, Serialize};
@@ -12,7 +14,7 @@ use serde_json::value::RawValue;
 use crate::format::{
     Bundle, Envelope, InTotoStatement, PAYLOAD_TYPE, PREDICATE_TYPE, STATEMENT_TYPE, pae, subjects,
 };
-use crate::{PublicKey, chain, failed, strict_json};
+use crate::{PublicKey, chain, failed, strict_json, transcript};
 
 /// The largest bundle.
 pub const MAX_BUNDLE_BYTES: usize = 256 << 20;
@@ -24,28 +26,47 @@ pub struct Verified {
     pub key_id: Digest,
     /// The signed evidence, whose `journal` seals the bundle's records.
     pub evidence: ExecutionEvidence,
+    /// The run's transcript, if the bundle has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<RunTranscript>,
 }
 
 /// Checks that one of `keys` signed the bundle's evidence, that its records are the journal that the
-/// evidence seals, and that the evidence says what those add up to.
+/// evidence seals, and that the evidence says what those add up to. So it does for a transcript.
 /// Every failure has the code `verification_failed`.
 pub fn verify(bundle: &[u8], keys: &[PublicKey]) -> Result<Verified> {
     let bundle = split(bundle)?;
     let (key_id, payload) = open(&read_envelope(bundle.envelope)?, keys)?;
-    let evidence = read_statement(&payload)?;
+    let statement = read_statement(&payload)?;
+    let (signed_transcript, evidence) = (statement.transcript(), statement.predicate);
     let seal = evidence.journal.as_ref().ok_or_else(|| failed("the evidence seals no journal"))?;
-    chain::check(&bundle.records, seal)?;
-    let read = |record: &&RawValue| {
-        serde_json::from_str(record.get()).map_err(|error| {
-            failed(format!("a record cannot be read: {}", text::preview(&error.to_string(), 200)))
-        })
-    };
     let statement: Value = serde_json::from_slice(&payload)?;
-    check_evidence(
-        statement.get("predicate").unwrap_or(&Value::Null),
-        bundle.records.iter().map(read),
-    )?;
-    Ok(Verified { key_id, evidence })
+    check_run(statement.get("predicate").unwrap_or(&Value::Null), &bundle.records, seal)?;
+    let transcript = match (bundle.transcript, signed_transcript) {
+        (None, None) => None,
+        (Some(raw), Some(signed)) => {
+            Some(transcript::check(raw, &signed, &evidence, read_records(&bundle.records)?)?)
+        }
+        (Some(_), None) => return Err(failed("a transcript was added: none was signed")),
+        (None, Some(_)) => return Err(failed("the transcript was dropped")),
+    };
+    Ok(Verified { key_id, evidence, transcript })
+}
+
+/// Checks that `records` are those that `seal` covers, and that `evidence` says what they add up to.
+pub(crate) fn check_run(evidence: &Value, records: &[&RawValue], seal: &JournalSeal) -> Result<()> {
+    chain::check(records, seal)?;
+    check_evidence(evidence, records.iter().map(|record| read_record(record)))
+}
+
+pub(crate) fn read_records(records: &[&RawValue]) -> Result<Vec<Record>> {
+    records.iter().map(|record| read_record(record)).collect()
+}
+
+fn read_record(record: &RawValue) -> Result<Record> {
+    serde_json::from_str(record.get()).map_err(|error| {
+        failed(format!("a record cannot be read: {}", text::preview(&error.to_string(), 200)))
+    })
 }
 
 impl Verified {
@@ -64,7 +85,7 @@ impl Verified {
 }
 
 /// Finds the envelope and each record, so that only one of them is parsed at a time.
-fn split(bundle: &[u8]) -> Result<Bundle<&RawValue, &RawValue>> {
+fn split(bundle: &[u8]) -> Result<Bundle<&RawValue, &RawValue, &RawValue>> {
     if bundle.len() > MAX_BUNDLE_BYTES {
         return Err(failed("the bundle is larger than 256 MiB"));
     }
@@ -127,14 +148,14 @@ fn decode(base64: &str, what: &str) -> Result<Vec<u8>> {
     decoded.map_err(|_| failed(format!("the {what} was changed: it is not base64")))
 }
 
-fn read_statement(payload: &[u8]) -> Result<ExecutionEvidence> {
+fn read_statement(payload: &[u8]) -> Result<InTotoStatement> {
     let statement: InTotoStatement = serde_json::from_slice(payload)
         .map_err(|error| failed(format!("what was signed is not a run's evidence: {error}")))?;
     if statement.kind != STATEMENT_TYPE || statement.predicate_type != PREDICATE_TYPE {
         return Err(failed(format!("what was signed is not a statement of {PREDICATE_TYPE}")));
     }
-    if statement.subject != subjects(&statement.predicate) {
+    if statement.subject != subjects(&statement.predicate, statement.transcript().as_ref()) {
         return Err(failed("the statement's subjects are not the evidence's journal and patch"));
     }
-    Ok(statement.predicate)
+    Ok(statement)
 }

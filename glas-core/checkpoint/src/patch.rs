@@ -18,6 +18,8 @@ use crate::{Change, SessionFiles, as_name, as_path, label, merge};
 /// The size limits of a patch. The lower one holds where an apply can deliver what is left out.
 const MAX_PATCH: u64 = 32 << 20;
 const MAX_ONLY_PATCH: u64 = 1 << 30;
+/// The most content that is read for the diff of one call.
+const MAX_COMPARED: u64 = 8 << 20;
 
 /// What a run itself changed.
 #[derive(Debug)]
@@ -123,6 +125,34 @@ impl SessionFiles {
             }
         }
         Ok(String::from_utf8_lossy(&out).into_owned())
+    }
+
+    /// As [`diff_of`](Self::diff_of) for the `wanted` paths, in about `limit` bytes and a bounded
+    /// time. A file that does not fit is named, and once the room is gone the others are counted.
+    pub fn brief_diff(
+        &self,
+        (from, to): (u64, u64),
+        wanted: impl Fn(&Path) -> bool,
+        limit: usize,
+    ) -> Result<String> {
+        let mut changes = self.changes(from, to)?;
+        changes.retain(|change| wanted(&change.path));
+        let (mut out, mut unread) = (String::new(), MAX_COMPARED);
+        for (index, Change { path, .. }) in changes.iter().enumerate() {
+            if out.len() >= limit {
+                return Ok(format!("{out}# More files changed: {}\n", changes.len() - index));
+            }
+            let name = as_name(path);
+            let sides = [from, to].into_iter().filter_map(|at| self.history().at(&name, at));
+            let mut part = None;
+            if let Some(left) = unread.checked_sub(sides.map(|side| side.size).sum()) {
+                (unread, part) = (left, Some(self.diff_of(from, to, std::slice::from_ref(path))?));
+            }
+            out += &part
+                .filter(|part| out.len() + part.len() <= limit)
+                .unwrap_or_else(|| format!("# Too large to show: {}\n", quoted("", &name)));
+        }
+        Ok(out)
     }
 
     fn write_step(&self, out: &mut dyn Write, step: &FileStep, binaries: bool) -> Result<()> {

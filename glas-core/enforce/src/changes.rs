@@ -4,13 +4,16 @@ mod attribution;
 mod check;
 mod running_call;
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, Weak};
 
-use glas_checkpoint::{ScanMode, SnapshotScope, Source, Synced};
+use glas_checkpoint::{ScanMode, SessionFiles, SnapshotScope, Source, Synced};
 use glas_core::Result;
 use glas_core::journal::{ToolDecided, ToolFinished, WorkspaceCheckpointed};
 use glas_core::plan::Part;
+use glas_core::text::path_label;
 use glas_core::tool::ToolCall;
+use glas_core::transcript::MAX_KEPT_DIFF_BYTES;
 use glas_journal::{OpenCall, Recorder, lock};
 
 pub(crate) use self::check::LiveRun;
@@ -21,6 +24,9 @@ use crate::files::SharedFiles;
 
 const LOST_CHECKPOINTS: &str = "the session's newest checkpoints were lost, as by a power cut; \
     their changes are checked again, and their calls can no longer be undone one by one";
+
+/// Room for the last lines of a diff, which say what did not fit.
+const DIFF_NOTES_BYTES: usize = 8192;
 
 /// Checks one run's changes to the files that it shares with its subagents.
 #[derive(Clone)]
@@ -159,17 +165,36 @@ impl ChangeGuard {
         }
         self.keep_planned().await?;
         let checked = self.check(ScanMode::Full, None).await?;
-        let finish = |(call, record): (Arc<RunningCall>, ToolFinished)| {
-            let CallChanges { checkpoint, files, .. } = call.take_changes();
-            ToolFinished { checkpoint, files, ..record }
-        };
-        let records: Vec<_> = cut.into_iter().map(finish).collect();
+        let mut ends = Vec::new();
+        for (call, record) in cut {
+            let changes = call.take_changes();
+            let texts =
+                self.recorder.call_texts(&record.call_id, None, None, self.diff(&changes).await?);
+            let CallChanges { checkpoint, files, .. } = changes;
+            ends.push((ToolFinished { checkpoint, files, ..record }, texts));
+        }
         self.recorder
             .commit(move |writer| {
                 checked.iter().try_for_each(|checked| checked.save(writer))?;
-                records.iter().try_for_each(|record| writer.record(record))
+                ends.into_iter().try_for_each(|(record, texts)| writer.finish_call(record, texts))
             })
             .await
+    }
+
+    /// What a call changed, for people to read.
+    pub(crate) async fn diff(&self, changes: &CallChanges) -> Result<Option<String>> {
+        let Some(first) = changes.checkpoint.filter(|_| !changes.files.is_empty()) else {
+            return Ok(None);
+        };
+        let own: HashSet<_> = changes.files.iter().map(|file| file.path.clone()).collect();
+        let span = (first - 1, changes.through);
+        let diff = move |files: &mut SessionFiles| {
+            let limit = MAX_KEPT_DIFF_BYTES - DIFF_NOTES_BYTES;
+            let diff = files.brief_diff(span, |path| own.contains(&path_label(path)), limit);
+            // The call has been made, so its end is recorded whatever becomes of its diff.
+            Ok(diff.unwrap_or_else(|error| format!("# The diff cannot be made: {error}\n")))
+        };
+        self.files().with(diff).await.map(Some)
     }
 
     pub(crate) async fn check_unclaimed_in(

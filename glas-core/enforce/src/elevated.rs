@@ -9,6 +9,8 @@ use std::time::Duration;
 use glas_core::Result;
 use glas_core::id::new_id;
 use glas_core::tool::{MAX_OUTPUT_BYTES, ToolOutput};
+use glas_core::workspace::Exit;
+use glas_journal::PrintedOutput;
 use glas_workspace::HostProgram;
 
 const TIMEOUT: Duration = Duration::from_mins(10);
@@ -69,7 +71,11 @@ impl Elevation {
         })
     }
 
-    pub(crate) async fn run(&self, command: &[String]) -> Result<ToolOutput> {
+    pub(crate) async fn run(
+        &self,
+        command: &[String],
+        printed: &PrintedOutput,
+    ) -> Result<ToolOutput> {
         let cwd = self.scratch.join(new_id("elevated")?);
         DirBuilder::new().recursive(true).mode(0o700).create(&cwd)?;
         let program = HostProgram {
@@ -80,16 +86,17 @@ impl Elevation {
             timeout: TIMEOUT,
             output_limit: MAX_OUTPUT_BYTES / 2,
         };
-        let captured = program.run().await?;
+        let captured = program.run_watched(&|bytes| printed.push(bytes)).await?;
         let output = captured.stdout + &captured.stderr;
-        Ok(match captured.exit {
+        let output = match captured.exit {
             Some(exit) if exit.success() && output.is_empty() => ToolOutput::ok("(no output)"),
             Some(exit) if exit.success() => ToolOutput::ok(output),
             Some(exit) => ToolOutput::error(format!("{output}\n[{exit}]")),
             None => ToolOutput::error(format!(
                 "{output}\n[stopped after 10 minutes; it may have taken effect]"
             )),
-        })
+        };
+        Ok(output.with_exit_status(captured.exit.and_then(Exit::code)))
     }
 
     fn find(&self, program: &str) -> Option<PathBuf> {

@@ -204,14 +204,23 @@ impl ToolPipeline {
     }
 
     async fn execute(&self, authorized: &AuthorizedCall) -> Result<ToolOutput> {
-        if let Some(command) = authorized.elevated_command() {
-            return self.parts.elevation.run(command).await;
+        let (call, recorder) = (authorized.call(), &self.parts.recorder);
+        let printed = recorder.begin_output(&call.id);
+        let work = async {
+            if let Some(command) = authorized.elevated_command() {
+                return self.parts.elevation.run(command, &printed).await;
+            }
+            let tool = self.parts.judge.tool(&call.name);
+            let tool = tool.ok_or_else(|| Error::new(Code::INTERNAL, "the tool is gone"))?;
+            let approved = authorized.running().approved_parts();
+            let context = CallContext::new(&self.parts, tool, call, approved).printing_to(&printed);
+            tool.backend.execute(call, &context).await
+        };
+        tokio::select! {
+            biased;
+            output = work => output,
+            never = recorder.show_output(&call.id, &printed) => match never {},
         }
-        let running = authorized.running();
-        let tool = self.parts.judge.tool(&running.call().name);
-        let tool = tool.ok_or_else(|| Error::new(Code::INTERNAL, "the tool is gone"))?;
-        let context = CallContext::new(&self.parts, tool, running.call(), running.approved_parts());
-        tool.backend.execute(running.call(), &context).await
     }
 
     fn paths(&self) -> PathResolver<'_> {

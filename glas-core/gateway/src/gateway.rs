@@ -14,7 +14,7 @@ use glas_core::actor::Caller;
 use glas_core::channel::ChannelContext;
 use glas_core::registry::Registry;
 use glas_core::{Result, Timestamp};
-use glas_store::{Database, Store};
+use glas_store::{Database, Retention, Store};
 
 #[cfg(feature = "postgres")]
 pub use self::migration::{Migrated, migrate};
@@ -47,6 +47,8 @@ pub struct GatewayConfig {
     pub catalog: Sources,
     /// Whether only profiles with a current proof may run.
     pub require_proof: bool,
+    /// For how long what calls give back is kept.
+    pub results: Retention,
 }
 
 /// The [`Harness`](glas_core::harness::Harness) on one data folder.
@@ -77,7 +79,8 @@ impl Gateway {
         let catalog = async { Catalog::load(&config.catalog, &config.registry) };
         let (store, catalog) = tokio::join!(biased; store, catalog);
 
-        let (storage, queue) = (Arc::new(Storage::new(store?, folders, catalog)), Arc::default());
+        let store = store?.with_retention(config.results);
+        let (storage, queue) = (Arc::new(Storage::new(store, folders, catalog)), Arc::default());
         let sandboxes = Arc::new(Sandboxes::new(&storage));
         let reaper = Arc::new(Reaper::new(&storage, config.registry));
         let sessions = Arc::new(Sessions::new(&storage, &queue, &sandboxes, &reaper));
@@ -178,12 +181,15 @@ impl Gateway {
         Channels::new(&self.storage, &self.queue, Arc::new(self.clone()))
     }
 
-    /// Destroys the sandboxes that others left behind, beside whatever else this process does.
-    /// Closing waits for the round that is under way.
+    /// Destroys the sandboxes that others left behind, and removes old results, beside whatever else
+    /// this process does. Closing waits for the round that is under way.
     async fn clean_up(self) {
         loop {
             let now = Timestamp::now();
             self.reaper.reap(|left| left.paused_until.is_none_or(|until| until <= now)).await;
+            if let Err(error) = self.storage.store().expire_results().await {
+                tracing::warn!(%error, "results that are past their time stay for now");
+            }
             tokio::select! {
                 () = self.sandboxes.until_closing() => return,
                 () = tokio::time::sleep(CLEAN_UP_INTERVAL) => {}

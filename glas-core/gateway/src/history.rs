@@ -1,6 +1,7 @@
-//! Reading what runs have done: their evidence, journals, patches and bundles.
+//! Reading what runs have done: their evidence, journals, transcripts, patches and bundles.
 
 mod following;
+mod transcripts;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -87,10 +88,17 @@ impl RunHistory {
     }
 
     /// Signing fails if the stored evidence does not say what the records say.
-    pub(crate) async fn bundle(&self, caller: &Caller, run: &str) -> Result<Value> {
+    pub(crate) async fn bundle(
+        &self,
+        caller: &Caller,
+        run: &str,
+        with_transcript: bool,
+    ) -> Result<Value> {
         let run = self.sessions.names().ended_run(caller, run).await?;
         let journal = self.storage.checked_journal(&run).await?;
-        keys(self.storage.folders().data()).sign(&run.evidence, &journal.records)
+        let transcript =
+            if with_transcript { Some(self.to_bundle(&run, &journal).await?) } else { None };
+        keys(self.storage.folders().data()).sign_with(&run.evidence, &journal.records, transcript)
     }
 
     pub(crate) async fn follow(

@@ -36,7 +36,7 @@ mod sandboxes;
 mod sessions;
 mod storage;
 
-pub use glas_store::Database;
+pub use glas_store::{Database, Retention};
 
 pub use crate::channels::Hosted;
 pub use crate::credentials::read_credential;

@@ -288,16 +288,7 @@ impl Ledger {
 impl OpenCall {
     /// The record that closes it when its run ends first.
     pub fn cut_short(&self) -> ToolFinished {
-        ToolFinished {
-            call_id: self.decided.call_id.clone(),
-            status: if self.permitted { CallStatus::Unknown } else { CallStatus::Denied },
-            latency_ms: None,
-            approval_id: self.approval_id.clone(),
-            result_digest: None,
-            checkpoint: None,
-            files: Vec::new(),
-            undo: None,
-            reported_by_agent: false,
-        }
+        let status = if self.permitted { CallStatus::Unknown } else { CallStatus::Denied };
+        ToolFinished::new(self.decided.call_id.clone(), status, self.approval_id.clone())
     }
 }

@@ -10,6 +10,7 @@ mod ledger;
 mod mask;
 mod recordable;
 mod recorder;
+mod results;
 mod session_state;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -20,6 +21,7 @@ pub use crate::ledger::{CarryOver, Ledger, OpenCall};
 pub use crate::mask::Masker;
 pub use crate::recordable::{as_recordable, is_exact, milliseconds};
 pub use crate::recorder::{JournalWriter, Recorder};
+pub use crate::results::{CallTexts, PrintedOutput};
 
 /// Locks `mutex` even after a panic. A panic ends only its own run, which must still be closed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -11,6 +11,7 @@ use glas_store::{Durability, Store, StoredRun, StoredSession, Transaction};
 use tokio::sync::oneshot;
 
 use crate::events::EventHold;
+use crate::results::RunningOutputs;
 use crate::session_state::StateTracker;
 use crate::{EventSink, Masker, as_recordable, lock};
 
@@ -28,6 +29,7 @@ pub struct Recorder {
     /// The first write that failed with nobody waiting for it. It fails every later one.
     failure: Mutex<Option<Error>>,
     state: Mutex<StateTracker>,
+    outputs: RunningOutputs,
 }
 
 /// One transaction of a [`Recorder`].
@@ -51,6 +53,7 @@ impl Recorder {
             events: None,
             failure: Mutex::default(),
             state: Mutex::default(),
+            outputs: Mutex::default(),
         }
     }
 
@@ -78,6 +81,14 @@ impl Recorder {
 
     pub fn is_subagent(&self) -> bool {
         self.subagent
+    }
+
+    pub fn keeps_results(&self) -> bool {
+        self.store.retention().keep
+    }
+
+    pub(crate) fn outputs(&self) -> &RunningOutputs {
+        &self.outputs
     }
 
     pub fn masker(&self) -> &Masker {

@@ -75,7 +75,7 @@ fn started(call_id: &str, child: &str) -> Entry {
 
 fn states(entries: Vec<Entry>) -> Vec<(CallState, Option<ApprovalStatus>)> {
     let calls = of_run(&journal("top", entries)).unwrap().into_iter();
-    calls.map(|call| (call.state, call.approval.map(|(_, status)| status))).collect()
+    calls.map(|call| (call.state, call.approval.map(|approval| approval.status))).collect()
 }
 
 #[test]

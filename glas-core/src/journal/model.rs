@@ -50,6 +50,12 @@ pub struct ModelReplied {
     pub estimated: bool,
     /// What that cost, where the profile has prices.
     pub cost_usd: Option<f64>,
+    /// Whether it answers a side request, such as for a summary, and not the agent's conversation.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aside: bool,
+    /// How many tokens the model's context holds, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
     /// How long it took.
     pub latency_ms: f64,
 }

@@ -74,6 +74,13 @@ pub struct AgentStarted {
     pub version: String,
 }
 
+/// An observed agent has said something. The text of any other is in `model.replied`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AgentSaid {
+    /// What it said.
+    pub text: String,
+}
+
 /// A call has started a subagent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SubagentStarted {

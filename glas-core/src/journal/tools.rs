@@ -54,6 +54,15 @@ pub struct ToolFinished {
     pub approval_id: Option<String>,
     /// The digest of the text that the model was given.
     pub result_digest: Option<Digest>,
+    /// The digest of what a command printed, where that is more than the model was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_digest: Option<Digest>,
+    /// The digest of the diff of `files`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff_digest: Option<Digest>,
+    /// The status with which its command exited, if it ran one that did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_status: Option<i32>,
     /// The checkpoint that holds its changes, when it made any.
     pub checkpoint: Option<u64>,
     /// The files that it changed and that stayed changed.
@@ -64,6 +73,27 @@ pub struct ToolFinished {
     /// Whether an outside agent ran it, so that its status and result are the agent's word.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reported_by_agent: bool,
+}
+
+impl ToolFinished {
+    /// Of a call of which nothing else is known.
+    #[doc(hidden)]
+    pub fn new(call_id: String, status: CallStatus, approval_id: Option<String>) -> Self {
+        Self {
+            call_id,
+            status,
+            latency_ms: None,
+            approval_id,
+            result_digest: None,
+            output_digest: None,
+            diff_digest: None,
+            exit_status: None,
+            checkpoint: None,
+            files: Vec::new(),
+            undo: None,
+            reported_by_agent: false,
+        }
+    }
 }
 
 /// How a call ended.
@@ -108,6 +138,9 @@ pub struct ToolUnasked {
     pub decision: Decision,
     /// By which rule.
     pub rule: String,
+    /// The digest of the result that the agent told.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result_digest: Option<Digest>,
 }
 
 /// A running call is about to reach a further host, such as a redirect's.

@@ -15,6 +15,7 @@ mod patches;
 mod postgres;
 mod repos;
 mod reserve;
+mod results;
 mod runs;
 mod sandboxes;
 mod sessions;
@@ -38,6 +39,7 @@ use crate::lease::Leases;
 pub use crate::lease::SessionWatch;
 pub use crate::patches::MAX_PATCH_BYTES;
 use crate::reserve::Reserve;
+pub use crate::results::Retention;
 pub use crate::runs::{CheckpointRange, StoredRun};
 pub use crate::sandboxes::StoredSandbox;
 pub use crate::sessions::{Background, Busy, Handover, Shown, StoredSession};
@@ -73,6 +75,7 @@ pub struct Store {
     /// Only with PostgreSQL.
     leases: Option<Arc<Leases>>,
     written: Arc<AtomicBool>,
+    retention: Retention,
 }
 
 impl Store {
@@ -112,7 +115,8 @@ impl Store {
             }
         })?;
         let name = outcome.await.map_err(|_| closed())??;
-        Ok(Self { jobs, name, folder: folder.to_owned(), reserve, leases, written: Arc::default() })
+        let (folder, written) = (folder.to_owned(), Arc::default());
+        Ok(Self { jobs, name, folder, reserve, leases, written, retention: Retention::default() })
     }
 
     /// Its file, or its URL without a password.

@@ -194,6 +194,7 @@ impl Transaction<'_> {
         for run_id in self.values::<String>("SELECT id FROM runs WHERE session_id = ?1", &[&id])? {
             self.release_blobs(&run_id)?;
             self.execute("DELETE FROM patch_pieces WHERE run_id = ?1", &[&run_id])?;
+            self.execute("DELETE FROM results WHERE run_id = ?1", &[&run_id])?;
             self.execute("DELETE FROM records WHERE run_id = ?1", &[&run_id])?;
         }
         for stored in self.live_approvals(Some(id))? {

@@ -18,6 +18,9 @@ const PIPE_CAPACITY: usize = 1 << 20;
 /// How long a killed program may take to die before its output is returned all the same.
 const KILL_WAIT: Duration = Duration::from_secs(5);
 
+/// Takes each piece of a program's output and errors.
+pub type OutputWatcher<'a> = &'a (dyn Fn(&[u8]) + Sync);
+
 /// A program to run on the host, outside any sandbox.
 #[derive(Clone)]
 pub struct HostProgram {
@@ -38,11 +41,16 @@ pub struct HostProgram {
 impl HostProgram {
     /// Runs it. No process of it is left when this returns or is dropped.
     pub async fn run(self) -> Result<Captured> {
+        self.run_watched(&|_| {}).await
+    }
+
+    /// As [`run`](Self::run), and `watcher` gets all of its output as that comes.
+    pub async fn run_watched(self, watcher: OutputWatcher<'_>) -> Result<Captured> {
         let Self { argv, env, cwd, input, timeout, output_limit } = self;
         let supervisor = Supervisor::start().await?;
         let command = Command { argv, env, cwd: Some(cwd), streams: Streams::Piped };
-        let captured =
-            capture(supervisor.spawn(command).await?, &input, timeout, output_limit).await?;
+        let process = supervisor.spawn(command).await?;
+        let captured = capture_watched(process, &input, timeout, output_limit, watcher).await?;
         supervisor.shutdown().await?;
         Ok(captured)
     }
@@ -72,9 +80,20 @@ pub async fn capture(
     timeout: Duration,
     output_limit: usize,
 ) -> Result<Captured> {
+    capture_watched(process, input, timeout, output_limit, &|_| {}).await
+}
+
+/// As [`capture`], and `watcher` gets all of the output as it comes, whatever the limit.
+pub async fn capture_watched(
+    process: Process,
+    input: &[u8],
+    timeout: Duration,
+    output_limit: usize,
+    watcher: OutputWatcher<'_>,
+) -> Result<Captured> {
     let Process { stdin, stdout, stderr, mut handle } = process;
-    let mut stdout = Collector::new(Some(stdout), output_limit);
-    let mut stderr = Collector::new(stderr, output_limit);
+    let mut stdout = Collector::new(Some(stdout), output_limit, watcher);
+    let mut stderr = Collector::new(stderr, output_limit, watcher);
     let feed = async {
         if let Some(mut stdin) = stdin {
             // A program need not read its input.
@@ -101,7 +120,8 @@ pub async fn capture(
     Ok(Captured { exit, stdout, stderr, cut: stdout_cut || stderr_cut })
 }
 
-struct Collector {
+struct Collector<'a> {
+    watcher: OutputWatcher<'a>,
     /// `None` once it has ended.
     reader: Option<Reader>,
     kept: HeadTail,
@@ -109,9 +129,9 @@ struct Collector {
     limit: usize,
 }
 
-impl Collector {
-    fn new(reader: Option<Reader>, limit: usize) -> Self {
-        Self { reader, kept: HeadTail::new(limit), seen: 0, limit }
+impl<'a> Collector<'a> {
+    fn new(reader: Option<Reader>, limit: usize, watcher: OutputWatcher<'a>) -> Self {
+        Self { watcher, reader, kept: HeadTail::new(limit), seen: 0, limit }
     }
 
     async fn follow(&mut self) {
@@ -138,6 +158,7 @@ impl Collector {
             if result.is_err() || buffer.filled().is_empty() {
                 self.reader = None;
             }
+            (self.watcher)(buffer.filled());
             self.kept.push(buffer.filled());
             self.seen = self.seen.saturating_add(buffer.filled().len());
         }

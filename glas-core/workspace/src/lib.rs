@@ -23,7 +23,7 @@ mod supervisor;
 mod tree;
 
 pub use bash::{LOGIN_PATH_SCRIPT, keep_login_path};
-pub use capture::{Captured, HostProgram, capture};
+pub use capture::{Captured, HostProgram, OutputWatcher, capture, capture_watched};
 pub use confinement::{Confinement, Enforced};
 pub use environment::{SANDBOX_HOST_NAME, base_environment, check_config};
 pub use local::LocalWorkspace;

@@ -71,12 +71,12 @@ impl ToolBackend for CommandTools {
                 let text = format!(
                     "The call succeeded, but it cannot be undone: {why}. Do not repeat it; tell the user.\n{result}"
                 );
-                (ToolOutput::error(text), json!({ "lost": why }))
+                (ToolOutput::error(text).with_exit_status(Some(0)), json!({ "lost": why }))
             }
             ProgramOutcome::Done { result, .. } => {
                 let text =
                     if result.trim().is_empty() { "[Done, with no output.]" } else { &result };
-                (ToolOutput::ok(text), json!({ "result": result }))
+                (ToolOutput::ok(text).with_exit_status(Some(0)), json!({ "result": result }))
             }
             ProgramOutcome::Stopped { how } if tool.effect == DeclaredEffect::External => {
                 let text = format!(
@@ -87,8 +87,9 @@ impl ToolBackend for CommandTools {
             ProgramOutcome::Stopped { how } => {
                 return Ok(ToolOutput::error(format!("The program {how}.")));
             }
-            ProgramOutcome::Failed { report } => {
-                return Ok(ToolOutput::error(format!("The program {report}")));
+            ProgramOutcome::Failed { report, status } => {
+                let output = ToolOutput::error(format!("The program {report}"));
+                return Ok(output.with_exit_status(Some(status)));
             }
         };
         Ok(if tool.undo.is_some() { output.with_undo(record) } else { output })
@@ -116,7 +117,7 @@ impl ToolBackend for CommandTools {
                 Ok(format!("reversed `{name}`"))
             }
             ProgramOutcome::Done { result, .. } => Ok(result.trim().to_owned()),
-            ProgramOutcome::Failed { report } => {
+            ProgramOutcome::Failed { report, .. } => {
                 Err(failure(format!("the undo program of `{name}` {report}")))
             }
             ProgramOutcome::Stopped { how } => {

@@ -22,6 +22,7 @@ pub(crate) enum ProgramOutcome {
     /// The program said that it failed.
     Failed {
         report: String,
+        status: i32,
     },
     /// A signal or the time-out ended the program, so whether it acted is not known.
     Stopped {
@@ -56,10 +57,11 @@ pub(crate) async fn run(
             let whole = !captured.cut || captured.stdout.len() <= MAX_RESULT_BYTES;
             ProgramOutcome::Done { result: captured.stdout, whole }
         }
-        Some(exit @ Exit::Code(_)) => {
+        Some(exit @ Exit::Code(status)) => {
             let said = format!("{}\n{}", captured.stdout.trim(), captured.stderr.trim());
             ProgramOutcome::Failed {
                 report: format!("failed with {exit}\n{}", said.trim()).trim().to_owned(),
+                status,
             }
         }
         Some(exit @ Exit::Signal(_)) => ProgramOutcome::Stopped { how: format!("was {exit}") },

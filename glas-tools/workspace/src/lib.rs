@@ -67,7 +67,7 @@ impl ToolBackend for WorkspaceTools {
             }
             CommonCall::Grep(search) => grep::run(&search, context).await,
             CommonCall::ListDir(list) => list::run(&list, context).await,
-            CommonCall::RunTerminalCmd(command) => return shell::run(&command, workspace).await,
+            CommonCall::RunTerminalCmd(command) => return shell::run(&command, context).await,
             _ => Err(unknown(call)),
         };
         text.map(ToolOutput::ok)

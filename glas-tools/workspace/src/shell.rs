@@ -5,8 +5,8 @@ use std::time::Duration;
 use glas_core::Result;
 use glas_core::common::RunTerminalCmd;
 use glas_core::text::HeadTail;
-use glas_core::tool::ToolOutput;
-use glas_core::workspace::{Command, Workspace};
+use glas_core::tool::{ToolContext, ToolOutput};
+use glas_core::workspace::{Command, Exit};
 
 use crate::{OUTPUT_BUDGET, failure};
 
@@ -15,15 +15,20 @@ const MAX_SECONDS: u64 = 3600;
 /// Linux takes no longer argument, its closing NUL included.
 const MAX_COMMAND_BYTES: usize = 128 * 1024;
 
-pub(crate) async fn run(call: &RunTerminalCmd, workspace: &dyn Workspace) -> Result<ToolOutput> {
+pub(crate) async fn run(call: &RunTerminalCmd, context: &dyn ToolContext) -> Result<ToolOutput> {
     if call.elevated == Some(true) {
         return Err(failure("only the gateway runs an elevated command"));
     }
     let seconds = call.timeout.unwrap_or(DEFAULT_SECONDS).min(MAX_SECONDS);
-    let process =
-        workspace.spawn(Command::new(["bash", "-c", "--", checked(&call.command)?])).await?;
+    let process = context
+        .workspace()
+        .spawn(Command::new(["bash", "-c", "--", checked(&call.command)?]))
+        .await?;
     let timeout = Duration::from_secs(seconds);
-    let captured = glas_workspace::capture(process, &[], timeout, OUTPUT_BUDGET).await?;
+    let watcher = |bytes: &[u8]| context.printed(bytes);
+    let captured =
+        glas_workspace::capture_watched(process, &[], timeout, OUTPUT_BUDGET, &watcher).await?;
+    let exit_status = captured.exit.and_then(Exit::code);
 
     // Bytes that are not UTF-8 triple in size when they become text.
     let outgrew_budget = captured.stdout.len() > OUTPUT_BUDGET + 256;
@@ -43,7 +48,7 @@ pub(crate) async fn run(call: &RunTerminalCmd, workspace: &dyn Workspace) -> Res
             if text.trim().is_empty() {
                 note(&mut text, "Done, with no output.");
             }
-            return Ok(ToolOutput::ok(text));
+            return Ok(ToolOutput::ok(text).with_exit_status(exit_status));
         }
         Some(exit) => note(&mut text, &format!("Failed: {exit}.")),
         None => note(
@@ -53,7 +58,7 @@ pub(crate) async fn run(call: &RunTerminalCmd, workspace: &dyn Workspace) -> Res
             ),
         ),
     }
-    Ok(ToolOutput::error(text))
+    Ok(ToolOutput::error(text).with_exit_status(exit_status))
 }
 
 /// `command`, if a shell can be given it as an argument.

@@ -152,8 +152,20 @@ pub(super) async fn journal(call: ApiCall, _: Nothing) -> Result<Json<Journal>> 
     Ok(Json(Journal { records: journal.records, later: journal.later }))
 }
 
-pub(super) async fn bundle(call: ApiCall, _: Nothing) -> Result<Json<Value>> {
-    call.server.harness.bundle(&call.caller, &call.id).await.map(Json)
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Contents {
+    /// Also what each call printed and changed, and what the subagents did.
+    with_transcript: Option<bool>,
+}
+
+pub(super) async fn bundle(call: ApiCall, query: Contents) -> Result<Json<Value>> {
+    let ApiCall { server, caller, id, .. } = &call;
+    if query.with_transcript.unwrap_or_default() {
+        server.harness.bundle_with_transcript(caller, id).await.map(Json)
+    } else {
+        server.harness.bundle(caller, id).await.map(Json)
+    }
 }
 
 pub(super) async fn cancel(

@@ -24,11 +24,18 @@ pub(super) struct Args {
     /// The file to write, whole or not at all; `-` is stdout
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
+    /// Also put in what each call printed and changed, and what the subagents did
+    #[arg(long)]
+    with_transcript: bool,
 }
 
 pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let run_id = context.harness.evidence(&context.user, &args.target.run).await?.run_id;
-    let bundle = context.harness.bundle(&context.user, &run_id).await?;
+    let bundle = if args.with_transcript {
+        context.harness.bundle_with_transcript(&context.user, &run_id).await?
+    } else {
+        context.harness.bundle(&context.user, &run_id).await?
+    };
     if args.output == Path::new("-") {
         output::json(&bundle)?;
         return Ok(Status::Success);

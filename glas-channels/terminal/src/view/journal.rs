@@ -103,6 +103,7 @@ fn sentence(body: RecordBody) -> Option<String> {
             count(proof.added_rules.len(), "rule") + " added for this proof"
         }
         RecordBody::AgentStarted(agent) => format!("version {}", short(agent.version)),
+        RecordBody::AgentSaid(said) => short(said.text),
         RecordBody::SubagentStarted(started) => {
             format!("{} started {}", short(started.call_id), started.child_run_id)
         }

@@ -3,6 +3,7 @@
 //! A checkpoint shows that a file changed, and not who changed it. With several calls running, as
 //! those of subagents do, a change is therefore judged by every call that could have made it.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -70,7 +71,7 @@ fn objection_to(
         .filter(|(ruling, _)| ruling.decision == Decision::Deny || !is_approved)
 }
 
-/// Credits the `running` calls with the `files` that changed in `checkpoint`.
+/// Credits the `running` calls with the `files` that changed in `checkpoints`.
 ///
 /// A call gets the files that it planned to write. It also gets those that it could have changed,
 /// and those that no running call explains, unless a call of another run planned to write them.
@@ -78,7 +79,11 @@ fn objection_to(
 ///
 /// A call that gets nothing while another run is at work does not get the checkpoint either.
 /// Undoing a call reverts its whole checkpoint, which would take the other run's work back.
-pub(super) fn credit(running: &[Arc<RunningCall>], checkpoint: u64, files: &[FileChange]) {
+pub(super) fn credit(
+    running: &[Arc<RunningCall>],
+    checkpoints: &RangeInclusive<u64>,
+    files: &[FileChange],
+) {
     let is_explained = |path: &str| running.iter().any(|call| call.could_change(path));
     for call in running {
         let others: Vec<_> =
@@ -90,7 +95,7 @@ pub(super) fn credit(running: &[Arc<RunningCall>], checkpoint: u64, files: &[Fil
         };
         let own: Vec<_> = files.iter().filter(is_own).cloned().collect();
         if !own.is_empty() || files.is_empty() || others.is_empty() {
-            call.credit(checkpoint, own);
+            call.credit(checkpoints, own);
         }
     }
 }

@@ -86,7 +86,7 @@ impl<'a> Check<'a> {
             if forbidden.is_empty() {
                 files.send(SnapshotScope::Checkpoints).await?;
                 let files = labels(&changes);
-                credit(&running, from + 1, &files);
+                credit(&running, &(from + 1..=to), &files);
                 return Ok(Some(CheckedChanges { checkpoint: from + 1, through: to, files }));
             }
             let paths = forbidden.clone();

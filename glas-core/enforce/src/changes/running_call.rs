@@ -1,5 +1,6 @@
 //! A call that may be changing files, and the changes that have been attributed to it.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -25,6 +26,8 @@ pub(crate) struct RunningCall {
 pub(crate) struct CallChanges {
     /// The first checkpoint that held a change of the call's.
     pub(crate) checkpoint: Option<u64>,
+    /// The last checkpoint that did.
+    pub(crate) through: u64,
     /// The changes that stayed.
     pub(crate) files: Vec<FileChange>,
     /// What the model is told of those that were rolled back.
@@ -97,9 +100,10 @@ impl RunningCall {
         self.planned_writes().filter(|_| !self.runs_program()).map(PathBuf::from).collect()
     }
 
-    pub(super) fn credit(&self, checkpoint: u64, files: Vec<FileChange>) {
+    pub(super) fn credit(&self, checkpoints: &RangeInclusive<u64>, files: Vec<FileChange>) {
         let mut changes = lock(&self.changes);
-        changes.checkpoint.get_or_insert(checkpoint);
+        changes.checkpoint.get_or_insert(*checkpoints.start());
+        changes.through = *checkpoints.end();
         changes.files.extend(files);
     }
 

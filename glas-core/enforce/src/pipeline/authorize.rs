@@ -6,10 +6,11 @@ use std::time::Instant;
 use glas_checkpoint::ScanMode;
 use glas_core::Result;
 use glas_core::approval::Approval;
-use glas_core::journal::{CallStatus, ToolDecided, ToolUnasked};
+use glas_core::journal::{CallStatus, ToolDecided, ToolFinished, ToolUnasked};
 use glas_core::plan::{Decision, Effect};
 use glas_core::session::SessionState;
 use glas_core::tool::{ToolCall, ToolOutput, ToolResult};
+use glas_core::transcript::MAX_KEPT_OUTPUT_BYTES;
 use glas_journal::milliseconds;
 use glas_policy::Ruling;
 
@@ -37,6 +38,11 @@ pub struct AuthorizedCall {
 impl AuthorizedCall {
     pub(super) fn running(&self) -> &RunningCall {
         &self.running
+    }
+
+    /// The call, under its common name.
+    pub fn call(&self) -> &ToolCall {
+        self.running.call()
     }
 
     /// What runs outside the sandbox, for an elevated call.
@@ -106,16 +112,22 @@ impl ToolPipeline {
     }
 
     /// Records a call that an observed agent ran without permission, and checks what it changed.
-    pub async fn record_unasked(&self, judged: JudgedCall, was_denied: bool) -> Result<()> {
+    pub async fn record_unasked(
+        &self,
+        judged: JudgedCall,
+        result: String,
+        was_denied: bool,
+    ) -> Result<()> {
         let JudgedCall { call, judgement, .. } = judged;
         let Ruling { decision, rule, .. } = judgement.verdict.ruling;
         let how = if was_denied { "although it was denied" } else { "without asking" };
         let ToolCall { id: call_id, name: tool, arguments } = call;
         let recorder = &self.parts.recorder;
         recorder.notice(&format!("the agent ran `{tool}` {how}; rule `{rule}` says {decision}"));
+        let (parts, result) = (judgement.parts, recorder.keepable(result, MAX_KEPT_OUTPUT_BYTES));
         let unasked =
-            ToolUnasked { call_id, tool, arguments, parts: judgement.parts, decision, rule };
-        recorder.commit(move |writer| writer.record(&unasked)).await?;
+            ToolUnasked { call_id, tool, arguments, parts, decision, rule, result_digest: None };
+        recorder.commit(move |writer| writer.record_unasked(unasked, result)).await?;
         self.check_unclaimed_changes(ScanMode::Incremental).await
     }
 
@@ -172,11 +184,12 @@ impl ToolPipeline {
         unrecorded: Option<ToolDecided>,
         approval_id: Option<String>,
     ) -> Result<Authorization> {
-        let (result, finished) =
-            self.conclude(call, ToolOutput::error(text), CallStatus::Denied, approval_id);
+        let finished = ToolFinished::new(call.id.clone(), CallStatus::Denied, approval_id);
+        let finished = ToolFinished { latency_ms: Some(0.0), ..finished };
+        let (result, texts) = self.conclude(&finished, ToolOutput::error(text), None);
         let recorded = self.parts.recorder.commit(move |writer| {
             unrecorded.iter().try_for_each(|decided| writer.record(decided))?;
-            writer.record(&finished)
+            writer.finish_call(finished, texts)
         });
         recorded.await.map(|()| Authorization::Denied(result))
     }

@@ -13,6 +13,7 @@ use glas_core::session::SessionState;
 use glas_core::tool::{ToolCall, ToolContext, ToolOutput, UndoContext};
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result, SecretString, async_trait};
+use glas_journal::PrintedOutput;
 use glas_policy::Ruling;
 
 use glas_core::journal::ToolReached;
@@ -27,6 +28,7 @@ pub(super) struct CallContext<'a> {
     call: &'a ToolCall,
     /// What the call was planned to do, if a person has approved that.
     approved: Option<&'a [Part]>,
+    printed: Option<&'a PrintedOutput>,
 }
 
 impl<'a> CallContext<'a> {
@@ -36,7 +38,11 @@ impl<'a> CallContext<'a> {
         call: &'a ToolCall,
         approved: Option<&'a [Part]>,
     ) -> Self {
-        Self { run, tool, call, approved }
+        Self { run, tool, call, approved, printed: None }
+    }
+
+    pub(super) fn printing_to(self, printed: &'a PrintedOutput) -> Self {
+        Self { printed: Some(printed), ..self }
     }
 
     async fn ask(&self, call: &ToolCall, ruling: &Ruling) -> Result<ApprovalOutcome> {
@@ -66,6 +72,10 @@ impl ToolContext for CallContext<'_> {
 
     fn may_read(&self, path: &str) -> bool {
         self.run.judge.lets_read(self.call, self.approved, path)
+    }
+
+    fn printed(&self, bytes: &[u8]) {
+        self.printed.iter().for_each(|printed| printed.push(bytes));
     }
 
     fn run(&self) -> Result<&dyn RunContext> {

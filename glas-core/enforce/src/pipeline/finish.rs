@@ -2,13 +2,12 @@
 
 use glas_checkpoint::ScanMode;
 use glas_core::Result;
-use glas_core::digest::Digest;
 use glas_core::journal::{CallStatus, ToolFinished};
 use glas_core::session::SessionState;
 use glas_core::text::HeadTail;
-use glas_core::tool::{MAX_OUTPUT_BYTES, ToolCall, ToolOutput, ToolResult};
-
-use glas_journal::JournalWriter;
+use glas_core::tool::{MAX_OUTPUT_BYTES, ToolOutput, ToolResult};
+use glas_core::transcript::MAX_KEPT_OUTPUT_BYTES;
+use glas_journal::{CallTexts, JournalWriter};
 
 use super::{AuthorizedCall, ToolPipeline};
 use crate::changes::CallChanges;
@@ -49,28 +48,33 @@ impl ToolPipeline {
         for (EndedCall { call, mut output, reported }, latency_ms) in
             ended.into_iter().zip(latencies)
         {
-            let CallChanges { checkpoint, files, mut notes } = call.running().take_changes();
+            let changes = call.running().take_changes();
+            let diff = self.parts.changes.diff(&changes).await?;
+            let CallChanges { checkpoint, files, mut notes, .. } = changes;
             output.is_error |= !notes.is_empty();
             notes += &std::mem::take(&mut host_news);
             output.text.push_str(&notes);
             let status = if output.is_error { CallStatus::Error } else { CallStatus::Ok };
-            let (result, record) =
-                self.conclude(call.running().call(), output, status, call.approval_id());
-            finished.push(FinishedCall { result, notes });
-            records.push(ToolFinished {
+            let call_id = call.call().id.clone();
+            let record = ToolFinished {
                 latency_ms: Some(latency_ms),
+                exit_status: output.exit_status,
                 checkpoint,
                 files,
+                undo: output.undo.take(),
                 reported_by_agent: reported,
-                ..record
-            });
+                ..ToolFinished::new(call_id, status, call.approval_id())
+            };
+            let (result, texts) = self.conclude(&record, output, diff);
+            finished.push(FinishedCall { result, notes });
+            records.push((record, texts));
         }
         self.parts.recorder.enter(SessionState::Processing);
         // Recovery can find changed files again, but not how to undo an act outside.
-        let is_irreplaceable = records.iter().any(|record| record.undo.is_some());
+        let is_irreplaceable = records.iter().any(|(record, _)| record.undo.is_some());
         let save = move |writer: &mut JournalWriter<'_>| {
             checked.iter().try_for_each(|checked| checked.save(writer))?;
-            records.iter().try_for_each(|record| writer.record(record))
+            records.into_iter().try_for_each(|(record, texts)| writer.finish_call(record, texts))
         };
         if is_irreplaceable {
             self.parts.recorder.commit(save).await?;
@@ -80,18 +84,22 @@ impl ToolPipeline {
         Ok(finished)
     }
 
-    /// What the model is told, and the record of it.
+    /// What the model is told of the call that `record` ends, and what is kept of it.
     pub(super) fn conclude(
         &self,
-        call: &ToolCall,
+        record: &ToolFinished,
         output: ToolOutput,
-        status: CallStatus,
-        approval_id: Option<String>,
-    ) -> (ToolResult, ToolFinished) {
-        let mut text = HeadTail::cut(
-            &self.parts.recorder.masker().text(&output.text),
-            MAX_OUTPUT_BYTES + OUTPUT_SLACK,
-        );
+        diff: Option<String>,
+    ) -> (ToolResult, CallTexts) {
+        let recorder = &self.parts.recorder;
+        // An outside agent has given its model all that it reports.
+        let limit = if record.reported_by_agent {
+            MAX_KEPT_OUTPUT_BYTES - OUTPUT_SLACK
+        } else {
+            MAX_OUTPUT_BYTES + OUTPUT_SLACK
+        };
+        let mut text = HeadTail::cut(&recorder.masker().text(&output.text), limit);
+        let whole = (output.text.len() > limit && !record.reported_by_agent).then_some(output.text);
         let (mut images, shown) = (output.images, if self.parts.vision { MAX_IMAGES } else { 0 });
         if images.len() > shown {
             images.truncate(shown);
@@ -101,17 +109,8 @@ impl ToolPipeline {
                 "\n[An image was left out: this model is not shown images.]"
             };
         }
-        let finished = ToolFinished {
-            call_id: call.id.clone(),
-            status,
-            latency_ms: Some(0.0),
-            approval_id,
-            result_digest: Some(Digest::of(&text)),
-            checkpoint: None,
-            files: Vec::new(),
-            undo: output.undo,
-            reported_by_agent: false,
-        };
-        (ToolResult { call_id: call.id.clone(), text, is_error: output.is_error, images }, finished)
+        let call_id = record.call_id.clone();
+        let texts = recorder.call_texts(&call_id, Some(text.clone()), whole, diff);
+        (ToolResult { call_id, text, is_error: output.is_error, images }, texts)
     }
 }

@@ -23,7 +23,8 @@ pub(super) fn seal(
     ledger.catch_up(store, run_id)?;
     let outliving = close_approvals(writer, &run, &ledger)?;
     for finished in ledger.open_calls().iter().map(OpenCall::cut_short) {
-        writer.record(&finished)?;
+        let texts = writer.recorder().call_texts(&finished.call_id, None, None, None);
+        writer.finish_call(finished, texts)?;
     }
     ledger.catch_up(store, run_id)?;
     let observed =

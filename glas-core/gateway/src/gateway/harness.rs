@@ -16,6 +16,7 @@ use glas_core::review::{ApplyOptions, Review};
 use glas_core::series::{RunSeries, SeriesOptions};
 use glas_core::session::Session;
 use glas_core::tool::ToolSpec;
+use glas_core::transcript::{Transcript, TranscriptOptions};
 use glas_core::{Result, async_trait};
 use serde_json::Value;
 
@@ -138,11 +139,24 @@ impl Harness for Gateway {
         self.history.journal(caller, run).await
     }
 
+    async fn transcript(
+        &self,
+        caller: &Caller,
+        run: &str,
+        options: &TranscriptOptions,
+    ) -> Result<Transcript> {
+        self.history.transcript(caller, run, options).await
+    }
+
     async fn patch(&self, caller: &Caller, run: &str) -> Result<Vec<u8>> {
         self.history.patch(caller, run).await
     }
 
     async fn bundle(&self, caller: &Caller, run: &str) -> Result<Value> {
-        self.history.bundle(caller, run).await
+        self.history.bundle(caller, run, false).await
+    }
+
+    async fn bundle_with_transcript(&self, caller: &Caller, run: &str) -> Result<Value> {
+        self.history.bundle(caller, run, true).await
     }
 }

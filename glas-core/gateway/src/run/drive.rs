@@ -47,7 +47,7 @@ pub(super) async fn rein(scope: &Arc<RunScope>, access: ModelAccess) -> Result<S
         scope.recorder().enter(SessionState::Processing);
         let mut task = task(scope, &pipeline, &toolbox).await?;
         task.context_window = task.context_window.or(access.served_window);
-        let model = Arc::new(Model::new(scope, access.endpoint));
+        let model = Arc::new(Model::new(scope, access.endpoint, task.context_window));
         let relay = outside.as_deref().zip(listener.flatten());
         let relay = relay.map(|(outside, listener)| serve_relay(outside, &model, listener));
         let context =

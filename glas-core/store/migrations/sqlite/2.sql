@@ -24,3 +24,14 @@ CREATE TABLE patch_pieces (
     bytes BLOB NOT NULL,
     PRIMARY KEY (run_id, digest, seq)
 ) STRICT;
+
+-- What a call gave back: its result, a command's fuller output or a diff, in UTF-8.
+CREATE TABLE results (
+    seq INTEGER PRIMARY KEY,
+    run_id TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    -- In seconds since 1970.
+    kept_at INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    UNIQUE (run_id, digest)
+) STRICT;

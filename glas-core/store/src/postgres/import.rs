@@ -12,7 +12,7 @@ use crate::sqlite::{self, Sqlite};
 use crate::transaction::{Transaction, transact};
 use crate::worker::JobOptions;
 
-const TABLES: [(&str, &str); 10] = [
+const TABLES: [(&str, &str); 11] = [
     ("sessions", "seq, id, actor, listed, busy, state, doc, repo, terminal_run"),
     ("session_log", "seq, session_id, doc"),
     (
@@ -22,6 +22,7 @@ const TABLES: [(&str, &str); 10] = [
     ("blobs", "digest, bytes"),
     ("blob_uses", "user_id, digest"),
     ("patch_pieces", "run_id, digest, seq, bytes"),
+    ("results", "seq, run_id, digest, kept_at, bytes"),
     ("records", "position, run_id, later, seq, kind, hash, doc"),
     ("channel_state", "channel, key, doc"),
     ("approvals", "seq, id, session_id, live, doc"),
@@ -60,7 +61,7 @@ fn copy(source: &Transaction<'_>, target: &Transaction<'_>) -> Result<()> {
                 .execute(&insert, &row.iter().map(|value| value as &dyn Param).collect::<Vec<_>>())
         })?;
     }
-    for table in ["sessions", "session_log", "runs", "approvals"] {
+    for table in ["sessions", "session_log", "runs", "results", "approvals"] {
         let next = format!(
             "SELECT setval(pg_get_serial_sequence('{table}', 'seq'), max(seq)) FROM {table}"
         );

@@ -143,7 +143,7 @@ async fn an_import_takes_the_pieces_along() {
 async fn a_database_of_format_1_is_migrated_whatever_its_documents_hold() {
     let fixture = TestStore::postgres("1").await;
     fixture.server.as_ref().unwrap().sql(
-        r#"ALTER TABLE sessions DROP COLUMN repo, DROP COLUMN terminal_run; DROP TABLE patch_pieces;
+        r#"ALTER TABLE sessions DROP COLUMN repo, DROP COLUMN terminal_run; DROP TABLE patch_pieces, results;
         UPDATE glas_format SET version = 1;
         UPDATE sessions SET doc = replace(doc, '"Edit"', '"\u0000 \\u0000"');
         UPDATE records SET doc = replace(doc, '"Edit"', '"\u0000"');

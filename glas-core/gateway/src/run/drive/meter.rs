@@ -25,6 +25,7 @@ pub(super) struct Meter {
     scope: Arc<RunScope>,
     /// The turn whose text is being shown, or 0. Another's is shown when it is whole.
     speaker: AtomicU64,
+    context_window: Option<u64>,
 }
 
 /// One request, from its reservation to its reply.
@@ -41,8 +42,8 @@ pub(super) struct MeteredTurn<'a> {
 }
 
 impl Meter {
-    pub(super) fn new(scope: &Arc<RunScope>) -> Self {
-        Self { scope: scope.clone(), speaker: 0.into() }
+    pub(super) fn new(scope: &Arc<RunScope>, context_window: Option<u64>) -> Self {
+        Self { scope: scope.clone(), speaker: 0.into(), context_window }
     }
 
     /// Takes a turn from the budget. That may wait for other requests of the run tree.
@@ -159,6 +160,8 @@ impl MeteredTurn<'_> {
             usage,
             estimated: reply.usage.is_none(),
             cost_usd,
+            aside: !self.speaks,
+            context_window: meter.context_window,
             latency_ms: milliseconds(self.began),
         })?;
         meter.scope.budget().check().map(|()| usage)

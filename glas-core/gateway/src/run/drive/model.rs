@@ -21,9 +21,13 @@ pub(super) struct Model {
 }
 
 impl Model {
-    pub(super) fn new(scope: &Arc<RunScope>, endpoint: ModelEndpoint) -> Self {
+    pub(super) fn new(
+        scope: &Arc<RunScope>,
+        endpoint: ModelEndpoint,
+        context_window: Option<u64>,
+    ) -> Self {
         Self {
-            meter: Meter::new(scope),
+            meter: Meter::new(scope, context_window),
             endpoint,
             client: OnceLock::new(),
             last_request: Mutex::default(),

@@ -47,6 +47,8 @@ pub(super) struct OutsideAgent {
     turn: tokio::sync::Mutex<()>,
     /// The end of the agent's text, for as long as that could be the start of a secret.
     held_text: Mutex<String>,
+    /// What an observed agent has said that is not yet recorded.
+    said: Mutex<String>,
     /// Whether the folder in which the agent started has been gone in this run.
     lost_workdir: AtomicBool,
 }
@@ -100,6 +102,7 @@ impl OutsideAgent {
             calls,
             turn: tokio::sync::Mutex::default(),
             held_text: Mutex::default(),
+            said: Mutex::default(),
             lost_workdir: AtomicBool::new(false),
         };
         Ok(Some((agent, listener)))
@@ -143,9 +146,14 @@ impl OutsideAgent {
     /// Closes the calls that these results answer.
     async fn report(&self, results: Vec<ToolResult>) -> Result<()> {
         let _turn = self.turn.lock().await;
-        let end = |ToolResult { call_id, text, is_error, .. }| {
-            let output = if is_error { ToolOutput::error(text) } else { ToolOutput::ok(text) };
-            Some(EndedCall { call: self.calls.begin_finishing(&call_id)?, output, reported: true })
+        let end = |result: ToolResult| {
+            let call = self.calls.begin_finishing(&result.call_id)?;
+            let is_command = call.call().name == CommonTool::RunTerminalCmd.name();
+            let status =
+                is_command.then(|| self.scope.resolved().rein.exit_status(&result)).flatten();
+            let mut output = ToolOutput::ok(result.text).with_exit_status(status);
+            output.is_error = result.is_error || status.is_some_and(|status| status != 0);
+            Some(EndedCall { call, output, reported: true })
         };
         let ended: Vec<_> = results.into_iter().filter_map(end).collect();
         if ended.is_empty() {

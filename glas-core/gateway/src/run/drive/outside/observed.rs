@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use glas_core::event::Event;
-use glas_core::journal::AgentStarted;
+use glas_core::journal::{AgentSaid, AgentStarted};
 use glas_core::outside::{OutsideContext, Relay};
 use glas_core::tool::{ToolCall, ToolResult};
 use glas_core::{Code, Error, Result, SecretString, async_trait, text};
@@ -11,6 +11,9 @@ use glas_journal::lock;
 
 use super::OutsideAgent;
 use super::calls::OutsideCallState;
+
+/// A longer speech takes several records.
+const MAX_SAID_BYTES: usize = 64 << 10;
 
 #[async_trait]
 impl OutsideContext for OutsideAgent {
@@ -33,8 +36,10 @@ impl OutsideContext for OutsideAgent {
     }
 
     fn say(&self, text: &str) {
-        let recorder = self.scope.recorder();
-        recorder.emit(Event::Text(recorder.masker().stream(&mut lock(&self.held_text), text)));
+        self.show(self.scope.recorder().masker().stream(&mut lock(&self.held_text), text));
+        if lock(&self.said).len() > MAX_SAID_BYTES {
+            self.record_said();
+        }
     }
 
     async fn permit(&self, call: &ToolCall) -> Result<Option<String>> {
@@ -56,17 +61,40 @@ impl OutsideContext for OutsideAgent {
         if denied && result.is_error {
             return Ok(());
         }
-        self.pipeline.record_unasked(self.judge(call, self.map(call)).await, denied).await
+        let judged = self.judge(call, self.map(call)).await;
+        self.pipeline.record_unasked(judged, result.text.clone(), denied).await
     }
 }
 
 impl OutsideAgent {
-    /// Shows what [`say`](OutsideContext::say) held back as the possible start of a secret.
+    /// Shows what [`say`](OutsideContext::say) held back as the possible start of a secret, and
+    /// records all that the agent has said.
     pub(in crate::run::drive) fn flush_text(&self) {
-        let (recorder, held) = (self.scope.recorder(), std::mem::take(&mut *lock(&self.held_text)));
-        if !held.is_empty() {
-            recorder.emit(Event::Text(recorder.masker().text(&held).into_owned()));
+        let held = std::mem::take(&mut *lock(&self.held_text));
+        self.show(self.scope.recorder().masker().text(&held).into_owned());
+        self.record_said();
+    }
+
+    fn show(&self, text: String) {
+        if !text.is_empty() {
+            lock(&self.said).push_str(&text);
+            self.scope.recorder().emit(Event::Text(text));
         }
+    }
+
+    /// A write that fails here fails the run's next one too.
+    fn record_said(&self) {
+        let text = std::mem::take(&mut *lock(&self.said));
+        if !text.is_empty() {
+            let _ = self.scope.recorder().post_record(AgentSaid { text });
+        }
+    }
+}
+
+/// A run that fails or is stopped keeps its agent's last words.
+impl Drop for OutsideAgent {
+    fn drop(&mut self) {
+        self.flush_text();
     }
 }
 

@@ -1,0 +1,100 @@
+//! Reading runs with the texts that were kept beside their journals.
+
+use std::collections::HashSet;
+
+use glas_bundle::BundledTranscript;
+use glas_core::actor::Caller;
+use glas_core::evidence::ExecutionEvidence;
+use glas_core::harness::Journal;
+use glas_core::transcript::{RunTranscript, Subagents, Transcript, TranscriptOptions};
+use glas_core::{Code, Error, Result, text};
+use glas_store::{StoredRun, Transaction};
+
+use super::RunHistory;
+use crate::access;
+
+/// The most kept text in one answer. It leaves a bundle room for its records.
+const MAX_TRANSCRIPT_BYTES: usize = 128 << 20;
+
+impl RunHistory {
+    pub(crate) async fn transcript(
+        &self,
+        caller: &Caller,
+        run: &str,
+        options: &TranscriptOptions,
+    ) -> Result<Transcript> {
+        let named = self.sessions.names().run_to_read(caller, run).await?;
+        let (named_id, all) =
+            (&named.evidence.run_id, self.storage.runs_of(&named.session_id).await?);
+        let is_wanted = |StoredRun { evidence, .. }: &&StoredRun| {
+            if options.session {
+                evidence.parent_run_id.is_none() && access::may_see(caller, &evidence.actor)
+            } else {
+                evidence.run_id == *named_id
+            }
+        };
+        let mut runs = Vec::new();
+        for run in all.iter().filter(is_wanted) {
+            let (evidence, journal) = self.with_journal(run).await?;
+            runs.push(RunTranscript::new(evidence, &journal, &mut self.below(run, &all).await?)?);
+        }
+        if let Some(call_id) = &options.call_id {
+            let found = runs.iter().rev().find_map(|run| run.only_call(call_id.trim()));
+            runs = vec![found.ok_or_else(|| no_call(named_id, call_id))?];
+        }
+        let full = options.full || options.call_id.is_some();
+        Ok(Transcript { runs: self.filled(runs, full).await? })
+    }
+
+    /// What a bundle of an ended run needs beside that run's own records.
+    pub(super) async fn to_bundle(
+        &self,
+        run: &StoredRun,
+        journal: &Journal,
+    ) -> Result<BundledTranscript> {
+        let subagents = self.below(run, &self.storage.runs_of(&run.session_id).await?).await?;
+        let laid_out = RunTranscript::new(run.evidence.clone(), journal, &mut subagents.clone())?;
+        BundledTranscript::new(&self.filled(vec![laid_out], true).await?, &subagents)
+    }
+
+    async fn with_journal(&self, run: &StoredRun) -> Result<(ExecutionEvidence, Journal)> {
+        Ok((self.evidence(run.clone()).await?, self.storage.checked_journal(run).await?))
+    }
+
+    /// The subagents of `top` at any depth. In `all`, each run comes after its parent.
+    async fn below(&self, top: &StoredRun, all: &[StoredRun]) -> Result<Subagents> {
+        let (mut tree, mut subagents) = (HashSet::from([&top.evidence.run_id]), Subagents::new());
+        for run in all {
+            if run.evidence.parent_run_id.as_ref().is_some_and(|parent| tree.contains(parent)) {
+                tree.insert(&run.evidence.run_id);
+                subagents.insert(run.evidence.run_id.clone(), self.with_journal(run).await?);
+            }
+        }
+        Ok(subagents)
+    }
+
+    async fn filled(&self, mut runs: Vec<RunTranscript>, full: bool) -> Result<Vec<RunTranscript>> {
+        let (retention, mut bytes) = (self.storage.store().retention(), 0);
+        let read = move |store: &Transaction<'_>| {
+            for run in &mut runs {
+                run.fill(full, &mut |run_id, digest| {
+                    let text = store.result(run_id, digest, retention)?;
+                    bytes += text.as_ref().map_or(0, String::len);
+                    if bytes > MAX_TRANSCRIPT_BYTES { Err(too_large()) } else { Ok(text) }
+                })?;
+            }
+            Ok(runs)
+        };
+        self.storage.store().read(read).await
+    }
+}
+
+fn no_call(run_id: &str, call_id: &str) -> Error {
+    Error::new(Code::NOT_FOUND, format!("{run_id} has no call `{}`", text::preview(call_id, 80)))
+        .hint(format!("`glas-harness transcript {run_id}` shows each call's id"))
+}
+
+fn too_large() -> Error {
+    Error::new(Code::LIMIT_EXCEEDED, "the transcript holds more than 128 MiB of text")
+        .hint("ask for one run or one call at a time, or leave the fuller outputs out")
+}

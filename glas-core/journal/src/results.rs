@@ -1,0 +1,152 @@
+//! What calls give back: shown while a command prints it, and kept beside the record of the call's end.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use glas_core::Result;
+use glas_core::digest::Digest;
+use glas_core::event::{CallOutput, CallResult, Event};
+use glas_core::journal::{ToolFinished, ToolUnasked};
+use glas_core::text::{self, HeadTail};
+use glas_core::tool::MAX_OUTPUT_BYTES;
+use glas_core::transcript::{MAX_KEPT_DIFF_BYTES, MAX_KEPT_OUTPUT_BYTES};
+use tokio::sync::Notify;
+
+use crate::{JournalWriter, Recorder, lock};
+
+/// The least time between two showings of a command's output, and before the first.
+const LIVE_INTERVAL: Duration = Duration::from_millis(100);
+const LIVE_BYTES: usize = 2048;
+/// Room for the line that tells of a cut.
+const CUT_NOTE_BYTES: usize = 128;
+/// An event has no more of a text, so that a reader who falls behind holds little.
+const EVENT_BYTES: usize = MAX_OUTPUT_BYTES + 2048;
+
+/// What one running call has printed.
+pub struct PrintedOutput {
+    kept: Mutex<HeadTail>,
+    grew: Notify,
+}
+
+/// That of each running call, by its id. It outlasts a call that is cut off, whose end then keeps it.
+pub(crate) type RunningOutputs = Mutex<HashMap<String, Arc<PrintedOutput>>>;
+
+/// The texts of one call, masked and within their caps.
+#[derive(Default)]
+pub struct CallTexts {
+    result: Option<String>,
+    output: Option<String>,
+    diff: Option<String>,
+}
+
+impl PrintedOutput {
+    pub fn push(&self, bytes: &[u8]) {
+        lock(&self.kept).push(bytes);
+        self.grew.notify_one();
+    }
+}
+
+impl Recorder {
+    /// Where the call that starts now puts what it prints.
+    pub fn begin_output(&self, call_id: &str) -> Arc<PrintedOutput> {
+        let kept = HeadTail::new(MAX_KEPT_OUTPUT_BYTES - CUT_NOTE_BYTES).into();
+        let printed = Arc::new(PrintedOutput { kept, grew: Notify::new() });
+        lock(self.outputs()).insert(call_id.to_owned(), Arc::clone(&printed));
+        printed
+    }
+
+    /// Tells the caller the last lines of `printed` whenever there are new ones.
+    pub async fn show_output(&self, call_id: &str, printed: &PrintedOutput) -> Infallible {
+        loop {
+            printed.grew.notified().await;
+            tokio::time::sleep(LIVE_INTERVAL).await;
+            // More is masked than is shown, so that a secret at the start of what is shown is found.
+            let end = lock(&printed.kept).end(2 * LIVE_BYTES);
+            let masked = self.masker().stream(&mut String::new(), &end);
+            let (run_id, call_id) = (self.run_id().to_owned(), call_id.to_owned());
+            let tail = text::tail(&masked, LIVE_BYTES).to_owned();
+            self.emit(Event::Output(CallOutput { run_id, call_id, tail }));
+        }
+    }
+
+    /// Gathers the texts of a call that has ended. `result` is masked already. `whole` is the text
+    /// from which that was cut, if it was.
+    pub fn call_texts(
+        &self,
+        call_id: &str,
+        result: Option<String>,
+        whole: Option<String>,
+        diff: Option<String>,
+    ) -> CallTexts {
+        let printed = lock(self.outputs()).remove(call_id).map(|printed| {
+            std::mem::replace(&mut *lock(&printed.kept), HeadTail::new(0)).into_text()
+        });
+        let output = printed.filter(|printed| !printed.is_empty()).or(whole);
+        let output = output.map(|output| self.keepable(output, MAX_KEPT_OUTPUT_BYTES));
+        CallTexts {
+            output: output
+                .filter(|output| result.as_ref().is_none_or(|it| !it.starts_with(output))),
+            diff: diff.map(|diff| self.keepable(diff, MAX_KEPT_DIFF_BYTES)),
+            result,
+        }
+    }
+
+    /// `text`, masked and within `cap` bytes.
+    pub fn keepable(&self, mut text: String, cap: usize) -> String {
+        self.masker().string(&mut text);
+        if text.len() > cap {
+            // A byte that is not UTF-8 has become three. Undoing that spares binary output a second cut.
+            text = text.replace(char::REPLACEMENT_CHARACTER, "?");
+        }
+        if text.len() > cap { HeadTail::cut(&text, cap - CUT_NOTE_BYTES) } else { text }
+    }
+}
+
+impl JournalWriter<'_> {
+    /// Records a call's end with the digests of its texts, and keeps those.
+    pub fn finish_call(&mut self, finished: ToolFinished, texts: CallTexts) -> Result<()> {
+        let [result_digest, output_digest, diff_digest] = self.keep(&finished.call_id, texts)?;
+        self.record(&ToolFinished { result_digest, output_digest, diff_digest, ..finished })
+    }
+
+    /// As [`finish_call`](Self::finish_call), for a call that an agent ran without asking.
+    pub fn record_unasked(&mut self, unasked: ToolUnasked, result: String) -> Result<()> {
+        let texts = CallTexts { result: Some(result), ..CallTexts::default() };
+        let [result_digest, ..] = self.keep(&unasked.call_id, texts)?;
+        self.record(&ToolUnasked { result_digest, ..unasked })
+    }
+
+    fn keep(&mut self, call_id: &str, texts: CallTexts) -> Result<[Option<Digest>; 3]> {
+        let (CallTexts { result, output, diff }, recorder) = (texts, self.recorder());
+        if result.is_some() || output.is_some() || diff.is_some() {
+            let text = result.as_deref().or(output.as_deref()).unwrap_or_default();
+            self.emit(Event::Result(Box::new(CallResult {
+                run_id: recorder.run_id().to_owned(),
+                call_id: call_id.to_owned(),
+                text: HeadTail::cut(text, EVENT_BYTES),
+                diff: diff.as_deref().map(|diff| whole_lines(diff, EVENT_BYTES).to_owned()),
+                is_cut: output.is_some()
+                    || [&result, &diff].into_iter().flatten().any(|it| it.len() > EVENT_BYTES),
+            })));
+        }
+        let mut digests = [None, None, None];
+        for (text, digest) in [result, output, diff].into_iter().zip(&mut digests) {
+            let Some(text) = text else { continue };
+            let digest = digest.insert(Digest::of(&text));
+            if recorder.keeps_results() {
+                self.store().put_result(recorder.run_id(), digest, text)?;
+            }
+        }
+        Ok(digests)
+    }
+}
+
+/// The first lines of `text` that fit `max` bytes.
+fn whole_lines(text: &str, max: usize) -> &str {
+    if text.len() <= max {
+        return text;
+    }
+    text::head(text, text::head(text, max).rfind('\n').map_or(0, |end| end + 1))
+}
