@@ -96,7 +96,7 @@ fn binary_endless_and_huge_texts_stay_within_their_caps() {
     let world = World::new([
         Reply::shell(r"seq 999999 | head -c 3000000 | tr 0-4 '\000\033\200\300\377'"),
         Reply::call("run_terminal_cmd", json!({ "command": "echo first; yes", "timeout": 1 })),
-        Reply::shell("for n in $(seq 100); do seq 2000 > f$n.txt; done; seq 200000 > big.txt"),
+        Reply::shell("seq 200000 | split -l 2000 -a 3 -d - f; seq 200000 > big.txt"),
         Reply::text("Done."),
     ]);
     world.run(&[]).ok();
@@ -113,7 +113,7 @@ fn binary_endless_and_huge_texts_stay_within_their_caps() {
     assert!(
         diff.len() <= MAX_KEPT_DIFF_BYTES && diff.starts_with("# Too large to show: big.txt\n")
     );
-    assert!((1..=100).all(|number| diff.contains(&format!("f{number}.txt\n"))));
+    assert!((0..100).all(|number| diff.contains(&format!("f{number:03}\n"))));
 }
 
 #[test]

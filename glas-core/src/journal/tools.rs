@@ -184,8 +184,10 @@ pub struct RelayAmended {
     pub call_id: String,
     /// The call as the model made it, in its wire format, if the agent was given another.
     pub original: Option<String>,
-    /// The result that the model sees.
-    pub text: String,
+    /// The result that the model sees. It is absent where Glas performed the call in the agent's
+    /// place, since no record holds what a tool gave back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     /// Whether that result is a failure.
     pub is_error: bool,
 }

@@ -180,11 +180,20 @@ impl Transaction<'_> {
         self.docs("SELECT doc FROM session_log WHERE session_id = ?1 ORDER BY seq", &[&session_id])
     }
 
-    /// Forgets what it would take to go on with a session: its files and its rein's log.
+    /// Keeps a result that the relay must show the model again in the session's later runs.
+    pub fn append_relayed(&self, session_id: &str, entry: &Value) -> Result<()> {
+        self.append_to_log(&relay_log(session_id), entry)
+    }
+
+    pub fn relayed(&self, session_id: &str) -> Result<Vec<Value>> {
+        self.session_log(&relay_log(session_id))
+    }
+
+    /// Forgets what it would take to go on with a session: its files, and its rein's and relay's logs.
     pub fn empty_session(&self, id: &str) -> Result<()> {
         self.update_session(id, |stored| (stored.checked, stored.snapshot) = (None, None))?;
         self.release_blobs(id)?;
-        self.execute("DELETE FROM session_log WHERE session_id = ?1", &[&id])
+        self.execute("DELETE FROM session_log WHERE session_id IN (?1, ?2)", &[&id, &relay_log(id)])
     }
 
     /// Removes a session that has ended, with its runs, journals, patches and approvals. One of
@@ -210,6 +219,11 @@ impl Transaction<'_> {
         .into_iter()
         .try_for_each(|sql| self.execute(sql, &[&id]))
     }
+}
+
+/// The name of a log beside the rein's, which the rein is not given.
+fn relay_log(session_id: &str) -> String {
+    format!("{session_id}.relay")
 }
 
 /// The state has a column of its own, since it changes at every call.

@@ -20,6 +20,7 @@ mod memory;
 mod native;
 mod notes;
 mod peers;
+mod results;
 mod serve;
 mod ssh;
 mod table;
@@ -38,6 +39,7 @@ type Measure = fn(&Scratch, Effort) -> Result<Vec<Row>>;
 const MEASURES: &[(&str, &[&str], Measure)] = &[
     ("native", &["", "--peers"], native::measure),
     ("limits", &[""], limits::measure),
+    ("results", &[""], results::measure),
     ("peers", &["--peers"], peers::measure),
     ("claude", &["", "--peers"], claude::measure),
     ("large", &["", "--peers"], large::measure),

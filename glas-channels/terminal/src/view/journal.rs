@@ -148,7 +148,9 @@ fn sentence(body: RecordBody) -> Option<String> {
             format!("{} offers no tools: {}", missing.backend, missing.cause)
         }
         RecordBody::RelayAmended(amended) => {
-            format!("{} the model is told \"{}\"", short(amended.call_id), short(amended.text))
+            let told =
+                amended.text.map_or("Glas's result".into(), |text| format!("\"{}\"", short(text)));
+            format!("{} the model is told {told}", short(amended.call_id))
         }
         RecordBody::PlanMode(mode) => if mode.on { "on" } else { "off" }.into(),
         RecordBody::ApprovalRequested(requested) => {

@@ -115,6 +115,11 @@ async fn each_tool_does_what_it_was_mapped_to() {
     assert_eq!(ended.changed(), ["sub/a.txt", "where.txt"]);
     assert!(ended.told("needle in the clear") && ended.told("sub/deep/b.txt"), "{ended}");
     assert!(!mentions(&ended, "needle in secret"), "{ended}");
+
+    // Glas searched in the agent's place. No record holds what it found, and the next run still sees it.
+    assert!(!json!(ended.records).to_string().contains("needle in the clear"));
+    let next = fixture.run(&fixture.task([Reply::text("Again.")])).await.is(Outcome::Completed);
+    assert!(next.told("sub/a.txt:1:needle in the clear"), "{next}");
 }
 
 #[tokio::test]

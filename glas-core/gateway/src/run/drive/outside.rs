@@ -20,6 +20,7 @@ use glas_core::workspace::Listener;
 use glas_core::{Result, SecretString};
 use glas_enforce::rules::OUTSIDE_WORKSPACE;
 use glas_enforce::{Authorization, EndedCall, FinishedCall, JudgedCall, ToolPipeline};
+use glas_journal::as_recordable;
 use glas_model::ModelEndpoint;
 use glas_model::relay::Amendment;
 
@@ -167,17 +168,26 @@ impl OutsideAgent {
                 self.calls.take(&result.call_id);
             } else {
                 let is_error = result.is_error;
-                self.amend(&result.call_id, Amendment { original: None, text, is_error })?;
+                self.amend(&result.call_id, Amendment { original: None, text, is_error }, false)?;
             }
         }
         Ok(())
     }
 
-    /// It is recorded, so that the model's view holds in the session's later runs too.
-    fn amend(&self, call_id: &str, amendment: Amendment) -> Result<()> {
+    /// It is recorded, so that the model's view holds in the session's later runs too. What a tool
+    /// gave back goes to the session's log instead, since no record holds that.
+    fn amend(&self, call_id: &str, amendment: Amendment, is_tool_output: bool) -> Result<()> {
         let Amendment { original, text, is_error } = amendment.clone();
         self.calls.set(call_id, OutsideCallState::Amended(Arc::new(amendment)));
-        let call_id = call_id.to_owned();
-        self.scope.recorder().post_record(RelayAmended { call_id, original, text, is_error })
+        let mut amended =
+            RelayAmended { call_id: call_id.into(), original, text: Some(text), is_error };
+        self.scope.recorder().post(move |writer| {
+            if is_tool_output {
+                let entry = as_recordable(&amended, writer.recorder().masker())?;
+                writer.store().append_relayed(writer.recorder().session_id(), &entry.into())?;
+                amended.text = None;
+            }
+            writer.record(&amended)
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use glas_core::Result;
-use glas_core::journal::{RelayAmended, bodies};
+use glas_core::journal::{Body as _, RelayAmended, bodies};
 use glas_enforce::AuthorizedCall;
 use glas_journal::lock;
 use glas_model::relay::Amendment;
@@ -28,25 +28,23 @@ pub(super) enum OutsideCallState {
 impl Calls {
     /// The calls that the relay amended in the session's earlier runs.
     pub(super) fn of_session(store: &Transaction<'_>, session_id: &str) -> Result<Self> {
-        let (calls, mut failure) = (Self::default(), Ok(()));
+        let (mut records, calls) = (Vec::new(), Self::default());
         for run in store.runs_of(session_id)? {
             store.each_record(&run.evidence.run_id, Chain::Own, |record| {
-                match bodies([&record]) {
-                    Ok(amended) => {
-                        for RelayAmended { call_id, original, text, is_error } in amended {
-                            calls.set(
-                                &call_id,
-                                OutsideCallState::Amended(
-                                    Amendment { original, text, is_error }.into(),
-                                ),
-                            );
-                        }
-                    }
-                    Err(error) => failure = Err(error),
-                }
+                records.extend((record.kind == RelayAmended::TYPE).then_some(record));
             })?;
         }
-        failure.map(|()| calls)
+        let mut amended: Vec<RelayAmended> = bodies(&records)?;
+        for entry in store.relayed(session_id)? {
+            amended.push(serde_json::from_value(entry)?);
+        }
+        for RelayAmended { call_id, original, text, is_error } in amended {
+            if let Some(text) = text {
+                let amendment = Amendment { original, text, is_error };
+                calls.set(&call_id, OutsideCallState::Amended(amendment.into()));
+            }
+        }
+        Ok(calls)
     }
 
     pub(super) fn set(&self, id: &str, state: OutsideCallState) {

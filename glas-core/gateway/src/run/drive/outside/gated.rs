@@ -38,6 +38,15 @@ struct GatedTurn<'a> {
     request_bytes: usize,
 }
 
+/// What becomes of one of the model's calls. A result is told to the model in place of the agent's.
+enum Handling {
+    /// The agent runs it.
+    Released,
+    Denied(ToolResult),
+    /// It went to a tool of Glas's own.
+    Performed(ToolResult),
+}
+
 /// Counts a turn as under way for as long as it lives.
 struct ActiveTurn<'a>(&'a RelayGovernor<'a>);
 
@@ -73,19 +82,18 @@ impl RelayGovernor<'_> {
         }
     }
 
-    /// What the model is to be told in place of the agent's result, unless the agent runs the call.
-    async fn decide(&self, call: &ToolCall) -> Result<Option<ToolResult>> {
+    async fn decide(&self, call: &ToolCall) -> Result<Handling> {
         let OutsideAgent { pipeline, toolbox, added_tools, turn, scope, .. } = self.outside;
         let _turn = turn.lock().await;
         if added_tools.iter().any(|tool| tool.name == call.name) {
-            return pipeline.call(&toolbox.resolve(call)).await.map(Some);
+            return pipeline.call(&toolbox.resolve(call)).await.map(Handling::Performed);
         }
         let mapped = self.outside.map(call);
         if mapped.sweeps && scope.policies().tells_reads_apart() {
             let route = &scope.resolved().profile.rein.id;
-            return pipeline.call_for_agent(call, mapped, route).await.map(Some);
+            return pipeline.call_for_agent(call, mapped, route).await.map(Handling::Performed);
         }
-        self.outside.release(call, mapped).await
+        Ok(self.outside.release(call, mapped).await?.map_or(Handling::Released, Handling::Denied))
     }
 }
 
@@ -160,12 +168,14 @@ impl Turn for GatedTurn<'_> {
             let arguments = governor.outside.scope.resolved().rein.complete_arguments(call);
             let completed =
                 arguments.clone().map(|arguments| ToolCall { arguments, ..call.clone() });
-            let answer = governor.decide(completed.as_ref().unwrap_or(call)).await?;
-            releases.push(Release { id: call.id.clone(), withheld: answer.is_some(), arguments });
-            if let Some(ToolResult { text, is_error, .. }) = answer {
-                governor
-                    .outside
-                    .amend(&call.id, Amendment { original: Some(original), text, is_error })?;
+            let handling = governor.decide(completed.as_ref().unwrap_or(call)).await?;
+            let withheld = !matches!(handling, Handling::Released);
+            releases.push(Release { id: call.id.clone(), withheld, arguments });
+            let is_tool_output = matches!(handling, Handling::Performed(_));
+            if let Handling::Denied(result) | Handling::Performed(result) = handling {
+                let ToolResult { text, is_error, .. } = result;
+                let amendment = Amendment { original: Some(original), text, is_error };
+                governor.outside.amend(&call.id, amendment, is_tool_output)?;
             }
         }
         Ok(releases)
