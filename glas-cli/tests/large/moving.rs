@@ -12,7 +12,7 @@ fn a_sqlite_store_moves_across_and_still_verifies() {
         World::new([edit(), done(), edit(), Reply::hang(), Reply::shell("cat notes"), done()]);
     let first = world.run(&["--json"]).ok().evidence();
     world.write("cwd/key.pem", world.glas(&["key"]).ok().stdout);
-    world.glas(&["export", &first.run_id, "--output", "before.json"]).ok();
+    world.glas(&["export", &first.run_id, "--with-transcript", "--output", "before.json"]).ok();
     let token = world.token(&["--operator"]);
     world.glas(&["store"]).ok().says("store.db");
     world.glas(&["store", "migrate"]).exits(2).says("store.url");
@@ -31,7 +31,7 @@ fn a_sqlite_store_moves_across_and_still_verifies() {
     let copies = "SELECT count(DISTINCT digest), count(*) FROM blobs JOIN blob_uses USING (digest) WHERE bytes = 'new\n'";
     assert_eq!(database.sql(copies), "1|2");
 
-    world.glas(&["export", &first.run_id, "--output", "after.json"]).ok();
+    world.glas(&["export", &first.run_id, "--with-transcript", "--output", "after.json"]).ok();
     assert_eq!(world.read("cwd/after.json"), world.read("cwd/before.json"));
     world.glas(&["verify", "after.json", "--key", "key.pem"]).ok();
     let server = world.replica("other");

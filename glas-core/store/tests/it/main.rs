@@ -17,6 +17,7 @@ mod claims;
 mod patches;
 mod records;
 mod repos;
+mod results;
 mod room;
 mod sharing;
 mod support;

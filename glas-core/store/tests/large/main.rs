@@ -24,6 +24,8 @@ mod proxy;
 mod records;
 #[path = "../it/repos.rs"]
 mod repos;
+#[path = "../it/results.rs"]
+mod results;
 #[path = "../it/sharing.rs"]
 mod sharing;
 #[path = "../it/support.rs"]
