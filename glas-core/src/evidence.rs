@@ -31,6 +31,10 @@ pub struct ExecutionEvidence {
     /// How the run ended. It is absent while the run goes on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+    /// Whether it has not begun, and waits for its turn in the process that gives this. Sealed
+    /// evidence never has it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub queued: bool,
     /// Why it did not complete.
     pub error: Option<Error>,
     /// The agent's last message.
@@ -107,6 +111,7 @@ impl ExecutionEvidence {
             parent_run_id: None,
             title: request.title.clone(),
             outcome: None,
+            queued: false,
             error: None,
             summary: None,
             actor,

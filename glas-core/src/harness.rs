@@ -78,6 +78,11 @@ pub trait Harness: Send + Sync {
     /// The profiles that the caller may name.
     async fn profiles(&self, caller: &Caller) -> Result<Vec<ProfileSummary>>;
 
+    /// As [`profiles`](Self::profiles), with a `refusal` also for what this machine lacks: an agent,
+    /// a model's file, a secret or a required proof. It runs no credential's command, and tries no
+    /// sandbox or model.
+    async fn checked_profiles(&self, caller: &Caller) -> Result<Vec<ProfileSummary>>;
+
     /// The tools that can be proposed under a profile.
     async fn tools(&self, caller: &Caller, profile_ref: &str) -> Result<Vec<ToolSpec>>;
 

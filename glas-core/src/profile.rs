@@ -25,6 +25,6 @@ pub struct ProfileSummary {
     pub description: String,
     /// Whether it may run.
     pub enabled: bool,
-    /// Why it does not resolve.
+    /// Why it does not resolve or, where that was checked, cannot run on this machine.
     pub refusal: Option<Error>,
 }

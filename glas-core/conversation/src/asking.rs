@@ -33,6 +33,8 @@ impl<T: Transport> ChatService<T> {
         let (address, caller) = (&queue.address, self.caller(&queue.address));
         let mut pending = self.harness.approvals(&caller).await?;
         pending.retain(|approval| queue.session.as_ref() == Some(&approval.session_id));
+        // The thread cannot answer what an operator's run in its session asks.
+        pending.retain(|approval| caller.limits.is_none() || approval.actor == caller.actor);
         for asked in &queue.asked {
             if pending.iter().all(|approval| approval.id != asked.approval_id) {
                 let settled = self.harness.approval(&caller, &asked.approval_id).await?;

@@ -18,6 +18,15 @@ pub(crate) fn may_see(caller: &Caller, owner: &Actor) -> bool {
     caller.limits.is_none() || caller.actor == *owner
 }
 
+/// A session's owner sees what an operator does in it, and may not act on that.
+pub(crate) fn check_own(caller: &Caller, owner: &Actor, id: &str) -> Result<()> {
+    if may_see(caller, owner) {
+        return Ok(());
+    }
+    let cause = format!("{id} is on behalf of {owner}, so {} may only read it", caller.actor);
+    Err(Error::new(Code::FORBIDDEN, cause).hint("leave it to them, or ask an operator"))
+}
+
 /// On whose behalf a request acts. Only an operator may name someone else.
 pub(crate) fn acting_as(caller: &Caller, named: Option<Actor>) -> Result<Actor> {
     let actor = named.unwrap_or_else(|| caller.actor.clone());

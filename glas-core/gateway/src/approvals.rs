@@ -33,7 +33,7 @@ impl ApprovalService {
                 self.settle(&approval, &approval.actor.clone(), ApprovalStatus::Expired, None)
                     .await?;
             } else if approval.status == ApprovalStatus::Pending
-                && access::may_see(caller, &approval.actor)
+                && self.is_seen_by(caller, &approval).await?
             {
                 pending.push(approval);
             }
@@ -45,7 +45,7 @@ impl ApprovalService {
         let wanted = id.trim().to_ascii_lowercase();
         let approval =
             self.storage.store().read(move |store| store.approval(&wanted)).await?.approval;
-        if !access::may_see(caller, &approval.actor) {
+        if !self.is_seen_by(caller, &approval).await? {
             return Err(StoredApproval::unknown(id));
         }
         if is_overdue(&approval) {
@@ -69,6 +69,7 @@ impl ApprovalService {
                 .hint("shorten it"));
         }
         let approval = self.find(caller, id).await?;
+        access::check_own(caller, &approval.actor, &approval.id)?;
         self.sessions.check_reach(caller, &approval.session_id).await?;
         let for_repo = answer.choice == Choice::ApproveForRepo;
         if for_repo && approval.host_repo().is_none() {
@@ -142,6 +143,17 @@ impl ApprovalService {
         }
         store.wake_owner(&grant.session_id);
         Ok(grant)
+    }
+
+    async fn is_seen_by(&self, caller: &Caller, approval: &Approval) -> Result<bool> {
+        if access::may_see(caller, &approval.actor) {
+            return Ok(true);
+        }
+        // A grant for a repo outlasts its session.
+        match self.sessions.is_owned_by(caller, &approval.session_id).await {
+            Err(error) if error.code == Code::NOT_FOUND => Ok(false),
+            owned => owned,
+        }
     }
 
     async fn settle(

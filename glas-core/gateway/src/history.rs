@@ -42,15 +42,17 @@ impl RunHistory {
     pub(crate) async fn runs(
         &self,
         caller: &Caller,
-        mut filter: RunFilter,
+        filter: RunFilter,
         page: Page,
     ) -> Result<Vec<ExecutionEvidence>> {
-        if filter.actor.as_ref().is_some_and(|actor| !access::may_see(caller, actor)) {
-            return Ok(Vec::new());
-        }
-        filter.actor = filter.actor.or_else(|| access::only_actor(caller));
         self.sessions.recover_all().await?;
-        self.storage.store().read(move |store| store.runs(filter, &page)).await
+        let (store, viewer) = (self.storage.store(), access::only_actor(caller));
+        let mut runs =
+            store.read(move |store| store.runs_seen_by(viewer.as_ref(), filter, &page)).await?;
+        for run in &mut runs {
+            self.queue.unstarted.mark(run);
+        }
+        Ok(runs)
     }
 
     pub(crate) async fn session(&self, caller: &Caller, name: &str) -> Result<Session> {
@@ -69,6 +71,7 @@ impl RunHistory {
         let mut evidence = run.evidence;
         if evidence.outcome.is_none() {
             self.storage.ledger(&evidence.run_id).await?.fill(&mut evidence);
+            self.queue.unstarted.mark(&mut evidence);
         }
         Ok(evidence)
     }

@@ -1,5 +1,7 @@
 //! The runs of this process: how many may work at once, who follows them, and stopping them all.
 
+mod unstarted;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -9,6 +11,8 @@ use glas_core::{Code, Error, Result};
 use glas_journal::lock;
 use serde::Deserialize;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, watch};
+
+use self::unstarted::UnstartedRuns;
 
 /// How far a follower may fall behind before it goes back to the store.
 const FOLLOWER_BACKLOG: usize = 128;
@@ -49,6 +53,7 @@ pub(crate) struct RunQueue {
     load: watch::Sender<Load>,
     /// Each run's id and where its events go, by session.
     live: Mutex<HashMap<String, (String, broadcast::Sender<Event>)>>,
+    pub(crate) unstarted: UnstartedRuns,
 }
 
 /// One run's place in the process, from before it is accepted until it has ended.

@@ -10,6 +10,7 @@ mod background;
 mod drive;
 mod lifecycle;
 mod network;
+mod obstacles;
 mod prepare;
 mod proposable;
 mod route;
@@ -82,6 +83,12 @@ impl Runs {
         let (host, sessions) = (&self.host, &self.sessions);
         let admission = Admission::new(host, sessions, caller, request, options, RunKind::Top)?;
         admission.in_series(series).admit().await
+    }
+
+    /// Fails as a run on the profile would be refused, as far as that shows without starting one.
+    pub(crate) async fn check_profile(&self, reference: &str) -> Result<()> {
+        let RunHost { storage, selector, .. } = &*self.host;
+        obstacles::check_profile(storage, selector.require_proof, reference).await
     }
 
     pub(crate) async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Started> {

@@ -69,6 +69,12 @@ impl Sessions {
         access::check_reach(caller, &session.profile_ref, &session)
     }
 
+    /// Whether the caller is an operator or began the session, and so sees everyone's runs in it.
+    pub(crate) async fn is_owned_by(&self, caller: &Caller, session_id: &str) -> Result<bool> {
+        let Some(actor) = access::only_actor(caller) else { return Ok(true) };
+        Ok(self.storage.session(session_id).await?.session.actor == actor)
+    }
+
     /// Closes what dead processes left open in any session.
     ///
     /// A session that cannot be recovered now must not stop commands that are about others: whoever

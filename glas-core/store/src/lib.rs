@@ -21,6 +21,7 @@ mod sandboxes;
 mod sessions;
 mod sqlite;
 mod transaction;
+mod visible_runs;
 mod worker;
 
 use std::path::{Path, PathBuf};

@@ -71,7 +71,7 @@ impl Transaction<'_> {
     }
 
     /// The run that a person means: `last`, an id, or the start of exactly one. With `actor`, only
-    /// that actor's runs exist.
+    /// that actor's runs exist and, by their id, the others in that actor's sessions.
     pub fn find_run(&self, name: &str, actor: Option<&Actor>) -> Result<StoredRun> {
         let actor = actor.map(Actor::to_string);
         let name = name.trim().to_ascii_lowercase();
@@ -84,7 +84,9 @@ impl Transaction<'_> {
         } else {
             self.docs(
                 "SELECT doc FROM runs WHERE id >= ?1 AND id < ?1 || '~' AND ?1 != ''
-                 AND (actor = ?2 OR ?2 IS NULL) LIMIT 2",
+                 AND (actor = ?2 OR ?2 IS NULL
+                      OR ?2 = (SELECT actor FROM sessions WHERE sessions.id = runs.session_id))
+                 LIMIT 2",
                 &[&name, &actor],
             )?
         };

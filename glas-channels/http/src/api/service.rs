@@ -10,7 +10,7 @@ use glas_core::channel::WebRequest;
 use glas_core::profile::ProfileSummary;
 use glas_core::{Code, Error, Result};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::list::List;
 use super::reply::{Json, MetricsText};
@@ -48,8 +48,22 @@ pub(super) async fn me(call: ApiCall, _: Nothing) -> Result<Json<Grant>> {
     Ok(Json(call.bearer.grant))
 }
 
-pub(super) async fn profiles(call: ApiCall, _: Nothing) -> Result<Json<List<ProfileSummary>>> {
-    Ok(Json(List { items: call.server.harness.profiles(&call.caller).await?, next: None }))
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Checking {
+    /// Also give a `refusal` for what the server lacks: an agent, a model's file, a secret or a
+    /// required proof.
+    check: Option<bool>,
+}
+
+pub(super) async fn profiles(call: ApiCall, query: Checking) -> Result<Json<List<ProfileSummary>>> {
+    let ApiCall { server, caller, .. } = &call;
+    let items = if query.check.unwrap_or_default() {
+        server.harness.checked_profiles(caller).await?
+    } else {
+        server.harness.profiles(caller).await?
+    };
+    Ok(Json(List { items, next: None }))
 }
 
 pub(super) async fn forward(

@@ -24,6 +24,10 @@ fn a_full_queue_is_429_and_sigterm_drains() {
     let running = api.start(&world.request());
     let events = at_the_model(&api, &running);
     let queued = api.start(&world.request());
+    let is_queued = |run| api.get(&format!("/v1/runs/{run}/evidence")).json()["queued"] == true;
+    wait_for("its place in the queue", || is_queued(&queued).then_some(()));
+    assert!(!is_queued(&running));
+    assert_eq!(api.get("/v1/runs").json()["items"][0]["queued"], true);
     let full = api.post("/v1/runs", &world.request()).fails(429, "busy");
     assert!(full.head.contains("retry-after: "));
     let metrics = api.get("/metrics").body;
@@ -39,7 +43,8 @@ fn a_full_queue_is_429_and_sigterm_drains() {
     let last = events.last().unwrap();
     assert_eq!((last.name.as_str(), &last.data["outcome"]), ("finished", &json!("completed")));
     server.process.wait().ok();
-    assert!(world.evidence(&queued).outcome.is_some());
+    let ended = world.evidence(&queued);
+    assert!(ended.outcome.is_some() && !ended.queued);
     assert_eq!(world.glas(&["runs", "--json"]).json().as_array().unwrap().len(), 2);
 }
 

@@ -4,7 +4,9 @@
 mod approvals;
 mod bad_input;
 mod lifecycle;
+mod profiles;
 mod runs;
+mod shared_sessions;
 mod tokens;
 mod writes;
 

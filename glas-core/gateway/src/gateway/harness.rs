@@ -82,6 +82,14 @@ impl Harness for Gateway {
         Ok(profiles)
     }
 
+    async fn checked_profiles(&self, caller: &Caller) -> Result<Vec<ProfileSummary>> {
+        let mut profiles = self.profiles(caller).await?;
+        for profile in &mut profiles {
+            profile.refusal = self.runs.check_profile(&profile.reference).await.err();
+        }
+        Ok(profiles)
+    }
+
     async fn tools(&self, caller: &Caller, profile_ref: &str) -> Result<Vec<ToolSpec>> {
         proposable_tools(self.storage.catalog()?, caller, profile_ref).await
     }

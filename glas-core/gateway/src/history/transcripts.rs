@@ -26,9 +26,11 @@ impl RunHistory {
         let named = self.sessions.names().run_to_read(caller, run).await?;
         let (named_id, all) =
             (&named.evidence.run_id, self.storage.runs_of(&named.session_id).await?);
+        let sees_all = self.sessions.is_owned_by(caller, &named.session_id).await?;
         let is_wanted = |StoredRun { evidence, .. }: &&StoredRun| {
             if options.session {
-                evidence.parent_run_id.is_none() && access::may_see(caller, &evidence.actor)
+                evidence.parent_run_id.is_none()
+                    && (sees_all || access::may_see(caller, &evidence.actor))
             } else {
                 evidence.run_id == *named_id
             }

@@ -238,6 +238,7 @@ impl<'a> Admission<'a> {
             matches!(self.kind, RunKind::Proposal(_)) && self.request.session_id.is_none();
         tokio::spawn(async move {
             let ready = async {
+                let _queued = host.queue.unstarted.add(recorder.run_id());
                 let (selection, mut stop) =
                     (selection?, StopListener::of_session(&host, &recorder, &claim)?);
                 tokio::select! {

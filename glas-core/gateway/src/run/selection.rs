@@ -44,7 +44,7 @@ impl Selection {
 pub(super) struct Selector {
     storage: Arc<Storage>,
     /// Whether only profiles with a current proof may run.
-    require_proof: bool,
+    pub(super) require_proof: bool,
 }
 
 impl Selector {

@@ -7,7 +7,7 @@ use glas_store::{StoredRun, StoredSession, Transaction};
 
 use super::Sessions;
 use super::checkout::Checkout;
-use crate::access::{may_see, only_actor};
+use crate::access::{check_own, may_see, only_actor};
 use crate::storage::Storage;
 
 /// Finds only what the caller may see. A run whose process has died is closed before it is found.
@@ -28,7 +28,9 @@ impl<'a> Names<'a> {
 
     /// Inside a checkout, `last` is then never a run on another repo.
     pub(crate) async fn run_to_change(self, caller: &Caller, name: &str) -> Result<StoredRun> {
-        self.named_run(caller, name, Purpose::Change).await
+        let run = self.named_run(caller, name, Purpose::Change).await?;
+        check_own(caller, &run.evidence.actor, &run.evidence.run_id)?;
+        Ok(run)
     }
 
     /// As [`run_to_read`](Self::run_to_read), and it fails for a run that still goes on.
