@@ -9,7 +9,17 @@ export class ApiError extends Error {
   }
 }
 
-/** Fires `rejected` when the server no longer takes the token. */
+const unreachable = () =>
+  new ApiError({
+    code: "unreachable",
+    message: "the server cannot be reached",
+    hint: "check your connection, and that the server is running",
+  });
+
+/** Whether an error lasts only while the server is away. */
+export const isPassing = ({ code, status }) => code === "unreachable" || status === 503;
+
+/** Fires `reached` at each good answer, and `rejected` when the server no longer takes the token. */
 export const connection = new EventTarget();
 
 export const token = () => sessionStorage.getItem(TOKEN) ?? localStorage.getItem(TOKEN);
@@ -38,20 +48,25 @@ export async function request(address, { bearer = token(), headers, ...options }
     cache: "no-store",
     redirect: "error",
   }).catch(() => {
-    const hint = "check that `glas-harness serve` is running, and your connection";
-    throw new ApiError({ code: "unreachable", message: "the server cannot be reached", hint });
+    throw unreachable();
   });
-  if (response.ok) return response;
-  if (response.status === 401 && bearer === token())
+  if (response.ok) {
+    connection.dispatchEvent(new Event("reached"));
+    return response;
+  }
+  if (response.status === 401 && bearer && bearer === token())
     connection.dispatchEvent(new Event("rejected"));
   const body = await response.json().catch(() => null);
+  // A proxy answers so for a server that is away.
+  if (!body?.error && [502, 503, 504].includes(response.status)) throw unreachable();
   const error = body?.error?.message
     ? body.error
     : { message: `the server answered ${response.status}` };
   throw new ApiError(error, response.status);
 }
 
-export const get = async (address, options) => (await request(address, options)).json();
+export const get = async (address, options) =>
+  (await request(address, options)).json().catch(() => Promise.reject(unreachable()));
 
 export const post = (address, body) =>
   get(address, {
@@ -71,3 +86,6 @@ export async function* each(address, fields = {}) {
 }
 
 export const profiles = async () => (await get("profiles")).items;
+
+/** With a `refusal` also for what the server lacks, such as a key or an agent. */
+export const checkedProfiles = async () => (await get("profiles?check=true")).items;

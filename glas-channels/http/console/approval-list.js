@@ -18,10 +18,10 @@ export function approvalList({ me, inbox, inInbox }) {
     timer = setTimeout(() => element.classList.remove("settling"), SETTLING);
   }
 
-  function onSettled(card, answer) {
+  function onSettled(card, hasMoreToSay) {
     hold();
     inbox.update();
-    if (inInbox || answer?.resumed_run_id || answer?.resume_error) return;
+    if (inInbox || hasMoreToSay) return;
     if (card.contains(document.activeElement))
       element.closest("[tabindex]").focus({ preventScroll: true });
     card.remove();

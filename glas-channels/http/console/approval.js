@@ -4,6 +4,7 @@ import { get, path, post } from "./api.js";
 import { diff } from "./diff.js";
 import { announce, fill, focus, h, hides } from "./dom.js";
 import { actor, date, json, preview } from "./format.js";
+import { markdown } from "./markdown.js";
 import { action, badge, explain, field, rule, runLink } from "./widgets.js";
 
 const QUESTION = "glas.question";
@@ -43,9 +44,13 @@ export function settlement({ status, answer, rule: id }) {
   const [tone, word] = answered ? ["good", "Answered"] : (SETTLED[status] ?? ["quiet", status]);
   if (!answer) return { tone, word, text: word };
   const scope = answer.for_repo ? " for the repo" : answer.for_session ? " for the session" : "";
-  const through = answer.in_advance ? "in advance, with --yes" : answer.channel;
+  const through = answer.in_advance ? "in advance, unseen" : answer.channel;
   const comment = answer.comment ? `: ${answer.comment}` : "";
-  return { tone, word, text: `${word}${scope} by ${actor(answer.by)} (${through})${comment}` };
+  return {
+    tone,
+    word,
+    text: `${word}${scope} by ${actor(answer.by)} (${through}, ${date(answer.at)})${comment}`,
+  };
 }
 
 function kindOf({ rule: id, arguments: said, after_the_fact }) {
@@ -57,7 +62,7 @@ function kindOf({ rule: id, arguments: said, after_the_fact }) {
 
 export function approvalCard(approval, { me, onSettled }) {
   const kind = kindOf(approval);
-  const [run, ending, report] = [h("span", runLink(approval.run_id)), h("div"), h("div")];
+  const [run, ending, report] = [h("span", runLink(approval.run_id)), h("div.stack"), h("div")];
   const isCall = kind === "call" || kind === "afterwards" || kind === "host";
   const element = h(
     "article.card.stack.approval",
@@ -69,21 +74,32 @@ export function approvalCard(approval, { me, onSettled }) {
         "p.dotted.muted",
         run,
         h("span", `for ${actor(approval.actor)}`),
+        h("span", `asked ${date(approval.requested_at)}`),
         h("span", `expires by ${date(approval.expires_at)}`),
       ),
     ),
-    isCall ? [subject(approval), warnings(approval)] : h("p.prose", approval.arguments[kind]),
+    isCall ? [subject(approval), warnings(approval)] : markdown(approval.arguments[kind]),
     ending,
     report,
   );
   let state = "pending";
 
-  function settle(settled) {
+  /** `missed` says that this person was answering too, and that theirs is not what counts. */
+  function settle(settled, missed = false) {
     state = "settled";
     const { tone, text } = settlement(settled);
+    const unsent = missed && ending.querySelector("textarea")?.value.trim();
+    const first = settled.answer ? "Another answer came first" : "It no longer waited";
     element.classList.add("settled");
     fill(
       ending,
+      missed &&
+        h(
+          "p.note.warn",
+          { role: "alert" },
+          h("strong", `${first}, so yours does not count. `),
+          unsent && `You had written: ${unsent}`,
+        ),
       h(
         `p.note.${tone}`,
         text,
@@ -91,7 +107,7 @@ export function approvalCard(approval, { me, onSettled }) {
       ),
       settled.resume_error && h("div.note.bad", explain(settled.resume_error)),
     );
-    onSettled(element, settled);
+    onSettled(element, missed || settled.resumed_run_id || settled.resume_error);
     return text;
   }
 
@@ -99,28 +115,32 @@ export function approvalCard(approval, { me, onSettled }) {
     state = "busy";
     try {
       announce(settle(await post(path`approvals/${approval.id}/answer`, { choice, comment })));
-      if (element.isConnected) focus(ending);
+    } catch (error) {
+      if (error.code !== "conflict") throw error;
+      settle(await get(path`approvals/${approval.id}`), true);
     } finally {
       if (state === "busy") state = "pending";
     }
+    if (element.isConnected) focus(ending);
   }
 
   /** Finds out why it has left the pending ones. */
   async function lookUp() {
     if (state !== "pending") return;
-    state = "busy";
+    state = "looking";
     const now = await get(path`approvals/${approval.id}`).catch(() => approval);
+    // An answer that was given meanwhile finds out for itself.
+    if (state !== "looking") return;
     if (now.status === "pending") state = "pending";
-    else settle(now);
+    else settle(now, Boolean(ending.querySelector("textarea")?.value.trim()));
   }
 
-  const mayAnswer = me.actor.type === "adm";
-  fill(
-    ending,
-    mayAnswer
-      ? form(approval, kind, report, answer)
-      : h("p.note.quiet", "Only a person can answer, and this token is not an adm actor's."),
-  );
+  const isPerson = me.actor.type === "adm";
+  const mayAnswer = isPerson && (me.operator || actor(me.actor) === actor(approval.actor));
+  const whyNot = isPerson
+    ? `Only ${actor(approval.actor)} or an operator can answer.`
+    : "Only a person can answer, and this token is not an adm actor's.";
+  fill(ending, mayAnswer ? form(approval, kind, report, answer) : h("p.note.quiet", whyNot));
   // The id stands in for a title that cannot be had.
   get(path`runs/${approval.run_id}/evidence`).then(
     ({ title }) => fill(run, runLink(approval.run_id, preview(title, 80))),
@@ -227,7 +247,7 @@ function form(approval, kind, report, answer) {
           {
             value: "approve_for_repo",
             onclick: send,
-            title: "It holds for this actor's unattended runs too, until `hosts revoke`",
+            title: "It holds for this actor's unattended runs too, until it is revoked",
           },
           "Always allow for this repo",
         ),

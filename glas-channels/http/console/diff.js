@@ -7,6 +7,7 @@ import { lazyDetails, paged, whole } from "./widgets.js";
 const FILES = { size: 100, noun: "file" };
 const LINES = { size: 500, noun: "line" };
 const OPEN_LINES = 1000;
+const BRIEF = { files: 3, lines: 14 };
 const WIDEST = 1000;
 const KINDS = { "+": "added", "-": "removed", "@": "hunk" };
 
@@ -20,6 +21,17 @@ export function diff(patch) {
       return lazyDetails("details.file", summary(file), () => rows(file), open);
     }),
   );
+}
+
+/** The start of its first files, and whether there is more. */
+export function briefDiff(patch) {
+  const files = parse(patch);
+  const shown = files.slice(0, BRIEF.files).map((file) => {
+    const start = { rows: file.rows.slice(0, BRIEF.lines) };
+    return lazyDetails("details.file", summary(file), () => rows(start), true);
+  });
+  const isCut = files.length > BRIEF.files || files.some(({ rows }) => rows.length > BRIEF.lines);
+  return { element: h("div.diff", shown), isCut };
 }
 
 const summary = ({ name, notes, added, removed }) => [

@@ -1,20 +1,24 @@
 // Keeping up with the server: by a run's event stream, or by asking again.
 
-import { path, request } from "./api.js";
+import { connection, path, request } from "./api.js";
 
 const HIDDEN_PAUSE = 20_000;
 const LONGEST_RETRY = 10_000;
 /** Well above the time between the server's keep-alives. */
 const SILENCE = 60_000;
 
-/** Ends after `millis`, or as soon as the tab is shown or hidden or `signal` aborts. */
-function pause(millis, signal) {
+/**
+ * Ends after `millis`, or as soon as the tab is shown or hidden or `signal` aborts. A retry also
+ * ends when another request finds that the server is back.
+ */
+function pause(millis, signal, isRetry = false) {
   return new Promise((resolve) => {
     const over = new AbortController();
     const end = () => (over.abort(), clearTimeout(timer), resolve());
     const timer = setTimeout(end, millis);
     document.addEventListener("visibilitychange", end, { signal: over.signal });
     signal.addEventListener("abort", end, { signal: over.signal });
+    if (isRetry) connection.addEventListener("reached", end, { signal: over.signal });
   });
 }
 
@@ -63,7 +67,7 @@ export async function follow(runId, signal, hear) {
     }
     if (signal.aborted) return;
     hear("disconnected");
-    await pause(Math.min(LONGEST_RETRY, 500 * 2 ** failures++), signal);
+    await pause(Math.min(LONGEST_RETRY, 500 * 2 ** failures++), signal, true);
   }
 }
 

@@ -1,7 +1,8 @@
 // Signing in and out, the navigation, and which page an address shows.
 
-import { connection, forgetToken, get, token } from "./api.js";
+import { connection, forgetToken, get, isPassing, token } from "./api.js";
 import { announce, fill, focus, h, refresh, visible } from "./dom.js";
+import { forgetDrafts } from "./drafts.js";
 import { actor, count } from "./format.js";
 import { Inbox } from "./inbox.js";
 import { approvalsPage } from "./pages/approvals.js";
@@ -15,12 +16,16 @@ import { empty, heading, loading, problem } from "./widgets.js";
 const SECTIONS = { runs: "Runs", approvals: "Approvals", profiles: "Profiles" };
 const PAGES = { runs: runsPage, approvals: approvalsPage, profiles: profilesPage, new: startPage };
 
+const RETRY = 3000;
 const app = document.getElementById("app");
 let session = new AbortController();
 
 function signOut(reason) {
   session.abort();
   forgetToken();
+  // Only a token that lapsed gives a reason, and what was being typed then waits for its author.
+  if (!reason) forgetDrafts();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   document.title = "Sign in · Glas";
   fill(app, signInPage(reason, enter));
   app.querySelector("input").focus();
@@ -32,7 +37,10 @@ async function resume() {
   try {
     enter(await get("me"));
   } catch (error) {
-    if (error.status !== 401) fill(app, h("main.narrow", problem(error, resume)));
+    if (error.status === 401) return;
+    const retry = () => (clearTimeout(timer), resume());
+    const timer = isPassing(error) && setTimeout(retry, RETRY);
+    fill(app, h("main.narrow", problem(error, retry)));
   }
 }
 

@@ -1,7 +1,9 @@
 // The small parts that every page uses.
 
+import { connection, isPassing } from "./api.js";
 import { announce, fill, focus, h } from "./dom.js";
 import { count, number } from "./format.js";
+import { inBrowserTerms } from "./hints.js";
 
 const TEXT_PIECE = 20_000;
 
@@ -9,6 +11,7 @@ const TEXT_PIECE = 20_000;
 export const badge = (tone, label) => h(`span.badge.${tone}`, label);
 
 const STATES = {
+  queued: ["quiet", "Queued"],
   running: ["live", "Running"],
   waiting: ["warn", "Needs approval"],
   completed: ["good", "Completed"],
@@ -21,8 +24,8 @@ const STATES = {
 
 export const stateName = (state) => STATES[state]?.[1] ?? state;
 
-export function runBadge(outcome, waiting = false) {
-  const state = outcome ?? (waiting ? "waiting" : "running");
+export function runBadge(outcome, waiting = false, queued = false) {
+  const state = outcome ?? (queued ? "queued" : waiting ? "waiting" : "running");
   return badge(STATES[state]?.[0] ?? "quiet", stateName(state));
 }
 
@@ -39,19 +42,32 @@ export const empty = (title, ...rest) => h("div.empty", h("strong", title), rest
 
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** An error's cause and its fix. */
-export const explain = ({ message, hint }) => [
-  h("strong", sentence(message)),
-  hint && h("p", sentence(hint)),
-];
+const withCode = (text) =>
+  text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? h("code", piece) : piece));
 
-export const problem = (error, retry) =>
-  h(
+/** An error's cause and its fix. */
+export function explain({ message, hint }) {
+  const fix = inBrowserTerms(hint ?? "");
+  return [h("strong", withCode(sentence(message))), fix && h("p", withCode(sentence(fix)))];
+}
+
+/** An error that came of the server being away goes when it is back, and `retry` is then called. */
+export function problem(error, retry) {
+  const element = h(
     "div.note.bad",
     { role: "alert" },
     explain(error),
     retry && h("button", { type: "button", onclick: retry }, "Try again"),
   );
+  function recover() {
+    if (!element.isConnected) return;
+    if (retry) return retry();
+    const advice = "The server is back. What you sent may not have arrived, so try again.";
+    element.replaceWith(h("p.note.quiet", { role: "status" }, advice));
+  }
+  if (isPassing(error)) connection.addEventListener("reached", recover, { once: true });
+  return element;
+}
 
 /** Fills `element` with what `make` gives, or with its error and a way to try again. */
 export async function load(element, make) {

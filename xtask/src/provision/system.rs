@@ -14,7 +14,7 @@ pub(super) const FOR_AGENTS: [Package; 11] =
     [BUBBLEWRAP, GIT, NODE, NPM, RIPGREP, PYTHON, SSH, SSHD, CURL, OPENSSL, POSTGRES];
 pub(super) const FOR_QUICK_CHECKS: [Package; 11] =
     [BUBBLEWRAP, GIT, PYTHON, NODE, NPM, RIPGREP, CURL, JQ, OPENSSL, GIT_CRYPT, GIT_LFS];
-pub(super) const FOR_ALL_CHECKS: [Package; 28] = [
+pub(super) const FOR_ALL_CHECKS: [Package; 29] = [
     BUBBLEWRAP,
     GIT,
     PYTHON,
@@ -27,6 +27,7 @@ pub(super) const FOR_ALL_CHECKS: [Package; 28] = [
     SSH,
     SSHD,
     CHROMIUM,
+    NGINX,
     DOVECOT,
     POSTGRES,
     DPKG,
@@ -74,6 +75,7 @@ const MAVEN_SUREFIRE: Package = Package::new(
     "libsurefire-java",
     &["test", "-d", "/usr/share/maven-repo/org/apache/maven/plugins/maven-surefire-plugin"],
 );
+const NGINX: Package = Package::new("nginx", &["test", "-x", "/usr/sbin/nginx"]);
 const NODE: Package = Package::new("nodejs", &["node", "--version"]);
 const NPM: Package = Package::new("npm", &["npm", "--version"]);
 const OPENSSL: Package = Package::new("openssl", &["openssl", "version"]);
@@ -89,8 +91,12 @@ const SSHD: Package = Package::new("openssh-server", &["test", "-x", "/usr/sbin/
 const ZLIB: Package = Package::new("zlib1g-dev", &["test", "-f", "/usr/include/zlib.h"]);
 
 /// The services that Debian's packages of these servers would start.
-const SERVICES: [(&str, &str); 3] =
-    [(DOVECOT.name, "dovecot"), (POSTGRES.name, "postgresql"), (SSHD.name, "ssh")];
+const SERVICES: [(&str, &str); 4] = [
+    (DOVECOT.name, "dovecot"),
+    (NGINX.name, "nginx"),
+    (POSTGRES.name, "postgresql"),
+    (SSHD.name, "ssh"),
+];
 
 const MANAGERS: [Manager; 3] = [
     Manager {

@@ -1,4 +1,4 @@
-import { profiles, query } from "../api.js";
+import { checkedProfiles, query } from "../api.js";
 import { h } from "../dom.js";
 import { badge, empty, explain, facts, heading } from "../widgets.js";
 
@@ -19,7 +19,7 @@ export function readiness(profile) {
 
 export async function profilesPage() {
   const rank = (profile) => (canRun(profile) ? Number(profile.readiness !== "ready") : 2);
-  const sorted = (await profiles()).sort((one, other) => rank(one) - rank(other));
+  const sorted = (await checkedProfiles()).sort((one, other) => rank(one) - rank(other));
   return [
     heading(
       "Profiles",

@@ -1,16 +1,20 @@
 // One run, live. Events change its journal at once, and the page is redrawn at most once a frame.
 
-import { get, path, post } from "../api.js";
+import { get, path, post, query } from "../api.js";
 import { approvalList } from "../approval-list.js";
 import { announce, fill, focus, h, refresh } from "../dom.js";
-import { actor, ago, count, preview } from "../format.js";
+import { Draft } from "../drafts.js";
+import { actor, count, date, preview } from "../format.js";
 import { every, follow } from "../live.js";
 import { changes } from "../run/changes.js";
-import { runFacts, usage } from "../run/facts.js";
+import { runFacts, totals, usage } from "../run/facts.js";
 import { Journal } from "../run/journal.js";
 import { messageForm } from "../run/message.js";
 import { recordList } from "../run/records.js";
+import { Results } from "../run/results.js";
+import { anyIsSettled, nextRun } from "../run/sequel.js";
 import { signature } from "../run/signature.js";
+import { stateOf } from "../run/state.js";
 import { descendants, tree } from "../run/subagents.js";
 import { tabs } from "../run/tabs.js";
 import { timeline } from "../run/timeline.js";
@@ -25,11 +29,13 @@ export async function runPage({ me, inbox, id, signal }) {
   let run = await get(path`runs/${id}/evidence`);
   const runId = run.run_id;
   const journal = new Journal();
-  const view = { ended: Boolean(run.outcome), undone: new Set() };
+  const results = new Results(runId, signal, redraw);
+  const view = { ended: Boolean(run.outcome), undone: new Set(), next: null, results };
   let [later, family, session, connected, frame] = [[], [], null, true, null];
 
   const [title, status, notes, report] = [h("h1"), h("p.row.muted"), h("div.stack"), h("div")];
-  const [gauges, details, branches, files, records] = [
+  const [sums, gauges, details, branches, files, records] = [
+    h("p.dotted.totals"),
     h("div.stack"),
     h("div"),
     h("div"),
@@ -44,7 +50,7 @@ export async function runPage({ me, inbox, id, signal }) {
     signature(view.ended),
   ];
   const approvals = approvalList({ me, inbox, inInbox: false });
-  const message = messageForm(run, view);
+  const message = messageForm(me, run, view);
   const cancel = h("button.danger", { onclick: action(report, cancelRun) }, "Cancel run…");
   const review = h("button.primary", {
     onclick: () => (
@@ -67,13 +73,21 @@ export async function runPage({ me, inbox, id, signal }) {
     const following = !view.ended && views.selected() === 0 && atBottom();
     const ids = new Set([runId, ...family.map(({ run_id }) => run_id)]);
     const pending = inbox.pending?.filter(({ run_id }) => ids.has(run_id)) ?? [];
+    view.queued = run.queued && !journal.sandbox;
     refresh(title, preview(run.title, 300));
     refresh(
       status,
-      runBadge(run.outcome, pending.length > 0),
-      h("span.dotted", h("span", actor(run.actor)), ago(run.started_at), h("code", runId)),
+      runBadge(run.outcome, pending.length > 0 || journal.pending.size > 0, view.queued),
+      run.outcome && pending.length > 0 && runBadge(null, true),
+      h(
+        "span.dotted",
+        h("span", actor(run.actor)),
+        h("time", { datetime: run.started_at }, date(run.started_at)),
+        h("code", runId),
+      ),
     );
-    refresh(notes, notices(run, session, connected));
+    refresh(sums, totals(run, journal));
+    refresh(notes, notices(run, session, connected, pending.length > 0));
     refresh(review, `Review ${count(pending.length, "approval")}`);
     if (view.ended && document.activeElement === cancel) focus(title);
     [cancel.hidden, review.hidden, subagents.hidden] = [
@@ -101,22 +115,46 @@ export async function runPage({ me, inbox, id, signal }) {
     if (event === "record" && data.run_id === runId && data.seq > journal.records.length)
       journal.add(data);
     if (event === "text") journal.draft += data;
+    if (event === "output") results.hearOutput(data);
+    if (event === "result") results.hearResult(data);
     if (event === "connected" || event === "disconnected")
       [connected, journal.draft] = [event === "connected", ""];
     if (event.startsWith("approval_")) inbox.update();
-    if (event === "aborted") fail(data);
+    if (event === "aborted") fail(data, () => location.reload());
     if (event === "finished") {
       if (!view.ended) announce(`The run has ended: ${stateName(data.outcome)}`);
       [run, view.ended] = [data, true];
       journal.conclude(run.summary);
       seal.check(run, journal.records);
-      Promise.all([fetchAround(), fetchLater()]).catch(fail);
+      fetchAtEnd();
+      // Whether it was refused or broke down, the agent never saw what was typed.
+      const isUnread = !["completed", "cancelled"].includes(run.outcome) && !journal.sandbox;
+      if (isUnread) message.takeBack();
+      if (isUnread && new Draft(me, "new").takeBack(runId))
+        location.replace(query("#/new", { refused: runId }));
     }
     redraw();
   }
 
-  function fail(error) {
-    fill(report, problem(error));
+  function fail(error, retry) {
+    fill(report, problem(error, retry));
+  }
+
+  function fetchAtEnd() {
+    const retry = () => (fill(report), fetchAtEnd());
+    Promise.all([fetchAround(), fetchLater()])
+      .then(fetchSequel)
+      .catch((error) => fail(error, retry));
+  }
+
+  /** An approval can outlast its run, and its answer starts the session's next. */
+  async function fetchSequel() {
+    if (await anyIsSettled([...journal.pending.values()], inbox.pending ?? [])) await fetchLater();
+    const isHandedOver = (call) => stateOf(call) === "handed_over";
+    if (view.next || !(journal.hasLateAnswer || [...journal.calls.values()].some(isHandedOver)))
+      return;
+    view.next = await nextRun(run);
+    await fetchAround();
   }
 
   /** What a run's own events do not tell. */
@@ -132,6 +170,7 @@ export async function runPage({ me, inbox, id, signal }) {
 
   async function fetchLater() {
     ({ later } = await get(path`runs/${runId}/journal`));
+    journal.addLater(later);
     const undone = later.filter(
       ({ type, act, status }) => type === "act.finished" && act === "undo_call" && status === "ok",
     );
@@ -161,13 +200,13 @@ export async function runPage({ me, inbox, id, signal }) {
   }
 
   if (run.session_id) session = await get(path`sessions/${run.session_id}`);
-  follow(runId, signal, hear).catch(fail);
+  follow(runId, signal, hear).catch((error) => fail(error));
   inbox.watch(signal, redraw);
   every(1000, signal, async () => view.ended || redraw());
-  every(2000, signal, async () => view.ended || fetchAround());
+  every(2000, signal, () => (view.ended ? fetchSequel() : fetchAround()));
   draw();
   return [
-    h("header.heading", h("div", title, status), h("div.row", review, cancel)),
+    h("header.heading", h("div", title, status, sums), h("div.row", review, cancel)),
     h("div.stack.notices", notes, report),
     h(
       "div.run",
@@ -184,13 +223,19 @@ export async function runPage({ me, inbox, id, signal }) {
   ];
 }
 
-function notices(run, session, connected) {
+function notices(run, session, connected, waits) {
   const unasked = run.tool_calls?.unasked;
   const newer = !run.parent_run_id && run.outcome && session && session.last_run_id !== run.run_id;
   return [
     !connected && h("p.note.warn", { role: "status" }, "The live view was cut off. Reconnecting…"),
     run.error &&
       h(run.outcome === "cancelled" ? "div.note.quiet" : "div.note.bad", explain(run.error)),
+    run.outcome &&
+      waits &&
+      h(
+        "p.note.warn",
+        "This run has ended, and a call still waits. The answer starts the session's next run.",
+      ),
     unasked > 0 && h("p.note.bad", `${count(unasked, "call")} ran unasked.`),
     newer &&
       h(

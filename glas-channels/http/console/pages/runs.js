@@ -127,7 +127,7 @@ function row(run, waiting) {
     "a",
     { href: runAddress(run.run_id) },
     h("strong.title", preview(run.title)),
-    h("span.state", runBadge(run.outcome, waiting)),
+    h("span.state", runBadge(run.outcome, waiting, run.queued)),
     h(
       "span.origin.dotted.muted",
       run.parent_run_id && h("span", "subagent"),

@@ -1,28 +1,44 @@
-import { post, profiles } from "../api.js";
+import { checkedProfiles, get, path } from "../api.js";
 import { fill, h } from "../dom.js";
+import { Draft } from "../drafts.js";
 import { preview } from "../format.js";
-import { action, empty, field, heading, runAddress, submitOnEnter } from "../widgets.js";
+import {
+  action,
+  empty,
+  explain,
+  field,
+  heading,
+  runAddress,
+  runLink,
+  submitOnEnter,
+} from "../widgets.js";
 import { canRun, readiness } from "./profiles.js";
 
-const newKey = () => `console-${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
-
 export async function startPage({ me, search }) {
-  const usable = (await profiles()).filter(canRun);
-  if (!usable.length) {
-    return [
-      heading("New run"),
-      empty("None of your profiles can run.", h("a", { href: "#/profiles" }, "See why")),
-    ];
-  }
-  const option = ({ ref }) =>
-    h("option", { value: ref, selected: ref === search.get("profile") }, ref);
+  let all = await checkedProfiles();
+  if (!all.length) return [heading("New run"), empty("Your token gives no profile.")];
+  const refused =
+    search.has("refused") && (await get(path`runs/${search.get("refused")}/evidence`));
+  const draft = new Draft(me, "new");
+  const wanted = search.get("profile") ?? draft.fields.profile;
+  const group = (label, some) =>
+    some.length > 0 &&
+    h(
+      "optgroup",
+      { label },
+      some.map(({ ref }) => h("option", { value: ref, selected: ref === wanted }, ref)),
+    );
   const profile = h(
     "select",
     { required: true },
     h("option", { value: "" }, "Choose a profile"),
-    usable.map(option),
+    group("Can run", all.filter(canRun)),
+    group(
+      "Cannot run",
+      all.filter((it) => !canRun(it)),
+    ),
   );
-  const about = h("p.row.muted");
+  const about = h("div.stack");
   const roots = me.repo_roots ?? [];
   const repo = h("input", {
     list: "roots",
@@ -32,25 +48,51 @@ export async function startPage({ me, search }) {
   });
   const task = h("textarea", { required: true, rows: 6, onkeydown: submitOnEnter });
   const [title, plan, report] = [h("input"), h("input", { type: "checkbox" }), h("div")];
-  // Sending the same form again, after an answer was lost, must not start a second run.
-  let key = newKey();
+  for (const [name, control] of Object.entries({ repo, task, title }))
+    control.value = draft.fields[name] ?? "";
+  plan.checked = Boolean(draft.fields.plan);
+  if (refused?.error) {
+    const link = h("p", runLink(refused.run_id, "See the run that did not start"));
+    fill(report, h("div.note.bad", { role: "alert" }, explain(refused.error), link));
+  }
+  const chosen = () => all.find(({ ref }) => ref === profile.value);
+
+  function keep() {
+    draft.fields = {
+      profile: profile.value,
+      repo: repo.value,
+      task: task.value,
+      title: title.value,
+      plan: plan.checked,
+    };
+  }
 
   function describe() {
-    const chosen = usable.find(({ ref }) => ref === profile.value);
-    fill(about, chosen && [readiness(chosen), h("span", chosen.description)]);
+    const it = chosen();
+    fill(
+      about,
+      it && h("p.row.muted", readiness(it), h("span", it.description)),
+      it?.refusal && h("div.note.bad", explain(it.refusal)),
+    );
   }
 
   async function start() {
-    const { run_id } = await post("runs?approvals=wait", {
+    keep();
+    if (!canRun(chosen())) {
+      // What was missing may have been put right since the page was opened.
+      all = await checkedProfiles();
+      describe();
+      if (!chosen() || !canRun(chosen())) throw new Error("this profile cannot run");
+    }
+    const runId = await draft.send("runs?approvals=wait", {
       contract_version: "1.0",
       harness_profile_ref: profile.value,
       repo: repo.value.trim() || undefined,
       title: title.value.trim() || preview(task.value, 80),
       description: task.value,
       plan: plan.checked || undefined,
-      idempotency_key: key,
     });
-    location.hash = runAddress(run_id);
+    location.hash = runAddress(runId);
   }
 
   profile.addEventListener("change", describe);
@@ -64,7 +106,7 @@ export async function startPage({ me, search }) {
     ),
     h(
       "form.card.stack",
-      { onsubmit: action(report, start), oninput: () => (key = newKey()) },
+      { onsubmit: action(report, start), oninput: keep },
       field("Profile", profile),
       about,
       field(

@@ -1,51 +1,61 @@
-// One tool call: its decision and its rule in a line, and the rest when it is opened.
+// One tool call: how it stands and what it gave back at a glance, and the rest when it is opened.
 
 import { settlement } from "../approval.js";
-import { h, refresh } from "../dom.js";
+import { fill, h, refresh } from "../dom.js";
 import { count, date, duration, json, preview } from "../format.js";
-import { badge, facts, lazyDetails, longText, rule, runLink } from "../widgets.js";
+import { badge, facts, lazyDetails, longText, rule, runLink, whole } from "../widgets.js";
+import { rollBack } from "./journal.js";
+import { everything, glance } from "./returned.js";
+import { lookOf, stateOf } from "./state.js";
+import { wording, writing } from "./verbs.js";
 
-const TELLING = [
-  "command",
-  "pattern",
-  "path",
-  "title",
-  "prompt",
-  "url",
-  "query",
-  "question",
-  "plan",
-  "goal",
-];
+/** The most of a command that its line shows if it was not simply allowed. */
+const UNCUT = 20_000;
 const LISTED = 50;
 const STATUS = {
-  ok: "Succeeded",
+  ok: "Ended",
   error: "Failed",
   denied: "Did not run",
   unknown: "Unknown: it may have run, wholly or in part",
 };
 
-/** Whether anything but a plain allow and a success happened to it. */
-export const isNotable = ({ decided, finished, asked, settlements, rolledBack }) =>
-  decided.decision !== "allow" ||
-  decided.type === "tool.unasked" ||
-  decided.elevated ||
-  Boolean(asked || settlements.length || rolledBack) ||
-  (finished?.status ?? "ok") !== "ok";
-
-/** `view` tells whether the run has `ended`, and which calls are `undone`. */
+/**
+ * `view` has the `results`, and tells whether the run has `ended`, which calls are `undone`, and
+ * the session's `next` run.
+ */
 export function callRow(call, view) {
-  const result = h("div.stack");
-  const element = lazyDetails("details.call", null, () => [
+  const [brief, full, about] = [h("div.stack.glance"), h("div.stack"), h("div.stack")];
+  const disclosure = lazyDetails("details", null, () => [
+    full,
     argumentList(call.decided.arguments),
-    result,
+    about,
   ]);
-  function update() {
-    refresh(element.firstElementChild, summary(call, view));
-    if (element.open) refresh(result, details(call, view));
+  const written = h("div.glance", writing(call.decided));
+  const drawn = new Map();
+
+  function show(element, { inputs, draw }) {
+    const before = drawn.get(element);
+    if (before?.length === inputs.length && before.every((it, at) => it === inputs[at])) return;
+    drawn.set(element, inputs);
+    fill(element, draw());
   }
-  element.addEventListener("toggle", update);
-  return { element, update };
+
+  function open() {
+    disclosure.open = true;
+    disclosure.firstElementChild.focus();
+  }
+
+  function update() {
+    refresh(disclosure.firstElementChild, summary(call, view));
+    brief.hidden = disclosure.open;
+    // The card that asks about a plan shows it.
+    written.hidden = call.pending.length > 0;
+    if (!disclosure.open) return show(brief, glance(call, view.results, open));
+    show(full, everything(call, view.results));
+    refresh(about, details(call, view));
+  }
+  disclosure.addEventListener("toggle", update);
+  return { element: h("div.call", disclosure, written, brief), update };
 }
 
 function argumentList(said) {
@@ -58,53 +68,45 @@ function argumentList(said) {
   );
 }
 
-function decision({ decided, settlements, finished }) {
-  if (decided.type === "tool.unasked") return badge("bad", "Unasked");
-  if (decided.decision === "deny") return badge("bad", "Denied");
-  if (decided.decision === "allow") return badge("good", "Allowed");
-  const own = settlements.find(({ afterwards }) => !afterwards);
-  if (!own)
-    return badge(
-      finished?.status === "denied" ? "bad" : "warn",
-      finished?.status === "denied" ? "Denied" : "Asked",
-    );
-  return own.status === "approved" ? badge("good", "Approved") : badge("bad", "Denied");
-}
-
-function summary(call, { ended, undone }) {
-  const { decided, finished, asked, settlements } = call;
-  const telling = TELLING.map((name) => decided.arguments?.[name]).find(
-    (value) => typeof value === "string",
-  );
-  const unasked = decided.type === "tool.unasked";
+function summary(call, { ended, undone, next }) {
+  const { decided, finished, pending, settlements, rolledBack, children } = call;
+  const [state, { verb, subject }] = [stateOf(call), wording(decided)];
+  const wasStopped = decided.decision !== "allow" || state === "unasked";
   const afterwards = (told) => (told.afterwards ? `Its changes, under rule ${told.rule}. ` : "");
+  const waits = ({ after_the_fact, rule: id, expires_at }) =>
+    after_the_fact
+      ? `Rule ${id} asks whether its changes may stay`
+      : `Waiting for a person${ended ? `, until ${date(expires_at)}` : ""}`;
   const remarks = [
     decided.elevated && h("span.bad", "Elevated: outside the sandbox"),
-    unasked && h("span.bad", `Ran without leave. Policy would have said ${decided.decision}`),
-    decided.decision !== "allow" && decided.reason && h("span", preview(decided.reason, 300)),
-    asked &&
-      h(
-        "span.warn",
-        asked.after_the_fact
-          ? `Rule ${asked.rule} asks whether its changes may stay`
-          : "Waiting for a person",
-      ),
-    settlements.map((told) => h("span", afterwards(told), preview(settlement(told).text, 300))),
-    !finished && !asked && !ended && !unasked && h("span.live", "Running…"),
-    finished?.status === "error" && h("span.bad", "Failed"),
-    finished?.status === "unknown" && h("span.warn", "Result unknown"),
+    state === "unasked" &&
+      h("span.bad", `Ran without leave. Policy would have said ${decided.decision}`),
+    wasStopped && decided.reason && h("span", preview(decided.reason, 300)),
+    settlements.map((told) => h("span", afterwards(told), settlement(told).text)),
+    pending.map((approval) => h("span.warn", waits(approval))),
+    state === "handed_over" && !next && h("span", "The session has not gone on yet"),
+    (state === "handed_over" || settlements.some(({ late }) => late)) &&
+      next &&
+      h("span", runLink(next, "See the run that went on")),
+    state === "cut_off" && h("span.warn", "It may have taken effect, wholly or in part"),
+    rolledBack.map((record) => h("span.bad", rollBack(record))),
+    state === "rolled_back" &&
+      finished?.exit_status > 0 &&
+      h("span", `Exit ${finished.exit_status}`),
     finished?.files.length > 0 && h("span", `${count(finished.files.length, "file")} changed`),
     undone.has(decided.call_id) && h("span.warn", "Undone"),
+    children.map((child) => h("span", runLink(child, "See what the subagent did"))),
   ];
+  const millis = state === "running" ? Date.now() - Date.parse(call.began) : finished?.latency_ms;
+  const uncut = subject.slice(0, whole(subject, UNCUT)) + (subject.length > UNCUT ? "…" : "");
   return [
-    decision(call),
+    badge(...lookOf(call)),
+    h("span.what", h("strong", verb), " ", h("code", wasStopped ? uncut : preview(subject, 300))),
     h(
-      "span.what",
-      h("strong", preview(decided.tool, 60)),
-      " ",
-      h("code", preview(telling ?? JSON.stringify(decided.arguments))),
+      "span.margin.muted",
+      wasStopped && rule(decided.rule),
+      millis >= 1000 && h("span", duration(millis)),
     ),
-    rule(decided.rule),
     h("span.remarks.dotted.muted", remarks),
   ];
 }
@@ -122,7 +124,8 @@ const list = (items, words) =>
     items.length > LISTED && h("li.muted", `and ${items.length - LISTED} more`),
   );
 
-function details({ decided, finished, settlements, child }, { ended, undone }) {
+function details(call, { ended, undone }) {
+  const { decided, finished } = call;
   const took =
     finished?.status !== "denied" &&
     typeof finished?.latency_ms === "number" &&
@@ -131,7 +134,8 @@ function details({ decided, finished, settlements, child }, { ended, undone }) {
     ended && (finished?.files.length > 0 || finished?.undo) && !undone.has(decided.call_id);
   return [
     facts([
-      ["Decided", date(decided.time)],
+      ["Tool", preview(decided.tool)],
+      ["Decided", `${decided.decision}, ${date(decided.time)}`],
       [
         "Rule",
         [
@@ -143,19 +147,15 @@ function details({ decided, finished, settlements, child }, { ended, undone }) {
       ["Effects", list(decided.parts, effect)],
       ["Agent's tool", decided.agent_call && preview(decided.agent_call.name)],
       [
-        "Approval",
-        settlements.length > 0 && settlements.map((told) => h("p", settlement(told).text)),
-      ],
-      [
         "Result",
         finished && [
-          STATUS[finished.status],
+          stateOf(call) === "rolled_back" ? "Rolled back" : STATUS[finished.status],
           took,
+          Number.isInteger(finished.exit_status) && `, with exit status ${finished.exit_status}`,
           finished.reported_by_agent && ", by the agent's word",
         ],
       ],
       ["Changed", list(finished?.files, ({ status, path }) => `${status} ${path}`)],
-      ["Subagent", child && runLink(child)],
     ]),
     canUndo && h("div", h("button", { "data-undo": decided.call_id }, "Undo this call")),
   ];

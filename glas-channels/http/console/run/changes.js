@@ -99,7 +99,7 @@ export function changes(runId, acted, redraw) {
         element,
         empty(
           "The diff comes when the run ends.",
-          h("p", "Until then, each call lists the files that it changed."),
+          h("p", "Until then, each call shows its own diff."),
         ),
       );
     if (run.outcome === "refused") return refresh(element, empty("This run has no patch."));

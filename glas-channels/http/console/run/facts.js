@@ -5,6 +5,7 @@ import { h } from "../dom.js";
 import { count, date, duration, money, number } from "../format.js";
 import { readiness } from "../pages/profiles.js";
 import { facts, runLink } from "../widgets.js";
+import { stateOf } from "./state.js";
 
 const ENFORCEMENT = {
   mediated: "Mediated: Glas decides and executes every call.",
@@ -29,18 +30,51 @@ function gauge(name, used, limit, words) {
   );
 }
 
+const usedBy = (run, journal) => (run.outcome && run.usage) || journal.usage;
+const fullness = ({ tokens, window }) => `${Math.round((100 * tokens) / window)}% full`;
+
+/** What went wrong, what changed and what it cost, in a line. */
+export function totals(run, journal) {
+  const { input_tokens, output_tokens, cost_usd, turns } = usedBy(run, journal);
+  const calls = journal.entries.filter((entry) => entry.decided);
+  const states = calls.map(stateOf);
+  const tally = (state) => {
+    const total = states.filter((it) => it === state).length;
+    return total > 0 && h("span.bad", `${number(total)} ${state.replace("_", " ")}`);
+  };
+  const files = run.changes?.files.length;
+  return [
+    calls.length > 0 && h("span", count(calls.length, "call")),
+    ["failed", "denied", "rolled_back"].map(tally),
+    files > 0 && h("span", `${count(files, "file")} changed`),
+    turns > 0 && h("span", count(input_tokens + output_tokens, "token")),
+    cost_usd !== null && h("strong", money(cost_usd)),
+    journal.context?.window && h("span", `context ${fullness(journal.context)}`),
+  ];
+}
+
 export function usage(run, journal) {
-  const used = (run.outcome && run.usage) || journal.usage;
+  const used = usedBy(run, journal);
+  const { context } = journal;
+  const cached = used.cached_tokens ? ` (${number(used.cached_tokens)} from the cache)` : "";
   const limits = journal.limits ?? {};
   const end = run.outcome ? Date.parse(run.finished_at) : Date.now();
   const elapsed = Math.max(0, end - Date.parse(run.started_at));
   return [
+    used.cost_usd !== null || limits.max_cost_usd
+      ? gauge("Cost", used.cost_usd ?? 0, limits.max_cost_usd, money)
+      : used.input_tokens > 0 && gauge("Cost", null, null, () => "Not known"),
     gauge("Tokens", used.input_tokens + used.output_tokens, limits.max_tokens, number),
+    used.turns > 0 &&
+      h(
+        "small.muted",
+        `${number(used.input_tokens)} in${cached}, ${number(used.output_tokens)} out`,
+      ),
+    context && gauge("Context", context.tokens, context.window, number),
     gauge("Turns", used.turns, limits.max_turns, number),
     !Number.isNaN(elapsed) &&
+      !run.queued &&
       gauge("Time", elapsed, limits.timeout_seconds * 1000 || null, duration),
-    (used.cost_usd !== null || limits.max_cost_usd) &&
-      gauge("Cost", used.cost_usd ?? 0, limits.max_cost_usd, money),
     used.estimated_turns > 0 &&
       h("small.muted", `The tokens of ${count(used.estimated_turns, "turn")} are estimated.`),
     !run.outcome &&
@@ -98,6 +132,7 @@ export function runFacts(run, journal) {
     ["Repo", run.source?.repo ?? journal.request?.repo],
     ["References", refs.join(", ")],
     ["Started", date(run.started_at)],
+    ["Ended", run.finished_at && date(run.finished_at)],
     ["Parent", run.parent_run_id && runLink(run.parent_run_id)],
     [
       "Session",

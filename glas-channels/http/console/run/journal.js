@@ -1,6 +1,8 @@
 // What a run's records add up to: its timeline, its limits and its usage so far.
 
+import { settlement } from "../approval.js";
 import { actor, count, preview } from "../format.js";
+import { inBrowserTerms } from "../hints.js";
 
 const paths = (files) =>
   preview(
@@ -9,6 +11,9 @@ const paths = (files) =>
       .map(({ path }) => path)
       .join(", "),
   );
+
+export const rollBack = ({ files, rule }) =>
+  `Rolled back by rule ${rule}: ${count(files.length, "file")} (${paths(files)})`;
 
 /** The records that are a line of their own in the timeline, as a tone and a sentence. */
 const NOTES = {
@@ -30,7 +35,7 @@ const NOTES = {
   "network.failed": ({ host, reason }) => ["warn", `Could not reach ${host}: ${reason}`],
   "network.refused": ({ host, reason }) => [
     "bad",
-    `Connection${host ? ` to ${host}` : ""} refused: ${reason}`,
+    `Connection${host ? ` to ${host}` : ""} refused: ${inBrowserTerms(reason)}`,
   ],
   "network.flooded": () => [
     "bad",
@@ -39,10 +44,6 @@ const NOTES = {
   "tool.reached": ({ host, decision, rule }) => [
     decision === "allow" ? "quiet" : "bad",
     `Reaching ${host}: ${decision}, by rule ${rule}`,
-  ],
-  "effect.rolled_back": ({ files, rule }) => [
-    "bad",
-    `Rolled back by rule ${rule}: ${count(files.length, "file")} (${paths(files)})`,
   ],
   "workspace.checkpointed": ({ files }) => [
     "quiet",
@@ -69,6 +70,12 @@ export class Journal {
   entries = [];
   calls = new Map();
   usage = { turns: 0, input_tokens: 0, output_tokens: 0, cost_usd: null };
+  /** How many tokens the conversation last held, and its `window` where that is known. */
+  context = null;
+  /** The approvals that have no answer yet, by id. */
+  pending = new Map();
+  /** Whether one was settled after the run's end. */
+  hasLateAnswer = false;
   request = null;
   limits = null;
   sandbox = null;
@@ -85,7 +92,7 @@ export class Journal {
       this.entries.push({ tone, note });
     }
     const call = this.calls.get(record.call_id ?? record.approval?.call_id);
-    const amend = (fields) => call && Object.assign(call, fields, { version: call.version + 1 });
+    const amend = (fields) => call && change(call, fields);
     switch (type) {
       case "run.started":
       case "request.masked":
@@ -104,6 +111,14 @@ export class Journal {
       case "model.wasted":
         this.#spend(record.usage.input, record.usage.output, record.cost_usd);
         if (record.text?.trim()) this.entries.push({ text: record.text.trim() });
+        if (type === "model.replied" && !record.aside) {
+          const tokens = record.usage.input + record.usage.output;
+          this.context = { tokens, window: record.context_window };
+        }
+        this.draft = "";
+        break;
+      case "agent.said":
+        if (record.text.trim()) this.entries.push({ text: record.text.trim() });
         this.draft = "";
         break;
       case "model.retried":
@@ -111,25 +126,31 @@ export class Journal {
         break;
       case "tool.decided":
       case "tool.unasked":
-        this.entries.push({ decided: record, settlements: [], version: 0 });
+        amend({ isRepeated: true });
+        this.entries.push(newCall(record));
         this.calls.set(record.call_id, this.entries.at(-1));
         break;
       case "approval.requested":
-        amend({ asked: record.approval });
+        this.pending.set(record.approval.id, record.approval);
+        amend({ pending: call?.pending.concat(record.approval) });
         break;
       case "approval.settled":
+        this.#settle(record, false);
+        break;
       case "approval.used":
-        if (call) amend({ asked: null, settlements: settled(call, record) });
+        this.#settle(record, false);
+        amend({ began: record.time });
         break;
       case "tool.finished":
-        amend({ finished: record, asked: null });
+        amend({ finished: record });
         break;
       case "effect.rolled_back":
-        amend({ rolledBack: true });
+        if (call) amend({ rolledBack: [...call.rolledBack, record] });
+        else this.entries.push({ tone: "bad", note: rollBack(record) });
         break;
       case "subagent.started":
         this.delegates = true;
-        amend({ child: record.child_run_id });
+        amend({ children: call?.children.concat(record.child_run_id) });
         break;
       case "subagent.finished":
         if (!record.usage) break;
@@ -139,7 +160,32 @@ export class Journal {
     }
   }
 
-  /** An observed agent and a proposal have no replies in the journal. */
+  /** Takes in the answers among the records that came after the run's end. */
+  addLater(records) {
+    for (const record of records) {
+      if (record.type !== "approval.settled" || !this.pending.has(record.approval_id)) continue;
+      this.#settle(record, true);
+      this.hasLateAnswer = true;
+    }
+  }
+
+  /** An approval that this run waited for is recorded twice: as settled, and as used. */
+  #settle({ approval_id: id, call_id, status = "approved", answer, after_the_fact }, late) {
+    const [asked, call] = [this.pending.get(id), this.calls.get(call_id)];
+    this.pending.delete(id);
+    const afterwards = asked?.after_the_fact ?? after_the_fact;
+    const told = { id, status, answer, afterwards, late, rule: asked?.rule ?? call?.decided.rule };
+    if (!call && asked) {
+      const { tone, text } = settlement(told);
+      const subject = preview(asked.arguments?.host ?? asked.tool);
+      this.entries.push({ tone, note: `Rule ${asked.rule} asked about ${subject}. ${text}` });
+    }
+    if (!call || call.settlements.some((earlier) => earlier.id === id)) return;
+    const pending = call.pending.filter((approval) => approval.id !== id);
+    change(call, { pending, settlements: [...call.settlements, told] });
+  }
+
+  /** A proposal has no reply in the journal. */
   conclude(summary) {
     if (summary && !this.entries.some(({ text }) => text)) this.entries.push({ text: summary });
   }
@@ -151,15 +197,14 @@ export class Journal {
   }
 }
 
-/** An approval that this run waited for is recorded twice: as settled, and as used. */
-function settled(
-  { settlements, asked, decided },
-  { approval_id, status = "approved", answer, after_the_fact },
-) {
-  if (settlements.some(({ id }) => id === approval_id)) return settlements;
-  const afterwards = asked?.after_the_fact ?? after_the_fact;
-  return [
-    ...settlements,
-    { id: approval_id, status, answer, afterwards, rule: asked?.rule ?? decided.rule },
-  ];
-}
+const newCall = (decided) => ({
+  decided,
+  began: decided.time,
+  pending: [],
+  settlements: [],
+  rolledBack: [],
+  children: [],
+  version: 0,
+});
+
+const change = (call, fields) => Object.assign(call, fields, { version: call.version + 1 });

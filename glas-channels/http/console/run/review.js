@@ -52,15 +52,15 @@ const leftBehind = ({ path, reason, files }) => [
   `: ${LEFT_BECAUSE[reason] ?? reason}`,
 ];
 
-function remarks({ run_id, kind, conflicts, not_in_patch, left_behind, commits, other_refs, notes }) {
-  const takesOne = (flag) =>
-    kind !== "sealed" && [code(`glas-harness apply ${run_id} ${flag}`), " takes one."];
+function remarks({ kind, conflicts, not_in_patch, left_behind, commits, other_refs, notes }) {
+  const elsewhere =
+    kind !== "sealed" && "The console does not apply these. The command line and the API can.";
   const canInclude = left_behind.some(({ reason }) => ["ignored", "too_large"].includes(reason));
   const made = count(commits.length, "commit");
   return [
     remark("bad", "The repo and the agent changed the same place in", conflicts, code),
     remark("warn", "Too large for the patch, though an apply writes them", not_in_patch, code),
-    remark("warn", "Left behind", left_behind, leftBehind, canInclude && takesOne("--include PATH")),
+    remark("warn", "Left behind", left_behind, leftBehind, canInclude && elsewhere),
     kind === "branch"
       ? remark("quiet", `The branch would hold ${made}`, commits, (held) => [
           commit(held),
@@ -78,16 +78,16 @@ function remarks({ run_id, kind, conflicts, not_in_patch, left_behind, commits, 
       "The agent's other branches and stashes",
       other_refs,
       ({ name, title }) => [code(name), ` ${title}`],
-      takesOne("--from REF"),
+      elsewhere,
     ),
     notes.map((note) => h("p.note.quiet", note)),
   ];
 }
 
-function patch({ run_id, files, patch, patch_base64 }) {
+function patch({ files, patch, patch_base64 }) {
   if ((patch ?? patch_base64).length > LARGEST_SHOWN) {
-    const command = h("p", code(`glas-harness diff ${run_id}`), " prints it.");
-    return [empty("The patch is over 32 MiB.", command), list(files, change)];
+    const wayOn = h("p", "The command line and the API give all of it.");
+    return [empty("The patch is over 32 MiB.", wayOn), list(files, change)];
   }
   const bytes = () => Uint8Array.from(atob(patch_base64), (byte) => byte.charCodeAt(0));
   const text = patch ?? new TextDecoder().decode(bytes());

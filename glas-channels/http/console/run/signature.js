@@ -1,6 +1,6 @@
 // The state of a run's signature, which says no more than this browser has checked.
 
-import { path, request } from "../api.js";
+import { path, query, request } from "../api.js";
 import { announce, fill, h } from "../dom.js";
 import { count, shortDigest } from "../format.js";
 import { action, badge, confirm, field, problem, save } from "../widgets.js";
@@ -20,16 +20,22 @@ export function signature(ended) {
   else say("quiet", "Not sealed yet", "A run is sealed when it ends, and can then be signed.");
 
   async function check(run, records) {
-    const bundle = () => request(path`runs/${run.run_id}/bundle`);
-    const download = action(report, async () =>
-      save(await (await bundle()).blob(), `${run.run_id}.json`),
-    );
-    const saving = h("button", { onclick: download }, "Download bundle");
+    const bundle = (fields = {}) => request(query(path`runs/${run.run_id}/bundle`, fields));
+    const download = (ending, fields) =>
+      action(report, async () => save(await (await bundle(fields)).blob(), run.run_id + ending));
+    const saving = [
+      h("button", { onclick: download(".json") }, "Download bundle"),
+      h(
+        "button",
+        { onclick: download("-transcript.json", { with_transcript: true }) },
+        "Download with transcript",
+      ),
+    ];
     if (!crypto.subtle) {
       say(
         "quiet",
         "Not checked",
-        "A browser can check only over HTTPS or on localhost. Download the bundle, and use `glas-harness verify`.",
+        "A browser can check only over HTTPS or on localhost. Open the console that way, or download the bundle and verify it elsewhere.",
       );
       return fill(buttons, saving);
     }

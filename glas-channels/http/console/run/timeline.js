@@ -2,11 +2,12 @@
 
 import { arrange, fill, focus, h, refresh } from "../dom.js";
 import { count } from "../format.js";
+import { latestMarkdown, markdown } from "../markdown.js";
 import { longText } from "../widgets.js";
-import { callRow, isNotable } from "./call.js";
+import { callRow } from "./call.js";
+import { isNotable } from "./state.js";
 
 const STRETCH = 150;
-const DRAFT = 4000;
 
 export function timeline(journal, view, undoCall) {
   const [task, draft, nothing] = [h("div"), h("div"), h("div")];
@@ -29,17 +30,17 @@ export function timeline(journal, view, undoCall) {
     if (!rows.has(entry)) {
       const call = entry.decided && callRow(entry, view);
       const text =
-        entry.text &&
-        h("div.said", h("span.unseen", "The agent says: "), longText("p.prose", entry.text));
+        entry.text && h("div.said", h("span.unseen", "The agent says: "), markdown(entry.text));
       rows.set(entry, {
         call,
         element: h("li", call?.element ?? text ?? h(`p.aside.${entry.tone}`, entry.note)),
       });
     }
     const drawn = rows.get(entry);
-    const version = `${entry.version} ${view.ended} ${view.undone.size}`;
-    if (drawn.version !== version) drawn.call?.update();
-    drawn.version = version;
+    const version = [entry.version, view.ended, view.undone.size, view.next, view.results.version];
+    // One that goes on has a clock, and may have printed more.
+    if (drawn.version !== version.join() || !(entry.finished || view.ended)) drawn.call?.update();
+    drawn.version = version.join();
     return drawn.element;
   }
 
@@ -62,12 +63,14 @@ export function timeline(journal, view, undoCall) {
     earlier.hidden = start === 0;
     refresh(earlier, `Show earlier: ${count(start, "step")} not shown`);
     const arriving = !view.ended && !notable.checked && journal.draft;
-    refresh(draft, arriving && h("div.said.arriving", h("p.prose", arriving.slice(-DRAFT))));
+    refresh(draft, arriving && h("div.said.arriving", latestMarkdown(arriving)));
     const quiet = notable.checked
       ? "Nothing was asked, denied or failed."
       : view.ended
         ? "The agent never began."
-        : "Starting…";
+        : view.queued
+          ? "The server has as many runs at work as it takes. This one waits for its turn."
+          : "Starting…";
     refresh(nothing, !entries.length && h("p.empty", quiet));
   }
 

@@ -1,11 +1,38 @@
-//! The web console in Chromium. The person's side of each scene is in `console/scenes.mjs`.
+//! The web console in Chromium. The person's side of each scene is in a script in `console/`.
+
+mod proxy;
+mod results;
+mod troubles;
+
+use std::process::Command;
 
 use glas_testbed::subagents::{request_of, scripted_agents, tasks};
-use glas_testbed::{PROFILE, installed};
+use glas_testbed::{PROFILE, World, installed};
 use glas_testkit::Reply;
 use serde_json::json;
 
 const HOSTILE: &str = "<img src=x onerror=alert(1)><script>alert(2)</script>";
+
+/// The command that plays a script as an operator. Without `SERVER`, the script starts its own.
+fn scenes(world: &World, script: &str) -> Command {
+    let mut node = world.program("node");
+    node.arg(format!("{}/tests/large/console/{script}", env!("CARGO_MANIFEST_DIR")))
+        .env("PLAYWRIGHT", installed("browser/node_modules/playwright-core"))
+        .env("GLAS", glas_testbed::binary())
+        .env("TOKEN", world.token(&["--operator"]))
+        .env("PROFILE", PROFILE)
+        .env("REPO", world.path("repo"))
+        .env("HOSTILE", HOSTILE);
+    node
+}
+
+/// Each step has its own deadline, so the whole needs none.
+fn play(scenes: &mut Command) {
+    let played = scenes.output().unwrap();
+    let [stdout, stderr] =
+        [&played.stdout, &played.stderr].map(|text| String::from_utf8_lossy(text));
+    assert!(played.status.success(), "{stdout}{stderr}");
+}
 
 #[test]
 fn a_person_watches_approves_and_checks_runs() {
@@ -60,26 +87,8 @@ fn a_person_watches_approves_and_checks_runs() {
         .rule(json!({
             "id": "no-push", "decision": "deny", "commands": ["git push *"], "reason": "A person publishes.",
         }));
-    world.write("cwd/browser.mjs", include_str!("console/browser.mjs"));
-    world.write("cwd/scenes.mjs", include_str!("console/scenes.mjs"));
     let server = world.serve();
-
-    // Each step has its own deadline, so the whole needs none.
-    let played = world
-        .program("node")
-        .arg("scenes.mjs")
-        .env("PLAYWRIGHT", installed("browser/node_modules/playwright-core"))
-        .env("GLAS", glas_testbed::binary())
-        .env("SERVER", server.url(""))
-        .env("TOKEN", world.token(&["--operator"]))
-        .env("PROFILE", PROFILE)
-        .env("REPO", world.path("repo"))
-        .env("HOSTILE", HOSTILE)
-        .output()
-        .unwrap();
-    let [stdout, stderr] =
-        [&played.stdout, &played.stderr].map(|text| String::from_utf8_lossy(text));
-    assert!(played.status.success(), "{stdout}{stderr}");
+    play(scenes(&world, "scenes.mjs").env("SERVER", server.url("")));
 
     assert!(request_of(&world, "Delegate").mentions("The user answered: SQLite"));
     assert!(request_of(&world, "Inner work").mentions("Keep the checks"));

@@ -7,11 +7,14 @@ import {
   PROFILE,
   REPO,
   TOKEN,
+  call,
   close,
   cutTheLine,
+  download,
   fitsAPhone,
   glas,
   hasFocus,
+  heading,
   named,
   open,
   page,
@@ -23,20 +26,10 @@ import {
 } from "./browser.mjs";
 
 const { HOSTILE } = process.env;
-const call = (text) => page.locator(".call", { hasText: text });
-const heading = (name) => page.getByRole("heading", { level: 1, name, exact: true }).waitFor();
 const confirm = (verb) => named("button", verb, page.getByRole("dialog")).click();
 const signature = named("region", "Signature");
 const recordsShown = () => page.getByRole("tab", { name: "Journal" }).locator("span").innerText();
 let first;
-
-async function download(button) {
-  const [file] = await Promise.all([
-    page.waitForEvent("download"),
-    named("button", button).click(),
-  ]);
-  return file.path();
-}
 
 await scene("signing in", /status of 401/, async () => {
   const policy = (await open("runs")).headers()["content-security-policy"];
@@ -74,11 +67,11 @@ await scene("a run started with curl is approved by keyboard alone", null, async
   await page.waitForResponse(/v1\/approvals\?/);
   await page.keyboard.type("right");
   await press(named("button", "Approve for the session"));
-  await see(/Approved for the session by adm:\S+ \(http\): Looks right/, card);
+  await see(/Approved for the session by adm:\S+ \(http, .*\): Looks right/, card);
   await press(card.getByRole("link"));
   await see("Completed");
   assert.match(await call("git push").innerText(), /Denied.*no-push.*A person publishes/s);
-  assert.match(await call("write_file").innerText(), /Allowed.*work.*1 file changed/s);
+  assert.match(await call("<b>.html").innerText(), /^Done.*Write.*1 file changed/s);
   await see("Approved for the session", call("touch released").nth(1));
   await see("5 of 100", named("region", "Usage"));
   await see(/Isolated.*Destroyed/, named("region", "Details"));
@@ -86,13 +79,13 @@ await scene("a run started with curl is approved by keyboard alone", null, async
 
 await scene("hostile text stays text", null, async () => {
   await heading(`Release ${HOSTILE}`);
-  assert.equal(await page.locator(".said .prose").first().innerText(), HOSTILE);
-  await press(call("write_file").locator("summary"));
-  await see("write <b>.html", call("write_file"));
+  assert.equal(await page.locator(".said .markdown").first().innerText(), HOSTILE);
+  await press(call("<b>.html").locator("summary").first());
+  await see("write <b>.html", call("<b>.html"));
   await fitsAPhone();
   await tabTo(page.getByRole("tab", { name: "Activity" }));
   await page.keyboard.press("ArrowRight");
-  await see(`+${HOSTILE}`, page.locator(".file", { hasText: "<b>.html" }));
+  await see(`+${HOSTILE}`, page.locator(".file:visible", { hasText: "<b>.html" }));
   await fitsAPhone();
   assert.equal(await page.locator("main :is(img, script, b)").count(), 0);
 });
@@ -117,7 +110,7 @@ await scene("the patch is saved, applied and taken back", null, async () => {
   await page.getByRole("tab", { name: "Activity" }).click();
   await named("button", "Undo this call").click();
   await confirm("Undo");
-  await see("Undone", call("write_file"));
+  await see("Undone", call("<b>.html"));
 });
 
 await scene("the signature is checked, and forgeries fail", null, async () => {
@@ -168,7 +161,7 @@ await scene("a run is started, planned, delegated and cancelled", /net::ERR_/, a
 
   await named("button", "SQLite").click();
   await named("button", "Answer").click();
-  await see("1. Ask for help", page.getByRole("article"));
+  await see("Ask for help", page.getByRole("article").locator("ol"));
   await named("button", "Accept the plan").click();
   const tree = named("region", "Subagents");
   await see("Needs approval", tree.locator("li li", { hasText: "Inner work" }));
@@ -209,7 +202,7 @@ await scene("a long run and a huge diff are drawn a piece at a time", null, asyn
   await page.getByRole("tab", { name: "Changes" }).click();
   await see("+100,000");
   await page.getByText("99,501 lines not shown").click();
-  assert.equal(await page.locator(".line").count(), 1000);
+  assert.equal(await page.locator(".line:visible").count(), 1000);
 });
 
 await scene("runs are filtered and paged", /status of 404/, async () => {
@@ -236,7 +229,7 @@ await scene("runs are filtered and paged", /status of 404/, async () => {
 
 await scene("a host is granted for the repo", null, async () => {
   await open(`runs/${first}`);
-  await page.locator("form textarea").fill("Fetch it");
+  await page.getByLabel("Message to the agent").fill("Fetch it");
   await named("button", "Send").click();
   const card = page.getByRole("article");
   await see("May the sandbox reach this host?", card);

@@ -1,0 +1,68 @@
+// What a command printed, made fit to read. Controls that are left become marked escapes.
+
+import { h } from "../dom.js";
+import { lazyDetails, longText, save, whole } from "../widgets.js";
+
+const ESCAPE = "\u001b";
+/** Colours and weights, erasing a line, and hiding the cursor. */
+const STYLE = new RegExp(`${ESCAPE}(?:\\[[0-9;:]*m|\\[[012]?K|\\[\\?25[hl]|\\(B)`, "g");
+const TO_LINE_START = new RegExp(`${ESCAPE}\\[[01]?G`, "g");
+const GLANCE_CHARACTERS = 200;
+const LONG = 20_000;
+const END_LINES = 20;
+/** With more lines than this, a text scrolls in its own box. */
+const TALL = 100;
+
+/**
+ * Without colours, and with only the last of what was written over each line.
+ * @param {string} text
+ */
+export function clean(text) {
+  const lines = text.replace(STYLE, "").replace(TO_LINE_START, "\r").split("\n");
+  return lines.map((line) => line.split("\r").findLast(Boolean) ?? "").join("\n");
+}
+
+/**
+ * The last lines of a text, and how many it has. A very long line counts as several.
+ * @param {string} text
+ * @param {number} most
+ */
+export function lastLines(text, most) {
+  const lines = text.trimEnd().split("\n");
+  const last = lines.slice(-most).join("\n");
+  const start = whole(last, Math.max(0, last.length - most * GLANCE_CHARACTERS));
+  return {
+    text: start > 0 ? `…${last.slice(start)}` : last,
+    total: lines.length,
+    isCut: start > 0 || lines.length > most,
+  };
+}
+
+/** @param {string} text */
+function inPieces(text) {
+  const isTall = text.length > LONG || text.split("\n").length > TALL;
+  return longText(isTall ? "pre.output.tall" : "pre.output", text);
+}
+
+/**
+ * All of a text, in pieces. The end of a long one shows at once, since that tells how it went.
+ * @param {string} raw
+ * @param {boolean} isPrinted Whether a command printed it.
+ */
+export function wholeOutput(raw, isPrinted) {
+  const text = isPrinted ? clean(raw) : raw.replaceAll("\r\n", "\n");
+  const download = () => save(new Blob([raw], { type: "text/plain" }), "output.txt");
+  return [
+    inPieces(text.trimEnd()),
+    text.length > LONG && [
+      h("small.muted", "It ends with:"),
+      h("pre.output", lastLines(text, END_LINES).text),
+      h("div", h("button", { onclick: download }, "Download all of it")),
+    ],
+    isPrinted &&
+      text !== raw &&
+      lazyDetails("details.further", "With its colour codes and overwritten text", () =>
+        inPieces(raw),
+      ),
+  ];
+}
