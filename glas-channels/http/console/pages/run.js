@@ -72,7 +72,8 @@ export async function runPage({ me, inbox, id, signal }) {
     if (signal.aborted) return;
     const following = !view.ended && views.selected() === 0 && atBottom();
     const ids = new Set([runId, ...family.map(({ run_id }) => run_id)]);
-    const pending = inbox.pending?.filter(({ run_id }) => ids.has(run_id)) ?? [];
+    const isOurs = (approval) => ids.has(approval.run_id) || journal.pending.has(approval.id);
+    const pending = inbox.pending?.filter(isOurs) ?? [];
     view.queued = run.queued && !journal.sandbox;
     refresh(title, preview(run.title, 300));
     refresh(

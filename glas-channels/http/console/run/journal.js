@@ -64,6 +64,9 @@ const NOTES = {
   ],
 };
 
+/** The second is for an approval that a later run took over. */
+const SETTLING = ["approval.settled", "approval.settled_later"];
+
 export class Journal {
   records = [];
   /** Each is `{ text }`, `{ tone, note }` or a call, whose `version` grows as it changes. */
@@ -163,7 +166,7 @@ export class Journal {
   /** Takes in the answers among the records that came after the run's end. */
   addLater(records) {
     for (const record of records) {
-      if (record.type !== "approval.settled" || !this.pending.has(record.approval_id)) continue;
+      if (!SETTLING.includes(record.type) || !this.pending.has(record.approval_id)) continue;
       this.#settle(record, true);
       this.hasLateAnswer = true;
     }
