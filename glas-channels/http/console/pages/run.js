@@ -164,9 +164,15 @@ export async function runPage({ me, inbox, id, signal }) {
       const latest = await get(path`runs/${runId}/evidence`);
       if (!view.ended && !latest.outcome) run = latest;
     }
-    if (run.session_id) session = await get(path`sessions/${run.session_id}`);
+    await fetchSession();
     if (journal.delegates) family = await descendants(run);
     redraw();
+  }
+
+  /** A new session is dropped when its first run is refused, which may have happened just now. */
+  async function fetchSession() {
+    const dropped = (error) => (error.status === 404 ? null : Promise.reject(error));
+    session = run.session_id && (await get(path`sessions/${run.session_id}`).catch(dropped));
   }
 
   async function fetchLater() {
@@ -200,7 +206,7 @@ export async function runPage({ me, inbox, id, signal }) {
       .catch((error) => (fail(error), focus(report)));
   }
 
-  if (run.session_id) session = await get(path`sessions/${run.session_id}`);
+  await fetchSession();
   follow(runId, signal, hear).catch((error) => fail(error));
   inbox.watch(signal, redraw);
   every(1000, signal, async () => view.ended || redraw());

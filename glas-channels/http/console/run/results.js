@@ -57,7 +57,6 @@ export class Results {
     if (result.run_id !== this.#runId) return;
     this.#tails.delete(result.call_id);
     this.#heard.set(result.call_id, result);
-    this.version += 1;
   }
 
   /** @param {Call} call */

@@ -37,9 +37,11 @@ export function timeline(journal, view, undoCall) {
       });
     }
     const drawn = rows.get(entry);
-    const version = [entry.version, view.ended, view.undone.size, view.next, view.results.version];
+    const { ended, undone, next, results } = view;
+    const isHeard = Boolean(entry.decided && results.heard(entry));
+    const version = [entry.version, isHeard, ended, undone.size, next, results.version];
     // One that goes on has a clock, and may have printed more.
-    if (drawn.version !== version.join() || !(entry.finished || view.ended)) drawn.call?.update();
+    if (drawn.version !== version.join() || !(entry.finished || ended)) drawn.call?.update();
     drawn.version = version.join();
     return drawn.element;
   }

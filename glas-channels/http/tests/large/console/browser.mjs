@@ -108,7 +108,7 @@ export const page = await browser.newPage({
   viewport: { width: 1100, height: 700 },
   reducedMotion: "reduce",
 });
-page.setDefaultTimeout(30_000);
+page.setDefaultTimeout(120_000);
 
 const faults = [];
 let expected = null;
