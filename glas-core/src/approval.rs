@@ -37,7 +37,7 @@ pub struct Approval {
     pub policy_digest: Digest,
     /// The rule that asked.
     pub rule: String,
-    /// That rule's reason.
+    /// That rule's reason, and why it is asked again if an earlier approval no longer covers the call.
     pub reason: Option<String>,
     /// Whether the call would run outside the sandbox, with no undo.
     pub elevated: bool,
@@ -48,7 +48,7 @@ pub struct Approval {
     /// When it was asked.
     #[schemars(with = "String")]
     pub requested_at: Timestamp,
-    /// When it lapses unanswered.
+    /// When it lapses unanswered. One that cannot outlast its run lapses by that run's time limit.
     #[schemars(with = "String")]
     pub expires_at: Timestamp,
     /// Who answered, and how.
@@ -84,6 +84,16 @@ impl Approval {
             CommonCall::ExitPlanMode(proposed) => Some(proposed.plan),
             _ => None,
         }
+    }
+
+    /// Whether asking is all that its call does, as with a question or a plan. Such a call can be
+    /// made again, so it waits like one that has not started.
+    pub fn is_whole_call(&self) -> bool {
+        matches!(
+            (self.rule.as_str(), CommonTool::from_name(&self.tool)),
+            (Self::QUESTION, Some(CommonTool::AskUserQuestion))
+                | (Self::PLAN, Some(CommonTool::ExitPlanMode))
+        )
     }
 
     /// The shell line, if the call is one of `run_terminal_cmd`.

@@ -11,8 +11,8 @@ use serde_json::Value;
 use crate::approval::{Answered, ApprovalStatus};
 use crate::harness::Journal;
 use crate::journal::{
-    Act, ActFinished, CallStatus, Record, RecordBody, RolledBack, ToolDecided, ToolFinished,
-    ToolUnasked,
+    Act, ActFinished, ApprovalSettled, CallStatus, Record, RecordBody, RolledBack, ToolDecided,
+    ToolFinished, ToolUnasked,
 };
 use crate::plan::Decision;
 use crate::{Result, Timestamp, common};
@@ -77,7 +77,8 @@ pub struct CallApproval {
 pub enum CallState {
     /// It waits for a person. It may go on waiting after its run has ended.
     Waiting,
-    /// It was approved, and its run ended before it could start. The session's next run makes it.
+    /// It was approved, and its run ended before it could start. It is left to the session's
+    /// next run, which has it under the same id.
     HandedOver,
     /// It was allowed or approved, and has not ended.
     Running,
@@ -101,6 +102,11 @@ impl RunCall {
     /// The tool and its main argument, as [`common::one_line`] gives them.
     pub fn one_line(&self) -> String {
         common::one_line(&self.tool, &self.arguments)
+    }
+
+    /// Whether its run ended while it waited for a person, and left it to the session's next run.
+    pub fn is_deferred(&self) -> bool {
+        self.finished.as_ref().is_some_and(|end| end.deferred)
     }
 
     /// Whether it has changed something that has not been undone since.
@@ -158,7 +164,9 @@ impl RunCall {
 
     fn finish(&mut self, time: Timestamp, finished: ToolFinished) {
         self.state = match finished.status {
-            CallStatus::Denied if self.decision == Decision::Ask => self.unstarted(),
+            CallStatus::Denied if finished.deferred || self.decision == Decision::Ask => {
+                self.unstarted()
+            }
             CallStatus::Denied => CallState::Denied,
             CallStatus::Unknown => CallState::Interrupted,
             _ if !self.rolled_back.is_empty() => CallState::RolledBack,
@@ -222,14 +230,8 @@ impl CallList {
                     call.state = CallState::Waiting;
                 }
             }),
-            // An approval can outlive its run, and is then answered after the call has ended.
-            RecordBody::ApprovalSettled(settled) => self.change(&settled.call_id, |call| {
-                let (id, status, answer) = (settled.approval_id, settled.status, settled.answer);
-                call.approval = Some(CallApproval { id, status, answer });
-                if call.finished.as_ref().is_some_and(|end| end.status == CallStatus::Denied) {
-                    call.state = call.unstarted();
-                }
-            }),
+            RecordBody::ApprovalSettled(settled) => self.settle(settled),
+            RecordBody::ApprovalSettledLater(later) => self.settle(later.settled),
             RecordBody::ApprovalUsed(used) => self.change(&used.call_id, |call| {
                 let (id, status) = (used.approval_id, ApprovalStatus::Approved);
                 call.approval = Some(CallApproval { id, status, answer: used.answer });
@@ -256,6 +258,17 @@ impl CallList {
             _ => {}
         }
         Ok(())
+    }
+
+    /// An approval can outlive its run, and is then settled after the call has ended.
+    fn settle(&mut self, settled: ApprovalSettled) {
+        let ApprovalSettled { approval_id: id, call_id, status, answer } = settled;
+        self.change(&call_id, |call| {
+            call.approval = Some(CallApproval { id, status, answer });
+            if call.finished.as_ref().is_some_and(|end| end.status == CallStatus::Denied) {
+                call.state = call.unstarted();
+            }
+        });
     }
 
     fn decide(&mut self, record: &Record, decided: ToolDecided) {

@@ -47,11 +47,16 @@ pub trait Harness: Send + Sync {
     /// evidence's summary is the call's result.
     async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Started>;
 
-    /// Goes on with a session whose last run was interrupted while it waited for approvals, once
-    /// all of those have been answered. `None` when there is nothing to go on with.
+    /// Goes on with a session whose last run was interrupted or ran out of time while it waited for
+    /// approvals, once those have been answered. `None` when there is nothing to go on with.
     async fn resume(&self, caller: &Caller, session_id: &str) -> Result<Option<Started>>;
 
-    /// Stops a run, in whichever process it is, and returns its evidence.
+    /// Waits until the approvals that an ended run left waiting are settled, and gives the run that
+    /// goes on from it, whoever starts that. `None` if it left none, or nobody answered.
+    async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>>;
+
+    /// Stops a run, in whichever process it is, and returns its evidence. An approval that the run
+    /// has left waiting is withdrawn.
     async fn cancel(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence>;
 
     /// Answers a pending approval.

@@ -155,6 +155,7 @@ record_kinds! {
     "plan.mode" => PlanMode,
     "approval.requested" => ApprovalRequested,
     "approval.settled" => ApprovalSettled,
+    "approval.settled_later" => ApprovalSettledLater,
     "approval.used" => ApprovalUsed,
     "workspace.checkpointed" => WorkspaceCheckpointed,
     "workspace.synced" => WorkspaceSynced,

@@ -28,6 +28,9 @@ pub trait RunSeries: Send + Sync {
         options: RunOptions,
     ) -> Result<Started>;
 
+    /// As [`Harness::continuation`](crate::harness::Harness::continuation), in this series.
+    async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>>;
+
     /// Ends the sandbox that is kept between runs, and checks what its commands have changed. Gives
     /// what a person must know of that, a sentence each, and nothing if no sandbox was kept.
     async fn stop_background(&self) -> Result<Vec<String>>;

@@ -39,7 +39,12 @@ impl Metrics {
             requests: add(to, "http_requests", "Requests answered", Family::default()),
             request_seconds: add(to, "http_request_seconds", "Time until an answer", by_route),
             running: add(to, "runs_running", "Runs at work in this process", Gauge::default()),
-            queued: add(to, "runs_queued", "Runs that wait for their turn", Gauge::default()),
+            queued: add(
+                to,
+                "runs_queued",
+                "Runs that wait for their turn or for a person",
+                Gauge::default(),
+            ),
             connections: add(to, "http_connections", "Open connections", Gauge::default()),
             streams: add(to, "http_event_streams", "Open event streams", Gauge::default()),
             registry,

@@ -35,7 +35,13 @@ impl Quota {
             actor: Some(caller.actor.clone()),
             ..RunFilter::default()
         };
-        let runs = harness.runs(caller, unfinished, Page::default()).await?;
+        let mut runs = harness.runs(caller, unfinished, Page::default()).await?;
+        // A proposal stays open for as long as its approval does, which may outlast its run.
+        for asked in harness.approvals(caller).await? {
+            if asked.actor == caller.actor && runs.iter().all(|run| run.run_id != asked.run_id) {
+                runs.push(harness.evidence(caller, &asked.run_id).await?);
+            }
+        }
         let open: Vec<_> =
             runs.iter().filter(|run| is_proposal(run)).map(|run| run.run_id.as_str()).collect();
         if open.len() >= self.max_pending {

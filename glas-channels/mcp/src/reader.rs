@@ -1,4 +1,4 @@
-//! Finding a proposal's record, waiting for it, and following it past the death of its run.
+//! Finding a proposal's record, waiting for it, and following it past the end of its run.
 
 use std::time::Duration;
 
@@ -8,14 +8,15 @@ use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::{Harness, Journal, Page, RunFilter};
 use glas_core::journal::{RecordBody, RunStarted, bodies};
+use glas_core::session::SessionState;
 use glas_core::{Code, Error, Result};
 use tokio::time::Instant;
 
 use crate::record::{
-    InvocationRecord, InvocationStatus, died_while_waiting, is_proposal, proposed_call,
+    InvocationRecord, InvocationStatus, ended_while_waiting, is_proposal, proposed_call,
 };
 
-/// How often to poll an approval whose run has died, since no event then tells of an answer.
+/// How often to poll an approval whose run has ended, since no event then tells of an answer.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 /// One caller's view of the store.
@@ -74,14 +75,17 @@ impl InvocationReader<'_> {
         let mut journal = harness.journal(caller, &evidence.run_id).await?;
         let (id, continues) = (evidence.run_id.clone(), names_session(&journal)?);
         let mut approval = self.approval_of(&journal).await?;
-        let died = died_while_waiting(&evidence, proposed_call(&journal)?.as_ref());
-        if let Some(outlived) = approval.take_if(|_| died) {
+        let mut can_go_on = false;
+        let left = ended_while_waiting(&evidence, proposed_call(&journal)?.as_ref());
+        if let Some(outlived) = approval.take_if(|_| left) {
+            let session = harness.session(caller, &outlived.session_id).await?;
             if let Some(later) = self.successor(&evidence, &outlived).await? {
                 (evidence, journal) = later;
             }
+            can_go_on = session.state != SessionState::Dead;
             approval = self.approval_of(&journal).await?.or(Some(outlived));
         }
-        InvocationRecord::new(id, continues, evidence, &journal, approval)
+        InvocationRecord::new(id, continues, evidence, &journal, approval, can_go_on)
     }
 
     /// The newest approval that the proposed call needed, as it stands now.
@@ -104,8 +108,8 @@ impl InvocationReader<'_> {
         }
         let session_id = approval.session_id.clone();
         match harness.resume(caller, &session_id).await {
-            // Another process has already resumed the session.
-            Err(error) if error.code == Code::CONFLICT => {}
+            // Another process has already resumed the session, or a later look finds room to.
+            Err(error) if [Code::CONFLICT, Code::BUSY].contains(&error.code) => {}
             resumed => drop(resumed?),
         }
         let of_session = RunFilter { session_id: Some(session_id), ..RunFilter::default() };
@@ -121,7 +125,7 @@ impl InvocationReader<'_> {
                 break;
             }
             let cut_early = decided.is_none() && run.outcome == Some(Outcome::Interrupted);
-            if !cut_early && !died_while_waiting(&run, decided.as_ref()) {
+            if !cut_early && !ended_while_waiting(&run, decided.as_ref()) {
                 return Ok(Some((run, journal)));
             }
             last_try = Some((run, journal));

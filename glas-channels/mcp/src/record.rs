@@ -42,7 +42,7 @@ pub(crate) struct InvocationRecord {
     undone: bool,
     /// It is set only if the session can be continued.
     session_id: Option<String>,
-    /// It differs from `id` when the first run died and a later one took the approved call over.
+    /// It differs from `id` when the first run ended and a later one took the approved call over.
     pub(crate) run_id: String,
     call_id: Option<String>,
     journal: Option<JournalSeal>,
@@ -67,13 +67,15 @@ pub(crate) fn is_proposal(run: &ExecutionEvidence) -> bool {
 }
 
 impl InvocationRecord {
-    /// `continues` says that the proposal named a session to continue.
+    /// `continues` says that the proposal named a session to continue, and `can_go_on` that a later
+    /// run may still make its call.
     pub(crate) fn new(
         id: String,
         continues: bool,
         evidence: ExecutionEvidence,
         journal: &Journal,
         approval: Option<Approval>,
+        can_go_on: bool,
     ) -> Result<Self> {
         let call = proposed_call(journal)?;
         let answer = approval.as_ref().map(|approval| approval.status);
@@ -83,10 +85,13 @@ impl InvocationRecord {
             (_, Some(CallState::Succeeded)) => InvocationStatus::Succeeded,
             (_, Some(CallState::Interrupted)) => InvocationStatus::Unknown,
             (Some(Outcome::Refused), _) | (_, Some(CallState::Denied)) => InvocationStatus::Refused,
-            (_, Some(CallState::NotApproved | CallState::HandedOver)) => InvocationStatus::Denied,
+            (_, Some(CallState::HandedOver | CallState::Waiting)) if can_go_on => {
+                InvocationStatus::Running
+            }
+            (_, Some(CallState::NotApproved)) => InvocationStatus::Denied,
             _ => InvocationStatus::Failed,
         };
-        let outlived = approval.is_some() && died_while_waiting(&evidence, call.as_ref());
+        let outlived = approval.is_some() && ended_while_waiting(&evidence, call.as_ref());
         let was_approved = evidence.tool_calls.is_some_and(|calls| calls.approved > 0);
         let files = evidence.changes.map(|changes| changes.files).unwrap_or_default();
         let next = match (status, &approval) {
@@ -108,7 +113,7 @@ impl InvocationRecord {
             status,
             tool: call.as_ref().map(|call| call.tool.clone()),
             result: evidence.summary,
-            // The approval can still be answered, so the run's interruption is no error to the client.
+            // The approval can still be answered, so the run's end is no error to the client.
             error: evidence.error.filter(|_| !outlived),
             decision: call.as_ref().map(|call| call.decision),
             rule: call.as_ref().map(|call| call.rule.clone()),
@@ -137,10 +142,9 @@ pub(crate) fn proposed_call(journal: &Journal) -> Result<Option<RunCall>> {
     Ok(calls::of_run(journal)?.into_iter().next())
 }
 
-/// Whether the run's process died before its call could start.
-pub(crate) fn died_while_waiting(run: &ExecutionEvidence, call: Option<&RunCall>) -> bool {
-    run.outcome == Some(Outcome::Interrupted)
-        && call.is_some_and(|call| {
-            call.finished.as_ref().is_some_and(|end| end.status == CallStatus::Denied)
-        })
+/// Whether the run ended before its call could start, and left that to a later one.
+pub(crate) fn ended_while_waiting(run: &ExecutionEvidence, call: Option<&RunCall>) -> bool {
+    let is_cut = run.outcome == Some(Outcome::Interrupted);
+    let end = call.and_then(|call| call.finished.as_ref());
+    end.is_some_and(|end| end.deferred || is_cut && end.status == CallStatus::Denied)
 }

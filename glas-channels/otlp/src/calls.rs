@@ -73,6 +73,7 @@ fn update(span: &mut OtlpSpan, record: &Record, body: &RecordBody) {
             span.set("glas.tool.status", finished.status);
             match finished.status {
                 CallStatus::Ok => {}
+                _ if finished.deferred => _ = span.set("glas.tool.deferred", true),
                 CallStatus::Error => span.fail("tool_failed", None),
                 other => span.fail(&other.to_string(), None),
             }

@@ -122,8 +122,13 @@ impl<'a> HubReport<'a> {
             "call_id": call.call_id, "status": call.status, "latency_ms": call.latency_ms,
             "approval_id": call.approval_id,
             "reported_by_agent": call.reported_by_agent.then_some(true),
+            "deferred": call.deferred.then_some(true),
         });
-        let summary = format!("call {} ended: {}", name(&call.call_id), call.status);
+        let summary = if call.deferred {
+            format!("call {} is left to the session's next run", name(&call.call_id))
+        } else {
+            format!("call {} ended: {}", name(&call.call_id), call.status)
+        };
         Self { files: Some(&call.files), ..Self::new(summary, fields) }
     }
 

@@ -67,12 +67,52 @@ impl RunActivity {
         request.idempotency_key.get_or_insert_with(|| key(activity));
         let mut heartbeats = interval(HEARTBEAT_INTERVAL);
         let mut starting = harness.start(&self.caller, request, RunOptions::from(self.approvals));
-        let Started { run_id, mut events } = loop {
+        let mut started = loop {
             tokio::select! {
                 started = &mut starting => break started?,
                 _ = heartbeats.tick() => drop(activity.record_heartbeat(Heartbeat::default()).await),
             }
         };
+        loop {
+            let evidence = self.watch(activity, started).await?;
+            if evidence.outcome != Some(Outcome::LimitExceeded) {
+                return Ok(evidence);
+            }
+            match self.after_answer(activity, &evidence.run_id).await? {
+                Some(next) => started = next,
+                None => return Ok(evidence),
+            }
+        }
+    }
+
+    /// The run that goes on, once a person has answered what `run_id` left waiting at its time limit.
+    async fn after_answer(
+        &self,
+        activity: &ActivityContext,
+        run_id: &str,
+    ) -> Result<Option<Started>> {
+        let (harness, mut heartbeats) = (self.context.harness(), interval(HEARTBEAT_INTERVAL));
+        let mut next = harness.continuation(&self.caller, run_id);
+        let (mut unwanted, mut stopping) =
+            (Box::pin(until_unwanted(activity)), self.context.stopping());
+        let progress = Heartbeat::of(run_id.to_owned());
+        loop {
+            tokio::select! {
+                next = &mut next => return next,
+                _ = heartbeats.tick() => drop(activity.record_heartbeat(progress.clone()).await),
+                () = &mut unwanted => return harness.cancel(&self.caller, run_id).await.map(|_| None),
+                () = &mut stopping => return Err(Error::new(Code::BUSY, "the worker is stopping")),
+            }
+        }
+    }
+
+    async fn watch(
+        &self,
+        activity: &ActivityContext,
+        started: Started,
+    ) -> Result<ExecutionEvidence> {
+        let (harness, Started { run_id, mut events }) = (self.context.harness(), started);
+        let mut heartbeats = interval(HEARTBEAT_INTERVAL);
         let cancelling = async {
             until_unwanted(activity).await;
             while let Err(error) = harness.cancel(&self.caller, &run_id).await {

@@ -4,6 +4,8 @@ use glas_core::evidence::Outcome;
 use glas_counterparts::postgres::Postgres;
 use glas_testbed::fleet::go_on;
 use glas_testbed::reporting::receiver::Receiver;
+use glas_testbed::subagents::{PARENT, runs, scripted_agents};
+use glas_testbed::waiting::out_of_time;
 use glas_testbed::{World, wait_for};
 use glas_testkit::Reply;
 use rustix::process::Signal;
@@ -123,6 +125,27 @@ fn a_replica_that_was_paused_past_its_lease_decides_nothing_more() {
     assert_eq!(database.sql("SELECT count(*) FROM records"), records);
     assert!(!world.path(format!("a/sessions/{}/files/late", closed.session_id.unwrap())).exists());
     assert!(world.model.requests()[3].tool_results()[2].starts_with("README.md\nfirst\nlate\n"));
+}
+
+#[test]
+fn of_three_replicas_one_goes_on_after_a_late_answer() {
+    let world = scripted_agents([(PARENT, vec![Reply::shell("echo a >> a; cat a")])]);
+    let database = Postgres::start();
+    world.share(&database, 60);
+    world.rule(json!({ "id": "confirm", "decision": "ask", "effects": ["write"] }));
+    let (_, asked) = out_of_time(&world, &mut world.run_command());
+    let servers = ["a", "b", "c"].map(|machine| world.replica(machine));
+    world.glas(&["approve", &asked.id]).ok();
+    wait_for("the next run", || {
+        runs(&world).into_iter().find(|run| run.outcome == Some(Outcome::Completed))
+    });
+    for server in servers {
+        server.stop().ok();
+    }
+    let mut all = runs(&world);
+    all.retain(|run| run.session_id.as_ref() == Some(&asked.session_id));
+    assert_eq!(all.len(), 2);
+    assert_eq!(world.model.requests().pop().unwrap().tool_results()[0].trim(), "a");
 }
 
 #[test]

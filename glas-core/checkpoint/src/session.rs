@@ -225,6 +225,11 @@ impl SessionFiles {
         Ok(self.history.reported(&self.history.steps(from, to)?))
     }
 
+    /// Whether git's HEAD names another commit at `to` than at `from`.
+    pub fn head_moved(&self, from: u64, to: u64) -> Result<bool> {
+        Ok(self.head(from)? != self.head(to)?)
+    }
+
     /// Removes the lock files of a git that was killed. Where a git may still be running, only
     /// those go that are `older_than` that.
     pub fn remove_git_locks(&self, older_than: Option<Duration>) -> Result<()> {

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use glas_core::approval::{Answer, Choice};
+use glas_core::calls::RunCall;
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::journal::{Record, RecordBody};
@@ -34,10 +34,19 @@ impl<T: Transport> ChatService<T> {
             evidence = self.watch(address, job, run) => evidence?,
             never = self.keep_typing(address) => match never {},
         };
-        if let (Some(Outcome::Interrupted), Some(session)) =
-            (evidence.outcome, &evidence.session_id)
-        {
-            return self.resume(address, job, run, session).await;
+        let stopped = match evidence.outcome {
+            Some(Outcome::Interrupted) => Some("I was restarted before I had finished"),
+            Some(Outcome::LimitExceeded) => {
+                let calls = self.harness.calls(&self.caller(address), run).await?;
+                calls
+                    .iter()
+                    .any(RunCall::is_deferred)
+                    .then_some("I ran out of time, and got no answer")
+            }
+            _ => None,
+        };
+        if let Some(stopped) = stopped {
+            return self.resume(address, job, run, stopped).await;
         }
         self.sync_approvals(&self.queue(address).await?, job).await?;
         Ok(Some(reply::<T>(&evidence)))
@@ -85,25 +94,20 @@ impl<T: Transport> ChatService<T> {
     }
 
     /// A run that was waiting for approvals goes on once they are answered. Any other is not run
-    /// again, since it may have acted.
+    /// again, since it may have acted, and the thread is told how it `stopped`.
     async fn resume(
         &self,
         address: &ThreadAddress,
         job: &ThreadJob,
         run: &str,
-        session: &str,
+        stopped: &str,
     ) -> Result<Option<String>> {
         let (caller, mut updates) = (self.caller(address), self.updates.subscribe());
         loop {
             let queue = self.queue(address).await?;
             let pending = self.sync_approvals(&queue, job).await?;
             if queue.jobs.front().is_some_and(|job| job.stopped) {
-                for approval in pending {
-                    let comment = Some("The run was stopped.".to_owned());
-                    // If this fails, the session's next run asks again.
-                    let no = Answer { choice: Choice::Deny, comment };
-                    let _ = self.harness.decide(&caller, &approval.id, no).await;
-                }
+                self.harness.cancel(&caller, run).await?;
                 return Ok(Some(STOPPED.into()));
             }
             if pending.is_empty() {
@@ -111,17 +115,12 @@ impl<T: Transport> ChatService<T> {
             }
             let _ = timeout(POLL_INTERVAL, updates.changed()).await;
         }
-        let next = match self.harness.resume(&caller, session).await? {
-            Some(started) => started.run_id,
-            // Another channel may have resumed it, or this one just before a crash.
-            None => self.harness.session(&caller, session).await?.last_run_id,
-        };
-        if next == run {
+        let Some(next) = self.harness.continuation(&caller, run).await?.map(|next| next.run_id)
+        else {
             return Ok(Some(format!(
-                "I was restarted before I had finished ({run}). The work so far is kept: write \
-                 again to go on."
+                "{stopped} ({run}). The work so far is kept: write again to go on."
             )));
-        }
+        };
         self.change_job(address, |job| job.run = Some(next.clone())).await?;
         Ok(None)
     }

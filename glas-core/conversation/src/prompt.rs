@@ -108,7 +108,14 @@ impl Prompt {
             let how = format!("Reply: {approve}\nor: {deny}");
             (how, vec![button("Approve", approve), button("Deny", deny)])
         };
-        Self { subject: format!("{subject}\n({})", approval.id), is_whole, instructions, buttons }
+        let Approval { id, expires_at, .. } = approval;
+        let until = expires_at.strftime("%Y-%m-%d %H:%M:%S UTC");
+        Self {
+            subject: format!("{subject}\nOpen until {until}\n({id})"),
+            is_whole,
+            instructions,
+            buttons,
+        }
     }
 }
 

@@ -1,15 +1,19 @@
 //! Stored approvals: asking for one, settling it, and making sure that it works only once.
 
 mod approver;
+mod call_files;
+mod turn;
 
 use glas_core::approval::{Answered, Approval, ApprovalStatus};
-use glas_core::journal::ApprovalSettled;
+use glas_core::journal::{ApprovalSettled, ApprovalSettledLater};
 use glas_core::{Result, Timestamp};
 use glas_journal::JournalWriter;
 use glas_store::StoredApproval;
 
 pub(crate) use self::approver::{ApprovalOutcome, Question};
 pub use self::approver::{Approver, ApproverSettings};
+pub(crate) use self::call_files::CallFiles;
+pub use self::turn::RunTurn;
 
 /// Settles an approval if it is still pending, and returns it as it now stands. Past its time
 /// it expires, whatever the answer.
@@ -19,12 +23,13 @@ pub fn settle(
     status: ApprovalStatus,
     answer: Option<Answered>,
 ) -> Result<Approval> {
-    let mut approval = writer.store().approval(id)?.approval;
-    if approval.status != ApprovalStatus::Pending {
-        return Ok(approval);
+    let mut stored = writer.store().approval(id)?;
+    if stored.approval.status != ApprovalStatus::Pending {
+        return Ok(stored.approval);
     }
+    let approval = &mut stored.approval;
     (approval.status, approval.answer) =
-        if is_overdue(&approval) { (ApprovalStatus::Expired, None) } else { (status, answer) };
+        if is_overdue(approval) { (ApprovalStatus::Expired, None) } else { (status, answer) };
     if let Some(Answered { comment: Some(comment), .. }) = &mut approval.answer {
         writer.recorder().masker().string(comment);
     }
@@ -35,20 +40,34 @@ pub fn settle(
         answer: approval.answer.clone(),
     };
     let actor = approval.answer.as_ref().map_or(&approval.actor, |answer| &answer.by);
-    writer.record_in(&approval.run_id, actor, &settled)?;
-    let live = approval.status == ApprovalStatus::Approved;
-    writer.store().put_approval(&StoredApproval { approval: approval.clone(), live })?;
-    Ok(approval)
+    if approval.run_id == writer.recorder().run_id() {
+        writer.record_in(&approval.run_id, actor, &settled)?;
+    } else {
+        writer.record_later(&approval.run_id, actor, &settled)?;
+    }
+    for earlier in &stored.earlier {
+        let settled = ApprovalSettled { call_id: earlier.call_id.clone(), ..settled.clone() };
+        let later = ApprovalSettledLater { settled, settled_in: approval.run_id.clone() };
+        writer.record_later(&earlier.run_id, actor, &later)?;
+    }
+    stored.live = approval.status == ApprovalStatus::Approved;
+    writer.store().put_approval(&stored)?;
+    Ok(stored.approval)
 }
 
 /// Makes sure that an approval lets nothing more run. A pending one is settled as `status`.
 pub fn retire(writer: &mut JournalWriter<'_>, id: &str, status: ApprovalStatus) -> Result<()> {
     let approval = settle(writer, id, status, None)?;
-    writer.store().put_approval(&StoredApproval { approval, live: false })
+    writer.store().put_approval(&StoredApproval::new(approval, false))
 }
 
 pub fn is_overdue(approval: &Approval) -> bool {
     approval.status == ApprovalStatus::Pending && approval.expires_at <= Timestamp::now()
+}
+
+/// Whether it can still be answered.
+pub fn is_waiting(approval: &Approval) -> bool {
+    approval.status == ApprovalStatus::Pending && !is_overdue(approval)
 }
 
 /// Whether it was given for the session or the repo, and so outlasts its run.

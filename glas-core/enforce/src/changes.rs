@@ -155,7 +155,8 @@ impl ChangeGuard {
             let (call, approved) = (ToolCall { id, name, arguments }, open.approval_id.is_some());
             (self.track(call, parts, approved, self.all_policies()), open.cut_short())
         };
-        let cut: Vec<_> = open.iter().filter(|open| open.permitted).map(track).collect();
+        let has_acted = |open: &&OpenCall| open.permitted && open.awaited_approval().is_none();
+        let cut: Vec<_> = open.iter().filter(has_acted).map(track).collect();
         if !cut.iter().any(|(call, _)| call.mutates()) {
             // A subagent leaves what is not its own to the run above it.
             if self.recorder.is_subagent() {

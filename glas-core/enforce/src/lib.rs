@@ -21,7 +21,7 @@ mod project_file;
 mod proposal;
 pub mod rules;
 
-pub use crate::approvals::{Approver, ApproverSettings};
+pub use crate::approvals::{Approver, ApproverSettings, RunTurn};
 pub use crate::budget::{Budget, BudgetReservation, RequestSize, limit_exceeded};
 pub use crate::changes::ChangeGuard;
 pub use crate::elevated::Elevation;

@@ -9,9 +9,9 @@ use glas_core::{Code, Error, Result, Timestamp};
 use glas_enforce::approvals::{is_overdue, settle};
 use glas_store::StoredApproval;
 
-use crate::access;
 use crate::sessions::Sessions;
 use crate::storage::Storage;
+use crate::{access, waiting};
 
 const MAX_COMMENT_BYTES: usize = 4096;
 
@@ -123,7 +123,7 @@ impl ApprovalService {
         })?;
         let approval = self.find(caller, &grant.approval_id).await?;
         let (store, run) = (self.storage.store(), self.storage.run(&approval.run_id).await);
-        let ended = StoredApproval { approval, live: false };
+        let ended = StoredApproval::new(approval, false);
         match run {
             Ok(run) => {
                 let (approval_id, host) = (grant.approval_id.clone(), grant.host.clone());
@@ -154,7 +154,16 @@ impl ApprovalService {
         let recorder =
             self.storage.recorder_for(&self.storage.run(&approval.run_id).await?, actor)?;
         let id = approval.id.clone();
-        let settled = recorder.commit(move |writer| settle(writer, &id, status, answer)).await?;
+        let settled = recorder.commit(move |writer| {
+            let was_pending =
+                writer.store().approval(&id)?.approval.status == ApprovalStatus::Pending;
+            let settled = settle(writer, &id, status, answer)?;
+            if was_pending {
+                waiting::note_answer(writer.store(), &settled)?;
+            }
+            Ok(settled)
+        });
+        let settled = settled.await?;
         self.storage.store().wake_owner(&settled.session_id);
         Ok(settled)
     }

@@ -1,5 +1,6 @@
 //! Ending a run with evidence. A run whose gateway died is closed by the same steps.
 
+mod handover;
 mod seal;
 
 use std::path::Path;
@@ -25,6 +26,7 @@ pub(crate) struct Closing<'a> {
     run: StoredRun,
     /// `None` if the run never had files.
     guard: Option<ChangeGuard>,
+    leaves_approvals: bool,
 }
 
 impl<'a> Closing<'a> {
@@ -34,7 +36,12 @@ impl<'a> Closing<'a> {
         run: StoredRun,
         guard: Option<ChangeGuard>,
     ) -> Self {
-        Self { storage, recorder, run, guard }
+        Self { storage, recorder, run, guard, leaves_approvals: false }
+    }
+
+    /// Whether a call that waits for a person goes on waiting. After a crash it always does.
+    pub(crate) fn leaving_approvals(self, leaves_approvals: bool) -> Self {
+        Self { leaves_approvals, ..self }
     }
 
     /// `ending` is the agent's last message, or why the run stopped.
@@ -54,7 +61,7 @@ impl<'a> Closing<'a> {
         }
         self.remove_leftovers().await;
 
-        let Self { recorder, mut run, .. } = self;
+        let Self { storage, recorder, mut run, leaves_approvals, .. } = self;
         let outcome = outcome(&ending, &ledger);
         run.evidence.outcome = Some(outcome);
         run.evidence.finished_at = (outcome != Outcome::Interrupted).then(Timestamp::now);
@@ -69,7 +76,10 @@ impl<'a> Closing<'a> {
             Outcome::Failed | Outcome::Interrupted => SessionState::Error,
             _ => SessionState::Idle,
         });
-        recorder.commit(move |writer| seal(writer, run, ledger)).await
+        let leaves_approvals =
+            leaves_approvals || outcome == Outcome::Interrupted && !recorder.is_subagent();
+        let retention = storage.store().retention();
+        recorder.commit(move |writer| seal(writer, run, ledger, leaves_approvals, retention)).await
     }
 
     /// Stores the run's patch, and puts what it changed and left behind into its evidence.

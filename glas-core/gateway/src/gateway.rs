@@ -21,6 +21,7 @@ pub use self::migration::{Migrated, migrate};
 use crate::acts::Acts;
 use crate::approvals::ApprovalService;
 use crate::channels::{Channels, Hosted};
+use crate::continuing::Continuing;
 use crate::explain::{self, Replayed};
 use crate::folders::DataFolders;
 use crate::gc::{Garbage, GarbageCollector, GcOptions};
@@ -138,9 +139,12 @@ impl Gateway {
     ) -> Result<()> {
         self.storage.catalog()?;
         self.stay(capacity);
-        self.channels()
-            .serve(channels, Duration::from_secs(capacity.drain_seconds.into()), stop)
-            .await
+        let (hosting, continuing) = (self.channels(), self.continuing());
+        let drain_time = Duration::from_secs(capacity.drain_seconds.into());
+        tokio::select! {
+            served = hosting.serve(channels, drain_time, stop) => served,
+            never = Box::pin(continuing.serve()) => match never {},
+        }
     }
 
     /// Lets `channels` send what this process has recorded, unless another process is doing so.
@@ -175,6 +179,11 @@ impl Gateway {
         let run = self.sessions.names().run_to_read(caller, run).await?;
         let journal = self.storage.checked_journal(&run).await?;
         explain::replay(&toolset, run.evidence.actor, &journal.records).await
+    }
+
+    fn continuing(&self) -> Continuing<'_> {
+        let Self { storage, sessions, runs, .. } = self;
+        Continuing { harness: self, storage, sessions, runs }
     }
 
     fn channels(&self) -> Channels {

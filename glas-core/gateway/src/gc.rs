@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use glas_checkpoint::{Cache, SessionFiles};
 use glas_core::{Code, Result, Timestamp};
+use glas_enforce::approvals::is_overdue;
 use glas_enforce::files::{self, blocking};
 use glas_store::{StoredRun, StoredSession, Transaction};
 use serde::Serialize;
@@ -223,7 +224,8 @@ impl<'a> GarbageCollector<'a> {
     async fn reason_to_keep(&self, stored: &StoredSession) -> Result<Option<String>> {
         let id = stored.session.id.clone();
         let live = self.storage.store().read(move |store| store.live_approvals(Some(&id))).await?;
-        if live.iter().any(|live| stored.handover.approvals.contains(&live.approval.id)) {
+        let mut open = live.iter().filter(|live| !is_overdue(&live.approval));
+        if open.any(|live| stored.handover.approvals.contains(&live.approval.id)) {
             return Ok(Some("a call waits for its approval".into()));
         }
         if stored.checked.is_none() {

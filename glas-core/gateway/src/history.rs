@@ -15,11 +15,11 @@ use glas_store::{Chain, StoredRun, is_channel_chain};
 use serde_json::Value;
 
 use self::following::{PAGE, RunFollower};
-use crate::access;
 use crate::folders::keys;
 use crate::queue::RunQueue;
 use crate::sessions::Sessions;
 use crate::storage::Storage;
+use crate::{access, waiting};
 
 /// How often the feed is asked for what another process may have written.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
@@ -80,7 +80,9 @@ impl RunHistory {
                 self.storage.store().read(move |store| store.checked_chain(&name, Chain::Own));
             return Ok(Journal { records: chain.await?, later: Vec::new() });
         }
-        self.storage.checked_journal(&self.sessions.names().run_to_read(caller, run).await?).await
+        let run = self.sessions.names().run_to_read(caller, run).await?;
+        waiting::expire_overdue(&self.storage, &run).await?;
+        self.storage.checked_journal(&run).await
     }
 
     pub(crate) async fn patch(&self, caller: &Caller, run: &str) -> Result<Vec<u8>> {

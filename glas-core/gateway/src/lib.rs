@@ -6,11 +6,11 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `gateway` | Opens the services, and implements `Harness` |
-//! | `prove`, `channels`, `gc`, `history`, `approvals`, `explain`, `repo_check` | Everything else that a caller asks for |
+//! | `prove`, `channels`, `gc`, `history`, `approvals`, `continuing`, `explain`, `repo_check` | Everything else that a caller asks for |
 //! | `run` | A run, from its admission to its end |
 //! | `acts` | Review, apply, undo and relocate |
 //! | `sessions` | Who owns a session, what a name means, and recovery after a crash |
-//! | `closing`, `sandboxes`, `proofs` | Sealing a run; making and ending sandboxes; stored proofs |
+//! | `closing`, `sandboxes`, `proofs`, `waiting` | Sealing a run; making and ending sandboxes; stored proofs; approvals that outlast their run |
 //! | `storage` | The store, the data folder and the catalog |
 //! | `access`, `queue`, `credentials`, `folders` | What needs nothing else |
 //!
@@ -21,6 +21,7 @@ mod acts;
 mod approvals;
 mod channels;
 mod closing;
+mod continuing;
 mod credentials;
 mod explain;
 mod folders;
@@ -35,6 +36,7 @@ mod run;
 mod sandboxes;
 mod sessions;
 mod storage;
+mod waiting;
 
 pub use glas_store::{Database, Retention};
 

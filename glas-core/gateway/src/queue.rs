@@ -1,5 +1,7 @@
 //! The runs of this process: how many may work at once, who follows them, and stopping them all.
 
+mod turn;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -8,7 +10,9 @@ use glas_core::event::Event;
 use glas_core::{Code, Error, Result};
 use glas_journal::lock;
 use serde::Deserialize;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, broadcast, watch};
+use tokio::sync::{broadcast, watch};
+
+pub(crate) use self::turn::Turn;
 
 /// How far a follower may fall behind before it goes back to the store.
 const FOLLOWER_BACKLOG: usize = 128;
@@ -17,9 +21,9 @@ const FOLLOWER_BACKLOG: usize = 128;
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Capacity {
-    /// Runs at work at once, those that wait for a person included.
+    /// Runs at work at once.
     pub max_runs: std::num::NonZeroU16,
-    /// Runs that wait for their turn.
+    /// Runs that wait, for their turn or for a person.
     pub max_queued: u16,
     /// How long runs may go on once the process has been told to stop.
     pub drain_seconds: u32,
@@ -44,34 +48,46 @@ pub(crate) enum Phase {
 
 #[derive(Default)]
 pub(crate) struct RunQueue {
-    bounds: OnceLock<(Capacity, Arc<Semaphore>)>,
+    capacity: OnceLock<Capacity>,
     phase: watch::Sender<Phase>,
-    load: watch::Sender<Load>,
+    counts: watch::Sender<Counts>,
+    /// The new runs that wait for a turn, in order.
+    new_line: tokio::sync::Mutex<()>,
+    /// The answered runs that do.
+    answered_line: tokio::sync::Mutex<()>,
     /// Each run's id and where its events go, by session.
     live: Mutex<HashMap<String, (String, broadcast::Sender<Event>)>>,
 }
+
+#[derive(Default)]
+struct Counts {
+    load: Load,
+    /// How many runs are in the answered line. No new run starts before them.
+    answered: usize,
+}
+
+/// Counts a run in the answered line until it is dropped.
+struct InAnsweredLine<'a>(&'a RunQueue);
 
 /// One run's place in the process, from before it is accepted until it has ended.
 pub(crate) struct QueueSlot {
     queue: Arc<RunQueue>,
     session_id: Option<String>,
-    running: bool,
-    permit: Option<OwnedSemaphorePermit>,
+    turn: Arc<Turn>,
 }
 
 impl RunQueue {
     pub(crate) fn bound(&self, capacity: Capacity) {
-        let turns = Semaphore::new(capacity.max_runs.get().into());
-        let _ = self.bounds.set((capacity, Arc::new(turns)));
+        let _ = self.capacity.set(capacity);
     }
 
     /// Fails when the queue is full, or the process is stopping.
     pub(crate) fn take_slot(self: &Arc<Self>) -> Result<QueueSlot> {
-        let room = self.bounds.get().map_or(usize::MAX, |(capacity, _)| {
+        let room = self.capacity.get().map_or(usize::MAX, |capacity| {
             usize::from(capacity.max_runs.get()) + usize::from(capacity.max_queued)
         });
         let mut refusal = None;
-        self.load.send_modify(|load| {
+        self.counts.send_modify(|Counts { load, .. }| {
             if *self.phase.borrow() != Phase::Open {
                 refusal = Some(("the gateway is stopping", "try again when it has restarted"));
             } else if load.running + load.queued >= room {
@@ -88,14 +104,38 @@ impl RunQueue {
             None => Ok(QueueSlot {
                 queue: Arc::clone(self),
                 session_id: None,
-                running: false,
-                permit: None,
+                turn: Arc::new(Turn::new(self)),
             }),
         }
     }
 
     pub(crate) fn load(&self) -> Load {
-        *self.load.borrow()
+        self.counts.borrow().load
+    }
+
+    /// Waits until one more run may work, and counts it as running. Turns are given in order.
+    async fn take_turn(&self, is_answered: bool) {
+        let max_runs = self.capacity.get().map_or(usize::MAX, |it| it.max_runs.get().into());
+        let _counted = is_answered.then(|| InAnsweredLine::join(self));
+        let _first = if is_answered { &self.answered_line } else { &self.new_line }.lock().await;
+        let mut changes = self.counts.subscribe();
+        let take = |Counts { load, answered }: &mut Counts| {
+            let is_free = load.running < max_runs && (is_answered || *answered == 0);
+            if is_free {
+                (load.queued, load.running) = (load.queued - 1, load.running + 1);
+            }
+            is_free
+        };
+        while !self.counts.send_if_modified(take) {
+            let _ = changes.changed().await;
+        }
+    }
+
+    /// Counts a run that was at work as queued again, however full the queue is.
+    fn give_turn_back(&self) {
+        self.counts.send_modify(|Counts { load, .. }| {
+            (load.queued, load.running) = (load.queued + 1, load.running - 1);
+        });
     }
 
     pub(crate) fn runs_in(&self, session_id: &str) -> bool {
@@ -122,7 +162,7 @@ impl RunQueue {
 
     pub(crate) async fn drained(&self) {
         self.stopping().await;
-        let _ = self.load.subscribe().wait_for(|load| *load == Load::default()).await;
+        let _ = self.counts.subscribe().wait_for(|counts| counts.load == Load::default()).await;
     }
 
     pub(crate) fn is_halting(&self) -> bool {
@@ -139,15 +179,21 @@ impl QueueSlot {
         events
     }
 
-    /// Waits until the run may work. Turns are given in order.
-    pub(crate) async fn turn(&mut self) {
-        if let Some((_, turns)) = self.queue.bounds.get() {
-            self.permit = Arc::clone(turns).acquire_owned().await.ok();
-        }
-        self.running = true;
-        self.queue.load.send_modify(|load| {
-            (load.queued, load.running) = (load.queued - 1, load.running + 1);
-        });
+    pub(crate) fn turn(&self) -> &Arc<Turn> {
+        &self.turn
+    }
+}
+
+impl<'a> InAnsweredLine<'a> {
+    fn join(queue: &'a RunQueue) -> Self {
+        queue.counts.send_modify(|counts| counts.answered += 1);
+        Self(queue)
+    }
+}
+
+impl Drop for InAnsweredLine<'_> {
+    fn drop(&mut self) {
+        self.0.counts.send_modify(|counts| counts.answered -= 1);
     }
 }
 
@@ -156,8 +202,9 @@ impl Drop for QueueSlot {
         if let Some(session_id) = &self.session_id {
             lock(&self.queue.live).remove(session_id);
         }
-        self.queue.load.send_modify(|load| {
-            *if self.running { &mut load.running } else { &mut load.queued } -= 1;
+        let was_running = self.turn.end();
+        self.queue.counts.send_modify(|Counts { load, .. }| {
+            *if was_running { &mut load.running } else { &mut load.queued } -= 1;
         });
     }
 }

@@ -28,6 +28,7 @@ use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::{RunOptions, Started};
 use glas_core::proposal::Proposal;
 use glas_core::request::ExecutionRequest;
+use glas_store::StoredRun;
 
 use self::accepted::{RunHost, RunKind};
 use self::admit::{Admission, continuation, proposal};
@@ -39,6 +40,7 @@ use crate::queue::RunQueue;
 use crate::sandboxes::{Sandboxes, Series};
 use crate::sessions::Sessions;
 use crate::storage::Storage;
+use crate::waiting;
 
 /// Starts and stops runs.
 pub(crate) struct Runs {
@@ -89,11 +91,12 @@ impl Runs {
         self.admit(caller, request, ApprovalMode::Wait.into(), RunKind::Proposal(call)).await
     }
 
-    /// Goes on with a session whose run was interrupted while it waited for approvals.
+    /// Goes on with a session whose run ended while it waited for approvals.
     pub(crate) async fn resume(
         &self,
         caller: &Caller,
         session_id: &str,
+        series: Option<&Arc<Series>>,
     ) -> Result<Option<Started>> {
         self.sessions.recover_all().await?;
         let session = self.sessions.names().session_to_change(caller, session_id).await?;
@@ -103,7 +106,8 @@ impl Runs {
             return Ok(None);
         };
         let options = continuation::options(&self.host.storage, last_run_id).await?;
-        self.admit(caller, request, options, kind).await.map(Some)
+        let admission = Admission::new(&self.host, &self.sessions, caller, request, options, kind)?;
+        admission.after_an_answer(series).admit().await.map(Some)
     }
 
     pub(crate) async fn start_proof(
@@ -126,7 +130,15 @@ impl Runs {
             (self.host.storage.store(), run.evidence.run_id.clone(), caller.actor.clone());
         store.write(&run.session_id, move |store| store.request_cancel(&run_id, &by)).await?;
         store.wake_owner(&run.session_id);
-        self.sessions.wait_for_end(&run.evidence.run_id).await
+        let evidence = self.sessions.wait_for_end(&run.evidence.run_id).await?;
+        let (storage, run) = (&self.host.storage, StoredRun { evidence, ..run });
+        if waiting::may_have_left(&run)
+            && !waiting::left_in(storage, &run.session_id).await?.is_empty()
+        {
+            self.sessions.check_reach(caller, &run.session_id).await?;
+            waiting::withdraw(storage, &run, &caller.actor).await?;
+        }
+        Ok(run.evidence)
     }
 
     async fn admit(

@@ -1,6 +1,6 @@
 //! What a journal adds up to. Evidence is made from this alone, so a crashed run is closed like any other.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use glas_core::Result;
 use glas_core::approval::HostGrant;
@@ -14,10 +14,13 @@ use glas_core::journal::{
 };
 use glas_core::model::TokenUsage;
 use glas_core::plan::Decision;
+use glas_core::request::ExecutionRequest;
 use glas_core::series::PublishedPort;
 use glas_core::tool::ToolResult;
 use glas_store::Transaction;
 
+/// How the idempotency key starts of a run that goes on after an answer.
+pub const CONTINUATION_KEY: &str = "glas.resume:";
 /// How many records are in memory at once while a journal is read.
 const PAGE: u32 = 256;
 
@@ -34,6 +37,7 @@ pub struct Ledger {
     published_ports: Vec<PublishedPort>,
     left_running: Vec<String>,
     read_only: bool,
+    has_deferred: bool,
     last_text: Option<String>,
     reported_id: Option<String>,
     model_hash: Option<Digest>,
@@ -51,6 +55,8 @@ pub struct OpenCall {
     pub approval_id: Option<String>,
     /// Whether it was allowed or approved, and so may have run.
     pub permitted: bool,
+    /// The question or plan whose answer it waits for.
+    question_id: Option<String>,
 }
 
 /// What the session's next run needs to know of this one.
@@ -60,7 +66,11 @@ pub struct CarryOver {
     pub replied: bool,
     /// The calls since the model last replied, whose results may never have reached it.
     pub unanswered: Vec<ToolResult>,
+    /// The digest of each of those results, by call id.
+    pub result_digests: HashMap<String, Digest>,
     pub used_approvals: Vec<String>,
+    /// The request's description, unless the request had Glas's own words.
+    pub message: Option<String>,
 }
 
 impl Ledger {
@@ -128,10 +138,16 @@ impl Ledger {
         self.read_only
     }
 
+    /// Whether the run has left a call that waited for a person to the session's next run.
+    pub fn has_deferred(&self) -> bool {
+        self.has_deferred
+    }
+
     /// Notes that the model has heard all results so far.
     pub fn assume_reply(&mut self) {
         self.carry_over.replied = true;
         self.carry_over.unanswered.clear();
+        self.carry_over.result_digests.clear();
     }
 
     pub fn into_carry_over(self) -> CarryOver {
@@ -144,6 +160,8 @@ impl Ledger {
 
     pub(crate) fn add(&mut self, body: RecordBody) {
         match body {
+            RecordBody::RunStarted(started) => self.take_message(started.request),
+            RecordBody::RequestMasked(masked) => self.take_message(masked.request),
             RecordBody::ToolDecided(decided) => self.decide(decided),
             RecordBody::ToolFinished(finished) => self.finish(finished),
             RecordBody::ToolUnasked(_) => self.unasked += 1,
@@ -153,6 +171,8 @@ impl Ledger {
             {
                 if let Some(call) = self.waiting(&approval.call_id) {
                     call.approval_id = Some(approval.id);
+                } else if approval.is_whole_call() {
+                    self.set_question(&approval.call_id, Some(approval.id));
                 }
             }
             RecordBody::ApprovalUsed(used) => self.approve(used),
@@ -183,6 +203,17 @@ impl Ledger {
         }
     }
 
+    fn take_message(&mut self, request: ExecutionRequest) {
+        let is_own = request.idempotency_key.is_some_and(|key| key.starts_with(CONTINUATION_KEY));
+        self.carry_over.message = (!is_own && !request.compact).then_some(request.description);
+    }
+
+    fn set_question(&mut self, call_id: &str, id: Option<String>) {
+        if let Some(call) = self.open.iter_mut().find(|call| call.decided.call_id == call_id) {
+            call.question_id = id;
+        }
+    }
+
     fn enter_sandbox(&mut self, created: SandboxCreated) {
         let SandboxCreated { sandbox_id: id, profile, provider, isolated, open_network, .. } =
             created;
@@ -208,11 +239,12 @@ impl Ledger {
         self.counts.allowed += u64::from(permitted);
         self.counts.denied += u64::from(!permitted);
         self.counts.elevated += u64::from(permitted && decided.elevated);
-        self.open.push(OpenCall { decided, approval_id: None, permitted });
+        self.open.push(OpenCall { decided, approval_id: None, permitted, question_id: None });
     }
 
     fn approve(&mut self, used: ApprovalUsed) {
         self.carry_over.used_approvals.push(used.approval_id.clone());
+        self.set_question(&used.call_id, None);
         let Some(call) = self.waiting(&used.call_id) else { return };
         call.permitted = true;
         call.approval_id = Some(used.approval_id);
@@ -222,7 +254,10 @@ impl Ledger {
         self.counts.elevated += u64::from(elevated);
     }
 
-    fn finish(&mut self, ToolFinished { call_id, status, files, .. }: ToolFinished) {
+    fn finish(&mut self, finished: ToolFinished) {
+        let ToolFinished { call_id, status, files, result_digest, deferred, .. } = finished;
+        self.has_deferred |= deferred;
+        self.carry_over.result_digests.extend(result_digest.map(|it| (call_id.clone(), it)));
         self.open.retain(|call| call.decided.call_id != call_id);
         self.touch(files);
         self.counts.failed += u64::from(status == CallStatus::Error);
@@ -232,6 +267,9 @@ impl Ledger {
             }
             CallStatus::Error => {
                 "This call ran and failed, but the run was stopped and its output is lost."
+            }
+            CallStatus::Denied if deferred => {
+                "Not run: the run ended while this call waited for a person."
             }
             CallStatus::Denied => "This call was not permitted, and did not run.",
             CallStatus::Unknown => {
@@ -286,6 +324,21 @@ impl Ledger {
 }
 
 impl OpenCall {
+    /// The approval that it waits for, if it has done nothing so far.
+    pub fn awaited_approval(&self) -> Option<&String> {
+        if self.permitted { self.question_id.as_ref() } else { self.approval_id.as_ref() }
+    }
+
+    /// The record that leaves it to the session's next run.
+    pub fn deferred(&self) -> ToolFinished {
+        let (call_id, approval_id) =
+            (self.decided.call_id.clone(), self.awaited_approval().cloned());
+        ToolFinished {
+            deferred: true,
+            ..ToolFinished::new(call_id, CallStatus::Denied, approval_id)
+        }
+    }
+
     /// The record that closes it when its run ends first.
     pub fn cut_short(&self) -> ToolFinished {
         let status = if self.permitted { CallStatus::Unknown } else { CallStatus::Denied };

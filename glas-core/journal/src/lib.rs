@@ -17,7 +17,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use crate::consistency::{check_evidence, evidence_digest};
 pub use crate::events::EventSink;
-pub use crate::ledger::{CarryOver, Ledger, OpenCall};
+pub use crate::ledger::{CONTINUATION_KEY, CarryOver, Ledger, OpenCall};
 pub use crate::mask::Masker;
 pub use crate::recordable::{as_recordable, is_exact, milliseconds};
 pub use crate::recorder::{JournalWriter, Recorder};

@@ -243,6 +243,12 @@ impl<'a> JournalWriter<'a> {
         Ok(())
     }
 
+    /// Records in the chain of a run that has ended. That is no event of the recorder's own run.
+    pub fn record_later<B: Body>(&self, run_id: &str, actor: &Actor, body: &B) -> Result<()> {
+        let body = as_recordable(body, self.recorder.masker())?;
+        self.store.append(run_id, actor, B::TYPE, body).map(drop)
+    }
+
     /// Tells the caller once the transaction has been committed.
     pub fn emit(&mut self, event: Event) {
         self.events.push(event);

@@ -126,12 +126,12 @@ fn a_call_that_needs_an_approval() {
             vec![requested(), settled("expired"), ended("denied")],
             (NotApproved, Expired),
         ),
-        ("crash while waiting", "ask", vec![requested(), ended("denied")], (NotApproved, Pending)),
+        ("crash while waiting", "ask", vec![requested(), ended("denied")], (Waiting, Pending)),
         (
             "answered after a crash",
             "ask",
             vec![requested(), ended("denied"), settled("approved")],
-            (NotApproved, Approved),
+            (HandedOver, Approved),
         ),
         ("asked afterwards", "allow", vec![requested()], (Waiting, Pending)),
         (
@@ -143,6 +143,32 @@ fn a_call_that_needs_an_approval() {
     ] {
         let entries = [vec![decided("c", decision)], rest].concat();
         assert_eq!(states(entries), [(expected.0, Some(expected.1))], "{case}");
+    }
+}
+
+#[test]
+fn a_call_that_its_run_left_waiting() {
+    use ApprovalStatus::{Approved, Denied as Refused, Expired, Pending};
+    let later = |status| {
+        let mut body = settled(status).1;
+        body["settled_in"] = json!("next");
+        ("approval.settled_later", body)
+    };
+    let mut deferred = finished("c", "denied");
+    deferred.1["deferred"] = json!(true);
+    // A question's call is allowed, and then asks.
+    for decision in ["ask", "allow"] {
+        for (then, state, status) in [
+            (None, Waiting, Pending),
+            (Some(settled("approved")), HandedOver, Approved),
+            (Some(settled("expired")), NotApproved, Expired),
+            (Some(later("approved")), HandedOver, Approved),
+            (Some(later("denied")), NotApproved, Refused),
+        ] {
+            let mut entries = vec![decided("c", decision), requested(), deferred.clone()];
+            entries.extend(then);
+            assert_eq!(states(entries), [(state, Some(status))], "{decision}");
+        }
     }
 }
 

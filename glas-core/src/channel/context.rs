@@ -44,7 +44,7 @@ pub trait ChannelContext: Send + Sync {
     /// Returns once, after [`stopping`](Self::stopping), every run of this process has ended.
     async fn drained(&self);
 
-    /// How many runs this process has at work, and how many wait for their turn.
+    /// How many runs this process has at work, and how many wait.
     fn load(&self) -> Load;
 
     /// Hands a request from an authenticated caller to the channel whose
@@ -81,6 +81,6 @@ impl dyn ChannelContext + '_ {
 pub struct Load {
     /// Those at work.
     pub running: usize,
-    /// Those that wait for their turn.
+    /// Those that wait for their turn, or only for a person.
     pub queued: usize,
 }

@@ -24,6 +24,16 @@ pub struct ApprovalSettled {
     pub answer: Option<Answered>,
 }
 
+/// An approval that this run left waiting was settled in a later run, which had taken it over.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ApprovalSettledLater {
+    /// What became of it, with this run's id for the call.
+    #[serde(flatten)]
+    pub settled: ApprovalSettled,
+    /// The run that has the `approval.settled`.
+    pub settled_in: String,
+}
+
 /// An approval lets a call go ahead. It is on disk before the call starts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ApprovalUsed {

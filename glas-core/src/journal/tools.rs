@@ -73,6 +73,10 @@ pub struct ToolFinished {
     /// Whether an outside agent ran it, so that its status and result are the agent's word.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reported_by_agent: bool,
+    /// Whether its run ended while it waited for a person, and left it to the session's next run.
+    /// Its status is then `denied`, since it did not run in this one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub deferred: bool,
 }
 
 impl ToolFinished {
@@ -92,6 +96,7 @@ impl ToolFinished {
             files: Vec::new(),
             undo: None,
             reported_by_agent: false,
+            deferred: false,
         }
     }
 }

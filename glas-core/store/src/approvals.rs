@@ -12,9 +12,34 @@ pub struct StoredApproval {
     pub approval: Approval,
     /// Pending, approved and not yet used, or a grant that still holds.
     pub live: bool,
+    /// The call's files as they were when it was asked about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<AskedFiles>,
+    /// The runs that waited for it before the one that has it now.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<EarlierAsk>,
+}
+
+/// The files that a call depends on, at one checkpoint.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AskedFiles {
+    pub checkpoint: u64,
+    /// Each with all below it. `None` is the whole workspace.
+    pub paths: Option<Vec<String>>,
+}
+
+/// A run that left an approval waiting, and its id for the call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EarlierAsk {
+    pub run_id: String,
+    pub call_id: String,
 }
 
 impl StoredApproval {
+    pub fn new(approval: Approval, live: bool) -> Self {
+        Self { approval, live, files: None, earlier: Vec::new() }
+    }
+
     /// The error for an approval that does not exist, or that the caller may not see.
     pub fn unknown(id: &str) -> Error {
         Error::new(Code::NOT_FOUND, format!("there is no approval `{id}`"))

@@ -2,6 +2,7 @@
 //!
 //! One thread owns the connection and does each job whole or not at all, writes in the order given.
 
+mod answered;
 mod approvals;
 mod blobs;
 mod channels;
@@ -31,7 +32,7 @@ use std::time::Duration;
 use glas_core::{Code, Error, Result, SecretString};
 use tokio::sync::oneshot;
 
-pub use crate::approvals::StoredApproval;
+pub use crate::approvals::{AskedFiles, EarlierAsk, StoredApproval};
 pub use crate::claim::{Claim, WakeUps};
 use crate::engine::{Access, Engine, WriteSubject};
 pub use crate::journal::{Chain, is_channel_chain};

@@ -89,7 +89,7 @@ fn obey(request: &Request) -> Reply {
         ("recite", text) => Reply::text(serde_json::from_str::<String>(text).unwrap()),
         ("hostile", _) => Reply::text(HOSTILE),
         ("hang", _) => Reply::hang(),
-        _ if said.contains("restarted") => Reply::text(result()),
+        _ if said.contains("now settled") => Reply::text(result()),
         _ => Reply::text(format!("Heard: {said}")),
     }
 }

@@ -22,6 +22,7 @@ pub mod runaway;
 pub mod server;
 pub mod shell;
 pub mod subagents;
+pub mod waiting;
 pub mod workdir;
 mod world;
 

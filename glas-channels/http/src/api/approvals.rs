@@ -42,9 +42,9 @@ pub(super) struct Verdict {
 pub(super) struct Settled {
     #[serde(flatten)]
     approval: Approval,
-    /// The run that goes on with the session, when the one that asked did not outlive a restart.
+    /// The run that goes on with the session, when the one that asked has ended meanwhile.
     resumed_run_id: Option<String>,
-    /// Why no such run could start. The answer stands, and the session's `resume` tries again.
+    /// Why no such run could start yet. The answer stands, and the server tries again.
     resume_error: Option<Error>,
 }
 

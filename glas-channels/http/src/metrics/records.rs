@@ -73,7 +73,9 @@ impl RecordMetrics {
                 self.decision_seconds.observe(decided.latency_ms / 1000.0);
             }
             RecordBody::ToolFinished(finished) => {
-                count_by(&self.calls, "status", finished.status, 1);
+                let status =
+                    if finished.deferred { "deferred".into() } else { finished.status.to_string() };
+                count_by(&self.calls, "status", status, 1);
                 if let Some(latency_ms) = finished.latency_ms {
                     self.call_seconds.observe(latency_ms / 1000.0);
                 }

@@ -75,7 +75,10 @@ fn an_approval_that_outlived_a_restart_continues_its_session() {
     let server = world.serve();
     let api = server.client(&token);
     let resume = format!("/v1/sessions/{}/resume", api.finished(&first).session_id.unwrap());
-    let last = api.post(&resume, &json!({})).is(200).text("resumed_run_id");
+    let last = wait_for("a fourth run", || {
+        Some(listed(&api, "/v1/runs", "run_id")).filter(|runs| runs.len() == 4)
+    })
+    .remove(0);
     assert_eq!(api.finished(&last).outcome, Some(Outcome::Completed));
     assert_eq!(api.post(&resume, &json!({})).is(200).json(), json!({ "resumed_run_id": null }));
     api.post(&format!("/v1/runs/{last}/apply"), &json!({})).is(200);

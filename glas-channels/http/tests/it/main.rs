@@ -6,6 +6,7 @@ mod bad_input;
 mod lifecycle;
 mod runs;
 mod tokens;
+mod waiting;
 mod writes;
 
 use glas_testbed::World;

@@ -1,6 +1,7 @@
 //! What the gateway makes of a proposal, whichever transport brought it.
 
-use glas_testbed::{PROFILE, World};
+use glas_testbed::waiting::SERVED_LIMIT_SECONDS;
+use glas_testbed::{PROFILE, World, wait_for};
 use glas_testkit::Reply;
 use serde_json::{Value, json};
 
@@ -157,6 +158,31 @@ fn an_approval_that_outlives_its_gateway_runs_the_call_once() {
     assert_eq!(client.outcome(&no)["status"], "denied");
     undo(&world, &done);
     assert_eq!(world.read("outside"), "book\nunbook\n");
+}
+
+#[test]
+fn a_proposal_waits_past_its_runs_time_limit_and_still_counts_as_open() {
+    let world = permissive();
+    world.set("profiles", "limits.timeout_seconds", SERVED_LIMIT_SECONDS);
+    world.write("glas/config.toml", "[channels.mcp]\nmax_pending = 2\n");
+    let mut client = Client::stdio(&world);
+    let (yes, no) = (client.propose("book", &json!({})), client.propose("book", &json!({})));
+    for record in [&yes, &no] {
+        wait_for("the limit", || world.evidence(text(record, "/run_id")).outcome);
+    }
+    let waiting = client.call("get_invocation", &json!({ "invocation_id": yes["invocation_id"] }));
+    assert_eq!((&waiting["error"], &waiting["approval"]), (&Value::Null, &yes["approval"]));
+    assert_eq!(client.propose("book", &json!({}))["error"]["code"], "busy");
+
+    answer(&world, "approve", &waiting);
+    world.glas(&["deny", text(&no, "/approval/id"), "-m", "Once is enough"]).ok();
+    assert_eq!(client.outcome(&yes)["status"], "succeeded");
+    let no = client.outcome(&no);
+    assert_eq!(
+        (text(&no, "/status"), text(&no, "/approval/comment")),
+        ("denied", "Once is enough")
+    );
+    assert_eq!(world.read("outside"), "book\n");
 }
 
 #[test]

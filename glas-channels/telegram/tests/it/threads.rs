@@ -3,6 +3,7 @@
 use glas_testbed::chat::Who::{self, Ann, Bob, Eve};
 use glas_testbed::chat::{Chat, People as _, code_in};
 use glas_testbed::wait_for;
+use glas_testbed::waiting::SERVED_LIMIT_SECONDS;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
@@ -167,4 +168,23 @@ fn a_message_outwaits_a_full_gateway_unless_its_sender_is_shut_out() {
     wait_for("the record", || chat.records("message.dropped").pop());
     assert_eq!(chat.runs().len(), 4);
     assert_eq!(chat.people.heard(Eve), [""; 0]);
+}
+
+#[test]
+fn a_request_outlasts_its_runs_time_limit_and_the_outcome_reaches_its_thread() {
+    let mut chat = Bot::new("");
+    chat.world.set("profiles", "limits.timeout_seconds", SERVED_LIMIT_SECONDS);
+    chat.serve();
+    let request = chat.asks(Ann, "shell echo late", "Approval needed");
+    chat.asks(Bob, "shell echo never", "An approver has been asked");
+    let asked = chat.pending().remove(0);
+    let deadline = asked["expires_at"].as_str().unwrap()[..19].replace('T', " ");
+    assert!(request.contains(&format!("Open until {deadline} UTC")), "{request}");
+    wait_for("the limit", || chat.runs().iter().all(|run| run.outcome.is_some()).then_some(()));
+
+    chat.asks(Bob, "/stop", "Stopped.");
+    assert_eq!(chat.pending(), std::slice::from_ref(&asked));
+    chat.world.glas(&["approve", asked["id"].as_str().unwrap()]).ok();
+    chat.hears(Ann, "Result: late");
+    assert_eq!(chat.runs().len(), 3);
 }

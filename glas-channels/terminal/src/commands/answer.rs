@@ -2,8 +2,9 @@
 
 use glas_core::Result;
 use glas_core::actor::Actor;
-use glas_core::approval::{Answer, Choice};
+use glas_core::approval::{Answer, Approval, ApprovalStatus, Choice};
 use glas_core::channel::Status;
+use glas_core::evidence::Outcome;
 
 use super::CommandContext;
 use crate::{output, view};
@@ -35,6 +36,35 @@ impl AnswerArgs {
             };
             format!("{call}\n  {}\n", view::approval::settled(approval))
         })?;
+        // The answer stands, whatever becomes of this advice.
+        output::progress(&how_to_go_on(context, &approval).await.unwrap_or_default());
         Ok(Status::Success)
     }
+}
+
+/// Nothing, unless the run that asked has ended and left the call to its session's next run.
+async fn how_to_go_on(context: &CommandContext, approval: &Approval) -> Result<String> {
+    let CommandContext { harness, user, .. } = context;
+    let run = harness.evidence(user, &approval.run_id).await?;
+    if !matches!(run.outcome, Some(Outcome::Interrupted | Outcome::LimitExceeded)) {
+        return Ok(String::new());
+    }
+    if run.rein.is_none() {
+        let next = "Its run has ended. `serve` makes the call, or else the proposer's next `get_invocation` does.\n";
+        return Ok(if approval.status == ApprovalStatus::Approved { next } else { "" }.into());
+    }
+    let actor = run.actor.to_string();
+    let mut words = vec!["run", "--session", &approval.session_id];
+    words.extend(context.catalogs.iter().flat_map(|folder| ["--catalog", folder]));
+    if run.actor != user.actor {
+        words.extend(["--actor", &actor]);
+    }
+    words.push("Go on");
+    let profiles = harness.profiles(user).await?;
+    let lead = if profiles.iter().any(|profile| profile.reference == run.profile.reference) {
+        "A running `serve` or `chat` goes on with the session by itself. Otherwise:"
+    } else {
+        "Its profile is not in this catalog, so add the `--catalog` that the run had to:"
+    };
+    Ok(format!("Its run has ended. {lead}\n  {}\n", view::command(&words)))
 }

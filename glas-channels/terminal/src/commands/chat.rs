@@ -174,9 +174,15 @@ impl TerminalChat<'_> {
         // A picture that is turned down must not spoil every later message.
         let images = std::mem::take(&mut self.next.images);
         let request = ExecutionRequest { title, description, images, ..self.next.clone() };
-        let run = self.turn(request).await?;
-        run::print_summary(&run, &self.progress)?;
-        self.close_turn(&run);
+        let mut run = self.turn(request).await?;
+        loop {
+            run::print_summary(&run, &self.progress)?;
+            self.close_turn(&run);
+            let next = run::waiting::go_on(self.context, &*self.series, &run, &mut self.progress);
+            let Some(next) = Box::pin(next).await? else { break };
+            run = next;
+            self.refresh().await?;
+        }
         self.automatic.after(self.context, &run, true).await?;
         Ok(run::status(&run))
     }

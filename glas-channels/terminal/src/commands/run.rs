@@ -7,6 +7,7 @@ pub(super) mod publish;
 pub(super) mod repo_flags;
 pub(super) mod request;
 pub(super) mod signals;
+pub(super) mod waiting;
 
 use std::io::{self, IsTerminal as _};
 

@@ -45,6 +45,9 @@ fn detail(record: &Record) -> String {
             format!("{} {}", paint(DIM, id), call::rolled_back(&rolled_back))
         }
         Ok(RecordBody::ApprovalSettled(settled)) => settlement(&settled.into()),
+        Ok(RecordBody::ApprovalSettledLater(later)) => {
+            format!("{} in {}", settlement(&later.settled.into()), paint(DIM, later.settled_in))
+        }
         Ok(RecordBody::ApprovalUsed(used)) => settlement(&used.into()),
         Ok(body) => sentence(body).map_or_else(fields, |sentence| paint(PLAIN, sentence)),
         Err(error) => {
@@ -62,7 +65,8 @@ fn decided(call: &ToolDecided) -> String {
 }
 
 fn finished(call: ToolFinished) -> String {
-    let mut parts = vec![call.status.to_string()];
+    let deferred = call.deferred.then(|| "not run, and left to the session's next run".to_owned());
+    let mut parts = vec![deferred.unwrap_or_else(|| call.status.to_string())];
     parts.extend(call.latency_ms.map(|latency| format!("{latency:.0}ms")));
     parts.extend(call.approval_id.map(|id| format!("approval {id}")));
     parts.extend(call.reported_by_agent.then(|| "reported by the agent".into()));

@@ -5,6 +5,7 @@ mod background;
 mod piped;
 mod publish;
 mod support;
+mod waiting;
 
 use std::os::unix::fs::PermissionsExt as _;
 use std::process::Command;

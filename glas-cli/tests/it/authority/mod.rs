@@ -11,6 +11,7 @@ mod kills;
 mod outside;
 mod sessions;
 mod undo;
+mod waiting;
 
 use std::os::unix::fs::PermissionsExt as _;
 

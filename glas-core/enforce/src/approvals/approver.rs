@@ -12,13 +12,14 @@ use glas_core::session::SessionState;
 use glas_core::tool::ToolCall;
 use glas_core::{Result, Timestamp, actor::Caller};
 use glas_policy::Ruling;
-use glas_store::{Store, StoredApproval};
+use glas_store::{AskedFiles, EarlierAsk, Store, StoredApproval, Transaction};
 use tokio::sync::watch;
 
 use glas_core::journal::{ApprovalRequested, ApprovalUsed};
 use glas_journal::{JournalWriter, Recorder};
 
-use super::{is_grant, is_overdue, refusal, settle};
+use super::turn::Waiting;
+use super::{CallFiles, RunTurn, is_grant, is_overdue, refusal, retire, settle};
 
 /// Asks people on behalf of one run.
 pub struct Approver {
@@ -35,6 +36,11 @@ pub struct ApproverSettings {
     /// An approval holds only under the tool profile that asked for it.
     pub policy_digest: Digest,
     pub timeout: Duration,
+    /// When the run reaches its time limit, or one above it does.
+    pub run_ends_at: Timestamp,
+    /// Whether the session's next run can take over a call that this one leaves waiting.
+    pub can_hand_over: bool,
+    pub turn: Option<Arc<dyn RunTurn>>,
     /// Changes whenever the store may hold an answer for this run.
     pub wakes: watch::Receiver<()>,
 }
@@ -45,6 +51,8 @@ pub(crate) struct Question<'a> {
     pub(crate) elevated: bool,
     pub(crate) after_the_fact: bool,
     pub(crate) diff: Option<String>,
+    /// Given for a call that has not started.
+    pub(crate) files: Option<CallFiles<'a>>,
 }
 
 pub(crate) enum ApprovalOutcome {
@@ -65,7 +73,11 @@ impl Approver {
             ApprovalMode::Yes if question.ruling.rule == Approval::QUESTION => ApprovalMode::Deny,
             mode => mode,
         };
-        let asked = self.approval_for(question)?;
+        let mut asked = self.approval_for(&question)?;
+        let outdated = match &question.files {
+            Some(files) => self.outdated(&mut asked.approval, files).await?,
+            None => None,
+        };
         let in_advance = Answered {
             by: self.settings.caller.actor.clone(),
             channel: self.settings.caller.channel.clone(),
@@ -78,6 +90,9 @@ impl Approver {
         let mut approval = self
             .recorder
             .commit(move |writer| {
+                if let Some(id) = outdated {
+                    retire(writer, &id, ApprovalStatus::Withdrawn)?;
+                }
                 let approval = open(writer, asked)?;
                 match mode {
                     ApprovalMode::Yes => {
@@ -90,7 +105,14 @@ impl Approver {
             .await?;
         if approval.status == ApprovalStatus::Pending {
             self.recorder.enter(SessionState::WaitingApproval);
+            let turn = self.settings.turn.as_deref();
+            let waiting = turn.map(Waiting::begin);
             approval = self.wait(approval).await?;
+            drop(waiting);
+            // The yes is used only after this, so it still holds if the run ends first.
+            if let Some(turn) = turn {
+                turn.take().await;
+            }
             self.recorder.enter(SessionState::Processing);
         }
         let approval_id = approval.id.clone();
@@ -112,22 +134,64 @@ impl Approver {
     pub async fn ask_about_host(&self, call: &ToolCall, reason: String) -> Result<Approval> {
         let rule = Approval::UNLISTED_HOST.to_owned();
         let ruling = &Ruling { decision: Decision::Ask, rule, reason: Some(reason) };
-        let question =
-            Question { call, ruling, elevated: false, after_the_fact: false, diff: None };
-        let asked = self.approval_for(question)?;
+        let question = Question {
+            call,
+            ruling,
+            elevated: false,
+            after_the_fact: false,
+            diff: None,
+            files: None,
+        };
+        let asked = self.approval_for(&question)?;
         let stored = self.recorder.commit(move |writer| put_pending(writer, asked)).await?;
         self.wait(stored).await
     }
 
-    fn approval_for(&self, question: Question<'_>) -> Result<Approval> {
-        let Question { call, ruling, elevated, after_the_fact, mut diff } = question;
+    /// The id of an approval of the same call that outlived its run, if the call's files have
+    /// changed since. `asked` then says why it is put again.
+    async fn outdated(
+        &self,
+        asked: &mut Approval,
+        files: &CallFiles<'_>,
+    ) -> Result<Option<String>> {
+        let wanted = asked.clone();
+        let earlier = self.store.read(move |store| find_earlier(store, &wanted)).await?;
+        let Some(StoredApproval { approval, files: then, .. }) =
+            earlier.filter(|earlier| !is_grant(&earlier.approval))
+        else {
+            return Ok(None);
+        };
+        let then = if let Some(then) = then {
+            then
+        } else {
+            // The first release stored no checkpoint with an approval, so its run's last one stands in.
+            let run_id = approval.run_id.clone();
+            let span = self.store.read(move |store| store.run(&run_id)).await?.span;
+            AskedFiles { checkpoint: span.map_or(0, |span| span.to), ..files.now.clone() }
+        };
+        // Checkpoints leave out ignored files, whose change shows only in the diff.
+        let other_diff =
+            || (approval.diff != asked.diff).then(|| "its diff has changed".to_owned());
+        let Some(change) = files.change_since(then).await.or_else(other_diff) else {
+            return Ok(None);
+        };
+        let reason = asked.reason.take().unwrap_or_default();
+        let mut reason = format!("{reason} Asked again, because {change} since {}.", approval.id);
+        self.recorder.masker().string(&mut reason);
+        asked.reason = Some(reason.trim_start().to_owned());
+        Ok(Some(approval.id))
+    }
+
+    fn approval_for(&self, question: &Question<'_>) -> Result<StoredApproval> {
+        let Question { call, ruling, elevated, after_the_fact, .. } = *question;
+        let mut diff = question.diff.clone();
         let mut arguments = call.arguments.clone();
         self.recorder.masker().json(&mut arguments);
         if let Some(diff) = &mut diff {
             self.recorder.masker().string(diff);
         }
         let requested_at = Timestamp::now();
-        Ok(Approval {
+        let mut approval = Approval {
             id: new_id("ask")?,
             status: ApprovalStatus::Pending,
             session_id: self.recorder.session_id().to_owned(),
@@ -146,7 +210,12 @@ impl Approver {
             requested_at,
             expires_at: requested_at.checked_add(self.settings.timeout).unwrap_or(Timestamp::MAX),
             answer: None,
-        })
+        };
+        let files = question.files.as_ref().map(|files| files.now.clone());
+        if !(self.settings.can_hand_over && (files.is_some() || approval.is_whole_call())) {
+            approval.expires_at = approval.expires_at.min(self.settings.run_ends_at);
+        }
+        Ok(StoredApproval { files, ..StoredApproval::new(approval, true) })
     }
 
     async fn wait(&self, mut approval: Approval) -> Result<Approval> {
@@ -173,35 +242,41 @@ impl Approver {
     }
 }
 
-/// Stores `asked`, unless the session has a grant for the same call, or an approval of it that
-/// outlived its run.
-fn open(writer: &mut JournalWriter<'_>, asked: Approval) -> Result<Approval> {
-    let live = writer.store().live_approvals(Some(&asked.session_id))?;
-    let mut earlier = None;
-    for StoredApproval { approval, .. } in live {
+/// The session's grant for the same call, or an approval of it that outlived its run.
+fn find_earlier(store: &Transaction<'_>, asked: &Approval) -> Result<Option<StoredApproval>> {
+    for stored in store.live_approvals(Some(&asked.session_id))? {
+        let approval = &stored.approval;
         // One that a living run waits for, such as a sibling subagent's, is that run's alone.
-        if is_same_call(&approval, &asked)
-            && (is_grant(&approval)
-                || writer.store().run(&approval.run_id)?.evidence.outcome.is_some())
+        if is_same_call(approval, asked)
+            && (is_grant(approval) || store.run(&approval.run_id)?.evidence.outcome.is_some())
         {
-            earlier = Some(approval);
-            break;
+            return Ok(Some(stored));
         }
     }
-    let approval = match earlier {
-        Some(earlier) if earlier.status == ApprovalStatus::Approved => return Ok(earlier),
-        Some(Approval { id, requested_at, expires_at, .. }) => {
-            Approval { id, requested_at, expires_at, ..asked }
-        }
-        None => asked,
-    };
-    put_pending(writer, approval)
+    Ok(None)
 }
 
-fn put_pending(writer: &mut JournalWriter<'_>, approval: Approval) -> Result<Approval> {
-    writer.store().put_approval(&StoredApproval { approval: approval.clone(), live: true })?;
-    writer.record(&ApprovalRequested { approval: approval.clone() })?;
-    Ok(approval)
+/// Stores `asked`, unless an earlier approval answers it. One that still waits moves to this run.
+fn open(writer: &mut JournalWriter<'_>, mut asked: StoredApproval) -> Result<Approval> {
+    if let Some(StoredApproval { approval, earlier, .. }) =
+        find_earlier(writer.store(), &asked.approval)?
+    {
+        if approval.status == ApprovalStatus::Approved {
+            return Ok(approval);
+        }
+        let Approval { id, requested_at, expires_at, run_id, call_id, .. } = approval;
+        let expires_at = expires_at.min(asked.approval.expires_at);
+        asked.approval = Approval { id, requested_at, expires_at, ..asked.approval };
+        asked.earlier = earlier;
+        asked.earlier.push(EarlierAsk { run_id, call_id });
+    }
+    put_pending(writer, asked)
+}
+
+fn put_pending(writer: &mut JournalWriter<'_>, asked: StoredApproval) -> Result<Approval> {
+    writer.store().put_approval(&asked)?;
+    writer.record(&ApprovalRequested { approval: asked.approval.clone() })?;
+    Ok(asked.approval)
 }
 
 fn is_same_call(a: &Approval, b: &Approval) -> bool {
@@ -220,6 +295,7 @@ fn spend(writer: &mut JournalWriter<'_>, approval: Approval, call_id: String) ->
         after_the_fact: approval.after_the_fact,
         answer: approval.answer.clone(),
     })?;
-    writer.store().put_approval(&StoredApproval { live: is_grant(&approval), approval })?;
+    let live = is_grant(&approval);
+    writer.store().put_approval(&StoredApproval::new(approval, live))?;
     Ok(true)
 }

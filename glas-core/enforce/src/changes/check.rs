@@ -141,7 +141,9 @@ impl<'a> Check<'a> {
         };
         let call = objection.call.as_ref().map_or(&background, |running| running.call());
         let ruling = &objection.ruling;
-        approver.ask(Question { call, ruling, elevated: false, after_the_fact: true, diff }).await
+        let question =
+            Question { call, ruling, elevated: false, after_the_fact: true, diff, files: None };
+        Box::pin(approver.ask(question)).await
     }
 
     /// The record goes to the chain of the run whose call it was.

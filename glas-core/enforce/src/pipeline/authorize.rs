@@ -16,7 +16,7 @@ use glas_policy::Ruling;
 
 use super::call_context::CallContext;
 use super::{JudgedCall, PipelineParts, ToolPipeline};
-use crate::approvals::{ApprovalOutcome, Question};
+use crate::approvals::{ApprovalOutcome, CallFiles, Question};
 use crate::changes::RunningCall;
 use crate::{Judgement, rules};
 
@@ -90,7 +90,7 @@ impl ToolPipeline {
             }
             Decision::Ask => {
                 recorder.commit(move |writer| writer.record(&decided)).await?;
-                match self.ask(&call, &judgement).await? {
+                match Box::pin(self.ask(&call, &judgement)).await? {
                     ApprovalOutcome::Granted { approval_id, .. } => Some(approval_id),
                     ApprovalOutcome::Refused { approval_id, why } => {
                         let text = format!("Denied, and not run: {why}");
@@ -170,9 +170,10 @@ impl ToolPipeline {
                 tool.backend.preview(call, &CallContext::new(&self.parts, tool, call, None)).await;
         }
         let (ruling, elevated) = (&judgement.verdict.ruling, judgement.elevated);
+        let files = Some(CallFiles::of(self.parts.changes.files(), &judgement.parts).await?);
         self.parts
             .approver
-            .ask(Question { call, ruling, elevated, after_the_fact: false, diff })
+            .ask(Question { call, ruling, elevated, after_the_fact: false, diff, files })
             .await
     }
 

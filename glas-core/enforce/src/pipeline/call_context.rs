@@ -46,9 +46,15 @@ impl<'a> CallContext<'a> {
     }
 
     async fn ask(&self, call: &ToolCall, ruling: &Ruling) -> Result<ApprovalOutcome> {
-        let question =
-            Question { call, ruling, elevated: false, after_the_fact: false, diff: None };
-        let reply = self.run.approver.ask(question).await?;
+        let question = Question {
+            call,
+            ruling,
+            elevated: false,
+            after_the_fact: false,
+            diff: None,
+            files: None,
+        };
+        let reply = Box::pin(self.run.approver.ask(question)).await?;
         self.run.recorder.enter(SessionState::Executing);
         Ok(reply)
     }

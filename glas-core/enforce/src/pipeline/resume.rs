@@ -3,13 +3,16 @@
 use glas_core::Result;
 use glas_core::approval::{Approval, ApprovalStatus};
 use glas_core::digest::Digest;
+use glas_core::text;
 use glas_core::tool::{ToolCall, ToolResult};
 use glas_store::{Handover, Store, StoredApproval};
 
 use super::ToolPipeline;
-use crate::approvals::{is_grant, refusal, retire};
+use crate::approvals::{is_grant, is_overdue, refusal, retire, settle};
 
 const STOPPED: &str = "Not run: the run was stopped while this call waited for approval.";
+/// How much of a call's arguments an outside agent is reminded of.
+const REMINDER_BYTES: usize = 16 << 10;
 
 /// Who performs the calls of a run's agent.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,12 +34,24 @@ impl ToolPipeline {
     ) -> Result<Vec<ToolResult>> {
         let mut results = handover.calls.clone();
         for id in handover.approvals.clone() {
-            let stored = store.read(move |store| store.approval(&id)).await?;
-            let Approval { session_id, call_id, .. } = stored.approval.clone();
+            let mut stored = store.read(move |store| store.approval(&id)).await?;
+            let Approval { id, session_id, call_id, tool, arguments, .. } = stored.approval.clone();
+            if is_overdue(&stored.approval) {
+                let expired = self.parts.recorder.commit(move |writer| {
+                    settle(writer, &id, ApprovalStatus::Expired, None)?;
+                    writer.store().approval(&id)
+                });
+                stored = expired.await?;
+            }
             // An earlier run may have picked it up, and handed its result on.
             if !store.read(move |store| store.may_have_run(&session_id, &call_id)).await?
-                && let Some(result) = self.resume(stored, executor).await?
+                && let Some(mut result) = self.resume(stored, executor).await?
             {
+                // The reply with the call was held back, so such an agent has never seen it.
+                if executor == Executor::Agent {
+                    let arguments = text::preview(&arguments.to_string(), REMINDER_BYTES);
+                    result.text = format!("You called `{tool}` with {arguments}\n{}", result.text);
+                }
                 results.retain(|earlier| earlier.call_id != result.call_id);
                 results.push(result);
             }
@@ -49,7 +64,7 @@ impl ToolPipeline {
         stored: StoredApproval,
         executor: Executor,
     ) -> Result<Option<ToolResult>> {
-        let StoredApproval { approval, live } = stored;
+        let StoredApproval { approval, live, .. } = stored;
         let Approval { call_id: id, tool: name, arguments, .. } = approval.clone();
         let call = ToolCall { id, name, arguments };
         let not_run = |text: &str| ToolResult::new(&call.id, text, true);

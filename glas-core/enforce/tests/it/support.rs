@@ -161,6 +161,9 @@ impl TestSession {
             caller: Caller::operator(actor(), "test"),
             policy_digest: Digest::of("policy"),
             timeout: Duration::from_hours(1),
+            run_ends_at: Timestamp::MAX,
+            can_hand_over: parent.is_none(),
+            turn: None,
             wakes: self.wake.subscribe(),
         };
         let no_memory = Err(Error::new(Code::TOOL_FAILED, "there is no memory"));

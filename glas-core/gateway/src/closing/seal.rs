@@ -1,15 +1,16 @@
 //! A run's last transaction.
 
-use glas_core::approval::ApprovalStatus;
+use glas_core::approval::{Approval, ApprovalStatus};
 use glas_core::event::Event;
 use glas_core::evidence::{Enforcement, ExecutionEvidence, Outcome};
-use glas_core::session::SessionState;
-use glas_core::{Code, Error, Result, Timestamp};
-use glas_store::{Chain, StoredRun};
+use glas_core::{Code, Error, Result};
+use glas_store::{Chain, Retention, StoredRun};
 
 use glas_core::journal::{RunFinished, SubagentFinished};
-use glas_enforce::approvals::{is_grant, retire};
-use glas_journal::{CarryOver, JournalWriter, Ledger, OpenCall, evidence_digest};
+use glas_enforce::approvals::{is_grant, is_waiting, retire};
+use glas_journal::{JournalWriter, Ledger, OpenCall, evidence_digest};
+
+use super::handover::hand_over;
 
 /// One transaction closes what is open, ends the chain, and stores the evidence that seals it. The
 /// ledger catches up inside it, so the evidence is the sum of exactly the records that it seals.
@@ -17,12 +18,21 @@ pub(super) fn seal(
     writer: &mut JournalWriter<'_>,
     mut run: StoredRun,
     mut ledger: Ledger,
+    leaves_approvals: bool,
+    retention: Retention,
 ) -> Result<ExecutionEvidence> {
     let (store, run_id) = (writer.store(), writer.recorder().run_id());
     let outcome = run.evidence.outcome.unwrap_or(Outcome::Failed);
     ledger.catch_up(store, run_id)?;
-    let outliving = close_approvals(writer, &run, &ledger)?;
-    for finished in ledger.open_calls().iter().map(OpenCall::cut_short) {
+    let outliving = close_approvals(writer, &run, &ledger, leaves_approvals)?;
+    if let (Outcome::LimitExceeded, Some(error)) = (outcome, &mut run.evidence.error) {
+        for approval in &outliving {
+            tell_of_waiting(error, approval);
+        }
+    }
+    for call in ledger.open_calls() {
+        let waits = outliving.iter().any(|left| Some(&left.id) == call.awaited_approval());
+        let finished = if waits { call.deferred() } else { call.cut_short() };
         let texts = writer.recorder().call_texts(&finished.call_id, None, None, None);
         writer.finish_call(finished, texts)?;
     }
@@ -45,7 +55,7 @@ pub(super) fn seal(
     run.evidence.journal = store.seal(run_id, Chain::Own)?;
 
     match run.evidence.parent_run_id.clone() {
-        None => hand_over(writer, &run, ledger.into_carry_over(), outliving)?,
+        None => hand_over(writer, &run, ledger.into_carry_over(), &outliving, retention)?,
         Some(parent) => {
             let ExecutionEvidence { run_id, usage, changes, journal, actor, .. } =
                 run.evidence.clone();
@@ -73,85 +83,58 @@ fn require_ended_subagents(runs: &[StoredRun]) -> Result<()> {
     Ok(())
 }
 
-/// Frees the session, and leaves in it what its next run must tell the agent.
-fn hand_over(
-    writer: &mut JournalWriter<'_>,
-    run: &StoredRun,
-    mut left: CarryOver,
-    outliving: Vec<String>,
-) -> Result<()> {
-    if left.replied {
-        retire_inherited(writer, &outliving)?;
-    }
-    writer.store().update_session(&run.session_id, |stored| {
-        (stored.busy, stored.session.updated_at) = (None, Timestamp::now());
-        stored.checked = stored.checked.max(run.span.map(|span| span.to));
-        let handover = &mut stored.handover;
-        if left.replied {
-            *handover = glas_store::Handover::default();
-        }
-        let settled_now =
-            |call_id: &str| left.unanswered.iter().any(|call| call.call_id == call_id);
-        handover.calls.retain(|call| !settled_now(&call.call_id));
-        handover.calls.append(&mut left.unanswered);
-        handover
-            .approvals
-            .retain(|id| !left.used_approvals.contains(id) && !outliving.contains(id));
-        handover.approvals.extend(outliving);
-        if run.evidence.session_id.is_none() {
-            (stored.listed, stored.session.state) = (false, SessionState::Dead);
-        }
-    })?;
-    Ok(())
-}
-
-/// An approval from an earlier run that this one's agent was told of, and did not use, ends here.
-fn retire_inherited(writer: &mut JournalWriter<'_>, outliving: &[String]) -> Result<()> {
-    let store = writer.store();
-    for id in store.session(writer.recorder().session_id())?.handover.approvals {
-        let stored = store.approval(&id)?;
-        if stored.live && !is_grant(&stored.approval) && !outliving.contains(&id) {
-            retire(writer, &id, ApprovalStatus::Withdrawn)?;
-        }
-    }
-    Ok(())
-}
-
-/// An approval ends with its run, but for a grant, and one whose call was still waiting when the
-/// gateway died. Returns those.
+/// An approval ends with its run, but for a grant, and those that the run leaves waiting. Returns
+/// the latter, some of which may have been answered as the run ended.
 fn close_approvals(
     writer: &mut JournalWriter<'_>,
     run: &StoredRun,
     ledger: &Ledger,
-) -> Result<Vec<String>> {
-    let waiting = ledger
-        .open_calls()
-        .iter()
-        .filter(|call| !call.permitted)
-        .filter_map(|call| call.approval_id.clone());
-    let outliving: Vec<_> = waiting
-        .filter(|_| {
-            run.evidence.outcome == Some(Outcome::Interrupted)
-                && run.evidence.parent_run_id.is_none()
-        })
-        .collect();
-    let status = match run.evidence.outcome {
-        Some(Outcome::LimitExceeded) => ApprovalStatus::Expired,
-        _ => ApprovalStatus::Withdrawn,
-    };
+    leaves_approvals: bool,
+) -> Result<Vec<Approval>> {
+    let mut outliving = Vec::new();
+    if leaves_approvals {
+        for id in ledger.open_calls().iter().filter_map(OpenCall::awaited_approval) {
+            let approval = writer.store().approval(id)?.approval;
+            if is_waiting(&approval) || approval.answer.is_some() {
+                outliving.push(approval);
+            }
+        }
+    }
     for stored in writer.store().live_approvals(Some(&run.session_id))? {
         let approval = stored.approval;
         if approval.run_id == run.evidence.run_id
-            && !outliving.contains(&approval.id)
+            && outliving.iter().all(|left| left.id != approval.id)
             && !is_grant(&approval)
         {
-            retire(writer, &approval.id, status)?;
-            // A subagent can complete with such a question open, and its caller's prompt must close.
-            if approval.status == ApprovalStatus::Pending && approval.host().is_some() {
+            // One whose deadline was the run's is past it now, and so expires.
+            retire(writer, &approval.id, ApprovalStatus::Withdrawn)?;
+            // A subagent can end with a question open, and its caller's prompt must close.
+            if approval.status == ApprovalStatus::Pending {
                 let settled = writer.store().approval(&approval.id)?.approval;
                 writer.emit(Event::ApprovalSettled(Box::new(settled)));
             }
         }
     }
     Ok(outliving)
+}
+
+/// Adds to the error of a run that ran out of time what it leaves waiting, and how to go on.
+fn tell_of_waiting(error: &mut Error, approval: &Approval) {
+    let Approval { id, session_id, expires_at, .. } = approval;
+    let (news, fix) = if approval.status == ApprovalStatus::Pending {
+        let words = if approval.rule == Approval::QUESTION { " --comment ANSWER" } else { "" };
+        (
+            format!("{id} still waits for an answer, until {expires_at:.0}"),
+            format!(
+                "answer with `glas-harness approve {id}{words}` or `glas-harness deny {id}`, and the session can go on"
+            ),
+        )
+    } else {
+        (
+            format!("{id} was answered too late for this run, and the answer holds for the next"),
+            format!("`serve` goes on by itself; without it, continue the session {session_id}"),
+        )
+    };
+    error.message = format!("{}; {news}", error.message);
+    error.hint = Some(fix);
 }

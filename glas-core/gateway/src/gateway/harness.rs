@@ -45,7 +45,11 @@ impl Harness for Gateway {
     }
 
     async fn resume(&self, caller: &Caller, session_id: &str) -> Result<Option<Started>> {
-        self.runs.resume(caller, session_id).await
+        self.runs.resume(caller, session_id, None).await
+    }
+
+    async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>> {
+        self.continuing().after(caller, run, None).await
     }
 
     async fn cancel(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence> {

@@ -54,6 +54,11 @@ impl RunSeries for OpenSeries {
         self.gateway.runs.start_in(&self.series, caller, request, options).await
     }
 
+    async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>> {
+        require_command_line(caller)?;
+        self.gateway.continuing().after(caller, run, Some(&self.series)).await
+    }
+
     async fn stop_background(&self) -> Result<Vec<String>> {
         let Gateway { sessions, sandboxes, .. } = &self.gateway;
         let Some(id) = self.series.kept_for() else { return Ok(Vec::new()) };

@@ -11,7 +11,7 @@ use glas_core::{Code, Error, Result, text};
 use glas_store::{StoredRun, Transaction};
 
 use super::RunHistory;
-use crate::access;
+use crate::{access, waiting};
 
 /// The most kept text in one answer. It leaves a bundle room for its records.
 const MAX_TRANSCRIPT_BYTES: usize = 128 << 20;
@@ -35,6 +35,7 @@ impl RunHistory {
         };
         let mut runs = Vec::new();
         for run in all.iter().filter(is_wanted) {
+            waiting::expire_overdue(&self.storage, run).await?;
             let (evidence, journal) = self.with_journal(run).await?;
             runs.push(RunTranscript::new(evidence, &journal, &mut self.below(run, &all).await?)?);
         }

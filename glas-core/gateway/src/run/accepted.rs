@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use glas_catalog::{Resolved, WorkspaceAccess};
+use glas_core::Timestamp;
 use glas_core::actor::Caller;
 use glas_core::approval::ApprovalMode;
 use glas_core::evidence::Enforcement;
@@ -16,7 +17,7 @@ use glas_store::StoredSession;
 use super::scope::RunScope;
 use super::selection::Selector;
 use crate::proofs::Trial;
-use crate::queue::RunQueue;
+use crate::queue::{RunQueue, Turn};
 use crate::sandboxes::{Sandboxes, Series};
 use crate::storage::Storage;
 
@@ -45,7 +46,7 @@ pub(super) struct ProposedCall {
     pub(super) call: ToolCall,
     /// The proposer's own, unmasked.
     pub(super) reason: Option<String>,
-    /// Whether an earlier run asked for it, and was interrupted.
+    /// Whether an earlier run asked for it, and left it waiting.
     pub(super) resumed: bool,
 }
 
@@ -65,6 +66,16 @@ pub(super) struct AcceptedRun {
     pub(super) session: StoredSession,
     /// The chat or the command that started it, or the run above it.
     pub(super) series: Option<Arc<Series>>,
+    pub(super) turn: Arc<Turn>,
+    /// When it reaches its time limit, or a run above it does. Its own counts once it has begun to work.
+    pub(super) ends_at: Timestamp,
+}
+
+impl RunKind {
+    /// Whether the session's next run can take over a call that such a run leaves waiting.
+    pub(super) fn can_hand_over(&self) -> bool {
+        matches!(self, Self::Top | Self::Proposal(_))
+    }
 }
 
 impl AcceptedRun {

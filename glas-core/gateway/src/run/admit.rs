@@ -17,7 +17,7 @@ use glas_core::evidence::{Enforcement, ProfileEvidence};
 use glas_core::harness::{RunOptions, Started};
 use glas_core::journal::Act;
 use glas_core::request::ExecutionRequest;
-use glas_core::{Code, Error, Result};
+use glas_core::{Code, Error, Result, Timestamp};
 use glas_journal::{EventSink, Recorder};
 use glas_store::{Busy, Claim, StoredRun};
 use tokio::sync::{mpsc, watch};
@@ -45,6 +45,8 @@ pub(super) struct Admission<'a> {
     options: RunOptions,
     kind: RunKind,
     series: Option<Arc<Series>>,
+    /// Whether it goes on after an answer, and so takes its turn before new runs.
+    is_answered: bool,
 }
 
 impl<'a> Admission<'a> {
@@ -61,11 +63,25 @@ impl<'a> Admission<'a> {
         request.actor = Some(actor.clone());
         access::check_repo(caller, request.repo.as_deref())?;
         access::check_url(caller, request.repo_url.as_deref())?;
-        Ok(Self { host, sessions, caller, actor, request, options, kind, series: None })
+        Ok(Self {
+            host,
+            sessions,
+            caller,
+            actor,
+            request,
+            options,
+            kind,
+            series: None,
+            is_answered: false,
+        })
     }
 
     pub(super) fn in_series(self, series: &Arc<Series>) -> Self {
         Self { series: Some(Arc::clone(series)), ..self }
+    }
+
+    pub(super) fn after_an_answer(self, series: Option<&Arc<Series>>) -> Self {
+        Self { series: series.cloned(), is_answered: true, ..self }
     }
 
     /// Starts the run, unless the request's idempotency key already names one.
@@ -193,6 +209,8 @@ impl<'a> Admission<'a> {
             request: cleaned,
             session,
             series: self.series.clone(),
+            turn: Arc::clone(slot.turn()),
+            ends_at: Timestamp::MAX,
         };
         let (run, chosen) = (ActiveRun::new(accepted, stored), selection.as_ref().ok());
         let proof = match kind {
@@ -231,18 +249,19 @@ impl<'a> Admission<'a> {
         recorder: Arc<Recorder>,
         selection: Result<Selection>,
         mut claim: Claim,
-        mut slot: QueueSlot,
+        slot: QueueSlot,
     ) {
         let (host, sessions) = (Arc::clone(self.host), Arc::clone(self.sessions));
         let is_first_proposal =
             matches!(self.kind, RunKind::Proposal(_)) && self.request.session_id.is_none();
+        let is_answered = self.is_answered;
         tokio::spawn(async move {
             let ready = async {
                 let (selection, mut stop) =
                     (selection?, StopListener::of_session(&host, &recorder, &claim)?);
                 tokio::select! {
                     biased;
-                    () = slot.turn() => Ok((selection, stop)),
+                    () = slot.turn().wait_for(is_answered) => Ok((selection, stop)),
                     error = stop.until_stopped(watch::Sender::new(())) => Err(error),
                 }
             };

@@ -10,7 +10,7 @@ use glas_core::evidence::ExecutionEvidence;
 use glas_core::journal::{ProfileResolved, ProofStarted, RequestMasked, RunStarted};
 use glas_core::request::ExecutionRequest;
 use glas_core::session::SessionState;
-use glas_core::{Code, Error, Result};
+use glas_core::{Code, Error, Result, Timestamp};
 use glas_enforce::{ChangeGuard, limit_exceeded};
 use glas_model::LlamaServer;
 use glas_store::{Durability, StoredRun};
@@ -34,6 +34,7 @@ pub(super) struct ActiveRun {
     accepted: Box<AcceptedRun>,
     stored: Box<StoredRun>,
     resources: Box<Resources>,
+    is_out_of_time: bool,
 }
 
 /// What a run must give back however it ends. Each is put here as soon as it exists.
@@ -49,7 +50,12 @@ pub(super) struct Resources {
 
 impl ActiveRun {
     pub(super) fn new(accepted: AcceptedRun, stored: StoredRun) -> Self {
-        Self { accepted: accepted.into(), stored: stored.into(), resources: Box::default() }
+        Self {
+            accepted: accepted.into(),
+            stored: stored.into(),
+            resources: Box::default(),
+            is_out_of_time: false,
+        }
     }
 
     /// Stores the run with its first records. This does not wait for the disk: the run's first
@@ -106,10 +112,11 @@ impl ActiveRun {
         });
         let released = self.release(ending.as_ref().err()).await;
         let ending = ending.and_then(|summary| released.map(|()| summary));
-        let Self { accepted, stored, resources } = self;
+        let Self { accepted, stored, resources, is_out_of_time } = self;
         let recorder = &accepted.recorder;
         let closing =
-            Closing::new(accepted.storage(), Arc::clone(recorder), *stored, resources.changes);
+            Closing::new(accepted.storage(), Arc::clone(recorder), *stored, resources.changes)
+                .leaving_approvals(is_out_of_time && accepted.kind.can_hand_over());
         let closed = Box::pin(closing.close(ending)).await;
         if closed.is_err() && accepted.series().is_some() {
             // The run will be closed as one whose process died, and so whose sandbox is gone.
@@ -133,7 +140,10 @@ impl ActiveRun {
             self.disclose_request(&selection).await?;
         }
         let seconds = selection.resolved.profile.limits.timeout_seconds;
-        let deadline = Instant::now() + Duration::from_secs(seconds);
+        let limit = Duration::from_secs(seconds);
+        let deadline = Instant::now() + limit;
+        let ends_at = Timestamp::now().checked_add(limit).unwrap_or(Timestamp::MAX);
+        self.accepted.ends_at = self.accepted.ends_at.min(ends_at);
         let (give_up, stopping) = watch::channel(false);
         let preparation =
             Preparation::new(&mut self.accepted, &mut self.stored, &mut self.resources, stopping);
@@ -156,10 +166,12 @@ impl ActiveRun {
         };
         tokio::select! {
             biased;
-            error = stopped => Err(error),
-            () = tokio::time::sleep_until(deadline) => Err(limit_exceeded("timeout_seconds", seconds)),
-            ending = self.drive(selection, workspace, wakes).boxed() => ending,
+            error = stopped => return Err(error),
+            () = tokio::time::sleep_until(deadline) => {}
+            ending = self.drive(selection, workspace, wakes).boxed() => return ending,
         }
+        self.is_out_of_time = true;
+        Err(limit_exceeded("timeout_seconds", seconds))
     }
 
     /// Gives the agent's last message, or a proposed call's result.

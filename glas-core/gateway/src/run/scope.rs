@@ -137,6 +137,9 @@ impl RunScope {
             caller: run.caller.clone(),
             policy_digest: toolset.digest.clone(),
             timeout: Duration::from_secs(toolset.profile.approval_timeout_seconds),
+            run_ends_at: run.ends_at,
+            can_hand_over: run.kind.can_hand_over(),
+            turn: Some(run.turn.clone()),
             wakes: self.wakes(),
         };
         Approver::new(run.storage().store().clone(), Arc::clone(self.recorder()), settings)
@@ -237,7 +240,9 @@ impl RunServices for RunScope {
         call_id: &str,
         delegation: Delegation,
     ) -> Result<ExecutionEvidence> {
-        Box::pin(subagent::run(&self, call_id, delegation)).await
+        let ended = Box::pin(subagent::run(&self, call_id, delegation)).await;
+        self.run.turn.keep().await;
+        ended
     }
 
     async fn host_news(&self, failed: bool) -> String {

@@ -4,6 +4,7 @@
 #[path = "../it/dialect.rs"]
 mod dialect;
 mod subagent;
+mod waiting;
 
 use glas_core::Code;
 use glas_core::evidence::Outcome;

@@ -1,4 +1,4 @@
-//! Going on with a session whose run was interrupted while it waited for a person.
+//! Going on with a session whose run was interrupted, or ran out of time, while it waited for a person.
 
 use glas_core::Result;
 use glas_core::approval::{Approval, ApprovalMode, ApprovalStatus};
@@ -8,16 +8,18 @@ use glas_core::journal::{RunStarted, bodies};
 use glas_core::request::ExecutionRequest;
 use glas_core::session::SessionState;
 use glas_core::tool::ToolCall;
-use glas_enforce::approvals::is_overdue;
+use glas_enforce::approvals::is_waiting;
+use glas_journal::CONTINUATION_KEY;
 use glas_store::StoredSession;
 
 use crate::run::accepted::{ProposedCall, RunKind};
 use crate::storage::Storage;
 
-const GO_ON: &str = "The gateway was restarted while a call of yours waited for a person. \
+const GO_ON: &str = "Your last run ended while a call of yours waited for a person. \
     That is now settled. Go on with the task.";
 
-/// The run that goes on with the session, once all of its approvals have been answered.
+/// The run that goes on with the session, once an approval has been answered and none still waits.
+/// An expiry starts no run, or an agent that asks again each time would never stop.
 pub(in crate::run) async fn next_run(
     storage: &Storage,
     stored: StoredSession,
@@ -28,13 +30,18 @@ pub(in crate::run) async fn next_run(
     }
     let read = move |store: &glas_store::Transaction<'_>| {
         let approvals = asked.iter().map(|id| Ok(store.approval(id)?.approval));
-        Ok((approvals.collect::<Result<Vec<_>>>()?, store.run(&session.last_run_id)?.evidence))
+        let is_due = store.answered_run(&session.id)?.as_ref() == Some(&session.last_run_id);
+        let last = store.run(&session.last_run_id)?.evidence;
+        Ok((approvals.collect::<Result<Vec<_>>>()?, last, is_due))
     };
-    let (mut approvals, last) = storage.store().read(read).await?;
-    let waits = approvals
-        .iter()
-        .any(|approval| approval.status == ApprovalStatus::Pending && !is_overdue(approval));
-    if waits || last.outcome != Some(Outcome::Interrupted) {
+    let (mut approvals, last, is_due) = storage.store().read(read).await?;
+    let is_answered = match last.outcome {
+        None => false,
+        // This also covers a run that went on after an answer, and was cut before its agent heard that.
+        Some(Outcome::Interrupted) => approvals.iter().any(|approval| approval.answer.is_some()),
+        Some(_) => is_due,
+    };
+    if !is_answered || approvals.iter().any(is_waiting) {
         return Ok(None);
     }
     if !stored.proposals {
@@ -50,7 +57,7 @@ pub(in crate::run) async fn next_run(
     }))
 }
 
-/// The run that goes on is attended as the one that was interrupted was.
+/// The run that goes on is attended as the one before it was.
 pub(in crate::run) async fn options(storage: &Storage, last_run_id: String) -> Result<RunOptions> {
     let first = storage.store().read(move |store| store.records_after(&last_run_id, 0, 1)).await?;
     let mut options = RunOptions::from(ApprovalMode::Wait);
@@ -68,7 +75,7 @@ fn sequel(last: ExecutionEvidence) -> ExecutionRequest {
         description: GO_ON.to_owned(),
         actor: Some(actor),
         session_id,
-        idempotency_key: Some(format!("glas.resume:{run_id}")),
+        idempotency_key: Some(format!("{CONTINUATION_KEY}{run_id}")),
         assignment_ref: refs.assignment_ref,
         role_ref: refs.role_ref,
         duty_ref: refs.duty_ref,

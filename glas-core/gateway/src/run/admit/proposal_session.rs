@@ -59,7 +59,9 @@ async fn clear_handover(
         let wanted = id.clone();
         let found = storage.store().read(move |store| store.approval(&wanted)).await?;
         let open = found.live && !is_overdue(&found.approval);
-        if open && !proposed.resumed && last.evidence.outcome == Some(Outcome::Interrupted) {
+        let is_untried = last.evidence.outcome == Some(Outcome::Interrupted)
+            || found.approval.run_id == last.evidence.run_id;
+        if open && !proposed.resumed && is_untried {
             let cause = format!("the session is in use by {}", found.approval.run_id);
             return Err(Error::new(Code::CONFLICT, cause)
                 .hint(format!("have a person answer {id}, and get that proposal's record")));
@@ -84,6 +86,9 @@ pub(super) async fn drop_unused(
         || run.tool_calls.is_some_and(|calls| calls.approved > 0);
     let Some(id) = run.session_id.clone().filter(|_| !in_use) else { return claim };
     let Ok(stored) = storage.session(&id).await else { return claim };
+    if !stored.handover.approvals.is_empty() {
+        return claim;
+    }
     let (folder, owned) = (storage.folders().session(&id), OwnedSession { stored, claim });
     let dropped = async {
         sessions.end(&owned, None, "unchanged").await?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt as _;
 use glas_core::model::{ModelReply, ModelRequest};
 use glas_core::outside::OutsideContext;
 use glas_core::rein::{ReinContext, Task};
@@ -103,7 +104,10 @@ impl ReinContext for AgentContext {
             [a, b].iter().all(|call| self.pipeline.is_concurrent(&call.name))
         };
         for group in calls.chunk_by(together).collect::<Vec<_>>() {
-            let running: Vec<_> = group.iter().map(|call| self.pipeline.call(call)).collect();
+            let branches = self.scope.run().turn.branch(group.len());
+            let running: Vec<_> = (group.iter())
+                .map(|call| self.pipeline.call(call).inspect(|_| branches.end_one()))
+                .collect();
             results.extend(futures_util::future::try_join_all(running).await?);
         }
         Ok(results)

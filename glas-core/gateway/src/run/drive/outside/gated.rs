@@ -106,6 +106,8 @@ impl Governor for RelayGovernor<'_> {
 
     async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
         let active = ActiveTurn::new(self);
+        // An agent that hangs up on a request that waits for a person goes on with no answer.
+        self.outside.scope.run().turn.keep().await;
         let metered = self
             .model
             .begin_relayed(request.bytes, request.max_output_tokens, request.offers_tools)
