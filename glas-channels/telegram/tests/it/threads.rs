@@ -178,7 +178,7 @@ fn a_request_outlasts_its_runs_time_limit_and_the_outcome_reaches_its_thread() {
     let request = chat.asks(Ann, "shell echo late", "Approval needed");
     chat.asks(Bob, "shell echo never", "An approver has been asked");
     let asked = chat.pending().remove(0);
-    let deadline = asked["expires_at"].as_str().unwrap()[..19].replace('T', " ");
+    let deadline = asked["expires_at"].as_str().unwrap().get(..19).unwrap().replace('T', " ");
     assert!(request.contains(&format!("Open until {deadline} UTC")), "{request}");
     wait_for("the limit", || chat.runs().iter().all(|run| run.outcome.is_some()).then_some(()));
 
