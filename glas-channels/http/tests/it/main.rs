@@ -8,6 +8,7 @@ mod profiles;
 mod runs;
 mod shared_sessions;
 mod tokens;
+mod waiting;
 mod writes;
 
 use glas_testbed::World;
