@@ -68,7 +68,7 @@ fn each_result_is_what_the_model_got_and_no_record_carries_it() {
     let ends: Vec<_> = calls.iter().map(|made| made.call.finished.as_ref().unwrap()).collect();
     assert_eq!(ends[1].result_digest, Some(Digest::of(results[1])));
     assert_eq!(
-        Vec::from_iter(ends.iter().map(|end| end.exit_status)),
+        ends.iter().map(|end| end.exit_status).collect::<Vec<_>>(),
         [Some(0), Some(3), None, None]
     );
     assert!(text(calls[2].diff.as_ref()).ends_with("@@ -1 +1 @@\n-# Sample\n+# Example\n"));
@@ -153,7 +153,7 @@ fn subagents_stand_in_place_and_a_session_has_each_run() {
 
     world.glas(&["run", "--session", "last", "More"]).ok();
     let tasks = transcript(&world, "session=true").runs.into_iter().map(|run| run.task);
-    assert_eq!(Vec::from_iter(tasks), [PARENT, "More"]);
+    assert_eq!(tasks.collect::<Vec<_>>(), [PARENT, "More"]);
     let server = world.serve();
     let path = format!("/v1/runs/{}/transcript", world.evidence("last").run_id);
     server.client(&world.token_for("atm:other")).get(&path).fails(404, "not_found");
@@ -187,7 +187,7 @@ fn results_go_at_their_set_age_or_with_their_journal() {
     assert_eq!(stored_results(&world), 2);
     world.write("glas/config.toml", "[results]\nkeep_days = 7\n");
     let texts = calls(&world, "").into_iter().map(|call| call.result.unwrap().text);
-    assert_eq!(Vec::from_iter(texts), [None, Some("new\n".into())]);
+    assert_eq!(texts.collect::<Vec<_>>(), [None, Some("new\n".into())]);
     world.glas(&["runs"]).ok();
     assert_eq!(stored_results(&world), 1);
     world.glas(&["gc", "--older-than", "0s", "--journals", "--yes"]).ok();

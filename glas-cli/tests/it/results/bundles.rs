@@ -6,6 +6,8 @@ use glas_testbed::subagents::{PARENT, scripted_agents, tasks};
 use glas_testkit::Reply;
 use serde_json::{Value, json};
 
+type Change<'a> = &'a dyn Fn(&mut Value);
+
 fn exported(world: &World, flags: &[&str]) -> Value {
     world.glas(&[&["export", "last", "--output", "-"], flags].concat()).ok().json()
 }
@@ -30,7 +32,7 @@ fn verify_gives_the_transcript_back_and_names_each_change_to_it() {
 
     let digest = Digest::of("1 failed\n").to_string();
     let remove = |from: &mut Value, key: &str| drop(from.as_object_mut().unwrap().remove(key));
-    let cases: [(&str, &dyn Fn(&mut Value)); 6] = [
+    let cases: [(&str, Change<'_>); 6] = [
         ("the result of the call `call_1_1`", &|it| it["texts"][&digest] = json!("0 failed\n")),
         ("a text was dropped", &|it| remove(&mut it["texts"], &digest)),
         ("no record names", &|it| it["texts"][Digest::of("x").as_str()] = json!("x")),
