@@ -5,7 +5,21 @@ description: Coding by an Anthropic model with the native rein, in a local sandb
 enabled: true
 readiness: { state: unverified, reason: Not yet run against Anthropic. }
 rein: { id: rein-openweights, requires: [shell_execution, file_editing], enforcement: mediated }
-model: { provider: anthropic, route: route.anthropic, class: frontier, id: claude-sonnet-4-6, context_window: 200000, vision: true }
+model:
+  provider: anthropic
+  route: route.anthropic
+  class: frontier
+  id: claude-sonnet-4-6
+  context_window: 200000
+  vision: true
+  prices:
+    input: 3
+    output: 15
+    cache_read: 0.3
+    cache_write: 3.75
+    cache_write_1h: 6
+    source: "LiteLLM 1.115.1, claude-sonnet-4-6"
+    as_of: "2026-12-25"
 sandbox: { profile: profile.agent-dev-local, mode: all, scope: session, workspace_access: rw, home: kept }
 tool_profile: tools.agent-dev@1.0.0
 memory: { store: fs, scope: actor }

@@ -5,6 +5,7 @@ description: Coding by Claude Code on a Claude subscription, whose terms apply, 
 enabled: true
 readiness: { state: unverified, reason: Not yet run against a subscription. }
 rein: { id: rein-aharness, requires: [shell_execution, file_editing], enforcement: gated }
+# It has no prices, since a subscription is not billed by the token.
 model: { provider: anthropic, route: route.claude-subscription, class: frontier, id: claude-sonnet-4-6 }
 sandbox: { profile: profile.agent-dev-local, mode: all, scope: session, workspace_access: rw, home: kept }
 tool_profile: tools.agent-dev@1.0.0

@@ -279,7 +279,7 @@ pub struct UsageEvidence {
     pub turns: u64,
     /// Turns whose usage the provider left out; their tokens are estimated from their size.
     pub estimated_turns: u64,
-    /// The cost at the profile's prices, where it gives any.
+    /// The cost, by the provider's own figures or else the profile's prices; null with neither.
     pub cost_usd: Option<f64>,
 }
 

@@ -40,6 +40,33 @@ pub trait OutsideContext: Send + Sync {
     /// Closes a call of an `observed` agent. One that never went through
     /// [`permit`](Self::permit), or ran although it was denied, is recorded as a violation.
     async fn observe(&self, call: &ToolCall, result: &ToolResult) -> Result<()>;
+
+    /// Says that [`report_ending`](Self::report_ending) will follow for this open call. Its result
+    /// may reach the relay first, and then waits a few seconds for that.
+    fn expect_ending(&self, _call_id: &str) {}
+
+    /// Tells how an open call ended, for an agent that says so in its events and not in the result.
+    fn report_ending(&self, _call_id: &str, _ending: CallEnding) {}
+}
+
+/// What is known of how a call of an agent's own tool ended. The default is that nothing is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CallEnding {
+    /// The status with which its command exited.
+    pub exit_status: Option<i32>,
+    /// Whether it failed, even if the agent does not mark its result as an error.
+    pub failed: bool,
+}
+
+impl CallEnding {
+    /// A failure with no exit status, as of a command that timed out or never started.
+    pub const FAILED: Self = Self { exit_status: None, failed: true };
+
+    /// A command that exited. Any status but 0 is a failure.
+    pub fn exited(status: i32) -> Self {
+        Self { exit_status: Some(status), failed: status != 0 }
+    }
 }
 
 /// The gateway's stand-in for the model's provider, inside the sandbox.

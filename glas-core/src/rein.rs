@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::evidence::Enforcement;
 use crate::image::Image;
 use crate::model::{ModelReply, ModelRequest, Protocol};
-use crate::outside::{MappedCall, OutsideContext};
+use crate::outside::{CallEnding, MappedCall, OutsideContext};
 use crate::sandbox::Endpoint;
 use crate::tool::{ToolCall, ToolResult, ToolSpec};
 use crate::workspace::Workspace;
@@ -37,10 +37,10 @@ pub trait Rein: Send + Sync {
         None
     }
 
-    /// The exit status that an outside agent's result of a shell command tells, if it tells one.
-    /// Any but 0 makes the call a failure.
-    fn exit_status(&self, _result: &ToolResult) -> Option<i32> {
-        None
+    /// How an outside agent's `call`, here under its common name, ended, as far as its `result`
+    /// tells. Read only what the agent adds to a command's output, which can say anything.
+    fn ending(&self, _call: &ToolCall, _result: &ToolResult) -> CallEnding {
+        CallEnding::default()
     }
 
     /// The arguments that a `gated` agent gets in place of the model's, where its own default for one

@@ -2,6 +2,7 @@
 
 mod new;
 
+use glas_catalog::Prices;
 use glas_core::Result;
 use glas_core::profile::ProfileSummary;
 use glas_gateway::{ProofState, proof_state};
@@ -38,6 +39,7 @@ struct ListedProfile {
     proof: &'static str,
     /// Why the proof is stale.
     proof_reason: Option<String>,
+    prices: Option<Prices>,
 }
 
 impl Args {
@@ -55,15 +57,17 @@ impl Args {
                 ProofState::Stale(why) => ("stale", Some(why)),
                 ProofState::None => ("none", None),
             };
-            profiles.push(ListedProfile { profile, proof, proof_reason });
+            let prices = catalog.prices(&profile.reference).cloned();
+            profiles.push(ListedProfile { profile, proof, proof_reason, prices });
         }
         if self.json { output::json(&profiles) } else { print(&profiles) }
     }
 }
 
 fn print(profiles: &[ListedProfile]) -> Result<()> {
-    let mut table = Table::new(&["REF", "REIN", "MODEL", "SANDBOX", "READINESS", "PROOF"]);
-    for ListedProfile { profile, proof, proof_reason } in profiles {
+    let mut table =
+        Table::new(&["REF", "REIN", "MODEL", "SANDBOX", "READINESS", "PROOF", "USD/1M IN, OUT"]);
+    for ListedProfile { profile, proof, proof_reason, prices } in profiles {
         let ProfileSummary { reference, rein, model, sandbox, readiness, refusal, .. } = profile;
         let style = match refusal {
             Some(_) => PLAIN,
@@ -77,6 +81,7 @@ fn print(profiles: &[ListedProfile]) -> Result<()> {
             cell(sandbox),
             styled(style, readiness),
             styled(if *proof == "current" { GOOD } else { PLAIN }, proof),
+            cell(prices.as_ref().map_or("-".into(), brief)),
         ]);
         if let Some(refusal) = refusal {
             table.row([styled(BAD, format_args!("  {}: {refusal}", refusal.code))]);
@@ -85,4 +90,9 @@ fn print(profiles: &[ListedProfile]) -> Result<()> {
         }
     }
     table.print()
+}
+
+fn brief(Prices { input, output, as_of, .. }: &Prices) -> String {
+    let date = as_of.as_ref().map(|date| format!(" ({date})")).unwrap_or_default();
+    format!("{input}, {output}{date}")
 }

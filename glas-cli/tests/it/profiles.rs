@@ -12,6 +12,10 @@ fn the_list_has_the_contracts_fields_and_needs_no_store() {
     let fields =
         ["rein", "model", "sandbox", "readiness"].map(|field| ours[field].as_str().unwrap());
     assert_eq!(fields, ["rein-openweights", "test-model", "profile.test", "ready"]);
+    let priced = listed.as_array().unwrap().iter().find(|it| it["model"] == "gpt-5.5").unwrap();
+    let as_of = priced["prices"]["as_of"].as_str().unwrap();
+    assert!(ours["prices"].is_null(), "{ours}");
+    world.glas(&["profiles"]).ok().says(as_of);
     assert_eq!(world.path("glas").read_dir().unwrap().count(), 1);
 }
 

@@ -3,6 +3,7 @@
 mod by_url;
 mod coding;
 mod contract;
+mod costs;
 mod credentials;
 mod endings;
 mod last;

@@ -108,6 +108,11 @@ impl Catalog {
         profiles.into_iter().map(summarize).collect()
     }
 
+    /// The prices of the profile `reference`, whether or not it resolves.
+    pub fn prices(&self, reference: &str) -> Option<&crate::Prices> {
+        self.profiles.find(reference).ok()?.document.model.prices.as_ref()
+    }
+
     /// What is valid but probably not meant, a line each, starting with its file.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();

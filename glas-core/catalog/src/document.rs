@@ -3,6 +3,7 @@
 pub(crate) mod credential;
 pub(crate) mod extension;
 pub(crate) mod instruction;
+pub(crate) mod prices;
 pub(crate) mod profile;
 pub(crate) mod route;
 pub(crate) mod sandbox;

@@ -19,7 +19,8 @@ pub use catalog::{Catalog, Sources};
 pub use document::credential::{Credential, CredentialSource};
 pub use document::extension::{BackendEntry, ReinEntry, SandboxEntry};
 pub use document::instruction::Instruction;
-pub use document::profile::{Limits, ModelChoice, Prices, Profile, ProfileReadiness, ReinChoice};
+pub use document::prices::{LongPromptPrices, Prices, Rates};
+pub use document::profile::{Limits, ModelChoice, Profile, ProfileReadiness, ReinChoice};
 pub use document::route::{Route, RouteProtocol, Server};
 pub use document::sandbox::{
     SandboxChoice, SandboxHome, SandboxMode, SandboxScope, WorkspaceAccess,

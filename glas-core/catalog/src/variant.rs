@@ -12,7 +12,7 @@ use crate::collection::AnyCollection as _;
 use crate::collection::Collection;
 use crate::document::route::parse_base_url;
 use crate::document::{CatalogDocument, check_id};
-use crate::{Catalog, Profile, ProfileReadiness, Route, RouteProtocol};
+use crate::{Catalog, ModelChoice, Profile, ProfileReadiness, Route, RouteProtocol};
 
 const NO_CREDENTIAL: &str = "\
 This route sends no key and no headers: those of the original were meant for another address.
@@ -70,6 +70,11 @@ impl Catalog {
             .as_ref()
             .map(|url| self.change_route(&mut profile, url))
             .transpose()?;
+        if profile.model.id != original.model.id
+            || profile.model.provider != original.model.provider
+        {
+            drop_prices(&mut profile, original, &mut notes);
+        }
 
         let mut trial = self.clone();
         let mut files = vec![draft(&mut trial.profiles, id, &profile, &notes, user_catalog)?];
@@ -125,15 +130,24 @@ impl Catalog {
     }
 }
 
-/// Another model's prices would put a false cost in the evidence, but a spending cap needs some.
+/// The prices of another model or provider would put a false cost in the evidence. A spending cap
+/// needs some, so then they stay, and say what they were written for.
+fn drop_prices(profile: &mut Profile, original: &Profile, notes: &mut String) {
+    let ModelChoice { id, provider, .. } = &original.model;
+    match &mut profile.model.prices {
+        Some(prices) if profile.limits.max_cost_usd.is_some() => {
+            prices.source = Some(format!("unchecked: written for {id} at {provider}"));
+            prices.as_of = None;
+            let _ = writeln!(notes, "Check `model.prices`, which was written for the original.");
+        }
+        prices => *prices = None,
+    }
+}
+
 fn change_model(profile: &mut Profile, id: &str, notes: &mut String) {
     let model = &mut profile.model;
     id.clone_into(&mut model.id);
-    if profile.limits.max_cost_usd.is_none() {
-        model.prices = None;
-    }
     for (field, kept) in [
-        ("prices", model.prices.is_some()),
         ("context_window", model.context_window.is_some()),
         ("max_output_tokens", model.max_output_tokens.is_some()),
     ] {

@@ -9,7 +9,7 @@ use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use glas_catalog::{Limits, Prices};
+use glas_catalog::{Limits, Prices, Rates};
 use glas_core::model::TokenUsage;
 use glas_core::{Code, Error, Result};
 use glas_journal::lock;
@@ -25,7 +25,7 @@ const UNCAPPED_OUTPUT: u64 = 128_000;
 pub struct Budget {
     /// The root's comes first, which is the order of locking.
     accounts: Vec<Arc<Mutex<Account>>>,
-    prices: Option<Prices>,
+    prices: Option<Arc<Prices>>,
     waiting: Arc<WaitingRequests>,
 }
 
@@ -79,7 +79,7 @@ impl Budget {
         accounts
             .push(Arc::new(Account { limits, turns: 0, spent, reserved, reservations: 0 }.into()));
         let waiting = parent.map(|parent| Arc::clone(&parent.waiting)).unwrap_or_default();
-        Self { accounts, prices, waiting }
+        Self { accounts, prices: prices.map(Arc::new), waiting }
     }
 
     /// Whether this run or an ancestor limits cost, so that a subagent must have prices.
@@ -128,18 +128,31 @@ impl Budget {
         }
     }
 
-    /// Counts a reply. Returns the usage as it was counted, and its cost where there are prices.
+    /// Counts a reply by its tokens alone. Returns the usage as it was counted, and its cost where
+    /// there are prices.
     pub fn charge(&self, reported: TokenUsage) -> (TokenUsage, Option<f64>) {
+        self.charge_billed(reported, 0, None)
+    }
+
+    /// As [`charge`](Self::charge), where `cache_write_1h` of the tokens written are cached for an
+    /// hour. The provider's own `cost_usd` counts in place of the prices.
+    pub fn charge_billed(
+        &self,
+        reported: TokenUsage,
+        cache_write_1h: u64,
+        cost_usd: Option<f64>,
+    ) -> (TokenUsage, Option<f64>) {
         let input = reported.input.min(MOST_TOKENS);
         let cache_read = reported.cache_read.min(input);
         let cache_write = reported.cache_write.min(input - cache_read);
         let usage =
             TokenUsage { input, cache_read, cache_write, output: reported.output.min(MOST_TOKENS) };
-        let amount = self.amount(usage);
+        let mut amount = self.amount(usage, cache_write_1h.min(cache_write));
+        amount.cost = cost_usd.unwrap_or(amount.cost);
         for account in &self.accounts {
             lock(account).spent.add(amount);
         }
-        (usage, self.prices.map(|_| amount.cost))
+        (usage, (cost_usd.is_some() || self.prices.is_some()).then_some(amount.cost))
     }
 
     /// Fails once more has been spent than some profile allows.
@@ -159,19 +172,19 @@ impl Budget {
         let least = size.least_input.min(MOST_TOKENS);
         // The cheapest that a request can be is all of it cached.
         let least =
-            self.amount(TokenUsage { input: least, cache_read: least, ..Default::default() });
+            self.amount(TokenUsage { input: least, cache_read: least, ..Default::default() }, 0);
+        let input = size.expected_input.max(size.least_input).min(MOST_TOKENS);
         let mut accounts: Vec<_> = self.accounts.iter().map(|account| lock(account)).collect();
         let mut allowance = u64::MAX;
         for account in &accounts {
             if retried_turn.is_none() && account.turns >= account.limits.max_turns {
                 return Err(limit_exceeded("max_turns", account.limits.max_turns));
             }
-            allowance = allowance.min(account.allowance(least, self.prices)?);
+            allowance = allowance.min(account.allowance(least, self.rates(input))?);
         }
-        let input = size.expected_input.max(size.least_input).min(MOST_TOKENS);
         let output = size.output_cap.unwrap_or(UNCAPPED_OUTPUT).min(allowance).min(MOST_TOKENS);
         let [plain, written] = [0, input].map(|cache_write| {
-            self.amount(TokenUsage { input, cache_read: 0, cache_write, output })
+            self.amount(TokenUsage { input, cache_read: 0, cache_write, output }, cache_write)
         });
         let amount = if written.cost > plain.cost { written } else { plain };
         if !accounts.iter().all(|account| account.has_room_for(amount)) {
@@ -187,31 +200,35 @@ impl Budget {
         Ok(Some(BudgetReservation { budget: self, amount, turn, allowance }))
     }
 
+    fn rates(&self, prompt_tokens: u64) -> Option<Rates> {
+        self.prices.as_ref().map(|prices| prices.rates(prompt_tokens))
+    }
+
     #[expect(clippy::cast_precision_loss, reason = "counts are capped far below 2^53")]
-    fn amount(&self, usage: TokenUsage) -> Amount {
-        let cost = |prices: Prices| {
-            let items = [
-                (usage.input - usage.cache_read - usage.cache_write, prices.input),
-                (usage.cache_read, prices.cache_read.unwrap_or(prices.input)),
-                (usage.cache_write, prices.cache_write.unwrap_or(prices.input)),
-                (usage.output, prices.output),
-            ];
-            items.into_iter().map(|(tokens, price)| tokens as f64 * price).sum::<f64>() / 1e6
-        };
-        Amount { tokens: usage.input + usage.output, cost: self.prices.map_or(0.0, cost) }
+    fn amount(&self, usage: TokenUsage, cache_write_1h: u64) -> Amount {
+        let rates = self.rates(usage.input).unwrap_or_default();
+        let items = [
+            (usage.input - usage.cache_read - usage.cache_write, rates.input),
+            (usage.cache_read, rates.cache_read),
+            (usage.cache_write - cache_write_1h, rates.cache_write),
+            (cache_write_1h, rates.cache_write_1h),
+            (usage.output, rates.output),
+        ];
+        let cost = items.into_iter().map(|(tokens, price)| tokens as f64 * price).sum::<f64>();
+        Amount { tokens: usage.input + usage.output, cost: cost / 1e6 }
     }
 }
 
 impl Account {
     /// The most output tokens that it can pay for after `input`.
-    fn allowance(&self, input: Amount, prices: Option<Prices>) -> Result<u64> {
+    fn allowance(&self, input: Amount, rates: Option<Rates>) -> Result<u64> {
         let limits = self.limits;
         let tokens = limits.max_tokens.saturating_sub(self.spent.tokens + input.tokens);
         if tokens == 0 {
             return Err(limit_exceeded("max_tokens", limits.max_tokens));
         }
-        let Some((cap, prices)) = limits.max_cost_usd.zip(prices) else { return Ok(tokens) };
-        match tokens_for(cap - self.spent.cost - input.cost, prices.output) {
+        let Some((cap, rates)) = limits.max_cost_usd.zip(rates) else { return Ok(tokens) };
+        match tokens_for(cap - self.spent.cost - input.cost, rates.output) {
             0 => Err(limit_exceeded("max_cost_usd", cap)),
             affordable => Ok(tokens.min(affordable)),
         }

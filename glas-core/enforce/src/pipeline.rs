@@ -46,6 +46,12 @@ pub trait RunServices: Send + Sync {
     async fn host_news(&self, _failed: bool) -> String {
         String::new()
     }
+
+    /// What the sandbox's limits have stopped and an outside agent's `outputs` do not say, as lines
+    /// to add to a result.
+    fn limit_news(&self, _outputs: &[&str]) -> String {
+        String::new()
+    }
 }
 
 /// What a [`ToolPipeline`] is made of.

@@ -162,7 +162,7 @@ impl Ledger {
                 self.own_turns += 1;
                 self.include(&UsageEvidence { turns: 1, ..UsageEvidence::default() });
             }
-            RecordBody::ModelWasted(ModelWasted { usage, cost_usd }) => {
+            RecordBody::ModelWasted(ModelWasted { usage, cost_usd, .. }) => {
                 self.charge(usage, cost_usd);
             }
             RecordBody::ModelReplied(reply) => self.reply(reply),

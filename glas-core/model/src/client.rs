@@ -12,7 +12,7 @@ use glas_core::{Code, Result};
 use crate::failure::{ModelFailure, Retry};
 use crate::transport::ModelTransport;
 use crate::wire::{Decoder, Encoder, RequestOptions};
-use crate::{ModelEndpoint, llm_connect, retry};
+use crate::{Billing, ModelEndpoint, llm_connect, retry};
 
 const DEFAULT_RETRIES: u32 = 4;
 
@@ -23,6 +23,8 @@ pub enum Progress<'a> {
     Text(&'a str),
     /// Attempt number `attempt`, from 1, failed; the next starts after `wait`.
     Retrying { attempt: u32, wait: Duration, cause: &'a str },
+    /// What the provider said of this attempt's price. It comes before its reply, or before `Wasted`.
+    Billed(Billing),
     /// What the provider counted for an attempt that was then thrown away.
     Wasted(TokenUsage),
 }
@@ -98,6 +100,7 @@ impl ModelClient {
         let mut decoder = Decoder::new(self.endpoint.format(), &on_text);
         let reply =
             self.transport.read(response, &mut decoder).await.and_then(|()| decoder.finish());
+        progress(Progress::Billed(decoder.billing()));
         if let (Err(_), Some(usage)) = (&reply, decoder.usage()) {
             progress(Progress::Wasted(usage));
         }

@@ -1,5 +1,6 @@
 //! Internal to glas-harness: model wire formats, the route client and the managed `llama-server`.
 
+mod billing;
 mod client;
 mod endpoint;
 mod failure;
@@ -13,6 +14,7 @@ mod secrets;
 mod transport;
 mod wire;
 
+pub use billing::Billing;
 pub use client::{ModelClient, Progress};
 pub use endpoint::ModelEndpoint;
 pub use glas_core::model::Protocol;

@@ -15,7 +15,7 @@ use url::Url;
 use crate::failure::{ModelFailure, Retry};
 use crate::secrets::EndpointSecrets;
 use crate::wire::{Decoder, ReplyStage, url_under};
-use crate::{ModelEndpoint, llm_connect};
+use crate::{ModelEndpoint, billing, llm_connect};
 
 /// Long, because reasoning models and prompts on a CPU are silent for minutes.
 const DEFAULT_STALL_TIMEOUT: Duration = Duration::from_mins(5);
@@ -143,6 +143,7 @@ impl ModelTransport {
         mut response: Response,
         decoder: &mut Decoder<'_>,
     ) -> Result<(), ModelFailure> {
+        decoder.note_header_cost(billing::header_cost(response.headers()));
         while decoder.stage() != ReplyStage::Ended {
             let stopped = decoder.stage() == ReplyStage::Stopped;
             let timeout = if stopped { TRAILER_TIMEOUT } else { Duration::MAX };

@@ -31,8 +31,11 @@ pub struct ModelRetried {
 pub struct ModelWasted {
     /// The tokens.
     pub usage: TokenUsage,
-    /// What that cost, where the profile has prices.
+    /// What that cost, where the provider says so or the profile has prices.
     pub cost_usd: Option<f64>,
+    /// Whether that is the provider's own figure, and not computed from the profile's prices.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cost_from_provider: bool,
 }
 
 /// A whole reply has arrived.
@@ -48,8 +51,11 @@ pub struct ModelReplied {
     pub usage: TokenUsage,
     /// Whether Glas estimated those, because the provider gave none.
     pub estimated: bool,
-    /// What that cost, where the profile has prices.
+    /// What that cost, where the provider says so or the profile has prices.
     pub cost_usd: Option<f64>,
+    /// Whether that is the provider's own figure, and not computed from the profile's prices.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cost_from_provider: bool,
     /// Whether it answers a side request, such as for a summary, and not the agent's conversation.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub aside: bool,

@@ -13,6 +13,7 @@ pub mod endings;
 mod fixture;
 pub mod policy;
 mod processes;
+mod results;
 mod run;
 mod script;
 

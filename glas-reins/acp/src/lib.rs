@@ -3,6 +3,7 @@
 mod common;
 mod config;
 mod declared;
+mod outcome;
 mod placeholders;
 mod reported;
 mod session;

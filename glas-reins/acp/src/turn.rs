@@ -1,11 +1,13 @@
 //! Handles the agent's updates and permission requests during a turn. Only an observed agent's calls
-//! are passed on to the gateway, since the relay has seen all that a gated one does.
+//! are passed on to the gateway, since the relay has seen all that a gated one does but for how
+//! its commands ended.
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use glas_core::id::new_id;
 use glas_core::jsonrpc::{RpcNotification, RpcRequest};
+use glas_core::outside::CallEnding;
 use glas_core::plan::{Effect, Part, Plan};
 use glas_core::rein::ReinContext;
 use glas_core::text::HeadTail;
@@ -14,9 +16,11 @@ use glas_core::{Result, async_trait};
 use glas_workspace::agent::{RpcHandler, failure, text_at};
 use serde_json::{Map, Value, json};
 
-use crate::{NAME, reported};
+use crate::{NAME, outcome, reported};
 
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
+/// Of each open call.
+const MAX_TERMINAL_BYTES: usize = 256 << 10;
 const MAX_OPEN_CALLS: usize = 1000;
 const PERMISSION_REQUEST: &str = "session/request_permission";
 
@@ -47,6 +51,9 @@ struct ReportedCall {
     fields: Map<String, Value>,
     /// The call as it was when the agent asked about it.
     asked: Option<ToolCall>,
+    /// What it has printed, for an agent that sends that in pieces.
+    terminal: HeadTail,
+    ending: CallEnding,
 }
 
 #[async_trait]
@@ -80,14 +87,30 @@ impl<'a> TurnHandler<'a> {
             "tool_call_update" if !self.closed.contains(id) => {}
             _ => return Ok(()),
         }
+        let ended = matches!(text_at(update, "/status"), "completed" | "failed");
         if !self.observed {
-            return Ok(());
+            return self.follow_gated(id, update, ended);
         }
         self.merge(update)?;
-        let ended = matches!(text_at(update, "/status"), "completed" | "failed");
         if let Some(call) = ended.then(|| self.open.remove(id)).flatten() {
             self.closed.insert(id.to_owned());
             self.report(call).await?;
+        }
+        Ok(())
+    }
+
+    /// This has an effect only where the agent gives a call the model's id.
+    fn follow_gated(&self, id: &str, update: &Value, ended: bool) -> Result<()> {
+        let outside = self.context.outside()?;
+        if text_at(update, "/status") == "failed" {
+            outside.report_ending(
+                id,
+                outcome::ending(update).filter(|it| it.failed).unwrap_or(CallEnding::FAILED),
+            );
+        } else if ended {
+            outside.report_ending(id, outcome::ending(update).unwrap_or_default());
+        } else {
+            outside.expect_ending(id);
         }
         Ok(())
     }
@@ -146,24 +169,33 @@ impl<'a> TurnHandler<'a> {
         }
         let id = text_at(update, "/toolCallId");
         self.closed.remove(id);
-        let unseen = ReportedCall { id: new_id("call")?, fields: Map::new(), asked: None };
+        let unseen = ReportedCall {
+            id: new_id("call")?,
+            fields: Map::new(),
+            asked: None,
+            terminal: HeadTail::new(MAX_TERMINAL_BYTES),
+            ending: CallEnding::default(),
+        };
         let call = self.open.entry(id.to_owned()).or_insert(unseen);
         let changed =
             update.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
         call.fields.extend(changed.map(|(name, value)| (name.clone(), value.clone())));
+        call.terminal.push(text_at(update, "/_meta/terminal_output/data").as_bytes());
+        call.ending = outcome::ending(update).unwrap_or(call.ending);
         Ok(call)
     }
 
     async fn report(&self, open: ReportedCall) -> Result<()> {
         let outside = self.context.outside()?;
         let mut call = reported::call(&open.id, &open.fields);
-        let output = open.fields.get("rawOutput").or_else(|| open.fields.get("content"));
+        let is_error = !open.has_status("completed");
         let mut result = ToolResult {
             call_id: open.id.clone(),
-            text: output.map(Value::to_string).unwrap_or_default(),
-            is_error: !open.has_status("completed"),
+            text: outcome::text(&open.fields, open.terminal.into_text()),
+            is_error,
             images: Vec::new(),
         };
+        outside.report_ending(&open.id, open.ending);
         outside.observe(&call, &result).await?;
         let root = &self.context.workspace().start_folder();
         if open.asked.is_some_and(|asked| exceeds(&call, &asked, root)) {

@@ -1,5 +1,6 @@
 //! The Claude Code rein of glas-harness.
 
+mod ending;
 mod launch;
 mod mapping;
 mod turn;
@@ -9,10 +10,10 @@ use std::sync::Arc;
 
 use glas_core::evidence::Enforcement;
 use glas_core::model::Protocol;
-use glas_core::outside::MappedCall;
+use glas_core::outside::{CallEnding, MappedCall};
 use glas_core::registry::Extension;
 use glas_core::rein::{Capability, Installation, Rein, ReinContext, ReinTraits};
-use glas_core::tool::ToolCall;
+use glas_core::tool::{ToolCall, ToolResult};
 use glas_core::{Result, async_trait};
 use glas_workspace::agent::{Program, check_program};
 use schemars::JsonSchema;
@@ -68,6 +69,10 @@ impl Rein for ClaudeCode {
     async fn run(&self, context: Arc<dyn ReinContext>) -> Result<String> {
         let program = self.program()?;
         turn::run(context.as_ref(), &program, version(&program).is_some()).await
+    }
+
+    fn ending(&self, _call: &ToolCall, result: &ToolResult) -> CallEnding {
+        ending::of_result(result)
     }
 
     fn map_call(&self, call: &ToolCall, root: &Path) -> Option<MappedCall> {

@@ -6,7 +6,7 @@ use glas_workspace::agent::{self, JsonLines, Program};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::launch;
+use crate::{ending, launch};
 
 const NAME: &str = "Claude Code";
 
@@ -92,6 +92,7 @@ impl ClaudeRun<'_> {
                 (Some("system"), Some("compact_boundary")) => {
                     context.notice("Claude Code compacted the conversation");
                 }
+                (Some("assistant" | "user"), _) => ending::follow(context.outside()?, &line),
                 _ => {}
             }
         }

@@ -1,5 +1,6 @@
 //! The Codex rein of glas-harness.
 
+mod ending;
 mod install;
 mod mapping;
 mod server;
@@ -14,10 +15,10 @@ use std::sync::Arc;
 use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
 use glas_core::model::Protocol;
-use glas_core::outside::MappedCall;
+use glas_core::outside::{CallEnding, MappedCall};
 use glas_core::registry::Extension;
 use glas_core::rein::{Capability, Installation, Rein, ReinContext, ReinTraits};
-use glas_core::tool::ToolCall;
+use glas_core::tool::{ToolCall, ToolResult};
 use glas_core::{Result, async_trait};
 use glas_workspace::agent::check_program;
 use schemars::JsonSchema;
@@ -82,6 +83,10 @@ impl Rein for Codex {
         let (program, installation) = install::find(self.program.as_deref())?;
         let command = settings::prepare(context.as_ref(), &program).await?;
         thread::run(context.as_ref(), command, installation.version.is_none()).await
+    }
+
+    fn ending(&self, call: &ToolCall, result: &ToolResult) -> CallEnding {
+        ending::of(&call.name, &result.text)
     }
 
     fn map_call(&self, call: &ToolCall, _root: &Path) -> Option<MappedCall> {

@@ -29,7 +29,13 @@ function ignoreRepoSettings() {
   });
 }
 
-// Each of these keeps a tool from showing a file that its call did not name.
+// OpenCode tells nobody a command's status. It goes first, where the command's output cannot be.
+function tellStatus(result) {
+  const status = result.metadata.exit;
+  result.output = `${Number.isInteger(status) ? `Exit code ${status}` : "No exit code"}\n${result.output}`;
+}
+
+// These keep a tool from showing a file that its call did not name.
 const hooks = {
   // A subagent's prompt would bring along each `@file` in it.
   "chat.message": async (_, { parts }) => {
@@ -42,9 +48,10 @@ const hooks = {
     args.path = fs.realpathSync(args.path);
     args.include = "/" + path.basename(args.path).replace(/[\\*?[\]{} ]/g, "\\$&");
   },
-  // A read would add the AGENTS.md or CONTEXT.md of the folders above the file.
   "tool.execute.after": async ({ tool }, result) => {
+    if (tool === "bash") tellStatus(result);
     if (tool !== "read") return;
+    // A read would add the AGENTS.md or CONTEXT.md of the folders above the file.
     result.output = result.output.replace(/(\n<\/content>)\s*<system-reminder>.*/s, "$1");
     result.metadata.loaded = [];
   },

@@ -2,6 +2,7 @@
 
 mod api;
 mod attach;
+mod ending;
 mod install;
 mod launch;
 mod mapping;
@@ -17,10 +18,10 @@ use std::sync::Arc;
 use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
 use glas_core::model::Protocol;
-use glas_core::outside::MappedCall;
+use glas_core::outside::{CallEnding, MappedCall};
 use glas_core::registry::Extension;
 use glas_core::rein::{Capability, Installation, Rein, ReinContext, ReinTraits};
-use glas_core::tool::ToolCall;
+use glas_core::tool::{ToolCall, ToolResult};
 use glas_core::{Result, async_trait};
 use glas_workspace::agent::check_program;
 use schemars::JsonSchema;
@@ -119,6 +120,10 @@ impl Rein for OpenCode {
             Mode::Run => run::run(&launcher).await,
             Mode::Serve | Mode::Tui => serve::run(Arc::new(launcher), screen).await,
         }
+    }
+
+    fn ending(&self, call: &ToolCall, result: &ToolResult) -> CallEnding {
+        ending::of(&call.name, &result.text)
     }
 
     fn map_call(&self, call: &ToolCall, _root: &Path) -> Option<MappedCall> {

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::credential::is_variable;
 use super::extension::under;
+use super::prices::Prices;
 use super::sandbox::{MAX_IDLE_SECONDS, SandboxChoice};
 use super::{CatalogDocument, require};
 
@@ -105,18 +106,6 @@ pub struct ModelChoice {
     pub text_tool_calls: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub prices: Option<Prices>,
-}
-
-/// US dollars for a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Prices {
-    pub input: f64,
-    pub output: f64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cache_read: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub cache_write: Option<f64>,
 }
 
 /// Where the `memory_*` tools keep their notes, and which runs share them.
@@ -256,15 +245,9 @@ impl Profile {
                 return Err(ConfigFault::at(path, format!("`{path}` must be from 1 to {max}")));
             }
         }
-        for (path, amount) in [
-            ("model.temperature", model.temperature),
-            ("model.prices.input", model.prices.map(|prices| prices.input)),
-            ("model.prices.output", model.prices.map(|prices| prices.output)),
-            ("model.prices.cache_read", model.prices.and_then(|prices| prices.cache_read)),
-            ("model.prices.cache_write", model.prices.and_then(|prices| prices.cache_write)),
-        ] {
-            require(amount.is_none_or(|amount| amount >= 0.0), path, "must not be negative")?;
-        }
+        let is_valid = model.temperature.is_none_or(|temperature| temperature >= 0.0);
+        require(is_valid, "model.temperature", "must not be negative")?;
+        model.prices.iter().try_for_each(Prices::check)?;
         require(
             limits.max_cost_usd.is_none_or(|cap| cap > 0.0),
             "limits.max_cost_usd",

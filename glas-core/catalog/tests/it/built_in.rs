@@ -32,6 +32,23 @@ fn every_file_is_valid_and_named_after_its_id() {
 }
 
 #[test]
+fn what_is_billed_by_the_token_has_dated_prices_and_no_spending_cap() {
+    let catalog = Folder::empty().load().unwrap();
+    let unbilled = ["route.claude-subscription", "route.llama-server", "route.ollama"];
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../catalog/profiles");
+    for profile in catalog.profiles() {
+        let (id, _) = profile.reference.split_once('@').unwrap();
+        let text = fs::read_to_string(folder.join(format!("{id}.yaml"))).unwrap();
+        let prices = catalog.prices(&profile.reference);
+        assert_eq!(prices.is_none(), unbilled.iter().any(|route| text.contains(route)), "{id}");
+        let Some(prices) = prices else { continue };
+        assert!(prices.input > 0.0 && prices.output > prices.input, "{id}");
+        assert!(prices.source.as_ref().unwrap().starts_with("LiteLLM "), "{id}");
+        assert!(prices.as_of.is_some() && !text.contains("max_cost_usd"), "{id}");
+    }
+}
+
+#[test]
 fn the_careful_entries_are_careful() {
     let catalog = Folder::empty().load().unwrap();
     assert_eq!(catalog.tool_profile("tools.read-only").unwrap().tools.len(), 3);

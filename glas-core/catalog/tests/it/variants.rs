@@ -39,6 +39,26 @@ fn a_key_follows_only_to_the_same_origin() {
 }
 
 #[test]
+fn prices_follow_only_the_same_model_at_the_same_provider() {
+    let folder = Folder::empty();
+    let model = |id: &str| Variant { model: Some(id.into()), ..Variant::default() };
+    let prices =
+        |id, from, changes| derive(&folder, id, from, &changes).unwrap().profile.model.prices;
+    let from = "harness.channel-bot";
+    assert!(prices("same", from, model("qwen/qwen3-coder")).is_some());
+    assert!(prices("path", from, at("https://openrouter.ai/api/v2")).is_some());
+    assert_eq!(prices("other", from, model("another")), None);
+    assert_eq!(prices("local", from, at("http://127.0.0.1:8/v1")), None);
+
+    let capped =
+        folder.text("profiles/same.yaml").replace("limits:\n", "limits:\n  max_cost_usd: 1\n");
+    fs::write(folder.path("profiles/same.yaml"), capped).unwrap();
+    let kept = prices("capped", "same", model("another")).unwrap();
+    let source = "unchecked: written for qwen/qwen3-coder at openrouter";
+    assert_eq!((kept.source.as_deref(), kept.as_of), (Some(source), None));
+}
+
+#[test]
 fn values_stay_text() {
     let folder = Folder::examples();
     for (index, model) in [

@@ -27,7 +27,7 @@ pub struct EndedCall {
 /// A call whose end is recorded.
 pub struct FinishedCall {
     pub result: ToolResult,
-    /// What was added to the output, about changes that were rolled back and about hosts.
+    /// What was added to the output, about changes that were rolled back, hosts and limits.
     pub notes: String,
 }
 
@@ -36,13 +36,17 @@ impl ToolPipeline {
     /// Calls that end together, and those that are still running, share one checkpoint.
     pub async fn finish(&self, ended: Vec<EndedCall>) -> Result<Vec<FinishedCall>> {
         let latencies: Vec<_> = ended.iter().map(|ended| ended.call.latency_ms()).collect();
-        let (mut checked, mut host_news) = (None, String::new());
+        let (mut checked, mut news) = (None, String::new());
         if ended.iter().any(|ended| ended.call.running().mutates()) {
             let failed = ended.iter().any(|ended| ended.output.is_error);
-            host_news = self.parts.services.host_news(failed).await;
+            news = self.parts.services.host_news(failed).await;
             self.parts.changes.keep_planned().await?;
             self.parts.workspace.pull().await?;
             checked = self.parts.changes.check(ScanMode::Incremental, Some(self.live())).await?;
+        }
+        if ended.iter().any(|ended| ended.reported) {
+            let outputs: Vec<_> = ended.iter().map(|ended| &*ended.output.text).collect();
+            news += &self.parts.services.limit_news(&outputs);
         }
         let (mut finished, mut records) = (Vec::new(), Vec::new());
         for (EndedCall { call, mut output, reported }, latency_ms) in
@@ -52,7 +56,11 @@ impl ToolPipeline {
             let diff = self.parts.changes.diff(&changes).await?;
             let CallChanges { checkpoint, files, mut notes, .. } = changes;
             output.is_error |= !notes.is_empty();
-            notes += &std::mem::take(&mut host_news);
+            notes += &std::mem::take(&mut news);
+            // The relay puts the notes on a line after the agent's output.
+            if reported && !notes.is_empty() && !output.text.is_empty() {
+                output.text.push('\n');
+            }
             output.text.push_str(&notes);
             let status = if output.is_error { CallStatus::Error } else { CallStatus::Ok };
             let call_id = call.call().id.clone();

@@ -4,16 +4,15 @@ use std::cell::Cell;
 
 use futures_util::FutureExt as _;
 use futures_util::future::join_all;
-use glas_catalog::{Limits, Prices};
+use glas_catalog::{Limits, LongPromptPrices, Prices};
 use glas_core::model::TokenUsage;
 use glas_enforce::{Budget, RequestSize};
 
-const PRICES: Prices = Prices { input: 3.0, output: 15.0, cache_read: None, cache_write: None };
 const PLENTY: Limits =
     Limits { max_tokens: u64::MAX, max_turns: 1000, timeout_seconds: 1, max_cost_usd: None };
 
 fn budget(limits: Limits, parent: Option<&Budget>) -> Budget {
-    Budget::new(limits, Some(PRICES), parent)
+    Budget::new(limits, Some(Prices { input: 3.0, output: 15.0, ..Prices::default() }), parent)
 }
 
 fn size(input: u64, output_cap: Option<u64>) -> RequestSize {
@@ -103,6 +102,46 @@ async fn each_limit_of_each_ancestor_binds() {
             .err()
             .unwrap();
         assert!(error.message.ends_with(named), "{error}");
+    }
+}
+
+#[test]
+fn each_kind_of_token_has_its_price_and_a_long_prompt_changes_all() {
+    let long = LongPromptPrices {
+        above_tokens: 1_000_000,
+        input: 6.0,
+        output: 20.0,
+        ..Default::default()
+    };
+    let prices = Prices {
+        input: 3.0,
+        output: 15.0,
+        cache_read: Some(0.3),
+        cache_write: Some(3.75),
+        cache_write_1h: Some(6.0),
+        long_prompt: Some(LongPromptPrices { cache_read: Some(1.0), ..long }),
+        ..Prices::default()
+    };
+    let budget = Budget::new(PLENTY, Some(prices), None);
+    for (input, cache_write_1h, expected) in [
+        (1_000_000, 0, 0.3 + 0.18 + 1.125 + 0.15),
+        (1_000_000, 100_000, 0.3 + 0.18 + 0.75 + 0.6 + 0.15),
+        (1_000_000, u64::MAX, 0.3 + 0.18 + 1.8 + 0.15),
+        (1_000_001, 0, 0.600_006 + 0.6 + 1.8 + 0.2),
+    ] {
+        let usage = TokenUsage { input, cache_read: 600_000, cache_write: 300_000, output: 10_000 };
+        let cost = budget.charge_billed(usage, cache_write_1h, None).1.unwrap();
+        assert!((cost - expected).abs() < 1e-9, "{input}, {cache_write_1h}: {cost}");
+    }
+}
+
+#[tokio::test]
+async fn a_long_prompts_reply_is_capped_at_its_own_price() {
+    let long = LongPromptPrices { above_tokens: 100, output: 20.0, ..Default::default() };
+    let prices = Prices { output: 10.0, long_prompt: Some(long), ..Prices::default() };
+    let budget = Budget::new(Limits { max_cost_usd: Some(1.0), ..PLENTY }, Some(prices), None);
+    for (input, allowance) in [(100, 100_000), (101, 50_000)] {
+        assert_eq!(budget.reserve(size(input, None), || ()).await.unwrap().allowance(), allowance);
     }
 }
 

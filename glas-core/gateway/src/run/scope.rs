@@ -69,7 +69,11 @@ impl RunScope {
         let denials = workspace.background.as_ref().map(|it| it.denials()).unwrap_or_default();
         Ok(Arc::new(Self {
             policies: run.policies(&selection.resolved),
-            budget: Budget::new(profile.limits, profile.model.prices, parent.map(Self::budget)),
+            budget: Budget::new(
+                profile.limits,
+                profile.model.prices.clone(),
+                parent.map(Self::budget),
+            ),
             quota: SubagentQuota::new(profile, parent.map(Self::quota)),
             host_questions: parent
                 .map_or_else(|| Arc::new(HostQuestions::new(denials)), Self::host_questions),
@@ -242,5 +246,9 @@ impl RunServices for RunScope {
 
     async fn host_news(&self, failed: bool) -> String {
         self.host_questions.news(&self.answers_told, failed).await
+    }
+
+    fn limit_news(&self, outputs: &[&str]) -> String {
+        self.workspace().limit_log.take_untold(outputs)
     }
 }

@@ -4,7 +4,6 @@
 
 use std::sync::{Arc, Mutex};
 
-use glas_enforce::FinishedCall;
 use glas_journal::lock;
 
 #[derive(Clone, Default)]
@@ -26,11 +25,11 @@ impl LimitLog {
         entries.split_off(count)
     }
 
-    /// Empties the log, and gives a line for each entry whose reason is in no call's result.
-    pub(crate) fn take_untold(&self, calls: &[FinishedCall]) -> String {
+    /// Empties the log, and gives a line for each entry whose reason is in none of the calls' `outputs`.
+    pub(crate) fn take_untold(&self, outputs: &[&str]) -> String {
         let is_untold = |what: &String| {
             let reason = what.rsplit(": ").next().unwrap_or(what);
-            !calls.iter().any(|call| call.result.text.contains(reason))
+            !outputs.iter().any(|output| output.contains(reason))
         };
         let untold = std::mem::take(&mut *lock(&self.0)).into_iter().filter(is_untold);
         untold.map(|what| format!("\n[Glas: {what}.]")).collect::<Vec<_>>().concat()

@@ -165,7 +165,9 @@ impl RelayContext<'_> {
             // The agent gets nothing while the model writes a long call, and might time out.
             let read = self.transport.read(response, &mut decoder);
             let read = with_keep_alive(read, || lock(&sender).keep_stream_alive()).await;
-            (read.and_then(|()| decoder.finish()), decoder.usage())
+            let reply = read.and_then(|()| decoder.finish());
+            turn.billed(decoder.billing());
+            (reply, decoder.usage())
         };
         let reply = match reply {
             Ok(reply) => reply,

@@ -8,6 +8,8 @@ use glas_core::plan::Effect;
 use glas_core::tool::{ToolResult, ToolSpec};
 use glas_core::{Error, Result, async_trait};
 
+use crate::Billing;
+
 /// One run's authority over its agent's model traffic. An error from any method ends the run.
 #[async_trait]
 pub trait Governor: Send + Sync {
@@ -57,6 +59,9 @@ pub trait Turn: Send + Sync {
 
     /// Receives more of the reply's text, as it streams.
     fn text(&self, more: &str);
+
+    /// Receives what the provider said of the price, before the turn is decided or fails.
+    fn billed(&self, _billing: Billing) {}
 
     /// Charges the whole reply and decides its calls, which may wait for a person. `originals` has
     /// each call in the form that [`Amendment::original`] gives back. Returns a release for each.

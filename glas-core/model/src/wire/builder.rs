@@ -6,6 +6,7 @@ use glas_core::tool::ToolCall;
 use serde_json::{Map, Value};
 
 use super::history::PartOrder;
+use crate::Billing;
 use crate::failure::{ModelFailure, Retry};
 
 const MAX_CONTENT_BYTES: usize = 4 << 20;
@@ -29,6 +30,7 @@ pub(crate) struct ReplyBuilder<'a> {
     stop: Option<StopReason>,
     ended: bool,
     usage: Option<TokenUsage>,
+    billing: Billing,
     model: Option<String>,
     size: usize,
     on_text: OnText<'a>,
@@ -56,7 +58,16 @@ pub(crate) struct PartialCall {
 
 impl<'a> ReplyBuilder<'a> {
     pub(super) fn new(on_text: OnText<'a>) -> Self {
-        Self { parts: vec![], stop: None, ended: false, usage: None, model: None, size: 0, on_text }
+        Self {
+            parts: vec![],
+            stop: None,
+            ended: false,
+            usage: None,
+            billing: Billing::default(),
+            model: None,
+            size: 0,
+            on_text,
+        }
     }
 
     pub(super) fn stage(&self) -> ReplyStage {
@@ -87,6 +98,15 @@ impl<'a> ReplyBuilder<'a> {
 
     pub(crate) fn set_usage(&mut self, usage: TokenUsage) {
         self.usage = Some(usage);
+    }
+
+    pub(super) fn billing(&self) -> Billing {
+        self.billing
+    }
+
+    /// Notes what a `usage` object says of the price.
+    pub(crate) fn note_billing(&mut self, usage: &Value) {
+        self.billing.read(usage);
     }
 
     pub(crate) fn part(&self, position: usize) -> Option<&ReplyPart> {

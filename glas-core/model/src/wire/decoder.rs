@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::builder::{OnText, ReplyBuilder, ReplyStage};
 use super::{ReplyReader, Requester, WireFormat, present, string};
+use crate::Billing;
 use crate::failure::{ModelFailure, Retry};
 
 /// It is far above the limit on a reply's content, as a stream's framing can be a hundred times
@@ -18,6 +19,7 @@ pub(crate) struct Decoder<'a> {
     reply: ReplyBuilder<'a>,
     body: BodyFormat,
     received: usize,
+    header_cost: Option<f64>,
     on_json: Option<OnJson<'a>>,
 }
 
@@ -61,6 +63,7 @@ impl<'a> Decoder<'a> {
             reply: ReplyBuilder::new(on_text),
             body: BodyFormat::Unknown,
             received: 0,
+            header_cost: None,
             on_json: None,
         }
     }
@@ -83,7 +86,11 @@ impl<'a> Decoder<'a> {
                     let message = "the model's server answered with an HTML page";
                     return Err(ModelFailure::misbehaved(message, Retry::Never));
                 }
-                _ => self.body = BodyFormat::Events(EventSplitter::default()),
+                _ => {
+                    // A stream's headers were sent before its cost was known.
+                    self.header_cost = None;
+                    self.body = BodyFormat::Events(EventSplitter::default());
+                }
             }
         }
         match &mut self.body {
@@ -107,9 +114,21 @@ impl<'a> Decoder<'a> {
         self.reply.stage()
     }
 
-    /// What the provider has counted so far.
+    /// Notes the cost that the response's headers give.
+    pub(crate) fn note_header_cost(&mut self, cost: Option<f64>) {
+        self.header_cost = cost;
+    }
+
+    /// What the provider has counted so far. If it gave only a cost, that is no tokens.
     pub(crate) fn usage(&self) -> Option<TokenUsage> {
-        self.reply.usage()
+        self.reply.usage().or(self.billing().cost_usd.map(|_| TokenUsage::default()))
+    }
+
+    /// What the provider has said of the price so far.
+    pub(crate) fn billing(&self) -> Billing {
+        let mut billing = self.reply.billing();
+        billing.cost_usd = billing.cost_usd.or(self.header_cost);
+        billing.plausible_for(self.reply.usage().unwrap_or_default())
     }
 
     /// The reply, once the body has ended.

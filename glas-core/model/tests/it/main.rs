@@ -1,6 +1,7 @@
 //! The client against real HTTP servers on loopback.
 #![cfg(test)]
 
+mod billing;
 mod calls;
 mod failures;
 mod images;

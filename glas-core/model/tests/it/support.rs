@@ -8,7 +8,7 @@ use std::time::Duration;
 use glas_core::Result;
 use glas_core::model::{Message, ModelReply, ModelRequest, TokenUsage};
 use glas_core::tool::{ToolResult, ToolSpec};
-use glas_model::{ModelClient, ModelEndpoint, Progress, Protocol};
+use glas_model::{Billing, ModelClient, ModelEndpoint, Progress, Protocol};
 use glas_testkit::{Reply, ScriptedModel};
 use serde_json::{Value, json};
 
@@ -39,6 +39,7 @@ pub(crate) struct ProgressLog {
     pub(crate) text: String,
     pub(crate) retries: Vec<(Duration, String)>,
     pub(crate) wasted: Vec<TokenUsage>,
+    pub(crate) billing: Billing,
 }
 
 impl TestClient {
@@ -90,6 +91,7 @@ impl TestClient {
             match progress {
                 Progress::Text(text) => seen.text.push_str(text),
                 Progress::Retrying { wait, cause, .. } => seen.retries.push((wait, cause.into())),
+                Progress::Billed(billing) => seen.billing = billing,
                 Progress::Wasted(usage) => seen.wasted.push(usage),
             }
         };

@@ -9,7 +9,7 @@ use glas_core::session::SessionState;
 use serde_json::json;
 
 use super::script::SIDE_ANSWER;
-use super::{Dialect, Ended, ReinFixture, Subject, calling, run};
+use super::{Dialect, Ended, ReinFixture, Subject, calling, results, run};
 use crate::Reply;
 
 const NO_REMOVAL: &str = "Nothing is removed here.";
@@ -32,10 +32,12 @@ const DECISIONS: [&str; 10] = [
 
 /// Allowed, denied and parallel calls give the expected files and decisions, and the model is told
 /// each reason. The agent's commands run in the sandbox, where the key is nowhere. A new gateway
-/// continues the session, with its conversation, its reasons and its files.
+/// continues the session, with its conversation, its reasons and its files. Each result is kept as
+/// the model got it, and each command has its exit status.
 pub async fn one_script_gives_the_same_files_and_decisions(subject: &Subject) {
     let fixture = ReinFixture::new(subject);
     prepare(&fixture);
+    results::prepare(&fixture);
     let prompt = fixture.task(script(&fixture, subject.dialect));
     let first = fixture.run(&prompt).await.is(Outcome::Completed);
     check_decisions(&fixture, &first);
@@ -43,20 +45,27 @@ pub async fn one_script_gives_the_same_files_and_decisions(subject: &Subject) {
     check_reasons(&first, "");
     check_evidence(&fixture, &first).await;
     check_events(&fixture, &first).await;
+    results::check_kept(&fixture, &first).await;
     let briefed = first.requests.iter().any(|request| request.mentions("Indent with care."));
     assert!(briefed, "the model is given AGENTS.md\n{first}");
 
+    let copy = calling([(subject.dialect.shell)("cat one.txt > two.txt")]);
     let again =
-        [calling([(subject.dialect.shell)("cat one.txt > two.txt")]), Reply::text("Copied.")];
+        [copy].into_iter().chain(results::script(subject.dialect)).chain([Reply::text("Copied.")]);
     let second = fixture.run(&fixture.task(again)).await.is(Outcome::Completed);
     assert_eq!(second.evidence.session_id, first.evidence.session_id, "the session goes on");
     let recalls =
         |request: &crate::Request| request.mentions(&prompt) && request.mentions(LAST_WORDS);
     assert!(second.requests.iter().any(recalls), "recall across turns\n{second}");
     check_reasons(&second, "after a resume, ");
-    assert_eq!(second.decisions(), ["allow work"], "earlier calls are not decided again\n{second}");
+    assert_eq!(
+        second.decisions(),
+        ["allow work"; 5],
+        "earlier calls are not decided again\n{second}"
+    );
     assert_eq!(second.changed(), ["two.txt"], "the session's files\n{second}");
     assert_eq!(second.evidence.summary.as_deref(), Some("Copied."), "the second summary");
+    results::check_endings(&results::check_kept(&fixture, &second).await, &second);
 }
 
 fn prepare(fixture: &ReinFixture) {

@@ -44,6 +44,9 @@ def call(step: Any, heard: list[str]) -> None:
             return
     subprocess.run(["sh", "-c", step["run"]], check=True)
     done = {"status": step.get("status", "completed"), "rawInput": {"command": step["run"]}}
+    for piece in step.get("prints", []):
+        update("tool_call_update", toolCallId="same", _meta={"terminal_output": {"data": piece}})
+    done.update(step.get("told", {}))
     for _ in range(2):
         update("tool_call_update", toolCallId="same", **done)
 

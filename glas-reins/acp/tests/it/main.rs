@@ -3,8 +3,9 @@
 
 use glas_core::Code;
 use glas_core::approval::ApprovalMode;
+use glas_core::event::Event;
 use glas_core::evidence::{Enforcement, Outcome};
-use glas_core::journal::NetworkRefused;
+use glas_core::journal::{CallStatus, NetworkRefused, ToolFinished};
 use glas_core::model::Protocol;
 use glas_testkit::rein::{Dialect, Ended, ReinFixture, Subject};
 use serde_json::{Value, json};
@@ -63,6 +64,36 @@ async fn a_call_that_was_not_asked_about_is_a_violation() {
         ["deny rm README.md", "allow touch other", "deny rm -f gone", "allow touch unfinished"];
     assert_eq!(violations(&ended), expected, "{ended}");
     assert_eq!(ended.evidence.tool_calls.unwrap().unasked, Some(4));
+}
+
+#[tokio::test]
+async fn each_form_of_output_is_kept_as_text_with_its_exit_status() {
+    let text = |text| json!({ "type": "content", "content": { "type": "text", "text": text } });
+    let image = json!({ "type": "content", "content": { "type": "image", "data": "" } });
+    let asked = |told| json!({ "ask": "true", "run": "true", "told": told });
+    let exit = json!({ "_meta": { "terminal_exit": { "exit_code": 0 } } });
+    let steps = json!([
+        { "say": "Starting." },
+        asked(json!({ "content": [text("one"), image, text("two")] })),
+        asked(json!({ "rawOutput": { "stdout": "out", "stderr": "err", "exit_code": 2 } })),
+        asked(json!({ "rawOutput": { "output": "late", "metadata": { "exit": null } } })),
+        asked(json!({ "rawOutput": { "count": 3 } })),
+        { "ask": "true", "run": "true", "prints": ["a\n", "b\n"], "told": exit },
+        { "run": "true", "told": { "rawOutput": "not\nasked" } },
+    ]);
+    let ended = play(&fixture(), steps).await.is(Outcome::Completed);
+    let texts = ended.events.iter().filter_map(|event| match event {
+        Event::Result(result) => Some(result.text.as_str()),
+        _ => None,
+    });
+    let expected =
+        ["one\n[image]\ntwo", "out\nerr", "late", r#"{"count":3}"#, "a\nb\n", "not\nasked"];
+    assert_eq!(texts.collect::<Vec<_>>(), expected);
+    let ends = ended.recorded().into_iter().map(|end: ToolFinished| (end.status, end.exit_status));
+    let (ok, error) = (CallStatus::Ok, CallStatus::Error);
+    let expected = [(ok, None), (error, Some(2)), (error, None), (ok, None), (ok, Some(0))];
+    assert_eq!(ends.collect::<Vec<_>>(), expected);
+    assert_eq!(ended.recorded::<glas_core::journal::AgentSaid>()[0].text, "Starting.");
 }
 
 #[tokio::test]

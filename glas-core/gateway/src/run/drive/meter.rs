@@ -12,6 +12,7 @@ use glas_core::tool::ToolCall;
 use glas_core::{Result, text};
 use glas_enforce::{BudgetReservation, RequestSize};
 use glas_journal::{is_exact, lock, milliseconds};
+use glas_model::Billing;
 
 use crate::run::scope::RunScope;
 
@@ -39,6 +40,8 @@ pub(super) struct MeteredTurn<'a> {
     speaks: bool,
     began: Instant,
     held: Mutex<String>,
+    /// What the provider said of the price of the attempt that is charged next.
+    billing: Mutex<Billing>,
 }
 
 impl Meter {
@@ -58,6 +61,7 @@ impl Meter {
             speaks,
             began: Instant::now(),
             held: Mutex::default(),
+            billing: Mutex::default(),
         })
     }
 
@@ -124,11 +128,25 @@ impl MeteredTurn<'_> {
         let _ = self.meter.scope.recorder().post_record(ModelRetried { cause: cause.to_owned() });
     }
 
+    pub(super) fn billed(&self, billing: Billing) {
+        *lock(&self.billing) = billing;
+    }
+
+    /// Returns the usage as it was counted, its cost, and whether that is the provider's figure.
+    fn charge(&self, reported: TokenUsage) -> (TokenUsage, Option<f64>, bool) {
+        let Billing { cost_usd: stated, cache_write_1h } =
+            std::mem::take(&mut *lock(&self.billing));
+        let budget = self.meter.scope.budget();
+        let (usage, cost_usd) = budget.charge_billed(reported, cache_write_1h, stated);
+        (usage, cost_usd, stated.is_some())
+    }
+
     /// Charges an attempt that gave no reply, which uses up the turn's reservation.
     pub(super) fn wasted(&self, reported: TokenUsage) {
-        let (usage, cost_usd) = self.meter.scope.budget().charge(reported);
+        let (usage, cost_usd, cost_from_provider) = self.charge(reported);
         *lock(&self.reserved) = None;
-        let _ = self.meter.scope.recorder().post_record(ModelWasted { usage, cost_usd });
+        let wasted = ModelWasted { usage, cost_usd, cost_from_provider };
+        let _ = self.meter.scope.recorder().post_record(wasted);
     }
 
     /// Charges and records the reply, and returns its usage. Past a limit, none of its calls may run.
@@ -149,7 +167,7 @@ impl MeteredTurn<'_> {
                 ..TokenUsage::default()
             },
         };
-        let (usage, cost_usd) = meter.scope.budget().charge(reported);
+        let (usage, cost_usd, cost_from_provider) = self.charge(reported);
         meter.scope.recorder().post_record(ModelReplied {
             text: if self.speaks { reply.message.text.clone() } else { String::new() },
             stop: reply.stop,
@@ -160,6 +178,7 @@ impl MeteredTurn<'_> {
             usage,
             estimated: reply.usage.is_none(),
             cost_usd,
+            cost_from_provider,
             aside: !self.speaks,
             context_window: meter.context_window,
             latency_ms: milliseconds(self.began),

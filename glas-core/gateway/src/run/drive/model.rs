@@ -81,6 +81,7 @@ impl Model {
             Progress::Retrying { wait, cause, .. } => {
                 turn.failed(cause, &format!("trying again in {:.1} s", wait.as_secs_f64()));
             }
+            Progress::Billed(billing) => turn.billed(billing),
             Progress::Wasted(usage) => turn.wasted(usage),
         };
         let mut reply = client.complete(request, || turn.reserve_attempt(), &report).await?;

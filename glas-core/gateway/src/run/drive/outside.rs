@@ -2,6 +2,7 @@
 //! common name, and stays open until the agent tells how it ended.
 
 mod calls;
+mod endings;
 mod gated;
 mod observed;
 
@@ -24,6 +25,7 @@ use glas_model::ModelEndpoint;
 use glas_model::relay::Amendment;
 
 use self::calls::{Calls, OutsideCallState};
+use self::endings::Endings;
 pub(super) use self::gated::serve_relay;
 use super::toolbox::Toolbox;
 use crate::run::scope::RunScope;
@@ -43,6 +45,7 @@ pub(super) struct OutsideAgent {
     /// The tools that the agent does not have, which Glas performs for it.
     added_tools: Vec<ToolSpec>,
     calls: Calls,
+    endings: Endings,
     /// Takes calls through the pipeline one at a time.
     turn: tokio::sync::Mutex<()>,
     /// The end of the agent's text, for as long as that could be the start of a secret.
@@ -100,6 +103,7 @@ impl OutsideAgent {
                 .cloned()
                 .collect(),
             calls,
+            endings: Endings::default(),
             turn: tokio::sync::Mutex::default(),
             held_text: Mutex::default(),
             said: Mutex::default(),
@@ -145,24 +149,25 @@ impl OutsideAgent {
 
     /// Closes the calls that these results answer.
     async fn report(&self, results: Vec<ToolResult>) -> Result<()> {
+        for result in &results {
+            self.endings.wait_for(&result.call_id).await;
+        }
         let _turn = self.turn.lock().await;
         let end = |result: ToolResult| {
+            let told = self.endings.take(&result.call_id);
             let call = self.calls.begin_finishing(&result.call_id)?;
+            let read = self.scope.resolved().rein.ending(call.call(), &result);
             let is_command = call.call().name == CommonTool::RunTerminalCmd.name();
-            let status =
-                is_command.then(|| self.scope.resolved().rein.exit_status(&result)).flatten();
+            let status = told.exit_status.or(read.exit_status).filter(|_| is_command);
             let mut output = ToolOutput::ok(result.text).with_exit_status(status);
-            output.is_error = result.is_error || status.is_some_and(|status| status != 0);
+            output.is_error = result.is_error || told.failed || read.failed;
             Some(EndedCall { call, output, reported: true })
         };
         let ended: Vec<_> = results.into_iter().filter_map(end).collect();
         if ended.is_empty() {
             return Ok(());
         }
-        let finished = self.pipeline.finish(ended).await?;
-        let mut limits = self.scope.workspace().limit_log.take_untold(&finished);
-        for FinishedCall { result, notes } in finished {
-            let text = notes + &std::mem::take(&mut limits);
+        for FinishedCall { result, notes: text } in self.pipeline.finish(ended).await? {
             if text.is_empty() {
                 self.calls.take(&result.call_id);
             } else {

@@ -148,6 +148,7 @@ impl ChatReader {
 fn envelope(chunk: &Value, reply: &mut ReplyBuilder) {
     reply.note_model(string(chunk, "model"));
     let usage = &chunk["usage"];
+    reply.note_billing(usage);
     if let Some(input) = count(usage, "/prompt_tokens") {
         // Gemini counts reasoning only in the total.
         let beyond_input = count(usage, "/total_tokens").unwrap_or(0).saturating_sub(input);

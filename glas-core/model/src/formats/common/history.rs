@@ -23,6 +23,7 @@ impl ResultFields {
     /// The edit that puts the text of `edit` after the output of `result`, or in its place.
     ///
     /// It is spliced in before the closing quote or bracket, so the agent's output keeps its bytes.
+    /// Either way it reads as a further line, which is how the gateway keeps the result.
     pub(crate) fn edit_output(
         &self,
         result: &RawObject<'_>,
@@ -32,7 +33,7 @@ impl ResultFields {
         let given =
             result.get(self.output).filter(|_| edit.withheld_call.is_none()).unwrap_or_default();
         let output = if let Some(start) = given.strip_suffix('"').filter(|start| *start != "\"") {
-            format!("{start}\\n\\n{}", quote(text).strip_prefix('"').unwrap_or_default())
+            format!("{start}\\n{}", quote(text).strip_prefix('"').unwrap_or_default())
         } else if let Some(start) = given.strip_suffix(']').filter(|start| start.trim() != "[") {
             format!("{start},{}]", json!({"type": self.text_part, "text": text}))
         } else {

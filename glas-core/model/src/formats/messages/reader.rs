@@ -119,6 +119,7 @@ fn stop_reason(holder: &Value) -> Option<StopReason> {
 /// Counts are running totals, any of which an event may leave out. `input_tokens` excludes the cache.
 fn usage(holder: &Value, reply: &mut ReplyBuilder) {
     let counts = &holder["usage"];
+    reply.note_billing(counts);
     if count(counts, "/input_tokens").or(count(counts, "/output_tokens")).is_none() {
         return;
     }

@@ -100,6 +100,7 @@ impl ResponsesReader {
     ) -> Result<(), ModelFailure> {
         reply.note_model(string(response, "model"));
         let usage = &response["usage"];
+        reply.note_billing(usage);
         if let Some(input) = count(usage, "/input_tokens") {
             reply.set_usage(TokenUsage {
                 input,

@@ -8,6 +8,7 @@ use glas_core::model::{ModelReply, TokenUsage};
 use glas_core::plan::Effect;
 use glas_core::tool::{ToolResult, ToolSpec};
 use glas_core::{Code, Error, Result, async_trait};
+use glas_model::Billing;
 use glas_model::relay::{Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 use tokio::sync::Notify;
 
@@ -33,6 +34,7 @@ pub(super) struct GovernorLog {
     pub(super) begun: Vec<RelayedRequest>,
     pub(super) text: String,
     pub(super) proposed: Vec<ModelReply>,
+    pub(super) billed: Vec<Billing>,
     pub(super) decided: usize,
     pub(super) failed: Vec<(Error, Fault, Option<TokenUsage>)>,
     pub(super) awaited: HashSet<String>,
@@ -98,6 +100,10 @@ impl Turn for &FakeGovernor {
 
     fn text(&self, more: &str) {
         self.log.lock().unwrap().text.push_str(more);
+    }
+
+    fn billed(&self, billing: Billing) {
+        self.log.lock().unwrap().billed.push(billing);
     }
 
     async fn decide(

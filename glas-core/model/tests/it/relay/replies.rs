@@ -139,3 +139,13 @@ fn last_error(stream: &str) -> Value {
     let last = reading::events(stream).pop().unwrap();
     last.get("response").unwrap_or(&last)["error"].clone()
 }
+
+#[tokio::test]
+async fn the_governor_learns_the_providers_figure() {
+    for (protocol, streamed) in super::forms() {
+        let reply = crate::billing::billed(protocol, streamed, &json!({"cost": 0.25}));
+        let relay = TestRelay::new(protocol, [reply]).await;
+        relay.ask(streamed).await;
+        assert_eq!(relay.log().billed[0].cost_usd, Some(0.25), "{protocol:?} {streamed}");
+    }
+}

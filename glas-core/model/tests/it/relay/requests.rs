@@ -196,7 +196,7 @@ async fn results_are_reported_once_and_amended_every_time() {
             );
             assert_eq!(
                 relay.model.requests()[turn].tool_results(),
-                ["Denied.", "one\n\n\"Note\"", "two\n\"Note\""]
+                ["Denied.", "one\n\"Note\"", "two\n\"Note\""]
             );
             assert_eq!(sent.to_string().contains("\"is_error\":true"), protocol == MESSAGES);
         }

@@ -10,6 +10,7 @@ use glas_core::plan::Effect;
 use glas_core::tool::{ToolCall, ToolResult, ToolSpec};
 use glas_core::workspace::Listener;
 use glas_core::{Code, Error, Result, async_trait, text};
+use glas_model::Billing;
 use glas_model::relay::{self, Amendment, Fault, Governor, RelayedRequest, Release, Turn};
 
 use glas_journal::lock;
@@ -144,6 +145,10 @@ impl Turn for GatedTurn<'_> {
 
     fn text(&self, more: &str) {
         self.metered.text(more);
+    }
+
+    fn billed(&self, billing: Billing) {
+        self.metered.billed(billing);
     }
 
     async fn decide(

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use glas_core::event::Event;
 use glas_core::journal::{AgentSaid, AgentStarted};
-use glas_core::outside::{OutsideContext, Relay};
+use glas_core::outside::{CallEnding, OutsideContext, Relay};
 use glas_core::tool::{ToolCall, ToolResult};
 use glas_core::{Code, Error, Result, SecretString, async_trait, text};
 use glas_journal::lock;
@@ -63,6 +63,18 @@ impl OutsideContext for OutsideAgent {
         }
         let judged = self.judge(call, self.map(call)).await;
         self.pipeline.record_unasked(judged, result.text.clone(), denied).await
+    }
+
+    fn expect_ending(&self, call_id: &str) {
+        if self.calls.is_open(call_id) {
+            self.endings.expect(call_id);
+        }
+    }
+
+    fn report_ending(&self, call_id: &str, ending: CallEnding) {
+        if self.calls.is_open(call_id) {
+            self.endings.set(call_id, ending);
+        }
     }
 }
 

@@ -1,0 +1,62 @@
+//! How Codex tells that a call ended. It marks no result as an error.
+
+use glas_core::common::CommonTool;
+use glas_core::outside::CallEnding;
+
+/// The starts of the lines that Codex puts before the output of a command or a patch.
+const HEADER: [&str; 6] =
+    ["Chunk ID: ", "Wall time: ", "Process ", "Original token count: ", "Exit code: ", "Output:"];
+
+/// `tool` is the call's common name.
+pub(crate) fn of(tool: &str, result: &str) -> CallEnding {
+    // What follows `Output:` is the command's own.
+    let mut header = result.lines().take_while(|line| is_header(line) && *line != "Output:");
+    let status = header.find_map(|line| line.strip_prefix("Process exited with code "));
+    if let Some(status) = status.and_then(|status| status.parse().ok()) {
+        return CallEnding::exited(status);
+    }
+    let failed = match CommonTool::from_name(tool) {
+        // One that is still running has a header, and one that never started has none.
+        Some(CommonTool::RunTerminalCmd) => !is_header(result),
+        Some(CommonTool::WriteFile | CommonTool::SearchReplace) => {
+            let said = result.lines().find(|line| !is_header(line));
+            said.is_some_and(|line| !line.starts_with("Success."))
+        }
+        Some(CommonTool::ReadFile) => result.starts_with("unable to "),
+        _ => false,
+    };
+    if failed { CallEnding::FAILED } else { CallEnding::default() }
+}
+
+fn is_header(line: &str) -> bool {
+    HEADER.iter().any(|start| line.starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_header_tells_a_commands_status() {
+        let ran = |state: &str| {
+            let header = format!("Chunk ID: 1a\nWall time: 0.2 seconds\nProcess {state}");
+            of("run_terminal_cmd", &format!("{header}\nOutput:\nProcess exited with code 0\n"))
+        };
+        assert_eq!(ran("exited with code 137"), CallEnding::exited(137));
+        assert_eq!(ran("running with session ID 16286"), CallEnding::default());
+        let never_started = "exec_command failed: a\nProcess exited with code 0";
+        assert_eq!(of("run_terminal_cmd", never_started), CallEnding::FAILED);
+    }
+
+    #[test]
+    fn a_patch_fails_unless_it_says_otherwise() {
+        for (result, failed) in [
+            ("Exit code: 0\nWall time: 0 seconds\nOutput:\nSuccess. Updated:\nA b\n", false),
+            ("Wall time: 0 seconds\nOutput:\nExit code: 0\nOutput:\nSuccess. Updated:", false),
+            ("Exit code: 1\nWall time: 0 seconds\nOutput:\nFailed to write file b\n", true),
+            ("apply_patch verification failed: no such lines in a:\nSuccess.", true),
+        ] {
+            assert_eq!(of("write_file", result).failed, failed, "{result}");
+        }
+    }
+}
