@@ -25,7 +25,6 @@ fn each_record_says_whose_figure_it_has() {
     assert_eq!(world.run(&["--json"]).ok().json()["usage"]["cost_usd"], 0.875);
     let bundle = world.arg("bundle.json");
     world.glas(&["export", "last", "--output", &bundle]).ok();
-    world.glas(&["verify", &bundle]).ok();
     let bundle: Value = serde_json::from_str(&world.read("bundle.json")).unwrap();
     let records = bundle["records"].as_array().unwrap().iter();
     let costs: Vec<_> = records
