@@ -12,6 +12,7 @@ use glas_core::subcommand::{Subcommand, SubcommandNeeds};
 use glas_core::{Code, Error, Result};
 use serde::Serialize;
 
+pub(crate) use self::run::signals::is_ignored;
 use crate::{ID, output};
 
 mod answer;
@@ -30,6 +31,7 @@ mod run;
 mod runs;
 mod sessions;
 mod show;
+mod transcript;
 mod undo;
 mod uninterrupted;
 
@@ -67,6 +69,7 @@ subcommands!(
     chat at 3 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
     runs at 10,
     show at 10,
+    transcript at 10,
     diff at 10,
     apply at 10,
     undo at 10,

@@ -8,11 +8,17 @@ use glas_core::journal::Record;
 use glas_core::review::{ApplyOptions, Review, ReviewKind};
 use serde_json::{Value, from_value, json};
 
+use crate::view::layout::Layout;
 use crate::view::suggestions::Suggestions;
 
 /// A view as it looks without colour.
 pub(crate) fn plain(view: &str) -> String {
     anstream::adapter::strip_str(view).to_string()
+}
+
+/// A terminal of that width.
+pub(crate) fn columns(columns: usize) -> Layout {
+    Layout { columns: Some(columns), has_styles: true }
 }
 
 pub(crate) fn at(seconds: i64) -> Timestamp {

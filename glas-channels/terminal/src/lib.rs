@@ -4,6 +4,8 @@ mod commands;
 #[cfg(test)]
 mod fixtures;
 mod output;
+mod pager;
+mod screen;
 mod view;
 
 use glas_core::channel::{Channel, Invocation, Status};

@@ -45,8 +45,11 @@ pub(crate) async fn live(view: String) {
 }
 
 pub(crate) fn for_stream<S: RawStream>(stream: &S, view: &str) -> String {
-    let coloured = stream.is_terminal() && AutoStream::choice(stream) != ColorChoice::Never;
-    if coloured { view.to_owned() } else { strip_str(view).to_string() }
+    if has_styles(stream) { view.to_owned() } else { strip_str(view).to_string() }
+}
+
+pub(crate) fn has_styles<S: RawStream>(stream: &S) -> bool {
+    stream.is_terminal() && AutoStream::choice(stream) != ColorChoice::Never
 }
 
 pub(crate) fn stdout_is_terminal() -> bool {

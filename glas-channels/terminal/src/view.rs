@@ -15,13 +15,18 @@ pub(crate) mod approval;
 pub(crate) mod call;
 pub(crate) mod chat;
 pub(crate) mod evidence;
+pub(crate) mod foot;
 pub(crate) mod journal;
+pub(crate) mod layout;
+pub(crate) mod markdown;
 pub(crate) mod patch;
+pub(crate) mod printed;
 pub(crate) mod remarks;
 pub(crate) mod section;
 pub(crate) mod stat;
 pub(crate) mod suggestions;
 pub(crate) mod table;
+pub(crate) mod transcript;
 
 use std::fmt::Display;
 
@@ -101,7 +106,15 @@ pub(crate) fn count(number: impl Display, noun: &str) -> String {
 
 /// The time from `start` to `end`, as exact as its size deserves.
 pub(crate) fn span(start: glas_core::Timestamp, end: glas_core::Timestamp) -> String {
-    let millis = end.duration_since(start).as_millis().max(0);
+    duration(end.duration_since(start).as_millis().try_into().unwrap_or(0))
+}
+
+/// `time` in the user's zone, in a format of `strftime`.
+fn local_time(time: glas_core::Timestamp, format: &str) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime(format).to_string()
+}
+
+pub(crate) fn duration(millis: u128) -> String {
     match millis / 1000 {
         0 => format!("{millis}ms"),
         seconds @ ..60 => format!("{seconds}s"),

@@ -13,9 +13,10 @@ use tempfile::NamedTempFile;
 use crate::wait_for;
 
 /// What differs from one run of a test to the next, and what stands for it in a snapshot.
-const UNSTABLE: [(&str, &str); 6] = [
+const UNSTABLE: [(&str, &str); 7] = [
     (r"sha256:[0-9a-f]{64}", "[DIGEST]"),
     (r"\b([a-z]+)_[0-9a-f]{20}\b", "${1}_[ID]"),
+    (r"\brun_[0-9a-f]{8}\b", "run_[ID]"),
     (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?Z?", "[TIME]"),
     (r"127\.0\.0\.1:\d+", "[SERVER]"),
     (r"\badm:\S+", "adm:[USER]"),

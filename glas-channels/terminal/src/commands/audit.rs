@@ -2,6 +2,7 @@
 
 use glas_core::Result;
 use glas_core::channel::Status;
+use glas_core::journal::{Body as _, ToolFinished};
 
 use super::{CommandContext, RunArgs};
 use crate::output;
@@ -37,6 +38,10 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
                 count(journal.later.len(), "record"),
                 command(&["audit", &first.run_id, "--later"])
             ))?;
+        }
+        if let Some(ended) = records.iter().find(|record| record.kind == ToolFinished::TYPE) {
+            let transcript = command(&["transcript", &ended.run_id]);
+            output::progress(&format!("\nEach call's output and edit: {transcript}\n"));
         }
     }
     Ok(Status::Success)

@@ -21,6 +21,6 @@ pub(super) struct Args {
 
 pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let evidence = context.harness.cancel(&context.user, &args.run).await?;
-    output::data(args.json, &evidence, view::evidence::ending)?;
+    output::data(args.json, &evidence, |run| view::evidence::ending(run, None))?;
     Ok(Status::Success)
 }

@@ -23,8 +23,8 @@ use super::run::progress::RunProgress;
 use super::run::publish::PublishFlags;
 use super::run::repo_flags::RepoFlags;
 use super::run::request::{TITLE_BYTES, image};
-use super::run::{self, ApprovalFlags};
-use super::{CommandContext, apply, diff};
+use super::run::{self, ApprovalFlags, VerbosityFlags};
+use super::{CommandContext, apply, diff, transcript};
 use crate::output;
 use crate::view::{self, DIM, PLAIN, paint};
 
@@ -52,6 +52,8 @@ pub(super) struct Args {
     actor: Option<Actor>,
     #[command(flatten)]
     asking: ApprovalFlags,
+    #[command(flatten)]
+    verbosity: VerbosityFlags,
     #[command(flatten)]
     automatic: Automatic,
     #[command(flatten)]
@@ -85,7 +87,7 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
         ..ExecutionRequest::default()
     };
     args.repo_flags.add_to(&mut next)?;
-    let (progress, automatic) = (args.asking.progress(true)?, args.automatic);
+    let (progress, automatic) = (args.asking.progress(true, args.verbosity)?, args.automatic);
     let series = args.publish.open(context, true).await?;
     let mut chat =
         TerminalChat { context, series, progress, next, session: None, automatic, last_turn: None };
@@ -154,6 +156,9 @@ impl TerminalChat<'_> {
             Line::Apply(args) => {
                 return apply::perform(args, self.context, Some(self.begun()?)).await;
             }
+            Line::Transcript(args) => {
+                return transcript::perform(args, self.context, Some(self.begun()?)).await;
+            }
             Line::Undo(what) => {
                 undo::undo(self.context, &self.runs().await?, &what, self.automatic.apply).await?;
             }
@@ -200,11 +205,17 @@ impl TerminalChat<'_> {
 
     fn close_turn(&mut self, run: &ExecutionEvidence) {
         let before = self.last_turn.replace(run.clone());
-        output::progress(&view::chat::ending(run, before.as_ref()));
+        let mut ending = view::chat::ending(run, before.as_ref());
+        if !self.progress.is_quiet() {
+            ending += &view::chat::foot(run, self.progress.context());
+        }
+        if !ending.is_empty() {
+            output::progress(&(ending + "\n"));
+        }
     }
 
     async fn turn(&mut self, request: ExecutionRequest) -> Result<ExecutionEvidence> {
-        self.progress.reset();
+        self.progress.next_turn();
         if request.repo.is_none() && request.session_id.is_none() {
             self.progress.on_event(Event::Notice(run::NO_REPO.into()));
         }

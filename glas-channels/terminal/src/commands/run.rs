@@ -21,14 +21,14 @@ use glas_core::request::ExecutionRequest;
 use glas_core::series::RunSeries;
 use glas_core::{Code, Error, Result};
 
-use self::progress::RunProgress;
+use self::progress::{RunProgress, Verbosity};
 use self::prompt::Keyboard;
 use self::publish::PublishFlags;
 use self::request::RequestFlags;
 use super::CommandContext;
 use super::apply::automatic::Automatic;
-use crate::output;
-use crate::view::{self, BOLD, DIM, command, paint, put};
+use crate::view::{self, BOLD, DIM, command, markdown, paint, put};
+use crate::{output, screen};
 
 pub(super) const ABOUT: &str = "Run an agent on a copy of a repo, under a profile";
 pub(super) const EXAMPLES: &str = r#"Examples:
@@ -46,6 +46,8 @@ pub(super) struct Args {
     request: RequestFlags,
     #[command(flatten)]
     asking: ApprovalFlags,
+    #[command(flatten)]
+    verbosity: VerbosityFlags,
     #[command(flatten)]
     automatic: Automatic,
     #[command(flatten)]
@@ -68,11 +70,37 @@ pub(super) struct ApprovalFlags {
     yes: bool,
 }
 
+#[derive(Clone, Copy, clap::Args)]
+pub(super) struct VerbosityFlags {
+    /// Show only questions, denials, notes, the last message and how the run ended
+    #[arg(long, short, conflicts_with = "verbose")]
+    quiet: bool,
+    /// Show each call's id and rule, and up to 200 lines of its output and of its diff
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+impl From<VerbosityFlags> for Verbosity {
+    fn from(flags: VerbosityFlags) -> Self {
+        match flags {
+            VerbosityFlags { quiet: true, .. } => Self::Quiet,
+            VerbosityFlags { verbose: true, .. } => Self::Verbose,
+            _ => Self::Normal,
+        }
+    }
+}
+
 impl ApprovalFlags {
-    pub(super) fn progress(&self, stdin_is_free: bool) -> Result<RunProgress> {
+    pub(super) fn progress(
+        &self,
+        stdin_is_free: bool,
+        verbosity: VerbosityFlags,
+    ) -> Result<RunProgress> {
         let can_prompt = stdin_is_free && io::stdin().is_terminal() && io::stderr().is_terminal();
         let (mode, prompts) = approval_mode(self.approvals, self.yes, can_prompt)?;
-        Ok(RunProgress::new(mode, prompts))
+        let mut progress = RunProgress::new(mode, prompts, verbosity.into());
+        progress.lay_out(screen::layout(&io::stderr()));
+        Ok(progress)
     }
 }
 
@@ -86,7 +114,7 @@ enum Approvals {
 pub(super) const NO_REPO: &str = "no --repo is given, so the agent starts with no files";
 
 pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
-    let mut progress = args.asking.progress(!args.request.reads_stdin())?;
+    let mut progress = args.asking.progress(!args.request.reads_stdin(), args.verbosity)?;
     let request = args.request.build()?;
     args.automatic.check(context, &request).await?;
     let may_have_repo =
@@ -100,13 +128,15 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
 
     let printed =
         if args.json { output::json(&evidence) } else { print_summary(&evidence, &progress) };
-    output::progress(&view::evidence::ending(&evidence));
+    output::progress(&view::evidence::ending(&evidence, progress.context()));
     let applied = args.automatic.after(context, &evidence, false).await;
     if let Err(error) = &applied {
         output::progress(&view::error(error));
     }
     let may_apply = may_have_repo && !args.automatic.is_due(&evidence);
-    output::progress(&next_steps(&evidence, may_apply, &context.user.actor, &context.catalogs));
+    if !progress.is_quiet() {
+        output::progress(&next_steps(&evidence, may_apply, &context.user.actor, &context.catalogs));
+    }
     printed?;
 
     Ok(match status(&evidence) {
@@ -138,10 +168,12 @@ pub(super) async fn perform(
 /// Gives stdout the agent's last message, unless its reader has seen that arrive.
 pub(super) fn print_summary(run: &ExecutionEvidence, progress: &RunProgress) -> Result<()> {
     let on_screen = progress.streamed_text() && output::streams_are_one();
-    match &run.summary {
-        Some(summary) if !on_screen => output::styled(&view::block("", summary.trim_end())),
-        _ => Ok(()),
-    }
+    let Some(summary) = run.summary.as_ref().filter(|_| !on_screen) else { return Ok(()) };
+    let layout = screen::layout(&io::stdout());
+    output::styled(&match layout.columns {
+        Some(_) => markdown::whole(&paint(DIM, "│ "), summary, layout) + "\n",
+        None => view::block("", summary.trim_end()),
+    })
 }
 
 pub(super) fn status(run: &ExecutionEvidence) -> Status {
@@ -219,6 +251,9 @@ fn next_steps(
     catalogs: &[String],
 ) -> String {
     let mut steps = delivery_steps(run, may_apply && run.remote.is_none());
+    if run.tool_calls.is_some_and(|calls| calls.total > 0) {
+        steps.insert(0, ("read", command(&["transcript", &run.run_id])));
+    }
     if let Some(session) = run.session_id.as_ref().filter(|_| run.outcome != Some(Outcome::Refused))
     {
         let actor = run.actor.to_string();

@@ -2,6 +2,7 @@
 
 use glas_core::Timestamp;
 use glas_core::approval::{Answered, Approval, ApprovalStatus, HostGrant};
+use glas_core::calls::CallApproval;
 use glas_core::journal::{ApprovalSettled, ApprovalUsed};
 
 use super::patch::patch;
@@ -126,6 +127,11 @@ impl From<ApprovalUsed> for Settlement {
 }
 
 impl Settlement {
+    pub(crate) fn of_call(call_id: &str, approval: &CallApproval) -> Self {
+        let CallApproval { id, status, answer } = approval.clone();
+        Self { approval_id: id, call_id: call_id.to_owned(), status, answer, of_question: false }
+    }
+
     pub(crate) fn line(&self) -> String {
         let mut line = match self.status {
             ApprovalStatus::Approved if self.of_question => paint(GREEN, "answered"),

@@ -1,14 +1,22 @@
-//! One line for each thing that happens to a tool call.
+//! One line for each thing that happens to a tool call. `block` shows a whole call.
 
+pub(crate) mod block;
+mod diff;
+mod todos;
+pub(crate) mod words;
+
+use glas_core::calls::RunCall;
 use glas_core::journal::{RecordBody, RolledBack, RunFinished, ToolDecided};
 use glas_core::plan::Decision;
 use glas_core::{common, text};
 use serde_json::Value;
 
-use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, paint};
+use super::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW, paint, quoted};
 
 const SUBJECT_BYTES: usize = 80;
 const ROLLED_BACK_PATHS: usize = 5;
+/// So much of a run's id tells it from the others, and leaves room on the line.
+const RUN_ID_BYTES: usize = 12;
 
 /// The decision, the call and the rule.
 pub(crate) fn decided(call: &ToolDecided) -> String {
@@ -27,8 +35,18 @@ pub(crate) fn brief(tool: &str, arguments: &Value) -> String {
     format!("{} {subject}", paint(BOLD, text::preview(tool, SUBJECT_BYTES)))
 }
 
-pub(crate) fn asked_afterwards(rule_id: &str) -> String {
-    format!("{} whether its changes may stay  {}", paint(YELLOW.bold(), "? ask"), rule(rule_id))
+/// The command that shows all of a call, unpainted.
+pub(crate) fn transcript_command(call: &RunCall, in_chat: bool) -> String {
+    let id = quoted(&[&call.call_id]);
+    if in_chat {
+        return format!("/transcript --call {id}");
+    }
+    format!("glas-harness transcript {} --call {id}", text::head(&call.run_id, RUN_ID_BYTES))
+}
+
+/// What goes before each line of the subagent with this number.
+pub(crate) fn subagent_label(number: usize) -> String {
+    paint(CYAN, format!("  ↳{number} "))
 }
 
 pub(crate) fn rolled_back(rolled_back: &RolledBack) -> String {
@@ -57,6 +75,6 @@ pub(crate) fn subagent(body: &RecordBody) -> Option<String> {
     Some(paint(DIM, format!("subagent {event}")))
 }
 
-fn rule(id: &str) -> String {
+pub(crate) fn rule(id: &str) -> String {
     paint(DIM, format!("[{id}]"))
 }

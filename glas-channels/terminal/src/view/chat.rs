@@ -5,7 +5,8 @@ use std::path::Path;
 use glas_core::evidence::{ExecutionEvidence, Outcome, UsageEvidence};
 use glas_core::text;
 
-use super::{BOLD, DIM, PLAIN, YELLOW, block, count, error, evidence, paint};
+use super::foot::{self, ContextUse};
+use super::{BOLD, DIM, PLAIN, YELLOW, block, count, error, evidence, paint, span};
 
 const NAMED_FILES: usize = 3;
 const RECAP_BYTES: usize = 600;
@@ -63,7 +64,15 @@ pub(crate) fn ending(run: &ExecutionEvidence, before: Option<&ExecutionEvidence>
     for command in &run.left_running {
         put!(out, "Still running: {}  {}", paint(BOLD, command), paint(DIM, "/stop"));
     }
-    if out.is_empty() { out } else { out + "\n" }
+    out
+}
+
+/// The line that closes a turn: its time, tokens and cost, and how full the context is.
+pub(crate) fn foot(run: &ExecutionEvidence, context: Option<ContextUse>) -> String {
+    let mut parts = run.usage.as_ref().map(|used| foot::parts(used, context)).unwrap_or_default();
+    let Some(end) = run.finished_at.filter(|_| !parts.is_empty()) else { return String::new() };
+    parts.insert(0, paint(DIM, span(run.started_at, end)));
+    foot::line(&parts) + "\n"
 }
 
 /// The last run's usage and the session's. A run's includes its subagents'.
@@ -96,6 +105,6 @@ mod tests {
     fn other_work_is_told_once() {
         let run = with_other_work_only();
         assert!(plain(&ending(&run, None)).contains("Left behind"));
-        assert_eq!(plain(&ending(&run, Some(&run))), "Made 1 commit  /apply --branch\n\n");
+        assert_eq!(plain(&ending(&run, Some(&run))), "Made 1 commit  /apply --branch\n");
     }
 }

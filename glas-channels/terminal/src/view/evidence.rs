@@ -5,8 +5,9 @@ use glas_core::evidence::{
 };
 use glas_core::series::PublishedPort;
 
+use super::foot::{self, ContextUse};
 use super::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
-use super::{approval, block, count, error, files, paint, remarks, span};
+use super::{approval, block, command, count, error, files, paint, remarks, span};
 
 const FILES_AT_THE_END: usize = 15;
 const OTHERS_AT_THE_END: usize = 3;
@@ -21,15 +22,32 @@ pub(crate) fn outcome(outcome: Option<Outcome>) -> String {
 }
 
 /// What a person wants to know as a run ends.
-pub(crate) fn ending(run: &ExecutionEvidence) -> String {
+pub(crate) fn ending(run: &ExecutionEvidence, context: Option<ContextUse>) -> String {
+    closing(run, FILES_AT_THE_END, |used| {
+        let turns = vec![paint(DIM, count(used.turns, "turn"))];
+        foot::line(&[turns, foot::parts(used, context)].concat())
+    })
+}
+
+/// As [`ending`], with every file and the exact counts, for the end of a transcript.
+pub(crate) fn at_the_end(run: &ExecutionEvidence) -> String {
+    closing(run, usize::MAX, |used| paint(DIM, usage(used)))
+}
+
+fn closing(
+    run: &ExecutionEvidence,
+    max_files: usize,
+    show_usage: impl FnOnce(&UsageEvidence) -> String,
+) -> String {
     let mut out = headline(run) + &run.error.as_ref().map(error).unwrap_or_default();
-    out += &(changed(run, FILES_AT_THE_END) + &other_work_in_brief(run));
+    out += &(changed(run, max_files) + &other_work_in_brief(run));
     let counted = [
-        run.tool_calls.filter(|counts| counts.total > 0).map(calls),
-        run.usage.as_ref().filter(|used| used.turns > 0).map(usage),
+        run.tool_calls.filter(|counts| counts.total > 0).map(|counts| paint(DIM, calls(counts))),
+        run.usage.as_ref().filter(|used| used.turns > 0).map(show_usage),
     ];
-    for line in counted.into_iter().flatten().chain(run.granted_hosts.iter().map(approval::grant)) {
-        put!(out, "{}", paint(DIM, line));
+    let grants = run.granted_hosts.iter().map(|grant| paint(DIM, approval::grant(grant)));
+    for line in counted.into_iter().flatten().chain(grants) {
+        put!(out, "{line}");
     }
     out + &unasked(run)
 }
@@ -120,6 +138,9 @@ pub(crate) fn full(run: &ExecutionEvidence) -> String {
     if let Some(summary) = &run.summary {
         out = out + "\n" + &block(&paint(DIM, "│ "), summary.trim());
     }
+    if run.tool_calls.is_some_and(|counts| counts.total > 0) {
+        put!(out, "\nEach call's output and edit: {}", command(&["transcript", &run.run_id]));
+    }
     out
 }
 
@@ -202,13 +223,13 @@ mod tests {
         let tool_calls = Some(ToolCallCounts { unasked: Some(2), ..ToolCallCounts::default() });
         let mut run = evidence();
         run.tool_calls = tool_calls;
-        assert!(plain(&ending(&run)).contains("2 calls ran unasked"));
+        assert!(plain(&ending(&run, None)).contains("2 calls ran unasked"));
     }
 
     #[test]
     fn work_outside_the_patch_is_told() {
         let run = with_other_work_only();
-        insta::assert_snapshot!(plain(&ending(&run)));
+        insta::assert_snapshot!(plain(&ending(&run, None)));
         let shown = plain(&full(&run));
         assert!(shown.contains("/repo at 4b825dc, with uncommitted changes"), "{shown}");
         assert!(shown.contains("mine.txt") && !shown.contains("No files changed"), "{shown}");
@@ -218,6 +239,6 @@ mod tests {
     fn endings() {
         let mut many = evidence();
         many.changes = Some(changes(17));
-        insta::assert_snapshot!(plain(&(ending(&many) + "\n" + &ending(&refused()))));
+        insta::assert_snapshot!(plain(&(ending(&many, None) + "\n" + &ending(&refused(), None))));
     }
 }

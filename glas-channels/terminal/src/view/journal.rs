@@ -63,6 +63,7 @@ fn decided(call: &ToolDecided) -> String {
 
 fn finished(call: ToolFinished) -> String {
     let mut parts = vec![call.status.to_string()];
+    parts.extend(call.exit_status.map(|status| format!("exit {status}")));
     parts.extend(call.latency_ms.map(|latency| format!("{latency:.0}ms")));
     parts.extend(call.approval_id.map(|id| format!("approval {id}")));
     parts.extend(call.reported_by_agent.then(|| "reported by the agent".into()));

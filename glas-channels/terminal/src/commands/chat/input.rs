@@ -13,11 +13,13 @@ use rustyline::{Behavior, Cmd, CompletionType, Config, KeyCode, KeyEvent, Modifi
 use super::line::COMMANDS;
 use crate::commands::run::signals::Signals;
 use crate::output;
+use crate::screen::suspend;
 use crate::view::{CYAN, YELLOW, paint};
 
 const HISTORY_FILE: &str = "chat-history";
 const HISTORY_LINES: usize = 1000;
 const MAX_LINE_BYTES: u64 = 1 << 20;
+const BRACKETED_PASTE_ON: &str = "\x1b[?2004h";
 const BRACKETED_PASTE_OFF: &str = "\x1b[?2004l";
 
 pub(super) struct LineInput {
@@ -32,7 +34,7 @@ pub(super) struct LineInput {
 impl LineInput {
     pub(super) fn open(data_folder: &Path) -> Result<Self> {
         let mode = tcgetattr(io::stdin()).ok();
-        let editor = mode.is_some().then(|| Editor::new(data_folder.join(HISTORY_FILE)));
+        let editor = mode.clone().map(|mode| Editor::new(data_folder.join(HISTORY_FILE), mode));
         let editor = editor.transpose().map_err(|error| unreadable(&error))?;
         Ok(Self { signals: Signals::listen()?, signalled: false, mode, editor })
     }
@@ -70,12 +72,38 @@ impl LineInput {
             // The editor is still blocked in its read and cannot restore the terminal's mode, so
             // that is done here. It fails only if the terminal has gone.
             let _ = tcsetattr(io::stdin(), OptionalActions::Now, mode);
-            if io::stderr().is_terminal() {
-                let _ = io::Write::write_all(&mut io::stderr(), BRACKETED_PASTE_OFF.as_bytes());
-            }
+            tell_terminal(BRACKETED_PASTE_OFF);
             output::progress("\n");
         }
         Ok(None)
+    }
+}
+
+fn tell_terminal(sequence: &str) {
+    if io::stderr().is_terminal() {
+        let _ = io::Write::write_all(&mut io::stderr(), sequence.as_bytes());
+    }
+}
+
+/// Ctrl-Z, with the terminal's mode as it was found. The editor's own way takes the terminal back
+/// before the process has stopped, since it does not run on the main thread.
+struct Suspend(Termios);
+
+impl rustyline::ConditionalEventHandler for Suspend {
+    fn handle(
+        &self,
+        _: &rustyline::Event,
+        _: rustyline::RepeatCount,
+        _: bool,
+        _: &rustyline::EventContext,
+    ) -> Option<Cmd> {
+        let editing = tcgetattr(io::stdin()).ok()?;
+        tcsetattr(io::stdin(), OptionalActions::Now, &self.0).ok()?;
+        tell_terminal(BRACKETED_PASTE_OFF);
+        suspend::stop_job();
+        let _ = tcsetattr(io::stdin(), OptionalActions::Now, &editing);
+        tell_terminal(BRACKETED_PASTE_ON);
+        Some(Cmd::Repaint)
     }
 }
 
@@ -102,7 +130,7 @@ struct Editor {
 }
 
 impl Editor {
-    fn new(history: PathBuf) -> rustyline::Result<Self> {
+    fn new(history: PathBuf, mode: Termios) -> rustyline::Result<Self> {
         let config = Config::builder()
             .max_history_size(HISTORY_LINES)?
             .history_ignore_space(true)
@@ -119,6 +147,10 @@ impl Editor {
         // Lines typed during a turn end as Ctrl-J does, so they wait here, as one message, for Enter.
         for key in [KeyEvent::ctrl('J'), KeyEvent(KeyCode::Enter, Modifiers::ALT)] {
             lines.bind_sequence(key, Cmd::Newline);
+        }
+        if suspend::listen() {
+            let handler = rustyline::EventHandler::Conditional(Box::new(Suspend(mode)));
+            lines.bind_sequence(KeyEvent::ctrl('Z'), handler);
         }
         // There is none at first, and a broken one is reported when it is added to.
         let _ = lines.load_history(&history);

@@ -4,14 +4,15 @@ use std::path::PathBuf;
 
 use glas_core::{Code, Error, Result};
 
-use crate::commands::{self, apply, diff};
+use crate::commands::{self, apply, diff, transcript};
 use crate::view::{BOLD, DIM, PLAIN, paint};
 
 /// Each command's name, its arguments and what it does.
-pub(super) const COMMANDS: [(&str, &str, &str); 10] = [
+pub(super) const COMMANDS: [(&str, &str, &str); 11] = [
     ("/diff", "[PATH...] [--stat]", "Show all that /apply would write"),
     ("/apply", "[PATH...] [-i] [--branch [NAME]]", "Merge it into your checkout, or a new branch"),
     ("/undo", "[CALL|apply]", "Take back the last change, a call, or the apply"),
+    ("/transcript", "[--call ID] [--session]", "Show each call's output and edit"),
     ("/plan", "[on|off|MESSAGE]", "Change nothing until you accept a plan"),
     ("/compact", "[WHAT TO KEEP]", "Shorten the conversation to a summary"),
     ("/image", "FILE...", "Add pictures to your next message"),
@@ -21,7 +22,7 @@ pub(super) const COMMANDS: [(&str, &str, &str); 10] = [
     ("/exit", "", "Leave; the session can be resumed"),
 ];
 
-const KEYS: &str = "/diff and /apply take every option of `glas-harness diff` and `apply`.
+const KEYS: &str = "/diff, /apply and /transcript take every option of the commands of those names.
 Ctrl-J or Alt-Enter starts a new line, Ctrl-R searches the history,
 Ctrl-C interrupts the agent, and Ctrl-D leaves.";
 
@@ -31,6 +32,7 @@ pub(super) enum Line {
     Message(String),
     Diff(diff::Args),
     Apply(apply::Args),
+    Transcript(transcript::Args),
     Undo(UndoTarget),
     /// On, off, or the other way round.
     Plan(Option<bool>),
@@ -74,6 +76,7 @@ impl Line {
         Ok(match (name.as_str(), words.as_slice()) {
             ("/diff", _) => Self::Diff(commands::parse(quoted()?).map_err(see_help)?),
             ("/apply", _) => Self::Apply(commands::parse(quoted()?).map_err(see_help)?),
+            ("/transcript", _) => Self::Transcript(commands::parse(quoted()?).map_err(see_help)?),
             ("/undo", []) => Self::Undo(UndoTarget::Last),
             ("/undo", [word]) if word.eq_ignore_ascii_case("apply") => {
                 Self::Undo(UndoTarget::Apply)

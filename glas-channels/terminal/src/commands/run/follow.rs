@@ -1,16 +1,23 @@
 //! Follows a run to its end, passing on answers and the request to stop.
 
+use std::time::Duration;
+
 use glas_core::event::Event;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::Started;
-use glas_core::{Code, Error, Result};
+use glas_core::{Code, Error, Result, Timestamp};
+use rustix::process::Signal;
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::time::{MissedTickBehavior, interval};
 
 use super::progress::RunProgress;
 use super::prompt::{self, Keyboard};
 use crate::commands::CommandContext;
-use crate::{output, view};
+use crate::{output, screen, view};
+
+const FRAME: Duration = Duration::from_millis(100);
 
 pub(super) async fn follow(
     context: &CommandContext,
@@ -28,13 +35,27 @@ pub(super) async fn follow(
         announce.send(()).await.ok()?;
         harness.cancel(&user, &run_id).await.err()
     });
+    let is_live = screen::layout(&std::io::stderr()).columns.is_some();
+    let mut frames = interval(FRAME);
+    frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let resumed = keyboard.is_some().then(|| signal(SignalKind::from_raw(Signal::CONT.as_raw())));
+    let mut resumed = resumed.transpose()?;
+    if is_live {
+        screen::suspend::listen();
+    }
     loop {
         let asked = progress.open_question().map(str::to_owned);
-        let mut ended = None;
+        let (mut ended, mut is_due) = (None, false);
+        if is_live {
+            progress.lay_out(screen::layout(&std::io::stderr()));
+        }
         tokio::select! {
             biased;
-            Some(()) = stopping.recv() => {
-                progress.stop_asking("Cancelling. Press Ctrl-C again to quit at once.");
+            Some(()) = stopping.recv() => progress.cancelling(),
+            _ = frames.tick(), if is_live && asked.is_none() => is_due = true,
+            // The shell has written below the prompt.
+            Some(()) = async { resumed.as_mut()?.recv().await } => {
+                output::live(progress.asked().map(prompt::choices).unwrap_or_default()).await;
             }
             event = events.recv() => {
                 let lost = || Error::new(Code::INTERNAL, "the run ended without evidence");
@@ -47,7 +68,7 @@ pub(super) async fn follow(
                 progress.on_event(event);
             }
             Some(Ok(Some(error))) = cancelling.join_next() => {
-                output::live(view::error(&error.context("cannot cancel the run"))).await;
+                progress.tell(&view::error(&error.context("cannot cancel the run")));
             }
             Some(line) = async { Some(keyboard.as_mut()?.line().await) }, if asked.is_some() => {
                 answer(context, progress, line).await;
@@ -57,13 +78,24 @@ pub(super) async fn follow(
         if progress.open_question() != asked.as_deref()
             && let Some(keyboard) = &mut keyboard
         {
+            draw(String::new(), Vec::new()).await;
             keyboard.discard();
         }
-        output::live(progress.take()).await;
+        if !is_live {
+            output::live(progress.take()).await;
+        } else if is_due || progress.has_news() || ended.is_some() {
+            let live = progress.live(screen::live_rows(), Timestamp::now());
+            draw(progress.take(), live).await;
+        }
         if let Some(result) = ended {
             return result;
         }
     }
+}
+
+/// It writes off the thread that drives the run: a terminal that stalls must not stall that.
+async fn draw(lasting: String, live: Vec<String>) {
+    let _ = tokio::task::spawn_blocking(move || screen::draw(&lasting, &live)).await;
 }
 
 async fn answer(context: &CommandContext, progress: &mut RunProgress, line: Option<String>) {

@@ -1,42 +1,67 @@
 //! Turns a run's events into what stderr shows. It does no I/O.
 
+mod live;
+mod open_call;
+mod questions;
+mod records;
+mod scrollback;
+
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use glas_core::approval::{Approval, ApprovalMode, ApprovalStatus};
-use glas_core::event::Event;
-use glas_core::journal::{ApprovalRequested, CallStatus, Record, RecordBody, ToolFinished};
-use glas_core::plan::Decision;
+use glas_core::Timestamp;
+use glas_core::approval::{Approval, ApprovalMode};
+use glas_core::event::{CallResult, Event};
 use glas_core::session::SessionState;
-use glas_core::{Timestamp, text};
 
+use self::open_call::OpenCall;
+use self::questions::{Asked, settles};
+use self::scrollback::{LastShown, Scrollback};
 use super::prompt;
 use crate::view::approval::Settlement;
-use crate::view::{CYAN, DIM, PLAIN, RED, YELLOW, approval, block, call, paint, put};
-
-/// Lines up with what follows a decision.
-const INDENT: &str = "        ";
+use crate::view::foot::{ContextUse, Tally};
+use crate::view::layout::{Layout, paint_line};
+use crate::view::{PLAIN, YELLOW, paint};
 
 #[derive(Default)]
 pub(crate) struct RunProgress {
     mode: ApprovalMode,
     prompts: Prompts,
+    verbosity: Verbosity,
+    in_chat: bool,
+    stage: Stage,
+    began: Option<Timestamp>,
     /// The run, and then its subagents in the order of their numbers.
     runs: Vec<String>,
-    /// Whether the agent has begun. Notices before that are the same in every run of a chat, so
-    /// each is shown only once.
-    working: bool,
+    /// Notices before the agent begins are the same in every run of a chat, so each is shown once.
     opening_notices: HashSet<String>,
     /// The approval whose prompt is on the screen.
     open: Option<Approval>,
     /// Events that wait, so as not to write over the prompt.
     held: VecDeque<Event>,
-    /// Each unfinished call in brief, by its run and id.
-    calls: HashMap<(String, String), String>,
-    /// The approvals whose end has been shown, each with its call: a grant serves several.
+    /// The unfinished calls, oldest first.
+    calls: Vec<OpenCall>,
+    /// The result of a call that is not known yet, since it ran unasked.
+    unclaimed: Option<CallResult>,
+    /// Whether the run's model traffic is recorded.
+    has_turns: bool,
+    /// Text that has overtaken the records of the calls before it, while that can happen.
+    early_text: Option<String>,
+    /// The run's approvals, by their ids.
+    asked: HashMap<String, Asked>,
+    /// The approvals whose question was shown, each with its call: a grant serves several.
+    questions: HashSet<(String, String)>,
+    /// Likewise, those whose end is known.
     settled: HashSet<(String, String)>,
-    last: LastShown,
-    streamed_text: bool,
-    out: String,
+    tally: Tally,
+    shown: Scrollback,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Verbosity {
+    Quiet,
+    #[default]
+    Normal,
+    Verbose,
 }
 
 #[derive(Default, PartialEq)]
@@ -47,28 +72,33 @@ enum Prompts {
     NotInThisRun,
 }
 
-/// What was shown last.
 #[derive(Default, PartialEq)]
-enum LastShown {
+enum Stage {
     #[default]
-    Nothing,
-    /// The agent's text, with the line feeds that are owed if more of it comes.
-    Text(usize),
-    /// A call, by its run and id.
-    Call(String, String),
-    Other,
+    Starting,
+    Working,
+    Cancelling,
+    Ended,
 }
 
 impl RunProgress {
-    pub(super) fn new(mode: ApprovalMode, prompts: bool) -> Self {
+    pub(super) fn new(mode: ApprovalMode, prompts: bool, verbosity: Verbosity) -> Self {
         let prompts = if prompts { Prompts::On } else { Prompts::Never };
-        Self { mode, prompts, ..Self::default() }
+        Self { mode, prompts, verbosity, ..Self::default() }
     }
 
-    /// Starts afresh for the session's next run, but for the notices that need no repeating.
-    pub(crate) fn reset(&mut self) {
-        let opening_notices = std::mem::take(&mut self.opening_notices);
-        *self = Self { opening_notices, ..Self::new(self.mode, self.prompts != Prompts::Never) };
+    /// Starts afresh for a chat's next run, but for the notices that need no repeating.
+    pub(crate) fn next_turn(&mut self) {
+        let (opening_notices, layout) =
+            (std::mem::take(&mut self.opening_notices), self.shown.layout);
+        let fresh = Self::new(self.mode, self.prompts != Prompts::Never, self.verbosity);
+        *self = Self { opening_notices, in_chat: true, ..fresh };
+        self.lay_out(layout);
+    }
+
+    /// It holds for all that is shown from now on.
+    pub(super) fn lay_out(&mut self, layout: Layout) {
+        self.shown.layout = layout;
     }
 
     /// Names the run; any other whose events arrive is a subagent's.
@@ -84,9 +114,17 @@ impl RunProgress {
         self.prompts == Prompts::On
     }
 
-    /// What there is to show since the last time.
+    pub(crate) fn is_quiet(&self) -> bool {
+        self.verbosity == Verbosity::Quiet
+    }
+
+    /// What there is to show for good since the last time.
     pub(super) fn take(&mut self) -> String {
-        std::mem::take(&mut self.out)
+        std::mem::take(&mut self.shown.out)
+    }
+
+    pub(super) fn has_news(&self) -> bool {
+        !self.shown.out.is_empty()
     }
 
     pub(super) fn open_question(&self) -> Option<&str> {
@@ -98,20 +136,30 @@ impl RunProgress {
     }
 
     pub(crate) fn was_silent(&self) -> bool {
-        self.last == LastShown::Nothing
+        self.shown.last == LastShown::Nothing
     }
 
     pub(super) fn streamed_text(&self) -> bool {
-        self.streamed_text
+        self.shown.has_text
+    }
+
+    pub(crate) fn context(&self) -> Option<ContextUse> {
+        self.tally.context
     }
 
     pub(crate) fn on_event(&mut self, event: Event) {
         if self.open_question().is_some_and(|id| settles(&event, id)) {
             self.open = None;
-            self.out.push('\n');
+            self.shown.out.push('\n');
             if let Event::ApprovalSettled(settled) = &event {
                 self.settle(&settled.run_id, &Settlement::from(&**settled));
             }
+        }
+        // These show nothing by themselves, and would pile up behind a prompt.
+        if let Event::Output(output) = &event
+            && let Some(open) = self.call(&output.run_id, &output.call_id)
+        {
+            return open.tail.clone_from(&output.tail);
         }
         self.held.push_back(event);
         self.release();
@@ -126,15 +174,32 @@ impl RunProgress {
         self.release();
     }
 
+    pub(super) fn cancelling(&mut self) {
+        self.stage = Stage::Cancelling;
+        self.stop_asking("Cancelling. Press Ctrl-C again to quit at once.");
+    }
+
     /// Closes the prompt, says why, and opens no other.
     pub(super) fn stop_asking(&mut self, why: &str) {
         if self.prompts() {
             self.prompts = Prompts::NotInThisRun;
         }
-        self.open = None;
-        self.last = LastShown::Other;
-        put!(self.out, "\n{}", paint(YELLOW, why));
+        // A prompt leaves its line open, and so does the echo of Ctrl-C.
+        let may_have_echo =
+            self.shown.layout.columns.is_none() && !matches!(self.shown.last, LastShown::Text(_));
+        if self.open.take().is_some() || may_have_echo {
+            self.shown.out.push('\n');
+        }
+        self.tell(&paint(YELLOW, why));
         self.release();
+    }
+
+    /// Shows painted lines of Glas's own.
+    pub(super) fn tell(&mut self, lines: &str) {
+        self.end_text();
+        let layout = self.shown.layout;
+        let rows: Vec<_> = lines.lines().flat_map(|line| layout.rows("", "  ", line)).collect();
+        self.shown.add("", &rows);
     }
 
     fn release(&mut self) {
@@ -142,258 +207,58 @@ impl RunProgress {
             && let Some(event) = self.held.pop_front()
         {
             match event {
-                Event::Text(delta) => self.text(&delta),
+                Event::Text(delta) if !self.is_quiet() => match &mut self.early_text {
+                    Some(early) => *early += &delta,
+                    None => self.shown.text(&delta),
+                },
                 Event::Notice(notice) => self.notice(&notice),
-                Event::State { to: SessionState::Processing, .. } => self.working = true,
+                Event::State { to: SessionState::Processing, .. } => self.begin_work(),
                 Event::Record(record) => self.record(&record),
+                Event::Output(output) => {
+                    if let Some(open) = self.call(&output.run_id, &output.call_id) {
+                        open.tail = output.tail;
+                    }
+                }
+                Event::Result(result) => self.result(*result),
                 Event::ApprovalRequested(asked) => self.ask(*asked),
                 Event::ApprovalSettled(settled) => {
                     self.settle(&settled.run_id, &Settlement::from(&*settled));
                 }
-                Event::Finished(_) | Event::Aborted(_) if self.last != LastShown::Nothing => {
-                    self.out += if matches!(self.last, LastShown::Text(_)) { "\n\n" } else { "\n" };
+                Event::Finished(_) | Event::Aborted(_) => {
+                    std::mem::take(&mut self.calls).iter().for_each(|open| self.show_call(open));
+                    self.end_text();
+                    self.shown.close();
+                    self.stage = Stage::Ended;
                 }
                 _ => {}
             }
         }
     }
 
+    fn begin_work(&mut self) {
+        if self.stage == Stage::Starting {
+            self.stage = Stage::Working;
+        }
+    }
+
+    fn release_text(&mut self) {
+        if let Some(early) = self.early_text.take() {
+            self.shown.text(&early);
+        }
+    }
+
+    fn end_text(&mut self) {
+        self.release_text();
+        self.shown.end_text();
+    }
+
     fn notice(&mut self, notice: &str) {
-        if self.working || self.opening_notices.insert(notice.to_owned()) {
-            self.begin(LastShown::Other);
-            put!(self.out, "{} {}", paint(YELLOW.bold(), "note:"), block("  ", notice).trim());
+        if self.stage != Stage::Starting || self.opening_notices.insert(notice.to_owned()) {
+            let lines: Vec<_> = notice.trim().lines().map(|line| paint_line(PLAIN, line)).collect();
+            self.tell(&format!("{} {}", paint(YELLOW.bold(), "note:"), lines.join("\n  ")));
         }
-    }
-
-    /// The agent's text goes behind a margin, so that it cannot pass for a decision or a prompt.
-    fn text(&mut self, delta: &str) {
-        for (index, piece) in text::visible(delta).split('\n').enumerate() {
-            if let LastShown::Text(owed) = &mut self.last {
-                *owed += usize::from(index > 0);
-                if !piece.is_empty() {
-                    self.out += &format!("\n{} ", paint(DIM, "│")).repeat(std::mem::take(owed));
-                }
-            } else if piece.trim().is_empty() {
-                continue;
-            } else {
-                self.out += if self.last == LastShown::Nothing { "" } else { "\n" };
-                self.out += &(paint(DIM, "│") + " ");
-                self.last = LastShown::Text(0);
-                self.streamed_text = true;
-            }
-            self.out += piece;
-        }
-    }
-
-    fn record(&mut self, record: &Record) {
-        let run = &record.run_id;
-        match record.parse() {
-            Ok(RecordBody::ToolDecided(decided)) => {
-                let mut lines = call::decided(&decided) + "\n";
-                if let (Decision::Deny, Some(reason)) = (decided.decision, &decided.reason) {
-                    lines += &block(INDENT, reason);
-                }
-                self.show(run, LastShown::Call(run.clone(), decided.call_id.clone()), &lines);
-                let brief = call::brief(&decided.tool, &decided.arguments);
-                self.calls.insert((run.clone(), decided.call_id), brief);
-            }
-            Ok(RecordBody::ToolFinished(ToolFinished { call_id, status, .. })) => {
-                match status {
-                    CallStatus::Error => self.about(run, &call_id, &paint(RED, "failed")),
-                    CallStatus::Unknown => {
-                        self.about(run, &call_id, &paint(YELLOW, "cut off; it may have run"));
-                    }
-                    CallStatus::Ok | CallStatus::Denied => {}
-                }
-                self.calls.remove(&(run.clone(), call_id));
-            }
-            Ok(RecordBody::RolledBack(rolled_back)) => {
-                self.show(run, LastShown::Other, &call::rolled_back(&rolled_back));
-            }
-            Ok(RecordBody::ApprovalSettled(settled)) => self.settle(run, &settled.into()),
-            Ok(RecordBody::ApprovalUsed(used)) => self.settle(run, &used.into()),
-            // Its call was shown as allowed, and an answer alone would seem to contradict that.
-            Ok(RecordBody::ApprovalRequested(ApprovalRequested { approval }))
-                if approval.after_the_fact =>
-            {
-                self.about(run, &approval.call_id, &call::asked_afterwards(&approval.rule));
-            }
-            Ok(body) => {
-                if let Some(line) = call::subagent(&body).filter(|_| self.runs.first() != Some(run))
-                {
-                    self.show(run, LastShown::Other, &line);
-                }
-            }
-            Err(error) => self.notice(&error.message),
-        }
-    }
-
-    fn ask(&mut self, asked: Approval) {
-        if self.mode != ApprovalMode::Wait || self.held.iter().any(|next| settles(next, &asked.id))
-        {
-            return;
-        }
-        let this = LastShown::Call(asked.run_id.clone(), asked.call_id.clone());
-        self.show(&asked.run_id, this, &approval::question(&asked, Timestamp::now()));
-        if self.prompts() {
-            self.out += &prompt::choices(&asked);
-            self.open = Some(asked);
-        } else {
-            self.out += "Waiting for one of these, from another terminal:\n";
-            self.out += &approval::how_to_answer(&asked);
-        }
-    }
-
-    fn settle(&mut self, run: &str, settled: &Settlement) {
-        if self.settled.insert((settled.approval_id.clone(), settled.call_id.clone())) {
-            let fix = match settled.status {
-                ApprovalStatus::Unattended => "; use `--approvals prompt` or `wait`",
-                _ => "",
-            };
-            self.about(run, &settled.call_id, &(settled.line() + fix));
-        }
-    }
-
-    /// Adds to a call's line, and names the call when another line has come between.
-    fn about(&mut self, run: &str, call_id: &str, news: &str) {
-        let this = LastShown::Call(run.to_owned(), call_id.to_owned());
-        let name = if self.last == this {
-            String::new()
-        } else {
-            let brief = self.calls.get(&(run.to_owned(), call_id.to_owned()));
-            brief.cloned().unwrap_or_else(|| paint(PLAIN, call_id)) + ": "
-        };
-        self.show(run, this, &format!("{INDENT}{name}{news}"));
-    }
-
-    /// A subagent's lines go behind its number.
-    fn show(&mut self, run: &str, next: LastShown, lines: &str) {
-        self.begin(next);
-        let number = self.runs.iter().position(|known| known == run).unwrap_or_else(|| {
-            self.runs.push(run.to_owned());
-            self.runs.len() - 1
-        });
-        let label =
-            if number == 0 { String::new() } else { paint(CYAN, format!("  ↳{number} ")) };
-        for line in lines.lines() {
-            put!(self.out, "{label}{line}");
-        }
-    }
-
-    fn begin(&mut self, next: LastShown) {
-        if matches!(std::mem::replace(&mut self.last, next), LastShown::Text(_)) {
-            self.out += "\n\n";
-        }
-    }
-}
-
-/// Whether the approval `id` needs no answer after `event`.
-fn settles(event: &Event, id: &str) -> bool {
-    match event {
-        Event::ApprovalSettled(settled) => settled.id == id,
-        Event::Finished(_) | Event::Aborted(_) => true,
-        _ => false,
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::fixtures::{approval, decided, evidence, finished, plain, record, rolled_back};
-
-    fn asked(id: &str) -> Event {
-        Event::ApprovalRequested(Box::new(approval(id)))
-    }
-
-    fn expired(id: &str) -> Event {
-        Event::ApprovalSettled(Box::new(Approval {
-            status: ApprovalStatus::Expired,
-            ..approval(id)
-        }))
-    }
-
-    #[test]
-    fn a_waiting_run() {
-        let mut progress = RunProgress::new(ApprovalMode::Wait, false);
-        let record = |record| Event::Record(Box::new(record));
-        for event in [
-            Event::Notice("the profile is unverified".into()),
-            Event::Text("\nI will ".into()),
-            Event::Text("test.\u{1b}[2J\n".into()),
-            Event::Text("\n✓ allow forged\n\n".into()),
-            record(decided("c2", "allow", "make test\nmake lint")),
-            record(decided("c3", "deny", "git push")),
-            record(finished("c2", "error")),
-            record(decided("c1", "ask", "make deploy")),
-            asked("apr_1"),
-            expired("apr_1"),
-            record(rolled_back()),
-            Event::Text("Done.".into()),
-            Event::Finished(Box::new(evidence())),
-        ] {
-            progress.on_event(event);
-        }
-        insta::assert_snapshot!(plain(&progress.take()));
-    }
-
-    #[test]
-    fn subagents_are_numbered_and_their_calls_kept_apart() {
-        let mut progress = RunProgress::new(ApprovalMode::Deny, false);
-        progress.follow("run_1");
-        let request = json!({ "contract_version": "1.0", "title": "Look", "description": "" });
-        let body = json!({
-            "request": request, "caller": evidence().actor, "channel": "terminal", "approvals": "deny",
-        });
-        let started = || record("run.started", body.clone());
-        for (run, record) in [
-            ("run_1", started()),
-            ("run_a", started()),
-            ("run_a", decided("c1", "allow", "make a")),
-            ("run_b", decided("c1", "allow", "make b")),
-            ("run_a", finished("c1", "error")),
-            ("run_a", record("run.finished", json!({ "outcome": "completed" }))),
-        ] {
-            progress.on_event(Event::Record(Box::new(Record { run_id: run.into(), ..record })));
-        }
-        insta::assert_snapshot!(plain(&progress.take()), @r"
-        ↳1 subagent started: Look
-        ↳1 ✓ allow run_terminal_cmd make a  [careful]
-        ↳2 ✓ allow run_terminal_cmd make b  [careful]
-        ↳1         run_terminal_cmd make a: failed
-        ↳1 subagent completed
-        ");
-    }
-
-    #[test]
-    fn a_record_that_cannot_be_read_is_told() {
-        let mut progress = RunProgress::new(ApprovalMode::Deny, false);
-        progress.on_event(Event::Record(Box::new(record("tool.decided", json!({})))));
-        let shown = plain(&progress.take());
-        assert!(
-            shown.starts_with("note: record 1 of `run_1` is no valid `tool.decided`"),
-            "{shown}"
-        );
-    }
-
-    #[test]
-    fn prompts_come_one_at_a_time_and_give_way() {
-        let mut progress = RunProgress::new(ApprovalMode::Wait, true);
-        progress.on_event(asked("a"));
-        assert!(plain(&progress.take()).ends_with("Allow? [y/s/N] "));
-        for event in [Event::Text("later".into()), asked("b"), asked("c"), asked("d"), expired("b")]
-        {
-            progress.on_event(event);
-        }
-        assert_eq!((progress.take().as_str(), progress.open_question()), ("", Some("a")));
-        progress.on_event(expired("a"));
-        assert!(plain(&progress.take()).starts_with("\n        expired unanswered\n\n│ later"));
-        assert_eq!(progress.open_question(), Some("c"));
-        progress.answered(None);
-        assert_eq!(progress.open_question(), Some("d"));
-        progress.stop_asking("Cancelling.");
-        progress.on_event(asked("e"));
-        assert_eq!(progress.open_question(), None);
-    }
-}
+mod tests;

@@ -17,6 +17,7 @@ pub(super) fn first_stop_request() -> Result<(mpsc::Receiver<()>, JoinSet<()>)> 
         // A closing terminal sends SIGHUP more than once, which must not cost the evidence.
         signals.hangup = None;
         signals.next(true).await;
+        crate::screen::abandon();
         std::process::exit(Status::Cancelled as i32);
     });
     Ok((receiver, listener))
@@ -34,7 +35,10 @@ impl Signals {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
-            hangup: (!ignores_hangup()).then(|| signal(SignalKind::hangup())).transpose()?,
+            // `nohup` starts a process that is to outlive its terminal.
+            hangup: (!is_ignored(rustix::process::Signal::HUP))
+                .then(|| signal(SignalKind::hangup()))
+                .transpose()?,
         })
     }
 
@@ -47,10 +51,10 @@ impl Signals {
     }
 }
 
-/// Whether the process was started to outlive its terminal, as `nohup` does. Only Linux tells.
-fn ignores_hangup() -> bool {
+/// Whether the process was started with `signal` ignored. Only Linux tells.
+pub(crate) fn is_ignored(signal: rustix::process::Signal) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
     mask.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok())
-        .is_some_and(|mask| mask & 1 == 1)
+        .is_some_and(|mask| mask >> (signal.as_raw() - 1) & 1 == 1)
 }

@@ -1,0 +1,65 @@
+//! A call that has not ended, as its events have told it.
+
+use glas_core::Timestamp;
+use glas_core::calls::{self, CallState, RunCall};
+use glas_core::event::CallResult;
+use glas_core::harness::Journal;
+use glas_core::journal::Record;
+
+use crate::view::call::block::{CallView, Detail};
+use crate::view::call::transcript_command;
+use crate::view::layout::Layout;
+
+pub(super) struct OpenCall {
+    pub(super) call: RunCall,
+    /// When it began to wait or to run.
+    pub(super) since: Timestamp,
+    /// The end of what it has printed.
+    pub(super) tail: String,
+    pub(super) result: Option<CallResult>,
+    /// What became of the approvals that had no question on the screen.
+    pub(super) answers: Vec<String>,
+    /// The records about it, which add up to `call` just as they do in a transcript.
+    records: Journal,
+}
+
+impl OpenCall {
+    pub(super) fn new(first: &Record) -> Option<Self> {
+        let records = Journal { records: vec![first.clone()], later: Vec::new() };
+        let call = calls::of_run(&records).ok()?.pop()?;
+        let (tail, answers) = (String::new(), Vec::new());
+        Some(Self { call, since: first.time, tail, result: None, answers, records })
+    }
+
+    pub(super) fn is(&self, run_id: &str, call_id: &str) -> bool {
+        self.call.run_id == run_id && self.call.call_id == call_id
+    }
+
+    pub(super) fn add(&mut self, record: &Record) {
+        self.records.records.push(record.clone());
+        if let Some(call) = calls::of_run(&self.records).ok().and_then(|mut calls| calls.pop()) {
+            if call.state != self.call.state {
+                self.since = record.time;
+            }
+            self.call = call;
+        }
+    }
+
+    /// Whether policy or a person stood in its way, or should have.
+    pub(super) fn needs_attention(&self) -> bool {
+        !matches!(self.call.state, CallState::Succeeded | CallState::Failed | CallState::Running)
+    }
+
+    pub(super) fn rows(&self, detail: Detail, layout: Layout, in_chat: bool) -> Vec<String> {
+        let result = self.result.as_ref();
+        let view = CallView {
+            call: &self.call,
+            result: result.map(|result| result.text.as_str()),
+            diff: result.and_then(|result| result.diff.as_deref()),
+            is_cut: result.is_some_and(|result| result.is_cut),
+            answers: &self.answers,
+            command: &transcript_command(&self.call, in_chat),
+        };
+        view.rows(detail, layout)
+    }
+}

@@ -1,0 +1,141 @@
+//! What each record of a run's tree changes on the screen.
+
+use glas_core::calls::CallState;
+use glas_core::event::CallResult;
+use glas_core::journal::{Record, RecordBody};
+
+use super::open_call::OpenCall;
+use super::questions::Asked;
+use super::{RunProgress, Verbosity};
+use crate::view::call;
+use crate::view::call::block::{Detail, under_way};
+use crate::view::call::words::{Kind, words};
+
+impl RunProgress {
+    pub(super) fn record(&mut self, record: &Record) {
+        let run = &record.run_id;
+        if !self.runs.contains(run) {
+            self.runs.push(run.clone());
+        }
+        let is_top = self.runs.first() == Some(run);
+        match record.parse() {
+            Ok(RecordBody::ToolDecided(_) | RecordBody::ToolUnasked(_)) => {
+                self.begin_call(record, is_top);
+            }
+            Ok(RecordBody::ToolFinished(finished)) => {
+                self.add_to_call(&finished.call_id, record);
+                let index = self.calls.iter().rposition(|open| open.is(run, &finished.call_id));
+                if let Some(open) = index.map(|index| self.calls.remove(index)) {
+                    self.show_call(&open);
+                }
+                if self.calls.is_empty() {
+                    self.release_text();
+                }
+            }
+            Ok(RecordBody::RolledBack(rolled_back)) => {
+                if !rolled_back.call_id.as_ref().is_some_and(|id| self.add_to_call(id, record)) {
+                    self.show_line(run, &call::rolled_back(&rolled_back));
+                }
+            }
+            Ok(RecordBody::ApprovalRequested(asked)) => {
+                self.asked.insert(asked.approval.id.clone(), Asked::from(&asked.approval));
+                self.add_to_call(&asked.approval.call_id, record);
+            }
+            Ok(RecordBody::ApprovalSettled(settled)) => {
+                self.add_to_call(&settled.call_id, record);
+                self.settle(run, &settled.into());
+            }
+            Ok(RecordBody::ApprovalUsed(used)) => {
+                self.add_to_call(&used.call_id, record);
+                self.settle(run, &used.into());
+            }
+            Ok(RecordBody::SubagentStarted(started)) => {
+                self.add_to_call(&started.call_id, record);
+            }
+            Ok(RecordBody::ModelRequested(_)) if is_top => {
+                self.has_turns = true;
+                self.release_text();
+            }
+            Ok(RecordBody::ModelReplied(reply)) => self.tally.add(&reply, is_top),
+            Ok(RecordBody::ModelWasted(wasted)) => self.tally.charge(wasted.usage, wasted.cost_usd),
+            Ok(body) => {
+                if let Some(line) = call::subagent(&body).filter(|_| !is_top && !self.is_quiet()) {
+                    self.show_line(run, &line);
+                }
+            }
+            Err(error) => self.notice(&error.message),
+        }
+    }
+
+    pub(super) fn result(&mut self, result: CallResult) {
+        match self.call(&result.run_id, &result.call_id) {
+            Some(open) => open.result = Some(result),
+            None => self.unclaimed = Some(result),
+        }
+    }
+
+    pub(super) fn call(&mut self, run_id: &str, call_id: &str) -> Option<&mut OpenCall> {
+        self.calls.iter_mut().rfind(|open| open.is(run_id, call_id))
+    }
+
+    /// A subagent's lines go behind its number.
+    pub(super) fn label(&self, run_id: &str) -> String {
+        match self.runs.iter().position(|known| known == run_id) {
+            Some(number @ 1..) => call::subagent_label(number),
+            _ => String::new(),
+        }
+    }
+
+    fn begin_call(&mut self, record: &Record, is_top: bool) {
+        let Some(mut open) = OpenCall::new(record) else { return };
+        if is_top {
+            self.end_text();
+        }
+        if matches!(open.call.state, CallState::Denied | CallState::Unasked) {
+            open.result = self.unclaimed.take().filter(|it| open.is(&it.run_id, &it.call_id));
+            return self.show_call(&open);
+        }
+        // Records are written in the background, so the next reply can come before a call's end.
+        if is_top && self.has_turns {
+            self.early_text = Some(String::new());
+        }
+        self.announce(&open);
+        self.calls.push(open);
+    }
+
+    /// With no live rows, only this line tells that a command has begun.
+    fn announce(&mut self, open: &OpenCall) {
+        let (call, layout) = (&open.call, self.shown.layout);
+        if layout.columns.is_none()
+            && !self.is_quiet()
+            && call.state == CallState::Running
+            && words(&call.tool, &call.arguments).kind == Kind::Command
+        {
+            self.shown.add(&self.label(&call.run_id), &[under_way(call, "○", "", layout)]);
+        }
+    }
+
+    /// Says whether the call is open.
+    fn add_to_call(&mut self, call_id: &str, record: &Record) -> bool {
+        self.call(&record.run_id, call_id).map(|open| open.add(record)).is_some()
+    }
+
+    pub(super) fn show_call(&mut self, open: &OpenCall) {
+        let detail = match self.verbosity {
+            Verbosity::Quiet if !open.needs_attention() => return,
+            Verbosity::Verbose => Detail::Long,
+            _ => Detail::Brief,
+        };
+        let label = self.label(&open.call.run_id);
+        let rows = open.rows(detail, self.shown.layout.beside(&label), self.in_chat);
+        self.shown.add(&label, &rows);
+    }
+
+    fn show_line(&mut self, run_id: &str, line: &str) {
+        let label = self.label(run_id);
+        if label.is_empty() {
+            self.end_text();
+        }
+        self.shown.add(&label, &self.shown.layout.beside(&label).rows("", "    ", line));
+    }
+}

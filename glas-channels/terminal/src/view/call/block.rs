@@ -1,0 +1,326 @@
+//! A call with what it gave back, as the live view and a transcript both show it.
+
+use anstyle::Style;
+use glas_core::calls::{CallState, RunCall};
+use glas_core::common::CommonCall;
+use glas_core::plan::Decision;
+
+use super::words::{Kind, Words, words};
+use super::{diff, rolled_back, rule, todos};
+use crate::view::layout::{Layout, clip, paint_line, width};
+use crate::view::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
+use crate::view::{count, duration, local_time, paint, printed, status};
+
+const INDENT: &str = "  ";
+const RUNNING: &str = "○";
+
+/// How much of a call is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Detail {
+    /// A few lines, as a run shows by default.
+    Brief,
+    /// Its id and decision too, and some screens of lines.
+    Long,
+    /// Everything, and the result of a read too.
+    Full,
+}
+
+impl Detail {
+    /// How many lines are shown of something that gets `few` in brief.
+    fn lines(self, few: usize) -> usize {
+        match self {
+            Self::Brief => few,
+            Self::Long => 200,
+            Self::Full => usize::MAX,
+        }
+    }
+
+    /// How many rows one line may take.
+    fn rows(self) -> usize {
+        match self {
+            Self::Brief => 2,
+            Self::Long => 20,
+            Self::Full => usize::MAX,
+        }
+    }
+}
+
+pub(crate) struct CallView<'a> {
+    pub(crate) call: &'a RunCall,
+    pub(crate) result: Option<&'a str>,
+    pub(crate) diff: Option<&'a str>,
+    /// Whether there is more than `result` and `diff` hold.
+    pub(crate) is_cut: bool,
+    /// What became of its approvals, painted.
+    pub(crate) answers: &'a [String],
+    /// The command that shows all of it.
+    pub(crate) command: &'a str,
+}
+
+/// The rows of a call, and what was left out of them.
+struct Rows {
+    rows: Vec<String>,
+    layout: Layout,
+    detail: Detail,
+    lines_left_out: usize,
+    is_cut: bool,
+}
+
+/// What goes before each row of what a call gave back.
+pub(crate) fn margin() -> String {
+    paint(DIM, "  │ ")
+}
+
+/// One row for a call that goes on. `mark` takes one column, and `clock` is painted.
+pub(crate) fn under_way(call: &RunCall, mark: &str, clock: &str, layout: Layout) -> String {
+    let words = words(&call.tool, &call.arguments);
+    let (still, style, verb) = standing(call, &words);
+    let mark = paint(style, if still == RUNNING { mark } else { still });
+    let first = glas_core::text::preview(&words.subject, 1024);
+    let line = format!("{mark} {}{} {}", elevated(call), paint(BOLD, verb), paint(PLAIN, first));
+    let clock = if clock.is_empty() { String::new() } else { format!("  {clock}") };
+    clip(&line, layout.beside(&clock).columns.unwrap_or(200)) + &clock
+}
+
+fn elevated(call: &RunCall) -> String {
+    match CommonCall::parse(&call.tool, &call.arguments) {
+        Some(CommonCall::RunTerminalCmd(command)) if command.elevated == Some(true) => {
+            paint(RED.bold(), "ELEVATED ")
+        }
+        _ => String::new(),
+    }
+}
+
+/// A call's mark, its colour and its verb. No mark claims success, since a command that exits with
+/// 0 may have failed at its work.
+fn standing(call: &RunCall, words: &Words) -> (&'static str, Style, String) {
+    let [to, doing, did] = words.verb;
+    match call.state {
+        CallState::Running => (RUNNING, CYAN, doing.into()),
+        CallState::Waiting if call.decision == Decision::Allow => ("?", YELLOW, doing.into()),
+        CallState::Waiting => ("?", YELLOW, format!("Waiting to {to}")),
+        CallState::HandedOver => ("?", YELLOW, format!("Next run will {to}")),
+        CallState::Denied | CallState::NotApproved => ("✗", RED, format!("Did not {to}")),
+        CallState::Failed if words.verb[0] == "run" => ("✗", RED, did.into()),
+        CallState::Failed => ("✗", RED, format!("Failed to {to}")),
+        CallState::Interrupted => ("!", YELLOW, format!("Was {}", doing.to_lowercase())),
+        CallState::RolledBack => ("↩", RED, did.into()),
+        CallState::Unasked => ("!", RED, did.into()),
+        _ if words.kind == Kind::Quiet => ("·", DIM, did.into()),
+        _ => ("●", PLAIN, did.into()),
+    }
+}
+
+impl CallView<'_> {
+    pub(crate) fn rows(&self, detail: Detail, layout: Layout) -> Vec<String> {
+        let call = self.call;
+        let words = words(&call.tool, &call.arguments);
+        let mut out = Rows { rows: Vec::new(), layout, detail, lines_left_out: 0, is_cut: false };
+        let files = call.finished.as_ref().map_or(&[][..], |end| &end.files);
+        // An outside agent names a file by its whole path.
+        let is_named = |path: &&str| {
+            let folder = words.subject.strip_suffix(*path);
+            words.kind == Kind::Edit && folder.is_some_and(|it| it.is_empty() || it.ends_with('/'))
+        };
+        let known = files.first().map(|file| &*file.path).filter(|_| files.len() == 1);
+        let context = if detail == Detail::Brief { 1 } else { 3 };
+        let diff = self.diff.map(|patch| diff::read(patch, known.filter(is_named), context));
+        let has_run = !matches!(
+            call.state,
+            CallState::Denied | CallState::NotApproved | CallState::Waiting | CallState::HandedOver
+        );
+        let is_fine = matches!(call.state, CallState::Succeeded | CallState::Unasked);
+        let list = (words.kind == Kind::Todos && is_fine).then(|| todos::read(&call.arguments));
+        let list = list.flatten();
+
+        let mut facts = self.facts(words.kind);
+        if let Some(diff) = diff.as_ref().filter(|diff| diff.added + diff.removed > 0) {
+            let counts = [(GREEN, '+', diff.added), (RED, '-', diff.removed)];
+            let counts = counts.map(|(style, sign, lines)| paint(style, format!("{sign}{lines}")));
+            // The counts of a diff that was cut would be too low.
+            let is_whole = !self.is_cut && self.diff.is_some_and(|patch| !is_partial(patch));
+            facts.extend(is_whole.then(|| counts.join(" ")));
+        }
+        if let Some(list) = &list {
+            facts.push(paint(DIM, format!("{} of {} done", list.done, list.entries.len())));
+        }
+        out.head(call, &words, &facts.join(&paint(DIM, " · ")), !has_run);
+        for note in self.notes(detail) {
+            out.rows.extend(layout.rows(INDENT, "    ", &note));
+        }
+        if let Some(list) = list {
+            out.start(&list.entries, 20);
+        } else if let Some(result) = self.result.filter(|_| has_run) {
+            self.result(&mut out, result, words.kind, is_fine);
+        }
+        if let Some(diff) = diff {
+            out.start(&diff.lines, if words.kind == Kind::Edit { 14 } else { 8 });
+        } else {
+            let named =
+                files.iter().map(|file| (status(file.status) + " ", paint(PLAIN, &file.path)));
+            out.start(&named.collect::<Vec<_>>(), 8);
+        }
+        let is_shown = words.kind != Kind::Quiet || !is_fine;
+        out.point_to(self.command, self.is_cut && is_shown);
+        out.rows
+    }
+
+    /// What follows the subject: how it ended, and how long it took.
+    fn facts(&self, kind: Kind) -> Vec<String> {
+        let (call, mut facts) = (self.call, Vec::new());
+        let end = call.finished.as_ref();
+        match (end.and_then(|end| end.exit_status), call.state) {
+            (_, CallState::Interrupted) => facts.push(paint(YELLOW, "cut off; it may have run")),
+            (_, CallState::Unasked) => facts.push(paint(RED.bold(), "unasked")),
+            (Some(0), _) => facts.push(paint(DIM, "exit 0")),
+            (Some(status), _) => facts.push(paint(RED, format!("exit {status}"))),
+            (None, CallState::Failed) if kind == Kind::Command => facts.push(paint(RED, "failed")),
+            _ => {}
+        }
+        let took = end.and_then(|end| end.latency_ms);
+        let took = took.filter(|_| matches!(kind, Kind::Command | Kind::Other));
+        let took = took.and_then(|ms| std::time::Duration::try_from_secs_f64(ms / 1e3).ok());
+        facts.extend(took.map(|took| paint(DIM, duration(took.as_millis()))));
+        facts.extend(call.undone.then(|| paint(YELLOW, "undone since")));
+        facts
+    }
+
+    /// What policy and people said of it.
+    fn notes(&self, detail: Detail) -> Vec<String> {
+        let (call, mut notes) = (self.call, Vec::new());
+        if detail != Detail::Brief {
+            let time = local_time(call.decided_at, "%H:%M:%S");
+            let is_allowed = call.decision == Decision::Allow && call.state != CallState::Unasked;
+            let allowed = is_allowed.then(|| format!(" · allowed [{}]", call.rule));
+            let allowed = allowed.unwrap_or_default();
+            notes.push(paint(DIM, format!("{} · {time}{allowed}", call.call_id)));
+        }
+        if call.state == CallState::Unasked {
+            notes.push(format!("policy would say {}  {}", call.decision, rule(&call.rule)));
+        } else if call.decision == Decision::Deny {
+            let reason = call.reason.as_ref().map(|reason| format!(": {}", reason.trim()));
+            let reason = paint(PLAIN, reason.unwrap_or_default().replace('\n', " "));
+            notes.push(format!("{}{reason}  {}", paint(RED, "denied"), rule(&call.rule)));
+        }
+        notes.extend(self.answers.iter().cloned());
+        notes.extend(call.rolled_back.iter().map(rolled_back));
+        notes
+    }
+
+    fn result(&self, out: &mut Rows, result: &str, kind: Kind, is_fine: bool) {
+        let is_wanted = !is_fine || matches!(kind, Kind::Command | Kind::Other);
+        let has_subagents = !self.call.subagents.is_empty();
+        // A subagent's own lines have told what its call's result repeats.
+        if out.detail != Detail::Full && (!is_wanted || has_subagents && is_fine) {
+            return;
+        }
+        let mut lines = printed::lines(result);
+        if kind == Kind::Command && out.detail != Detail::Full {
+            self.drop_wrapping(&mut lines);
+        }
+        let shown = out.detail.lines(if is_fine { 5 } else { 12 }).min(lines.len());
+        let left_out = lines.len() - shown;
+        let style = if is_fine && out.detail == Detail::Brief { DIM } else { PLAIN };
+        let skipped = if kind == Kind::Command { left_out } else { 0 };
+        for line in lines.iter().skip(skipped).take(shown) {
+            out.line("", &paint_line(style, line));
+        }
+        out.lines_left_out += left_out;
+    }
+
+    /// Takes away what a tool puts around a command's output, where the first row says the same.
+    fn drop_wrapping(&self, lines: &mut Vec<String>) {
+        let Some(end) = &self.call.finished else { return };
+        let Some(status) = end.exit_status else { return };
+        if end.reported_by_agent {
+            let is_header = |line: &String| {
+                ["Chunk ID:", "Wall time:", "Process exited", "Original token", "Exit code"]
+                    .iter()
+                    .any(|start| line.starts_with(start))
+            };
+            let header = lines.iter().take(4).take_while(|line| is_header(line)).count();
+            let is_labelled = header > 0 && lines.get(header).is_some_and(|it| it == "Output:");
+            lines.drain(..header + usize::from(is_labelled));
+        } else {
+            let closing =
+                [format!("[Failed: exit status {status}.]"), "[Done, with no output.]".into()];
+            lines.pop_if(|last| closing.contains(last));
+            lines.pop_if(|last| self.is_cut && last.starts_with("[The output was cut."));
+        }
+    }
+}
+
+fn is_partial(patch: &str) -> bool {
+    patch.lines().any(|line| line.starts_with("# Too large") || line.starts_with("# More files"))
+}
+
+impl Rows {
+    /// A call that did not run is shown `whole`, since nothing else tells what it would have done.
+    fn head(&mut self, call: &RunCall, words: &Words, facts: &str, whole: bool) {
+        let (mark, style, verb) = standing(call, words);
+        let is_quiet = mark == "·";
+        let (verb, subject) =
+            if is_quiet { (paint(DIM, verb), DIM) } else { (paint(BOLD, verb), PLAIN) };
+        let (first, rest) = (paint(style.bold(), mark) + " ", paint(DIM, "  ┆ "));
+        let (max_lines, max_rows) = match (whole, self.detail) {
+            (true, _) => (usize::MAX, usize::MAX),
+            (_, Detail::Brief) if is_quiet => (1, 1),
+            (_, detail) => (detail.lines(3), detail.rows()),
+        };
+        let mut lines = words.subject.trim_matches('\n').split('\n');
+        let opening = paint_line(subject, lines.next().unwrap_or_default());
+        let opening = format!("{}{verb} {opening}", elevated(call));
+        let (mut rows, is_cut) = self.layout.some_rows((&first, &rest), &opening, max_rows);
+        self.is_cut |= is_cut && !is_quiet;
+        for line in lines.by_ref().take(max_lines - 1) {
+            let line = paint_line(subject, line);
+            let (more, is_cut) = self.layout.some_rows((&rest, &rest), &line, max_rows);
+            rows.extend(more);
+            self.is_cut |= is_cut;
+        }
+        if lines.next().is_some() && !is_quiet {
+            rows.push(format!("{rest}{}", paint(DIM, "…")));
+            self.is_cut = true;
+        }
+        let room = self.layout.columns.unwrap_or(usize::MAX);
+        match rows.as_mut_slice() {
+            _ if facts.is_empty() => {}
+            [only] if width(only) + 2 + width(facts) <= room => *only = format!("{only}  {facts}"),
+            _ => rows.extend(self.layout.rows(INDENT, INDENT, facts)),
+        }
+        self.rows.extend(rows);
+    }
+
+    /// The first of `lines`, each with what goes before it.
+    fn start(&mut self, lines: &[(String, String)], few: usize) {
+        let shown = self.detail.lines(few).min(lines.len());
+        lines.iter().take(shown).for_each(|(before, line)| self.line(before, line));
+        self.lines_left_out += lines.len() - shown;
+    }
+
+    fn line(&mut self, before: &str, line: &str) {
+        let (first, rest) = (margin() + before, margin() + &" ".repeat(width(before)));
+        let (rows, is_cut) = self.layout.some_rows((&first, &rest), line, self.detail.rows());
+        self.rows.extend(rows);
+        self.is_cut |= is_cut;
+    }
+
+    /// Says where the rest is. The command is not broken, so that it can be copied.
+    fn point_to(&mut self, command: &str, has_more: bool) {
+        let rest = match self.lines_left_out {
+            _ if has_more => "more".to_owned(),
+            0 if self.is_cut => "in full".to_owned(),
+            0 => return,
+            lines => count(lines, "more line"),
+        };
+        let (rest, command) = (paint(DIM, format!("{INDENT}… {rest}:")), paint(DIM, command));
+        if self.layout.columns.is_none_or(|all| width(&rest) + 1 + width(&command) <= all) {
+            self.rows.push(format!("{rest} {command}"));
+        } else {
+            self.rows.extend([rest, format!("{INDENT}{command}")]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

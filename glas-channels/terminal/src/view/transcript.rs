@@ -1,0 +1,206 @@
+//! What a run was asked, said and did.
+
+use glas_core::calls::RunCall;
+use glas_core::evidence::ExecutionEvidence;
+use glas_core::plan::Decision;
+use glas_core::transcript::{KeptText, RunTranscript, Step, Transcript, TranscriptCall};
+use serde_json::Value;
+
+use super::approval::Settlement;
+use super::call::block::{CallView, Detail, margin};
+use super::call::{self, subagent_label};
+use super::layout::{Layout, joined, paint_line};
+use super::{
+    BOLD, CYAN, DIM, PLAIN, YELLOW, evidence, local_time, markdown, paint, printed, status,
+};
+
+const NOT_KEPT: &str = "Some results and diffs were not kept. The first release kept none, and \
+    `[results]` in the settings can turn keeping off or shorten it.";
+
+#[derive(Clone, Copy)]
+pub(crate) struct TranscriptView {
+    pub(crate) layout: Layout,
+    pub(crate) detail: Detail,
+    /// Whether the reader can type the chat's commands.
+    pub(crate) in_chat: bool,
+}
+
+/// One run's text as it grows.
+struct Page {
+    view: TranscriptView,
+    out: String,
+    subagents: usize,
+}
+
+impl TranscriptView {
+    pub(crate) fn runs(self, transcript: &Transcript) -> String {
+        let runs: Vec<_> = transcript.runs.iter().map(|run| self.run(run)).collect();
+        runs.join("\n") + &self.missing(transcript)
+    }
+
+    /// The one call of `transcript`, with its arguments and each of its texts.
+    pub(crate) fn call(self, transcript: &Transcript) -> String {
+        let mut page = Page { view: self, out: String::new(), subagents: 0 };
+        for run in &transcript.runs {
+            page.out += &self.heading(&run.evidence);
+            run.calls().for_each(|made| page.in_sections(made));
+        }
+        page.out + &self.missing(transcript)
+    }
+
+    fn run(self, run: &RunTranscript) -> String {
+        let mut page = Page { view: self, out: self.heading(&run.evidence), subagents: 0 };
+        page.steps(run, "");
+        page.out + "\n" + &evidence::at_the_end(&run.evidence)
+    }
+
+    fn heading(self, run: &ExecutionEvidence) -> String {
+        let began = local_time(run.started_at, "%Y-%m-%d %H:%M:%S %Z");
+        let mut about = vec![run.actor.to_string(), run.profile.reference.clone()];
+        about.extend(run.model.as_ref().map(|model| model.id.clone()));
+        about.extend(run.source.as_ref().map(|source| source.repo.clone()));
+        let about = self.layout.rows("", "  ", &paint(DIM, about.join(" · ")));
+        format!("{}  {}\n{}", paint(BOLD, &run.run_id), paint(DIM, began), joined(&about))
+    }
+
+    fn missing(self, transcript: &Transcript) -> String {
+        if !transcript.runs.iter().any(lacks_texts) {
+            return String::new();
+        }
+        let label = paint(YELLOW.bold(), "note:");
+        format!("\n{}", joined(&self.layout.rows("", "  ", &format!("{label} {NOT_KEPT}"))))
+    }
+}
+
+fn kept(text: Option<&KeptText>) -> Option<&str> {
+    text?.text.as_deref()
+}
+
+fn is_lost(made: &TranscriptCall) -> bool {
+    [&made.result, &made.diff].into_iter().flatten().any(|kept| kept.text.is_none())
+}
+
+fn lacks_texts(run: &RunTranscript) -> bool {
+    run.calls().any(|made| is_lost(made) || made.subagent_runs.iter().any(lacks_texts))
+}
+
+/// What became of the call's approval, and whether its texts are gone.
+fn answers(made: &TranscriptCall) -> Vec<String> {
+    let RunCall { call_id, decision, rule, approval, .. } = &made.call;
+    let answer = approval.iter().map(|approval| {
+        let line = Settlement::of_call(call_id, approval).line();
+        match decision {
+            Decision::Ask => format!("{line}  {}", call::rule(rule)),
+            _ => format!("asked while it ran: {line}"),
+        }
+    });
+    answer.chain(is_lost(made).then(|| paint(DIM, "its result was not kept"))).collect()
+}
+
+impl Page {
+    /// Adds rows that were laid out beside `label`, after an empty one.
+    fn add(&mut self, label: &str, rows: &str) {
+        self.out.push('\n');
+        self.out.extend(rows.lines().flat_map(|row| [label, row, "\n"]));
+    }
+
+    fn steps(&mut self, run: &RunTranscript, label: &str) {
+        let (layout, mark) = (self.view.layout.beside(label), paint(CYAN.bold(), "> "));
+        let task = run.task.trim().lines().map(|line| paint_line(BOLD, line));
+        let task: Vec<_> = task.flat_map(|line| layout.rows(&mark, &mark, &line)).collect();
+        self.add(label, &joined(&task));
+        for step in &run.steps {
+            match step {
+                Step::Text { text, .. } => {
+                    self.add(label, &markdown::whole(&paint(DIM, "│ "), text, layout));
+                }
+                Step::Call(made) => {
+                    // The fuller output is there only if it was asked for.
+                    let (output, result) = (kept(made.output.as_ref()), kept(made.result.as_ref()));
+                    let is_cut = made.output.is_some() && output.is_none() && !is_lost(made);
+                    let texts = (output.or(result), kept(made.diff.as_ref()));
+                    self.call(made, texts, is_cut, label);
+                    self.subagents(made);
+                }
+                Step::Changed { files } => {
+                    let mut rows = vec![paint(BOLD, "● Changed outside any call")];
+                    for file in files {
+                        let line = format!("{} {}", status(file.status), paint(PLAIN, &file.path));
+                        rows.extend(layout.rows(&margin(), &margin(), &line));
+                    }
+                    self.add(label, &joined(&rows));
+                }
+                Step::RolledBack(undone) => {
+                    self.add(label, &joined(&layout.rows("", "    ", &call::rolled_back(undone))));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn call(
+        &mut self,
+        made: &TranscriptCall,
+        (result, diff): (Option<&str>, Option<&str>),
+        is_cut: bool,
+        label: &str,
+    ) {
+        let TranscriptView { layout, detail, in_chat } = self.view;
+        let command = &call::transcript_command(&made.call, in_chat);
+        let answers = &answers(made);
+        let view = CallView { call: &made.call, result, diff, is_cut, answers, command };
+        self.add(label, &joined(&view.rows(detail, layout.beside(label))));
+    }
+
+    fn subagents(&mut self, made: &TranscriptCall) {
+        for run in &made.subagent_runs {
+            self.subagents += 1;
+            let label = subagent_label(self.subagents);
+            self.steps(run, &label);
+            let ExecutionEvidence { run_id, outcome, error, .. } = &run.evidence;
+            let cause = error.as_ref().map(|error| format!(": {}", error.message));
+            let cause = paint(PLAIN, cause.unwrap_or_default());
+            let line =
+                format!("subagent {}{cause}  {}", evidence::outcome(*outcome), paint(DIM, run_id));
+            self.add(&label, &joined(&self.view.layout.beside(&label).rows("", "    ", &line)));
+        }
+    }
+
+    fn in_sections(&mut self, made: &TranscriptCall) {
+        self.call(made, (None, kept(made.diff.as_ref())), false, "");
+        let heading = format!("Arguments of {}", made.call.tool);
+        self.section(&heading, &arguments(&made.call.arguments));
+        let output = kept(made.output.as_ref());
+        let result_heading = if output.is_some() { "What the model got" } else { "Result" };
+        for (heading, text) in [("Output", output), (result_heading, kept(made.result.as_ref()))] {
+            if let Some(text) = text {
+                self.section(heading, &printed::lines(text));
+            }
+        }
+        self.subagents(made);
+    }
+
+    fn section(&mut self, heading: &str, lines: &[String]) {
+        let (mut rows, margin) = (vec![paint(BOLD, heading)], margin());
+        for line in lines {
+            rows.extend(self.view.layout.rows(&margin, &margin, &paint_line(PLAIN, line)));
+        }
+        self.add("", &joined(&rows));
+    }
+}
+
+/// Each argument, with a text of several lines below its name.
+fn arguments(arguments: &Value) -> Vec<String> {
+    let Some(fields) = arguments.as_object() else { return vec![arguments.to_string()] };
+    let mut lines = Vec::new();
+    for (name, value) in fields {
+        let text = value.as_str().map_or_else(|| format!("{value:#}"), str::to_owned);
+        if text.contains('\n') {
+            lines.push(format!("{name}:"));
+            lines.extend(text.split_terminator('\n').map(|line| format!("  {line}")));
+        } else {
+            lines.push(format!("{name}: {text}"));
+        }
+    }
+    lines
+}
