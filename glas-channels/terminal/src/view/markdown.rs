@@ -201,7 +201,8 @@ impl Renderer {
     fn open(&mut self, first: String, rest: String) {
         self.end_line();
         self.pay_gap();
-        self.containers.push(Container { first: Some(first), rest });
+        let first = (self.containers.len() < MAX_DEPTH).then_some(first);
+        self.containers.push(Container { first, rest });
     }
 
     fn close(&mut self) {

@@ -30,6 +30,8 @@ struct Page {
     view: TranscriptView,
     out: String,
     subagents: usize,
+    /// Whether the last thing added was one row of a call.
+    ends_in_line: bool,
 }
 
 impl TranscriptView {
@@ -40,7 +42,7 @@ impl TranscriptView {
 
     /// The one call of `transcript`, with its arguments and each of its texts.
     pub(crate) fn call(self, transcript: &Transcript) -> String {
-        let mut page = Page { view: self, out: String::new(), subagents: 0 };
+        let mut page = Page { view: self, out: String::new(), subagents: 0, ends_in_line: false };
         for run in &transcript.runs {
             page.out += &self.heading(&run.evidence);
             run.calls().for_each(|made| page.in_sections(made));
@@ -49,7 +51,12 @@ impl TranscriptView {
     }
 
     fn run(self, run: &RunTranscript) -> String {
-        let mut page = Page { view: self, out: self.heading(&run.evidence), subagents: 0 };
+        let mut page = Page {
+            view: self,
+            out: self.heading(&run.evidence),
+            subagents: 0,
+            ends_in_line: false,
+        };
         page.steps(run, "");
         page.out + "\n" + &evidence::at_the_end(&run.evidence)
     }
@@ -64,7 +71,7 @@ impl TranscriptView {
     }
 
     fn missing(self, transcript: &Transcript) -> String {
-        if !transcript.runs.iter().any(lacks_texts) {
+        if !transcript.runs.iter().any(|run| lacks_texts(run, self.detail)) {
             return String::new();
         }
         let label = paint(YELLOW.bold(), "note:");
@@ -76,16 +83,23 @@ fn kept(text: Option<&KeptText>) -> Option<&str> {
     text?.text.as_deref()
 }
 
-fn is_lost(made: &TranscriptCall) -> bool {
-    [&made.result, &made.diff].into_iter().flatten().any(|kept| kept.text.is_none())
+/// A fuller output is looked for only for the full detail.
+fn is_lost(made: &TranscriptCall, detail: Detail) -> bool {
+    let output = made.output.as_ref().filter(|_| detail == Detail::Full);
+    [made.result.as_ref(), made.diff.as_ref(), output]
+        .into_iter()
+        .flatten()
+        .any(|kept| kept.text.is_none())
 }
 
-fn lacks_texts(run: &RunTranscript) -> bool {
-    run.calls().any(|made| is_lost(made) || made.subagent_runs.iter().any(lacks_texts))
+fn lacks_texts(run: &RunTranscript, detail: Detail) -> bool {
+    run.calls().any(|made| {
+        is_lost(made, detail) || made.subagent_runs.iter().any(|run| lacks_texts(run, detail))
+    })
 }
 
 /// What became of the call's approval, and whether its texts are gone.
-fn answers(made: &TranscriptCall) -> Vec<String> {
+fn answers(made: &TranscriptCall, detail: Detail) -> Vec<String> {
     let RunCall { call_id, decision, rule, approval, .. } = &made.call;
     let answer = approval.iter().map(|approval| {
         let line = Settlement::of_call(call_id, approval).line();
@@ -94,13 +108,21 @@ fn answers(made: &TranscriptCall) -> Vec<String> {
             _ => format!("asked while it ran: {line}"),
         }
     });
-    answer.chain(is_lost(made).then(|| paint(DIM, "its result was not kept"))).collect()
+    answer.chain(is_lost(made, detail).then(|| paint(DIM, "its result was not kept"))).collect()
 }
 
 impl Page {
     /// Adds rows that were laid out beside `label`, after an empty one.
     fn add(&mut self, label: &str, rows: &str) {
-        self.out.push('\n');
+        self.add_rows(label, rows, false);
+    }
+
+    /// Calls of one line each need no empty row between them.
+    fn add_rows(&mut self, label: &str, rows: &str, is_line: bool) {
+        if !(self.ends_in_line && is_line) {
+            self.out.push('\n');
+        }
+        self.ends_in_line = is_line;
         self.out.extend(rows.lines().flat_map(|row| [label, row, "\n"]));
     }
 
@@ -117,7 +139,9 @@ impl Page {
                 Step::Call(made) => {
                     // The fuller output is there only if it was asked for.
                     let (output, result) = (kept(made.output.as_ref()), kept(made.result.as_ref()));
-                    let is_cut = made.output.is_some() && output.is_none() && !is_lost(made);
+                    let is_cut = made.output.is_some()
+                        && output.is_none()
+                        && !is_lost(made, self.view.detail);
                     let texts = (output.or(result), kept(made.diff.as_ref()));
                     self.call(made, texts, is_cut, label);
                     self.subagents(made);
@@ -147,9 +171,10 @@ impl Page {
     ) {
         let TranscriptView { layout, detail, in_chat } = self.view;
         let command = &call::transcript_command(&made.call, in_chat);
-        let answers = &answers(made);
+        let answers = &answers(made, detail);
         let view = CallView { call: &made.call, result, diff, is_cut, answers, command };
-        self.add(label, &joined(&view.rows(detail, layout.beside(label))));
+        let rows = view.rows(detail, layout.beside(label));
+        self.add_rows(label, &joined(&rows), rows.len() == 1);
     }
 
     fn subagents(&mut self, made: &TranscriptCall) {

@@ -1,10 +1,13 @@
-//! `chat`, driven by a script and by a person at a terminal.
+//! `chat`, `run` and `transcript`, driven by a script and by a person at a terminal.
 #![cfg(test)]
 
 mod background;
+mod emulator;
 mod piped;
 mod publish;
 mod support;
+mod transcript;
+mod watching;
 
 use std::os::unix::fs::PermissionsExt as _;
 use std::process::Command;
@@ -42,7 +45,11 @@ fn a_script_sends_a_message_a_line_and_resumes() {
 
     │ One.
 
+    [DURATION] · 100 tokens in, 5 out · 105 in context
+
     │ Two.
+
+    [DURATION] · 100 tokens in, 5 out · 105 in context
 
     To resume: glas-harness chat --session ses_[ID]
     ");

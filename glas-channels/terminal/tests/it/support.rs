@@ -30,6 +30,18 @@ pub(crate) fn offer(world: &World, tools: &[&str]) {
     world.rule(json!({ "id": "offered", "decision": "allow", "tools": tools }));
 }
 
+/// Gives `program` a pseudo-terminal, and returns the person's end of it.
+pub(crate) fn on_terminal(program: &mut Command) -> File {
+    let person = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+    grantpt(&person).and_then(|()| unlockpt(&person)).unwrap();
+    rustix::fs::fcntl_setfl(&person, OFlags::NONBLOCK).unwrap();
+    let name = ptsname(&person, Vec::new()).unwrap();
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let end = || rustix::fs::open(&name, flags, Mode::empty()).unwrap();
+    program.stdin(end()).stdout(end()).stderr(end());
+    person.into()
+}
+
 /// A chat on a pseudo-terminal.
 pub(crate) struct Screen {
     chat: Child,
@@ -39,15 +51,8 @@ pub(crate) struct Screen {
 
 impl Screen {
     pub(crate) fn open(mut chat: Command) -> Self {
-        let person =
-            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-        grantpt(&person).and_then(|()| unlockpt(&person)).unwrap();
-        rustix::fs::fcntl_setfl(&person, OFlags::NONBLOCK).unwrap();
-        let name = ptsname(&person, Vec::new()).unwrap();
-        let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let end = || rustix::fs::open(&name, flags, Mode::empty()).unwrap();
-        chat.env("NO_COLOR", "1").stdin(end()).stdout(end()).stderr(end());
-        Self { chat: chat.spawn().unwrap(), person: person.into(), unread: Vec::new() }
+        let person = on_terminal(chat.env("NO_COLOR", "1").env("TERM", "xterm"));
+        Self { chat: chat.spawn().unwrap(), person, unread: Vec::new() }
     }
 
     /// Waits for `text`, after what was awaited before.

@@ -35,6 +35,11 @@ pub(super) fn shows_applies_and_undoes(project: &Project, folder: &str) {
     let first = column(&runs, "run_id")[1];
     project.glas(&format!("show {first}")).ok().says("first.txt");
     project.glas(&format!("diff {first}")).ok().says("+first");
+    let transcript = project.glas(&format!("transcript {first}")).ok().says("> First task");
+    transcript
+        .says("first.txt")
+        .says("its result was not kept")
+        .says("The first release kept none");
     let review = project.glas("diff last").ok().says("+second");
     assert_lacks(&review.stdout, "+first");
 

@@ -133,10 +133,12 @@ impl CallView<'_> {
         let list = (words.kind == Kind::Todos && is_fine).then(|| todos::read(&call.arguments));
         let list = list.flatten();
 
-        let mut facts = self.facts(words.kind);
+        let mut facts = if has_run { self.facts(words.kind) } else { Vec::new() };
         if let Some(diff) = diff.as_ref().filter(|diff| diff.added + diff.removed > 0) {
             let counts = [(GREEN, '+', diff.added), (RED, '-', diff.removed)];
-            let counts = counts.map(|(style, sign, lines)| paint(style, format!("{sign}{lines}")));
+            let counts = counts.into_iter().filter(|(.., lines)| *lines > 0);
+            let counts: Vec<_> =
+                counts.map(|(style, sign, lines)| paint(style, format!("{sign}{lines}"))).collect();
             // The counts of a diff that was cut would be too low.
             let is_whole = !self.is_cut && self.diff.is_some_and(|patch| !is_partial(patch));
             facts.extend(is_whole.then(|| counts.join(" ")));
@@ -144,8 +146,9 @@ impl CallView<'_> {
         if let Some(list) = &list {
             facts.push(paint(DIM, format!("{} of {} done", list.done, list.entries.len())));
         }
+        facts.extend((detail != Detail::Brief).then(|| self.identity()));
         out.head(call, &words, &facts.join(&paint(DIM, " · ")), !has_run);
-        for note in self.notes(detail) {
+        for note in self.notes() {
             out.rows.extend(layout.rows(INDENT, "    ", &note));
         }
         if let Some(list) = list {
@@ -185,16 +188,19 @@ impl CallView<'_> {
         facts
     }
 
+    /// Its id, its time, and the rule that allowed it.
+    fn identity(&self) -> String {
+        let call = self.call;
+        let time = local_time(call.decided_at, "%H:%M:%S");
+        let is_allowed = call.decision == Decision::Allow && call.state != CallState::Unasked;
+        let allowed = is_allowed.then(|| format!(" · allowed [{}]", call.rule));
+        let allowed = allowed.unwrap_or_default();
+        paint(DIM, format!("{} · {time}{allowed}", call.call_id))
+    }
+
     /// What policy and people said of it.
-    fn notes(&self, detail: Detail) -> Vec<String> {
+    fn notes(&self) -> Vec<String> {
         let (call, mut notes) = (self.call, Vec::new());
-        if detail != Detail::Brief {
-            let time = local_time(call.decided_at, "%H:%M:%S");
-            let is_allowed = call.decision == Decision::Allow && call.state != CallState::Unasked;
-            let allowed = is_allowed.then(|| format!(" · allowed [{}]", call.rule));
-            let allowed = allowed.unwrap_or_default();
-            notes.push(paint(DIM, format!("{} · {time}{allowed}", call.call_id)));
-        }
         if call.state == CallState::Unasked {
             notes.push(format!("policy would say {}  {}", call.decision, rule(&call.rule)));
         } else if call.decision == Decision::Deny {
@@ -218,9 +224,11 @@ impl CallView<'_> {
         if kind == Kind::Command && out.detail != Detail::Full {
             self.drop_wrapping(&mut lines);
         }
+        let is_glance = is_fine && out.detail == Detail::Brief;
+        lines.retain(|line| !is_glance || !line.is_empty());
         let shown = out.detail.lines(if is_fine { 5 } else { 12 }).min(lines.len());
         let left_out = lines.len() - shown;
-        let style = if is_fine && out.detail == Detail::Brief { DIM } else { PLAIN };
+        let style = if is_glance { DIM } else { PLAIN };
         let skipped = if kind == Kind::Command { left_out } else { 0 };
         for line in lines.iter().skip(skipped).take(shown) {
             out.line("", &paint_line(style, line));

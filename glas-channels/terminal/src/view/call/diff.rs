@@ -1,7 +1,9 @@
 //! A call's diff, with the numbers of its lines.
 
+use glas_core::evidence::FileStatus;
+
 use crate::view::layout::paint_line;
-use crate::view::{BOLD, DIM, GREEN, PLAIN, RED, paint};
+use crate::view::{BOLD, DIM, GREEN, PLAIN, RED, paint, status};
 
 #[derive(Default)]
 pub(super) struct Diff {
@@ -12,7 +14,7 @@ pub(super) struct Diff {
 }
 
 enum Line<'a> {
-    File(String),
+    File(String, FileStatus),
     Remark(&'a str),
     /// Lines that are left out.
     Gap,
@@ -30,10 +32,10 @@ pub(super) fn read(patch: &str, known: Option<&str>, context: usize) -> Diff {
         let mut near =
             lines.iter().skip(index.saturating_sub(context)).take(index.min(context) + context + 1);
         match *line {
-            Line::File(ref path) => {
+            Line::File(ref path, change) => {
                 has_code = false;
-                if known != Some(path) {
-                    diff.lines.push((String::new(), paint(BOLD, path)));
+                if known != Some(path) || change == FileStatus::Deleted {
+                    diff.lines.push((status(change) + " ", paint(BOLD, path)));
                 }
             }
             Line::Remark(remark) => diff.lines.push((String::new(), paint(DIM, remark))),
@@ -76,12 +78,14 @@ fn parse(patch: &str) -> Vec<Line<'_>> {
             numbers = None;
             // The two names differ only in their first letter, and may hold spaces.
             let name = names.get(names.len() / 2 + 1..).unwrap_or(names);
-            lines.push(Line::File(name.replacen("b/", "", 1)));
+            lines.push(Line::File(name.replacen("b/", "", 1), FileStatus::Modified));
         } else if line.starts_with("Binary files ") {
             lines.push(Line::Remark("binary"));
-        } else if line.starts_with("deleted file ") {
-            lines.push(Line::Remark("deleted"));
-        } else if !["index ", "--- ", "+++ ", "new file mode 100644", "old mode "]
+        } else if let Some(Line::File(_, change)) = lines.last_mut()
+            && line.contains(" file mode ")
+        {
+            *change = if line.starts_with("new") { FileStatus::Added } else { FileStatus::Deleted };
+        } else if !["index ", "--- ", "+++ ", "old mode "]
             .iter()
             .any(|start| line.starts_with(start))
         {

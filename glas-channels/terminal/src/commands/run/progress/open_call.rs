@@ -4,8 +4,10 @@ use glas_core::Timestamp;
 use glas_core::calls::{self, CallState, RunCall};
 use glas_core::event::CallResult;
 use glas_core::harness::Journal;
-use glas_core::journal::Record;
+use glas_core::journal::{ApprovalSettled, Body as _, Record};
+use serde_json::{Value, json};
 
+use crate::view::approval::Settlement;
 use crate::view::call::block::{CallView, Detail};
 use crate::view::call::transcript_command;
 use crate::view::layout::Layout;
@@ -42,6 +44,15 @@ impl OpenCall {
                 self.since = record.time;
             }
             self.call = call;
+        }
+    }
+
+    /// Whoever answers writes the record of that, so the run's own events may lack it.
+    pub(super) fn settle(&mut self, settled: &Settlement) {
+        let (approval_id, call_id) = (settled.approval_id.clone(), settled.call_id.clone());
+        let body = ApprovalSettled { approval_id, call_id, status: settled.status, answer: None };
+        if let (Some(last), Value::Object(body)) = (self.records.records.last(), json!(body)) {
+            self.add(&Record { kind: ApprovalSettled::TYPE.into(), body, ..last.clone() });
         }
     }
 

@@ -71,6 +71,9 @@ impl RunProgress {
         if !self.settled.insert(key) {
             return;
         }
+        if let Some(open) = self.call(run, &settled.call_id) {
+            open.settle(settled);
+        }
         let fix = match settled.status {
             ApprovalStatus::Unattended => "; use `--approvals prompt` or `wait`",
             _ => "",

@@ -41,10 +41,7 @@ impl RunProgress {
                 self.asked.insert(asked.approval.id.clone(), Asked::from(&asked.approval));
                 self.add_to_call(&asked.approval.call_id, record);
             }
-            Ok(RecordBody::ApprovalSettled(settled)) => {
-                self.add_to_call(&settled.call_id, record);
-                self.settle(run, &settled.into());
-            }
+            Ok(RecordBody::ApprovalSettled(settled)) => self.settle(run, &settled.into()),
             Ok(RecordBody::ApprovalUsed(used)) => {
                 self.add_to_call(&used.call_id, record);
                 self.settle(run, &used.into());

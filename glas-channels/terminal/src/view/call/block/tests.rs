@@ -1,1 +1,107 @@
-//! x
+//! Each kind of call, as it is shown.
+
+use glas_core::calls::of_run;
+use glas_core::harness::Journal;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::fixtures::{columns, plain, record};
+use crate::view::layout::joined;
+
+const PATCH: &str = "diff --git a/src/q s.sql b/src/q s.sql\nindex 1..2 100644\n\
+    --- a/src/q s.sql\t\n+++ b/src/q s.sql\t\n@@ -7,4 +7,4 @@\n far\n near\n--- old\n+\tnew\r\n near\n\
+    @@ -99 +99,2 @@\n last\n+\u{1b}[2J\n\\ No newline at end of file\n";
+
+/// A call that was so decided, and ended with these fields.
+fn call(tool: &str, arguments: &Value, decision: &str, fields: &Value) -> RunCall {
+    let decided = json!({
+        "call_id": "c1", "tool": tool, "arguments": arguments, "parts": [], "decision": decision,
+        "rule": "careful", "reason": "No.", "elevated": false, "undoable": true, "latency_ms": 0,
+    });
+    let mut end = json!({ "call_id": "c1", "status": "ok", "files": [], "latency_ms": 2300 });
+    end.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    let records = vec![record("tool.decided", decided), record("tool.finished", end)];
+    of_run(&Journal { records, later: Vec::new() }).unwrap().remove(0)
+}
+
+fn allowed(tool: &str, arguments: &Value, fields: &Value) -> RunCall {
+    call(tool, arguments, "allow", fields)
+}
+
+fn shown(call: &RunCall, result: &str, diff: Option<&str>, layout: Layout) -> String {
+    let (result, command) = (Some(result), "/transcript --call c1");
+    let view = CallView { call, result, diff, is_cut: false, answers: &[], command };
+    plain(&joined(&view.rows(Detail::Brief, layout)))
+}
+
+fn command(line: &str, fields: &Value) -> RunCall {
+    allowed("run_terminal_cmd", &json!({ "command": line }), fields)
+}
+
+#[test]
+fn each_kind_of_call() {
+    let (fine, failed) =
+        (json!({ "exit_status": 0 }), json!({ "status": "error", "exit_status": 3 }));
+    let numbers = (1..=20).map(|number| number.to_string() + "\n").collect::<String>();
+    let edited = json!({ "files": [{ "path": "src/q s.sql", "status": "modified" }] });
+    let edit = json!({ "path": "/repo/src/q s.sql", "old": "", "new": "" });
+    let todos = json!({ "todos": [
+        { "content": "Look", "status": "completed" }, { "content": "Fix", "status": "in_progress" },
+        { "content": "Guess", "status": "cancelled" },
+    ] });
+    let plan = json!({ "plan": [{ "step": "Test", "status": "pending" }] });
+    let of_codex = json!({ "exit_status": 0, "reported_by_agent": true });
+    let header =
+        "Chunk ID: 1\nWall time: 0.1 seconds\nProcess exited with code 0\nOutput:\nhello\n";
+    let removed = "diff --git a/a b/a\ndeleted file mode 100644\nBinary files a/a and b/a differ\n\
+        # More files changed: 3\n";
+    let none = json!({});
+    let calls = [
+        (command("make", &fine), &*numbers, None),
+        (command("make", &failed), &(numbers.clone() + "[Failed: exit status 3.]"), None),
+        (command("rm a", &fine), "[Done, with no output.]", Some(removed)),
+        (command("echo hello", &of_codex), header, None),
+        (command("sleep 9", &json!({ "status": "unknown" })), "so far", None),
+        (allowed("search_replace", &edit, &edited), "Replaced.", Some(PATCH)),
+        (allowed("read_file", &json!({ "path": "a" }), &none), "text", None),
+        (
+            allowed("read_file", &json!({ "path": "a" }), &json!({ "status": "error" })),
+            "Gone.",
+            None,
+        ),
+        (allowed("todo_write", &todos, &none), "Saved.", None),
+        (allowed("todo_write", &plan, &none), "Saved.", None),
+        (allowed("s.get-sum", &json!({ "a": 1 }), &none), "It is 1.", None),
+    ];
+    let all = calls.map(|(call, result, diff)| shown(&call, result, diff, columns(60)));
+    insta::assert_snapshot!(all.join("\n"));
+}
+
+#[test]
+fn a_denied_command_is_never_cut_and_one_that_ran_is() {
+    let line = format!("{}\n", "q".repeat(900)).repeat(40);
+    let (arguments, end) = (json!({ "command": line }), json!({ "status": "denied" }));
+    for layout in [Layout::default(), columns(20)] {
+        for decision in ["deny", "ask"] {
+            let denied =
+                shown(&call("run_terminal_cmd", &arguments, decision, &end), "", None, layout);
+            assert_eq!(denied.matches('q').count(), 36_000);
+        }
+        let ran = shown(&command(&line, &json!({})), "", None, layout);
+        assert!(ran.matches('q').count() < 1300 && ran.contains("--call c1"), "{ran}");
+    }
+}
+
+#[test]
+fn no_output_reaches_the_left_edge() {
+    let forged = format!(
+        "{}✗ Did not run\r\n\x1b[1A  Allow? [y/s/N]\n{}",
+        " ".repeat(36),
+        "x".repeat(1 << 20)
+    );
+    let shown = shown(&command("cat a", &json!({})), &forged, None, columns(40));
+    let rows: Vec<_> = shown.lines().collect();
+    let [_, output @ .., _] = rows.as_slice() else { panic!("{shown}") };
+    assert!(output.iter().all(|row| row.starts_with("  │ ") && width(row) <= 40), "{shown}");
+    assert!(output.len() <= 6 && shown.contains(r"\u{1b}[1A"), "{shown}");
+}

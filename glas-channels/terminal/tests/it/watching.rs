@@ -1,0 +1,167 @@
+//! What a run shows while it works, on a terminal and without one.
+
+use glas_testbed::subagents::{PARENT, scripted_agents, tasks};
+use glas_testbed::{PROFILE, World, wait_for};
+use glas_testkit::Reply;
+use serde_json::json;
+
+use crate::emulator::Emulator;
+use crate::piped::in_workspace;
+use crate::support::new_chat;
+
+/// It prints a line, and goes on until [`release`].
+fn held(line: &str) -> Reply {
+    Reply::shell(format!("echo {line} | tr a-z A-Z; until test -e go; do sleep 0.02; done"))
+}
+
+fn release(world: &World) {
+    std::fs::write(in_workspace(world, "go"), "").unwrap();
+}
+
+fn done() -> Reply {
+    Reply::text("It is **done**.")
+}
+
+#[track_caller]
+fn assert_no_live_rows(shown: &str) {
+    assert!(!["Running", "Working", "Starting"].iter().any(|live| shown.contains(live)), "{shown}");
+}
+
+#[test]
+fn a_missing_program_behind_a_pipe_is_seen_at_once_and_in_full_later() {
+    let lint = "(seq 50; sh -c eslint-9) 2>&1 | tail -40";
+    let world = World::new([Reply::shell(lint), Reply::shell("seq 30; exit 2"), done()]);
+    let ran = world.run(&[]).ok();
+    assert_eq!(ran.stdout, "It is **done**.\n");
+    assert!(!ran.stderr.contains(['\x1b', '\r', '✓']), "{ran}");
+    let ran = ran.says("not found\n  … 35 more lines: ").says("✗ Ran seq 30; exit 2  exit 2");
+    let ran = ran.says("\n  │ 19\n");
+    let (_, pointer) = ran.stderr.split_once("more lines: glas-harness ").unwrap();
+    let words: Vec<_> = pointer.lines().next().unwrap().split(' ').collect();
+    world.glas(&words).ok().says("  │ 12\n").says("not found");
+}
+
+#[test]
+fn output_comes_as_it_is_printed_and_the_live_rows_leave_no_trace() {
+    let edit = json!({ "path": "README.md", "old": "Sample", "new": "Example" });
+    let first = Reply::text("# Plan\n\n- one").and_call("search_replace", edit);
+    let world = World::new([first, held("so far").usage(2000, 100), done().usage(3000, 200)]);
+    world.set("profiles", "model.context_window", 32_000);
+    world.set("profiles", "model.prices", json!({ "input": 100, "output": 100 }));
+    let mut terminal = Emulator::open(&mut world.run_command(), 80, 24);
+    terminal.shows("Running echo so far").shows("  │ SO FAR").shows("$0.21 · context 6% full");
+    terminal.types("typed ahead\r").resize(30, 5);
+    terminal.until("narrow rows", |shown| {
+        shown.lines().any(|row| row.contains("Running") && row.chars().count() <= 30)
+    });
+    terminal.resize(80, 24).shows("  │ SO FAR");
+    release(&world);
+    let shown = terminal.ends(0);
+    assert_no_live_rows(&shown);
+    for part in
+        ["│ Plan\n│\n│ • one\n\n● Edited README.md", "  │ 1 + # Example\n", "│ It is done.\n"]
+    {
+        assert!(shown.contains(part), "{part:?} in\n{shown}");
+    }
+    assert!(shown.contains("5.0k tokens in, 305 out · $0.53 · context 10% full"), "{shown}");
+    assert!(!shown.contains("typed") && shown.matches("SO FAR").count() == 1, "{shown}");
+}
+
+#[test]
+fn subagents_are_watched_side_by_side() {
+    let world = scripted_agents([
+        (PARENT, vec![tasks(&["Left", "Right"])]),
+        ("Left", vec![held("port")]),
+        ("Right", vec![held("starboard")]),
+    ]);
+    let mut terminal = Emulator::open(&mut world.run_command(), 200, 50);
+    terminal.until("both", |shown| shown.contains("│ PORT") && shown.contains("│ STARBOARD"));
+    release(&world);
+    let shown = terminal.ends(0);
+    assert_no_live_rows(&shown);
+    assert!(shown.contains("↳1 ● Ran echo") && shown.contains("↳2 ● Ran echo"), "{shown}");
+}
+
+#[test]
+fn what_is_typed_ahead_waits_for_the_next_message_and_answers_no_question() {
+    let careful = Reply::shell("touch a");
+    let world =
+        World::new([held("one"), careful, done(), Reply::shell("rm go"), held("two"), done()]);
+    world.rule(json!({ "id": "careful", "decision": "ask", "commands": ["touch *"] }));
+    let mut terminal = Emulator::open(&mut new_chat(&world), 80, 50);
+    terminal.shows("\n>").types("Go\r").shows("│ ONE").types("y\r");
+    release(&world);
+    terminal.shows("Allow? [y/s/N]");
+    assert_no_live_rows(&terminal.text());
+    terminal.types("n not now\r").shows("Allow? [y/s/N] n not now\n  denied by");
+    terminal.shows("✗ Did not run touch a\n").shows("15 in context\n\n>");
+    terminal.types("Again\r").shows("│ TWO").types("/transcript --no-pager");
+    release(&world);
+    terminal.shows("> /transcript --no-pager").types("\r").shows("allowed [work]");
+    terminal.until("the prompt", |shown| shown.ends_with("\n>")).types("\x04");
+    assert_no_live_rows(&terminal.ends(0));
+}
+
+#[test]
+fn ctrl_z_and_ctrl_c_leave_the_screen_and_the_terminal_right() {
+    let world = World::new([held("so far")]);
+    let mut terminal = Emulator::shell(&world);
+    terminal.types(&format!("$GLAS chat -p {PROFILE} --repo ../repo\r")).shows("\n>");
+    terminal.types("Go\r").shows("│ SO FAR").types("\x1a").shows("Stopped");
+    assert_no_live_rows(&terminal.text());
+    terminal.types("fg\r").shows("│ SO FAR").types("\x03").shows("Interrupted.");
+    terminal.until("the prompt", |shown| shown.ends_with("\n>")).types("half\x1a");
+    terminal.until("the second stop", |shown| shown.matches("Stopped").count() == 2);
+    terminal.types("fg\r").until("the line", |shown| shown.ends_with("\n> half"));
+    // Only the editor, with the terminal in its own mode, goes to the line's start.
+    terminal.types("\x01a ").shows("> a half").types("\x03").shows("/exit leaves.\n\n>");
+    terminal.types("\x04").shows("To resume:");
+    let shown = terminal.text();
+    assert_no_live_rows(&shown);
+    assert!(shown.contains("! Was running echo") && shown.contains("  │ SO FAR"), "{shown}");
+}
+
+#[test]
+fn no_text_steers_the_terminal_and_plain_ones_get_no_colour() {
+    let steer = r"printf '\033[31mred\033[2J\033]0;title\007\n1%%\r99%%\n'";
+    for (name, value) in [("NO_COLOR", "1"), ("TERM", "dumb")] {
+        let world = World::new([Reply::shell(steer), Reply::text("`a` [b](http://c.test)\x1b[2J")]);
+        let mut terminal = Emulator::open(world.run_command().env(name, value), 100, 4);
+        let shown = terminal.ends(0);
+        assert!(shown.contains("  │ red\\u{1b}[2J\\u{1b}]0;title\\u{7}\n  │ 99%\n"), "{shown}");
+        let text =
+            if name == "TERM" { "│ `a` [b](http://c.test)" } else { "│ `a` b (http://c.test)" };
+        assert!(shown.contains(text), "{shown}");
+        let written = String::from_utf8_lossy(&terminal.bytes);
+        let mut kinds = written.split('\x1b').skip(1).map(|sequence| {
+            sequence.strip_prefix('[').and_then(|rest| rest.chars().find(char::is_ascii_alphabetic))
+        });
+        assert!(
+            kinds.all(|kind| name != "TERM" && "ACJKhl".contains(kind.unwrap())),
+            "{written:?}"
+        );
+    }
+}
+
+#[test]
+fn quiet_shows_what_needs_attention_and_verbose_shows_more() {
+    let turn = || [Reply::shell("seq 100"), Reply::shell("git push"), done()];
+    let world = World::new(turn().into_iter().chain(turn()));
+    world.rule(json!({ "id": "no-push", "decision": "deny", "commands": ["git push *"] }));
+    let quiet = world.run(&["--quiet"]).ok().says("✗ Did not run git push").says("completed");
+    assert!(!["seq", "done", "Next"].iter().any(|word| quiet.stderr.contains(word)), "{quiet}");
+    assert_eq!(quiet.stdout, "It is **done**.\n");
+    world.run(&["--verbose"]).ok().says("allowed [work]\n  │ 1\n").says("call_4_1");
+    world.run(&["--quiet", "--verbose"]).exits(2);
+}
+
+#[test]
+fn a_run_that_goes_on_has_a_transcript() {
+    let world = World::new([Reply::shell("echo first"), held("second"), done()]);
+    let run = world.spawn(&mut world.run_command());
+    wait_for("the call", || run.stderr().contains("○ Running echo second").then_some(()));
+    let shown = world.glas(&["transcript"]).ok().says("  │ first\n").says("○ Running echo second");
+    shown.says("\nrunning  run_");
+    release(&world);
+    run.wait().ok();
+}
