@@ -163,8 +163,8 @@ pub(crate) fn wrap(painted: &str, columns: usize) -> Vec<String> {
         let is_space = c == ' ' || c == '\t';
         while used + advance(c, used) > columns {
             let here = || (row.len(), used, style.clone());
-            // A word that no row would hold may as well start in this one.
-            let is_worth = |word: &(usize, usize, String)| !is_space && used - word.1 < columns / 2;
+            // A word that fills most of this row may as well be broken.
+            let is_worth = |word: &(usize, usize, String)| !is_space && word.1 >= columns / 4;
             let (byte, column, opened) = word.take().filter(is_worth).unwrap_or_else(here);
             let rest = row.split_off(byte);
             let _ = write!(row, "{}", if opened.is_empty() { "" } else { RESET });

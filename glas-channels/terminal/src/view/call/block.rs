@@ -181,7 +181,7 @@ impl CallView<'_> {
             _ => {}
         }
         let took = end.and_then(|end| end.latency_ms);
-        let took = took.filter(|_| matches!(kind, Kind::Command | Kind::Other));
+        let took = took.filter(|_| matches!(kind, Kind::Command | Kind::Subagent | Kind::Other));
         let took = took.and_then(|ms| std::time::Duration::try_from_secs_f64(ms / 1e3).ok());
         facts.extend(took.map(|took| paint(DIM, duration(took.as_millis()))));
         facts.extend(call.undone.then(|| paint(YELLOW, "undone since")));
@@ -214,10 +214,13 @@ impl CallView<'_> {
     }
 
     fn result(&self, out: &mut Rows, result: &str, kind: Kind, is_fine: bool) {
-        let is_wanted = !is_fine || matches!(kind, Kind::Command | Kind::Other);
-        let has_subagents = !self.call.subagents.is_empty();
-        // A subagent's own lines have told what its call's result repeats.
-        if out.detail != Detail::Full && (!is_wanted || has_subagents && is_fine) {
+        let is_wanted = match kind {
+            Kind::Command | Kind::Other => true,
+            // An outside agent's subagent has no run, and so no lines of its own.
+            Kind::Subagent => out.detail == Detail::Long && self.call.subagents.is_empty(),
+            Kind::Quiet | Kind::Edit | Kind::Todos => false,
+        };
+        if is_fine && !is_wanted && out.detail != Detail::Full {
             return;
         }
         let mut lines = printed::lines(result);
@@ -239,6 +242,7 @@ impl CallView<'_> {
     /// Takes away what a tool puts around a command's output, where the first row says the same.
     fn drop_wrapping(&self, lines: &mut Vec<String>) {
         let Some(end) = &self.call.finished else { return };
+        lines.pop_if(|last| end.reported_by_agent && last == "(Bash completed with no output)");
         let Some(status) = end.exit_status else { return };
         if end.reported_by_agent {
             let is_header = |line: &String| {

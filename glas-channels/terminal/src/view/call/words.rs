@@ -14,6 +14,8 @@ pub(crate) enum Kind {
     Edit,
     /// The to-do list.
     Todos,
+    /// Nothing in brief, since the subagent has shown its own work.
+    Subagent,
     /// The start of its result.
     Other,
 }
@@ -41,7 +43,7 @@ pub(crate) fn words(tool: &str, arguments: &Value) -> Words {
 }
 
 fn common(call: CommonCall) -> Option<(Kind, [&'static str; 3], String)> {
-    use Kind::{Command, Edit, Other, Quiet, Todos};
+    use Kind::{Command, Edit, Other, Quiet, Subagent, Todos};
     let within = |place: Option<String>| {
         let place = place.filter(|place| or_here(Some(place)) != ".");
         place.map(|place| format!(" in {place}")).unwrap_or_default()
@@ -77,8 +79,8 @@ fn common(call: CommonCall) -> Option<(Kind, [&'static str; 3], String)> {
         CommonCall::WebSearch(call) => (Quiet, SEARCH, format!("the web for {}", call.query)),
         CommonCall::Delegate(call) => {
             match call.title.filter(|title| !title.trim().is_empty()).or(call.prompt) {
-                Some(work) => (Other, ["delegate", "Delegating", "Delegated"], work),
-                None => (Other, ["check", "Checking", "Checked"], "a subagent".into()),
+                Some(work) => (Subagent, ["delegate", "Delegating", "Delegated"], work),
+                None => (Subagent, ["check", "Checking", "Checked"], "a subagent".into()),
             }
         }
         CommonCall::TodoWrite(_) => {

@@ -57,11 +57,12 @@ impl MarkdownStream {
         self.rows(&self.pending, layout)
     }
 
-    /// All rows that are left. The next text starts afresh.
+    /// All rows that are left. The next text starts afresh, after an empty row.
     pub(crate) fn finish(&mut self, layout: Layout) -> Vec<String> {
         let mut rows = self.settle(layout);
         rows.extend(self.preview(layout));
-        *self = Self::default();
+        self.pending.clear();
+        self.owes_gap |= !rows.is_empty();
         rows
     }
 

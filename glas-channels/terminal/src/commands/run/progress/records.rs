@@ -3,6 +3,7 @@
 use glas_core::calls::CallState;
 use glas_core::event::CallResult;
 use glas_core::journal::{Record, RecordBody};
+use glas_core::model::StopReason;
 
 use super::open_call::OpenCall;
 use super::questions::Asked;
@@ -53,7 +54,13 @@ impl RunProgress {
                 self.has_turns = true;
                 self.release_text();
             }
-            Ok(RecordBody::ModelReplied(reply)) => self.tally.add(&reply, is_top),
+            Ok(RecordBody::ModelReplied(reply)) => {
+                self.tally.add(&reply, is_top);
+                // The next reply goes on where one that ran out of tokens stopped.
+                if is_top && !reply.text.is_empty() && reply.stop != StopReason::Length {
+                    self.shown.end_reply();
+                }
+            }
             Ok(RecordBody::ModelWasted(wasted)) => self.tally.charge(wasted.usage, wasted.cost_usd),
             Ok(body) => {
                 if let Some(line) = call::subagent(&body).filter(|_| !is_top && !self.is_quiet()) {

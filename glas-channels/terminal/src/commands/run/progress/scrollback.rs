@@ -80,6 +80,14 @@ impl Scrollback {
         self.add_markdown(&rows);
     }
 
+    /// More text would be another reply's, and starts a paragraph.
+    pub(super) fn end_reply(&mut self) {
+        self.end_text();
+        if let LastShown::Text(owed) = &mut self.last {
+            *owed = 2;
+        }
+    }
+
     fn add_markdown(&mut self, rows: &[String]) {
         if !rows.is_empty() {
             let rows = self.placed(rows);

@@ -45,7 +45,7 @@ fn replied(input: u64, aside: bool) -> Record {
     record(
         "model.replied",
         json!({
-            "text": "", "stop": glas_core::model::StopReason::Refusal, "usage": usage, "estimated": false, "cost_usd": 0.25,
+            "text": "One.", "stop": "finished", "usage": usage, "estimated": false, "cost_usd": 0.25,
             "aside": aside, "context_window": 10_000, "latency_ms": 1,
         }),
     )
@@ -142,6 +142,15 @@ fn a_reply_that_overtakes_the_end_of_a_call_is_shown_after_it() {
         after(Layout::default(), [requested(), begun, Event::Text("Do".into()), ended]);
     progress.on_event(Event::Text("ne.".into()));
     assert_eq!(plain(&progress.take()), "○ Running make\n● Ran make\n\n│ Done.");
+}
+
+#[test]
+fn each_reply_starts_a_paragraph() {
+    for layout in [Layout::default(), columns(80)] {
+        let reply = || [Event::Text("One.".into()), top(replied(1, false))];
+        let shown = plain(&after(layout, [reply(), reply()].concat()).take());
+        assert_eq!(shown.trim_end(), "│ One.\n│ \n│ One.");
+    }
 }
 
 #[test]
