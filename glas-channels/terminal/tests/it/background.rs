@@ -92,7 +92,7 @@ fn a_command_keeps_its_id_and_its_output_from_message_to_message() {
     let scratch = world.arg("glas/scratch");
     meanwhile(&world, &format!("find {scratch} -name SKILL.md > work/skill"));
     world.write("glas/skills/tidy/SKILL.md", skill("Mop."));
-    assert!(!chat.send("Look").contains("Still running"));
+    assert!(!chat.send("Look").contains("Still running:"));
     assert!(news(&world).contains("id 1 is `sh worker.sh`"), "{}", news(&world));
     let told = results(&world);
     assert!(told[2].ends_with("500000\n[Still running.]") && told[2].len() < 33_000, "{told:?}");

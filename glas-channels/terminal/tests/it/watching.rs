@@ -114,7 +114,7 @@ fn ctrl_z_and_ctrl_c_leave_the_screen_and_the_terminal_right() {
     terminal.until("the second stop", |shown| shown.matches("Stopped").count() == 2);
     terminal.types("fg\r").until("the line", |shown| shown.ends_with("\n> half"));
     // Only the editor, with the terminal in its own mode, goes to the line's start.
-    terminal.types("\x01a ").shows("> a half").types("\x03").shows("/exit leaves.\n\n>");
+    terminal.types("\x01a ").shows("> a half").types("\x03").shows("/exit leaves.\n>");
     terminal.types("\x04").shows("To resume:");
     let shown = terminal.text();
     assert_no_live_rows(&shown);

@@ -225,7 +225,9 @@ impl RunProgress {
                     self.settle(&settled.run_id, &Settlement::from(&*settled));
                 }
                 Event::Finished(_) | Event::Aborted(_) => {
-                    std::mem::take(&mut self.calls).iter().for_each(|open| self.show_call(open));
+                    for open in std::mem::take(&mut self.calls) {
+                        self.show_call(&open);
+                    }
                     self.end_text();
                     self.shown.close();
                     self.stage = Stage::Ended;

@@ -58,7 +58,7 @@ pub(crate) struct CallView<'a> {
 }
 
 /// The rows of a call, and what was left out of them.
-struct Rows {
+struct Block {
     rows: Vec<String>,
     layout: Layout,
     detail: Detail,
@@ -115,7 +115,7 @@ impl CallView<'_> {
     pub(crate) fn rows(&self, detail: Detail, layout: Layout) -> Vec<String> {
         let call = self.call;
         let words = words(&call.tool, &call.arguments);
-        let mut out = Rows { rows: Vec::new(), layout, detail, lines_left_out: 0, is_cut: false };
+        let mut out = Block { rows: Vec::new(), layout, detail, lines_left_out: 0, is_cut: false };
         let files = call.finished.as_ref().map_or(&[][..], |end| &end.files);
         // An outside agent names a file by its whole path.
         let is_named = |path: &&str| {
@@ -213,7 +213,7 @@ impl CallView<'_> {
         notes
     }
 
-    fn result(&self, out: &mut Rows, result: &str, kind: Kind, is_fine: bool) {
+    fn result(&self, out: &mut Block, result: &str, kind: Kind, is_fine: bool) {
         let is_wanted = match kind {
             Kind::Command | Kind::Other => true,
             // An outside agent's subagent has no run, and so no lines of its own.
@@ -266,7 +266,7 @@ fn is_partial(patch: &str) -> bool {
     patch.lines().any(|line| line.starts_with("# Too large") || line.starts_with("# More files"))
 }
 
-impl Rows {
+impl Block {
     /// A call that did not run is shown `whole`, since nothing else tells what it would have done.
     fn head(&mut self, call: &RunCall, words: &Words, facts: &str, whole: bool) {
         let (mark, style, verb) = standing(call, words);

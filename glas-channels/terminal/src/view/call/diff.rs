@@ -32,10 +32,10 @@ pub(super) fn read(patch: &str, known: Option<&str>, context: usize) -> Diff {
         let mut near =
             lines.iter().skip(index.saturating_sub(context)).take(index.min(context) + context + 1);
         match *line {
-            Line::File(ref path, change) => {
+            Line::File(ref name, change) => {
                 has_code = false;
-                if known != Some(path) || change == FileStatus::Deleted {
-                    diff.lines.push((status(change) + " ", paint(BOLD, path)));
+                if known != Some(name) || change == FileStatus::Deleted {
+                    diff.lines.push((status(change) + " ", paint(BOLD, name)));
                 }
             }
             Line::Remark(remark) => diff.lines.push((String::new(), paint(DIM, remark))),

@@ -67,7 +67,9 @@ impl OpenCall {
             call: &self.call,
             result: result.map(|result| result.text.as_str()),
             diff: result.and_then(|result| result.diff.as_deref()),
-            is_cut: result.is_some_and(|result| result.is_cut),
+            // The text of a call that was cut off is its fuller output already.
+            is_cut: self.call.state != CallState::Interrupted
+                && result.is_some_and(|result| result.is_cut),
             answers: &self.answers,
             command: &transcript_command(&self.call, in_chat),
         };
