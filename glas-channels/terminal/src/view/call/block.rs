@@ -239,9 +239,14 @@ impl CallView<'_> {
         out.lines_left_out += left_out;
     }
 
-    /// Takes away what a tool puts around a command's output, where the first row says the same.
+    /// Takes away what a tool puts around a command's output, where the rows above say the same.
     fn drop_wrapping(&self, lines: &mut Vec<String>) {
         let Some(end) = &self.call.finished else { return };
+        if !self.call.rolled_back.is_empty() {
+            let is_note =
+                |last: &mut String| last.is_empty() || last.starts_with("Rolled back your change");
+            while lines.pop_if(is_note).is_some() {}
+        }
         lines.pop_if(|last| end.reported_by_agent && last == "(Bash completed with no output)");
         let Some(status) = end.exit_status else { return };
         if end.reported_by_agent {
