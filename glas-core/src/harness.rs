@@ -13,6 +13,7 @@ use crate::calls::{self, RunCall};
 use crate::event::{Event, Events};
 use crate::evidence::{ExecutionEvidence, FileChange, Outcome};
 use crate::journal::{Record, SubagentFinished, SubagentStarted, bodies};
+use crate::period::Period;
 use crate::profile::ProfileSummary;
 use crate::proposal::Proposal;
 use crate::request::ExecutionRequest;
@@ -21,6 +22,7 @@ use crate::series::{RunSeries, SeriesOptions};
 use crate::session::Session;
 use crate::tool::ToolSpec;
 use crate::transcript::{Transcript, TranscriptOptions};
+use crate::usage::{UsageQuery, UsageReport, UsageTotals};
 use crate::{Code, Error, Result, async_trait};
 
 /// The gateway, as channels and embedding programs use it. Only Glas implements it.
@@ -88,6 +90,17 @@ pub trait Harness: Send + Sync {
         filter: RunFilter,
         page: Page,
     ) -> Result<Vec<ExecutionEvidence>>;
+
+    /// As [`runs`](Self::runs), each with what a list shows beside its evidence.
+    async fn listed_runs(
+        &self,
+        caller: &Caller,
+        filter: RunFilter,
+        page: Page,
+    ) -> Result<Vec<ListedRun>>;
+
+    /// What the runs that the caller may see have used and cost.
+    async fn usage(&self, caller: &Caller, query: &UsageQuery) -> Result<UsageReport>;
 
     /// One session, by its id, the start of exactly one, or `last`.
     async fn session(&self, caller: &Caller, session_id: &str) -> Result<Session>;
@@ -231,7 +244,8 @@ pub struct Feed {
     pub cursor: u64,
 }
 
-/// Which runs to list. A run must meet every field that is set.
+/// Which runs to list. A run must meet every field that is set. It may gain fields, so end one
+/// with `..RunFilter::default()`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct RunFilter {
     /// `Some(None)` for those that have not ended.
@@ -244,6 +258,40 @@ pub struct RunFilter {
     pub session_id: Option<String>,
     /// The run that started them; `Some(None)` for those that are no subagent.
     pub parent_run_id: Option<Option<String>>,
+    /// When they started.
+    pub period: Period,
+    /// A git URL, or any folder of a checkout. A relative one begins at [`Caller::folder`].
+    pub repo: Option<String>,
+    /// A file that they changed, or a folder above one, from the top of the repo. One that is
+    /// absolute, or begins at [`Caller::folder`] with `.` or `..`, names its checkout too.
+    pub path: Option<String>,
+    /// One of their organisational references, of any kind.
+    pub reference: Option<String>,
+    /// Words that are all in their title, in any order and letter case.
+    pub search: Option<String>,
+    /// Only those with a pending approval, their own or a subagent's.
+    pub needs_approval: bool,
+}
+
+/// A run in a list.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListedRun {
+    /// Its evidence, as [`Harness::runs`] gives it.
+    pub evidence: ExecutionEvidence,
+    /// What else the list shows.
+    pub summary: RunSummary,
+}
+
+/// How a run stands now, which its sealed evidence cannot say.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct RunSummary {
+    /// Its session's folder or git URL.
+    pub repo: Option<String>,
+    /// What it and its subagents have used so far.
+    pub usage: UsageTotals,
+    /// Whether it, or a subagent below it, has a pending approval. A run that has ended may.
+    pub needs_approval: bool,
 }
 
 /// One stretch of a list.

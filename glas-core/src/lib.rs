@@ -39,6 +39,7 @@ pub mod jsonrpc;
 pub mod memory;
 pub mod model;
 pub mod outside;
+pub mod period;
 pub mod plan;
 pub mod profile;
 pub mod proposal;
@@ -55,6 +56,7 @@ pub mod subcommand;
 pub mod text;
 pub mod tool;
 pub mod transcript;
+pub mod usage;
 pub mod workspace;
 
 pub use async_trait::async_trait;

@@ -10,10 +10,17 @@ import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { signInPage } from "./pages/sign-in.js";
 import { startPage } from "./pages/start.js";
+import { usagePage } from "./pages/usage.js";
 import { empty, heading, loading, problem } from "./widgets.js";
 
-const SECTIONS = { runs: "Runs", approvals: "Approvals", profiles: "Profiles" };
-const PAGES = { runs: runsPage, approvals: approvalsPage, profiles: profilesPage, new: startPage };
+const SECTIONS = { runs: "Runs", approvals: "Approvals", usage: "Usage", profiles: "Profiles" };
+const PAGES = {
+  runs: runsPage,
+  approvals: approvalsPage,
+  usage: usagePage,
+  profiles: profilesPage,
+  new: startPage,
+};
 
 const app = document.getElementById("app");
 let session = new AbortController();

@@ -11,6 +11,7 @@ mod runs;
 mod service;
 mod sessions;
 mod transcripts;
+mod usage;
 
 use std::sync::Arc;
 
@@ -43,6 +44,8 @@ fn routes() -> Vec<ApiRoute> {
         post("/v1/runs/{id}/cancel", "cancelRun", "Stop this run; its session goes on", runs::cancel),
         post("/v1/runs/{id}/apply", "applyRun", "Merge a run's changes into the source, or make a branch", changes::apply),
         post("/v1/runs/{id}/undo", "undoRun", "Take an apply back, or reverse one call", changes::undo),
+
+        get("/v1/usage", "getUsage", "Tokens and cost, added up by actor, repo, profile, model or day", usage::report),
 
         get("/v1/sessions", "listSessions", "Sessions, newest first", sessions::list),
         get("/v1/sessions/{id}", "getSession", "One session", sessions::one),

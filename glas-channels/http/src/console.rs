@@ -16,6 +16,7 @@ const FILES: &[(&str, &str)] = files! {
     "live.js" "main.js" "widgets.js"
     "pages/approvals.js" "pages/profiles.js" "pages/run.js" "pages/runs.js" "pages/sign-in.js"
     "pages/start.js"
+    "filters.js" "pages/usage.js" "usage/chart.js" "usage/figures.js" "style/usage.css"
     "run/call.js" "run/changes.js" "run/facts.js" "run/journal.js" "run/message.js" "run/records.js"
     "run/review.js" "run/signature.js" "run/subagents.js" "run/tabs.js" "run/timeline.js"
     "run/verify.js"

@@ -25,6 +25,7 @@ mod choices;
 mod deny;
 mod diff;
 mod export;
+mod filters;
 mod hosts;
 mod run;
 mod runs;
@@ -32,6 +33,7 @@ mod sessions;
 mod show;
 mod undo;
 mod uninterrupted;
+mod usage;
 
 const LAST: &str = "last";
 const RUNS_A_PROFILE: SubcommandNeeds =
@@ -66,6 +68,7 @@ subcommands!(
     run at 1 => RUNS_A_PROFILE,
     chat at 3 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
     runs at 10,
+    usage at 10,
     show at 10,
     diff at 10,
     apply at 10,

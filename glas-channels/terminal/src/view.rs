@@ -18,10 +18,12 @@ pub(crate) mod evidence;
 pub(crate) mod journal;
 pub(crate) mod patch;
 pub(crate) mod remarks;
+pub(crate) mod runs;
 pub(crate) mod section;
 pub(crate) mod stat;
 pub(crate) mod suggestions;
 pub(crate) mod table;
+pub(crate) mod usage;
 
 use std::fmt::Display;
 

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use glas_core::Result;
 use glas_core::text::preview;
+use glas_core::{Result, period};
 use glas_gateway::{Garbage, GcOptions};
 
 use crate::output::{self, Table, cell};
@@ -25,7 +25,7 @@ pub(crate) struct Args {
     /// Also remove sessions with the only copy of files or commits, a pending approval, or a sandbox that cannot be destroyed
     #[arg(long)]
     unapplied: bool,
-    /// Also remove the sessions' runs, evidence, journals and patches
+    /// Also remove the sessions' runs, evidence, journals and patches; `usage` then no longer counts them
     #[arg(long)]
     journals: bool,
     /// Remove, rather than only show
@@ -80,11 +80,5 @@ fn size(bytes: u64) -> String {
 }
 
 fn age(text: &str) -> Result<Duration, &'static str> {
-    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400), ('w', 604_800)];
-    let seconds = units.into_iter().find_map(|(unit, seconds): (char, u64)| {
-        let count = text.strip_suffix([unit, unit.to_ascii_uppercase()])?.trim().parse::<u32>();
-        Some(u64::from(count.ok()?) * seconds)
-    });
-    let seconds = seconds.or((text == "0").then_some(0));
-    seconds.map(Duration::from_secs).ok_or("give a whole number and s, m, h, d or w, such as 30d")
+    period::age(text).ok_or("give a whole number and s, m, h, d or w, such as 30d")
 }

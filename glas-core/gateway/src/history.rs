@@ -1,5 +1,6 @@
 //! Reading what runs have done: their evidence, journals, transcripts, patches and bundles.
 
+mod finding;
 mod following;
 mod transcripts;
 
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use glas_core::actor::Caller;
 use glas_core::evidence::ExecutionEvidence;
-use glas_core::harness::{Feed, Follower, Journal, Page, RunFilter};
+use glas_core::harness::{Feed, Follower, Journal, Page};
 use glas_core::session::Session;
 use glas_core::{Code, Error, Result};
 use glas_store::{Chain, StoredRun, is_channel_chain};
@@ -37,20 +38,6 @@ impl RunHistory {
         sessions: &Arc<Sessions>,
     ) -> Self {
         Self { storage: storage.clone(), queue: queue.clone(), sessions: sessions.clone() }
-    }
-
-    pub(crate) async fn runs(
-        &self,
-        caller: &Caller,
-        mut filter: RunFilter,
-        page: Page,
-    ) -> Result<Vec<ExecutionEvidence>> {
-        if filter.actor.as_ref().is_some_and(|actor| !access::may_see(caller, actor)) {
-            return Ok(Vec::new());
-        }
-        filter.actor = filter.actor.or_else(|| access::only_actor(caller));
-        self.sessions.recover_all().await?;
-        self.storage.store().read(move |store| store.runs(filter, &page)).await
     }
 
     pub(crate) async fn session(&self, caller: &Caller, name: &str) -> Result<Session> {

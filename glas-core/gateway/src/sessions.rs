@@ -19,6 +19,7 @@ use glas_enforce::files::{self, SESSION_HOMES};
 use glas_store::{Busy, Claim, StoredSession};
 
 pub(crate) use self::act_records::{finish_act, standing_applies};
+pub(crate) use self::checkout::Checkout;
 use self::names::Names;
 pub(crate) use self::names::is_last;
 use self::recovery::Recovery;

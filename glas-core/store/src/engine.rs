@@ -3,8 +3,8 @@
 use glas_core::{Code, Error, Result};
 use rusqlite::types::Value;
 
-use crate::Durability;
 use crate::param::Params;
+use crate::{Durability, Transaction};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Access {
@@ -62,6 +62,15 @@ pub(crate) trait Engine {
 
     /// Fails once a fault has ended the transaction.
     fn check_open(&self) -> Result<()>;
+}
+
+/// The format that brought the tables which runs are found by.
+const RUNS_INDEXED_SINCE: usize = 2;
+
+/// Runs the migrations that are `missing`, which are the last of `all`, and then does what their SQL cannot.
+pub(crate) fn apply(store: &Transaction<'_>, all: &[&str], missing: &[&str]) -> Result<()> {
+    missing.iter().try_for_each(|migration| store.engine.batch(migration))?;
+    if all.len() - missing.len() < RUNS_INDEXED_SINCE { store.index_all_runs() } else { Ok(()) }
 }
 
 /// The migrations that a store of `version` lacks. Migration N takes it from N - 1 to N.

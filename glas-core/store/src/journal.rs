@@ -77,6 +77,7 @@ impl Transaction<'_> {
                 &serde_json::to_string(&record)?,
             ],
         )?;
+        self.index_record(&record)?;
         Ok(record)
     }
 

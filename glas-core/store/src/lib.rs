@@ -6,9 +6,11 @@ mod approvals;
 mod blobs;
 mod channels;
 mod claim;
+mod criteria;
 mod engine;
 mod journal;
 mod lease;
+mod listing;
 mod param;
 mod patches;
 #[cfg(feature = "postgres")]
@@ -16,11 +18,13 @@ mod postgres;
 mod repos;
 mod reserve;
 mod results;
+mod run_index;
 mod runs;
 mod sandboxes;
 mod sessions;
 mod sqlite;
 mod transaction;
+mod usage;
 mod worker;
 
 use std::path::{Path, PathBuf};

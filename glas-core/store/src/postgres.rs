@@ -21,7 +21,7 @@ use tokio::runtime::Runtime;
 use self::address::Address;
 use self::client::ReconnectingClient;
 use self::connection::{Batch, Statement};
-use crate::engine::{Access, Engine, WriteSubject, pending};
+use crate::engine::{Access, Engine, WriteSubject, apply, pending};
 use crate::lease::Leases;
 use crate::param::Params;
 use crate::transaction::{Transaction, transact};
@@ -152,6 +152,6 @@ fn migrate(transaction: &Transaction<'_>) -> Result<()> {
     }
     // Read again under the lock: another machine may have got here first.
     engine.batch("SELECT pg_advisory_xact_lock(0, 0)")?;
-    missing(transaction)?.iter().try_for_each(|migration| engine.batch(migration))?;
+    apply(transaction, MIGRATIONS, missing(transaction)?)?;
     engine.batch(&format!("UPDATE glas_format SET version = {}", MIGRATIONS.len()))
 }

@@ -3,15 +3,12 @@
 use glas_core::actor::Actor;
 use glas_core::digest::Digest;
 use glas_core::evidence::ExecutionEvidence;
-use glas_core::harness::{Page, RunFilter};
-use glas_core::{Code, Error, Result, text};
+use glas_core::{Code, Error, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Transaction;
-
-/// A refused run may name a profile of any length, and PostgreSQL indexes no long value.
-const MAX_INDEXED_BYTES: usize = 1024;
+use crate::run_index::profile_id;
 
 /// A run, with what it takes to close it after a crash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,12 +36,11 @@ impl Transaction<'_> {
     /// Adds a run, or replaces one that has not ended. Sealed evidence is never rewritten.
     pub fn put_run(&self, run: &StoredRun) -> Result<()> {
         let evidence = &run.evidence;
-        let profile = evidence.profile.reference.split('@').next().unwrap_or_default();
-        let written = self.value::<bool>(
+        let written = self.value::<i64>(
             "INSERT INTO runs (id, session_id, parent_id, actor, idempotency_key, outcome, doc, profile)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
              ON CONFLICT (id) DO UPDATE SET outcome = ?6, doc = ?7 WHERE runs.outcome IS NULL
-             RETURNING TRUE",
+             RETURNING seq",
             &[
                 &evidence.run_id,
                 &run.session_id,
@@ -53,16 +49,16 @@ impl Transaction<'_> {
                 &run.idempotency_key,
                 &evidence.outcome.map(|outcome| outcome.to_string()),
                 &serde_json::to_string(run)?,
-                &text::head(profile, MAX_INDEXED_BYTES),
+                &profile_id(evidence),
             ],
         )?;
-        if written.is_none() {
+        let Some(seq) = written else {
             return Err(Error::new(
                 Code::CONFLICT,
                 format!("{} has already ended", evidence.run_id),
             ));
-        }
-        Ok(())
+        };
+        self.index_run(seq, run)
     }
 
     /// The run with exactly this id.
@@ -111,20 +107,6 @@ impl Transaction<'_> {
         self.docs("SELECT doc FROM runs WHERE session_id = ?1 ORDER BY seq", &[&session_id])
     }
 
-    /// Evidence, newest first.
-    pub fn runs(&self, filter: RunFilter, page: &Page) -> Result<Vec<ExecutionEvidence>> {
-        let RunFilter { outcome, profile, actor, session_id, parent_run_id } = filter;
-        let wanted = [
-            ("session_id", session_id.map(Some)),
-            ("outcome", outcome.map(|outcome| outcome.map(|outcome| outcome.to_string()))),
-            ("actor", actor.map(|actor| Some(actor.to_string()))),
-            ("profile", profile.map(Some)),
-            ("parent_id", parent_run_id),
-        ];
-        let wanted = wanted.into_iter().filter_map(|(column, value)| Some((column, value?)));
-        self.page(("runs", "doc", "TRUE"), wanted, page, |row| Ok(row.doc::<ListedRun>()?.evidence))
-    }
-
     /// Asks a run's owner to stop it.
     pub fn request_cancel(&self, run_id: &str, by: &Actor) -> Result<()> {
         self.execute(
@@ -140,12 +122,6 @@ impl Transaction<'_> {
             &[&run_id],
         )
     }
-}
-
-/// What a list shows of a [`StoredRun`].
-#[derive(Deserialize)]
-struct ListedRun {
-    evidence: ExecutionEvidence,
 }
 
 fn unknown(name: &str) -> Error {

@@ -148,8 +148,17 @@ impl Transaction<'_> {
 
     /// Listed sessions, newest first; with `actor`, only that actor's.
     pub fn sessions(&self, actor: Option<&Actor>, page: &Page) -> Result<Vec<Session>> {
-        let wanted = actor.map(|actor| ("actor", Some(actor.to_string())));
-        self.page(("sessions", "doc, state", "listed"), wanted, page, |row| Ok(read(row)?.session))
+        let (before, limit) = self.page_bounds("sessions", page)?;
+        let select = |also| {
+            format!(
+                "SELECT doc, state FROM sessions WHERE listed {also} AND seq < ?1 ORDER BY seq DESC LIMIT ?2"
+            )
+        };
+        let found = match actor.map(Actor::to_string) {
+            Some(actor) => self.rows(&select("AND actor = ?3"), &[&before, &limit, &actor], read),
+            None => self.rows(&select(""), &[&before, &limit], read),
+        };
+        Ok(found?.into_iter().map(|stored| stored.session).collect())
     }
 
     /// Every session, oldest first.
@@ -191,6 +200,7 @@ impl Transaction<'_> {
     /// those that grants a host to the repo stays.
     pub fn delete_session(&self, id: &str) -> Result<()> {
         self.empty_session(id)?;
+        self.unindex_runs(id)?;
         for run_id in self.values::<String>("SELECT id FROM runs WHERE session_id = ?1", &[&id])? {
             self.release_blobs(&run_id)?;
             self.execute("DELETE FROM patch_pieces WHERE run_id = ?1", &[&run_id])?;

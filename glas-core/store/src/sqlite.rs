@@ -14,7 +14,7 @@ use rusqlite::types::Value;
 use rusqlite::{Connection, ErrorCode, params_from_iter};
 
 use crate::Durability;
-use crate::engine::{Access, Engine, WriteSubject, pending};
+use crate::engine::{Access, Engine, WriteSubject, apply, pending};
 use crate::param::Params;
 use crate::reserve::Reserve;
 use crate::transaction::{Transaction, transact};
@@ -200,9 +200,7 @@ fn missing(transaction: &Transaction<'_>) -> Result<&'static [&'static str]> {
 
 fn migrate(transaction: &Transaction<'_>) -> Result<()> {
     // Read again under the write lock: another process may have got here first.
-    for migration in missing(transaction)? {
-        transaction.engine.batch(migration)?;
-    }
+    apply(transaction, MIGRATIONS, missing(transaction)?)?;
     transaction.engine.batch(&format!("PRAGMA user_version = {}", MIGRATIONS.len()))
 }
 
@@ -211,7 +209,7 @@ fn connect(file: &Path) -> rusqlite::Result<Connection> {
     let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(file);
     let connection = Connection::open(file)?;
     connection.busy_timeout(BUSY_TIMEOUT)?;
-    connection.set_prepared_statement_cache_capacity(80);
+    connection.set_prepared_statement_cache_capacity(128);
     Ok(connection)
 }
 

@@ -6,7 +6,7 @@ use rusqlite::types::{FromSql, Value};
 use serde::de::DeserializeOwned;
 
 use crate::engine::{Access, Engine, WriteSubject};
-use crate::param::{Param, Params};
+use crate::param::Params;
 
 /// What a job reads and writes through.
 pub struct Transaction<'a> {
@@ -90,15 +90,8 @@ impl Transaction<'_> {
         Ok(self.docs(sql, params)?.pop())
     }
 
-    /// One page of `columns`, newest first, from the rows of `table` that meet `condition`
-    /// and have the `wanted` values. The index that is used is that of the first to narrow them.
-    pub(crate) fn page<T>(
-        &self,
-        (table, columns, condition): (&str, &str, &str),
-        wanted: impl IntoIterator<Item = (&'static str, Option<String>)>,
-        page: &Page,
-        read: impl FnMut(&mut Row<'_>) -> Result<T>,
-    ) -> Result<Vec<T>> {
+    /// The `seq` that the rows of a page of `table` are below, and how many they are at most.
+    pub(crate) fn page_bounds(&self, table: &str, page: &Page) -> Result<(i64, i64)> {
         let before = match &page.after {
             None => i64::MAX,
             Some(id) => {
@@ -107,23 +100,35 @@ impl Transaction<'_> {
                 )?
             }
         };
-        let (wanted, limit) = (Vec::from_iter(wanted), page.limit.map_or(i64::MAX, i64::from));
-        let mut conditions = vec![condition.to_owned()];
-        let mut params: Vec<&dyn Param> = vec![&before, &limit];
-        for (name, value) in &wanted {
-            // A `+` keeps SQLite from using the column's index.
-            let unindexed = if conditions.len() == 1 || self.engine.is_shared() { "" } else { "+" };
-            params.extend(value.as_ref().map(|value| value as &dyn Param));
-            conditions.push(match value {
-                Some(_) => format!("{unindexed}{name} = ?{}", params.len()),
-                None => format!("{unindexed}{name} IS NULL"),
-            });
+        Ok((before, page.limit.map_or(i64::MAX, i64::from)))
+    }
+
+    /// A table with the column `value`, of the strings in the JSON array that `param` names.
+    pub(crate) fn elements(&self, param: &str) -> String {
+        if self.engine.is_shared() {
+            format!("json_array_elements_text({param}::text::json)")
+        } else {
+            format!("json_each({param})")
         }
-        let conditions = conditions.join(" AND ");
-        let sql = format!(
-            "SELECT {columns} FROM {table} WHERE {conditions} AND seq < ?1 ORDER BY seq DESC LIMIT ?2"
-        );
-        self.rows(&sql, &params, read)
+    }
+
+    /// The test that `seq` is in the JSON array that `param` names.
+    pub(crate) fn seq_among(&self, param: &str) -> String {
+        if self.engine.is_shared() {
+            format!("seq = ANY (translate({param}, '[]', '{{}}')::bigint[])")
+        } else {
+            format!("seq IN (SELECT value FROM json_each({param}))")
+        }
+    }
+
+    /// Has SQLite use this index. PostgreSQL chooses by its statistics.
+    pub(crate) fn indexed_by(&self, index: &str) -> String {
+        if self.engine.is_shared() { String::new() } else { format!("INDEXED BY {index}") }
+    }
+
+    /// Has SQLite read a table in the order of its `seq`.
+    pub(crate) fn not_indexed(&self) -> String {
+        if self.engine.is_shared() { String::new() } else { "NOT INDEXED".into() }
     }
 
     /// Keeps all of `job`'s writes or none, beside those of the transaction's other jobs.

@@ -11,6 +11,7 @@ mod cargo;
 mod chart;
 mod claude;
 mod disk;
+mod finding;
 mod fleet;
 mod growth;
 mod harness;
@@ -51,6 +52,7 @@ const MEASURES: &[(&str, &[&str], Measure)] = &[
     ("crowd", &[""], serve::crowd),
     ("endurance", &[""], serve::endurance),
     ("listing", &[""], serve::listing),
+    ("finding", &[""], finding::measure),
     ("postgres", &["--fleet"], fleet::postgres),
     ("workers", &["--fleet"], fleet::workers),
 ];

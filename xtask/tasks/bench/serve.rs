@@ -9,7 +9,7 @@ use glas_testkit::{Reply, ScriptedModel};
 use serde_json::{Value, json};
 use xtask::scratch::{PROFILE, Scratch};
 
-use self::server::{ACTOR, Server};
+pub(crate) use self::server::{ACTOR, Server};
 use crate::table::{Row, Target};
 use crate::{Effort, harness, milliseconds, timed};
 
@@ -88,7 +88,7 @@ pub(crate) fn listing(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
 }
 
 /// A server whose runs make one shell call each, with a model that answers at once.
-fn quick_server(scratch: &Scratch) -> Result<(ScriptedModel, Server)> {
+pub(crate) fn quick_server(scratch: &Scratch) -> Result<(ScriptedModel, Server)> {
     // The model keeps every request, and a parsed one is many times larger.
     let model = ScriptedModel::answering(|request| {
         let ran = String::from_utf8_lossy(request.bytes()).contains("ran-7");

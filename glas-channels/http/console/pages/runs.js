@@ -2,19 +2,13 @@
 
 import { get, profiles, query } from "../api.js";
 import { arrange, h, refresh } from "../dom.js";
-import { actor, ago, count, duration, preview } from "../format.js";
+import { afterClicks, chosen, fieldsOf, followForm, timeZone } from "../filters.js";
+import { actor, count, date, duration, preview } from "../format.js";
 import { every } from "../live.js";
-import {
-  empty,
-  explain,
-  field,
-  heading,
-  loading,
-  runAddress,
-  runBadge,
-  stateName,
-} from "../widgets.js";
+import { allTokens, cost } from "../usage/figures.js";
+import { badge, empty, explain, heading, loading, runAddress, runBadge, stateName } from "../widgets.js";
 
+const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const PAGE = 25;
 const OUTCOMES = [
   "running",
@@ -26,7 +20,7 @@ const OUTCOMES = [
   "cancelled",
 ];
 
-export async function runsPage({ me, inbox, search, signal }) {
+export async function runsPage({ me, search, signal }) {
   const profileIds = (await profiles()).map(({ ref }) => ref.split("@")[0]);
   const [list, state, pager] = [
     h("ul.card.runs", { "aria-label": "Runs" }),
@@ -36,25 +30,24 @@ export async function runsPage({ me, inbox, search, signal }) {
   const form = filters(me, search, profileIds);
   let [after, rows, looks] = [search.get("after"), new Map(), 0];
 
-  const chosen = () =>
-    Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
   const place = (after) => query("#/runs", { ...filter, after });
-  let filter = chosen();
+  const clicks = afterClicks(signal);
+  let filter = chosen(form);
 
   async function update() {
     const look = ++looks;
     const { subagents, ...fields } = { ...filter, after };
     const parent_run_id = subagents ? null : "none";
-    const page = await get(query("runs", { ...fields, parent_run_id, limit: PAGE })).catch(
-      (error) => ({ error }),
-    );
+    const asked = { ...fields, parent_run_id, time_zone: timeZone, limit: PAGE };
+    const page = await get(query("runs", asked)).catch((error) => ({ error }));
+    await clicks();
     if (look !== looks || signal.aborted) return;
     // The frame tells of a server that is away, and the last list is worth more than none.
     if (page.error?.code === "unreachable" && rows.size) return;
 
     const runs = page.items ?? [];
     rows = new Map(runs.map(({ run_id }) => [run_id, rows.get(run_id) ?? h("li")]));
-    for (const run of runs) refresh(rows.get(run.run_id), row(run, inbox.holds(run)));
+    for (const run of runs) refresh(rows.get(run.run_id), row(run, page.summaries[run.run_id]));
     arrange(list, [...rows.values()]);
     if (page.error) refresh(state, h("div.note.bad", { role: "alert" }, explain(page.error)));
     else refresh(state, !runs.length && nothing(Object.values(fields).some(Boolean)));
@@ -65,10 +58,8 @@ export async function runsPage({ me, inbox, search, signal }) {
     );
   }
 
-  form.addEventListener("submit", (event) => event.preventDefault());
-  form.addEventListener("change", () => {
-    [filter, after] = [chosen(), null];
-    history.replaceState(null, "", place());
+  followForm(form, "#/runs", signal, (values) => {
+    [filter, after] = [values, null];
     update();
   });
   await update();
@@ -83,38 +74,33 @@ export async function runsPage({ me, inbox, search, signal }) {
 }
 
 function filters(me, search, profileIds) {
-  const select = (name, any, values, label) => {
-    const options = [...new Set([...values, search.get(name)])].filter(Boolean);
-    const option = (value) =>
-      h("option", { value, selected: value === search.get(name) }, label(value));
-    return h("select", { name }, h("option", { value: "" }, any), options.map(option));
+  const fields = fieldsOf(search);
+  const select = (label, name, any, values, text) => {
+    const known = [...new Set([...values, search.get(name)])].filter(Boolean);
+    return fields.select(label, name, [["", any], ...known.map((value) => [value, text(value)])]);
   };
-  const check = (name, value, label) =>
-    h(
-      "label.check",
-      h("input", { type: "checkbox", name, value, checked: search.has(name) }),
-      label,
-    );
-  const who = {
-    name: "actor",
-    value: search.get("actor"),
-    placeholder: "Such as atm:nightly",
-    autocapitalize: "off",
-  };
+  // The server's `running` is every run that has not ended, a queued one too.
+  const state = (outcome) => (outcome === "running" ? "Not ended" : stateName(outcome));
   return h(
     "form.filters",
     { role: "search", "aria-label": "Filters" },
-    field("State", select("outcome", "Any state", OUTCOMES, stateName)),
-    field("Profile", select("profile", "Any profile", profileIds, String)),
-    me.operator && field("Actor", h("input", who)),
-    check("subagents", "yes", "With subagents"),
-    search.has("session_id") && check("session_id", search.get("session_id"), "One session only"),
+    fields.title(),
+    select("State", "outcome", "Any state", OUTCOMES, state),
+    select("Profile", "profile", "Any profile", profileIds, String),
+    fields.dates(),
+    fields.repo(),
+    me.operator && fields.actor(),
+    fields.check("Needs approval", "needs_approval", "true"),
+    fields.check("With subagents", "subagents", "yes"),
+    search.has("session_id") &&
+      fields.check("One session only", "session_id", search.get("session_id")),
   );
 }
 
-function row(run, waiting) {
+function row(run, { repo, usage, needs_approval }) {
   const { total, denied, unasked } = run.tool_calls ?? {};
   const files = run.changes?.files.length;
+  const spent = usage.unknown_runs ? `cost ${cost(usage)}` : allTokens(usage) > 0 && cost(usage);
   const tallies = [
     total > 0 && h("span", count(total, "call")),
     denied > 0 && h("span.bad", `${denied} denied`),
@@ -122,20 +108,30 @@ function row(run, waiting) {
     files > 0 && h("span", count(files, "file")),
     run.finished_at &&
       h("span", duration(Date.parse(run.finished_at) - Date.parse(run.started_at))),
+    spent && h("span.cost", spent),
   ];
   return h(
     "a",
     { href: runAddress(run.run_id) },
     h("strong.title", preview(run.title)),
-    h("span.state", runBadge(run.outcome, waiting)),
+    h(
+      "span.state",
+      runBadge(run.outcome, needs_approval, run.queued),
+      run.outcome && needs_approval && badge("warn", stateName("waiting")),
+    ),
     h(
       "span.origin.dotted.muted",
       run.parent_run_id && h("span", "subagent"),
+      repo && h("span.repo", repo),
       h("span", actor(run.actor)),
       h("span", preview(run.profile.ref)),
     ),
     h("span.tallies.dotted.muted", tallies),
-    h("span.when.muted", ago(run.started_at)),
+    h(
+      "time.when.muted",
+      { datetime: run.started_at, title: date(run.started_at) },
+      WHEN.format(new Date(run.started_at)),
+    ),
   );
 }
 

@@ -1,11 +1,13 @@
 //! `/v1/runs`.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use glas_core::approval::ApprovalMode;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
-use glas_core::harness::{RunFilter, RunOptions};
+use glas_core::harness::{RunFilter, RunOptions, RunSummary};
 use glas_core::journal::Record;
+use glas_core::period::Period;
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
 use schemars::JsonSchema;
@@ -15,6 +17,7 @@ use serde_json::Value;
 use super::list::{List, Paging};
 use super::reply::{Accepted, Json};
 use super::route::{ApiCall, Nothing};
+use super::usage::{profile_id, time_zone};
 
 const MAX_WAIT_SECONDS: u16 = 300;
 
@@ -68,6 +71,24 @@ pub(super) struct Search {
     session_id: Option<String>,
     /// Only this run's subagents, or `none` for runs that are no subagent.
     parent_run_id: Option<String>,
+    /// Only runs that started then or later: an age such as `7d`, a date or a time.
+    since: Option<String>,
+    /// Only runs that started before then, or on that date.
+    until: Option<String>,
+    /// Where a date begins, such as `Europe/Berlin`; `UTC` by default.
+    time_zone: Option<String>,
+    /// Only runs on the checkout around this absolute path, or on this git URL.
+    repo: Option<String>,
+    /// Only runs that changed this file, or anything below this folder, from the top of the repo.
+    path: Option<String>,
+    /// Only runs with this organisational reference, of any kind.
+    #[serde(rename = "ref")]
+    reference: Option<String>,
+    /// Only runs whose title has each of these words, in any letter case.
+    #[serde(rename = "search")]
+    title_words: Option<String>,
+    /// With `true`, only runs with a pending approval, their own or a subagent's.
+    needs_approval: Option<bool>,
     /// The `next` of the page before.
     after: Option<String>,
     /// The most items to return; 50 by default.
@@ -90,24 +111,41 @@ enum Unended {
     Running,
 }
 
-pub(super) async fn list(call: ApiCall, query: Search) -> Result<Json<List<ExecutionEvidence>>> {
-    if query.profile.as_ref().is_some_and(|profile| profile.contains('@')) {
-        return Err(Error::new(Code::BAD_REQUEST, "`profile` has a version")
-            .hint("give the profile's id alone"));
-    }
+/// One page of runs.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct RunList {
+    #[serde(flatten)]
+    page: List<ExecutionEvidence>,
+    /// How each stands now, by its id.
+    summaries: BTreeMap<String, RunSummary>,
+}
+
+pub(super) async fn list(call: ApiCall, query: Search) -> Result<Json<RunList>> {
+    let zone = time_zone(query.time_zone.as_deref())?;
     let filter = RunFilter {
         outcome: query.outcome.map(|standing| match standing {
             Standing::Ended(outcome) => Some(outcome),
             Standing::Open(Unended::Running) => None,
         }),
-        profile: query.profile,
+        profile: profile_id(query.profile)?,
         actor: query.actor.map(|actor| actor.parse()).transpose()?,
         session_id: query.session_id,
         parent_run_id: query.parent_run_id.map(|id| (id != "none").then_some(id)),
+        period: Period::parse(query.since.as_deref(), query.until.as_deref(), &zone)?,
+        repo: query.repo,
+        path: query.path,
+        reference: query.reference,
+        search: query.title_words,
+        needs_approval: query.needs_approval.unwrap_or_default(),
     };
     let paging = Paging { after: query.after, limit: query.limit };
-    let runs = call.server.harness.runs(&call.caller, filter, paging.page()?).await?;
-    Ok(paging.cut(runs, |run| &run.run_id))
+    let runs = call.server.harness.listed_runs(&call.caller, filter, paging.page()?).await?;
+    let Json(List { items, next }) = paging.cut(runs, |run| &run.evidence.run_id);
+    let (summaries, items) = items
+        .into_iter()
+        .map(|run| ((run.evidence.run_id.clone(), run.summary), run.evidence))
+        .unzip();
+    Ok(Json(RunList { page: List { items, next }, summaries }))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::sync::atomic::AtomicU64;
 
 use glas_core::Timestamp;
 use glas_core::journal::{Record, RecordBody};
@@ -30,6 +31,8 @@ pub(super) struct RecordMetrics {
     model_retries: Counter,
     model_seconds: Histogram,
     tokens: Counters,
+    cost: Counter<f64, AtomicU64>,
+    unpriced_tokens: Counter,
 }
 
 impl RecordMetrics {
@@ -48,6 +51,8 @@ impl RecordMetrics {
             model_retries: add(to, "model_retries", "Requests that were tried again", one()),
             model_seconds: add(to, "model_reply_seconds", "Time to reply", seconds_from(0.016)),
             tokens: add(to, "model_tokens", "Tokens used", many()),
+            cost: add(to, "model_cost_usd", "Cost of the use with a price", Counter::default()),
+            unpriced_tokens: add(to, "model_unpriced_tokens", "Tokens with no price", one()),
         }
     }
 
@@ -85,14 +90,19 @@ impl RecordMetrics {
             RecordBody::ModelRetried(_) => _ = self.model_retries.inc(),
             RecordBody::ModelReplied(replied) => {
                 self.model_seconds.observe(replied.latency_ms / 1000.0);
-                self.count_tokens(replied.usage);
+                self.count_use(replied.usage, replied.cost_usd);
             }
-            RecordBody::ModelWasted(wasted) => self.count_tokens(wasted.usage),
+            RecordBody::ModelWasted(wasted) => self.count_use(wasted.usage, wasted.cost_usd),
             _ => {}
         }
     }
 
-    fn count_tokens(&self, usage: TokenUsage) {
+    /// Each request is in the chain of the one run that made it, so no subagent counts twice.
+    fn count_use(&self, usage: TokenUsage, cost_usd: Option<f64>) {
+        match cost_usd {
+            Some(cost) => _ = self.cost.inc_by(cost),
+            None => _ = self.unpriced_tokens.inc_by(usage.input.saturating_add(usage.output)),
+        }
         count_by(&self.tokens, "direction", "input", usage.input);
         count_by(&self.tokens, "direction", "output", usage.output);
     }

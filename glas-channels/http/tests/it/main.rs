@@ -3,9 +3,11 @@
 
 mod approvals;
 mod bad_input;
+mod finding;
 mod lifecycle;
 mod runs;
 mod tokens;
+mod usage;
 mod writes;
 
 use glas_testbed::World;

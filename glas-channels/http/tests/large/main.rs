@@ -3,5 +3,6 @@
 
 mod console;
 mod schemathesis;
+mod usage;
 #[path = "../it/writes.rs"]
 mod writes;

@@ -50,6 +50,7 @@ pub(crate) async fn relocate_session(
     let record = move |writer: &mut JournalWriter<'_>| {
         writer.record(&ActStarted { act: act.clone(), channel, files: Vec::new() })?;
         writer.record(&ActFinished { act, status: CallStatus::Ok, detail: None })?;
+        writer.store().relocate_runs(writer.recorder().session_id(), &repo)?;
         writer.update_session(|stored| {
             stored.session.repo = Some(repo);
         })

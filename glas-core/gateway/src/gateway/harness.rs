@@ -7,7 +7,8 @@ use glas_core::actor::Caller;
 use glas_core::approval::{Answer, Approval, HostGrant};
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::{
-    Applied, Feed, Follower, Harness, Journal, Page, RunFilter, RunOptions, Started, Undone,
+    Applied, Feed, Follower, Harness, Journal, ListedRun, Page, RunFilter, RunOptions, Started,
+    Undone,
 };
 use glas_core::profile::ProfileSummary;
 use glas_core::proposal::Proposal;
@@ -17,6 +18,7 @@ use glas_core::series::{RunSeries, SeriesOptions};
 use glas_core::session::Session;
 use glas_core::tool::ToolSpec;
 use glas_core::transcript::{Transcript, TranscriptOptions};
+use glas_core::usage::{UsageQuery, UsageReport};
 use glas_core::{Result, async_trait};
 use serde_json::Value;
 
@@ -93,6 +95,19 @@ impl Harness for Gateway {
         page: Page,
     ) -> Result<Vec<ExecutionEvidence>> {
         self.history.runs(caller, filter, page).await
+    }
+
+    async fn listed_runs(
+        &self,
+        caller: &Caller,
+        filter: RunFilter,
+        page: Page,
+    ) -> Result<Vec<ListedRun>> {
+        self.history.listed_runs(caller, filter, page).await
+    }
+
+    async fn usage(&self, caller: &Caller, query: &UsageQuery) -> Result<UsageReport> {
+        self.history.usage(caller, query).await
     }
 
     async fn session(&self, caller: &Caller, session_id: &str) -> Result<Session> {

@@ -8,7 +8,7 @@ use glas_core::actor::Actor;
 use glas_store::{StoredRun, Transaction};
 
 /// A git checkout, or a plain folder that some run named as its repo.
-pub(super) struct Checkout {
+pub(crate) struct Checkout {
     top: PathBuf,
 }
 
@@ -28,12 +28,22 @@ impl Checkout {
         Ok(None)
     }
 
-    pub(super) fn top(&self) -> &Path {
+    /// As [`around`](Self::around), and a repo that is gone is not taken for a part of what held it.
+    pub(crate) fn that_had(store: &Transaction<'_>, path: &Path) -> Result<Option<Self>> {
+        for gone in path.ancestors().take_while(|above| !above.exists()) {
+            if store.is_repo(gone)? {
+                return Ok(Some(Self { top: gone.to_owned() }));
+            }
+        }
+        Self::around(store, path)
+    }
+
+    pub(crate) fn top(&self) -> &Path {
         &self.top
     }
 
     /// Whether `repo` is this checkout or a folder of it. A nested repo or a linked worktree is not.
-    pub(super) fn holds(&self, repo: &Path) -> bool {
+    pub(crate) fn holds(&self, repo: &Path) -> bool {
         repo.starts_with(&self.top)
             && !repo.ancestors().take_while(|above| *above != self.top).any(is_git_top)
     }

@@ -34,3 +34,37 @@ CREATE TABLE results (
     bytes BYTEA NOT NULL,
     UNIQUE (run_id, digest)
 );
+
+CREATE TABLE run_summaries (
+    seq BIGINT PRIMARY KEY,
+    started_at BIGINT NOT NULL,
+    actor TEXT COLLATE "C" NOT NULL,
+    owner TEXT COLLATE "C",
+    repo TEXT COLLATE "C",
+    profile TEXT COLLATE "C" NOT NULL,
+    model TEXT COLLATE "C",
+    subagent BOOLEAN NOT NULL,
+    observed BOOLEAN NOT NULL,
+    input_tokens BIGINT NOT NULL DEFAULT 0,
+    cached_tokens BIGINT NOT NULL DEFAULT 0,
+    output_tokens BIGINT NOT NULL DEFAULT 0,
+    cost BIGINT NOT NULL DEFAULT 0,
+    priced BOOLEAN NOT NULL DEFAULT FALSE,
+    unpriced BOOLEAN NOT NULL DEFAULT FALSE,
+    estimated BOOLEAN NOT NULL DEFAULT FALSE
+);
+CREATE INDEX run_summaries_started ON run_summaries (started_at);
+CREATE INDEX run_summaries_owner ON run_summaries (owner, seq) WHERE owner IS NOT NULL;
+CREATE INDEX run_summaries_repo ON run_summaries (repo, seq);
+
+CREATE TABLE run_titles (
+    seq BIGINT PRIMARY KEY,
+    title TEXT COLLATE "C" NOT NULL
+);
+
+CREATE TABLE run_terms (
+    term TEXT COLLATE "C" NOT NULL,
+    seq BIGINT NOT NULL,
+    PRIMARY KEY (term, seq)
+);
+CREATE INDEX run_terms_run ON run_terms (seq);

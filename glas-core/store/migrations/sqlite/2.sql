@@ -35,3 +35,48 @@ CREATE TABLE results (
     bytes BLOB NOT NULL,
     UNIQUE (run_id, digest)
 ) STRICT;
+
+-- The next three tables are what runs are found and added up by, and `seq` is that of `runs`. Their
+-- rows are short, so that many can be read at once. The program fills them for the runs of format 1.
+CREATE TABLE run_summaries (
+    seq INTEGER PRIMARY KEY,
+    -- In microseconds since 1970.
+    started_at INTEGER NOT NULL,
+    actor TEXT NOT NULL,
+    -- Its session's actor, where that is another.
+    owner TEXT,
+    -- Its session's folder or git URL.
+    repo TEXT,
+    profile TEXT NOT NULL,
+    model TEXT,
+    subagent INTEGER NOT NULL,
+    -- An `observed` agent has worked in it, so its use is not known.
+    observed INTEGER NOT NULL,
+    -- From here on, the sum of its own records so far, without its subagents'.
+    input_tokens INTEGER NOT NULL DEFAULT 0,
+    cached_tokens INTEGER NOT NULL DEFAULT 0,
+    output_tokens INTEGER NOT NULL DEFAULT 0,
+    -- In billionths of a dollar, so that every order of adding gives the same sum.
+    cost INTEGER NOT NULL DEFAULT 0,
+    -- Whether any use has a price, whether any has none, and whether any was estimated.
+    priced INTEGER NOT NULL DEFAULT 0,
+    unpriced INTEGER NOT NULL DEFAULT 0,
+    estimated INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX run_summaries_started ON run_summaries (started_at);
+CREATE INDEX run_summaries_owner ON run_summaries (owner) WHERE owner IS NOT NULL;
+CREATE INDEX run_summaries_repo ON run_summaries (repo);
+
+CREATE TABLE run_titles (
+    seq INTEGER PRIMARY KEY,
+    -- Its start, without letter case.
+    title TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE run_terms (
+    -- `ref:` and a reference, or `path:` and a changed file or a folder above one. A long one is its digest.
+    term TEXT NOT NULL,
+    seq INTEGER NOT NULL,
+    PRIMARY KEY (term, seq)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX run_terms_run ON run_terms (seq);

@@ -12,13 +12,20 @@ use crate::sqlite::{self, Sqlite};
 use crate::transaction::{Transaction, transact};
 use crate::worker::JobOptions;
 
-const TABLES: [(&str, &str); 11] = [
+const TABLES: [(&str, &str); 14] = [
     ("sessions", "seq, id, actor, listed, busy, state, doc, repo, terminal_run"),
     ("session_log", "seq, session_id, doc"),
     (
         "runs",
         "seq, id, session_id, parent_id, actor, idempotency_key, profile, outcome, cancelled_by, doc",
     ),
+    (
+        "run_summaries",
+        "seq, started_at, actor, owner, repo, profile, model, subagent, observed, input_tokens, cached_tokens, \
+         output_tokens, cost, priced, unpriced, estimated",
+    ),
+    ("run_titles", "seq, title"),
+    ("run_terms", "term, seq"),
     ("blobs", "digest, bytes"),
     ("blob_uses", "user_id, digest"),
     ("patch_pieces", "run_id, digest, seq, bytes"),

@@ -14,12 +14,14 @@ macro_rules! on_both {
 }
 
 mod claims;
+mod finding;
 mod patches;
 mod records;
 mod repos;
 mod room;
 mod sharing;
 mod support;
+mod usage;
 mod versions;
 
 use self::support::{FIXTURES, LONG, TestStore, connect};

@@ -72,7 +72,8 @@ async fn runs_are_found_by_name_by_actor_and_by_page(fixture: TestStore) {
         ] {
             assert_eq!(store.find_run(name, actor).unwrap_err().code, Code::NOT_FOUND);
         }
-        let page = |after| store.runs(RunFilter::default(), &Page { after, limit: Some(1) });
+        let page =
+            |after| store.runs(None, &[RunFilter::default()], &Page { after, limit: Some(1) });
         assert_eq!(page(Some(open.evidence.run_id.clone()))?, [ended.evidence]);
         assert_eq!(page(None)?, [open.evidence]);
         Ok(())

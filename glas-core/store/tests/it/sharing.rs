@@ -64,7 +64,8 @@ async fn a_list_has_the_runs_that_meet_every_filter(fixture: TestStore) {
     ];
     for (filter, expected) in cases {
         let asked = filter.clone();
-        let found = store.read(move |store| store.runs(asked, &Page::default())).await.unwrap();
+        let found =
+            store.read(move |store| store.runs(None, &[asked], &Page::default())).await.unwrap();
         assert_eq!(found.iter().collect::<Vec<_>>(), expected, "{filter:?}");
     }
 }

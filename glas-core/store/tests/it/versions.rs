@@ -2,6 +2,9 @@
 
 use std::os::unix::fs::PermissionsExt as _;
 
+use glas_core::harness::RunFilter;
+use glas_core::period::TimeZone;
+use glas_core::usage::Grouping;
 use glas_store::{Chain, Store};
 
 use crate::{FIXTURES, TestStore, connect};
@@ -52,4 +55,17 @@ async fn first_opens_may_race_and_make_a_private_file() {
         let file = fs_err::metadata(folder.path().join("store.db")).unwrap();
         assert_eq!(file.permissions().mode() & 0o777, 0o600);
     }
+}
+
+#[tokio::test]
+async fn a_damaged_entry_of_format_1_keeps_no_other_from_being_counted() {
+    let fixture = TestStore::sqlite("1");
+    let damage = "UPDATE runs SET doc = '{' WHERE seq = 2; UPDATE records SET doc = '{'
+        WHERE position = (SELECT min(position) FROM records WHERE kind = 'model.replied')";
+    connect(&fixture.folder).execute_batch(damage).unwrap();
+    let store = fixture.open().await;
+    let usage =
+        store.read(|store| store.usage(&[RunFilter::default()], Grouping::Day, &TimeZone::UTC));
+    let total = usage.await.unwrap().1;
+    assert_eq!((total.runs, total.input_tokens), (1, 10));
 }

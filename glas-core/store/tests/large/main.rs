@@ -15,6 +15,8 @@ macro_rules! on_both {
 
 #[path = "../it/claims.rs"]
 mod claims;
+#[path = "../it/finding.rs"]
+mod finding;
 mod outages;
 #[path = "../it/patches.rs"]
 mod patches;
@@ -28,6 +30,8 @@ mod repos;
 mod sharing;
 #[path = "../it/support.rs"]
 mod support;
+#[path = "../it/usage.rs"]
+mod usage;
 
 use glas_counterparts::postgres::Postgres;
 

@@ -143,12 +143,15 @@ async fn an_import_takes_the_pieces_along() {
 async fn a_database_of_format_1_is_migrated_whatever_its_documents_hold() {
     let fixture = TestStore::postgres("1").await;
     fixture.server.as_ref().unwrap().sql(
-        r#"ALTER TABLE sessions DROP COLUMN repo, DROP COLUMN terminal_run; DROP TABLE patch_pieces, results;
+        r#"ALTER TABLE sessions DROP COLUMN repo, DROP COLUMN terminal_run;
+        DROP TABLE patch_pieces, results, run_summaries, run_titles, run_terms;
         UPDATE glas_format SET version = 1;
         UPDATE sessions SET doc = replace(doc, '"Edit"', '"\u0000 \\u0000"');
+        UPDATE runs SET doc = replace(doc, '"Edit"', '"Edit\u0000"');
         UPDATE records SET doc = replace(doc, '"Edit"', '"\u0000"');
         UPDATE records SET doc = replace(doc, '"terminal"', '"http"') WHERE doc LIKE '%"More"%'"#,
     );
     let (store, [first, _]) = fixture.with_runs().await;
     assert_eq!(newest(&store, "/mnt/source").await, Some(first.evidence.run_id));
+    crate::usage::the_runs_of_format_1_are_found_and_counted(fixture).await;
 }

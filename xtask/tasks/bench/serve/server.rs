@@ -12,10 +12,10 @@ use xtask::scratch::{PROFILE, Scratch};
 use crate::background::Background;
 use crate::{harness, memory};
 
-pub(super) const ACTOR: &str = "atm:bench";
+pub(crate) const ACTOR: &str = "atm:bench";
 
 /// It is killed when dropped.
-pub(super) struct Server {
+pub(crate) struct Server {
     process: Background,
     address: String,
     token: String,
@@ -23,20 +23,39 @@ pub(super) struct Server {
 }
 
 impl Server {
-    pub(super) fn start(scratch: &Scratch) -> Result<Self> {
-        let flags = ["token", "create", "--actor", ACTOR, "-p", PROFILE, "--repo-root", "."];
-        let made = scratch.glas(&flags).output()?;
-        ensure!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+    pub(crate) fn start(scratch: &Scratch) -> Result<Self> {
+        let token = Self::token(scratch, &["--actor", ACTOR, "-p", PROFILE, "--repo-root", "."])?;
         let mut serve = scratch.glas(&["serve", "--listen", "127.0.0.1:0"]);
         let (process, address) =
             Background::start(&mut serve, &scratch.path("serve.log"), "listening on http://")?;
-        let token = String::from_utf8(made.stdout)?.trim().to_owned();
         Ok(Self { process, address, token, request: harness::request(scratch)?.to_string() })
     }
 
-    /// The body of a successful answer.
+    /// A new token, from `token create` with `flags`.
+    pub(crate) fn token(scratch: &Scratch, flags: &[&str]) -> Result<String> {
+        let made = scratch.glas(&["token", "create"]).args(flags).output()?;
+        ensure!(made.status.success(), "{}", String::from_utf8_lossy(&made.stderr));
+        Ok(String::from_utf8(made.stdout)?.trim().to_owned())
+    }
+
+    /// That of [`ACTOR`], which is no operator's.
+    pub(crate) fn own_token(&self) -> &str {
+        &self.token
+    }
+
     pub(super) fn send(&self, method: &str, path: &str, body: &str) -> Result<String> {
-        let Self { address, token, .. } = self;
+        self.send_as(&self.token, method, path, body)
+    }
+
+    /// The body of a successful answer.
+    pub(crate) fn send_as(
+        &self,
+        token: &str,
+        method: &str,
+        path: &str,
+        body: &str,
+    ) -> Result<String> {
+        let address = &self.address;
         let mut stream = TcpStream::connect(address)?;
         let request = format!(
             "{method} {path} HTTP/1.0\r\nhost: {address}\r\nauthorization: Bearer {token}\r\n\
@@ -51,14 +70,14 @@ impl Server {
         Ok(body.to_owned())
     }
 
-    pub(super) fn start_run(&self) -> Result<String> {
+    pub(crate) fn start_run(&self) -> Result<String> {
         let accepted: Value =
             serde_json::from_str(&self.send("POST", "/v1/runs", &self.request)?)?;
         Ok(accepted.get("run_id").and_then(Value::as_str).context("there is no run id")?.into())
     }
 
     /// Waits for a run, and fails unless it completed in a sandbox, with calls that all succeeded.
-    pub(super) fn completed(&self, run: &str) -> Result<ExecutionEvidence> {
+    pub(crate) fn completed(&self, run: &str) -> Result<ExecutionEvidence> {
         let evidence = loop {
             let text = self.send("GET", &format!("/v1/runs/{run}/evidence?wait=60"), "")?;
             let evidence: ExecutionEvidence = serde_json::from_str(&text)?;
