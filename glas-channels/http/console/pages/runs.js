@@ -6,7 +6,16 @@ import { afterClicks, chosen, fieldsOf, followForm, timeZone } from "../filters.
 import { actor, count, date, duration, preview } from "../format.js";
 import { every } from "../live.js";
 import { allTokens, cost } from "../usage/figures.js";
-import { badge, empty, explain, heading, loading, runAddress, runBadge, stateName } from "../widgets.js";
+import {
+  badge,
+  empty,
+  explain,
+  heading,
+  loading,
+  runAddress,
+  runBadge,
+  stateName,
+} from "../widgets.js";
 
 const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const PAGE = 25;

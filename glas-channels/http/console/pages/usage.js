@@ -37,7 +37,10 @@ export async function usagePage({ me, search, signal }) {
     "form.filters",
     { role: "search", "aria-label": "Filters" },
     fields.select("By", "by", Object.entries(GROUPINGS)),
-    fields.select("Chart", "chart", [["", "Cost"], ["tokens", "Tokens"]]),
+    fields.select("Chart", "chart", [
+      ["", "Cost"],
+      ["tokens", "Tokens"],
+    ]),
     fields.dates(),
     fields.repo(),
     me.operator && fields.actor(),
@@ -105,12 +108,19 @@ function content({ by, since, until, rows: given, total }, filter) {
     ["Output tokens", tokens(total, total.output_tokens)],
   ];
   const notes = caveats(total);
-  if (hasNoCost && filter.chart !== "tokens") notes.push("With no cost to show, the chart has tokens.");
+  if (hasNoCost && filter.chart !== "tokens")
+    notes.push("With no cost to show, the chart has tokens.");
   return [
-    h("dl.sums", sums.map(([what, value]) => h("div.card", h("dt.muted", what), h("dd", value)))),
+    h(
+      "dl.sums",
+      sums.map(([what, value]) => h("div.card", h("dt.muted", what), h("dd", value))),
+    ),
     by === "day" ? columns(rows, measure, first, last) : bars(rows, measure, by),
     table(by, rows, total, { ...filter, since: first }),
-    h("ul.caveats.muted", notes.map((note) => h("li", note))),
+    h(
+      "ul.caveats.muted",
+      notes.map((note) => h("li", note)),
+    ),
   ];
 }
 
@@ -125,7 +135,11 @@ function table(by, rows, total, { since, until, repo, actor }) {
   const line = (name, usage) => {
     const counts = [usage.input_tokens, usage.cached_tokens, usage.output_tokens];
     const cells = [number(usage.runs), ...counts.map((n) => tokens(usage, n)), cost(usage)];
-    return h("tr", h("th", { scope: "row" }, name), cells.map((cell) => h("td", cell)));
+    return h(
+      "tr",
+      h("th", { scope: "row" }, name),
+      cells.map((cell) => h("td", cell)),
+    );
   };
   /** @param {Row} row */
   function link({ key, name }) {
@@ -149,7 +163,13 @@ function table(by, rows, total, { since, until, repo, actor }) {
     h(
       "table",
       h("caption.unseen", title),
-      h("thead", h("tr", header.map((name) => h("th", { scope: "col" }, name)))),
+      h(
+        "thead",
+        h(
+          "tr",
+          header.map((name) => h("th", { scope: "col" }, name)),
+        ),
+      ),
       body,
       h("tfoot", line("Total", total)),
     ),

@@ -61,7 +61,8 @@ export function bars(rows, measure, by) {
     h("span.amount", measure.text(row)),
     h("span.track", mark(measure.of(row), most), measure.hasGap(row) && h("span.gap")),
   ];
-  const part = shown.length < rows.length ? `, the largest ${MOST_BARS} of ${number(rows.length)}` : "";
+  const part =
+    shown.length < rows.length ? `, the largest ${MOST_BARS} of ${number(rows.length)}` : "";
   const title = `${measure.name} by ${by}${part}`;
   return figure(title, "div.bars", shown.map(line), shown, measure);
 }
@@ -79,7 +80,8 @@ export function columns(rows, measure, first, last) {
   const step = days > MOST_COLUMNS ? 7 * Math.ceil(days / 7 / MOST_COLUMNS) : 1;
   /** @type {Row[][]} */
   const slots = Array.from({ length: Math.ceil(days / step) }, () => []);
-  for (const row of rows) slots[Math.floor((Date.parse(`${row.key}`) - start) / DAY / step)]?.push(row);
+  for (const row of rows)
+    slots[Math.floor((Date.parse(`${row.key}`) - start) / DAY / step)]?.push(row);
   const heights = slots.map((slot) => slot.reduce((sum, row) => sum + measure.of(row), 0));
   const top = roundUp(Math.max(...heights));
   /** @type {(slot: Row[], index: number) => HTMLElement} */
@@ -92,11 +94,15 @@ export function columns(rows, measure, first, last) {
     );
   const ticks = top ? [measure.tick(top), measure.tick(top / 2), "0"] : [];
   const content = [
-    h("div.ticks", ticks.map((tick) => h("span", tick))),
+    h(
+      "div.ticks",
+      ticks.map((tick) => h("span", tick)),
+    ),
     h("div.plot", slots.map(column)),
     h("div.dates", h("span", dayName(first)), days > 1 && h("span", dayName(last))),
   ];
-  const title = step > 1 ? `${measure.name} for each ${count(step, "day")}` : `${measure.name} by day`;
+  const title =
+    step > 1 ? `${measure.name} for each ${count(step, "day")}` : `${measure.name} by day`;
   return figure(title, "div.columns", content, rows, measure);
 }
 
@@ -109,7 +115,9 @@ export function columns(rows, measure, first, last) {
  */
 function figure(title, selector, content, rows, measure) {
   const largest = rows.reduce((a, b) => (measure.of(b) > measure.of(a) ? b : a));
-  const peak = measure.of(largest) ? ` The largest is ${largest.name}: ${measure.text(largest)}.` : "";
+  const peak = measure.of(largest)
+    ? ` The largest is ${largest.name}: ${measure.text(largest)}.`
+    : "";
   const description = `${title}.${peak} The table has every figure.`;
   return h(
     "figure.card.chart",

@@ -116,7 +116,8 @@ enum Unended {
 pub(super) struct RunList {
     #[serde(flatten)]
     page: List<ExecutionEvidence>,
-    /// How each stands now, by its id.
+    /// How each stands now, by its id. An empty page has none.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     summaries: BTreeMap<String, RunSummary>,
 }
 

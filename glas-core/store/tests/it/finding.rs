@@ -162,7 +162,7 @@ async fn a_pending_approval_marks_its_run_and_those_above(fixture: TestStore) {
             let mut all = store.listed_runs(None, &[RunFilter::default()], &Page::default())?;
             all.retain(|run| run.summary.needs_approval);
             assert!(all.iter().map(|run| &run.evidence.run_id).eq(&filtered));
-            Result::Ok(filtered)
+            Result::<_>::Ok(filtered)
         };
         let mut asked = store.live_approvals(None)?.remove(0);
         asked.approval.expires_at = Timestamp::now() + Duration::from_hours(1);
@@ -195,7 +195,7 @@ async fn a_viewer_sees_their_own_runs_and_those_in_their_sessions(fixture: TestS
         let seen = |viewer: &str, actor: &str| {
             let filter = RunFilter { actor: actor.parse().ok(), ..RunFilter::default() };
             let runs = store.runs(Some(&viewer.parse()?), &[filter], &Page::default())?;
-            Result::Ok(runs.into_iter().map(|run| run.run_id).collect::<Vec<_>>())
+            Result::<_>::Ok(runs.into_iter().map(|run| run.run_id).collect::<Vec<_>>())
         };
         assert_eq!(
             seen("adm:nobody", "")?,
