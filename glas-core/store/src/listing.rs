@@ -182,11 +182,12 @@ impl Transaction<'_> {
 
     /// Each run's repo, and what it and its subagents at any depth have used.
     fn trees(&self, found: &str) -> Result<HashMap<i64, (Option<String>, Sum)>> {
+        // SQLite keeps the order of a cross join. Left to itself, it reads every summary.
         let sql = format!(
             "WITH RECURSIVE tree (top, seq, id) AS (
                 SELECT seq, seq, id FROM runs WHERE {}
-                UNION ALL SELECT top, runs.seq, runs.id FROM tree JOIN runs ON runs.parent_id = tree.id)
-             SELECT top, repo, {USE_COLUMNS} FROM tree JOIN run_summaries USING (seq)",
+                UNION ALL SELECT top, runs.seq, runs.id FROM tree CROSS JOIN runs WHERE runs.parent_id = tree.id)
+             SELECT top, repo, {USE_COLUMNS} FROM tree CROSS JOIN run_summaries AS run WHERE run.seq = tree.seq",
             self.seq_among("?1")
         );
         let mut trees = HashMap::<i64, (Option<String>, Sum)>::new();

@@ -90,9 +90,9 @@ async fn a_filters_text_stays_text(fixture: TestStore) {
     check.await.unwrap();
 }
 
-/// There are enough runs that a filter which nearly all meet does not count as rare.
 async fn pages_agree_with_a_plain_search_whichever_filter_is_rare(fixture: TestStore) {
-    const RUNS: i64 = 2300;
+    // SQLite needs so many that a filter which nearly all meet does not count as rare.
+    let runs: i64 = if fixture.server.is_none() { 2300 } else { 300 };
     let (store, [ended, _]) = fixture.with_runs().await;
     // Machines' clocks differ, so runs are not stored quite in the order of their starts.
     let second = |n: i64| n + n % 3 * 5;
@@ -100,7 +100,7 @@ async fn pages_agree_with_a_plain_search_whichever_filter_is_rare(fixture: TestS
     let is_rare = |n: i64, field: i64| n % [19, 23, 29, 31][usize::try_from(field).unwrap()] == 0;
     let word = |is_rare| if is_rare { "rare" } else { "common" };
     let check = store.write("a", move |store| {
-        for n in 0..RUNS {
+        for n in 0..runs {
             let mut run = copy(&ended, &n.to_string());
             run.evidence.started_at = at(second(n));
             run.evidence.title = word(is_rare(n, 0)).into();
@@ -118,7 +118,7 @@ async fn pages_agree_with_a_plain_search_whichever_filter_is_rare(fixture: TestS
                     .flatten()
             };
             let text = |field| wants(field).map(|rare| word(rare).to_owned());
-            let range = if wants(4) == Some(true) { 100..900 } else { 50..RUNS - 50 };
+            let range = if wants(4) == Some(true) { 100..200 } else { 50..runs - 50 };
             let period = Period { since: Some(at(range.start)), until: Some(at(range.end)) };
             let filter = [RunFilter {
                 search: text(0),
@@ -134,7 +134,7 @@ async fn pages_agree_with_a_plain_search_whichever_filter_is_rare(fixture: TestS
                     && (wants(4).is_none() || range.contains(&second(*n)))
             };
             let expected: Vec<_> =
-                (0..RUNS).rev().filter(meets).take(6).map(|n| n.to_string()).collect();
+                (0..runs).rev().filter(meets).take(6).map(|n| n.to_string()).collect();
             let mut listed = Vec::<String>::new();
             for _ in 0..2 {
                 let page = Page { after: listed.last().cloned(), limit: Some(3) };
