@@ -104,7 +104,7 @@ pub(crate) fn measure(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
 }
 
 /// Stores that many runs, evenly over the year from `start`, through the store's own code.
-async fn fill(scratch: &Scratch, real: String, stored: u32, start: Timestamp) -> Result<()> {
+async fn fill(scratch: &Scratch, real: String, runs: u32, start: Timestamp) -> Result<()> {
     let store = Store::open(&scratch.path("glas")).await?;
     let read = store.read(move |store| {
         let run = store.run(&real)?;
@@ -113,11 +113,11 @@ async fn fill(scratch: &Scratch, real: String, stored: u32, start: Timestamp) ->
     let (session, records, run) = read.await?;
     let reply = records.into_iter().find(|record| record.kind == "model.replied");
     let original = Original { run, session, reply: reply.context("the model did not reply")? };
-    for first in (0..stored).step_by(RUNS_A_WRITE as usize) {
+    for first in (0..runs).step_by(RUNS_A_WRITE as usize) {
         let original = original.clone();
         let write = store.write("bench", move |store| {
-            (first..stored.min(first + RUNS_A_WRITE))
-                .try_for_each(|n| add(store, original.clone(), n, start + YEAR / stored * n))
+            (first..runs.min(first + RUNS_A_WRITE))
+                .try_for_each(|n| add(store, original.clone(), n, start + YEAR / runs * n))
         });
         write.await?;
     }
