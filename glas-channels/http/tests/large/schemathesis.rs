@@ -36,5 +36,5 @@ fn generated_requests_get_no_5xx_and_answers_fit_the_document() {
     fuzzer.args(["--phases", "fuzzing", "--max-examples", "6", "--seed", "1"]);
     let report = world.finish(&mut fuzzer).ok().stdout;
     println!("{report}");
-    assert!(report.contains("Tested: 24"), "{report}");
+    assert!(report.contains("Tested: 26"), "{report}");
 }
