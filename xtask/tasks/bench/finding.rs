@@ -106,11 +106,11 @@ pub(crate) fn measure(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
 /// Stores that many runs, evenly over the year from `start`, through the store's own code.
 async fn fill(scratch: &Scratch, real: String, runs: u32, start: Timestamp) -> Result<()> {
     let store = Store::open(&scratch.path("glas")).await?;
-    let read = store.read(move |store| {
+    let lookup = store.read(move |store| {
         let run = store.run(&real)?;
         Ok((store.session(&run.session_id)?, store.checked_chain(&real, Chain::Own)?, run))
     });
-    let (session, records, run) = read.await?;
+    let (session, records, run) = lookup.await?;
     let reply = records.into_iter().find(|record| record.kind == "model.replied");
     let original = Original { run, session, reply: reply.context("the model did not reply")? };
     for first in (0..runs).step_by(RUNS_A_WRITE as usize) {
