@@ -22,11 +22,13 @@ pub(crate) mod markdown;
 pub(crate) mod patch;
 pub(crate) mod printed;
 pub(crate) mod remarks;
+pub(crate) mod runs;
 pub(crate) mod section;
 pub(crate) mod stat;
 pub(crate) mod suggestions;
 pub(crate) mod table;
 pub(crate) mod transcript;
+pub(crate) mod usage;
 
 use std::fmt::Display;
 

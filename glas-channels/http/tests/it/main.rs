@@ -3,11 +3,13 @@
 
 mod approvals;
 mod bad_input;
+mod finding;
 mod lifecycle;
 mod profiles;
 mod runs;
 mod shared_sessions;
 mod tokens;
+mod usage;
 mod waiting;
 mod writes;
 

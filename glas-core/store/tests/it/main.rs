@@ -14,6 +14,7 @@ macro_rules! on_both {
 }
 
 mod claims;
+mod finding;
 mod patches;
 mod records;
 mod repos;
@@ -21,6 +22,7 @@ mod results;
 mod room;
 mod sharing;
 mod support;
+mod usage;
 mod versions;
 
 use self::support::{FIXTURES, LONG, TestStore, connect};
