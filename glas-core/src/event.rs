@@ -60,7 +60,8 @@ pub struct CallResult {
     pub run_id: String,
     /// The call.
     pub call_id: String,
-    /// What the model was given; for a call that was cut off, what it had printed.
+    /// What the model was given. It is what the command printed if the call was cut off, or if an
+    /// outside agent gave its model only a part of that.
     pub text: String,
     /// Its changes, as a unified diff.
     pub diff: Option<String>,

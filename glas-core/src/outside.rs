@@ -41,6 +41,10 @@ pub trait OutsideContext: Send + Sync {
     /// [`permit`](Self::permit), or ran although it was denied, is recorded as a violation.
     async fn observe(&self, call: &ToolCall, result: &ToolResult) -> Result<()>;
 
+    /// Takes the next bytes that an open call's command has printed, where the rein can get more of
+    /// them than the agent gives its model. They are kept as the call's fuller output.
+    fn printed(&self, _call_id: &str, _bytes: &[u8]) {}
+
     /// Says that [`report_ending`](Self::report_ending) will follow for this open call. Its result
     /// may reach the relay first, and then waits a few seconds for that.
     fn expect_ending(&self, _call_id: &str) {}

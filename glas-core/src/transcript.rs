@@ -174,7 +174,8 @@ impl RunTranscript {
     }
 
     /// Puts in each text that `find` has for a run's id and a digest, here and in the subagents.
-    /// Fuller outputs are looked for only if `full`. It fails if a text does not have its digest.
+    /// Unless `full`, a fuller output is looked for only where the result may lack its last lines.
+    /// It fails if a text does not have its digest.
     pub fn fill(
         &mut self,
         full: bool,
@@ -183,7 +184,8 @@ impl RunTranscript {
         for step in &mut self.steps {
             let Step::Call(made) = step else { continue };
             let TranscriptCall { call, result, output, diff, subagent_runs } = &mut **made;
-            let output = output.as_mut().filter(|_| full);
+            let is_reported = call.finished.as_ref().is_some_and(|end| end.reported_by_agent);
+            let output = output.as_mut().filter(|_| full || is_reported || result.is_none());
             let texts = [("result", result.as_mut()), ("output", output), ("diff", diff.as_mut())];
             for (name, kept) in texts {
                 let Some(kept) = kept else { continue };

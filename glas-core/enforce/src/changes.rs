@@ -169,8 +169,12 @@ impl ChangeGuard {
         let mut ends = Vec::new();
         for (call, record) in cut {
             let changes = call.take_changes();
-            let texts =
-                self.recorder.call_texts(&record.call_id, None, None, self.diff(&changes).await?);
+            let texts = self.recorder.call_texts(
+                &record.call_id,
+                None,
+                None,
+                self.diff(&changes, |_| true).await?,
+            );
             let CallChanges { checkpoint, files, .. } = changes;
             ends.push((ToolFinished { checkpoint, files, ..record }, texts));
         }
@@ -182,12 +186,17 @@ impl ChangeGuard {
             .await
     }
 
-    /// What a call changed, for people to read.
-    pub(crate) async fn diff(&self, changes: &CallChanges) -> Result<Option<String>> {
+    /// What a call changed in the `wanted` files, for people to read.
+    pub(crate) async fn diff(
+        &self,
+        changes: &CallChanges,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<Option<String>> {
         let Some(first) = changes.checkpoint.filter(|_| !changes.files.is_empty()) else {
             return Ok(None);
         };
-        let own: HashSet<_> = changes.files.iter().map(|file| file.path.clone()).collect();
+        let paths = changes.files.iter().map(|file| file.path.clone());
+        let own: HashSet<_> = paths.filter(|path| wanted(path)).collect();
         let span = (first - 1, changes.through);
         let diff = move |files: &mut SessionFiles| {
             let limit = MAX_KEPT_DIFF_BYTES - DIFF_NOTES_BYTES;

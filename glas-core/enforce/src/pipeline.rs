@@ -211,7 +211,7 @@ impl ToolPipeline {
 
     async fn execute(&self, authorized: &AuthorizedCall) -> Result<ToolOutput> {
         let (call, recorder) = (authorized.call(), &self.parts.recorder);
-        let printed = recorder.begin_output(&call.id);
+        let printed = recorder.output_of(&call.id);
         let work = async {
             if let Some(command) = authorized.elevated_command() {
                 return self.parts.elevation.run(command, &printed).await;

@@ -49,12 +49,13 @@ impl PrintedOutput {
 }
 
 impl Recorder {
-    /// Where the call that starts now puts what it prints.
-    pub fn begin_output(&self, call_id: &str) -> Arc<PrintedOutput> {
-        let kept = HeadTail::new(MAX_KEPT_OUTPUT_BYTES - CUT_NOTE_BYTES).into();
-        let printed = Arc::new(PrintedOutput { kept, grew: Notify::new() });
-        lock(self.outputs()).insert(call_id.to_owned(), Arc::clone(&printed));
-        printed
+    /// Where a running call puts what it prints.
+    pub fn output_of(&self, call_id: &str) -> Arc<PrintedOutput> {
+        let empty = || {
+            let kept = HeadTail::new(MAX_KEPT_OUTPUT_BYTES - CUT_NOTE_BYTES).into();
+            Arc::new(PrintedOutput { kept, grew: Notify::new() })
+        };
+        Arc::clone(lock(self.outputs()).entry(call_id.to_owned()).or_insert_with(empty))
     }
 
     /// Tells the caller the last lines of `printed` whenever there are new ones.
@@ -107,21 +108,29 @@ impl Recorder {
 impl JournalWriter<'_> {
     /// Records a call's end with the digests of its texts, and keeps those.
     pub fn finish_call(&mut self, finished: ToolFinished, texts: CallTexts) -> Result<()> {
-        let [result_digest, output_digest, diff_digest] = self.keep(&finished.call_id, texts)?;
+        let [result_digest, output_digest, diff_digest] =
+            self.keep(&finished.call_id, texts, finished.reported_by_agent)?;
         self.record(&ToolFinished { result_digest, output_digest, diff_digest, ..finished })
     }
 
     /// As [`finish_call`](Self::finish_call), for a call that an agent ran without asking.
     pub fn record_unasked(&mut self, unasked: ToolUnasked, result: String) -> Result<()> {
         let texts = CallTexts { result: Some(result), ..CallTexts::default() };
-        let [result_digest, ..] = self.keep(&unasked.call_id, texts)?;
+        let [result_digest, ..] = self.keep(&unasked.call_id, texts, true)?;
         self.record(&ToolUnasked { result_digest, ..unasked })
     }
 
-    fn keep(&mut self, call_id: &str, texts: CallTexts) -> Result<[Option<Digest>; 3]> {
+    fn keep(
+        &mut self,
+        call_id: &str,
+        texts: CallTexts,
+        is_reported: bool,
+    ) -> Result<[Option<Digest>; 3]> {
         let (CallTexts { result, output, diff }, recorder) = (texts, self.recorder());
         if result.is_some() || output.is_some() || diff.is_some() {
-            let text = result.as_deref().or(output.as_deref()).unwrap_or_default();
+            // Glas cuts the middle of a long output, but an outside agent may cut its end.
+            let [first, second] = if is_reported { [&output, &result] } else { [&result, &output] };
+            let text = first.as_deref().or(second.as_deref()).unwrap_or_default();
             self.emit(Event::Result(Box::new(CallResult {
                 run_id: recorder.run_id().to_owned(),
                 call_id: call_id.to_owned(),

@@ -5,10 +5,12 @@ use glas_core::rein::ReinContext;
 use glas_core::workspace::Command;
 use glas_workspace::agent::Program;
 
-use crate::mapping;
+use crate::{long_output, mapping};
 
 /// The agent's commands can write the state folder, so only its transcripts reach the next start.
-const CLEAN_START: &str = r#"find "$CLAUDE_CONFIG_DIR" -mindepth 1 -maxdepth 1 ! \( -name projects -type d \) -exec rm -rf {} + && exec "$@""#;
+/// `$0` is what is to run before each command.
+const CLEAN_START: &str = r#"find "$CLAUDE_CONFIG_DIR" -mindepth 1 -maxdepth 1 ! \( -name projects -type d \) -exec rm -rf {} + &&
+printf '%s\n' "$0" >"$CLAUDE_ENV_FILE" && mkdir -p "${TMPDIR:-/tmp}/$GLAS_OUTPUTS" && exec "$@""#;
 
 const FLAGS: [&str; 9] = [
     "--print",
@@ -54,10 +56,11 @@ pub(crate) fn command(
     context: &dyn ReinContext,
     program: &Program,
     resume: Option<&str>,
+    outputs_folder: &str,
 ) -> Result<Command> {
     let outside = context.outside()?;
     let relay = outside.relay()?;
-    let mut command = Command::new(["/bin/sh", "-c", CLEAN_START, "claude"]);
+    let mut command = Command::new(["/bin/sh", "-c", CLEAN_START, long_output::COPY_AT_EXIT]);
     command.argv.extend(program.argv());
     command.argv.extend(FLAGS.map(String::from));
     command.argv.push(format!("--model={}", relay.model));
@@ -69,6 +72,11 @@ pub(crate) fn command(
         ("ANTHROPIC_BASE_URL", Some(relay.origin.clone())),
         (key, Some(relay.key.clone())),
         ("CLAUDE_CONFIG_DIR", Some(outside.state_folder().to_string_lossy().into_owned())),
+        (
+            "CLAUDE_ENV_FILE",
+            Some(format!("{}/before-command.sh", outside.state_folder().display())),
+        ),
+        (long_output::FOLDER_VARIABLE, Some(outputs_folder.to_owned())),
         ("CLAUDE_CODE_MAX_CONTEXT_TOKENS", relay.context_window.map(|tokens| tokens.to_string())),
         ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", relay.max_output_tokens.map(|tokens| tokens.to_string())),
     ];

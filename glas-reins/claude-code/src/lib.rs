@@ -2,6 +2,7 @@
 
 mod ending;
 mod launch;
+mod long_output;
 mod mapping;
 mod turn;
 

@@ -1,11 +1,13 @@
 //! One run: the prompt goes in, and Claude Code works until it prints its result.
 
+use glas_core::id::new_id;
 use glas_core::rein::ReinContext;
 use glas_core::{Error, Result};
 use glas_workspace::agent::{self, JsonLines, Program};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use crate::long_output::LongOutputs;
 use crate::{ending, launch};
 
 const NAME: &str = "Claude Code";
@@ -60,7 +62,10 @@ struct ResultLine {
 impl ClaudeRun<'_> {
     async fn converse(&mut self) -> Result<ResultLine> {
         let context = self.context;
-        let command = launch::command(context, self.program, self.conversation.as_deref())?;
+        let folder = new_id("outputs")?;
+        let command =
+            launch::command(context, self.program, self.conversation.as_deref(), &folder)?;
+        let mut outputs = LongOutputs::new(context, &folder);
         let mut claude = JsonLines::start(context.workspace().as_ref(), NAME, command).await?;
         let instructions = agent::instructions(context, &["CLAUDE.md", "AGENTS.md"]).await;
         let briefing = json!({
@@ -92,7 +97,11 @@ impl ClaudeRun<'_> {
                 (Some("system"), Some("compact_boundary")) => {
                     context.notice("Claude Code compacted the conversation");
                 }
-                (Some("assistant" | "user"), _) => ending::follow(context.outside()?, &line),
+                (Some("assistant" | "user"), _) => {
+                    // A call ends once its ending is told, so its output comes first.
+                    outputs.follow(&line).await?;
+                    ending::follow(context.outside()?, &line);
+                }
                 _ => {}
             }
         }

@@ -38,6 +38,16 @@ function resultOf(call, results) {
   return kept ?? heard?.text ?? kept;
 }
 
+/**
+ * The text with the true last lines, which an outside agent may keep from its model.
+ * @type {(call: Call, results: Results) => Text}
+ */
+function endOf(call, results) {
+  if (!call.finished?.reported_by_agent || !digestOf(call, "output"))
+    return resultOf(call, results);
+  return results.heard(call)?.text ?? results.kept(call, "output");
+}
+
 /** @type {(call: Call, results: Results) => Text} */
 function diffOf(call, results) {
   if (!digestOf(call, "diff")) return false;
@@ -78,7 +88,7 @@ export function glance(call, results, open) {
   if (!call.finished && state !== "unasked") return running(call, results);
   const wentWrong = ["failed", "cut_off", "rolled_back"].includes(state);
   const hasRun = state === "done" || state === "unasked";
-  const text = (wentWrong || (hasRun && isWorthAGlance(call.decided))) && resultOf(call, results);
+  const text = (wentWrong || (hasRun && isWorthAGlance(call.decided))) && endOf(call, results);
   const patch = diffOf(call, results);
   const more = (/** @type {string} */ words) => h("button.plain.opener", { onclick: open }, words);
 

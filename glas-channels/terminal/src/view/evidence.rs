@@ -42,7 +42,9 @@ fn closing(
     let mut out = headline(run) + &run.error.as_ref().map(error).unwrap_or_default();
     out += &(changed(run, max_files) + &other_work_in_brief(run));
     let counted = [
-        run.tool_calls.filter(|counts| counts.total > 0).map(|counts| paint(DIM, calls(counts))),
+        run.tool_calls
+            .filter(|counts| counts.total > 0)
+            .map(|counts| paint(DIM, calls(counts, run))),
         run.usage.as_ref().filter(|used| used.turns > 0).map(show_usage),
     ];
     let grants = run.granted_hosts.iter().map(|grant| paint(DIM, approval::grant(grant)));
@@ -112,7 +114,7 @@ pub(crate) fn full(run: &ExecutionEvidence) -> String {
         ("sandbox", run.sandbox.as_ref().map(sandbox)),
         ("published", list(&run.published_ports.iter().copied().map(port).collect::<Vec<_>>())),
         ("background", list(&run.left_running)),
-        ("tools", run.tool_calls.map(calls)),
+        ("tools", run.tool_calls.map(|counts| calls(counts, run))),
         ("usage", run.usage.as_ref().map(usage)),
         (
             "journal",
@@ -180,11 +182,14 @@ fn sandbox(sandbox: &SandboxEvidence) -> String {
     format!("{} ({}), {isolated}, {destroyed}", sandbox.profile, sandbox.provider)
 }
 
-fn calls(counts: ToolCallCounts) -> String {
+fn calls(counts: ToolCallCounts, run: &ExecutionEvidence) -> String {
+    // The count includes a call that still waits for its answer.
+    let may_wait =
+        matches!(run.outcome, None | Some(Outcome::LimitExceeded | Outcome::Interrupted));
     let kinds = [
         (counts.allowed, "allowed"),
         (counts.approved, "approved"),
-        (counts.denied, "denied"),
+        (counts.denied, if may_wait { "not run" } else { "denied" }),
         (counts.failed, "failed"),
         (counts.elevated, "elevated"),
         (counts.unasked.unwrap_or(0), "unasked"),

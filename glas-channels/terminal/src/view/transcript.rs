@@ -137,7 +137,7 @@ impl Page {
                     self.add(label, &markdown::whole(&paint(DIM, "│ "), text, layout));
                 }
                 Step::Call(made) => {
-                    // The fuller output is there only if it was asked for.
+                    // The fuller output is there if it was asked for, or the result may lack its end.
                     let (output, result) = (kept(made.output.as_ref()), kept(made.result.as_ref()));
                     let is_cut = made.output.is_some()
                         && output.is_none()

@@ -96,7 +96,7 @@ impl RunningCall {
     }
 
     /// The files that it writes, if it is a file tool's call and no program's.
-    pub(super) fn written_files(&self) -> Vec<PathBuf> {
+    pub(crate) fn written_files(&self) -> Vec<PathBuf> {
         self.planned_writes().filter(|_| !self.runs_program()).map(PathBuf::from).collect()
     }
 

@@ -1,5 +1,8 @@
 //! The end of a call: its checkpoint, what the model is told, and the record of both.
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use glas_checkpoint::ScanMode;
 use glas_core::Result;
 use glas_core::journal::{CallStatus, ToolFinished};
@@ -49,11 +52,17 @@ impl ToolPipeline {
             news += &self.parts.services.limit_news(&outputs);
         }
         let (mut finished, mut records) = (Vec::new(), Vec::new());
-        for (EndedCall { call, mut output, reported }, latency_ms) in
-            ended.into_iter().zip(latencies)
+        // One checkpoint holds the work of them all, so a file's diff goes to the last that named it.
+        let mut named_by = HashMap::new();
+        for (index, ended) in ended.iter().enumerate() {
+            named_by.extend(ended.call.running().written_files().into_iter().map(|it| (it, index)));
+        }
+        for (index, (EndedCall { call, mut output, reported }, latency_ms)) in
+            ended.into_iter().zip(latencies).enumerate()
         {
             let changes = call.running().take_changes();
-            let diff = self.parts.changes.diff(&changes).await?;
+            let is_own = |path: &str| named_by.get(Path::new(path)).is_none_or(|by| *by == index);
+            let diff = self.parts.changes.diff(&changes, is_own).await?;
             let CallChanges { checkpoint, files, mut notes, .. } = changes;
             output.is_error |= !notes.is_empty();
             notes += &std::mem::take(&mut news);

@@ -34,9 +34,7 @@ pub(super) fn script(dialect: Dialect) -> [Reply; 2] {
 
 /// Each call's kept result is one that the model got, and each change has its diff.
 pub(super) async fn check_kept(fixture: &ReinFixture, ended: &Ended) -> Vec<TranscriptCall> {
-    let (run_id, options) = (&ended.evidence.run_id, TranscriptOptions::default());
-    let transcript = ended.harness.transcript(&fixture.caller, run_id, &options).await.unwrap();
-    let calls: Vec<_> = transcript.runs.iter().flat_map(RunTranscript::calls).cloned().collect();
+    let calls = fixture.calls(ended).await;
     assert_eq!(calls.len(), ended.decisions().len(), "the transcript's calls\n{ended}");
     let given: Vec<_> = ended.requests.iter().flat_map(crate::Request::tool_results).collect();
     for TranscriptCall { call, result, diff, .. } in &calls {
@@ -60,4 +58,13 @@ pub(super) fn check_endings(calls: &[TranscriptCall], ended: &Ended) {
         assert_eq!((end.status, end.exit_status), expected, "how `{line}` ended\n{ended}");
     }
     assert!(ended.told(SEALED), "the model is told of the rollback\n{ended}");
+}
+
+impl ReinFixture {
+    /// A run's own calls, with what each gave back.
+    pub async fn calls(&self, ended: &Ended) -> Vec<TranscriptCall> {
+        let (run_id, options) = (&ended.evidence.run_id, TranscriptOptions::default());
+        let transcript = ended.harness.transcript(&self.caller, run_id, &options).await.unwrap();
+        transcript.runs.iter().flat_map(RunTranscript::calls).cloned().collect()
+    }
 }

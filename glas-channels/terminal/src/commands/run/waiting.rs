@@ -78,7 +78,7 @@ async fn show(
 ) -> Result<ExecutionEvidence> {
     let keyboard = Some(Keyboard::new(io::stdin())?);
     let (stop, _listener) = signals::first_stop_request()?;
-    progress.reset();
+    progress.next_turn();
     progress.follow(&started.run_id);
     follow::follow(context, started, progress, keyboard, stop).await
 }

@@ -65,6 +65,12 @@ impl OutsideContext for OutsideAgent {
         self.pipeline.record_unasked(judged, result.text.clone(), denied).await
     }
 
+    fn printed(&self, call_id: &str, bytes: &[u8]) {
+        if self.calls.is_open(call_id) {
+            self.scope.recorder().output_of(call_id).push(bytes);
+        }
+    }
+
     fn expect_ending(&self, call_id: &str) {
         if self.calls.is_open(call_id) {
             self.endings.expect(call_id);
