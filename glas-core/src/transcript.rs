@@ -102,6 +102,19 @@ pub struct KeptText {
     pub text: Option<String>,
 }
 
+/// Which of a call's texts [`RunTranscript::fill`] asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextKind {
+    /// Its result.
+    Result,
+    /// Its diff.
+    Diff,
+    /// Its fuller output, whose last lines the result has too.
+    Output,
+    /// Its fuller output, whose last lines the result may lack.
+    OutputWithItsEnd,
+}
+
 /// The evidence and the journal of each run below one run, by run id.
 pub type Subagents = HashMap<String, (ExecutionEvidence, Journal)>;
 
@@ -173,23 +186,28 @@ impl RunTranscript {
         Some(Self { evidence: self.evidence.clone(), task: self.task.clone(), steps })
     }
 
-    /// Puts in each text that `find` has for a run's id and a digest, here and in the subagents.
-    /// Unless `full`, a fuller output is looked for only where the result may lack its last lines.
-    /// It fails if a text does not have its digest.
+    /// Puts in each text that `find` has for a run's id and a digest, here and in the subagents. It
+    /// fails if a text does not have its digest.
     pub fn fill(
         &mut self,
-        full: bool,
-        find: &mut dyn FnMut(&str, &Digest) -> Result<Option<String>>,
+        find: &mut dyn FnMut(&str, &Digest, TextKind) -> Result<Option<String>>,
     ) -> Result<()> {
         for step in &mut self.steps {
             let Step::Call(made) = step else { continue };
             let TranscriptCall { call, result, output, diff, subagent_runs } = &mut **made;
             let is_reported = call.finished.as_ref().is_some_and(|end| end.reported_by_agent);
-            let output = output.as_mut().filter(|_| full || is_reported || result.is_none());
-            let texts = [("result", result.as_mut()), ("output", output), ("diff", diff.as_mut())];
-            for (name, kept) in texts {
+            let output_kind = if is_reported || result.is_none() {
+                TextKind::OutputWithItsEnd
+            } else {
+                TextKind::Output
+            };
+            for (name, kind, kept) in [
+                ("result", TextKind::Result, result),
+                ("output", output_kind, output),
+                ("diff", TextKind::Diff, diff),
+            ] {
                 let Some(kept) = kept else { continue };
-                kept.text = find(&call.run_id, &kept.digest)?;
+                kept.text = find(&call.run_id, &kept.digest, kind)?;
                 if kept.text.as_ref().is_some_and(|text| Digest::of(text) != kept.digest) {
                     let RunCall { call_id, run_id, .. } = call;
                     let cause =
@@ -198,7 +216,7 @@ impl RunTranscript {
                         .hint("restore the store from a backup"));
                 }
             }
-            subagent_runs.iter_mut().try_for_each(|run| run.fill(full, find))?;
+            subagent_runs.iter_mut().try_for_each(|run| run.fill(find))?;
         }
         Ok(())
     }

@@ -68,9 +68,14 @@ impl Args {
         }
         if let Some(transcript) = transcript {
             let (kept, missing) = count_texts(transcript);
-            let missing =
-                if missing > 0 { format!("; {missing} more were not kept") } else { String::new() };
-            row("transcript", format!("{kept} texts, all as recorded{missing}"));
+            let state = match missing {
+                0 => format!("{kept} texts, all as recorded"),
+                _ => format!(
+                    "{kept} of {} texts, as recorded; the others were not kept",
+                    kept + missing
+                ),
+            };
+            row("transcript", state);
         }
         table.print()
     }

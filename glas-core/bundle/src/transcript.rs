@@ -97,11 +97,11 @@ pub(crate) fn check(
     let journal = Journal { records, later: Vec::new() };
     let mut transcript = RunTranscript::new(evidence.clone(), &journal, &mut below)?;
     let mut named = HashSet::new();
-    let mut find = |_: &str, digest: &Digest| {
+    let mut find = |_: &str, digest: &Digest, _| {
         named.insert(digest.to_string());
         Ok(texts.get(digest.as_str()).cloned())
     };
-    transcript.fill(true, &mut find).map_err(|error| failed(error.message))?;
+    transcript.fill(&mut find).map_err(|error| failed(error.message))?;
     if !texts.keys().all(|digest| named.contains(digest)) {
         return Err(failed("a text that no record names was added to the transcript"));
     }

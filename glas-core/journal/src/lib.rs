@@ -12,6 +12,7 @@ mod recordable;
 mod recorder;
 mod results;
 mod session_state;
+mod uncoloured;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -7,6 +7,8 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use glas_core::{Code, Error, ExposeSecret, Result, SecretString};
 use serde_json::Value;
 
+use crate::uncoloured::Uncoloured;
+
 /// A shorter value, such as the `ollama` that stands in for a key, would mask ordinary words.
 const SHORTEST_SECRET: usize = 8;
 /// Any stretch of a secret this long is masked, so that one which was cut or wrapped is still found.
@@ -46,18 +48,37 @@ impl Masker {
         Ok(masker)
     }
 
+    /// It finds a secret across colour codes too, as `grep` puts them, since readers drop those.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let masked = self.replace(text, text, |at| at);
+        if self.stretches.is_none() || !masked.contains('\x1b') {
+            return masked;
+        }
+        let plain = Uncoloured::of(&masked);
+        match self.replace(&masked, &plain.text, |at| plain.origin(at)) {
+            Cow::Owned(again) => Cow::Owned(again),
+            Cow::Borrowed(_) => masked,
+        }
+    }
+
+    /// Masks in `text` what is found in `searched`. `origin` leads from a byte of that to the same in `text`.
+    fn replace<'a>(
+        &self,
+        text: &'a str,
+        searched: &str,
+        origin: impl Fn(usize) -> usize,
+    ) -> Cow<'a, str> {
         let Some(stretches) = &self.stretches else { return Cow::Borrowed(text) };
         let mut masked = String::new();
         let mut done = 0;
-        for found in stretches.find_overlapping_iter(text) {
-            let start = text.floor_char_boundary(found.start());
+        for found in stretches.find_overlapping_iter(searched) {
+            let start = text.floor_char_boundary(origin(found.start()));
             if let Some(between) = text.get(done..start) {
                 let owner = self.owners.get(found.pattern().as_usize());
                 masked.push_str(between);
                 masked.extend(owner.and_then(|owner| self.markers.get(*owner)).map(String::as_str));
             }
-            done = text.ceil_char_boundary(found.end());
+            done = text.ceil_char_boundary(origin(found.end() - 1) + 1);
         }
         match text.get(done..) {
             Some(rest) if done > 0 => Cow::Owned(masked + rest),
@@ -155,6 +176,15 @@ mod tests {
             (format!("{SECRET}{SECRET}"), "[glas:masked:credential.a][glas:masked:credential.a]"),
             ("sk-test-0123456789ab\n[cut]".into(), "[glas:masked:credential.a]\n[cut]"),
             ("語pässwörp語".into(), "語[glas:masked:credential.b]語"),
+            (
+                "k=sk-\x1b[01;31m\x1b[Ktest\x1b(B\x1b[m-0123456789abcdefghij\x1b[0m".into(),
+                "k=[glas:masked:credential.a]\x1b[0m",
+            ),
+            (
+                "\x1b[1m語päss\x1b[?25lwörp語\x1b[".into(),
+                "\x1b[1m語[glas:masked:credential.b]語\x1b[",
+            ),
+            ("\x1b[pässwörp".into(), "\x1b[[glas:masked:credential.b]"),
             ("none of sk-test- is one".into(), "none of sk-test- is one"),
         ] {
             assert_eq!(masker().text(&text), masked);

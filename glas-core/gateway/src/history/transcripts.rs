@@ -6,7 +6,7 @@ use glas_bundle::BundledTranscript;
 use glas_core::actor::Caller;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::Journal;
-use glas_core::transcript::{RunTranscript, Subagents, Transcript, TranscriptOptions};
+use glas_core::transcript::{RunTranscript, Subagents, TextKind, Transcript, TranscriptOptions};
 use glas_core::{Code, Error, Result, text};
 use glas_store::{StoredRun, Transaction};
 
@@ -80,8 +80,14 @@ impl RunHistory {
         let (retention, mut bytes) = (self.storage.store().retention(), 0);
         let read = move |store: &Transaction<'_>| {
             for run in &mut runs {
-                run.fill(full, &mut |run_id, digest| {
-                    let text = store.result(run_id, digest, retention)?;
+                run.fill(&mut |run_id, digest, kind| {
+                    let is_wanted = match kind {
+                        TextKind::Result | TextKind::Diff => true,
+                        TextKind::Output => full,
+                        TextKind::OutputWithItsEnd => full || bytes < MAX_TRANSCRIPT_BYTES / 4,
+                    };
+                    let text =
+                        if is_wanted { store.result(run_id, digest, retention)? } else { None };
                     bytes += text.as_ref().map_or(0, String::len);
                     if bytes > MAX_TRANSCRIPT_BYTES { Err(too_large()) } else { Ok(text) }
                 })?;

@@ -21,7 +21,10 @@ fn undoable(script: &str) -> Value {
 
 #[tokio::test]
 async fn a_program_gets_only_what_is_declared() {
-    assert_eq!(run(&json!({})).await.unwrap(), ToolOutput::ok(r#"{"a":"$(b)"}"#));
+    assert_eq!(
+        run(&json!({})).await.unwrap(),
+        ToolOutput::ok(r#"{"a":"$(b)"}"#).with_exit_status(Some(0))
+    );
 
     let env = json!({ "program": ["/usr/bin/env"], "env": { "A": "b" }, "credentials": { "KEY": "credential.booking" } });
     assert_eq!(run(&env).await.unwrap().text, "A=b\nKEY=s3\nPATH=/usr/local/bin:/usr/bin:/bin\n");
@@ -53,7 +56,10 @@ async fn undo_gets_the_arguments_and_the_exact_result() {
 #[tokio::test]
 async fn a_failure_is_reported_and_leaves_nothing_to_undo() {
     let output = run(&undoable("echo full >&2; exit 2")).await.unwrap();
-    assert_eq!(output, ToolOutput::error("The program failed with exit status 2\nfull"));
+    assert_eq!(
+        output,
+        ToolOutput::error("The program failed with exit status 2\nfull").with_exit_status(Some(2))
+    );
 }
 
 #[tokio::test]

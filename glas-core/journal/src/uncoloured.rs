@@ -1,0 +1,34 @@
+//! A text without its terminal codes, with the way back to the text that had them.
+
+pub(crate) struct Uncoloured {
+    pub(crate) text: String,
+    /// For each code, its place in `text`, and how many bytes have been dropped up to its end.
+    drops: Vec<(usize, usize)>,
+}
+
+impl Uncoloured {
+    pub(crate) fn of(coloured: &str) -> Self {
+        let mut parts = coloured.split('\x1b');
+        let (mut text, mut drops) = (parts.next().unwrap_or_default().to_owned(), Vec::new());
+        let mut dropped = 0;
+        for part in parts {
+            let rest = after_code(part).unwrap_or(part);
+            dropped += 1 + part.len() - rest.len();
+            drops.push((text.len(), dropped));
+            text.push_str(rest);
+        }
+        Self { text, drops }
+    }
+
+    /// Where a byte of [`text`](Self::text) was.
+    pub(crate) fn origin(&self, at: usize) -> usize {
+        let before = self.drops.partition_point(|(place, _)| *place <= at).checked_sub(1);
+        at + before.and_then(|last| self.drops.get(last)).map_or(0, |(_, dropped)| *dropped)
+    }
+}
+
+/// What follows a control sequence or a choice of character set, given without its escape character.
+fn after_code(part: &str) -> Option<&str> {
+    let body = part.strip_prefix(['[', '('])?;
+    body.trim_start_matches(|c| matches!(c, ' '..='?')).strip_prefix(|c| matches!(c, '@'..='~'))
+}
