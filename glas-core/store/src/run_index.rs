@@ -41,20 +41,24 @@ struct Charge {
 }
 
 impl Transaction<'_> {
-    /// Brings the tables up to date with the run whose row is `seq`.
-    pub(crate) fn index_run(&self, seq: i64, run: &StoredRun) -> Result<()> {
-        let evidence = &run.evidence;
+    /// Brings the tables up to date with a stored run.
+    ///
+    /// Each statement looks its `seq` up. A transaction that is repeated after a lost connection
+    /// draws another, so it must not have read the first.
+    pub(crate) fn index_run(&self, run: &StoredRun) -> Result<()> {
+        let (evidence, id) = (&run.evidence, &run.evidence.run_id);
         let model = evidence.model.as_ref().map(|model| text::head(&model.id, MAX_INDEXED_BYTES));
         let may_have_worked = evidence.outcome.is_none() || evidence.sandbox.is_some();
         let is_observed =
             evidence.rein.as_ref().is_some_and(|rein| rein.enforcement == Enforcement::Observed);
         self.execute(
             "INSERT INTO run_summaries (seq, started_at, actor, owner, repo, profile, model, subagent, observed)
-             VALUES (?1, ?2, ?3, (SELECT actor FROM sessions WHERE id = ?5 AND actor != ?3),
+             VALUES ((SELECT seq FROM runs WHERE id = ?1), ?2, ?3,
+                     (SELECT actor FROM sessions WHERE id = ?5 AND actor != ?3),
                      coalesce(?4, (SELECT repo FROM sessions WHERE id = ?5)), ?6, ?7, ?8, ?9)
              ON CONFLICT (seq) DO UPDATE SET model = ?7, observed = ?9",
             &[
-                &seq,
+                id,
                 &evidence.started_at.as_microsecond(),
                 &evidence.actor.to_string(),
                 &evidence.remote.as_ref().map(|remote| &*remote.url),
@@ -66,9 +70,9 @@ impl Transaction<'_> {
             ],
         )?;
         self.execute(
-            "INSERT INTO run_titles (seq, title) VALUES (?1, ?2)
+            "INSERT INTO run_titles (seq, title) VALUES ((SELECT seq FROM runs WHERE id = ?1), ?2)
              ON CONFLICT (seq) DO UPDATE SET title = ?2 WHERE run_titles.title != ?2",
-            &[&seq, &fold(text::head(&evidence.title, MAX_TITLE_BYTES))],
+            &[id, &fold(text::head(&evidence.title, MAX_TITLE_BYTES))],
         )?;
         let terms = terms(evidence);
         if terms.is_empty() {
@@ -76,11 +80,11 @@ impl Transaction<'_> {
         }
         // SQLite needs a `WHERE` to tell the `ON` from that of a join.
         let insert = format!(
-            "INSERT INTO run_terms (term, seq) SELECT value, ?1 FROM {} WHERE TRUE
-             ON CONFLICT DO NOTHING",
+            "INSERT INTO run_terms (term, seq)
+             SELECT value, (SELECT seq FROM runs WHERE id = ?1) FROM {} WHERE TRUE ON CONFLICT DO NOTHING",
             self.elements("?2")
         );
-        self.execute(&insert, &[&seq, &serde_json::to_string(&terms)?])
+        self.execute(&insert, &[id, &serde_json::to_string(&terms)?])
     }
 
     /// Adds what a record of a run's own chain charges, if anything, to that run's use.
@@ -104,9 +108,7 @@ impl Transaction<'_> {
                 Ok((row.value::<i64>()?, row.doc::<StoredRun>().ok()))
             })?;
             let Some(&(last, _)) = step.last() else { return Ok(()) };
-            for (seq, run) in &step {
-                run.iter().try_for_each(|run| self.index_run(*seq, run))?;
-            }
+            step.iter().flat_map(|(_, run)| run).try_for_each(|run| self.index_run(run))?;
             let mut used = BTreeMap::<String, Use>::new();
             self.each(
                 charges,

@@ -36,11 +36,11 @@ impl Transaction<'_> {
     /// Adds a run, or replaces one that has not ended. Sealed evidence is never rewritten.
     pub fn put_run(&self, run: &StoredRun) -> Result<()> {
         let evidence = &run.evidence;
-        let written = self.value::<i64>(
+        let written = self.value::<bool>(
             "INSERT INTO runs (id, session_id, parent_id, actor, idempotency_key, outcome, doc, profile)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
              ON CONFLICT (id) DO UPDATE SET outcome = ?6, doc = ?7 WHERE runs.outcome IS NULL
-             RETURNING seq",
+             RETURNING TRUE",
             &[
                 &evidence.run_id,
                 &run.session_id,
@@ -52,13 +52,13 @@ impl Transaction<'_> {
                 &profile_id(evidence),
             ],
         )?;
-        let Some(seq) = written else {
+        if written.is_none() {
             return Err(Error::new(
                 Code::CONFLICT,
                 format!("{} has already ended", evidence.run_id),
             ));
-        };
-        self.index_run(seq, run)
+        }
+        self.index_run(run)
     }
 
     /// The run with exactly this id.
