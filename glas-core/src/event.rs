@@ -65,8 +65,10 @@ pub struct CallResult {
     pub text: String,
     /// Its changes, as a unified diff.
     pub diff: Option<String>,
-    /// Whether the call's [transcript](crate::transcript) has more than this.
+    /// Whether the call gave more than this, which its [transcript](crate::transcript) has if kept.
     pub is_cut: bool,
+    /// Whether the call's texts are kept. If not, its transcript has none of them.
+    pub is_kept: bool,
 }
 
 /// A run's events, in order. A slow reader never slows the run, and dropping it stops nothing.

@@ -61,7 +61,7 @@ pub trait Harness: Send + Sync {
     /// has left waiting is withdrawn.
     async fn cancel(&self, caller: &Caller, run: &str) -> Result<ExecutionEvidence>;
 
-    /// Answers a pending approval.
+    /// Answers a pending approval, named as for [`approval`](Self::approval).
     async fn decide(&self, caller: &Caller, approval_id: &str, answer: Answer) -> Result<Approval>;
 
     /// All that [`apply`](Self::apply) would write with these options, or what it wrote.
@@ -121,7 +121,7 @@ pub trait Harness: Send + Sync {
     /// Pending approvals, oldest first.
     async fn approvals(&self, caller: &Caller) -> Result<Vec<Approval>>;
 
-    /// One approval, pending or settled.
+    /// One approval, pending or settled, by its id or a start that no other shares.
     async fn approval(&self, caller: &Caller, approval_id: &str) -> Result<Approval>;
 
     /// The unlisted hosts that people have granted, as far as that still holds, oldest first.

@@ -36,11 +36,7 @@ impl Period {
 
     fn parse_at(since: Option<&str>, until: Option<&str>, now: &ZonedDateTime) -> Result<Self> {
         let read = |name: &str, given: &str| {
-            moment(given.trim(), name == "until", now).ok_or_else(|| {
-                let given = text::preview(given, 60);
-                Error::new(Code::BAD_REQUEST, format!("`{name}` is no age, date or time: `{given}`"))
-                    .hint("write it as 7d, 12h, today, 2026-03-29, 2026-03-29T14:00 or 2026-03-29T12:00:00Z")
-            })
+            moment(given.trim(), name == "until", now).ok_or_else(|| refusal(name, given))
         };
         let since = since.map(|given| read("since", given)).transpose()?;
         let until = until.map(|given| read("until", given)).transpose()?;
@@ -54,6 +50,18 @@ impl Period {
         }
         Ok(Self { since, until })
     }
+}
+
+fn refusal(name: &str, given: &str) -> Error {
+    let shown = text::preview(given, 60);
+    let is_far = |day: Date| day.year() == Date::MAX.year() && day.month() == 12 && day.day() > 28;
+    if given.trim().parse().is_ok_and(is_far) {
+        let cause = format!("`{name}` is too far in the future: `{shown}`");
+        return Error::new(Code::BAD_REQUEST, cause)
+            .hint("give a day up to 9999-12-28, or leave it out for a period with no end");
+    }
+    Error::new(Code::BAD_REQUEST, format!("`{name}` is no age, date or time: `{shown}`"))
+        .hint("write it as 7d, 12h, today, 2026-03-29, 2026-03-29T14:00 or 2026-03-29T12:00:00Z")
 }
 
 fn moment(text: &str, is_end: bool, now: &ZonedDateTime) -> Option<Timestamp> {
@@ -124,6 +132,6 @@ mod tests {
             assert!(parse(given, None).unwrap_err().message.contains("`since` is no"), "{given}");
         }
         assert!(parse("1d", Some("2d")).unwrap_err().message.contains("is not before"));
-        assert!(parse("1d", Some("9999-12-31")).unwrap_err().message.contains("`until` is no"));
+        assert!(parse("1d", Some("9999-12-31")).unwrap_err().message.contains("is too far in"));
     }
 }

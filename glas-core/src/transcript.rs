@@ -26,7 +26,8 @@ pub const MAX_KEPT_DIFF_BYTES: usize = 256 << 10;
 pub struct TranscriptOptions {
     /// Every run of the run's session, and not that run alone.
     pub session: bool,
-    /// Only this call, which may be a subagent's. It comes with its fuller output.
+    /// Only the call with this id, or whose id alone starts so. It may be a subagent's, and comes
+    /// with its fuller output.
     pub call_id: Option<String>,
     /// The fuller output of every command too.
     pub full: bool,

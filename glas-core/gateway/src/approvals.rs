@@ -14,6 +14,8 @@ use crate::storage::Storage;
 use crate::{access, waiting};
 
 const MAX_COMMENT_BYTES: usize = 4096;
+/// A shorter start, such as `ask_`, could answer an approval that the person has never seen.
+const MIN_ID_BYTES: usize = 8;
 
 pub(crate) struct ApprovalService {
     storage: Arc<Storage>,
@@ -42,12 +44,7 @@ impl ApprovalService {
     }
 
     pub(crate) async fn find(&self, caller: &Caller, id: &str) -> Result<Approval> {
-        let wanted = id.trim().to_ascii_lowercase();
-        let approval =
-            self.storage.store().read(move |store| store.approval(&wanted)).await?.approval;
-        if !self.is_seen_by(caller, &approval).await? {
-            return Err(StoredApproval::unknown(id));
-        }
+        let approval = self.named(caller, id).await?;
         if is_overdue(&approval) {
             return self.settle(&approval, &approval.actor, ApprovalStatus::Expired, None).await;
         }
@@ -143,6 +140,25 @@ impl ApprovalService {
         }
         store.wake_owner(&grant.session_id);
         Ok(grant)
+    }
+
+    /// Settled approvals count too, so that the start of an old id never comes to mean a new one.
+    async fn named(&self, caller: &Caller, id: &str) -> Result<Approval> {
+        let start = id.trim().to_ascii_lowercase();
+        if start.len() < MIN_ID_BYTES {
+            return Err(StoredApproval::unknown(id).hint(format!(
+                "give at least the first {MIN_ID_BYTES} characters of an id that `glas-harness approvals` lists"
+            )));
+        }
+        let found = self.storage.store().read(move |store| store.approvals_starting(&start));
+        let mut seen = None;
+        for StoredApproval { approval, .. } in found.await? {
+            if self.is_seen_by(caller, &approval).await? && seen.replace(approval).is_some() {
+                let cause = format!("several approvals start with `{}`", id.trim());
+                return Err(Error::new(Code::BAD_REQUEST, cause).hint("give more of the id"));
+            }
+        }
+        seen.ok_or_else(|| StoredApproval::unknown(id))
     }
 
     async fn is_seen_by(&self, caller: &Caller, approval: &Approval) -> Result<bool> {

@@ -84,7 +84,8 @@ impl Recorder {
     }
 
     pub fn keeps_results(&self) -> bool {
-        self.store.retention().keep
+        let retention = self.store.retention();
+        retention.keep && retention.keep_days != Some(0)
     }
 
     pub(crate) fn outputs(&self) -> &RunningOutputs {

@@ -138,6 +138,7 @@ impl JournalWriter<'_> {
                 diff: diff.as_deref().map(|diff| whole_lines(diff, EVENT_BYTES).to_owned()),
                 is_cut: output.is_some()
                     || [&result, &diff].into_iter().flatten().any(|it| it.len() > EVENT_BYTES),
+                is_kept: recorder.keeps_results(),
             })));
         }
         let mut digests = [None, None, None];

@@ -62,6 +62,14 @@ impl Transaction<'_> {
             .ok_or_else(|| StoredApproval::unknown(id))
     }
 
+    /// The approvals whose id starts so, pending or settled, in the order of their ids.
+    pub fn approvals_starting(&self, start: &str) -> Result<Vec<StoredApproval>> {
+        self.docs(
+            "SELECT doc FROM approvals WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id",
+            &[&start],
+        )
+    }
+
     /// The live approvals of one session or of all, oldest first.
     pub fn live_approvals(&self, session_id: Option<&str>) -> Result<Vec<StoredApproval>> {
         let index = if self.engine.is_shared() { "" } else { "INDEXED BY approvals_live" };

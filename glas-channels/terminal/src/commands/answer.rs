@@ -11,7 +11,7 @@ use crate::{output, view};
 
 #[derive(clap::Args)]
 pub(super) struct AnswerArgs {
-    /// The approval's id, as `approvals` lists it
+    /// The approval's id, as `approvals` lists it, or the start of it
     id: String,
     /// A note for the journal and the agent
     #[arg(long, short = 'm', value_name = "TEXT")]
@@ -32,7 +32,7 @@ impl AnswerArgs {
         output::data(self.json, &approval, |approval| {
             let call = match approval.host() {
                 Some(host) => view::paint(view::PLAIN, host),
-                None => view::call::brief(&approval.tool, &approval.arguments),
+                None => view::call::in_words(&approval.tool, &approval.arguments),
             };
             format!("{call}\n  {}\n", view::approval::settled(approval))
         })?;

@@ -37,10 +37,12 @@ pub(super) fn local_zone() -> TimeZone {
     TimeZone::try_system().unwrap_or(TimeZone::UTC)
 }
 
-fn profile_id(text: &str) -> Result<String, &'static str> {
-    if text.contains('@') {
-        Err("give the profile's id without a version")
-    } else {
-        Ok(text.into())
+fn profile_id(text: &str) -> Result<String, String> {
+    match text.split_once('@') {
+        Some((id, _)) => Err(format!(
+            "this filter takes every version of a profile, so give its id alone: -p {}",
+            glas_core::text::visible_line(id)
+        )),
+        None => Ok(text.into()),
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Args {
     /// A run's id, the start of one, or `last`; or a session's id, for all of its runs
     #[arg(default_value = LAST)]
     run: String,
-    /// Only this call, with all of its arguments and output
+    /// Only the call with this id, or the start of one, with all of its arguments and output
     #[arg(long, value_name = "ID")]
     call: Option<String>,
     /// Every run of the session

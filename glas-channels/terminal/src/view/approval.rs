@@ -5,6 +5,7 @@ use glas_core::approval::{Answered, Approval, ApprovalStatus, HostGrant};
 use glas_core::calls::CallApproval;
 use glas_core::journal::{ApprovalSettled, ApprovalUsed};
 
+use super::call::words::action;
 use super::patch::patch;
 use super::{BOLD, DIM, GREEN, PLAIN, RED, YELLOW, block, command, paint, span};
 
@@ -39,8 +40,9 @@ pub(crate) fn question(approval: &Approval, now: Timestamp) -> String {
 
 fn call(approval: &Approval, margin: &str) -> String {
     let mut out = String::new();
-    let (tool, actor) = (paint(BOLD, &approval.tool), paint(PLAIN, &approval.actor));
-    put!(out, "{} {tool} for {actor}", paint(YELLOW.bold(), "┏ Approval needed:"));
+    let action = paint(BOLD, action(&approval.tool, &approval.arguments));
+    let actor = paint(PLAIN, &approval.actor);
+    put!(out, "{} {action} for {actor}", paint(YELLOW.bold(), "┏ Approval needed:"));
     out += &subject(approval, margin);
 
     // These come last, so that a long subject cannot push them off the screen.

@@ -5,7 +5,6 @@ mod diff;
 mod todos;
 pub(crate) mod words;
 
-use glas_core::calls::RunCall;
 use glas_core::journal::{RecordBody, RolledBack, RunFinished, ToolDecided};
 use glas_core::plan::Decision;
 use glas_core::{common, text};
@@ -35,13 +34,19 @@ pub(crate) fn brief(tool: &str, arguments: &Value) -> String {
     format!("{} {subject}", paint(BOLD, text::preview(tool, SUBJECT_BYTES)))
 }
 
+/// As [`brief`], with a plain verb in place of a common tool's name.
+pub(crate) fn in_words(tool: &str, arguments: &Value) -> String {
+    let words::Words { verb: [verb, ..], subject, .. } = words::words(tool, arguments);
+    format!("{} {}", paint(BOLD, verb), paint(PLAIN, text::preview(&subject, 2 * SUBJECT_BYTES)))
+}
+
 /// The command that shows all of a call, unpainted.
-pub(crate) fn transcript_command(call: &RunCall, in_chat: bool) -> String {
-    let id = quoted(&[&call.call_id]);
+pub(crate) fn transcript_command(run_id: &str, call_id: &str, in_chat: bool) -> String {
+    let id = quoted(&[call_id]);
     if in_chat {
         return format!("/transcript --call {id}");
     }
-    format!("glas-harness transcript {} --call {id}", text::head(&call.run_id, RUN_ID_BYTES))
+    format!("glas-harness transcript {} --call {id}", text::head(run_id, RUN_ID_BYTES))
 }
 
 /// What goes before each line of the subagent with this number.

@@ -48,21 +48,34 @@ impl Tally {
 
 /// The painted parts of the line. There are none before the first reply.
 pub(crate) fn parts(usage: &UsageEvidence, context: Option<ContextUse>) -> Vec<String> {
+    worded(usage, context, [" tokens", " full"])
+}
+
+/// As [`parts`], less the words that a narrow window can do without.
+pub(crate) fn short_parts(usage: &UsageEvidence, context: Option<ContextUse>) -> Vec<String> {
+    worded(usage, context, ["", ""])
+}
+
+fn worded(
+    usage: &UsageEvidence,
+    context: Option<ContextUse>,
+    [unit, full]: [&str; 2],
+) -> Vec<String> {
     if usage.turns == 0 {
         return Vec::new();
     }
     let about = if usage.estimated_turns > 0 { "about " } else { "" };
     let [input, output] = [usage.input_tokens, usage.output_tokens].map(rounded);
-    let mut parts = vec![paint(DIM, format!("{about}{input} tokens in, {output} out"))];
+    let mut parts = vec![paint(DIM, format!("{about}{input}{unit} in, {output} out"))];
     parts.extend(usage.cost_usd.map(|cost| {
         paint(DIM, if cost < 0.1 { format!("${cost:.4}") } else { format!("${cost:.2}") })
     }));
     parts.extend(context.map(|ContextUse { tokens, window }| {
         match window.and_then(|window| tokens.saturating_mul(100).checked_div(window)) {
             Some(percent @ NEARLY_FULL_PERCENT..) => {
-                paint(YELLOW, format!("context {percent}% full"))
+                paint(YELLOW, format!("context {percent}%{full}"))
             }
-            Some(percent) => paint(DIM, format!("context {percent}% full")),
+            Some(percent) => paint(DIM, format!("context {percent}%{full}")),
             None => paint(DIM, format!("{} in context", rounded(tokens))),
         }
     }));

@@ -1,5 +1,6 @@
 //! An agent's Markdown as painted rows. A link's address is text, and so is HTML.
 
+mod emphasis;
 mod stream;
 mod table;
 
@@ -30,8 +31,11 @@ pub(crate) fn whole(margin: &str, text: &str, layout: Layout) -> String {
 
 fn render(source: &str, layout: Layout) -> Vec<String> {
     let mut renderer = Renderer { layout, ..Renderer::default() };
-    let mut parser = Parser::new_ext(source, OPTIONS);
-    parser.by_ref().for_each(|event| renderer.add(event));
+    let mut parser = Parser::new_ext(source, OPTIONS).into_offset_iter();
+    for (event, span) in parser.by_ref() {
+        let literal = emphasis::literal_mark(&event, source, span);
+        renderer.add(literal.map_or(event, |mark| Event::Text(mark.into())));
+    }
     // The parser swallows these, and the links that use them may have been shown already.
     let mut definitions: Vec<_> = parser.reference_definitions().iter().collect();
     definitions.sort_by_key(|(_, definition)| definition.span.start);

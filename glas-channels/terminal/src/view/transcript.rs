@@ -1,8 +1,11 @@
 //! What a run was asked, said and did.
 
+use std::collections::BTreeSet;
+
 use glas_core::calls::RunCall;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::plan::Decision;
+use glas_core::text;
 use glas_core::transcript::{KeptText, RunTranscript, Step, Transcript, TranscriptCall};
 use serde_json::Value;
 
@@ -16,6 +19,8 @@ use super::{
 
 const NOT_KEPT: &str = "Some results and diffs were not kept. The first release kept none, and \
     `[results]` in the settings can turn keeping off or shorten it.";
+/// With so much of a call's id, the command that shows the call fits 80 columns beside its mark.
+const SHORT_ID_BYTES: usize = 12;
 
 #[derive(Clone, Copy)]
 pub(crate) struct TranscriptView {
@@ -32,6 +37,8 @@ struct Page {
     subagents: usize,
     /// Whether the last thing added was one row of a call.
     ends_in_line: bool,
+    /// The ids of all calls that `--call` looks among, once no more can be added.
+    final_ids: Option<BTreeSet<String>>,
 }
 
 impl TranscriptView {
@@ -42,7 +49,7 @@ impl TranscriptView {
 
     /// The one call of `transcript`, with its arguments and each of its texts.
     pub(crate) fn call(self, transcript: &Transcript) -> String {
-        let mut page = Page { view: self, out: String::new(), subagents: 0, ends_in_line: false };
+        let mut page = Page::new(self, String::new());
         for run in &transcript.runs {
             page.out += &self.heading(&run.evidence);
             run.calls().for_each(|made| page.in_sections(made));
@@ -51,12 +58,11 @@ impl TranscriptView {
     }
 
     fn run(self, run: &RunTranscript) -> String {
-        let mut page = Page {
-            view: self,
-            out: self.heading(&run.evidence),
-            subagents: 0,
-            ends_in_line: false,
-        };
+        let mut page = Page::new(self, self.heading(&run.evidence));
+        // A chat's command looks in the session's later runs too.
+        if run.evidence.outcome.is_some() && !self.in_chat {
+            page.final_ids = Some(call_ids(run));
+        }
         page.steps(run, "");
         page.out + "\n" + &evidence::at_the_end(&run.evidence)
     }
@@ -77,6 +83,18 @@ impl TranscriptView {
         let label = paint(YELLOW.bold(), "note:");
         format!("\n{}", joined(&self.layout.rows("", "  ", &format!("{label} {NOT_KEPT}"))))
     }
+}
+
+fn call_ids(run: &RunTranscript) -> BTreeSet<String> {
+    let below = run.calls().flat_map(|made| &made.subagent_runs).flat_map(call_ids);
+    run.calls().map(|made| made.call.call_id.clone()).chain(below).collect()
+}
+
+/// The start of `id` if none of the other `ids` has it, and else all of it.
+fn short_id<'a>(id: &'a str, ids: &BTreeSet<String>) -> &'a str {
+    let start = text::head(id, SHORT_ID_BYTES);
+    let alike = ids.range(start.to_owned()..).take(2).filter(|other| other.starts_with(start));
+    if alike.count() == 1 && start.trim() == start { start } else { id }
 }
 
 fn kept(text: Option<&KeptText>) -> Option<&str> {
@@ -112,6 +130,10 @@ fn answers(made: &TranscriptCall, detail: Detail) -> Vec<String> {
 }
 
 impl Page {
+    fn new(view: TranscriptView, out: String) -> Self {
+        Self { view, out, subagents: 0, ends_in_line: false, final_ids: None }
+    }
+
     /// Adds rows that were laid out beside `label`, after an empty one.
     fn add(&mut self, label: &str, rows: &str) {
         self.add_rows(label, rows, false);
@@ -170,9 +192,12 @@ impl Page {
         label: &str,
     ) {
         let TranscriptView { layout, detail, in_chat } = self.view;
-        let command = &call::transcript_command(&made.call, in_chat);
+        let RunCall { run_id, call_id, .. } = &made.call;
+        let id = self.final_ids.as_ref().map_or(call_id.as_str(), |ids| short_id(call_id, ids));
+        let command = &call::transcript_command(run_id, id, in_chat);
         let answers = &answers(made, detail);
-        let view = CallView { call: &made.call, result, diff, is_cut, answers, command };
+        let view =
+            CallView { call: &made.call, result, diff, is_cut, is_kept: true, answers, command };
         let rows = view.rows(detail, layout.beside(label));
         self.add_rows(label, &joined(&rows), rows.len() == 1);
     }
@@ -193,8 +218,7 @@ impl Page {
 
     fn in_sections(&mut self, made: &TranscriptCall) {
         self.call(made, (None, kept(made.diff.as_ref())), false, "");
-        let heading = format!("Arguments of {}", made.call.tool);
-        self.section(&heading, &arguments(&made.call.arguments));
+        self.section("Arguments", &arguments(&made.call.arguments));
         let output = kept(made.output.as_ref());
         let result_heading = if output.is_some() { "What the model got" } else { "Result" };
         for (heading, text) in [("Output", output), (result_heading, kept(made.result.as_ref()))] {
@@ -228,4 +252,17 @@ fn arguments(arguments: &Value) -> Vec<String> {
         }
     }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_id_is_shortened_only_where_its_start_is_its_own() {
+        let all = ["toolu_8c59aa01", "toolu_8c59aa02", "toolu_8c59ab01", "call_1", "call_10"];
+        let ids = all.map(String::from).into();
+        assert_eq!(
+            all.map(|id| super::short_id(id, &ids)),
+            ["toolu_8c59aa01", "toolu_8c59aa02", "toolu_8c59ab", "call_1", "call_10"]
+        );
+    }
 }

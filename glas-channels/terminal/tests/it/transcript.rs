@@ -2,6 +2,7 @@
 
 use glas_testbed::World;
 use glas_testbed::subagents::{PARENT, answer, scripted_agents, start_waiting, tasks, write};
+use glas_testbed::waiting::{out_of_time, paste_advice};
 use glas_testkit::Reply;
 use serde_json::json;
 
@@ -65,7 +66,7 @@ fn a_session_has_each_run_and_says_what_was_not_kept() {
 }
 
 #[test]
-fn it_pages_on_a_terminal_and_loses_nothing_to_a_pager_that_is_not_there() {
+fn it_pages_on_a_terminal_and_tells_of_a_pager_that_fails() {
     let world = ran("seq 30000");
     let on_screen = |flags: &[&str], pagers: &[(&str, &str)]| {
         let mut command = world.command(&["transcript"]);
@@ -75,9 +76,54 @@ fn it_pages_on_a_terminal_and_loses_nothing_to_a_pager_that_is_not_there() {
     assert!(on_screen(&[], &[("PAGER", marking)]).contains("FRX:│ It is done."));
     assert_eq!(on_screen(&["--full"], &[("GLAS_PAGER", "true"), ("PAGER", marking)]), "");
     assert!(on_screen(&["--no-pager"], &[("PAGER", marking)]).contains(rendered));
-    for pager in ["", "no-such-pager"] {
-        assert!(on_screen(&[], &[("GLAS_PAGER", pager), ("PAGER", marking)]).contains(rendered));
+    assert!(on_screen(&[], &[("GLAS_PAGER", ""), ("PAGER", marking)]).contains(rendered));
+    for (pager, fault) in [("nosuch", "cannot be started"), ("false", "ended with status 1")] {
+        let shown =
+            Emulator::open(world.command(&["transcript"]).env("PAGER", pager), 120, 24).ends(2);
+        let cause = format!("the pager `{pager}`, from PAGER, {fault}");
+        assert!(shown.contains(&cause) && shown.contains("--no-pager"), "{shown}");
     }
     let piped = world.finish(world.command(&["transcript"]).env("PAGER", marking)).ok();
     piped.says("\n│ It is **done**.\n");
+}
+
+#[test]
+fn the_start_of_an_id_names_a_call_and_a_whole_id_wins() {
+    let read = |path: &str| json!({ "path": path });
+    let first = Reply::call("read_file", read("file-1"));
+    let reads =
+        (2..=10).fold(first, |all, n| all.and_call("read_file", read(&format!("file-{n}"))));
+    let world = World::new([reads, Reply::shell("echo last"), Reply::text("Done.")]);
+    world.run(&[]).ok();
+    let call = |id| world.glas(&["transcript", "--call", id]);
+    call("call_2").ok().says("Arguments\n  │ command: echo last");
+    call("call_1_1").ok().says("path: file-1\n");
+    call("call_1").exits(2).says("several calls start with `call_1`");
+    call("").exits(2).says("has no call");
+}
+
+#[test]
+fn a_call_that_outlasts_its_run_is_told_truly_at_each_stage() {
+    let world = scripted_agents([(PARENT, vec![Reply::shell("touch a")])]);
+    world.rule(json!({ "id": "careful", "decision": "ask", "commands": ["touch *"] }));
+    let (ran, asked) = out_of_time(&world, &mut world.run_command());
+    let first = || world.glas(&["transcript", &ran.evidence().run_id]).ok();
+    first().says("? Waiting to run touch a");
+    world.glas(&["approvals"]).ok().says("Approval needed: run a command for ");
+    let answered = world.glas(&["approve", &asked.id[..10]]).ok().says("run touch a\n  approved");
+    assert!(!answered.stdout.contains("run_terminal_cmd"), "{answered}");
+    paste_advice(&world, &answered).ok();
+    first().says("→ Left for the next run: run touch a").says("approved by");
+    world.glas(&["transcript"]).ok().says("● Ran touch a").says("approved by");
+}
+
+#[test]
+fn a_filter_that_is_refused_says_why() {
+    let world = World::new([]);
+    for command in ["runs", "usage"] {
+        let versioned = world.glas(&[command, "-p", "harness.test@1.0.0"]).exits(2);
+        versioned.says("give its id alone: -p harness.test\n");
+        world.glas(&[command, "--until", "9999-12-31"]).exits(2).says("too far in the future");
+        world.glas(&[command, "--until", "9999-12-28"]).ok();
+    }
 }

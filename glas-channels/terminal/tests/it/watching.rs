@@ -34,9 +34,12 @@ fn a_missing_program_behind_a_pipe_is_seen_at_once_and_in_full_later() {
     let ran = world.run(&[]).ok();
     assert_eq!(ran.stdout, "It is **done**.\n");
     assert!(!ran.stderr.contains(['\x1b', '\r', '✓']), "{ran}");
-    let ran = ran.says("not found\n  … 35 more lines: ").says("✗ Ran seq 30; exit 2  exit 2");
+    let ran = ran
+        .says("\n  … 35 earlier lines: ")
+        .says("call_1_1\n  │ 47\n")
+        .says("✗ Ran seq 30; exit 2  exit 2");
     let ran = ran.says("\n  │ 19\n");
-    let (_, pointer) = ran.stderr.split_once("more lines: glas-harness ").unwrap();
+    let (_, pointer) = ran.stderr.split_once("earlier lines: glas-harness ").unwrap();
     let words: Vec<_> = pointer.lines().next().unwrap().split(' ').collect();
     world.glas(&words).ok().says("  │ 12\n").says("not found");
 }
@@ -49,7 +52,8 @@ fn output_comes_as_it_is_printed_and_the_live_rows_leave_no_trace() {
     world.set("profiles", "model.context_window", 32_000);
     world.set("profiles", "model.prices", json!({ "input": 100, "output": 100 }));
     let mut terminal = Emulator::open(&mut world.run_command(), 80, 24);
-    terminal.shows("Running echo so far").shows("  │ SO FAR").shows("$0.21 · context 6% full");
+    terminal.shows("Running echo so far").shows("  │ SO FAR").shows("$0.21 · context 6%");
+    terminal.shows(" · Ctrl-C stops");
     terminal.types("typed ahead\r").resize(30, 5);
     terminal.until("narrow rows", |shown| {
         shown.lines().any(|row| row.contains("Running") && row.chars().count() <= 30)
@@ -118,6 +122,7 @@ fn ctrl_z_and_ctrl_c_leave_the_screen_and_the_terminal_right() {
     terminal.types("\x04").shows("To resume:");
     let shown = terminal.text();
     assert_no_live_rows(&shown);
+    assert!(shown.contains("cut off") && !shown.contains("may have run"), "{shown}");
     assert!(shown.contains("! Was running echo") && shown.contains("  │ SO FAR"), "{shown}");
 }
 
@@ -164,4 +169,25 @@ fn a_run_that_goes_on_has_a_transcript() {
     shown.says("\nrunning  run_");
     release(&world);
     run.wait().ok();
+}
+
+#[test]
+fn every_changed_file_is_named_before_any_lines() {
+    let change = "rm gone; mv old A.md; chmod +x run.sh; echo x > café";
+    let prepare = Reply::shell("seq 30 > old; seq 3 > gone; touch run.sh");
+    let ran = World::new([prepare, Reply::shell(change), done()]).run(&[]).ok();
+    ran.says(
+        "  │ added    A.md  +30\n  │ added    café  +1\n  │ deleted  gone  -3\n  │ deleted  old  -30\n  \
+         │ modified run.sh  new mode 100755\n  │ A.md:\n  │  1 + 1\n",
+    );
+}
+
+#[test]
+fn nothing_points_to_a_result_that_is_not_kept() {
+    for (name, value) in [("GLAS_RESULTS__KEEP", "false"), ("GLAS_RESULTS__KEEP_DAYS", "0")] {
+        let world = World::new([Reply::shell("seq 30"), Reply::shell("seq 50000"), done()]);
+        let ran = world.finish(world.run_command().env(name, value)).ok();
+        let ran = ran.says("  … 25 earlier lines, not kept\n  │ 26\n");
+        assert!(!ran.stderr.contains("--call"), "{ran}");
+    }
 }

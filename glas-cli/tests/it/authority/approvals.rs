@@ -42,6 +42,23 @@ fn a_run_is_approved_elsewhere_applied_undone_and_verified_without_a_store() {
 }
 
 #[test]
+fn the_start_of_an_id_answers_only_where_no_other_approval_has_it() {
+    let world = asking(World::new([Reply::shell("echo a > a"), done()]));
+    let run = start_waiting(&world);
+    let asked = pending(&world, 1).remove(0);
+    let id = text(&asked["id"]);
+    let older = "INSERT INTO approvals (id, session_id, live, doc)
+        SELECT ?1, session_id, 0, replace(doc, id, ?1) FROM approvals";
+    database(&world).execute(older, [format!("{}x", &id[..8])]).unwrap();
+    world.glas(&["approve", &id[..8]]).exits(2).says("several approvals start with");
+    for start in ["", "ask_"] {
+        world.glas(&["approve", start]).exits(2).says("at least the first 8 characters");
+    }
+    world.glas(&["approve", &id[..9].to_uppercase()]).ok();
+    assert_eq!(run.wait().ok().json()["tool_calls"]["approved"], 1);
+}
+
+#[test]
 fn an_answer_settles_its_own_request_once() {
     let call = || Reply::shell("echo a > a");
     let world = asking(World::new([call(), call(), done(), done()]));

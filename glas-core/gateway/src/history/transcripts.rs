@@ -1,6 +1,6 @@
 //! Reading runs with the texts that were kept beside their journals.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use glas_bundle::BundledTranscript;
 use glas_core::actor::Caller;
@@ -42,7 +42,8 @@ impl RunHistory {
             runs.push(RunTranscript::new(evidence, &journal, &mut self.below(run, &all).await?)?);
         }
         if let Some(call_id) = &options.call_id {
-            let found = runs.iter().rev().find_map(|run| run.only_call(call_id.trim()));
+            let id = whole_call_id(&runs, call_id.trim())?;
+            let found = runs.iter().rev().find_map(|run| run.only_call(id));
             runs = vec![found.ok_or_else(|| no_call(named_id, call_id))?];
         }
         let full = options.full || options.call_id.is_some();
@@ -89,6 +90,27 @@ impl RunHistory {
             Ok(runs)
         };
         self.storage.store().read(read).await
+    }
+}
+
+/// The one id that starts with `given`, or else `given` itself. A whole id always names its call.
+fn whole_call_id<'a>(runs: &'a [RunTranscript], given: &'a str) -> Result<&'a str> {
+    let (mut ids, mut unread) = (BTreeSet::new(), Vec::from_iter(runs));
+    while let Some(run) = unread.pop() {
+        unread.extend(run.calls().flat_map(|made| &made.subagent_runs));
+        ids.extend(run.calls().map(|made| &*made.call.call_id).filter(|id| id.starts_with(given)));
+    }
+    if given.is_empty() || ids.contains(given) {
+        return Ok(given);
+    }
+    let mut ids = ids.into_iter();
+    match (ids.next(), ids.next()) {
+        (Some(one), Some(other)) => {
+            let [given, one, other] = [given, one, other].map(|id| text::preview(id, 80));
+            let cause = format!("several calls start with `{given}`, such as {one} and {other}");
+            Err(Error::new(Code::BAD_REQUEST, cause).hint("give more of the id"))
+        }
+        (only, _) => Ok(only.unwrap_or(given)),
     }
 }
 

@@ -1,18 +1,27 @@
 //! A call with what it gave back, as the live view and a transcript both show it.
 
+mod rows;
+
 use anstyle::Style;
 use glas_core::calls::{CallState, RunCall};
 use glas_core::common::CommonCall;
+use glas_core::evidence::FileChange;
 use glas_core::plan::Decision;
 
+use self::rows::{Block, LeftOut};
+use super::diff::{Diff, Headings};
 use super::words::{Kind, Words, words};
 use super::{diff, rolled_back, rule, todos};
-use crate::view::layout::{Layout, clip, paint_line, width};
-use crate::view::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, YELLOW};
-use crate::view::{count, duration, local_time, paint, printed, status};
+use crate::view::layout::{Layout, clip, paint_line};
+use crate::view::{BOLD, CYAN, DIM, PLAIN, RED, YELLOW};
+use crate::view::{duration, local_time, paint, printed};
 
 const INDENT: &str = "  ";
 const RUNNING: &str = "○";
+/// So many changed files are named in brief.
+const LISTED_FILES: usize = 20;
+/// A file's name, a line of context and a change. Less of a diff says nothing.
+const MIN_DIFF_LINES: usize = 3;
 
 /// How much of a call is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,19 +60,12 @@ pub(crate) struct CallView<'a> {
     pub(crate) diff: Option<&'a str>,
     /// Whether there is more than `result` and `diff` hold.
     pub(crate) is_cut: bool,
+    /// Whether a transcript will have those texts.
+    pub(crate) is_kept: bool,
     /// What became of its approvals, painted.
     pub(crate) answers: &'a [String],
     /// The command that shows all of it.
     pub(crate) command: &'a str,
-}
-
-/// The rows of a call, and what was left out of them.
-struct Block {
-    rows: Vec<String>,
-    layout: Layout,
-    detail: Detail,
-    lines_left_out: usize,
-    is_cut: bool,
 }
 
 /// What goes before each row of what a call gave back.
@@ -80,6 +82,14 @@ pub(crate) fn under_way(call: &RunCall, mark: &str, clock: &str, layout: Layout)
     let line = format!("{mark} {}{} {}", elevated(call), paint(BOLD, verb), paint(PLAIN, first));
     let clock = if clock.is_empty() { String::new() } else { format!("  {clock}") };
     clip(&line, layout.beside(&clock).columns.unwrap_or(200)) + &clock
+}
+
+/// A call that has printed or changed something has surely begun.
+fn cut_off(call: &RunCall) -> &'static str {
+    match &call.finished {
+        Some(end) if end.output_digest.is_some() || !end.files.is_empty() => "cut off",
+        _ => "cut off; it may have run",
+    }
 }
 
 fn elevated(call: &RunCall) -> String {
@@ -99,7 +109,7 @@ fn standing(call: &RunCall, words: &Words) -> (&'static str, Style, String) {
         CallState::Running => (RUNNING, CYAN, doing.into()),
         CallState::Waiting if call.decision == Decision::Allow => ("?", YELLOW, doing.into()),
         CallState::Waiting => ("?", YELLOW, format!("Waiting to {to}")),
-        CallState::HandedOver => ("?", YELLOW, format!("Next run will {to}")),
+        CallState::HandedOver => ("→", YELLOW, format!("Left for the next run: {to}")),
         CallState::Denied | CallState::NotApproved => ("✗", RED, format!("Did not {to}")),
         CallState::Failed if words.verb[0] == "run" => ("✗", RED, did.into()),
         CallState::Failed => ("✗", RED, format!("Failed to {to}")),
@@ -115,16 +125,19 @@ impl CallView<'_> {
     pub(crate) fn rows(&self, detail: Detail, layout: Layout) -> Vec<String> {
         let call = self.call;
         let words = words(&call.tool, &call.arguments);
-        let mut out = Block { rows: Vec::new(), layout, detail, lines_left_out: 0, is_cut: false };
+        let mut out = Block::new(detail, layout);
         let files = call.finished.as_ref().map_or(&[][..], |end| &end.files);
         // An outside agent names a file by its whole path.
         let is_named = |path: &&str| {
             let folder = words.subject.strip_suffix(*path);
             words.kind == Kind::Edit && folder.is_some_and(|it| it.is_empty() || it.ends_with('/'))
         };
-        let known = files.first().map(|file| &*file.path).filter(|_| files.len() == 1);
+        let headings = match files {
+            [_, _, ..] => Headings::AfterList,
+            _ => Headings::Except(files.first().map(|file| &*file.path).filter(is_named)),
+        };
         let context = if detail == Detail::Brief { 1 } else { 3 };
-        let diff = self.diff.map(|patch| diff::read(patch, known.filter(is_named), context));
+        let diff = self.diff.map(|patch| diff::read(patch, headings, context));
         let has_run = !matches!(
             call.state,
             CallState::Denied | CallState::NotApproved | CallState::Waiting | CallState::HandedOver
@@ -134,15 +147,9 @@ impl CallView<'_> {
         let list = list.flatten();
 
         let mut facts = if has_run { self.facts(words.kind) } else { Vec::new() };
-        if let Some(diff) = diff.as_ref().filter(|diff| diff.added + diff.removed > 0) {
-            let counts = [(GREEN, '+', diff.added), (RED, '-', diff.removed)];
-            let counts = counts.into_iter().filter(|(.., lines)| *lines > 0);
-            let counts: Vec<_> =
-                counts.map(|(style, sign, lines)| paint(style, format!("{sign}{lines}"))).collect();
-            // The counts of a diff that was cut would be too low.
-            let is_whole = !self.is_cut && self.diff.is_some_and(|patch| !is_partial(patch));
-            facts.extend(is_whole.then(|| counts.join(" ")));
-        }
+        // The counts of a diff that was cut would be too low.
+        let is_whole = !self.is_cut && self.diff.is_some_and(|patch| !is_partial(patch));
+        facts.extend(diff.as_ref().filter(|_| is_whole).and_then(|diff| diff.counts.shown()));
         if let Some(list) = &list {
             facts.push(paint(DIM, format!("{} of {} done", list.done, list.entries.len())));
         }
@@ -152,20 +159,32 @@ impl CallView<'_> {
             out.rows.extend(layout.rows(INDENT, "    ", &note));
         }
         if let Some(list) = list {
-            out.start(&list.entries, 20);
+            out.start(&list.entries, detail.lines(20), LeftOut::Lines);
         } else if let Some(result) = self.result.filter(|_| has_run) {
             self.result(&mut out, result, words.kind, is_fine);
         }
-        if let Some(diff) = diff {
-            out.start(&diff.lines, if words.kind == Kind::Edit { 14 } else { 8 });
-        } else {
-            let named =
-                files.iter().map(|file| (status(file.status) + " ", paint(PLAIN, &file.path)));
-            out.start(&named.collect::<Vec<_>>(), 8);
-        }
+        self.changes(&mut out, files, diff, words.kind);
         let is_shown = words.kind != Kind::Quiet || !is_fine;
-        out.point_to(self.command, self.is_cut && is_shown);
-        out.rows
+        // A to-do list is among the arguments, which are always kept.
+        let is_kept = self.is_kept || (words.kind == Kind::Todos && is_fine);
+        out.finish(self.command, self.is_cut && is_shown, is_kept)
+    }
+
+    /// Several files are all named first, so that the lines of one cannot hide the others.
+    fn changes(&self, out: &mut Block, files: &[FileChange], diff: Option<Diff>, kind: Kind) {
+        let is_listed = files.len() > 1 || diff.is_none();
+        let diff = diff.unwrap_or_default();
+        let mut room = out.detail.lines(if kind == Kind::Edit { 14 } else { 10 });
+        if is_listed {
+            out.start(
+                &diff.list(files, self.is_cut),
+                out.detail.lines(LISTED_FILES),
+                LeftOut::Files,
+            );
+            room =
+                room.checked_sub(files.len()).filter(|left| *left >= MIN_DIFF_LINES).unwrap_or(0);
+        }
+        out.start(&diff.lines, room, LeftOut::Lines);
     }
 
     /// What follows the subject: how it ended, and how long it took.
@@ -173,7 +192,7 @@ impl CallView<'_> {
         let (call, mut facts) = (self.call, Vec::new());
         let end = call.finished.as_ref();
         match (end.and_then(|end| end.exit_status), call.state) {
-            (_, CallState::Interrupted) => facts.push(paint(YELLOW, "cut off; it may have run")),
+            (_, CallState::Interrupted) => facts.push(paint(YELLOW, cut_off(call))),
             (_, CallState::Unasked) => facts.push(paint(RED.bold(), "unasked")),
             (Some(0), _) => facts.push(paint(DIM, "exit 0")),
             (Some(status), _) => facts.push(paint(RED, format!("exit {status}"))),
@@ -233,10 +252,11 @@ impl CallView<'_> {
         let left_out = lines.len() - shown;
         let style = if is_glance { DIM } else { PLAIN };
         let skipped = if kind == Kind::Command { left_out } else { 0 };
+        out.leave_out(skipped, LeftOut::EarlierLines);
         for line in lines.iter().skip(skipped).take(shown) {
             out.line("", &paint_line(style, line));
         }
-        out.lines_left_out += left_out;
+        out.leave_out(left_out - skipped, LeftOut::Lines);
     }
 
     /// Takes away what a tool puts around a command's output, where the rows above say the same.
@@ -269,74 +289,6 @@ impl CallView<'_> {
 
 fn is_partial(patch: &str) -> bool {
     patch.lines().any(|line| line.starts_with("# Too large") || line.starts_with("# More files"))
-}
-
-impl Block {
-    /// A call that did not run is shown `whole`, since nothing else tells what it would have done.
-    fn head(&mut self, call: &RunCall, words: &Words, facts: &str, whole: bool) {
-        let (mark, style, verb) = standing(call, words);
-        let is_quiet = mark == "·";
-        let (verb, subject) =
-            if is_quiet { (paint(DIM, verb), DIM) } else { (paint(BOLD, verb), PLAIN) };
-        let (first, rest) = (paint(style.bold(), mark) + " ", paint(DIM, "  ┆ "));
-        let (max_lines, max_rows) = match (whole, self.detail) {
-            (true, _) => (usize::MAX, usize::MAX),
-            (_, Detail::Brief) if is_quiet => (1, 1),
-            (_, detail) => (detail.lines(3), detail.rows()),
-        };
-        let mut lines = words.subject.trim_matches('\n').split('\n');
-        let opening = paint_line(subject, lines.next().unwrap_or_default());
-        let opening = format!("{}{verb} {opening}", elevated(call));
-        let (mut rows, is_cut) = self.layout.some_rows((&first, &rest), &opening, max_rows);
-        self.is_cut |= is_cut && !is_quiet;
-        for line in lines.by_ref().take(max_lines - 1) {
-            let line = paint_line(subject, line);
-            let (more, is_cut) = self.layout.some_rows((&rest, &rest), &line, max_rows);
-            rows.extend(more);
-            self.is_cut |= is_cut;
-        }
-        if lines.next().is_some() && !is_quiet {
-            rows.push(format!("{rest}{}", paint(DIM, "…")));
-            self.is_cut = true;
-        }
-        let room = self.layout.columns.unwrap_or(usize::MAX);
-        match rows.as_mut_slice() {
-            _ if facts.is_empty() => {}
-            [only] if width(only) + 2 + width(facts) <= room => *only = format!("{only}  {facts}"),
-            _ => rows.extend(self.layout.rows(INDENT, INDENT, facts)),
-        }
-        self.rows.extend(rows);
-    }
-
-    /// The first of `lines`, each with what goes before it.
-    fn start(&mut self, lines: &[(String, String)], few: usize) {
-        let shown = self.detail.lines(few).min(lines.len());
-        lines.iter().take(shown).for_each(|(before, line)| self.line(before, line));
-        self.lines_left_out += lines.len() - shown;
-    }
-
-    fn line(&mut self, before: &str, line: &str) {
-        let (first, rest) = (margin() + before, margin() + &" ".repeat(width(before)));
-        let (rows, is_cut) = self.layout.some_rows((&first, &rest), line, self.detail.rows());
-        self.rows.extend(rows);
-        self.is_cut |= is_cut;
-    }
-
-    /// Says where the rest is. The command is not broken, so that it can be copied.
-    fn point_to(&mut self, command: &str, has_more: bool) {
-        let rest = match self.lines_left_out {
-            _ if has_more => "more".to_owned(),
-            0 if self.is_cut => "in full".to_owned(),
-            0 => return,
-            lines => count(lines, "more line"),
-        };
-        let (rest, command) = (paint(DIM, format!("{INDENT}… {rest}:")), paint(DIM, command));
-        if self.layout.columns.is_none_or(|all| width(&rest) + 1 + width(&command) <= all) {
-            self.rows.push(format!("{rest} {command}"));
-        } else {
-            self.rows.extend([rest, format!("{INDENT}{command}")]);
-        }
-    }
 }
 
 #[cfg(test)]

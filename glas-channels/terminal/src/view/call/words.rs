@@ -42,6 +42,37 @@ pub(crate) fn words(tool: &str, arguments: &Value) -> Words {
     Words { kind, verb, subject }
 }
 
+/// What a call would do, less its arguments. Only a tool that is not a common one is named.
+pub(crate) fn action(tool: &str, arguments: &Value) -> String {
+    let action = match CommonCall::parse(tool, arguments) {
+        Some(CommonCall::RunTerminalCmd(_)) => "run a command",
+        Some(CommonCall::StartCommand(_)) => "start a background command",
+        Some(CommonCall::CommandOutput(_)) => "check a background command",
+        Some(CommonCall::StopCommand(_)) => "stop a background command",
+        Some(CommonCall::ReadFile(_)) => "read a file",
+        Some(CommonCall::Grep(_)) => "search files",
+        Some(CommonCall::ListDir(_)) => "list files",
+        Some(CommonCall::WriteFile(_)) => "write a file",
+        Some(CommonCall::SearchReplace(_)) => "edit a file",
+        Some(CommonCall::Patch(_)) => "apply a patch",
+        Some(CommonCall::WebFetch(_)) => "fetch a web page",
+        Some(CommonCall::WebSearch(_)) => "search the web",
+        Some(CommonCall::Delegate(_)) => "use a subagent",
+        Some(CommonCall::TodoWrite(_)) => "update the to-do list",
+        Some(CommonCall::UpdateGoal(_)) => "change the goal",
+        Some(CommonCall::AskUserQuestion(_)) => "ask a question",
+        Some(CommonCall::EnterPlanMode(_)) => "start plan mode",
+        Some(CommonCall::ExitPlanMode(_)) => "leave plan mode",
+        Some(CommonCall::Skill(_)) => "read a skill",
+        Some(CommonCall::MemorySearch(_)) => "search the notes",
+        Some(CommonCall::MemoryGet(_)) => "read a note",
+        Some(CommonCall::MemoryPut(_)) => "save a note",
+        Some(CommonCall::MemoryDelete(_)) => "delete a note",
+        _ => return format!("call the tool {tool}"),
+    };
+    action.to_owned()
+}
+
 fn common(call: CommonCall) -> Option<(Kind, [&'static str; 3], String)> {
     use Kind::{Command, Edit, Other, Quiet, Subagent, Todos};
     let within = |place: Option<String>| {

@@ -59,3 +59,31 @@ fn huge_and_deep_texts_keep_their_words_and_their_margin() {
     }
     assert_eq!(whole("", &"x".repeat(1 << 20), columns(64)).matches('x').count(), 1 << 20);
 }
+
+#[test]
+fn marks_within_a_name_or_a_formula_stay_and_emphasis_is_still_rendered() {
+    let shown = |text| plain(&whole("", text, columns(80))).trim_end().to_owned();
+    for text in [
+        "__init__.py and src/__main__.py",
+        "pkg/__pycache__/, __name__ and self.__dict__",
+        "_draft_.md, docs/_old_ and _get_(x)",
+        "a*b*c, a***b***c",
+        "2*3 + 4*5 and 2**3 + 4**5",
+        "src/*.rs and lib/*.rs",
+        "a/**/b and c/**/d",
+        "*.test.*",
+    ] {
+        assert_eq!(shown(text), text);
+    }
+    for (text, meant) in [
+        (
+            "It is _so_. And *so*, (**so**) and __quite so__!",
+            "It is so. And so, (so) and quite so!",
+        ),
+        ("**__init__.py** and **.gitignore**", "__init__.py and .gitignore"),
+        ("**yes**/**no**, ***both***", "yes/no, both"),
+        ("这是**重点**内容", "这是重点内容"),
+    ] {
+        assert_eq!(shown(text), meant);
+    }
+}

@@ -86,11 +86,19 @@ impl RunProgress {
             _ if waits => "Waiting",
             _ => "Working",
         };
-        let mut parts = vec![format!("{} {clock}", paint(CYAN, format!("{spinner} {doing}")))];
-        parts.extend(foot::parts(&self.tally.usage, self.tally.context));
-        parts.extend((self.stage != Stage::Cancelling).then(|| paint(DIM, "Ctrl-C stops")));
-        while parts.len() > 1 && width(&foot::line(&parts)) > columns {
-            parts.pop();
+        let head = format!("{} {clock}", paint(CYAN, format!("{spinner} {doing}")));
+        let key = (self.stage != Stage::Cancelling).then(|| paint(DIM, "Ctrl-C stops"));
+        let around = |figures: Vec<String>| -> Vec<String> {
+            [head.clone()].into_iter().chain(figures).chain(key.clone()).collect()
+        };
+        let is_too_wide = |parts: &[String]| width(&foot::line(parts)) > columns;
+        let mut parts = around(foot::parts(&self.tally.usage, self.tally.context));
+        if is_too_wide(&parts) {
+            parts = around(foot::short_parts(&self.tally.usage, self.tally.context));
+        }
+        // The figures go before the key does, since the run's summary repeats them.
+        while parts.len() > 1 && is_too_wide(&parts) {
+            parts.remove(1);
         }
         foot::line(&parts)
     }

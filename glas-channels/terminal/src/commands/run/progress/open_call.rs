@@ -70,8 +70,9 @@ impl OpenCall {
             // The text of a call that was cut off is its fuller output already.
             is_cut: self.call.state != CallState::Interrupted
                 && result.is_some_and(|result| result.is_cut),
+            is_kept: result.is_none_or(|result| result.is_kept),
             answers: &self.answers,
-            command: &transcript_command(&self.call, in_chat),
+            command: &transcript_command(&self.call.run_id, &self.call.call_id, in_chat),
         };
         view.rows(detail, layout)
     }

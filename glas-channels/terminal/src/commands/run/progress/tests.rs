@@ -62,7 +62,14 @@ fn a_waiting_run(verbosity: Verbosity) -> String {
         top(decided("c2", "allow", "make test\nmake lint")),
         top(decided("c3", "deny", "git push")),
         top(finished("c3", "denied")),
-        Event::Result(Box::new(CallResult { run_id, call_id, text, diff: None, is_cut: false })),
+        Event::Result(Box::new(CallResult {
+            run_id,
+            call_id,
+            text,
+            diff: None,
+            is_cut: false,
+            is_kept: true,
+        })),
         top(finished("c2", "error")),
         top(decided("c1", "ask", "make deploy")),
         top(record("approval.requested", json!({ "approval": approval("apr_1") }))),
@@ -118,6 +125,22 @@ fn the_foot_sums_the_tree_and_takes_the_context_from_the_top_conversation() {
 }
 
 #[test]
+fn the_foot_keeps_its_key_as_the_window_narrows() {
+    let foot = |across| {
+        let replies = [top(replied(372_000, false)), top(replied(9000, false))];
+        let mut progress = after(columns(across), replies);
+        progress.begin_work();
+        progress.live(9, at(0));
+        plain(&progress.live(9, at(754)).pop().unwrap())
+    };
+    assert_eq!(
+        foot(79),
+        "⠋ Working 12m 34s · 381.0k in, 200 out · $0.50 · context 91% · Ctrl-C stops"
+    );
+    assert_eq!(foot(50), "⠋ Working 12m 34s · context 91% · Ctrl-C stops");
+}
+
+#[test]
 fn the_live_rows_fit_any_window() {
     for (max, across) in (0..30).flat_map(|max| [24, 80].map(|across| (max, across))) {
         let calls = (0..4).flat_map(|number| {
@@ -156,8 +179,14 @@ fn each_reply_starts_a_paragraph() {
 #[test]
 fn a_call_that_ran_unasked_is_shown_with_its_output() {
     let (run_id, call_id, text) = ("run_1".into(), "c1".into(), "pushed".into());
-    let result =
-        Event::Result(Box::new(CallResult { run_id, call_id, text, diff: None, is_cut: false }));
+    let result = Event::Result(Box::new(CallResult {
+        run_id,
+        call_id,
+        text,
+        diff: None,
+        is_cut: false,
+        is_kept: true,
+    }));
     let body = Value::Object(decided("c1", "deny", "git push").body);
     assert_eq!(
         plain(&after(columns(80), [result, top(record("tool.unasked", body))]).take()),

@@ -1,12 +1,13 @@
 //! Each kind of call, as it is shown.
 
 use glas_core::calls::of_run;
+use glas_core::digest::Digest;
 use glas_core::harness::Journal;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::fixtures::{columns, plain, record};
-use crate::view::layout::joined;
+use crate::view::layout::{joined, width};
 
 const PATCH: &str = "diff --git a/src/q s.sql b/src/q s.sql\nindex 1..2 100644\n\
     --- a/src/q s.sql\t\n+++ b/src/q s.sql\t\n@@ -7,4 +7,4 @@\n far\n near\n--- old\n+\tnew\r\n near\n\
@@ -30,7 +31,7 @@ fn allowed(tool: &str, arguments: &Value, fields: &Value) -> RunCall {
 
 fn shown(call: &RunCall, result: &str, diff: Option<&str>, layout: Layout) -> String {
     let (result, command) = (Some(result), "/transcript --call c1");
-    let view = CallView { call, result, diff, is_cut: false, answers: &[], command };
+    let view = CallView { call, result, diff, is_cut: false, is_kept: true, answers: &[], command };
     plain(&joined(&view.rows(Detail::Brief, layout)))
 }
 
@@ -56,12 +57,14 @@ fn each_kind_of_call() {
     let removed = "diff --git a/a b/a\ndeleted file mode 100644\nBinary files a/a and b/a differ\n\
         # More files changed: 3\n";
     let none = json!({});
+    let cut_off = json!({ "status": "unknown", "output_digest": Digest::of("so far") });
     let calls = [
         (command("make", &fine), &*numbers, None),
         (command("make", &failed), &(numbers.clone() + "[Failed: exit status 3.]"), None),
         (command("rm a", &fine), "[Done, with no output.]", Some(removed)),
         (command("echo hello", &of_codex), header, None),
-        (command("sleep 9", &json!({ "status": "unknown" })), "so far", None),
+        (command("sleep 9", &json!({ "status": "unknown" })), "", None),
+        (command("make", &cut_off), "so far", None),
         (allowed("search_replace", &edit, &edited), "Replaced.", Some(PATCH)),
         (allowed("read_file", &json!({ "path": "a" }), &none), "text", None),
         (
@@ -104,4 +107,17 @@ fn no_output_reaches_the_left_edge() {
     let [_, output @ .., _] = rows.as_slice() else { panic!("{shown}") };
     assert!(output.iter().all(|row| row.starts_with("  │ ") && width(row) <= 40), "{shown}");
     assert!(output.len() <= 6 && shown.contains(r"\u{1b}[1A"), "{shown}");
+}
+
+#[test]
+fn many_files_are_counted_and_a_diff_that_was_cut_gives_no_low_count() {
+    let file = |number| json!({ "path": format!("f{number}"), "status": "added" });
+    let call = command("make", &json!({ "files": (0..23).map(file).collect::<Vec<_>>() }));
+    let part = |name| format!("diff --git a/{name} b/{name}\n@@ -0,0 +1,2 @@\n+a\n+b\n");
+    let (patch, command) = (["f0", "f1"].map(part).concat(), "COMMAND");
+    let (call, diff, answers) = (&call, Some(patch.as_str()), &[]);
+    let view = CallView { call, result: None, diff, is_cut: true, is_kept: true, answers, command };
+    let shown = plain(&joined(&view.rows(Detail::Brief, columns(80))));
+    assert!(shown.contains("  │ added    f0  +2\n  │ added    f1\n"), "{shown}");
+    assert!(shown.ends_with("f19\n  … 3 more files: COMMAND\n  … more lines\n"), "{shown}");
 }
