@@ -27,7 +27,7 @@ fn a_person_answers_what_an_automation_asks() {
     let stranger = server.client(&world.token_for("adm:bob"));
     stranger.post(&answer, &yes).fails(404, "not_found");
     stranger.get(&format!("/v1/approvals/{first}")).fails(404, "not_found");
-    let start = format!("/v1/approvals/{}", &first[..12]);
+    let start = format!("/v1/approvals/{}", first.get(..12).unwrap());
     stranger.get(&start).fails(404, "not_found");
     assert_eq!(robot.get(&start).text("id"), first);
     let settled = person.post(&answer, &yes).is(200).json();

@@ -110,7 +110,8 @@ fn a_call_that_outlasts_its_run_is_told_truly_at_each_stage() {
     let first = || world.glas(&["transcript", &ran.evidence().run_id]).ok();
     first().says("? Waiting to run touch a");
     world.glas(&["approvals"]).ok().says("Approval needed: run a command for ");
-    let answered = world.glas(&["approve", &asked.id[..10]]).ok().says("run touch a\n  approved");
+    let answered =
+        world.glas(&["approve", asked.id.get(..10).unwrap()]).ok().says("run touch a\n  approved");
     assert!(!answered.stdout.contains("run_terminal_cmd"), "{answered}");
     paste_advice(&world, &answered).ok();
     first().says("→ Left for the next run: run touch a").says("approved by");

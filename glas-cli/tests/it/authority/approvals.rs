@@ -49,12 +49,12 @@ fn the_start_of_an_id_answers_only_where_no_other_approval_has_it() {
     let id = text(&asked["id"]);
     let older = "INSERT INTO approvals (id, session_id, live, doc)
         SELECT ?1, session_id, 0, replace(doc, id, ?1) FROM approvals";
-    database(&world).execute(older, [format!("{}x", &id[..8])]).unwrap();
-    world.glas(&["approve", &id[..8]]).exits(2).says("several approvals start with");
+    database(&world).execute(older, [format!("{}x", id.get(..8).unwrap())]).unwrap();
+    world.glas(&["approve", id.get(..8).unwrap()]).exits(2).says("several approvals start with");
     for start in ["", "ask_"] {
         world.glas(&["approve", start]).exits(2).says("at least the first 8 characters");
     }
-    world.glas(&["approve", &id[..9].to_uppercase()]).ok();
+    world.glas(&["approve", &id.get(..9).unwrap().to_uppercase()]).ok();
     assert_eq!(run.wait().ok().json()["tool_calls"]["approved"], 1);
 }
 
