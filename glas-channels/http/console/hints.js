@@ -13,7 +13,6 @@ const REWORDED = [
   [/`glas-harness undo` tries again/, "undo the apply to try again"],
   [/`glas-harness diff[^`]*--sealed` still prints/, "the Changes tab still offers"],
   [/`--approvals prompt` or `wait`/, "the console"],
-  [/`serve` goes on by itself; without it, .*/, "the session goes on in its next run"],
   [/set it: `export (\w+)=…`/, "set $1 where the server runs, and restart the server"],
 ];
 

@@ -28,6 +28,7 @@ mod diff;
 mod export;
 mod filters;
 mod hosts;
+mod resume;
 mod run;
 mod runs;
 mod sessions;
@@ -36,6 +37,7 @@ mod transcript;
 mod undo;
 mod uninterrupted;
 mod usage;
+mod waiting;
 
 const LAST: &str = "last";
 const RUNS_A_PROFILE: SubcommandNeeds =
@@ -83,6 +85,7 @@ subcommands!(
     approvals at 10,
     approve at 10,
     deny at 10,
+    resume at 10,
     hosts at 10
 );
 

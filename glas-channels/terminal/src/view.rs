@@ -29,6 +29,7 @@ pub(crate) mod suggestions;
 pub(crate) mod table;
 pub(crate) mod transcript;
 pub(crate) mod usage;
+pub(crate) mod waiting;
 
 use std::fmt::Display;
 

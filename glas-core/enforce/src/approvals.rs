@@ -10,7 +10,7 @@ use glas_core::{Result, Timestamp};
 use glas_journal::JournalWriter;
 use glas_store::StoredApproval;
 
-pub(crate) use self::approver::{ApprovalOutcome, Question};
+pub(crate) use self::approver::{ApprovalOutcome, PreparedQuestion, Question};
 pub use self::approver::{Approver, ApproverSettings};
 pub(crate) use self::call_files::CallFiles;
 pub use self::turn::RunTurn;
@@ -33,6 +33,22 @@ pub fn settle(
     if let Some(Answered { comment: Some(comment), .. }) = &mut approval.answer {
         writer.recorder().masker().string(comment);
     }
+    record_settled(writer, stored)
+}
+
+/// Takes back an approval that is pending, or that was given and has not been used.
+pub fn withdraw(writer: &mut JournalWriter<'_>, id: &str) -> Result<()> {
+    let mut stored = writer.store().approval(id)?;
+    if stored.live && stored.approval.status == ApprovalStatus::Approved {
+        (stored.approval.status, stored.approval.answer) = (ApprovalStatus::Withdrawn, None);
+        return record_settled(writer, stored).map(drop);
+    }
+    settle(writer, id, ApprovalStatus::Withdrawn, None).map(drop)
+}
+
+/// Stores how it now stands, and tells each run that has waited for it.
+fn record_settled(writer: &mut JournalWriter<'_>, mut stored: StoredApproval) -> Result<Approval> {
+    let approval = &stored.approval;
     let settled = ApprovalSettled {
         approval_id: approval.id.clone(),
         call_id: approval.call_id.clone(),

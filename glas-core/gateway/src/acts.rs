@@ -97,7 +97,7 @@ impl Acts {
 
     pub(crate) async fn relocate(&self, caller: &Caller, run: &str, repo: &Path) -> Result<()> {
         access::check_repo(caller, Some(repo))?;
-        let session_id = self.sessions.names().run_to_read(caller, run).await?.session_id;
+        let session_id = self.sessions.names().run_to_change(caller, run).await?.session_id;
         let mut owned = self.sessions.own(&session_id).await?;
         relocate_session(&self.storage, caller, &mut owned, access::find_repo(repo)?).await
     }

@@ -107,12 +107,16 @@ impl Runs {
     ) -> Result<Option<Started>> {
         self.sessions.recover_all().await?;
         let session = self.sessions.names().session_to_change(caller, session_id).await?;
-        let last_run_id = session.session.last_run_id.clone();
-        let Some((request, kind)) = continuation::next_run(&self.host.storage, session).await?
+        let profile = session.session.profile_ref.clone();
+        let Some((request, options, kind)) =
+            continuation::next_run(&self.host.storage, session).await?
         else {
             return Ok(None);
         };
-        let options = continuation::options(&self.host.storage, last_run_id).await?;
+        // The answer is kept for a process that can use it.
+        if matches!(kind, RunKind::Top) {
+            Box::pin(self.check_profile(&profile)).await?;
+        }
         let admission = Admission::new(&self.host, &self.sessions, caller, request, options, kind)?;
         admission.after_an_answer(series).admit().await.map(Some)
     }
@@ -139,11 +143,10 @@ impl Runs {
         store.wake_owner(&run.session_id);
         let evidence = self.sessions.wait_for_end(&run.evidence.run_id).await?;
         let (storage, run) = (&self.host.storage, StoredRun { evidence, ..run });
-        if waiting::may_have_left(&run)
-            && !waiting::left_in(storage, &run.session_id).await?.is_empty()
-        {
+        let left = waiting::left_by(storage, &run).await?;
+        if !left.is_empty() {
             self.sessions.check_reach(caller, &run.session_id).await?;
-            waiting::withdraw(storage, &run, &caller.actor).await?;
+            waiting::withdraw(storage, left, caller).await?;
         }
         Ok(run.evidence)
     }

@@ -37,7 +37,8 @@ pub struct Ledger {
     published_ports: Vec<PublishedPort>,
     left_running: Vec<String>,
     read_only: bool,
-    has_deferred: bool,
+    deferred: Vec<OpenCall>,
+    unreported: Vec<(ToolDecided, CallStatus)>,
     last_text: Option<String>,
     reported_id: Option<String>,
     model_hash: Option<Digest>,
@@ -138,9 +139,15 @@ impl Ledger {
         self.read_only
     }
 
-    /// Whether the run has left a call that waited for a person to the session's next run.
-    pub fn has_deferred(&self) -> bool {
-        self.has_deferred
+    /// The calls that waited for a person, and that the run has left to the session's next run.
+    pub fn deferred(&self) -> &[OpenCall] {
+        &self.deferred
+    }
+
+    /// The permitted calls that the run closed with no result: as `Denied` if their reply was
+    /// held back from the agent, and otherwise as `Unknown`.
+    pub fn unreported(&self) -> &[(ToolDecided, CallStatus)] {
+        &self.unreported
     }
 
     /// Notes that the model has heard all results so far.
@@ -256,10 +263,18 @@ impl Ledger {
 
     fn finish(&mut self, finished: ToolFinished) {
         let ToolFinished { call_id, status, files, result_digest, deferred, .. } = finished;
-        self.has_deferred |= deferred;
         self.carry_over.result_digests.extend(result_digest.map(|it| (call_id.clone(), it)));
-        self.open.retain(|call| call.decided.call_id != call_id);
+        let closed = self.open.extract_if(.., |call| call.decided.call_id == call_id).last();
         self.touch(files);
+        match (closed, status) {
+            (Some(call), _) if deferred => self.deferred.push(call),
+            (Some(call), CallStatus::Unknown) => self.unreported.push((call.decided, status)),
+            // Its agent never saw it, and so waits for no result.
+            (Some(call), CallStatus::Denied) if call.permitted => {
+                return self.unreported.push((call.decided, status));
+            }
+            _ => {}
+        }
         self.counts.failed += u64::from(status == CallStatus::Error);
         let text = match status {
             CallStatus::Ok => {
@@ -285,6 +300,7 @@ impl Ledger {
 
     fn reply(&mut self, reply: ModelReplied) {
         self.assume_reply();
+        self.unreported.clear();
         let estimated_turns = u64::from(reply.estimated);
         self.include(&UsageEvidence { estimated_turns, ..UsageEvidence::default() });
         self.charge(reply.usage, reply.cost_usd);

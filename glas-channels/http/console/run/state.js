@@ -39,7 +39,7 @@ export function stateOf({ decided, finished, pending, settlements, rolledBack })
   if (rolledBack.length > 0) return "rolled_back";
   // Further answers are about a host that it reached for, or about its changes.
   const asks = decided.decision === "ask" || ASKING_TOOLS.includes(decided.tool);
-  const answer = asks ? settlements.find(({ afterwards }) => !afterwards) : undefined;
+  const answer = asks ? settlements.findLast(({ afterwards }) => !afterwards) : undefined;
   if (answer?.status === "denied") return "denied";
   if (answer && answer.status !== "approved") return "not_approved";
   if (answer?.late || finished?.status === "denied") return answer ? "handed_over" : "not_approved";

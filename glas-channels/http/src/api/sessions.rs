@@ -1,7 +1,9 @@
 //! `/v1/sessions`.
 
-use glas_core::evidence::ExecutionEvidence;
+use glas_core::evidence::{ExecutionEvidence, Outcome};
+use glas_core::harness::{Page, RunFilter};
 use glas_core::image::Image;
+use glas_core::journal::{RequestMasked, RunStarted, bodies};
 use glas_core::request::ExecutionRequest;
 use glas_core::session::Session;
 use glas_core::{Code, Result, text};
@@ -55,8 +57,7 @@ pub(super) async fn message(
     };
     request.validate()?;
     let start = || call.server.harness.start(&call.caller, request.clone(), query.options());
-    // With a key, the run that is going on may be this very message's.
-    if message.interrupt && request.idempotency_key.is_none() {
+    if message.interrupt && must_stop_first(&call, request.idempotency_key.as_deref()).await? {
         stop(&call).await?;
     }
     let started = match start().await {
@@ -67,6 +68,30 @@ pub(super) async fn message(
         started => started,
     };
     Accepted::new(&call, started?).await
+}
+
+/// A run that has ended may have left an approval, which a new run would take over. A message
+/// that is sent again stops nothing, since what it would stop may be its own.
+async fn must_stop_first(call: &ApiCall, key: Option<&str>) -> Result<bool> {
+    let (harness, caller) = (&call.server.harness, &call.caller);
+    let Some(key) = key else { return Ok(true) };
+    let session = harness.session(caller, &call.id).await?;
+    // Starting tells a repeat from a conflict with a run that goes on. A completed one left nothing.
+    let last = harness.evidence(caller, &session.last_run_id).await?;
+    if matches!(last.outcome, None | Some(Outcome::Completed)) {
+        return Ok(false);
+    }
+    let (session_id, actor) = (Some(session.id), Some(caller.actor.clone()));
+    let own = RunFilter { session_id, actor, parent_run_id: Some(None), ..RunFilter::default() };
+    for run in harness.runs(caller, own, Page::default()).await? {
+        let records = harness.journal(caller, &run.run_id).await?.records;
+        let started = bodies::<RunStarted>(&records)?.into_iter().map(|it| it.request);
+        let masked = bodies::<RequestMasked>(&records)?.into_iter().map(|it| it.request);
+        if started.chain(masked).any(|request| request.idempotency_key.as_deref() == Some(key)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 pub(super) async fn interrupt(

@@ -3,8 +3,8 @@
 use glas_core::evidence::Outcome;
 use glas_testbed::server::Client;
 use glas_testbed::subagents::{PARENT, add_other_profile, runs, scripted_agents, tasks};
-use glas_testbed::waiting::{SERVED_LIMIT_SECONDS, out_of_time};
-use glas_testbed::{World, wait_for};
+use glas_testbed::waiting::{SERVED_LIMIT_SECONDS, out_of_time, pending};
+use glas_testbed::{SECRET, World, wait_for};
 use glas_testkit::Reply;
 use serde_json::{Value, json};
 
@@ -132,4 +132,93 @@ fn a_yes_holds_when_the_time_limit_comes_before_the_runs_turn() {
     });
     cancel(&api, &working);
     assert_eq!(api.finished(&next).changes.unwrap().files[0].path, "a");
+}
+
+#[test]
+fn a_yes_to_changes_holds_although_the_run_gets_no_further_turn() {
+    let world = scripted_agents([
+        ("Touch", vec![Reply::shell("touch guarded")]),
+        ("Hold", vec![Reply::hang()]),
+    ]);
+    world.rule(json!({ "id": "confirm", "decision": "ask", "paths": ["guarded"] }));
+    world.write("glas/config.toml", "[serve]\nmax_runs = 1\n");
+    add_other_profile(&world, |_| {}, |_| {});
+    world.set("profiles", "limits.timeout_seconds", SERVED_LIMIT_SECONDS);
+    let (token, server) = (world.token(&["--operator", "--actor", "adm:ann"]), world.serve());
+    let api = server.client(&token);
+    let first = api.start(&task(&world, "Touch"));
+    let asked = api.pending_approval();
+    let mut long = task(&world, "Hold");
+    long["harness_profile_ref"] = json!("harness.other");
+    let working = api.start(&long);
+    at_the_model(&api, &working);
+    approve(&api, &asked);
+    let first = api.finished(&first);
+    assert_eq!(first.outcome, Some(Outcome::LimitExceeded));
+    assert_eq!(first.changes.unwrap().files[0].path, "guarded");
+    cancel(&api, &working);
+}
+
+#[test]
+fn serve_keeps_an_answer_that_it_has_no_key_for() {
+    // Only a run finds out that a command gives no key.
+    for (source, refused) in
+        [(json!({ "file": "~/key" }), 0), (json!({ "command": ["cat", "~/key"] }), 1)]
+    {
+        let world = scripted_agents([(PARENT, vec![write("a")])]);
+        ask_before_writes(&world);
+        let (_, asked) = out_of_time(&world, &mut world.run_command());
+        let before = runs(&world).len();
+        world.set("credentials", "source", source);
+        world.glas(&["approve", &asked.id]).ok();
+        let server = world.serve();
+        wait_for("the warning", || server.process.stderr().contains("which is kept").then_some(()));
+        server.stop();
+        assert_eq!(runs(&world).len(), before + refused);
+
+        world.write("home/key", SECRET);
+        let _server = world.serve();
+        let next = wait_for("the run that goes on", || {
+            runs(&world).into_iter().find(|run| run.outcome == Some(Outcome::Completed))
+        });
+        assert_eq!(next.changes.unwrap().files[0].path, "a");
+    }
+}
+
+#[test]
+fn an_operator_takes_an_approval_over_and_the_owner_cannot_take_it_back() {
+    let world = scripted_agents([(PARENT, vec![write("a")])]);
+    ask_before_writes(&world);
+    let (_, first) = out_of_time(&world, world.run_command().args(["--actor", "atm:ci"]));
+    let follow_up = ["run", "--session", &first.session_id, "More", "--actor", "adm:ann"];
+    let (_, second) = out_of_time(&world, &mut world.command(&follow_up));
+    assert_eq!((&second.id, second.actor.id.as_str()), (&first.id, "ann"));
+
+    let (token, server) = (world.token_for("atm:ci"), world.serve());
+    let (owner, path) =
+        (server.client(&token), format!("/v1/sessions/{}/messages", first.session_id));
+    owner.post(&path, &json!({ "text": "Mine" })).fails(409, "conflict");
+    owner.post(&path, &json!({ "text": "Mine", "interrupt": true })).fails(403, "forbidden");
+    owner.post(&format!("/v1/runs/{}/cancel", first.run_id), &json!({})).fails(403, "forbidden");
+    assert_eq!(pending(&world), [second]);
+}
+
+#[test]
+fn an_interrupting_message_withdraws_the_approval_and_its_repeat_stops_nothing() {
+    let world = scripted_agents([(PARENT, vec![write("a"), write("b")])]);
+    ask_before_writes(&world);
+    let (_, asked) = out_of_time(&world, world.run_command().args(["--actor", "adm:ann"]));
+    let (token, server) = (world.token_for("adm:ann"), world.serve());
+    let path = format!("/v1/sessions/{}/messages", asked.session_id);
+    let message = json!({ "text": "Leave that", "interrupt": true, "idempotency_key": "one" });
+    let api = server.client(&token);
+    let run = api.post(&path, &message).is(202).text("run_id");
+    assert_eq!(api.get(&format!("/v1/approvals/{}", asked.id)).text("status"), "withdrawn");
+    let own = api.pending_approval();
+    assert!(world.model.requests().last().unwrap().mentions("Leave that"));
+
+    server.stop();
+    let server = world.serve();
+    assert_eq!(server.client(&token).post(&path, &message).is(202).text("run_id"), run);
+    assert_eq!(pending(&world)[0].id, own);
 }

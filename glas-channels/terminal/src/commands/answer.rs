@@ -53,13 +53,8 @@ async fn how_to_go_on(context: &CommandContext, approval: &Approval) -> Result<S
         let next = "Its run has ended. `serve` makes the call, or else the proposer's next `get_invocation` does.\n";
         return Ok(if approval.status == ApprovalStatus::Approved { next } else { "" }.into());
     }
-    let actor = run.actor.to_string();
-    let mut words = vec!["run", "--session", &approval.session_id];
+    let mut words = vec!["resume", &approval.session_id];
     words.extend(context.catalogs.iter().flat_map(|folder| ["--catalog", folder]));
-    if run.actor != user.actor {
-        words.extend(["--actor", &actor]);
-    }
-    words.push("Go on");
     let profiles = harness.profiles(user).await?;
     let lead = if profiles.iter().any(|profile| profile.reference == run.profile.reference) {
         "A running `serve` or `chat` goes on with the session by itself. Otherwise:"

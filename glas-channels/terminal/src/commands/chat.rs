@@ -182,7 +182,15 @@ impl TerminalChat<'_> {
         let mut run = self.turn(request).await?;
         loop {
             run::print_summary(&run, &self.progress)?;
-            self.close_turn(&run);
+            let left = super::waiting::left_by(self.context, &run).await.unwrap_or_default();
+            if left.is_empty() || run.outcome != Some(Outcome::LimitExceeded) {
+                self.close_turn(&run);
+            } else {
+                output::progress(&run::waiting::in_chat(&left, &self.progress));
+                let mut calm = run.clone();
+                calm.error = None;
+                self.close_turn(&calm);
+            }
             let next = run::waiting::go_on(self.context, &*self.series, &run, &mut self.progress);
             let Some(next) = Box::pin(next).await? else { break };
             run = next;

@@ -12,7 +12,7 @@ pub(super) mod waiting;
 use std::io::{self, IsTerminal as _};
 
 use glas_core::actor::Actor;
-use glas_core::approval::ApprovalMode;
+use glas_core::approval::{Approval, ApprovalMode, ApprovalStatus};
 use glas_core::channel::Status;
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
@@ -28,7 +28,7 @@ use self::publish::PublishFlags;
 use self::request::RequestFlags;
 use super::CommandContext;
 use super::apply::automatic::Automatic;
-use crate::view::{self, BOLD, DIM, command, markdown, paint, put};
+use crate::view::{self, DIM, command, markdown, paint};
 use crate::{output, screen};
 
 pub(super) const ABOUT: &str = "Run an agent on a copy of a repo, under a profile";
@@ -92,6 +92,12 @@ impl From<VerbosityFlags> for Verbosity {
 }
 
 impl ApprovalFlags {
+    /// Each ask waits for an answer, and is put to the terminal if there is one.
+    pub(super) fn waiting() -> Self {
+        let can_prompt = io::stdin().is_terminal() && io::stderr().is_terminal();
+        Self { approvals: (!can_prompt).then_some(Approvals::Wait), yes: false }
+    }
+
     pub(super) fn progress(
         &self,
         stdin_is_free: bool,
@@ -129,14 +135,15 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
 
     let printed =
         if args.json { output::json(&evidence) } else { print_summary(&evidence, &progress) };
-    output::progress(&view::evidence::ending(&evidence, progress.context()));
+    let left = print_ending(context, &evidence, &progress).await;
     let applied = args.automatic.after(context, &evidence, false).await;
     if let Err(error) = &applied {
         output::progress(&view::error(error));
     }
     let may_apply = may_have_repo && !args.automatic.is_due(&evidence);
     if !progress.is_quiet() {
-        output::progress(&next_steps(&evidence, may_apply, &context.user.actor, &context.catalogs));
+        let (user, catalogs) = (&context.user.actor, &context.catalogs);
+        output::progress(&next_steps(&evidence, &left, may_apply, user, catalogs));
     }
     printed?;
 
@@ -164,6 +171,19 @@ pub(super) async fn perform(
     let started = series.start(&caller, request, options).await?;
     progress.follow(&started.run_id);
     follow::follow(context, started, progress, keyboard, stop).await
+}
+
+/// Says how the run ended, and gives the approvals that it left waiting.
+pub(super) async fn print_ending(
+    context: &CommandContext,
+    run: &ExecutionEvidence,
+    progress: &RunProgress,
+) -> Vec<Approval> {
+    let mut run = run.clone();
+    let left = super::waiting::to_show(context, &mut run).await;
+    output::progress(&view::evidence::ending(&run, progress.context()));
+    output::progress(&view::waiting::standing(&left, screen::layout(&io::stderr())));
+    left
 }
 
 /// Gives stdout the agent's last message, unless its reader has seen that arrive.
@@ -245,8 +265,9 @@ fn delivery_steps(run: &ExecutionEvidence, may_apply: bool) -> Vec<(&'static str
     review.into_iter().chain(steps.into_iter().filter(|_| may_apply)).collect()
 }
 
-fn next_steps(
+pub(super) fn next_steps(
     run: &ExecutionEvidence,
+    left: &[Approval],
     may_apply: bool,
     user: &Actor,
     catalogs: &[String],
@@ -255,8 +276,14 @@ fn next_steps(
     if run.tool_calls.is_some_and(|calls| calls.total > 0) {
         steps.insert(0, ("read", command(&["transcript", &run.run_id])));
     }
-    if let Some(session) = run.session_id.as_ref().filter(|_| run.outcome != Some(Outcome::Refused))
-    {
+    let session = run.session_id.as_ref().filter(|_| run.outcome != Some(Outcome::Refused));
+    if left.iter().any(|asked| asked.status == ApprovalStatus::Pending) {
+        steps.splice(..0, view::waiting::steps(left));
+    } else if let Some(session) = session.filter(|_| left.iter().any(|it| it.answer.is_some())) {
+        let mut words = vec!["resume", session];
+        words.extend(catalogs.iter().flat_map(|folder| ["--catalog", folder]));
+        steps.push(("continue", command(&words)));
+    } else if let Some(session) = session {
         let actor = run.actor.to_string();
         let mut words = vec!["run", "--session", session];
         words.extend(catalogs.iter().flat_map(|folder| ["--catalog", folder]));
@@ -266,14 +293,7 @@ fn next_steps(
         words.push("Go on");
         steps.push(("continue", command(&words)));
     }
-    let mut out = String::new();
-    if !steps.is_empty() {
-        put!(out, "\n{}", paint(BOLD, "Next"));
-    }
-    for (purpose, line) in steps {
-        put!(out, "  {}  {line}", paint(DIM, format!("{purpose:<8}")));
-    }
-    out
+    view::waiting::next(steps)
 }
 
 #[cfg(test)]
@@ -295,9 +315,9 @@ mod tests {
     #[test]
     fn next_steps_can_be_pasted() {
         let user = "adm:root".parse().unwrap();
-        let steps = next_steps(&evidence(), true, &user, &["my $catalog".to_owned()]);
+        let steps = next_steps(&evidence(), &[], true, &user, &["my $catalog".to_owned()]);
         insta::assert_snapshot!(plain(&steps));
-        assert_eq!(next_steps(&refused(), true, &user, &[]), "");
+        assert_eq!(next_steps(&refused(), &[], true, &user, &[]), "");
     }
 
     #[test]

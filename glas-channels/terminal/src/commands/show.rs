@@ -3,8 +3,8 @@
 use glas_core::Result;
 use glas_core::channel::Status;
 
-use super::{CommandContext, RunArgs};
-use crate::{output, view};
+use super::{CommandContext, RunArgs, waiting};
+use crate::{output, screen, view};
 
 pub(super) const ABOUT: &str = "Show a run's evidence";
 pub(super) const EXAMPLES: &str = "Examples:
@@ -18,7 +18,13 @@ pub(super) struct Args {
 }
 
 pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
-    let evidence = context.harness.evidence(&context.user, &args.target.run).await?;
-    output::data(args.target.json, &evidence, view::evidence::full)?;
+    let mut evidence = context.harness.evidence(&context.user, &args.target.run).await?;
+    if args.target.json {
+        output::json(&evidence)?;
+        return Ok(Status::Success);
+    }
+    let left = waiting::to_show(context, &mut evidence).await;
+    let left = view::waiting::in_full(&left, screen::layout(&std::io::stdout()));
+    output::styled(&(view::evidence::full(&evidence) + &left))?;
     Ok(Status::Success)
 }

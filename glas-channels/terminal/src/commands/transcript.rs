@@ -5,9 +5,10 @@ use glas_core::channel::Status;
 use glas_core::session::Session;
 use glas_core::transcript::TranscriptOptions;
 
-use super::{CommandContext, LAST};
+use super::{CommandContext, LAST, waiting};
 use crate::view::call::block::Detail;
 use crate::view::transcript::TranscriptView;
+use crate::view::waiting::in_full;
 use crate::{output, pager, screen};
 
 pub(super) const ABOUT: &str = "Show what a run said and did, with each call's output and edit";
@@ -65,7 +66,7 @@ pub(super) async fn perform(
     } else {
         name.to_owned()
     };
-    let transcript = harness.transcript(user, &run, &options).await?;
+    let mut transcript = harness.transcript(user, &run, &options).await?;
     if args.json {
         output::json(&transcript)?;
         return Ok(Status::Success);
@@ -76,7 +77,13 @@ pub(super) async fn perform(
         detail: if args.full || is_one_call { Detail::Full } else { Detail::Long },
         in_chat: own.is_some(),
     };
+    let mut left = Vec::new();
+    for run in transcript.runs.iter_mut().filter(|_| !is_one_call) {
+        left.extend(waiting::to_show(context, &mut run.evidence).await);
+    }
+    left.dedup_by(|a, b| a.id == b.id);
     let text = if is_one_call { view.call(&transcript) } else { view.runs(&transcript) };
+    let text = text + &in_full(&left, view.layout);
     if args.no_pager {
         output::styled(&text)?;
     } else {

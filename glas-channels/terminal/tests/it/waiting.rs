@@ -15,7 +15,7 @@ fn the_question_stays_and_its_answer_goes_on_in_the_chat() {
     world.set("profiles", "limits.timeout_seconds", SERVED_LIMIT_SECONDS);
     let mut screen = Screen::open(new_chat(&world));
     screen.prompts("> ").types("Write it\r").shows("Allow?");
-    screen.shows("still waits for an answer").shows("+in a").shows("Allow?").types("y\n");
+    screen.shows("It goes on after your answer").shows("+in a").shows("Allow?").types("y\n");
     screen.shows("Written after lunch.").prompts("> ").types("/apply\r").prompts("> ");
     assert_eq!((world.read("repo/a").as_str(), pending(&world)), ("in a\n", vec![]));
 }

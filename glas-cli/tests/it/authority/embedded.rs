@@ -197,3 +197,28 @@ async fn a_fault_on_the_way_to_a_decision_denies() {
     assert_eq!(column(&world, "tool.finished", "status"), ["denied"; 4].join(" "));
     assert_has(text(&records(&world, "tool.decided")[0]["reason"]), "the planner is down");
 }
+
+#[tokio::test]
+async fn an_unrelated_follow_up_is_no_continuation() {
+    for (verb, goes_on) in [("cancel", false), ("deny", true)] {
+        let world = asking(running(&["echo a > a"]));
+        let harness = cli(&world).open().await.unwrap().harness();
+        let asked = super::waiting::crash_while_waiting(&world, &[]);
+        world.glas(&[verb, if goes_on { &asked.id } else { &asked.run_id }]).ok();
+        let follow_up = go_on(&world, &[]).ok().evidence().run_id;
+        let next = harness.continuation(&operator(), &asked.run_id).await.unwrap();
+        assert_eq!(next.map(|next| next.run_id), goes_on.then_some(follow_up));
+    }
+}
+
+#[tokio::test]
+async fn a_sessions_owner_cannot_relocate_it_by_an_operators_run() {
+    let world = World::new([done(), done()]);
+    let harness = cli(&world).open().await.unwrap().harness();
+    world.run(&["--actor", "adm:alice"]).ok();
+    let guest = go_on(&world, &["--actor", "adm:operator"]).ok().evidence().run_id;
+    let limits = CallerLimits::new(vec![PROFILE.into()], vec![world.path("repo")]);
+    let owner = Caller::limited("adm:alice".parse().unwrap(), "test", limits);
+    let refused = harness.relocate(&owner, &guest, &world.path("repo")).await;
+    assert_eq!(refused.unwrap_err().code, Code::FORBIDDEN);
+}

@@ -43,11 +43,15 @@ fn the_approval_waits_on_and_the_printed_command_goes_on() {
         let then = json!({ "command": "echo a >> a; echo written" });
         let world = asking_about(Reply::shell("cat README.md").and_call("run_terminal_cmd", then));
         let (ran, asked) = out_of_time(&world, world.run_command().args(["--actor", "atm:ci"]));
-        let ran = ran.says(&format!(
-            "{} still waits for an answer, until {:.0}",
-            asked.id, asked.expires_at
-        ));
-        let run = ran.says(&format!("`glas-harness deny {}`", asked.id)).evidence();
+        let deny = format!("glas-harness deny {}", asked.id);
+        let run =
+            ran.says(&format!("{} waits for an answer, until ", asked.id)).says(&deny).evidence();
+        let sealed = run.error.clone().unwrap();
+        assert!(sealed.message.ends_with(&format!("; a call was left waiting for {}", asked.id)));
+        assert!(!sealed.hint.unwrap().contains("glas-harness"));
+        for view in ["show", "transcript"] {
+            assert_has(&world.glas(&[view]).ok().stdout, &deny);
+        }
         assert_eq!(run.outcome, Some(Outcome::LimitExceeded));
         assert_eq!(asked.expires_at.duration_since(asked.requested_at).as_hours(), 24);
         assert_eq!(waiting::pending(&world), std::slice::from_ref(&asked));
@@ -60,7 +64,16 @@ fn the_approval_waits_on_and_the_printed_command_goes_on() {
         let call = last_call(&world, &run.run_id);
         assert_eq!(call.state, state);
         assert_eq!(call.approval.unwrap().answer.unwrap().comment.unwrap(), "After lunch");
+        for view in ["show", "transcript"] {
+            let shown = world.glas(&[view]).ok().stdout;
+            assert_has(&shown, &format!("{}: {}", asked.id, &verb[..3]));
+            assert!(!shown.contains("waits") && !shown.contains(&deny), "{shown}");
+        }
         paste_advice(&world, &answered).ok();
+        let next = world.evidence("last");
+        assert_eq!((&next.title, &next.actor), (&run.title, &run.actor));
+        paste_advice(&world, &answered).ok().says("Nothing to resume");
+        assert_eq!(world.evidence("last").run_id, next.run_id);
         assert_has(&heard(&world)[0], "# Sample");
         assert_has(&heard(&world)[1], told);
         assert_eq!(changed(&world), if verb == "approve" { "a" } else { "" });
@@ -128,9 +141,10 @@ fn an_undo_meanwhile_is_such_a_change() {
     world.rule(json!({ "id": "confirm", "decision": "ask", "effects": ["execute"] }));
     let asked = leave_waiting(&world);
     let wrote = records(&world, "tool.finished").remove(0);
-    let answered = world.glas(&["approve", &asked.id]).ok();
+    world.glas(&["approve", &asked.id]).ok();
     world.glas(&["undo", "last", "--call", text(&wrote["call_id"])]).ok();
-    paste_advice(&world, &answered).ok();
+    go_on(&world, &[]).ok().says("Asked again, because script changed");
+    assert_has(&world.glas(&["transcript"]).ok().stdout, "Asked again, because script changed");
     assert_has(
         &heard(&world)[1],
         "nobody to ask. The rule's reason: Asked again, because script changed",
@@ -156,7 +170,7 @@ fn a_question_after_the_fact_expires_with_the_run_and_says_so() {
     world.rule(json!({ "id": "confirm", "decision": "ask", "paths": ["guarded"] }));
     let (ran, asked) = out_of_time(&world, &mut world.run_command());
     assert!(asked.after_the_fact && asked.expires_at <= ran.evidence().finished_at.unwrap());
-    assert!(!ran.stderr.contains("still waits"), "{}", ran.stderr);
+    assert!(!ran.stderr.contains("waiting for"), "{}", ran.stderr);
     assert_eq!(column(&world, "approval.settled", "status"), "expired");
     assert_eq!((changed(&world).as_str(), waiting::pending(&world)), ("", vec![]));
 }
@@ -200,4 +214,59 @@ fn it_expires_at_its_own_deadline() {
     );
     go_on(&world, &[]).ok();
     assert_has(&heard(&world)[0], "nobody answered before the request expired");
+}
+
+/// A crash leaves the same approval as the time limit, and takes no time.
+pub(super) fn crash_while_waiting(world: &World, flags: &[&str]) -> Approval {
+    let run = world.spawn(world.run_command().args(["--approvals", "wait"]).args(flags));
+    pending(world, 1);
+    run.signal(Signal::KILL);
+    run.wait();
+    waiting::pending(world).remove(0)
+}
+
+#[test]
+fn cancel_withdraws_a_yes_and_reaches_past_a_refused_run() {
+    for is_approved in [true, false] {
+        let world = asking_about(write("a"));
+        let asked = crash_while_waiting(&world, &[]);
+        if is_approved {
+            world.glas(&["approve", &asked.id]).ok();
+        }
+        world.finish(continuing(&world, &asked, "More").env_remove("TEST_MODEL_KEY")).exits(3);
+        let said = world.glas(&["cancel", &asked.run_id]).ok().stdout;
+        assert_eq!(said, format!("withdrew {}, so its call will not run\n", asked.id));
+        assert_eq!(last_call(&world, &asked.run_id).state, CallState::NotApproved);
+        world.glas(&["resume", &asked.session_id]).ok().says("Nothing to resume");
+        go_on(&world, &[]).ok();
+        assert_has(&heard(&world)[0], "the request was withdrawn");
+        assert_eq!(changed(&world), "");
+    }
+}
+
+#[test]
+fn resume_needs_an_answer_and_a_key_and_keeps_no_sync() {
+    let world = asking_about(Reply::shell("echo a >> a"));
+    let asked = crash_while_waiting(&world, &["--no-sync"]);
+    let resume = || world.command(&["resume", &asked.session_id]);
+    world.finish(&mut resume()).exits(1).says("has not been answered");
+    world.glas(&["approve", &asked.id]).ok();
+    world.finish(resume().env_remove("TEST_MODEL_KEY")).exits(3).says("TEST_MODEL_KEY");
+    assert_eq!(world.evidence("last").run_id, asked.run_id);
+    world.write("repo/other", "mine\n");
+    world.finish(&mut resume()).ok();
+    assert_eq!((changed(&world).as_str(), workspace_file(&world, "other")), ("a", None));
+}
+
+#[test]
+fn a_call_that_another_rule_now_asks_about_has_one_approval() {
+    let world = asking_about(write("a"));
+    let old = crash_while_waiting(&world, &[]);
+    world.rule(json!({ "id": "new", "decision": "deny", "paths": ["unrelated"] }));
+    let next = world.spawn(continuing(&world, &old, "More").args(["--approvals", "wait"]));
+    let new =
+        wait_for("the question", || waiting::pending(&world).pop().filter(|it| it.id != old.id));
+    assert_eq!(waiting::pending(&world), std::slice::from_ref(&new));
+    world.glas(&["approve", &new.id]).ok();
+    next.wait().ok();
 }

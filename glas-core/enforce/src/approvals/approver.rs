@@ -55,6 +55,20 @@ pub(crate) struct Question<'a> {
     pub(crate) files: Option<CallFiles<'a>>,
 }
 
+/// A question as it will be stored.
+pub(crate) struct PreparedQuestion {
+    asked: StoredApproval,
+    /// An earlier approval of the same call, whose files have changed since.
+    outdated: Option<String>,
+}
+
+impl PreparedQuestion {
+    /// The rule's reason, and why it is asked again if it is.
+    pub(crate) fn reason(&self) -> Option<String> {
+        self.asked.approval.reason.clone()
+    }
+}
+
 pub(crate) enum ApprovalOutcome {
     Granted { approval_id: String, comment: Option<String> },
     Refused { approval_id: String, why: String },
@@ -67,16 +81,27 @@ impl Approver {
 
     /// Stores the question and waits for its answer. A yes is used up before this returns.
     pub(crate) async fn ask(&self, question: Question<'_>) -> Result<ApprovalOutcome> {
-        let call_id = question.call.id.clone();
-        let mode = match self.settings.mode {
-            // Nobody can answer in advance a question that they have not heard.
-            ApprovalMode::Yes if question.ruling.rule == Approval::QUESTION => ApprovalMode::Deny,
-            mode => mode,
-        };
+        self.put(self.prepare(question).await?).await
+    }
+
+    /// The first half of [`ask`](Self::ask), which writes nothing.
+    pub(crate) async fn prepare(&self, question: Question<'_>) -> Result<PreparedQuestion> {
         let mut asked = self.approval_for(&question)?;
         let outdated = match &question.files {
             Some(files) => self.outdated(&mut asked.approval, files).await?,
             None => None,
+        };
+        Ok(PreparedQuestion { asked, outdated })
+    }
+
+    /// The second half of [`ask`](Self::ask).
+    pub(crate) async fn put(&self, question: PreparedQuestion) -> Result<ApprovalOutcome> {
+        let PreparedQuestion { asked, outdated } = question;
+        let call_id = asked.approval.call_id.clone();
+        let mode = match self.settings.mode {
+            // Nobody can answer in advance a question that they have not heard.
+            ApprovalMode::Yes if asked.approval.rule == Approval::QUESTION => ApprovalMode::Deny,
+            mode => mode,
         };
         let in_advance = Answered {
             by: self.settings.caller.actor.clone(),
@@ -105,13 +130,13 @@ impl Approver {
             .await?;
         if approval.status == ApprovalStatus::Pending {
             self.recorder.enter(SessionState::WaitingApproval);
-            let turn = self.settings.turn.as_deref();
-            let waiting = turn.map(Waiting::begin);
+            let waiting = self.settings.turn.as_deref().map(Waiting::begin);
             approval = self.wait(approval).await?;
             drop(waiting);
-            // The yes is used only after this, so it still holds if the run ends first.
-            if let Some(turn) = turn {
-                turn.take().await;
+            // A yes to a call is used only after this, so it still holds if the run ends first. One
+            // to changes would be lost then, so their check takes the turn once they are recorded.
+            if !approval.after_the_fact {
+                self.take_turn().await;
             }
             self.recorder.enter(SessionState::Processing);
         }
@@ -127,6 +152,13 @@ impl Approver {
             });
         }
         Ok(ApprovalOutcome::Granted { approval_id, comment })
+    }
+
+    /// Returns once the run may work, which is at once unless it has waited for a person.
+    pub(crate) async fn take_turn(&self) {
+        if let Some(turn) = &self.settings.turn {
+            turn.take().await;
+        }
     }
 
     /// Stores a question about a host, and returns it once it is settled. A yes is not used up.
@@ -246,8 +278,16 @@ impl Approver {
 fn find_earlier(store: &Transaction<'_>, asked: &Approval) -> Result<Option<StoredApproval>> {
     for stored in store.live_approvals(Some(&asked.session_id))? {
         let approval = &stored.approval;
+        if !is_same_call(approval, asked) {
+            continue;
+        }
+        // A call that was left waiting keeps its approval in another actor's run. A grant goes no further.
+        let is_taken_over = || -> Result<bool> {
+            Ok((!is_grant(approval) || approval.call_id == asked.call_id)
+                && store.session(&asked.session_id)?.handover.approvals.contains(&approval.id))
+        };
         // One that a living run waits for, such as a sibling subagent's, is that run's alone.
-        if is_same_call(approval, asked)
+        if (approval.actor == asked.actor || is_taken_over()?)
             && (is_grant(approval) || store.run(&approval.run_id)?.evidence.outcome.is_some())
         {
             return Ok(Some(stored));
@@ -269,8 +309,21 @@ fn open(writer: &mut JournalWriter<'_>, mut asked: StoredApproval) -> Result<App
         asked.approval = Approval { id, requested_at, expires_at, ..asked.approval };
         asked.earlier = earlier;
         asked.earlier.push(EarlierAsk { run_id, call_id });
+    } else {
+        retire_replaced(writer, &asked.approval)?;
     }
     put_pending(writer, asked)
+}
+
+/// A call has one live approval, also when another rule or tool profile now asks about it.
+fn retire_replaced(writer: &mut JournalWriter<'_>, asked: &Approval) -> Result<()> {
+    for id in writer.store().session(&asked.session_id)?.handover.approvals {
+        let StoredApproval { approval, live, .. } = writer.store().approval(&id)?;
+        if live && approval.call_id == asked.call_id && !is_grant(&approval) {
+            retire(writer, &id, ApprovalStatus::Withdrawn)?;
+        }
+    }
+    Ok(())
 }
 
 fn put_pending(writer: &mut JournalWriter<'_>, asked: StoredApproval) -> Result<Approval> {
@@ -280,8 +333,8 @@ fn put_pending(writer: &mut JournalWriter<'_>, asked: StoredApproval) -> Result<
 }
 
 fn is_same_call(a: &Approval, b: &Approval) -> bool {
-    (&a.tool, &a.arguments_digest, &a.policy_digest, &a.rule, &a.actor, a.after_the_fact)
-        == (&b.tool, &b.arguments_digest, &b.policy_digest, &b.rule, &b.actor, b.after_the_fact)
+    (&a.tool, &a.arguments_digest, &a.policy_digest, &a.rule, a.after_the_fact)
+        == (&b.tool, &b.arguments_digest, &b.policy_digest, &b.rule, b.after_the_fact)
 }
 
 /// Says whether the approval was still there to use.

@@ -16,7 +16,7 @@ use glas_policy::Ruling;
 
 use super::call_context::CallContext;
 use super::{JudgedCall, PipelineParts, ToolPipeline};
-use crate::approvals::{ApprovalOutcome, CallFiles, Question};
+use crate::approvals::{ApprovalOutcome, CallFiles, PreparedQuestion, Question};
 use crate::changes::RunningCall;
 use crate::{Judgement, rules};
 
@@ -89,8 +89,10 @@ impl ToolPipeline {
                 None
             }
             Decision::Ask => {
+                let question = Box::pin(self.question(&call, &judgement)).await?;
+                let decided = ToolDecided { reason: question.reason(), ..decided };
                 recorder.commit(move |writer| writer.record(&decided)).await?;
-                match Box::pin(self.ask(&call, &judgement)).await? {
+                match Box::pin(self.parts.approver.put(question)).await? {
                     ApprovalOutcome::Granted { approval_id, .. } => Some(approval_id),
                     ApprovalOutcome::Refused { approval_id, why } => {
                         let text = format!("Denied, and not run: {why}");
@@ -111,6 +113,14 @@ impl ToolPipeline {
         }))
     }
 
+    /// Closes a call as not run, because the reply that holds it never reached its outside agent.
+    pub fn close_unreleased(&self, call: &AuthorizedCall) -> Result<()> {
+        let (recorder, id) = (&self.parts.recorder, &call.call().id);
+        let finished = ToolFinished::new(id.clone(), CallStatus::Denied, call.approval_id());
+        let texts = recorder.call_texts(id, None, None, None);
+        recorder.post(move |writer| writer.finish_call(finished, texts))
+    }
+
     /// Records a call that an observed agent ran without permission, and checks what it changed.
     pub async fn record_unasked(
         &self,
@@ -128,7 +138,9 @@ impl ToolPipeline {
         let unasked =
             ToolUnasked { call_id, tool, arguments, parts, decision, rule, result_digest: None };
         recorder.commit(move |writer| writer.record_unasked(unasked, result)).await?;
-        self.check_unclaimed_changes(ScanMode::Incremental).await
+        self.check_unclaimed_changes(ScanMode::Incremental).await?;
+        self.parts.approver.take_turn().await;
+        Ok(())
     }
 
     /// The checks that depend on the state of the run, and so cannot be the [`Judge`](crate::Judge)'s.
@@ -163,7 +175,7 @@ impl ToolPipeline {
         }
     }
 
-    async fn ask(&self, call: &ToolCall, judgement: &Judgement) -> Result<ApprovalOutcome> {
+    async fn question(&self, call: &ToolCall, judgement: &Judgement) -> Result<PreparedQuestion> {
         let mut diff = None;
         if let Some(tool) = self.parts.judge.tool(&call.name) {
             diff =
@@ -173,7 +185,7 @@ impl ToolPipeline {
         let files = Some(CallFiles::of(self.parts.changes.files(), &judgement.parts).await?);
         self.parts
             .approver
-            .ask(Question { call, ruling, elevated, after_the_fact: false, diff, files })
+            .prepare(Question { call, ruling, elevated, after_the_fact: false, diff, files })
             .await
     }
 

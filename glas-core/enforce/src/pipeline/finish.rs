@@ -89,6 +89,7 @@ impl ToolPipeline {
         self.parts.recorder.enter(SessionState::Processing);
         // Recovery can find changed files again, but not how to undo an act outside.
         let is_irreplaceable = records.iter().any(|(record, _)| record.undo.is_some());
+        let may_have_waited = checked.is_some();
         let save = move |writer: &mut JournalWriter<'_>| {
             checked.iter().try_for_each(|checked| checked.save(writer))?;
             records.into_iter().try_for_each(|(record, texts)| writer.finish_call(record, texts))
@@ -97,6 +98,9 @@ impl ToolPipeline {
             self.parts.recorder.commit(save).await?;
         } else {
             self.parts.recorder.begin_commit(save)?;
+        }
+        if may_have_waited {
+            self.parts.approver.take_turn().await;
         }
         Ok(finished)
     }

@@ -3,9 +3,12 @@
 use glas_core::Result;
 use glas_core::approval::{Approval, ApprovalStatus};
 use glas_core::digest::Digest;
+use glas_core::journal::{CallStatus, ToolDecided};
+use glas_core::plan::Effect;
 use glas_core::text;
 use glas_core::tool::{ToolCall, ToolResult};
-use glas_store::{Handover, Store, StoredApproval};
+use glas_journal::Ledger;
+use glas_store::{Handover, Store, StoredApproval, Transaction};
 
 use super::ToolPipeline;
 use crate::approvals::{is_grant, is_overdue, refusal, retire, settle};
@@ -21,6 +24,42 @@ pub enum Executor {
     Glas,
     /// The agent itself, whose tools can do things that the backends of the same name cannot.
     Agent,
+}
+
+/// The reply with a waiting call, which an outside agent has never seen because it was held back.
+#[derive(Default)]
+struct HeldReply {
+    /// The waiting call as the agent spells it.
+    agent_call: Option<ToolCall>,
+    /// A sentence for each call before it that would have changed something, and has no result.
+    skipped: Vec<String>,
+}
+
+impl HeldReply {
+    fn read(store: &Transaction<'_>, approval: &Approval) -> Result<Self> {
+        let ledger = Ledger::read(store, &approval.run_id)?;
+        let waiting = ledger.deferred().iter().find(|it| it.decided.call_id == approval.call_id);
+        let mut skipped = Vec::new();
+        for (ToolDecided { tool, arguments, agent_call, parts, .. }, status) in ledger.unreported()
+        {
+            if parts.iter().all(|part| matches!(part.effect, Effect::Read | Effect::Session)) {
+                continue;
+            }
+            let call = reminder(agent_call.as_ref(), tool, arguments);
+            let fate = match status {
+                CallStatus::Denied => "It did not run either.",
+                _ => "It may not have run; check that first.",
+            };
+            skipped.push(format!("Before it, you called {call}\n{fate}"));
+        }
+        Ok(Self { agent_call: waiting.and_then(|call| call.decided.agent_call.clone()), skipped })
+    }
+}
+
+/// A call in the agent's own spelling, where it has one.
+fn reminder(agent_call: Option<&ToolCall>, tool: &str, arguments: &serde_json::Value) -> String {
+    let (tool, arguments) = agent_call.map_or((tool, arguments), |it| (&it.name, &it.arguments));
+    format!("`{tool}` with {}", text::preview(&arguments.to_string(), REMINDER_BYTES))
 }
 
 impl ToolPipeline {
@@ -43,14 +82,18 @@ impl ToolPipeline {
                 });
                 stored = expired.await?;
             }
+            let (asked, mut held) = (stored.approval.clone(), HeldReply::default());
+            if executor == Executor::Agent {
+                held = store.read(move |store| HeldReply::read(store, &asked)).await?;
+            }
             // An earlier run may have picked it up, and handed its result on.
             if !store.read(move |store| store.may_have_run(&session_id, &call_id)).await?
-                && let Some(mut result) = self.resume(stored, executor).await?
+                && let Some(mut result) = self.resume(stored, executor, &held).await?
             {
-                // The reply with the call was held back, so such an agent has never seen it.
                 if executor == Executor::Agent {
-                    let arguments = text::preview(&arguments.to_string(), REMINDER_BYTES);
-                    result.text = format!("You called `{tool}` with {arguments}\n{}", result.text);
+                    let call = reminder(held.agent_call.as_ref(), &tool, &arguments);
+                    let told = [format!("You called {call}"), result.text];
+                    result.text = [&told[..], &held.skipped].concat().join("\n");
                 }
                 results.retain(|earlier| earlier.call_id != result.call_id);
                 results.push(result);
@@ -63,6 +106,7 @@ impl ToolPipeline {
         &self,
         stored: StoredApproval,
         executor: Executor,
+        held: &HeldReply,
     ) -> Result<Option<ToolResult>> {
         let StoredApproval { approval, live, .. } = stored;
         let Approval { call_id: id, tool: name, arguments, .. } = approval.clone();
@@ -74,7 +118,17 @@ impl ToolPipeline {
             ApprovalStatus::Approved if !live => return Ok(None),
             _ if !live => not_run(&format!("Denied, and not run: {}", refusal(&approval))),
             _ if !is_intact => not_run(STOPPED),
-            // The approval stays live for this run, so that it answers the agent's repeat.
+            // In these two cases the approval stays live for this run, and answers the agent's repeat.
+            status if !held.skipped.is_empty() => {
+                let since = match status {
+                    ApprovalStatus::Approved => " A person has approved it since.",
+                    _ => "",
+                };
+                return Ok(Some(not_run(&format!(
+                    "{STOPPED}{since} It may depend on the calls below. \
+                     Make those, and then exactly the same call again, in one reply."
+                ))));
+            }
             status if executor == Executor::Agent && self.parts.judge.obstacle(&call).is_some() => {
                 let then = if status == ApprovalStatus::Approved {
                     "A person has approved it since. Make exactly the same call again, and it runs."
@@ -83,7 +137,9 @@ impl ToolPipeline {
                 };
                 return Ok(Some(not_run(&format!("{STOPPED} {then}"))));
             }
-            _ => self.call(&call).await?,
+            _ => {
+                self.perform(self.judge(call.clone(), held.agent_call.clone()).await, None).await?
+            }
         };
         let retired = self.parts.recorder.commit(move |writer| {
             if is_grant(&writer.store().approval(&approval.id)?.approval) {

@@ -2,6 +2,7 @@
 
 use glas_core::approval::{Approval, ApprovalStatus};
 use glas_core::digest::Digest;
+use glas_core::evidence::Outcome;
 use glas_core::session::SessionState;
 use glas_core::text::HeadTail;
 use glas_core::tool::MAX_OUTPUT_BYTES;
@@ -32,19 +33,25 @@ pub(super) fn hand_over(
     }
     let inherited = store.session(&run.session_id)?.handover.approvals;
     if !inherited.is_empty() || !outliving.is_empty() {
-        let is_answered = outliving.iter().any(|approval| approval.answer.is_some());
+        // A refused run has done nothing with an answer, so the session stays due.
+        let stays_due = run.evidence.outcome == Some(Outcome::Refused)
+            && store.answered_run(&run.session_id)?.is_some();
+        let is_answered = stays_due || outliving.iter().any(|approval| approval.answer.is_some());
         store.set_answered_run(&run.session_id, is_answered.then_some(run_id))?;
     }
     let (mut approvals, mut waits_again) = (Vec::new(), false);
     for id in inherited {
         let StoredApproval { approval, live, .. } = store.approval(&id)?;
-        if outliving.iter().any(|left| left.id == id || left.call_id == approval.call_id) {
+        let is_asked_again =
+            outliving.iter().any(|left| left.id == id || left.call_id == approval.call_id);
+        if is_asked_again {
             waits_again = true;
         } else if !left.replied && !left.used_approvals.contains(&id) {
             approvals.push(id.clone());
         }
-        // One that this run's agent was told of, and did not use, ends here.
-        if left.replied && live && !is_grant(&approval) && outliving.iter().all(|it| it.id != id) {
+        // One that this run's agent was told of, and did not use, ends here. So does one that a new id replaced.
+        let has_ended = (left.replied || is_asked_again) && outliving.iter().all(|it| it.id != id);
+        if has_ended && live && !is_grant(&approval) {
             retire(writer, &id, ApprovalStatus::Withdrawn)?;
         }
     }

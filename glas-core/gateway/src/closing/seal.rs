@@ -118,23 +118,12 @@ fn close_approvals(
     Ok(outliving)
 }
 
-/// Adds to the error of a run that ran out of time what it leaves waiting, and how to go on.
+/// Adds to the error of a run that ran out of time what it leaves waiting. The evidence is sealed,
+/// so this says nothing that an answer would make untrue.
 fn tell_of_waiting(error: &mut Error, approval: &Approval) {
-    let Approval { id, session_id, expires_at, .. } = approval;
-    let (news, fix) = if approval.status == ApprovalStatus::Pending {
-        let words = if approval.rule == Approval::QUESTION { " --comment ANSWER" } else { "" };
-        (
-            format!("{id} still waits for an answer, until {expires_at:.0}"),
-            format!(
-                "answer with `glas-harness approve {id}{words}` or `glas-harness deny {id}`, and the session can go on"
-            ),
-        )
-    } else {
-        (
-            format!("{id} was answered too late for this run, and the answer holds for the next"),
-            format!("`serve` goes on by itself; without it, continue the session {session_id}"),
-        )
-    };
-    error.message = format!("{}; {news}", error.message);
-    error.hint = Some(fix);
+    error.message = format!("{}; a call was left waiting for {}", error.message, approval.id);
+    error.hint = Some(
+        "look that approval up, and answer it if it is pending: an answer lets the session go on"
+            .into(),
+    );
 }

@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use glas_core::Result;
 use glas_core::approval::{Approval, ApprovalStatus};
-use glas_core::calls::RunCall;
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::Started;
@@ -18,6 +17,9 @@ use super::progress::RunProgress;
 use super::prompt::Keyboard;
 use super::{follow, signals};
 use crate::commands::CommandContext;
+use crate::commands::waiting::left_by;
+use crate::view::layout::joined;
+use crate::{screen, view};
 
 /// How often to look for an answer from elsewhere.
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -33,18 +35,33 @@ pub(crate) async fn go_on(
     if !progress.prompts() || run.outcome != Some(Outcome::LimitExceeded) {
         return Ok(None);
     }
-    let calls = context.harness.calls(&context.user, &run.run_id).await?;
-    for left in calls.into_iter().filter(RunCall::is_deferred).filter_map(|call| call.approval) {
-        let asked = context.harness.approval(&context.user, &left.id).await?;
+    for asked in left_by(context, run).await? {
         if asked.status == ApprovalStatus::Pending {
             let (events, _watcher) = until_settled(context, asked, run.clone());
+            progress.next_turn();
             show(context, Started { run_id: run.run_id.clone(), events }, progress).await?;
         }
     }
     match series.continuation(&context.caller(Some(run.actor.clone())), &run.run_id).await? {
-        Some(started) => show(context, started, progress).await.map(Some),
+        Some(started) => {
+            progress.next_turn();
+            show(context, started, progress).await.map(Some)
+        }
         None => Ok(None),
     }
+}
+
+/// How a chat's turn ends that has left approvals: in place of its error, what happens next.
+pub(crate) fn in_chat(left: &[Approval], progress: &RunProgress) -> String {
+    let layout = screen::layout(&io::stderr());
+    if progress.prompts() {
+        let line = "The run reached its time limit. It goes on after your answer.";
+        return joined(&layout.rows("", "", line));
+    }
+    format!(
+        "The run reached its time limit.\n{}",
+        view::waiting::in_full(left, layout).trim_start()
+    )
 }
 
 /// The events that `run` would have sent, had it gone on waiting for `asked`.
@@ -71,14 +88,14 @@ fn until_settled(
     (events, watcher)
 }
 
-async fn show(
+/// Shows a run that has begun to its end.
+pub(crate) async fn show(
     context: &CommandContext,
     started: Started,
     progress: &mut RunProgress,
 ) -> Result<ExecutionEvidence> {
-    let keyboard = Some(Keyboard::new(io::stdin())?);
+    let keyboard = progress.prompts().then(|| Keyboard::new(io::stdin())).transpose()?;
     let (stop, _listener) = signals::first_stop_request()?;
-    progress.next_turn();
     progress.follow(&started.run_id);
     follow::follow(context, started, progress, keyboard, stop).await
 }

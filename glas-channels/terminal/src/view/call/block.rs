@@ -208,6 +208,12 @@ impl CallView<'_> {
             let reason = paint(PLAIN, reason.unwrap_or_default().replace('\n', " "));
             notes.push(format!("{}{reason}  {}", paint(RED, "denied"), rule(&call.rule)));
         }
+        if call.state == CallState::Denied && call.decision == Decision::Allow {
+            notes.push(paint(DIM, "held back with a later call of the same reply"));
+        }
+        let reason = call.reason.as_deref().filter(|_| call.decision == Decision::Ask);
+        let again = reason.and_then(|reason| reason.get(reason.find("Asked again, because ")?..));
+        notes.extend(again.map(|why| paint(YELLOW, why)));
         notes.extend(self.answers.iter().cloned());
         notes.extend(call.rolled_back.iter().map(rolled_back));
         notes

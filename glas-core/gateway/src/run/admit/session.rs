@@ -13,6 +13,7 @@ use crate::acts::relocate_session;
 use crate::run::workdir;
 use crate::sessions::{OwnedSession, Sessions};
 use crate::storage::Storage;
+use crate::waiting;
 
 pub(super) async fn new_session(
     storage: &Storage,
@@ -102,6 +103,7 @@ pub(super) async fn continue_session(
             "start a new one: leave the session out and name a profile",
         );
     }
+    waiting::require_none_of_others(storage, &id, caller).await?;
     // A chat names its repo with every message, which confirms nothing.
     if let Some(named) = named.filter(|named| Some(named) != repo.as_ref()) {
         relocate_session(storage, caller, &mut owned, named).await?;

@@ -16,6 +16,7 @@ use glas_model::relay::{self, Amendment, Fault, Governor, RelayedRequest, Releas
 use glas_journal::lock;
 
 use super::OutsideAgent;
+use super::calls::OutsideCallState;
 use crate::run::drive::meter::MeteredTurn;
 use crate::run::drive::model::Model;
 
@@ -46,6 +47,12 @@ enum Handling {
     Denied(ToolResult),
     /// It went to a tool of Glas's own.
     Performed(ToolResult),
+}
+
+/// The permitted calls of a reply that is still held back. If it stays so, none of them has run.
+struct Unreleased<'a> {
+    outside: &'a OutsideAgent,
+    call_ids: Vec<String>,
 }
 
 /// Counts a turn as under way for as long as it lives.
@@ -171,12 +178,14 @@ impl Turn for GatedTurn<'_> {
         governor.broken_in_a_row.store(0, Ordering::Relaxed);
         metered.replied(&mut reply, || Ok(request_bytes))?;
         let mut releases = Vec::new();
+        let mut unreleased = Unreleased { outside: governor.outside, call_ids: Vec::new() };
         for (call, original) in reply.message.calls.iter().zip(originals) {
             let arguments = governor.outside.scope.resolved().rein.complete_arguments(call);
             let completed =
                 arguments.clone().map(|arguments| ToolCall { arguments, ..call.clone() });
             let handling = governor.decide(completed.as_ref().unwrap_or(call)).await?;
             let withheld = !matches!(handling, Handling::Released);
+            unreleased.call_ids.extend((!withheld).then(|| call.id.clone()));
             releases.push(Release { id: call.id.clone(), withheld, arguments });
             let is_tool_output = matches!(handling, Handling::Performed(_));
             if let Handling::Denied(result) | Handling::Performed(result) = handling {
@@ -185,6 +194,7 @@ impl Turn for GatedTurn<'_> {
                 governor.outside.amend(&call.id, amendment, is_tool_output)?;
             }
         }
+        unreleased.call_ids.clear();
         Ok(releases)
     }
 
@@ -205,6 +215,17 @@ impl Turn for GatedTurn<'_> {
             _ => {
                 self.metered.failed(&error.message, "the agent was told");
                 Ok(())
+            }
+        }
+    }
+}
+
+impl Drop for Unreleased<'_> {
+    fn drop(&mut self) {
+        for id in &self.call_ids {
+            if let Some(OutsideCallState::Running(call)) = self.outside.calls.take(id) {
+                // Without this record, the run's end closes the call as one that may have run.
+                let _ = self.outside.pipeline.close_unreleased(&call);
             }
         }
     }
