@@ -88,7 +88,7 @@ impl ToolPipeline {
             }
             // An earlier run may have picked it up, and handed its result on.
             if !store.read(move |store| store.may_have_run(&session_id, &call_id)).await?
-                && let Some(mut result) = self.resume(stored, executor, &held).await?
+                && let Some(mut result) = Box::pin(self.resume(stored, executor, &held)).await?
             {
                 if executor == Executor::Agent {
                     let call = reminder(held.agent_call.as_ref(), &tool, &arguments);
