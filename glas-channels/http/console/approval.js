@@ -1,5 +1,6 @@
 // One approval: all that a person needs in order to answer, and the answer.
 
+import { mayAnswer } from "./access.js";
 import { get, path, post } from "./api.js";
 import { diff } from "./diff.js";
 import { announce, fill, focus, h, hides } from "./dom.js";
@@ -29,6 +30,36 @@ const WORDS = {
   },
   call: { title: "Approval needed", yes: "Approve", no: "Deny", grant: "Approve for the session" },
 };
+
+/** The titles of cards that no longer wait. */
+const PAST_TITLES = {
+  question: "The agent asked",
+  plan: "The agent proposed a plan",
+  afterwards: "Asked whether these changes may stay",
+  host: "Asked whether the sandbox may reach this host",
+  call: "Approval was asked",
+};
+
+/** What the common tools do. Any other goes by its name. */
+const DEEDS = new Map([
+  ["read_file", "Read a file"],
+  ["write_file", "Write a file"],
+  ["search_replace", "Edit a file"],
+  ["grep", "Search files"],
+  ["list_dir", "List files"],
+  ["run_terminal_cmd", "Run a command"],
+  ["start_command", "Start a background command"],
+  ["command_output", "Check on a command"],
+  ["stop_command", "Stop a command"],
+  ["web_fetch", "Fetch a page"],
+  ["web_search", "Search the web"],
+  ["task", "Start a subagent"],
+  ["skill", "Load a skill"],
+  ["memory_search", "Search its notes"],
+  ["memory_get", "Read a note"],
+  ["memory_put", "Write a note"],
+  ["memory_delete", "Delete a note"],
+]);
 
 const SETTLED = {
   approved: ["good", "Approved"],
@@ -64,18 +95,20 @@ export function approvalCard(approval, { me, onSettled }) {
   const kind = kindOf(approval);
   const [run, ending, report] = [h("span", runLink(approval.run_id)), h("div.stack"), h("div")];
   const isCall = kind === "call" || kind === "afterwards" || kind === "host";
+  const deed = DEEDS.get(approval.tool);
+  const [title, expiry] = [h("h2"), h("span", `expires by ${date(approval.expires_at)}`)];
   const element = h(
     "article.card.stack.approval",
-    { "aria-label": `${WORDS[kind].title}: ${approval.tool}`, tabindex: -1 },
+    { tabindex: -1 },
     h(
       "header",
-      h("h2", WORDS[kind].title, isCall && kind !== "host" && h("code.tool", approval.tool)),
+      title,
       h(
         "p.dotted.muted",
         run,
         h("span", `for ${actor(approval.actor)}`),
         h("span", `asked ${date(approval.requested_at)}`),
-        h("span", `expires by ${date(approval.expires_at)}`),
+        expiry,
       ),
     ),
     isCall ? [subject(approval), warnings(approval)] : markdown(approval.arguments[kind]),
@@ -84,6 +117,12 @@ export function approvalCard(approval, { me, onSettled }) {
   );
   let state = "pending";
 
+  function entitle(words) {
+    const tool = isCall && kind !== "host" && (deed ?? approval.tool);
+    fill(title, words, tool && [" ", h(deed ? "span.tool" : "code.tool", tool)]);
+    element.ariaLabel = tool ? `${words}: ${tool}` : words;
+  }
+
   /** `missed` says that this person was answering too, and that theirs is not what counts. */
   function settle(settled, missed = false) {
     state = "settled";
@@ -91,6 +130,8 @@ export function approvalCard(approval, { me, onSettled }) {
     const unsent = missed && ending.querySelector("textarea")?.value.trim();
     const first = settled.answer ? "Another answer came first" : "It no longer waited";
     element.classList.add("settled");
+    entitle(PAST_TITLES[kind]);
+    expiry.remove();
     fill(
       ending,
       missed &&
@@ -136,11 +177,14 @@ export function approvalCard(approval, { me, onSettled }) {
   }
 
   const isPerson = me.actor.type === "adm";
-  const mayAnswer = isPerson && (me.operator || actor(me.actor) === actor(approval.actor));
   const whyNot = isPerson
     ? `Only ${actor(approval.actor)} or an operator can answer.`
     : "Only a person can answer, and this token is not an adm actor's.";
-  fill(ending, mayAnswer ? form(approval, kind, report, answer) : h("p.note.quiet", whyNot));
+  entitle(WORDS[kind].title);
+  fill(
+    ending,
+    mayAnswer(me, approval) ? form(approval, kind, report, answer) : h("p.note.quiet", whyNot),
+  );
   // The id stands in for a title that cannot be had.
   get(path`runs/${approval.run_id}/evidence`).then(
     ({ title }) => fill(run, runLink(approval.run_id, preview(title, 80))),

@@ -7,6 +7,9 @@ import { field } from "./widgets.js";
 /** How long typing must pause before a search starts, in milliseconds. */
 const TYPING_PAUSE = 250;
 
+const DAY = /^\d{4}-\d\d-\d\d$/;
+const YES = /^(true|yes|on|1)$/i;
+
 /** The browser's, in which the server is asked to read and give dates. */
 export const timeZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
@@ -25,15 +28,22 @@ export function fieldsOf(search) {
   /** @type {(label: string, name: string, attributes: object) => HTMLElement} */
   const input = (label, name, attributes) =>
     field(label, h("input", { name, value: search.get(name), ...attributes }), null);
+  /** @type {(label: string, name: string) => HTMLElement} */
+  function day(label, name) {
+    // The address may have what the API takes and a date field would drop, such as `7d`.
+    const isDay = !search.get(name) || DAY.test(search.get(name) ?? "");
+    return input(label, name, isDay ? { type: "date", max: "9998-12-31" } : {});
+  }
+  /** @type {(name: string, value: string | null) => boolean} */
+  const isOn = (name, value) => search.get(name) === value || YES.test(search.get(name) ?? "");
   const exact = { autocapitalize: "off", autocomplete: "off", spellcheck: "false" };
   return {
     title: () => input("Title", "search", { type: "search", placeholder: "Search" }),
     repo: () => input("Repo", "repo", { ...exact, placeholder: "A whole path, or a URL" }),
     actor: () => input("Actor", "actor", { ...exact, placeholder: "Such as atm:nightly" }),
-    dates: () => [
-      input("From", "since", { type: "date", max: "9998-12-31" }),
-      input("To", "until", { type: "date", max: "9998-12-31" }),
-    ],
+    path: () => input("Changed file", "path", { ...exact, placeholder: "Such as src/auth" }),
+    ref: () => input("Reference", "ref", { ...exact, placeholder: "Such as GOAL-12" }),
+    dates: () => [day("From", "since"), day("To", "until")],
     /** @type {(label: string, name: string, options: string[][]) => HTMLElement} */
     select(label, name, options) {
       const option = (/** @type {string[]} */ [value, text]) =>
@@ -44,10 +54,38 @@ export function fieldsOf(search) {
     check: (label, name, value) =>
       h(
         "label.check",
-        h("input", { type: "checkbox", name, value, checked: search.has(name) }),
+        h("input", { type: "checkbox", name, value, checked: isOn(name, value) }),
         label,
       ),
   };
+}
+
+/**
+ * An error of the API's, with the names that the form has for its fields.
+ * @param {{ message: string, hint: string }} error
+ */
+export const inFormTerms = (error) =>
+  /^`since` .* is not before `until`/.test(error.message)
+    ? { message: "From is later than To", hint: "change one of the two dates" }
+    : error;
+
+/**
+ * On a phone, folds all fields but the first away behind a button, which says how many are set.
+ * @param {HTMLFormElement} form
+ */
+export function foldable(form) {
+  const button = h("button.fold", { type: "button", "aria-expanded": "false" });
+  function tally() {
+    const set = Object.values(chosen(form)).slice(1).filter(Boolean).length;
+    button.textContent = set ? `Filters (${set})` : "Filters";
+  }
+  button.addEventListener("click", () => {
+    button.ariaExpanded = String(button.ariaExpanded !== "true");
+  });
+  form.addEventListener("change", tally);
+  form.firstElementChild?.after(button);
+  tally();
+  return form;
 }
 
 /**

@@ -1,5 +1,6 @@
 // The pending approvals, which the navigation and several pages show.
 
+import { mayAnswer } from "./access.js";
 import { get } from "./api.js";
 import { every } from "./live.js";
 
@@ -33,6 +34,11 @@ export class Inbox extends EventTarget {
   watch(signal, listener) {
     this.addEventListener("change", listener, { signal });
     listener();
+  }
+
+  /** Those that `me` can answer. */
+  waitingFor(me) {
+    return this.pending?.filter((approval) => mayAnswer(me, approval)) ?? [];
   }
 
   /** Whether the run waits. One without a parent also waits for its subagents. */

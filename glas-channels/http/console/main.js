@@ -64,7 +64,7 @@ function enter(me) {
   let waiting = 0;
 
   function drawFrame() {
-    const pending = inbox.pending?.length ?? 0;
+    const pending = inbox.waitingFor(me).length;
     if (pending > waiting) announce(`${count(pending, "approval")} waiting`);
     waiting = pending;
     refresh(navigation, links(address().section, pending));

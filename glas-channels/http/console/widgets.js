@@ -40,7 +40,9 @@ export const heading = (title, lead, ...actions) =>
 export const loading = () => h("p.empty.loading", { role: "status" }, "Loading…");
 export const empty = (title, ...rest) => h("div.empty", h("strong", title), rest);
 
-const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** An id, an actor, a path or a file's name at its start keeps its letter case. */
+const sentence = (text) =>
+  /^\S*?(?:[_/@\d]|[.:]\S)/.test(text) ? text : text.charAt(0).toUpperCase() + text.slice(1);
 
 const withCode = (text) =>
   text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? h("code", piece) : piece));

@@ -21,7 +21,8 @@ const FILES: &[(&str, &str)] = files! {
     "run/review.js" "run/signature.js" "run/subagents.js" "run/tabs.js" "run/timeline.js"
     "run/verify.js"
     "run/output.js" "run/results.js" "run/returned.js" "run/sequel.js" "run/state.js" "run/verbs.js"
-    "drafts.js" "hints.js" "markdown.js" "markdown/blocks.js" "markdown/inline.js"
+    "run/notices.js" "run/task.js"
+    "access.js" "drafts.js" "hints.js" "markdown.js" "markdown/blocks.js" "markdown/inline.js"
     "style/call.css" "style/markdown.css"
     "style/diff.css" "style/pages.css" "style/parts.css" "style/run.css" "style/theme.css"
 };

@@ -10,11 +10,32 @@ const TOKENS = [
   /(?<ticks>`+)/,
   /(?<picture>!)?\[(?<label>[^[\]\n]*)\]\((?<address>(?:[^()\n]|\([^()\n]*\)){1,2000})\)/,
   /(?<url>https?:\/\/[^\s<>`*]+)/,
+  /(?<name>\b__\w+?__\b)/,
   /(?<marks>\*+|_+|~+)/,
 ];
 const TOKEN = TOKENS.map(({ source }) => source).join("|");
 const SPACE = /\s/;
 const PUNCTUATION = /[\p{P}\p{S}]/u;
+
+/**
+ * Marks that belong to a name, a pattern or a sum. Markdown would take them for emphasis and drop
+ * them. Each is tried where the marks begin.
+ */
+const LITERAL = new RegExp(
+  [
+    // As in `a*b*c` and `f(x)*y`. Scripts without spaces need emphasis within a word.
+    /(?<=[a-z\d)\]])\*+[a-z\d(]/,
+    // As in `*.js` and `_name_.py`.
+    /(?:\*|_+)\.\w/,
+    // As in `src/**/a`, `src/*_test` and `docs/_a_`.
+    /(?<=\/)(?:\*+[/_]|\*\w|_)/,
+    // As in `self._a_` and `_a_/b`.
+    /(?<=\w\.)_\w|_+[/(]\w/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "iy",
+);
 
 /**
  * Marks that nothing has closed yet, and what has come since.
@@ -34,8 +55,9 @@ export function inline(text) {
   let at = 0;
   for (let found; (found = token.exec(text)); at = token.lastIndex) {
     add(open, text.slice(at, found.index));
-    const { escaped, ticks, picture, label, address, url, marks } = found.groups ?? {};
-    if (marks) {
+    const { escaped, ticks, picture, label, address, url, name, marks } = found.groups ?? {};
+    LITERAL.lastIndex = found.index;
+    if (marks && !LITERAL.test(text)) {
       emphasise(open, marks, text[found.index - 1] ?? " ", text[token.lastIndex] ?? " ");
     } else if (address) {
       add(open, [picture && "Picture: ", inline(label), " ", h("code.address", `(${address})`)]);
@@ -45,7 +67,7 @@ export function inline(text) {
       add(open, end < 0 ? ticks : code(text.slice(token.lastIndex, end)));
       if (end >= 0) token.lastIndex = end + ticks.length;
     } else {
-      add(open, escaped ?? url);
+      add(open, escaped ?? url ?? name ?? marks);
     }
   }
   add(open, text.slice(at));

@@ -9,8 +9,9 @@ export async function approvalsPage({ me, inbox, signal }) {
   const list = approvalList({ me, inbox, inInbox: true });
   const rest = h("div");
   inbox.watch(signal, () => {
-    const { pending } = inbox;
-    if (!pending) return refresh(rest, loading());
+    if (!inbox.pending) return refresh(rest, loading());
+    const pending = inbox.waitingFor(me);
+    const others = inbox.pending.length - pending.length;
     list.show(pending.slice(0, AT_ONCE));
     refresh(
       rest,
@@ -21,6 +22,12 @@ export async function approvalsPage({ me, inbox, signal }) {
         ),
       pending.length > AT_ONCE &&
         h("p.empty", `Behind these: ${count(pending.length - AT_ONCE, "more approval")}.`),
+      others > 0 &&
+        h(
+          "p.note.quiet",
+          `Waiting for someone else: ${count(others, "approval")}. `,
+          h("a", { href: "#/runs?needs_approval=true" }, "See the runs"),
+        ),
     );
   });
   return h(

@@ -1,5 +1,6 @@
 // One run, live. Events change its journal at once, and the page is redrawn at most once a frame.
 
+import { mayActOn, mayAnswer } from "../access.js";
 import { get, path, post, query } from "../api.js";
 import { approvalList } from "../approval-list.js";
 import { announce, fill, focus, h, refresh } from "../dom.js";
@@ -10,6 +11,7 @@ import { changes } from "../run/changes.js";
 import { runFacts, totals, usage } from "../run/facts.js";
 import { Journal } from "../run/journal.js";
 import { messageForm } from "../run/message.js";
+import { notices } from "../run/notices.js";
 import { recordList } from "../run/records.js";
 import { Results } from "../run/results.js";
 import { anyIsSettled, nextRun } from "../run/sequel.js";
@@ -18,7 +20,7 @@ import { stateOf } from "../run/state.js";
 import { descendants, tree } from "../run/subagents.js";
 import { tabs } from "../run/tabs.js";
 import { timeline } from "../run/timeline.js";
-import { action, confirm, explain, problem, runBadge, runLink, stateName } from "../widgets.js";
+import { action, confirm, problem, runBadge, stateName } from "../widgets.js";
 
 const box = (title, content) =>
   h("section.card.stack", { "aria-label": title }, h("h2.label", title), content);
@@ -30,7 +32,8 @@ export async function runPage({ me, inbox, id, signal }) {
   const runId = run.run_id;
   const journal = new Journal();
   const results = new Results(runId, signal, redraw);
-  const view = { ended: Boolean(run.outcome), undone: new Set(), next: null, results };
+  const mayAct = mayActOn(me, run);
+  const view = { ended: Boolean(run.outcome), undone: new Set(), next: null, results, mayAct };
   let [later, family, session, connected, frame] = [[], [], null, true, null];
 
   const [title, status, notes, report] = [h("h1"), h("p.row.muted"), h("div.stack"), h("div")];
@@ -46,7 +49,7 @@ export async function runPage({ me, inbox, id, signal }) {
   const [activity, raw, patch, seal] = [
     timeline(journal, view, undoCall),
     recordList(journal),
-    changes(runId, fetchLater, redraw),
+    changes(runId, mayAct, fetchLater, redraw),
     signature(view.ended),
   ];
   const approvals = approvalList({ me, inbox, inInbox: false });
@@ -88,15 +91,18 @@ export async function runPage({ me, inbox, id, signal }) {
       ),
     );
     refresh(sums, totals(run, journal));
-    refresh(notes, notices(run, session, connected, pending.length > 0));
-    refresh(review, `Review ${count(pending.length, "approval")}`);
+    refresh(notes, notices(run, { journal, view, session, connected, waits: pending.length > 0 }));
+    const answerable = pending.filter((approval) => mayAnswer(me, approval)).length;
+    refresh(review, `Review ${count(answerable, "approval")}`);
     if (view.ended && document.activeElement === cancel) focus(title);
     [cancel.hidden, review.hidden, subagents.hidden] = [
-      view.ended,
-      !pending.length,
+      view.ended || !mayAct,
+      !answerable,
       !family.length,
     ];
-    message.element.hidden = Boolean(run.parent_run_id) || !session || session.state === "dead";
+    const takesMessages = !run.parent_run_id && session && session.state !== "dead";
+    // A message stops a run that is going on. Afterwards, the session is still its owner's.
+    message.element.hidden = !takesMessages || !(mayAct || view.ended);
     approvals.show(pending);
     message.update();
     refresh(gauges, usage(run, journal));
@@ -152,8 +158,8 @@ export async function runPage({ me, inbox, id, signal }) {
   async function fetchSequel() {
     if (await anyIsSettled([...journal.pending.values()], inbox.pending ?? [])) await fetchLater();
     const isHandedOver = (call) => stateOf(call) === "handed_over";
-    if (view.next || !(journal.hasLateAnswer || [...journal.calls.values()].some(isHandedOver)))
-      return;
+    const isAnswered = journal.hasLateAnswer || journal.settledForLater().length > 0;
+    if (view.next || !(isAnswered || [...journal.calls.values()].some(isHandedOver))) return;
     view.next = await nextRun(run);
     await fetchAround();
   }
@@ -227,28 +233,5 @@ export async function runPage({ me, inbox, id, signal }) {
         box("Details", details),
       ),
     ),
-  ];
-}
-
-function notices(run, session, connected, waits) {
-  const unasked = run.tool_calls?.unasked;
-  const newer = !run.parent_run_id && run.outcome && session && session.last_run_id !== run.run_id;
-  return [
-    !connected && h("p.note.warn", { role: "status" }, "The live view was cut off. Reconnecting…"),
-    run.error &&
-      h(run.outcome === "cancelled" ? "div.note.quiet" : "div.note.bad", explain(run.error)),
-    run.outcome &&
-      waits &&
-      h(
-        "p.note.warn",
-        "This run has ended, and a call still waits. The answer starts the session's next run.",
-      ),
-    unasked > 0 && h("p.note.bad", `${count(unasked, "call")} ran unasked.`),
-    newer &&
-      h(
-        "p.note.quiet",
-        "This session has gone on. ",
-        runLink(session.last_run_id, "See its newest run"),
-      ),
   ];
 }

@@ -2,7 +2,15 @@
 
 import { get, profiles, query } from "../api.js";
 import { arrange, h, refresh } from "../dom.js";
-import { afterClicks, chosen, fieldsOf, followForm, timeZone } from "../filters.js";
+import {
+  afterClicks,
+  chosen,
+  fieldsOf,
+  foldable,
+  followForm,
+  inFormTerms,
+  timeZone,
+} from "../filters.js";
 import { actor, count, date, duration, preview } from "../format.js";
 import { every } from "../live.js";
 import { allTokens, cost } from "../usage/figures.js";
@@ -29,6 +37,9 @@ const OUTCOMES = [
   "cancelled",
 ];
 
+/** A call of such a run may still wait, or have been approved since. */
+const MAY_WAIT = [undefined, "limit_exceeded", "interrupted"];
+
 export async function runsPage({ me, search, signal }) {
   const profileIds = (await profiles()).map(({ ref }) => ref.split("@")[0]);
   const [list, state, pager] = [
@@ -36,7 +47,7 @@ export async function runsPage({ me, search, signal }) {
     h("div", loading()),
     h("div.row.end"),
   ];
-  const form = filters(me, search, profileIds);
+  const form = foldable(filters(me, search, profileIds));
   let [after, rows, looks] = [search.get("after"), new Map(), 0];
 
   const place = (after) => query("#/runs", { ...filter, after });
@@ -58,7 +69,8 @@ export async function runsPage({ me, search, signal }) {
     rows = new Map(runs.map(({ run_id }) => [run_id, rows.get(run_id) ?? h("li")]));
     for (const run of runs) refresh(rows.get(run.run_id), row(run, page.summaries[run.run_id]));
     arrange(list, [...rows.values()]);
-    if (page.error) refresh(state, h("div.note.bad", { role: "alert" }, explain(page.error)));
+    if (page.error)
+      refresh(state, h("div.note.bad", { role: "alert" }, explain(inFormTerms(page.error))));
     else refresh(state, !runs.length && nothing(Object.values(fields).some(Boolean)));
     refresh(
       pager,
@@ -98,7 +110,9 @@ function filters(me, search, profileIds) {
     select("Profile", "profile", "Any profile", profileIds, String),
     fields.dates(),
     fields.repo(),
-    me.operator && fields.actor(),
+    fields.path(),
+    fields.ref(),
+    (me.operator || search.has("actor")) && fields.actor(),
     fields.check("Needs approval", "needs_approval", "true"),
     fields.check("With subagents", "subagents", "yes"),
     search.has("session_id") &&
@@ -107,12 +121,14 @@ function filters(me, search, profileIds) {
 }
 
 function row(run, { repo, usage, needs_approval }) {
-  const { total, denied, unasked } = run.tool_calls ?? {};
+  const { total, failed, denied, unasked } = run.tool_calls ?? {};
   const files = run.changes?.files.length;
   const spent = usage.unknown_runs ? `cost ${cost(usage)}` : allTokens(usage) > 0 && cost(usage);
   const tallies = [
     total > 0 && h("span", count(total, "call")),
-    denied > 0 && h("span.bad", `${denied} denied`),
+    failed > 0 && h("span.bad", `${failed} failed`),
+    // The evidence counts as denied each ask that the run did not use, whatever the answer was.
+    denied > 0 && h(MAY_WAIT.includes(run.outcome) ? "span" : "span.bad", `${denied} not run`),
     unasked > 0 && h("span.bad", `${unasked} unasked`),
     files > 0 && h("span", count(files, "file")),
     run.finished_at &&

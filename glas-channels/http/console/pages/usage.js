@@ -2,8 +2,8 @@
 
 import { get, query } from "../api.js";
 import { announce, fill, h } from "../dom.js";
-import { afterClicks, chosen, fieldsOf, followForm, timeZone } from "../filters.js";
-import { count, number } from "../format.js";
+import { afterClicks, chosen, fieldsOf, followForm, inFormTerms, timeZone } from "../filters.js";
+import { actor as actorName, count, number } from "../format.js";
 import { every } from "../live.js";
 import { bars, columns, dayName, MEASURES } from "../usage/chart.js";
 import { allTokens, caveats, cost, tokens } from "../usage/figures.js";
@@ -29,7 +29,7 @@ function localDay(time, daysBefore = 0) {
   return new Date(day).toISOString().slice(0, 10);
 }
 
-/** @param {{ me: { operator: boolean }, search: URLSearchParams, signal: AbortSignal }} context */
+/** @param {{ me: import("../access.js").Me, search: URLSearchParams, signal: AbortSignal }} context */
 export async function usagePage({ me, search, signal }) {
   if (!search.has("since") && !search.has("until")) search.set("since", localDay(Date.now(), 6));
   const fields = fieldsOf(search);
@@ -60,7 +60,9 @@ export async function usagePage({ me, search, signal }) {
     const state = JSON.stringify([filter, answer.rows, answer.error?.message]);
     if (state === drawn || (answer.error?.code === "unreachable" && drawn)) return;
     drawn = state;
-    fill(view, answer.error ? problem(answer.error, null) : content(answer, filter));
+    // The list of runs would also have an operator's runs in this actor's sessions.
+    const counted = me.operator ? filter : { ...filter, actor: actorName(me.actor) };
+    fill(view, answer.error ? problem(inFormTerms(answer.error), null) : content(answer, counted));
     return answer.total && /** @type {Report} */ (answer);
   }
 
@@ -134,7 +136,7 @@ function table(by, rows, total, { since, until, repo, actor }) {
   /** @type {(name: unknown, usage: Totals) => HTMLElement} */
   const line = (name, usage) => {
     const counts = [usage.input_tokens, usage.cached_tokens, usage.output_tokens];
-    const cells = [number(usage.runs), ...counts.map((n) => tokens(usage, n)), cost(usage)];
+    const cells = [cost(usage), number(usage.runs), ...counts.map((n) => tokens(usage, n))];
     return h(
       "tr",
       h("th", { scope: "row" }, name),
@@ -154,7 +156,7 @@ function table(by, rows, total, { since, until, repo, actor }) {
     (/** @type {number} */ start, /** @type {number} */ end) =>
       rows.slice(start, end).map((row) => line(link(row), row)),
   );
-  const header = [GROUPINGS[by], "Runs", "Input", "Cached", "Output", "Cost"];
+  const header = [GROUPINGS[by], "Cost", "Runs", "Input", "Cached", "Output"];
   const title = `Usage by ${by}`;
   // It scrolls sideways on a phone, so the keyboard must reach it.
   return h(

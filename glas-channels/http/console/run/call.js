@@ -124,7 +124,7 @@ const list = (items, words) =>
     items.length > LISTED && h("li.muted", `and ${items.length - LISTED} more`),
   );
 
-function details(call, { ended, undone }) {
+function details(call, { ended, undone, mayAct }) {
   const { decided, finished } = call;
   const took =
     finished?.status !== "denied" &&
@@ -157,6 +157,6 @@ function details(call, { ended, undone }) {
       ],
       ["Changed", list(finished?.files, ({ status, path }) => `${status} ${path}`)],
     ]),
-    canUndo && h("div", h("button", { "data-undo": decided.call_id }, "Undo this call")),
+    canUndo && mayAct && h("div", h("button", { "data-undo": decided.call_id }, "Undo this call")),
   ];
 }

@@ -14,7 +14,7 @@ const ACTS = {
 };
 
 /** `acted` is called after each act, to fetch the chain of later acts anew, and `redraw` after each review. */
-export function changes(runId, acted, redraw) {
+export function changes(runId, mayAct, acted, redraw) {
   const [element, history, report, body] = [h("div.stack"), h("ul.acts"), h("div"), h("div")];
   const button = (selector, work, label) => h(selector, { onclick: action(report, work) }, label);
   const buttons = {
@@ -119,7 +119,8 @@ export function changes(runId, acted, redraw) {
       download: run.changes?.files.length > 0,
     };
     const focused = Object.values(buttons).find((it) => it === document.activeElement);
-    for (const [name, it] of Object.entries(buttons)) it.hidden = !offered[name];
+    for (const [name, it] of Object.entries(buttons))
+      it.hidden = !offered[name] || !(mayAct || name === "download");
     if (focused?.hidden) focus(element, { preventScroll: true });
     ofSubagent.hidden = !run.parent_run_id;
     const line = (record) =>

@@ -13,6 +13,13 @@ const ENFORCEMENT = {
   observed: "Observed: policy answers what the agent asks, and only the sandbox is certain.",
 };
 
+const TALLIED = {
+  failed: "failed",
+  denied: "denied",
+  not_approved: "not run",
+  rolled_back: "rolled back",
+};
+
 function gauge(name, used, limit, words) {
   const text = limit ? `${words(used)} of ${words(limit)}` : words(used);
   return h(
@@ -38,14 +45,14 @@ export function totals(run, journal) {
   const { input_tokens, output_tokens, cost_usd, turns } = usedBy(run, journal);
   const calls = journal.entries.filter((entry) => entry.decided);
   const states = calls.map(stateOf);
-  const tally = (state) => {
+  const tally = ([state, words]) => {
     const total = states.filter((it) => it === state).length;
-    return total > 0 && h("span.bad", `${number(total)} ${state.replace("_", " ")}`);
+    return total > 0 && h("span.bad", `${number(total)} ${words}`);
   };
   const files = run.changes?.files.length;
   return [
     calls.length > 0 && h("span", count(calls.length, "call")),
-    ["failed", "denied", "rolled_back"].map(tally),
+    Object.entries(TALLIED).map(tally),
     files > 0 && h("span", `${count(files, "file")} changed`),
     turns > 0 && h("span", count(input_tokens + output_tokens, "token")),
     cost_usd !== null && h("strong", money(cost_usd)),
@@ -53,13 +60,22 @@ export function totals(run, journal) {
   ];
 }
 
+/** The limit counts neither the wait for a turn, nor the clearing up afterwards. */
+function timeAtWork(run, { began }, limit) {
+  const isOutOfTime =
+    run.outcome === "limit_exceeded" && run.error.message.includes("timeout_seconds");
+  if (isOutOfTime && limit) return limit;
+  const end = run.outcome ? Date.parse(run.finished_at) : Date.now();
+  return Math.min(limit ?? Infinity, Math.max(0, end - Date.parse(began)));
+}
+
 export function usage(run, journal) {
   const used = usedBy(run, journal);
   const { context } = journal;
   const cached = used.cached_tokens ? ` (${number(used.cached_tokens)} from the cache)` : "";
   const limits = journal.limits ?? {};
-  const end = run.outcome ? Date.parse(run.finished_at) : Date.now();
-  const elapsed = Math.max(0, end - Date.parse(run.started_at));
+  const timeLimit = limits.timeout_seconds * 1000 || null;
+  const before = journal.began && Date.parse(journal.began) - Date.parse(run.started_at);
   return [
     used.cost_usd !== null || limits.max_cost_usd
       ? gauge("Cost", used.cost_usd ?? 0, limits.max_cost_usd, money)
@@ -72,9 +88,8 @@ export function usage(run, journal) {
       ),
     context && gauge("Context", context.tokens, context.window, number),
     gauge("Turns", used.turns, limits.max_turns, number),
-    !Number.isNaN(elapsed) &&
-      !run.queued &&
-      gauge("Time", elapsed, limits.timeout_seconds * 1000 || null, duration),
+    journal.began && gauge("Time", timeAtWork(run, journal, timeLimit), timeLimit, duration),
+    before >= 1000 && h("small.muted", `It took ${duration(before)} to start.`),
     used.estimated_turns > 0 &&
       h("small.muted", `The tokens of ${count(used.estimated_turns, "turn")} are estimated.`),
     !run.outcome &&

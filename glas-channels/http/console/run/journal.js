@@ -67,18 +67,23 @@ const NOTES = {
 /** The second is for an approval that a later run took over. */
 const SETTLING = ["approval.settled", "approval.settled_later"];
 
+/** These are written as a run is taken, which may be long before its turn comes. */
+const BEFORE_ITS_TURN = ["run.started", "profile.resolved", "proof.started"];
+
 export class Journal {
   records = [];
   /** Each is `{ text }`, `{ tone, note }` or a call, whose `version` grows as it changes. */
   entries = [];
   calls = new Map();
-  usage = { turns: 0, input_tokens: 0, output_tokens: 0, cost_usd: null };
+  usage = { turns: 0, input_tokens: 0, cached_tokens: 0, output_tokens: 0, cost_usd: null };
   /** How many tokens the conversation last held, and its `window` where that is known. */
   context = null;
   /** The approvals that have no answer yet, by id. */
   pending = new Map();
   /** Whether one was settled after the run's end. */
   hasLateAnswer = false;
+  /** The time of the first record of its work. */
+  began = null;
   request = null;
   limits = null;
   sandbox = null;
@@ -90,6 +95,7 @@ export class Journal {
   add(record) {
     this.records.push(record);
     const { type } = record;
+    if (!BEFORE_ITS_TURN.includes(type) && type !== "run.finished") this.began ??= record.time;
     if (Object.hasOwn(NOTES, type)) {
       const [tone, note] = NOTES[type](record);
       this.entries.push({ tone, note });
@@ -112,7 +118,12 @@ export class Journal {
         break;
       case "model.replied":
       case "model.wasted":
-        this.#spend(record.usage.input, record.usage.output, record.cost_usd);
+        this.#spend({
+          input_tokens: record.usage.input,
+          cached_tokens: record.usage.cache_read,
+          output_tokens: record.usage.output,
+          cost_usd: record.cost_usd,
+        });
         if (record.text?.trim()) this.entries.push({ text: record.text.trim() });
         if (type === "model.replied" && !record.aside) {
           const tokens = record.usage.input + record.usage.output;
@@ -158,7 +169,7 @@ export class Journal {
       case "subagent.finished":
         if (!record.usage) break;
         this.usage.turns += record.usage.turns;
-        this.#spend(record.usage.input_tokens, record.usage.output_tokens, record.usage.cost_usd);
+        this.#spend(record.usage);
         break;
     }
   }
@@ -170,6 +181,13 @@ export class Journal {
       this.#settle(record, true);
       this.hasLateAnswer = true;
     }
+  }
+
+  /** The calls that were left to the session's next run and wait no more, and what was said. */
+  settledForLater() {
+    return [...this.calls.values()]
+      .filter((call) => call.finished?.deferred && !call.pending.length && call.settlements.length)
+      .map(({ decided, settlements }) => ({ decided, told: settlements.at(-1) }));
   }
 
   /** An approval that this run waited for is recorded twice: as settled, and as used. */
@@ -193,10 +211,11 @@ export class Journal {
     if (summary && !this.entries.some(({ text }) => text)) this.entries.push({ text: summary });
   }
 
-  #spend(input, output, cost) {
-    this.usage.input_tokens += input;
-    this.usage.output_tokens += output;
-    if (typeof cost === "number") this.usage.cost_usd += cost;
+  #spend({ input_tokens, cached_tokens = 0, output_tokens, cost_usd }) {
+    this.usage.input_tokens += input_tokens;
+    this.usage.cached_tokens += cached_tokens;
+    this.usage.output_tokens += output_tokens;
+    if (typeof cost_usd === "number") this.usage.cost_usd += cost_usd;
   }
 }
 

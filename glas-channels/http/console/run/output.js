@@ -1,7 +1,7 @@
 // What a command printed, made fit to read. Controls that are left become marked escapes.
 
 import { h } from "../dom.js";
-import { lazyDetails, longText, save, whole } from "../widgets.js";
+import { lazyDetails, save, whole } from "../widgets.js";
 
 const ESCAPE = "\u001b";
 /** Colours and weights, erasing a line, and hiding the cursor. */
@@ -9,7 +9,6 @@ const STYLE = new RegExp(`${ESCAPE}(?:\\[[0-9;:]*m|\\[[012]?K|\\[\\?25[hl]|\\(B)
 const TO_LINE_START = new RegExp(`${ESCAPE}\\[[01]?G`, "g");
 const GLANCE_CHARACTERS = 200;
 const LONG = 20_000;
-const END_LINES = 20;
 /** With more lines than this, a text scrolls in its own box. */
 const TALL = 100;
 
@@ -38,14 +37,26 @@ export function lastLines(text, most) {
   };
 }
 
-/** @param {string} text */
-function inPieces(text) {
-  const isTall = text.length > LONG || text.split("\n").length > TALL;
-  return longText(isTall ? "pre.output.tall" : "pre.output", text);
+/**
+ * All of a text is drawn, so that the browser can search it.
+ * @param {string} text
+ * @param {boolean} fromTheEnd Whether a box that scrolls opens at its end.
+ */
+function box(text, fromTheEnd) {
+  if (text.length <= LONG && text.split("\n").length <= TALL) return h("pre.output", text);
+  const element = h("pre.output.tall", { tabindex: "0" }, text);
+  // It cannot scroll until it is laid out.
+  const laidOut = new ResizeObserver(() => {
+    if (!element.scrollHeight) return;
+    element.scrollTop = element.scrollHeight;
+    laidOut.disconnect();
+  });
+  if (fromTheEnd) laidOut.observe(element);
+  return element;
 }
 
 /**
- * All of a text, in pieces. The end of a long one shows at once, since that tells how it went.
+ * All of a text. What a command printed opens at its end, since that tells how it went.
  * @param {string} raw
  * @param {boolean} isPrinted Whether a command printed it.
  */
@@ -53,16 +64,12 @@ export function wholeOutput(raw, isPrinted) {
   const text = isPrinted ? clean(raw) : raw.replaceAll("\r\n", "\n");
   const download = () => save(new Blob([raw], { type: "text/plain" }), "output.txt");
   return [
-    inPieces(text.trimEnd()),
-    text.length > LONG && [
-      h("small.muted", "It ends with:"),
-      h("pre.output", lastLines(text, END_LINES).text),
-      h("div", h("button", { onclick: download }, "Download all of it")),
-    ],
+    box(text.trimEnd(), isPrinted),
+    text.length > LONG && h("div", h("button", { onclick: download }, "Download all of it")),
     isPrinted &&
       text !== raw &&
       lazyDetails("details.further", "With its colour codes and overwritten text", () =>
-        inPieces(raw),
+        box(raw, true),
       ),
   ];
 }

@@ -3,9 +3,9 @@
 import { arrange, fill, focus, h, refresh } from "../dom.js";
 import { count } from "../format.js";
 import { latestMarkdown, markdown } from "../markdown.js";
-import { longText } from "../widgets.js";
 import { callRow } from "./call.js";
 import { isNotable } from "./state.js";
+import { taskView } from "./task.js";
 
 const STRETCH = 150;
 
@@ -49,10 +49,7 @@ export function timeline(journal, view, undoCall) {
   function update() {
     if (request !== journal.request) {
       request = journal.request;
-      fill(
-        task,
-        h("section.task", h("h2.label", "Task"), longText("p.prose", request.description)),
-      );
+      fill(task, taskView(request));
     }
     const entries = journal.entries.filter(
       (entry) => !notable.checked || (entry.decided ? isNotable(entry) : entry.tone === "bad"),

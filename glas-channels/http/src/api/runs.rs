@@ -116,8 +116,7 @@ enum Unended {
 pub(super) struct RunList {
     #[serde(flatten)]
     page: List<ExecutionEvidence>,
-    /// How each stands now, by its id. An empty page has none.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    /// How each stands now, by its id.
     summaries: BTreeMap<String, RunSummary>,
 }
 

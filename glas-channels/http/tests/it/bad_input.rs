@@ -92,7 +92,8 @@ fn large_malformed_and_deep_requests_are_refused() {
     api.with("last-event-id", "-1").get("/v1/runs/last/events").fails(400, "bad_request");
     let wrong = api.send("DELETE", "/v1/runs", b"").fails(405, "method_not_allowed");
     assert!(wrong.head.contains("allow: post,get,head"), "{}", wrong.head);
-    assert_eq!(api.get("/v1/runs").is(200).json(), json!({ "items": [], "next": null }));
+    let empty = json!({ "items": [], "next": null, "summaries": {} });
+    assert_eq!(api.get("/v1/runs").is(200).json(), empty);
 }
 
 #[test]

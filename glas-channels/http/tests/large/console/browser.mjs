@@ -180,12 +180,14 @@ export async function press(target) {
   await page.keyboard.press("Enter");
 }
 
-export async function fitsAPhone() {
+/** `look` is played at that width too. */
+export async function fitsAPhone(look) {
   const desktop = page.viewportSize();
   await page.setViewportSize({ width: 320, height: 640 });
   const spare = await page.evaluate(
     () => document.documentElement.clientWidth - document.documentElement.scrollWidth,
   );
   assert(spare >= 0, `${page.url()} scrolls sideways by ${-spare}px`);
+  await look?.();
   await page.setViewportSize(desktop);
 }

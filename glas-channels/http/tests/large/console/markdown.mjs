@@ -6,11 +6,25 @@ import { page, scene } from "./browser.mjs";
 
 const address = (text) => `<code class="address">(${text})</code>`;
 
+/** Each stays as it is. */
+const NAMES = [
+  "__init__.py",
+  "src/__main__.py and __tests__/a.js",
+  "if __name__ is self.__dict__",
+  "a*b*c, 2**3**4 and f(x)*g*(y)",
+  "src/*.js and lib/*.js, src/**/a and lib/**/b",
+  "*.test.* and test_*.py or spec_*.py",
+  "_name_.py, docs/_a_ and self._b_",
+];
+
 const CASES = [
   ["# One\r\n## Two ##\r\nThree\r\n---", "<h3>One</h3><h4>Two</h4><h4>Three</h4>"],
   ["\ufeffa\nb\n\n***\n#tag", "<p>a\nb</p><hr><p>#tag</p>"],
-  ["*a* __b__ ~~c~~", "<p><em>a</em> <strong>b</strong> <s>c</s></p>"],
-  ["***a*** *b**c**d*", "<p><em><strong>a</strong></em> <em>b<strong>c</strong>d</em></p>"],
+  ["*a* __b c__ ~~d~~ _e_.", "<p><em>a</em> <strong>b c</strong> <s>d</s> <em>e</em>.</p>"],
+  ["***a*** *一**二**三*", "<p><em><strong>a</strong></em> <em>一<strong>二</strong>三</em></p>"],
+  ...NAMES.map((text) => [text, `<p>${text}</p>`]),
+  ["**__init__.py** *a*b*c*", "<p><strong>__init__.py</strong> <em>a*b*c</em></p>"],
+  ["**.env**/**src/**.", "<p><strong>.env</strong>/<strong>src/</strong>.</p>"],
   ["snake_case_name 2 * 3 * 4 **open \\*no\\*", "<p>snake_case_name 2 * 3 * 4 **open *no*</p>"],
   ["`*a*` `` `b` `` `c", "<p><code>*a*</code> <code>`b`</code> `c</p>"],
   [

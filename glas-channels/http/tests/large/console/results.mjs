@@ -105,7 +105,7 @@ await scene("an ended run's results come in one request", null, async () => {
   await fitsAPhone();
 });
 
-await scene("a call opens to all that it printed, in pieces", null, async () => {
+await scene("a call opens to all that it printed, at its end", null, async () => {
   await named("button", "Show all 41 lines").click();
   await see(/^case 1\s/, call("exit 3"));
   await see("with exit status 3", call("exit 3"));
@@ -114,13 +114,20 @@ await scene("a call opens to all that it printed, in pieces", null, async () => 
   await named("button", "Show all of it", row).click();
   await see("What the model was given", row);
   assert.deepEqual(transcripts, ["", "?call"]);
-  assert.equal((await output(row)).length, 20_000);
-  await row.getByRole("button", { name: /^Show more/ }).click();
-  assert.equal((await output(row)).length, 40_000);
-  await see(/119999\s120000$/, row);
-  const saved = readFileSync(await download("Download all of it"), "utf8");
-  assert.equal(saved, Array.from({ length: 120_000 }, (_, at) => `${at + 1}\n`).join(""));
+  const printed = Array.from({ length: 120_000 }, (_, at) => `${at + 1}\n`).join("");
+  const box = await row.locator("pre.tall").elementHandle();
+  assert((await box.textContent()) === printed.trimEnd(), "all of it is drawn");
+  await page.waitForFunction((it) => it.scrollHeight - it.scrollTop - it.clientHeight < 2, box);
+  assert.equal(readFileSync(await download("Download all of it"), "utf8"), printed);
+  await row.locator("summary").first().click();
   await fitsAPhone();
+
+  const flood = await page.evaluate(async () => {
+    const { wholeOutput } = await import("/console/run/output.js");
+    const [{ children, textContent }] = wholeOutput("a\u0007".repeat(1 << 19), true);
+    return [children.length, textContent.length];
+  });
+  assert.deepEqual(flood, [0, "a\\u{7}".length << 19]);
 });
 
 await scene("the bundle carries the transcript, and a subagent is a click away", null, async () => {
@@ -131,6 +138,31 @@ await scene("the bundle carries the transcript, and a subagent is a click away",
   await named("link", "See what the subagent did").click();
   await heading("Look around");
   await see("main.py", call("ls src"));
+});
+
+await scene("the list tells of failures, and finds a run by what it changed", null, async () => {
+  await open("runs?path=src/main.py&needs_approval=false&since=1d");
+  const rows = named("list", "Runs").getByRole("listitem");
+  await see(/Inspect.*9 calls.*\d failed.*1 not run/, rows);
+  assert.equal(await rows.count(), 1);
+  assert.equal(await page.getByLabel("From").inputValue(), "1d");
+  await open("runs?ref=GOAL-0");
+  await see("No run matches");
+});
+
+await scene("cached tokens are counted while a run goes on", null, async () => {
+  const said = await page.evaluate(async () => {
+    const { Journal } = await import("/console/run/journal.js");
+    const { usage } = await import("/console/run/facts.js");
+    const journal = new Journal();
+    // The scripted model has no cache, so these records are made here.
+    journal.add({ type: "model.requested" });
+    journal.add({ type: "model.replied", usage: { input: 900, cache_read: 700, output: 5 } });
+    const below = { turns: 1, input_tokens: 90, cached_tokens: 70, output_tokens: 1 };
+    journal.add({ type: "subagent.finished", usage: below });
+    return usage({}, journal).map((part) => part?.textContent);
+  });
+  assert(said.includes("990 in (770 from the cache), 6 out"), said.join());
 });
 
 await scene("a run in another process shows its results as they come", null, async () => {

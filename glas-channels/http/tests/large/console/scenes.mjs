@@ -59,6 +59,7 @@ await scene("a run started with curl is approved by keyboard alone", null, async
     `touch released # \\r\\u{1b}[2K${"wide".repeat(60)}\\u{202e}txt`,
   );
   await see("by rule releases", card);
+  await named("heading", "Approval needed Run a command", card).waitFor();
   await fitsAPhone();
 
   const comment = card.getByRole("textbox");
@@ -68,6 +69,7 @@ await scene("a run started with curl is approved by keyboard alone", null, async
   await page.keyboard.type("right");
   await press(named("button", "Approve for the session"));
   await see(/Approved for the session by adm:\S+ \(http, .*\): Looks right/, card);
+  assert.doesNotMatch(await card.innerText(), /Approval needed|expires by|run_terminal_cmd/);
   await press(card.getByRole("link"));
   await see("Completed");
   assert.match(await call("git push").innerText(), /Denied.*no-push.*A person publishes/s);

@@ -24,7 +24,7 @@ import {
   stopServer,
 } from "./browser.mjs";
 
-const { AUTOMATION } = process.env;
+const { OWNER } = process.env;
 const AWAY = /net::ERR_|status of 503/;
 const release = call("touch released");
 const message = page.getByLabel("Message to the agent");
@@ -77,6 +77,7 @@ await scene("approvals outlast a restart, and later answers show", AWAY, async (
   await named("link", "See the run that went on", release).click();
   await see("Completed");
   await stands(release, "Exit 0");
+  await see(/^Goes on from Release two after adm:\S+ approved Run touch released, saying: Ship it/);
 
   await open(`runs/${denied}`);
   await heading("Release one");
@@ -86,6 +87,37 @@ await scene("approvals outlast a restart, and later answers show", AWAY, async (
   await api(`approvals/${await approvalOf(denied)}/answer`, no, bob);
   await stands(release, "Denied");
   await see(/Denied by adm:bob .*: Not on a Friday/, release);
+});
+
+await scene("an approval outlasts the time limit, and is then answered", null, async () => {
+  // On a loaded machine, the time can be up before the agent has asked.
+  for (let tries = 1; ; tries++) {
+    const run = await ended(startWithCurl("Release late", "harness.brief"));
+    if (run.tool_calls?.denied) break;
+    assert(tries < 20, JSON.stringify(run));
+  }
+  await open("runs");
+  const listed = page.getByRole("link", { name: /Release late/ }).first();
+  await see("1 not run", listed);
+  assert.doesNotMatch(await listed.innerText(), /denied/);
+  await listed.click();
+  const notices = page.locator(".notices");
+  await see("a call still waits", notices);
+  await see("3s of 3s", named("region", "Usage"));
+
+  await page.getByLabel("Comment for the agent").fill("Next week");
+  await named("button", "Deny").click();
+  await see(/The call that waited: Denied by adm:.*: Next week/, notices);
+  await gone("a call still waits");
+  assert.match(await notices.innerText(), /timeout_seconds: 3\n/);
+  assert.doesNotMatch(await notices.innerText(), /ask_|waits/);
+  assert.equal(await notices.locator(".bad").count(), 0);
+
+  await named("link", "See the run that went on", notices).click();
+  const task = page.locator(".task");
+  await see(/after adm:\S+ denied Run touch released, saying: Next week$/, task);
+  await named("link", "Release late", task).click();
+  await stands(release, "Denied");
 });
 
 await scene("the loser of two answers is told who won, and how", /status of 409/, async () => {
@@ -137,8 +169,12 @@ await scene("a queued run says so", null, async () => {
   await open(`runs/${queued}`);
   await see("This one waits for its turn");
   await see("Queued", page.locator(".heading"));
+  assert.equal(await named("meter", "Time").count(), 0);
   for (const runId of ahead) await api(`runs/${runId}/cancel`, {});
   await see("Completed", page.locator(".heading"));
+  const [{ records }, run] = [await api(`runs/${queued}/journal`), await ended(queued)];
+  const atWork = Date.parse(run.finished_at) - Date.parse(records[2].time);
+  assert.equal(await named("meter", "Time").getAttribute("value"), String(atWork));
 });
 
 await scene("a profile that cannot run says why, and a refusal keeps the text", AWAY, async () => {
@@ -182,8 +218,9 @@ await scene("a page that did not load does so when the server is back", AWAY, as
 });
 
 await scene("a revoked token closes a dialog, and an owner sees a follow-up", /401/, async () => {
-  const first = await ended(startWithCurl("Greet nightly", PROFILE, {}, AUTOMATION));
-  await api(`sessions/${first.session_id}/messages`, { text: "An operator's word" });
+  const first = await ended(startWithCurl("Greet nightly", PROFILE, {}, OWNER));
+  const word = { text: "An operator's word" };
+  await api(`sessions/${first.session_id}/messages?approvals=wait`, word);
   await open(`runs/${first.run_id}`);
   await named("button", "Public key…").click();
   await page.getByRole("dialog").waitFor();
@@ -194,13 +231,47 @@ await scene("a revoked token closes a dialog, and an owner sees a follow-up", /4
   await see("Your token has expired or was revoked");
   await page.getByRole("dialog").waitFor({ state: "detached" });
 
-  await signIn(AUTOMATION);
+  await signIn(OWNER);
   await named("link", "See its newest run").click();
   await heading("An operator's word");
+  await see("it is read-only to you");
+  await see("or an operator can answer", page.getByRole("article"));
+  const acts = page.getByRole("button", { name: /^(Cancel|Interrupt|Review|Approve|Apply|Undo)/ });
+  assert.deepEqual(await acts.allInnerTexts(), []);
+  assert.equal(await page.locator("nav .pending").count(), 0);
+  await named("link", "Approvals").click();
+  await see("Waiting for someone else: 1 approval");
+  await page.goBack();
+
+  const operator = glas("token", "create", "--operator").trim();
+  const [{ id }] = (await api("approvals", undefined, operator)).items;
+  await api(`approvals/${id}/answer`, { choice: "approve" }, operator);
   await see("Completed");
+  await named("button", "Send").waitFor();
+  await release.locator("summary").first().click();
+  await see("added released", release);
+  assert.deepEqual(await acts.allInnerTexts(), []);
+  await page.getByRole("tab", { name: "Changes" }).click();
+  await see("An apply writes all of this");
+  await named("button", "Download sealed patch").waitFor();
+  assert.deepEqual(await acts.allInnerTexts(), []);
+
+  await open("usage");
+  await page.getByRole("table").getByRole("link").click();
+  await see("Greet nightly", named("list", "Runs"));
+  assert.equal(await named("list", "Runs").getByRole("listitem").count(), 1);
   await open("runs");
   await see("An operator's word", named("list", "Runs"));
   assert.equal(await named("list", "Runs").getByRole("listitem").count(), 2);
+});
+
+await scene("an id at the start of an error keeps its letter case", null, async () => {
+  const messages = ["run_5c has ended", "adm:ann may not", "a.py is gone", "no: it ended."];
+  const said = await page.evaluate(async (messages) => {
+    const { explain } = await import("/console/widgets.js");
+    return messages.map((message) => explain({ message })[0].textContent);
+  }, messages);
+  assert.deepEqual(said, [...messages.slice(0, 3), "No: it ended."]);
 });
 
 await close();

@@ -55,7 +55,17 @@ await scene("runs show their repo, date and cost, and are filtered", null, async
   await see("no price", row("For free"));
   await see("$0.2500", row("Ask first"));
   await see("Needs approval", row("Ask first"));
-  await fitsAPhone();
+  await fitsAPhone(async () => {
+    await page.locator("nav .pending").waitFor();
+    const [links, out] = [page.getByRole("navigation"), named("button", "Sign out")];
+    assert((await out.boundingBox()).y < (await links.boundingBox()).height / 2, "one line");
+    assert((await row("Ask first").boundingBox()).y < 640 / 3, "the runs are on the first screen");
+    await named("button", "Filters").click();
+    await page.getByLabel("Needs approval").check();
+    await named("button", "Filters (1)").click();
+    await page.getByLabel("Needs approval").waitFor({ state: "hidden" });
+  });
+  await page.getByLabel("Needs approval").uncheck();
 
   await page.getByLabel("Title").fill("éCRIRE");
   await lists("Écrire");
@@ -94,7 +104,7 @@ await scene("a row is clicked after typing in a filter", null, async () => {
 
 await scene("usage is a chart and a table, and leads to its runs", /status of 400/, async () => {
   const rows = page.getByRole("table").locator("tbody tr, tfoot tr");
-  const total = "Total 4 11,750 0 0 $2.75+";
+  const total = "Total $2.75+ 4 11,750 0 0";
   const sizes = (side) =>
     page
       .locator(".chart .mark")
@@ -112,7 +122,7 @@ await scene("usage is a chart and a table, and leads to its runs", /status of 40
   await page.locator(".column").nth(29).waitFor();
 
   await page.getByLabel("By", { exact: true }).selectOption("Model");
-  await reads(rows, ["test-model 3 2,750 0 0 $2.75", "<b>local</b> 1 9,000 0 0 no price", total]);
+  await reads(rows, ["test-model $2.75 3 2,750 0 0", "<b>local</b> no price 1 9,000 0 0", total]);
   assert.equal((await sizes("width")).length, 1);
   await page.getByLabel("Chart", { exact: true }).selectOption("Tokens");
   await page.reload();
@@ -128,11 +138,17 @@ await scene("usage is a chart and a table, and leads to its runs", /status of 40
 
   await page.getByLabel("By", { exact: true }).selectOption("Repo");
   await named("link", OTHER_REPO).waitFor();
-  await fitsAPhone();
+  await fitsAPhone(async () => {
+    const { x, width } = await named("cell", "$2.75+").boundingBox();
+    assert(x + width < 320, "the cost is on the screen");
+  });
   await named("link", OTHER_REPO).click();
   await lists("Écrire", "For free");
   await open("usage?since=2020-02-02&until=2020-01-01");
-  await see("is not before");
+  await see("From is later than To");
+  await open("runs?since=2020-02-02&until=2020-01-01");
+  await named("heading", "Runs").waitFor();
+  await see("From is later than To");
 });
 
 await close();
