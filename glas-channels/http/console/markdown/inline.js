@@ -10,7 +10,8 @@ const TOKENS = [
   /(?<ticks>`+)/,
   /(?<picture>!)?\[(?<label>[^[\]\n]*)\]\((?<address>(?:[^()\n]|\([^()\n]*\)){1,2000})\)/,
   /(?<url>https?:\/\/[^\s<>`*]+)/,
-  /(?<name>\b__\w+?__\b)/,
+  // Names such as `__init__`, `_name_.py`, `docs/_a_` and `self._b_` keep their underscores.
+  /(?<name>\b__\w+?__\b|\b_\w+(?=[./(]\w)|(?<=\/|\w\.)_\w+)/,
   /(?<marks>\*+|_+|~+)/,
 ];
 const TOKEN = TOKENS.map(({ source }) => source).join("|");
@@ -18,19 +19,17 @@ const SPACE = /\s/;
 const PUNCTUATION = /[\p{P}\p{S}]/u;
 
 /**
- * Marks that belong to a name, a pattern or a sum. Markdown would take them for emphasis and drop
+ * Asterisks that belong to a pattern or a sum. Markdown would take them for emphasis and drop
  * them. Each is tried where the marks begin.
  */
 const LITERAL = new RegExp(
   [
     // As in `a*b*c` and `f(x)*y`. Scripts without spaces need emphasis within a word.
     /(?<=[a-z\d)\]])\*+[a-z\d(]/,
-    // As in `*.js` and `_name_.py`.
-    /(?:\*|_+)\.\w/,
-    // As in `src/**/a`, `src/*_test` and `docs/_a_`.
-    /(?<=\/)(?:\*+[/_]|\*\w|_)/,
-    // As in `self._a_` and `_a_/b`.
-    /(?<=\w\.)_\w|_+[/(]\w/,
+    // As in `*.js`.
+    /\*\.\w/,
+    // As in `src/**/a` and `src/*_test`.
+    /(?<=\/)(?:\*+[/_]|\*\w)/,
   ]
     .map(({ source }) => source)
     .join("|"),
