@@ -50,6 +50,9 @@ function box(text, fromTheEnd) {
     if (!element.scrollHeight) return;
     element.scrollTop = element.scrollHeight;
     laidOut.disconnect();
+    // The page moves to show that end, unless the reader is elsewhere on it.
+    const { top } = element.getBoundingClientRect();
+    if (top > 0 && top < innerHeight) element.scrollIntoView({ block: "nearest" });
   });
   if (fromTheEnd) laidOut.observe(element);
   return element;

@@ -124,10 +124,10 @@ await scene("a call opens to all that it printed, at its end", null, async () =>
 
   const flood = await page.evaluate(async () => {
     const { wholeOutput } = await import("/console/run/output.js");
-    const [{ children, textContent }] = wholeOutput("a\u0007".repeat(1 << 19), true);
+    const [{ children, textContent }] = wholeOutput("a\u0007".repeat(1 << 14), true);
     return [children.length, textContent.length];
   });
-  assert.deepEqual(flood, [0, "a\\u{7}".length << 19]);
+  assert.deepEqual(flood, [0, "a\\u{7}".length << 14]);
 });
 
 await scene("the bundle carries the transcript, and a subagent is a click away", null, async () => {

@@ -60,6 +60,9 @@ await scene("runs show their repo, date and cost, and are filtered", null, async
     const [links, out] = [page.getByRole("navigation"), named("button", "Sign out")];
     assert((await out.boundingBox()).y < (await links.boundingBox()).height / 2, "one line");
     assert((await row("Ask first").boundingBox()).y < 640 / 3, "the runs are on the first screen");
+    const [state, when] = [".badge", "time"].map((it) => row("Ask first").locator(it));
+    const { x, width } = await state.boundingBox();
+    assert(x + width <= (await when.boundingBox()).x, "the state does not cover the date");
     await named("button", "Filters").click();
     await page.getByLabel("Needs approval").check();
     await named("button", "Filters (1)").click();
