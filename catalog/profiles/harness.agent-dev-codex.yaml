@@ -10,6 +10,7 @@ model:
   route: route.openai
   class: frontier
   id: gpt-5.5
+  context_window: 272000
   prices:
     input: 5
     output: 30

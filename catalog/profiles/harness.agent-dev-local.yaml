@@ -10,6 +10,7 @@ model:
   route: route.anthropic
   class: frontier
   id: claude-sonnet-4-6
+  context_window: 200000
   prices:
     input: 3
     output: 15

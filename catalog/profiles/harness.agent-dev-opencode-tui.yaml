@@ -10,6 +10,7 @@ model:
   route: route.openrouter
   class: open-weight
   id: qwen/qwen3-coder
+  context_window: 262144
   # OpenRouter tells each reply's cost. LiteLLM has no price for this model there, so these are
   # its prices at another gateway, and count only where a reply has no figure.
   prices:

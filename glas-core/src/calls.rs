@@ -25,7 +25,8 @@ pub struct RunCall {
     pub run_id: String,
     /// 0 for a call of the run that was asked about, 1 for its subagent's, and so on.
     pub depth: usize,
-    /// For a subagent's call, the call that started that subagent.
+    /// For a subagent's call, the call that started that subagent. An outside agent's own subagent
+    /// has no run, so there both calls have the same `run_id` and `depth`.
     pub parent_call_id: Option<String>,
     /// Its id.
     pub call_id: String,
@@ -146,7 +147,8 @@ impl RunCall {
     /// As the call of a subagent that `parent` started.
     pub(crate) fn below(self, parent: Option<&Self>) -> Self {
         let Some(parent) = parent else { return self };
-        Self { depth: parent.depth + 1, parent_call_id: Some(parent.call_id.clone()), ..self }
+        let parent_call_id = self.parent_call_id.or_else(|| Some(parent.call_id.clone()));
+        Self { depth: parent.depth + 1, parent_call_id, ..self }
     }
 
     fn is_open(&self) -> bool {
@@ -272,6 +274,7 @@ impl CallList {
     }
 
     fn decide(&mut self, record: &Record, decided: ToolDecided) {
+        let parent_call_id = decided.parent_call_id;
         let ToolDecided { call_id, tool, arguments, parts, decision, rule, reason, .. } = decided;
         let state = match decision {
             Decision::Allow => CallState::Running,
@@ -281,7 +284,7 @@ impl CallList {
         self.newest.insert(call_id.clone(), self.calls.len());
         let call =
             ToolUnasked { call_id, tool, arguments, parts, decision, rule, result_digest: None };
-        self.calls.push(RunCall { reason, ..RunCall::new(record, call, state) });
+        self.calls.push(RunCall { parent_call_id, reason, ..RunCall::new(record, call, state) });
     }
 
     /// A record may name no call of this run, as for changes that a background process made.

@@ -61,7 +61,7 @@ pub struct CallResult {
     /// The call.
     pub call_id: String,
     /// What the model was given. It is what the command printed if the call was cut off, or if an
-    /// outside agent gave its model only a part of that.
+    /// outside agent gave its model only a part of that, or words of its own around it.
     pub text: String,
     /// Its changes, as a unified diff.
     pub diff: Option<String>,

@@ -51,6 +51,10 @@ pub trait OutsideContext: Send + Sync {
 
     /// Tells how an open call ended, for an agent that says so in its events and not in the result.
     fn report_ending(&self, _call_id: &str, _ending: CallEnding) {}
+
+    /// Tells which open call has started the subagent whose requests name `agent_id` in the rein's
+    /// [header](crate::rein::Rein::subagent_header). Its first request waits a few seconds for this.
+    fn report_subagent(&self, _agent_id: &str, _call_id: &str) {}
 }
 
 /// What is known of how a call of an agent's own tool ended. The default is that nothing is.
@@ -61,15 +65,42 @@ pub struct CallEnding {
     pub exit_status: Option<i32>,
     /// Whether it failed, even if the agent does not mark its result as an error.
     pub failed: bool,
+    /// Whether the agent stopped its command at a time-out.
+    pub timed_out: bool,
 }
 
 impl CallEnding {
-    /// A failure with no exit status, as of a command that timed out or never started.
-    pub const FAILED: Self = Self { exit_status: None, failed: true };
+    /// A failure with no exit status, as of a command that never started.
+    pub const FAILED: Self = Self { exit_status: None, failed: true, timed_out: false };
+
+    /// A command that was stopped at its time-out.
+    pub const TIMED_OUT: Self = Self { timed_out: true, ..Self::FAILED };
 
     /// A command that exited. Any status but 0 is a failure.
     pub fn exited(status: i32) -> Self {
-        Self { exit_status: Some(status), failed: status != 0 }
+        Self { exit_status: Some(status), failed: status != 0, timed_out: false }
+    }
+}
+
+/// What an agent's own tool gave, without the words that the agent puts around it for its model.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BareOutput {
+    /// It may be empty.
+    pub text: String,
+    /// Whether the agent has cut off the last lines.
+    pub end_lost: bool,
+}
+
+impl BareOutput {
+    /// An output that has its last lines.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), end_lost: false }
+    }
+
+    /// The start of a longer output.
+    pub fn start(text: impl Into<String>) -> Self {
+        Self { text: text.into(), end_lost: true }
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::evidence::Enforcement;
 use crate::image::Image;
 use crate::model::{ModelReply, ModelRequest, Protocol};
-use crate::outside::{CallEnding, MappedCall, OutsideContext};
+use crate::outside::{BareOutput, CallEnding, MappedCall, OutsideContext};
 use crate::sandbox::Endpoint;
 use crate::tool::{ToolCall, ToolResult, ToolSpec};
 use crate::workspace::Workspace;
@@ -41,6 +41,18 @@ pub trait Rein: Send + Sync {
     /// tells. Read only what the agent adds to a command's output, which can say anything.
     fn ending(&self, _call: &ToolCall, _result: &ToolResult) -> CallEnding {
         CallEnding::default()
+    }
+
+    /// What the tool itself gave, where `result` has an outside agent's words around it. People are
+    /// shown this, and the result is kept beside it.
+    fn bare_output(&self, _call: &ToolCall, _result: &ToolResult) -> Option<BareOutput> {
+        None
+    }
+
+    /// The header in which a `gated` agent's requests name the subagent that they are for. The rein
+    /// [reports](OutsideContext::report_subagent) the call that started each.
+    fn subagent_header(&self) -> Option<&'static str> {
+        None
     }
 
     /// The arguments that a `gated` agent gets in place of the model's, where its own default for one

@@ -75,6 +75,8 @@ pub struct ToolOutput {
     pub images: Vec<Image>,
     /// The status with which the call's command exited. It is journalled.
     pub exit_status: Option<i32>,
+    /// Whether the call's command was stopped at its time-out. It is journalled.
+    pub timed_out: bool,
 }
 
 impl ToolOutput {
@@ -97,6 +99,11 @@ impl ToolOutput {
     /// Adds the status with which the call's command exited, if it did.
     pub fn with_exit_status(self, exit_status: Option<i32>) -> Self {
         Self { exit_status, ..self }
+    }
+
+    /// Says whether the call's command was stopped at its time-out.
+    pub fn with_timed_out(self, timed_out: bool) -> Self {
+        Self { timed_out, ..self }
     }
 
     /// Adds what is needed to reverse the call.

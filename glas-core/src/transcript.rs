@@ -63,6 +63,9 @@ pub enum Step {
         time: Timestamp,
         /// What it said.
         text: String,
+        /// If an outside agent's own subagent said it, the call that started that subagent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        parent_call_id: Option<String>,
     },
     /// The agent made a call.
     Call(Box<TranscriptCall>),
@@ -84,7 +87,7 @@ pub struct TranscriptCall {
     pub call: RunCall,
     /// What the model was given; null until the call ends, and if its run ended first.
     pub result: Option<KeptText>,
-    /// What a command printed, where that is more than `result` holds.
+    /// What the tool itself gave, where `result` has less, or an outside agent's words around it.
     pub output: Option<KeptText>,
     /// Its changes that stayed, as a unified diff.
     pub diff: Option<KeptText>,
@@ -128,11 +131,13 @@ impl RunTranscript {
             match record.parse()? {
                 RecordBody::RunStarted(started) => task = started.request.description,
                 RecordBody::RequestMasked(masked) => task = masked.request.description,
-                RecordBody::ModelReplied(ModelReplied { text, .. })
-                | RecordBody::AgentSaid(AgentSaid { text })
+                RecordBody::ModelReplied(ModelReplied { text, parent_call_id, .. })
                     if !text.trim().is_empty() =>
                 {
-                    steps.push(Step::Text { time: record.time, text });
+                    steps.push(Step::Text { time: record.time, text, parent_call_id });
+                }
+                RecordBody::AgentSaid(AgentSaid { text }) if !text.trim().is_empty() => {
+                    steps.push(Step::Text { time: record.time, text, parent_call_id: None });
                 }
                 RecordBody::ToolDecided(_) => {
                     steps.extend(calls.next().map(|call| step(call, None, subagents)).transpose()?);

@@ -175,8 +175,8 @@ impl ChangeGuard {
                 None,
                 self.diff(&changes, |_| true).await?,
             );
-            let CallChanges { checkpoint, files, .. } = changes;
-            ends.push((ToolFinished { checkpoint, files, ..record }, texts));
+            let CallChanges { checkpoint, files, shared_with, .. } = changes;
+            ends.push((ToolFinished { checkpoint, files, shared_with, ..record }, texts));
         }
         self.recorder
             .commit(move |writer| {

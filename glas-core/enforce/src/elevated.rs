@@ -96,6 +96,7 @@ impl Elevation {
                 "{output}\n[stopped after 10 minutes; it may have taken effect]"
             )),
         };
+        let output = output.with_timed_out(captured.exit.is_none());
         Ok(output.with_exit_status(captured.exit.and_then(Exit::code)))
     }
 

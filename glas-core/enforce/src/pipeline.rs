@@ -5,7 +5,8 @@ mod call_context;
 mod finish;
 mod resume;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use glas_checkpoint::ScanMode;
@@ -16,7 +17,7 @@ use glas_core::run::Delegation;
 use glas_core::tool::{ToolCall, ToolOutput, ToolResult};
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result, SecretString, async_trait};
-use glas_journal::Recorder;
+use glas_journal::{Recorder, lock};
 
 pub use self::authorize::{Authorization, AuthorizedCall};
 use self::call_context::CallContext;
@@ -74,6 +75,8 @@ pub struct PipelineParts {
 /// act on, such as a denial or a tool's failure, is a result.
 pub struct ToolPipeline {
     parts: PipelineParts,
+    /// By the id of a call that is yet to be recorded, the call that started its subagent.
+    parent_calls: Mutex<HashMap<String, String>>,
 }
 
 /// A call that has been judged, and not yet recorded.
@@ -97,7 +100,13 @@ impl JudgedCall {
 
 impl ToolPipeline {
     pub fn new(parts: PipelineParts) -> Self {
-        Self { parts }
+        Self { parts, parent_calls: Mutex::default() }
+    }
+
+    /// Says that the coming call `call_id` is made by the subagent that an outside agent started
+    /// with `parent_call_id`. That goes into its record, and has no bearing on its decision.
+    pub fn set_parent(&self, call_id: &str, parent_call_id: &str) {
+        lock(&self.parent_calls).insert(call_id.to_owned(), parent_call_id.to_owned());
     }
 
     /// Takes a call through every step, with a tool backend to perform it.
@@ -148,7 +157,8 @@ impl ToolPipeline {
             Err(error) => ToolOutput::error(with_hint(error)),
             Ok(output) => output,
         };
-        let finished = self.finish(vec![EndedCall { call, output, reported: false }]).await?;
+        let finished =
+            self.finish(vec![EndedCall { call, output, reported: false, bare: None }]).await?;
         let result = finished.into_iter().next().map(|finished| finished.result);
         result.ok_or_else(|| Error::new(Code::INTERNAL, "a call has no result"))
     }

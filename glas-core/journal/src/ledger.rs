@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use glas_core::Result;
 use glas_core::approval::HostGrant;
+use glas_core::common::CommonTool;
 use glas_core::digest::Digest;
 use glas_core::evidence::{
     Enforcement, ExecutionEvidence, FileChange, SandboxEvidence, ToolCallCounts, UsageEvidence,
@@ -289,7 +290,7 @@ impl Ledger {
         self.include(&UsageEvidence { estimated_turns, ..UsageEvidence::default() });
         self.charge(reply.usage, reply.cost_usd);
         self.reported_id = reply.reported_id.or(self.reported_id.take());
-        if !reply.text.trim().is_empty() {
+        if !reply.text.trim().is_empty() && reply.parent_call_id.is_none() {
             self.last_text = Some(reply.text);
         }
     }
@@ -342,6 +343,12 @@ impl OpenCall {
     /// The record that closes it when its run ends first.
     pub fn cut_short(&self) -> ToolFinished {
         let status = if self.permitted { CallStatus::Unknown } else { CallStatus::Denied };
-        ToolFinished::new(self.decided.call_id.clone(), status, self.approval_id.clone())
+        let ToolDecided { call_id, tool, agent_call, .. } = &self.decided;
+        let is_command = tool == CommonTool::RunTerminalCmd.name();
+        ToolFinished {
+            // An outside agent tells what a command printed only when that has ended.
+            output_end_lost: self.permitted && is_command && agent_call.is_some(),
+            ..ToolFinished::new(call_id.clone(), status, self.approval_id.clone())
+        }
     }
 }

@@ -81,10 +81,7 @@ impl Recorder {
         whole: Option<String>,
         diff: Option<String>,
     ) -> CallTexts {
-        let printed = lock(self.outputs()).remove(call_id).map(|printed| {
-            std::mem::replace(&mut *lock(&printed.kept), HeadTail::new(0)).into_text()
-        });
-        let output = printed.filter(|printed| !printed.is_empty()).or(whole);
+        let output = self.take_printed(call_id).or(whole);
         let output = output.map(|output| self.keepable(output, MAX_KEPT_OUTPUT_BYTES));
         CallTexts {
             output: output
@@ -92,6 +89,28 @@ impl Recorder {
             diff: diff.map(|diff| self.keepable(diff, MAX_KEPT_DIFF_BYTES)),
             result,
         }
+    }
+
+    /// The texts of a call that an outside agent ran. `output` is what its tool itself gave.
+    pub fn reported_texts(
+        &self,
+        result: String,
+        output: Option<String>,
+        diff: Option<String>,
+    ) -> CallTexts {
+        let output = output.map(|output| self.keepable(output, MAX_KEPT_OUTPUT_BYTES));
+        CallTexts {
+            output: output.filter(|output| output.trim_end() != result.trim_end()),
+            diff: diff.map(|diff| self.keepable(diff, MAX_KEPT_DIFF_BYTES)),
+            result: Some(result),
+        }
+    }
+
+    /// What a call that has ended has printed, if anything. It is not masked yet.
+    pub fn take_printed(&self, call_id: &str) -> Option<String> {
+        let printed = lock(self.outputs()).remove(call_id)?;
+        let text = std::mem::replace(&mut *lock(&printed.kept), HeadTail::new(0)).into_text();
+        (!text.is_empty()).then_some(text)
     }
 
     /// `text`, masked and within `cap` bytes.
@@ -131,13 +150,15 @@ impl JournalWriter<'_> {
             // Glas cuts the middle of a long output, but an outside agent may cut its end.
             let [first, second] = if is_reported { [&output, &result] } else { [&result, &output] };
             let text = first.as_deref().or(second.as_deref()).unwrap_or_default();
+            let is_cut = (output.is_some() && !is_reported)
+                || text.len() > EVENT_BYTES
+                || diff.as_ref().is_some_and(|diff| diff.len() > EVENT_BYTES);
             self.emit(Event::Result(Box::new(CallResult {
                 run_id: recorder.run_id().to_owned(),
                 call_id: call_id.to_owned(),
                 text: HeadTail::cut(text, EVENT_BYTES),
                 diff: diff.as_deref().map(|diff| whole_lines(diff, EVENT_BYTES).to_owned()),
-                is_cut: output.is_some()
-                    || [&result, &diff].into_iter().flatten().any(|it| it.len() > EVENT_BYTES),
+                is_cut,
             })));
         }
         let mut digests = [None, None, None];

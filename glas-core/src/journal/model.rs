@@ -59,6 +59,9 @@ pub struct ModelReplied {
     /// Whether it answers a side request, such as for a summary, and not the agent's conversation.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub aside: bool,
+    /// For a reply to an outside agent's own subagent, the call that started that subagent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_call_id: Option<String>,
     /// How many tokens the model's context holds, where that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,

@@ -21,6 +21,9 @@ pub struct ToolDecided {
     /// The call as an outside agent spelled it, when `tool` and `arguments` are its common form.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub agent_call: Option<ToolCall>,
+    /// For a call of an outside agent's own subagent, the call in this run that started that subagent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_call_id: Option<String>,
     /// What it was planned to do. There are none when it could not be planned.
     pub parts: Vec<Part>,
     /// What was decided.
@@ -54,7 +57,8 @@ pub struct ToolFinished {
     pub approval_id: Option<String>,
     /// The digest of the text that the model was given.
     pub result_digest: Option<Digest>,
-    /// The digest of what a command printed, where that is more than the model was given.
+    /// The digest of what the tool itself gave, where the model was given less, or an outside
+    /// agent's words around it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub output_digest: Option<Digest>,
     /// The digest of the diff of `files`.
@@ -63,10 +67,20 @@ pub struct ToolFinished {
     /// The status with which its command exited, if it ran one that did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_status: Option<i32>,
+    /// Whether its command was stopped at its own time-out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
+    /// Whether an outside agent ran its command, and the last lines that it printed are not known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub output_end_lost: bool,
     /// The checkpoint that holds its changes, when it made any.
     pub checkpoint: Option<u64>,
     /// The files that it changed and that stayed changed.
     pub files: Vec<FileChange>,
+    /// The calls that ran beside it and may have changed some of the same `files`. Their changes
+    /// cannot be told from its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shared_with: Vec<String>,
     /// What its backend needs to reverse it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub undo: Option<Value>,
@@ -92,8 +106,11 @@ impl ToolFinished {
             output_digest: None,
             diff_digest: None,
             exit_status: None,
+            timed_out: false,
+            output_end_lost: false,
             checkpoint: None,
             files: Vec::new(),
+            shared_with: Vec::new(),
             undo: None,
             reported_by_agent: false,
             deferred: false,

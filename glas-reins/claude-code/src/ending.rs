@@ -10,13 +10,19 @@ use serde_json::Value;
 
 /// The status of a command that Claude Code takes to have failed.
 pub(crate) fn of_result(result: &ToolResult) -> CallEnding {
-    let mut lines = result.text.lines().filter(|_| result.is_error);
-    match lines.next().and_then(|line| line.strip_prefix("Exit code ")?.parse().ok()) {
+    if result.is_error { of_failure(&result.text).0 } else { CallEnding::default() }
+}
+
+/// How a failed command ended, and what follows the lines of its result that say so.
+pub(crate) fn of_failure(result: &str) -> (CallEnding, &str) {
+    let (first, rest) = result.split_once('\n').unwrap_or((result, ""));
+    match first.strip_prefix("Exit code ").and_then(|status| status.parse().ok()) {
         // That is the signal with which Claude Code stopped it.
-        Some(137 | 143) if lines.any(|line| line.starts_with("Command timed out after ")) => {
-            CallEnding::FAILED
+        Some(137 | 143) if rest.starts_with("Command timed out after ") => {
+            (CallEnding::TIMED_OUT, rest.split_once('\n').map_or("", |(_, output)| output))
         }
-        status => status.map(CallEnding::exited).unwrap_or_default(),
+        Some(status) => (CallEnding::exited(status), rest),
+        None => (CallEnding::default(), result),
     }
 }
 
@@ -57,7 +63,7 @@ mod tests {
         for (text, is_error, ending) in [
             ("Exit code 3\nExit code 0", true, CallEnding::exited(3)),
             ("Exit code 143\na\nTerminated", true, CallEnding::exited(143)),
-            ("Exit code 143\nCommand timed out after 1s\na", true, CallEnding::FAILED),
+            ("Exit code 143\nCommand timed out after 1s\na", true, CallEnding::TIMED_OUT),
             ("Exit code 7", false, CallEnding::default()),
             ("<tool_use_error>No.\nExit code 7", true, CallEnding::default()),
         ] {

@@ -1,5 +1,6 @@
 //! The Claude Code rein of glas-harness.
 
+mod bare_output;
 mod ending;
 mod launch;
 mod long_output;
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use glas_core::evidence::Enforcement;
 use glas_core::model::Protocol;
-use glas_core::outside::{CallEnding, MappedCall};
+use glas_core::outside::{BareOutput, CallEnding, MappedCall};
 use glas_core::registry::Extension;
 use glas_core::rein::{Capability, Installation, Rein, ReinContext, ReinTraits};
 use glas_core::tool::{ToolCall, ToolResult};
@@ -74,6 +75,14 @@ impl Rein for ClaudeCode {
 
     fn ending(&self, _call: &ToolCall, result: &ToolResult) -> CallEnding {
         ending::of_result(result)
+    }
+
+    fn bare_output(&self, call: &ToolCall, result: &ToolResult) -> Option<BareOutput> {
+        bare_output::of(&call.name, &result.text, result.is_error)
+    }
+
+    fn subagent_header(&self) -> Option<&'static str> {
+        Some("x-claude-code-agent-id")
     }
 
     fn map_call(&self, call: &ToolCall, root: &Path) -> Option<MappedCall> {

@@ -2,58 +2,76 @@
 //!
 //! Claude Code has each command write to a file, which it then deletes. The command's shell copies
 //! a long one as it exits, so the command's own streams stay as they are without Glas.
+//!
+//! Before the command runs, its shell notes its line under a name of its own, which the copy gets
+//! too. A call's own note is so always there, and it gets a copy only if no other has the same line.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use glas_core::Result;
 use glas_core::rein::ReinContext;
-use glas_core::text;
 use glas_core::workspace::Command;
 use glas_workspace::agent::text_at;
 use glas_workspace::{OutputWatcher, capture_watched};
 use serde_json::Value;
 
+use crate::bare_output;
+
 /// The variable that names the folder of those copies, inside `$TMPDIR`.
 pub(crate) const FOLDER_VARIABLE: &str = "GLAS_OUTPUTS";
-/// What Claude Code runs before each command. It starts no program after a short output.
-pub(crate) const COPY_AT_EXIT: &str = r#"trap '{
-  IFS=: read -r _ glas_bytes </proc/$$/fdinfo/1 && ((glas_bytes >= 9000)) &&
-  if ((glas_bytes <= 1000000)); then command cat /proc/$$/fd/1; else
-    command head -c 500000 /proc/$$/fd/1
-    printf "\n[… %s bytes left out of the middle …]\n" $((glas_bytes - 1000000))
-    command tail -c 500000 /proc/$$/fd/1
-  fi | command cat >|"${TMPDIR:-/tmp}/$GLAS_OUTPUTS/$$" || :
+/// What Claude Code runs before each command. After a short output it empties the note, and starts
+/// no program.
+pub(crate) const COPY_AT_EXIT: &str = r#"glas_note=${TMPDIR:-/tmp}/$GLAS_OUTPUTS/$$.$RANDOM$RANDOM
+printf %s "$BASH_EXECUTION_STRING" 2>/dev/null >|"$glas_note.line"
+trap '{
+  if IFS=: read -r _ glas_bytes </proc/$$/fdinfo/1 && ((glas_bytes >= 9000)); then
+    (if ((glas_bytes <= 1000000)); then command cat /proc/$$/fd/1; else
+      command head -c 500000 /proc/$$/fd/1 &&
+      printf "\n[… %s bytes left out of the middle …]\n" $((glas_bytes - 1000000)) &&
+      command tail -c 500000 /proc/$$/fd/1
+    fi) >|"$glas_note.part" && command mv "$glas_note.part" "$glas_note.output"
+  else printf "" >|"$glas_note.line"; fi || :
 } 2>/dev/null' EXIT"#;
 
 /// Claude Code cuts no shorter output. [`COPY_AT_EXIT`] names the same size.
 const LONG_BYTES: usize = 9000;
-const SAMPLE_BYTES: usize = 1500;
-const CUT_MARK: &str = " characters truncated] ...";
-const PREVIEW: &str = "<persisted-output>\n";
 /// The gateway waits a little longer than this for the call's ending.
 const TIMEOUT: Duration = Duration::from_secs(3);
+const MAX_LISTED_BYTES: usize = 8 << 20;
 
-/// Oldest first, each copy's name and start, each closed by a NUL.
+/// Each note's name and line, each closed by a NUL.
 const LIST: &str = r#"cd "${TMPDIR:-/tmp}/$0" || exit
-for file in $(ls -tr | head -n 16); do
-  printf '%s\0' "$file"; head -c 8000 "$file" | tr -d '\0'; printf '\0'
-done"#;
-const TAKE: &str = r#"cd "${TMPDIR:-/tmp}/$0" && exec <"$1" && rm "$1" && exec cat"#;
-const CLEAR: &str = r#"cd "${TMPDIR:-/tmp}/$0" && find . -type f -delete"#;
+for file in *.line; do
+  [ -s "$file" ] && printf '%s\0' "${file%.line}" && tr -d '\0' <"$file" && printf '\0'
+done; exit 0"#;
+/// A shell that timed out may still be making its copy. Its process id starts the name.
+const TAKE: &str = r#"cd "${TMPDIR:-/tmp}/$0" || exit
+tries=0
+while [ ! -e "$1.output" ] && [ $((tries += 1)) -le 30 ] && kill -0 "${1%%.*}" 2>/dev/null; do
+  sleep 0.05
+done
+cat -- "$1.output" 2>/dev/null; rm -f -- "$1".*"#;
+const REMOVE: &str = r#"cd "${TMPDIR:-/tmp}/$0" && for name; do rm -f -- "$name".*; done"#;
 
 /// Finds the files of one start of Claude Code.
 pub(crate) struct LongOutputs<'a> {
     context: &'a dyn ReinContext,
     folder: &'a str,
-    running: HashSet<String>,
-    /// Whether a copy may be left, which takes room and could pass for a later call's.
-    needs_clearing: bool,
+    /// By call id.
+    running: HashMap<String, RunningCommand>,
+}
+
+struct RunningCommand {
+    /// Its line, [without quoting](unquoted).
+    line: String,
+    /// Whether another call with that line has been open at the same time.
+    is_ambiguous: bool,
 }
 
 impl<'a> LongOutputs<'a> {
     pub(crate) fn new(context: &'a dyn ReinContext, folder: &'a str) -> Self {
-        Self { context, folder, running: HashSet::new(), needs_clearing: false }
+        Self { context, folder, running: HashMap::new() }
     }
 
     /// Reads an `assistant` or `user` line, and passes on the whole of each output that was cut.
@@ -62,56 +80,65 @@ impl<'a> LongOutputs<'a> {
         for block in blocks.into_iter().flatten() {
             let call_id = text_at(block, "/tool_use_id");
             if text_at(block, "/type") == "tool_use" && text_at(block, "/name") == "Bash" {
-                self.running.insert(text_at(block, "/id").to_owned());
-            } else if self.running.remove(call_id) {
-                self.finish(call_id, text_at(block, "/content")).await?;
+                self.begin(text_at(block, "/id"), unquoted(text_at(block, "/input/command")));
+            } else if let Some(command) = self.running.remove(call_id) {
+                self.finish(call_id, &command, text_at(block, "/content")).await?;
             }
         }
         Ok(())
     }
 
-    async fn finish(&mut self, call_id: &str, result: &str) -> Result<()> {
-        if result.starts_with(PREVIEW) || result.len() >= LONG_BYTES {
-            self.needs_clearing = true;
-            let listed = self.shell(LIST, "", &|_| {}).await?;
-            let parts: Vec<_> = listed.split('\0').collect();
-            let sample = sample(result);
-            let is_its = |[_, start]: &&[&str; 2]| start.trim_start().starts_with(&sample);
-            if let Some([file, _]) = parts.as_chunks().0.iter().find(is_its) {
-                let is_cut = result.starts_with(PREVIEW) || result.contains(CUT_MARK);
-                let outside = self.context.outside()?;
-                let pass_on = |bytes: &[u8]| {
-                    if is_cut {
-                        outside.printed(call_id, bytes);
-                    }
-                };
-                self.shell(TAKE, file, &pass_on).await?;
-            }
+    fn begin(&mut self, call_id: &str, line: String) {
+        let mut is_ambiguous = false;
+        for other in self.running.values_mut().filter(|other| other.line == line) {
+            (other.is_ambiguous, is_ambiguous) = (true, true);
         }
-        if self.running.is_empty() && std::mem::take(&mut self.needs_clearing) {
-            self.shell(CLEAR, "", &|_| {}).await?;
+        self.running.insert(call_id.to_owned(), RunningCommand { line, is_ambiguous });
+    }
+
+    async fn finish(&self, call_id: &str, command: &RunningCommand, result: &str) -> Result<()> {
+        let is_cut = bare_output::is_cut(result);
+        if !is_cut && result.len() < LONG_BYTES {
+            return Ok(());
+        }
+        let Some(listed) = self.shell(LIST, &[], &|_| {}).await? else { return Ok(()) };
+        let parts: Vec<_> = listed.split('\0').collect();
+        let notes = parts.as_chunks().0.iter();
+        let names: Vec<_> = notes
+            .filter(|[_, noted]| command_in(noted).is_some_and(|line| line == command.line))
+            .map(|[name, _]| *name)
+            .collect();
+        if is_cut && names.len() == 1 && !command.is_ambiguous {
+            let outside = self.context.outside()?;
+            self.shell(TAKE, &names, &|bytes| outside.printed(call_id, bytes)).await?;
+        } else if !names.is_empty() {
+            self.shell(REMOVE, &names, &|_| {}).await?;
         }
         Ok(())
     }
 
-    async fn shell(&self, script: &str, file: &str, watcher: OutputWatcher<'_>) -> Result<String> {
-        let command = Command::new(["/bin/sh", "-c", script, self.folder, file]);
-        let process = self.context.workspace().spawn(command).await?;
-        Ok(capture_watched(process, &[], TIMEOUT, 512 << 10, watcher).await?.stdout)
+    /// What the script printed, if that is whole.
+    async fn shell(
+        &self,
+        script: &str,
+        names: &[&str],
+        watcher: OutputWatcher<'_>,
+    ) -> Result<Option<String>> {
+        let argv = ["/bin/sh", "-c", script, self.folder].into_iter().chain(names.iter().copied());
+        let process = self.context.workspace().spawn(Command::new(argv)).await?;
+        let captured = capture_watched(process, &[], TIMEOUT, MAX_LISTED_BYTES, watcher).await?;
+        Ok((captured.exit.is_some() && !captured.cut).then_some(captured.stdout))
     }
 }
 
-/// The start of the command's own output in its result, as [`LIST`] would print it.
-fn sample(result: &str) -> String {
-    let mut output = result;
-    if output.starts_with(PREVIEW) {
-        output = output.split_once("):\n").map_or(output, |(_, preview)| preview);
-        output = output.rsplit_once("\n...\n").map_or(output, |(preview, _)| preview);
-    }
-    for opening in ["Exit code ", "Command timed out after "] {
-        if output.starts_with(opening) {
-            output = output.split_once('\n').map_or(output, |(_, rest)| rest);
-        }
-    }
-    text::head(output.trim_start(), SAMPLE_BYTES).replace('\0', "")
+/// The command, without quoting, in the line that Claude Code gives its shell.
+fn command_in(line: &str) -> Option<String> {
+    let (quoted, _) = line.split_once(" && eval ")?.1.rsplit_once(" && pwd -P ")?;
+    Some(unquoted(quoted))
+}
+
+/// A line without what Claude Code's quoting may add. Lines that differ only in that count as one.
+fn unquoted(line: &str) -> String {
+    let line = line.replace(|c: char| c.is_whitespace() || "'\"\\".contains(c), "");
+    line.replace("</dev/null", "")
 }

@@ -65,7 +65,8 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
             let arguments =
                 only("prompt description subagent_type model effort run_in_background")?;
             let prompt = Some(arguments.text("prompt")?.into());
-            let call = MappedCall::common(Delegate { prompt, ..Delegate::default() })?;
+            let title = given.get("description").and_then(Value::as_str).map(str::to_owned);
+            let call = MappedCall::common(Delegate { prompt, title, ..Delegate::default() })?;
             Some(
                 call.with_arguments(
                     given,

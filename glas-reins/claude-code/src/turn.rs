@@ -97,6 +97,12 @@ impl ClaudeRun<'_> {
                 (Some("system"), Some("compact_boundary")) => {
                     context.notice("Claude Code compacted the conversation");
                 }
+                (Some("system"), Some("task_started")) => {
+                    if let Some((id, call)) = text(&line, "task_id").zip(text(&line, "tool_use_id"))
+                    {
+                        context.outside()?.report_subagent(id, call);
+                    }
+                }
                 (Some("assistant" | "user"), _) => {
                     // A call ends once its ending is told, so its output comes first.
                     outputs.follow(&line).await?;

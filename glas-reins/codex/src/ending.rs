@@ -28,6 +28,18 @@ pub(crate) fn of(tool: &str, result: &str) -> CallEnding {
     if failed { CallEnding::FAILED } else { CallEnding::default() }
 }
 
+/// What a command or a patch gave, without the header.
+pub(crate) fn bare_output<'a>(tool: &str, result: &'a str) -> Option<&'a str> {
+    use CommonTool::{RunTerminalCmd, SearchReplace, WriteFile};
+    let (header, rest) = result.split_once("\nOutput:")?;
+    let has_header =
+        matches!(CommonTool::from_name(tool)?, RunTerminalCmd | SearchReplace | WriteFile);
+    // A command that still runs has no status, and only its header tells why.
+    let has_ended = !header.contains("Process running");
+    (has_header && has_ended && header.lines().all(is_header))
+        .then(|| rest.strip_prefix('\n').unwrap_or(rest))
+}
+
 fn is_header(line: &str) -> bool {
     HEADER.iter().any(|start| line.starts_with(start))
 }
@@ -46,6 +58,14 @@ mod tests {
         assert_eq!(ran("running with session ID 16286"), CallEnding::default());
         let never_started = "exec_command failed: a\nProcess exited with code 0";
         assert_eq!(of("run_terminal_cmd", never_started), CallEnding::FAILED);
+    }
+
+    #[test]
+    fn only_the_first_header_is_taken_off() {
+        let header = "Chunk ID: 1a\nWall time: 0.2 seconds\nProcess exited with code 0\nOutput:\n";
+        assert_eq!(bare_output("run_terminal_cmd", &header.repeat(2)), Some(header));
+        assert_eq!(bare_output("run_terminal_cmd", header), Some(""));
+        assert_eq!(bare_output("run_terminal_cmd", "exec_command failed\nOutput:\na"), None);
     }
 
     #[test]

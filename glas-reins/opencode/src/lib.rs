@@ -18,7 +18,7 @@ use std::sync::Arc;
 use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
 use glas_core::model::Protocol;
-use glas_core::outside::{CallEnding, MappedCall};
+use glas_core::outside::{BareOutput, CallEnding, MappedCall};
 use glas_core::registry::Extension;
 use glas_core::rein::{Capability, Installation, Rein, ReinContext, ReinTraits};
 use glas_core::tool::{ToolCall, ToolResult};
@@ -124,6 +124,10 @@ impl Rein for OpenCode {
 
     fn ending(&self, call: &ToolCall, result: &ToolResult) -> CallEnding {
         ending::of(&call.name, &result.text)
+    }
+
+    fn bare_output(&self, call: &ToolCall, result: &ToolResult) -> Option<BareOutput> {
+        ending::bare_output(&call.name, &result.text).map(BareOutput::new)
     }
 
     fn map_call(&self, call: &ToolCall, _root: &Path) -> Option<MappedCall> {

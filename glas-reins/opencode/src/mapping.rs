@@ -58,6 +58,7 @@ enum OpenCodeCall {
     #[serde(rename_all = "snake_case")]
     Task {
         prompt: String,
+        description: Option<String>,
         subagent_type: String,
         task_id: Option<String>,
     },
@@ -77,6 +78,7 @@ pub(crate) fn map(call: &ToolCall) -> Option<MappedCall> {
     let mut arguments = call.arguments.as_object()?.clone();
     // Labels change nothing about what a call does, and only two tools heed a time-out.
     arguments.retain(|key, _| match (&*name, &**key) {
+        ("task", "description") => true,
         (_, "description") | ("task", "command") => false,
         (tool, "timeout") => matches!(tool, "bash" | "webfetch"),
         _ => true,
@@ -113,9 +115,12 @@ fn to_common(call: OpenCodeCall) -> Option<MappedCall> {
             path: Some(or_root(path.as_deref())?),
             pattern: Some(pattern),
         }),
-        OpenCodeCall::Task { prompt, subagent_type, task_id } => {
-            let call =
-                MappedCall::common(Delegate { prompt: Some(prompt), ..Delegate::default() })?;
+        OpenCodeCall::Task { prompt, description: title, subagent_type, task_id } => {
+            let call = MappedCall::common(Delegate {
+                prompt: Some(prompt),
+                title,
+                ..Delegate::default()
+            })?;
             Some(
                 call.with_argument("subagent_type", subagent_type)
                     .with_argument("task_id", task_id),

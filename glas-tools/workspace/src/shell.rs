@@ -58,7 +58,9 @@ pub(crate) async fn run(call: &RunTerminalCmd, context: &dyn ToolContext) -> Res
             ),
         ),
     }
-    Ok(ToolOutput::error(text).with_exit_status(exit_status))
+    Ok(ToolOutput::error(text)
+        .with_exit_status(exit_status)
+        .with_timed_out(captured.exit.is_none()))
 }
 
 /// `command`, if a shell can be given it as an argument.

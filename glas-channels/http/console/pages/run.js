@@ -6,6 +6,7 @@ import { announce, fill, focus, h, refresh } from "../dom.js";
 import { Draft } from "../drafts.js";
 import { actor, count, date, preview } from "../format.js";
 import { every, follow } from "../live.js";
+import { undoing } from "../run/call.js";
 import { changes } from "../run/changes.js";
 import { runFacts, totals, usage } from "../run/facts.js";
 import { Journal } from "../run/journal.js";
@@ -181,7 +182,8 @@ export async function runPage({ me, inbox, id, signal }) {
     const undone = later.filter(
       ({ type, act, status }) => type === "act.finished" && act === "undo_call" && status === "ok",
     );
-    view.undone = new Set(undone.map(({ call_id }) => call_id));
+    const calls = undone.flatMap(({ call_id }) => journal.undoneWith(call_id));
+    view.undone = new Set(calls.map(({ decided }) => decided.call_id));
     redraw();
   }
 
@@ -195,10 +197,7 @@ export async function runPage({ me, inbox, id, signal }) {
   }
 
   async function undoCall(call_id) {
-    const text = h(
-      "p",
-      "What it changed is reversed. Nothing that was applied to the repo is touched.",
-    );
+    const text = undoing(journal.undoneWith(call_id));
     if (!(await confirm("Undo this call?", "Undo", text))) return;
     fill(report);
     await post(path`runs/${runId}/undo`, { call_id })

@@ -68,6 +68,9 @@ function argumentList(said) {
   );
 }
 
+const sharing = ({ shared_with: others }) =>
+  others ? `, with any changes of ${count(others.length, "other call")}` : "";
+
 function summary(call, { ended, undone, next }) {
   const { decided, finished, pending, settlements, rolledBack, children } = call;
   const [state, { verb, subject }] = [stateOf(call), wording(decided)];
@@ -93,7 +96,8 @@ function summary(call, { ended, undone, next }) {
     state === "rolled_back" &&
       finished?.exit_status > 0 &&
       h("span", `Exit ${finished.exit_status}`),
-    finished?.files.length > 0 && h("span", `${count(finished.files.length, "file")} changed`),
+    finished?.files.length > 0 &&
+      h("span", `${count(finished.files.length, "file")} changed${sharing(finished)}`),
     undone.has(decided.call_id) && h("span.warn", "Undone"),
     children.map((child) => h("span", runLink(child, "See what the subagent did"))),
   ];
@@ -124,6 +128,25 @@ const list = (items, words) =>
     items.length > LISTED && h("li.muted", `and ${items.length - LISTED} more`),
   );
 
+/** What the undo of `calls`, which have one checkpoint, would reverse. */
+export function undoing(calls) {
+  const paths = new Set(calls.flatMap(({ finished }) => finished.files.map(({ path }) => path)));
+  const named = ({ decided }) => {
+    const { verb, subject } = wording(decided);
+    return `${verb} ${preview(subject, 120)}`;
+  };
+  return [
+    calls.length > 1
+      ? [
+          h("p.warn", `All these ${calls.length} calls are undone, since they ran together:`),
+          list(calls, named),
+        ]
+      : h("p", "What it changed is reversed."),
+    paths.size > 0 && [h("p", "These files go back to how they were:"), list([...paths], String)],
+    h("p", "Nothing that was applied to the repo is touched."),
+  ];
+}
+
 function details(call, { ended, undone }) {
   const { decided, finished } = call;
   const took =
@@ -152,6 +175,7 @@ function details(call, { ended, undone }) {
           stateOf(call) === "rolled_back" ? "Rolled back" : STATUS[finished.status],
           took,
           Number.isInteger(finished.exit_status) && `, with exit status ${finished.exit_status}`,
+          finished.timed_out && ", at its time-out",
           finished.reported_by_agent && ", by the agent's word",
         ],
       ],

@@ -95,6 +95,7 @@ export class Journal {
       this.entries.push({ tone, note });
     }
     const call = this.calls.get(record.call_id ?? record.approval?.call_id);
+    const parent = this.calls.get(record.parent_call_id);
     const amend = (fields) => call && change(call, fields);
     switch (type) {
       case "run.started":
@@ -113,7 +114,8 @@ export class Journal {
       case "model.replied":
       case "model.wasted":
         this.#spend(record.usage.input, record.usage.output, record.cost_usd);
-        if (record.text?.trim()) this.entries.push({ text: record.text.trim() });
+        if (record.text?.trim()) this.entries.push({ text: record.text.trim(), parent });
+        if (parent) break;
         if (type === "model.replied" && !record.aside) {
           const tokens = record.usage.input + record.usage.output;
           this.context = { tokens, window: record.context_window };
@@ -130,7 +132,7 @@ export class Journal {
       case "tool.decided":
       case "tool.unasked":
         amend({ isRepeated: true });
-        this.entries.push(newCall(record));
+        this.entries.push({ ...newCall(record), parent });
         this.calls.set(record.call_id, this.entries.at(-1));
         break;
       case "approval.requested":
@@ -186,6 +188,14 @@ export class Journal {
     if (!call || call.settlements.some((earlier) => earlier.id === id)) return;
     const pending = call.pending.filter((approval) => approval.id !== id);
     change(call, { pending, settlements: [...call.settlements, told] });
+  }
+
+  /** The calls that an undo of this one reverses: all whose changes are in its checkpoint. */
+  undoneWith(callId) {
+    const call = this.calls.get(callId);
+    const checkpoint = !call?.finished?.undo && call?.finished?.checkpoint;
+    const isWith = (other) => other === call || (checkpoint && other.finished?.checkpoint === checkpoint);
+    return [...this.calls.values()].filter(isWith);
   }
 
   /** A proposal has no reply in the journal. */

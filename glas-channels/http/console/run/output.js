@@ -38,6 +38,22 @@ export function lastLines(text, most) {
   };
 }
 
+/**
+ * As `lastLines`, for a text that lacks its end.
+ * @param {string} text
+ * @param {number} most
+ */
+export function firstLines(text, most) {
+  const lines = text.trimEnd().split("\n");
+  const first = lines.slice(0, most).join("\n");
+  const end = whole(first, Math.min(first.length, most * GLANCE_CHARACTERS));
+  return {
+    text: end < first.length ? `${first.slice(0, end)}…` : first,
+    total: lines.length,
+    isCut: end < first.length || lines.length > most,
+  };
+}
+
 /** @param {string} text */
 function inPieces(text) {
   const isTall = text.length > LONG || text.split("\n").length > TALL;

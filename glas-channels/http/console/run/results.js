@@ -108,6 +108,10 @@ export class Results {
     const wanted = [...this.#wanted];
     const common = wanted.filter(([, { part }]) => part !== "output");
     const calls = new Set(common.map(([, { call }]) => call));
+    // The first request for all brings the outputs of an outside agent's calls too.
+    for (const [, { call }] of wanted) {
+      if (!this.#hasAll && call.finished?.reported_by_agent) calls.add(call);
+    }
     // An id that was used twice names only its later call.
     const needsAll =
       calls.size > (this.#hasAll ? FEW : 0) || [...calls].some((it) => it.isRepeated);
@@ -127,7 +131,7 @@ export class Results {
   }
 
   /**
-   * @param {string | null} call Null for all calls, which come without their fuller outputs.
+   * @param {string | null} call Null for all calls, which come without some of their outputs.
    * @param {[string, unknown][]} asked What counts as not kept unless the answer has it.
    */
   async #fetch(call, asked) {
@@ -136,7 +140,7 @@ export class Results {
     for (const [digest] of asked) this.#kept.set(digest, null);
     for (const { result, diff, output } of runs[0].steps) {
       /** @type {KeptText[]} */
-      const texts = [result, diff, call && output];
+      const texts = [result, diff, (call || typeof output?.text === "string") && output];
       for (const kept of texts) if (kept) this.#kept.set(kept.digest, kept.text);
     }
     for (const digest of this.#wanted.keys()) {

@@ -5,12 +5,14 @@ import { h } from "../dom.js";
 import { count } from "../format.js";
 import { markdown } from "../markdown.js";
 import { lazyDetails } from "../widgets.js";
-import { clean, lastLines, wholeOutput } from "./output.js";
+import { clean, firstLines, lastLines, wholeOutput } from "./output.js";
 import { digestOf } from "./results.js";
 import { stateOf } from "./state.js";
 import { isCommand, isWorthAGlance } from "./verbs.js";
 
 const LINES = { running: 8, done: 5, failed: 20 };
+/** What Glas's own shell tells the model after a long output. Only its status can follow. */
+const CUT_ADVICE = /\n\[The output was cut\..*(?=(?:\n\[.*\])?$)/;
 
 /** @typedef {import("./state.js").Call} Call */
 /** @typedef {import("./results.js").Results} Results */
@@ -23,6 +25,10 @@ const LINES = { running: 8, done: 5, failed: 20 };
  * @typedef {{ inputs: unknown[], draw: () => unknown }} Showing
  */
 
+/** Whether what an outside agent's tool gave is kept apart from what its model was given. */
+const hasBareOutput = (/** @type {Call} */ call) =>
+  Boolean(call.finished?.reported_by_agent && digestOf(call, "output"));
+
 /**
  * What the model was given, or what a call had printed when it was cut off.
  * @type {(call: Call, results: Results) => Text}
@@ -30,7 +36,8 @@ const LINES = { running: 8, done: 5, failed: 20 };
 function resultOf(call, results) {
   const part = digestOf(call, "result") ? "result" : "output";
   if (!digestOf(call, part)) return false;
-  const heard = results.heard(call);
+  // An event has an outside agent's output in place of its result.
+  const heard = part === "result" && hasBareOutput(call) ? undefined : results.heard(call);
   // The result of a call that Glas performs always fits an event.
   const fits = part === "result" && call.finished && !call.finished.reported_by_agent;
   if (heard && (fits || !heard.is_cut)) return heard.text;
@@ -43,9 +50,16 @@ function resultOf(call, results) {
  * @type {(call: Call, results: Results) => Text}
  */
 function endOf(call, results) {
-  if (!call.finished?.reported_by_agent || !digestOf(call, "output"))
-    return resultOf(call, results);
-  return results.heard(call)?.text ?? results.kept(call, "output");
+  if (hasBareOutput(call)) return results.heard(call)?.text ?? results.kept(call, "output");
+  const result = resultOf(call, results);
+  return result && digestOf(call, "output") ? result.replace(CUT_ADVICE, "") : result;
+}
+
+/** @type {(call: Call) => unknown} */
+function lostEnd(call) {
+  const isAllLost = !digestOf(call, "result") && !digestOf(call, "output");
+  const lost = isAllLost ? "Its output" : "The end of its output";
+  return call.finished?.output_end_lost && h("p.absent.warn", `${lost} was not kept.`);
 }
 
 /** @type {(call: Call, results: Results) => Text} */
@@ -93,12 +107,16 @@ export function glance(call, results, open) {
   const more = (/** @type {string} */ words) => h("button.plain.opener", { onclick: open }, words);
 
   function draw() {
-    const last = text && lastLines(clean(text), state === "failed" ? LINES.failed : LINES.done);
+    const someLines = call.finished?.output_end_lost ? firstLines : lastLines;
+    const last = text && someLines(clean(text), state === "failed" ? LINES.failed : LINES.done);
     const brief = patch && briefDiff(patch);
-    const isFuller = Boolean(digestOf(call, "output"));
+    const isFuller = hasBareOutput(call)
+      ? results.heard(call)?.is_cut
+      : Boolean(digestOf(call, "output"));
     return [
       absence(text, nounOf(call), results),
       last && h("pre.output", last.text),
+      lostEnd(call),
       last &&
         (last.isCut || isFuller) &&
         more(`Show all ${isFuller || last.total < 2 ? "of it" : count(last.total, "line")}`),
@@ -119,12 +137,13 @@ export function everything(call, results) {
   const isReport = call.decided.tool === "task" && stateOf(call) === "done";
 
   function draw() {
-    const text = fuller || result;
+    const text = typeof fuller === "string" ? fuller : result;
     return [
       absence(text, nounOf(call), results),
       text && (isReport ? markdown(text) : wholeOutput(text, isPrinted)),
+      lostEnd(call),
       result && absence(fuller, "fuller output", results),
-      fuller &&
+      typeof fuller === "string" &&
         result &&
         lazyDetails("details.further", "What the model was given", () =>
           wholeOutput(result, isPrinted),

@@ -9,6 +9,7 @@
  * @property {{ status: string, afterwards?: boolean, late?: boolean }[]} settlements
  * @property {any[]} rolledBack Its `effect.rolled_back` records.
  * @property {string[]} children The runs of its subagents.
+ * @property {Call} [parent] For a call of an outside agent's own subagent, the call that started that.
  * @property {boolean} [isRepeated] Whether a later call has the same id.
  */
 
@@ -55,6 +56,7 @@ export function stateOf({ decided, finished, pending, settlements, rolledBack })
  */
 export function lookOf(call) {
   const [state, status] = [stateOf(call), call.finished?.exit_status];
+  if (state === "failed" && call.finished.timed_out) return [LOOKS.failed[0], "Timed out"];
   const isTold = (state === "done" && status === 0) || (state === "failed" && status);
   return isTold ? [LOOKS[state][0], `Exit ${status}`] : LOOKS[state];
 }

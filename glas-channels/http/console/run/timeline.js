@@ -1,11 +1,12 @@
 // What the agent said and did, in order. Only the latest stretch of a long run is drawn.
 
 import { arrange, fill, focus, h, refresh } from "../dom.js";
-import { count } from "../format.js";
+import { count, preview } from "../format.js";
 import { latestMarkdown, markdown } from "../markdown.js";
 import { longText } from "../widgets.js";
 import { callRow } from "./call.js";
 import { isNotable } from "./state.js";
+import { wording } from "./verbs.js";
 
 const STRETCH = 150;
 
@@ -29,11 +30,16 @@ export function timeline(journal, view, undoCall) {
   function row(entry) {
     if (!rows.has(entry)) {
       const call = entry.decided && callRow(entry, view);
-      const text =
-        entry.text && h("div.said", h("span.unseen", "The agent says: "), markdown(entry.text));
+      const speaker = `The ${entry.parent ? "subagent" : "agent"} says: `;
+      const text = entry.text && h("div.said", h("span.unseen", speaker), markdown(entry.text));
+      const work = entry.parent && preview(wording(entry.parent.decided).subject, 80);
       rows.set(entry, {
         call,
-        element: h("li", call?.element ?? text ?? h(`p.aside.${entry.tone}`, entry.note)),
+        element: h(
+          entry.parent ? "li.delegated" : "li",
+          entry.parent && h("small.muted", `↳ Subagent: ${work}`),
+          call?.element ?? text ?? h(`p.aside.${entry.tone}`, entry.note),
+        ),
       });
     }
     const drawn = rows.get(entry);

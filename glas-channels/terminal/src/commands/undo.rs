@@ -1,6 +1,7 @@
 //! `undo`: takes back an apply or a call.
 
 use glas_core::Result;
+use glas_core::calls::RunCall;
 use glas_core::channel::Status;
 use glas_core::harness::Undone;
 
@@ -35,7 +36,8 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
         None => args.target.run,
     };
     let undone = perform(context, &run, args.call.as_deref()).await?;
-    output::data(args.target.json, &undone, report)?;
+    let report = report(context, &undone).await;
+    output::data(args.target.json, &undone, |_| report)?;
     Ok(Status::Success)
 }
 
@@ -49,12 +51,25 @@ pub(super) async fn perform(
     if call.is_some() { undoing.await } else { uninterrupted("undo", undoing).await?.0 }
 }
 
-pub(super) fn report(undone: &Undone) -> String {
+pub(super) async fn report(context: &CommandContext, undone: &Undone) -> String {
     let heading = if undone.call_ids.is_empty() {
         format!("Took back the apply of {}", undone.run_id)
+    } else if let [call_id] = undone.call_ids.as_slice() {
+        format!("Reversed {call_id} of {}", undone.run_id)
     } else {
-        format!("Reversed {} of {}", undone.call_ids.join(", "), undone.run_id)
+        let (count, run_id) = (undone.call_ids.len(), &undone.run_id);
+        format!("Reversed {count} calls of {run_id}, whose changes were recorded together")
     };
+    let mut together = String::new();
+    if undone.call_ids.len() > 1 {
+        // The undo is done, so it is told even if the calls cannot be read.
+        let calls = context.harness.calls(&context.user, &undone.run_id).await.unwrap_or_default();
+        for id in &undone.call_ids {
+            let what = calls.iter().rfind(|call| call.call_id == *id).map(RunCall::one_line);
+            together += &paint(PLAIN, format!("  {id}  {}", what.unwrap_or_default()));
+            together.push('\n');
+        }
+    }
     let output = block("│ ", undone.output.as_deref().unwrap_or_default());
-    format!("{}\n{}{output}", paint(PLAIN, heading), files(&undone.files, usize::MAX))
+    format!("{}\n{together}{}{output}", paint(PLAIN, heading), files(&undone.files, usize::MAX))
 }

@@ -39,7 +39,7 @@ impl Tally {
         self.charge(reply.usage, reply.cost_usd);
         self.usage.turns += 1;
         self.usage.estimated_turns += u64::from(reply.estimated);
-        if is_of_top_run && !reply.aside {
+        if is_of_top_run && !reply.aside && reply.parent_call_id.is_none() {
             let tokens = reply.usage.input.saturating_add(reply.usage.output);
             self.context = Some(ContextUse { tokens, window: reply.context_window });
         }

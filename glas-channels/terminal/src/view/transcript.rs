@@ -1,5 +1,7 @@
 //! What a run was asked, said and did.
 
+use std::collections::HashMap;
+
 use glas_core::calls::RunCall;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::plan::Decision;
@@ -79,6 +81,26 @@ impl TranscriptView {
     }
 }
 
+/// The steps of an outside agent's own subagents, by the call that started each.
+type StepsByParent<'a> = HashMap<&'a str, Vec<&'a Step>>;
+
+/// The agent's own steps, and those of its subagents that have no run.
+fn by_parent(steps: &[Step]) -> (Vec<&Step>, StepsByParent<'_>) {
+    let (mut own, mut below) = (Vec::new(), StepsByParent::new());
+    for step in steps {
+        let parent = match step {
+            Step::Text { parent_call_id, .. } => parent_call_id.as_deref(),
+            Step::Call(made) => made.call.parent_call_id.as_deref(),
+            _ => None,
+        };
+        parent.and_then(|parent| below.get_mut(parent)).unwrap_or(&mut own).push(step);
+        if let Step::Call(made) = step {
+            below.entry(&made.call.call_id).or_default();
+        }
+    }
+    (own, below)
+}
+
 fn kept(text: Option<&KeptText>) -> Option<&str> {
     text?.text.as_deref()
 }
@@ -131,7 +153,13 @@ impl Page {
         let task = run.task.trim().lines().map(|line| paint_line(BOLD, line));
         let task: Vec<_> = task.flat_map(|line| layout.rows(&mark, &mark, &line)).collect();
         self.add(label, &joined(&task));
-        for step in &run.steps {
+        let (own, mut below) = by_parent(&run.steps);
+        self.some_steps(&own, &mut below, label);
+    }
+
+    fn some_steps(&mut self, steps: &[&Step], below: &mut StepsByParent<'_>, label: &str) {
+        let layout = self.view.layout.beside(label);
+        for step in steps {
             match step {
                 Step::Text { text, .. } => {
                     self.add(label, &markdown::whole(&paint(DIM, "│ "), text, layout));
@@ -145,6 +173,12 @@ impl Page {
                     let texts = (output.or(result), kept(made.diff.as_ref()));
                     self.call(made, texts, is_cut, label);
                     self.subagents(made);
+                    if let Some(steps) =
+                        below.remove(&*made.call.call_id).filter(|it| !it.is_empty())
+                    {
+                        self.subagents += 1;
+                        self.some_steps(&steps, below, &subagent_label(self.subagents));
+                    }
                 }
                 Step::Changed { files } => {
                     let mut rows = vec![paint(BOLD, "● Changed outside any call")];

@@ -142,6 +142,7 @@ fn a_command_that_gave_up_waits_for_the_answer_and_is_told_to_try_again() {
         &["If a command gave up while it waited for that, run it again", "Hello"],
     );
     assert!(world.model.requests()[1].mentions("Timed out after 3 s"));
+    world.glas(&["transcript"]).ok().says("timed out ·");
 }
 
 fn has_curl_in(world: &World) -> bool {

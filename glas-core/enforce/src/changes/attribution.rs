@@ -3,6 +3,7 @@
 //! A checkpoint shows that a file changed, and not who changed it. With several calls running, as
 //! those of subagents do, a change is therefore judged by every call that could have made it.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -75,7 +76,7 @@ fn objection_to(
 ///
 /// A call gets the files that it planned to write. It also gets those that it could have changed,
 /// and those that no running call explains, unless a call of another run planned to write them.
-/// So a file is credited to at least one call, and may be credited to several.
+/// So a file is credited to at least one call, and may be credited to several, which then name each other.
 ///
 /// A call that gets nothing while another run is at work does not get the checkpoint either.
 /// Undoing a call reverts its whole checkpoint, which would take the other run's work back.
@@ -85,6 +86,7 @@ pub(super) fn credit(
     files: &[FileChange],
 ) {
     let is_explained = |path: &str| running.iter().any(|call| call.could_change(path));
+    let mut credited = Vec::new();
     for call in running {
         let others: Vec<_> =
             running.iter().filter(|other| other.run_id() != call.run_id()).collect();
@@ -93,10 +95,18 @@ pub(super) fn credit(
                 || ((call.could_change(path) || !is_explained(path))
                     && !others.iter().any(|other| other.planned(path)))
         };
-        let own: Vec<_> = files.iter().filter(is_own).cloned().collect();
+        let own: Vec<_> = files.iter().filter(is_own).collect();
         if !own.is_empty() || files.is_empty() || others.is_empty() {
-            call.credit(checkpoints, own);
+            let paths: HashSet<_> = own.iter().map(|file| &file.path).collect();
+            credited.push((call, own, paths));
         }
+    }
+    for (call, own, paths) in &credited {
+        let sharing = credited
+            .iter()
+            .filter(|(other, _, theirs)| !Arc::ptr_eq(other, call) && !theirs.is_disjoint(paths));
+        let shared_with = sharing.map(|(other, ..)| other.call().id.clone()).collect();
+        call.credit(checkpoints, own.iter().copied().cloned().collect(), shared_with);
     }
 }
 

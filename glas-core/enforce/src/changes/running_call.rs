@@ -30,6 +30,8 @@ pub(crate) struct CallChanges {
     pub(crate) through: u64,
     /// The changes that stayed.
     pub(crate) files: Vec<FileChange>,
+    /// The other calls that were credited with some of the same changes.
+    pub(crate) shared_with: Vec<String>,
     /// What the model is told of those that were rolled back.
     pub(crate) notes: String,
 }
@@ -69,6 +71,8 @@ impl RunningCall {
         let mut changes = std::mem::take(&mut *lock(&self.changes));
         changes.files.sort_by(|a, b| a.path.cmp(&b.path));
         changes.files.dedup_by(|a, b| a.path == b.path);
+        changes.shared_with.sort();
+        changes.shared_with.dedup();
         changes
     }
 
@@ -100,11 +104,17 @@ impl RunningCall {
         self.planned_writes().filter(|_| !self.runs_program()).map(PathBuf::from).collect()
     }
 
-    pub(super) fn credit(&self, checkpoints: &RangeInclusive<u64>, files: Vec<FileChange>) {
+    pub(super) fn credit(
+        &self,
+        checkpoints: &RangeInclusive<u64>,
+        files: Vec<FileChange>,
+        shared_with: Vec<String>,
+    ) {
         let mut changes = lock(&self.changes);
         changes.checkpoint.get_or_insert(*checkpoints.start());
         changes.through = *checkpoints.end();
         changes.files.extend(files);
+        changes.shared_with.extend(shared_with);
     }
 
     pub(super) fn add_note(&self, note: &str) {

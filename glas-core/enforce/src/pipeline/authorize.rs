@@ -11,7 +11,7 @@ use glas_core::plan::{Decision, Effect};
 use glas_core::session::SessionState;
 use glas_core::tool::{ToolCall, ToolOutput, ToolResult};
 use glas_core::transcript::MAX_KEPT_OUTPUT_BYTES;
-use glas_journal::milliseconds;
+use glas_journal::{lock, milliseconds};
 use glas_policy::Ruling;
 
 use super::call_context::CallContext;
@@ -71,6 +71,7 @@ impl ToolPipeline {
             tool: call.name.clone(),
             arguments: call.arguments.clone(),
             agent_call,
+            parent_call_id: lock(&self.parent_calls).remove(&call.id),
             parts: judgement.parts.clone(),
             decision: ruling.decision,
             rule: ruling.rule.clone(),
@@ -187,7 +188,7 @@ impl ToolPipeline {
     ) -> Result<Authorization> {
         let finished = ToolFinished::new(call.id.clone(), CallStatus::Denied, approval_id);
         let finished = ToolFinished { latency_ms: Some(0.0), ..finished };
-        let (result, texts) = self.conclude(&finished, ToolOutput::error(text), None);
+        let (result, texts) = self.conclude(&finished, ToolOutput::error(text), None, None);
         let recorded = self.parts.recorder.commit(move |writer| {
             unrecorded.iter().try_for_each(|decided| writer.record(decided))?;
             writer.finish_call(finished, texts)

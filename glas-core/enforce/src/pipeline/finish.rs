@@ -6,6 +6,7 @@ use std::path::Path;
 use glas_checkpoint::ScanMode;
 use glas_core::Result;
 use glas_core::journal::{CallStatus, ToolFinished};
+use glas_core::outside::BareOutput;
 use glas_core::session::SessionState;
 use glas_core::text::HeadTail;
 use glas_core::tool::{MAX_OUTPUT_BYTES, ToolOutput, ToolResult};
@@ -25,6 +26,8 @@ pub struct EndedCall {
     pub output: ToolOutput,
     /// Whether an outside agent ran it, and the output is the agent's word.
     pub reported: bool,
+    /// What the agent's tool itself gave, where the output has more.
+    pub bare: Option<BareOutput>,
 }
 
 /// A call whose end is recorded.
@@ -57,13 +60,13 @@ impl ToolPipeline {
         for (index, ended) in ended.iter().enumerate() {
             named_by.extend(ended.call.running().written_files().into_iter().map(|it| (it, index)));
         }
-        for (index, (EndedCall { call, mut output, reported }, latency_ms)) in
+        for (index, (EndedCall { call, mut output, reported, bare }, latency_ms)) in
             ended.into_iter().zip(latencies).enumerate()
         {
             let changes = call.running().take_changes();
             let is_own = |path: &str| named_by.get(Path::new(path)).is_none_or(|by| *by == index);
             let diff = self.parts.changes.diff(&changes, is_own).await?;
-            let CallChanges { checkpoint, files, mut notes, .. } = changes;
+            let CallChanges { checkpoint, files, shared_with, mut notes, .. } = changes;
             output.is_error |= !notes.is_empty();
             notes += &std::mem::take(&mut news);
             // The relay puts the notes on a line after the agent's output.
@@ -73,16 +76,21 @@ impl ToolPipeline {
             output.text.push_str(&notes);
             let status = if output.is_error { CallStatus::Error } else { CallStatus::Ok };
             let call_id = call.call().id.clone();
+            let printed = reported.then(|| self.parts.recorder.take_printed(&call_id)).flatten();
+            let bare = printed.map(BareOutput::new).or(bare);
             let record = ToolFinished {
                 latency_ms: Some(latency_ms),
                 exit_status: output.exit_status,
+                timed_out: output.timed_out,
+                output_end_lost: bare.as_ref().is_some_and(|bare| bare.end_lost),
                 checkpoint,
                 files,
+                shared_with,
                 undo: output.undo.take(),
                 reported_by_agent: reported,
                 ..ToolFinished::new(call_id, status, call.approval_id())
             };
-            let (result, texts) = self.conclude(&record, output, diff);
+            let (result, texts) = self.conclude(&record, output, bare.map(|bare| bare.text), diff);
             finished.push(FinishedCall { result, notes });
             records.push((record, texts));
         }
@@ -106,6 +114,7 @@ impl ToolPipeline {
         &self,
         record: &ToolFinished,
         output: ToolOutput,
+        bare: Option<String>,
         diff: Option<String>,
     ) -> (ToolResult, CallTexts) {
         let recorder = &self.parts.recorder;
@@ -116,7 +125,7 @@ impl ToolPipeline {
             MAX_OUTPUT_BYTES + OUTPUT_SLACK
         };
         let mut text = HeadTail::cut(&recorder.masker().text(&output.text), limit);
-        let whole = (output.text.len() > limit && !record.reported_by_agent).then_some(output.text);
+        let whole = (output.text.len() > limit).then_some(output.text);
         let (mut images, shown) = (output.images, if self.parts.vision { MAX_IMAGES } else { 0 });
         if images.len() > shown {
             images.truncate(shown);
@@ -127,7 +136,11 @@ impl ToolPipeline {
             };
         }
         let call_id = record.call_id.clone();
-        let texts = recorder.call_texts(&call_id, Some(text.clone()), whole, diff);
+        let texts = if record.reported_by_agent {
+            recorder.reported_texts(text.clone(), bare, diff)
+        } else {
+            recorder.call_texts(&call_id, Some(text.clone()), whole, diff)
+        };
         (ToolResult { call_id, text, is_error: output.is_error, images }, texts)
     }
 }

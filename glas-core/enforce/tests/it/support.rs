@@ -238,7 +238,7 @@ impl TestRun<'_> {
     }
 
     pub(crate) async fn finish(&self, call: AuthorizedCall) -> ToolFinished {
-        let ended = EndedCall { call, output: ToolOutput::ok(""), reported: true };
+        let ended = EndedCall { call, output: ToolOutput::ok(""), reported: true, bare: None };
         self.pipeline.finish(vec![ended]).await.unwrap();
         self.bodies().await.pop().unwrap()
     }

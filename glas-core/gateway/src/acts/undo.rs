@@ -53,6 +53,13 @@ impl OwnedRun {
                     .filter(|call| call.checkpoint == Some(checkpoint))
                     .map(|call| call.call_id)
                     .collect();
+                let news = match undone.call_ids.as_slice() {
+                    [_] => news + " The files that it changed are as they were before it.",
+                    all => format!(
+                        "{news} That took back the file changes of all these calls, which ran together: {}.",
+                        all.join(", ")
+                    ),
+                };
                 let work = async {
                     let reverted = plan.files().into_iter().map(|change| change.path).collect();
                     let at = files.with(|files| files.revert(plan)).await?;
@@ -60,10 +67,7 @@ impl OwnedRun {
                     let checked = self.checked_after_undo(&files, (checked, at), restored).await?;
                     Ok((None, move |stored: &mut StoredSession| {
                         (stored.checked, stored.undone_at) = (Some(checked), Some(at));
-                        stored
-                            .handover
-                            .news
-                            .push(news + " The files that it changed are as they were before it.");
+                        stored.handover.news.push(news);
                     }))
                 };
                 self.perform(act, (Some(&files), undone.files.clone()), work).await?;

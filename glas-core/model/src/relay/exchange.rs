@@ -83,11 +83,13 @@ impl RelayContext<'_> {
     ) -> Result<()> {
         let (format, streamed) = (self.endpoint.format(), request.is_streamed());
         self.governor.report(request.awaited_results()).await?;
+        let header = self.governor.subagent_header();
+        let subagent = header.and_then(|name| head.headers.get(name)?.to_str().ok());
         // The turn may have to wait for others. Nobody should pay for one that the agent gave up on.
         let turn = tokio::select! {
             biased;
             () = responder.abandoned() => return Ok(()),
-            turn = self.governor.begin(request.incoming()) => turn?,
+            turn = self.governor.begin(request.incoming(subagent)) => turn?,
         };
         let url = format.reply_url(self.transport.base_url(), &self.endpoint.model, streamed);
         match self.forward(url, head, request, Some(turn.allowance())).await {

@@ -69,11 +69,12 @@ impl<'a> AgentRequest<'a> {
         self.history.awaited(self.governor)
     }
 
-    pub(super) fn incoming(&self) -> RelayedRequest {
+    pub(super) fn incoming(&self, subagent: Option<&str>) -> RelayedRequest {
         RelayedRequest {
             offers_tools: self.tools.has_agent_tools(),
             bytes: self.bytes,
             max_output_tokens: self.output_cap,
+            subagent: subagent.map(str::to_owned),
         }
     }
 

@@ -51,7 +51,7 @@ fn each_tool_has_its_common_form() {
         (
             "Agent",
             json!({ "prompt": "p", "description": "d" }),
-            MappedCall::session("task", json!({ "prompt": "p" })),
+            MappedCall::session("task", json!({ "prompt": "p", "title": "d" })),
         ),
         (
             "TodoWrite",

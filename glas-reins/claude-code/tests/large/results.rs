@@ -2,12 +2,16 @@
 
 use glas_core::event::Event;
 use glas_core::evidence::Outcome;
-use glas_core::transcript::KeptText;
+use glas_core::transcript::{KeptText, Step, TranscriptOptions};
 use glas_testkit::Reply;
 use glas_testkit::rein::{ReinFixture, calling};
 use serde_json::json;
 
 use crate::dialect::shell;
+
+fn text(kept: Option<&KeptText>) -> String {
+    kept.and_then(|kept| kept.text.clone()).unwrap_or_default()
+}
 
 #[tokio::test]
 async fn a_long_output_is_kept_to_its_end_and_each_diff_once() {
@@ -21,7 +25,7 @@ async fn a_long_output_is_kept_to_its_end_and_each_diff_once() {
         calling(long.map(|words| shell(&format!("sh long.sh {words}")))),
         calling([
             ("Edit", edit),
-            shell("sh -c 'du -sk ${TMPDIR:-/tmp}/$GLAS_OUTPUTS; echo b > b.txt'"),
+            shell("sh -c 'ls ${TMPDIR:-/tmp}/$GLAS_OUTPUTS | grep -c output; echo b > b.txt'"),
         ]),
         Reply::text("Done."),
     ];
@@ -29,9 +33,7 @@ async fn a_long_output_is_kept_to_its_end_and_each_diff_once() {
     assert!(!ended.told("failed") && !ended.told("passed"), "{ended}");
 
     let calls = fixture.calls(&ended).await;
-    let text =
-        |kept: &Option<KeptText>| kept.clone().and_then(|kept| kept.text).unwrap_or_default();
-    let outputs = calls.iter().take(4).map(|call| text(&call.output));
+    let outputs = calls.iter().take(4).map(|call| text(call.output.as_ref()));
     let ends: Vec<_> = outputs
         .map(|all| (all.lines().count().min(100_000), all.lines().last().map(String::from)))
         .collect();
@@ -45,10 +47,75 @@ async fn a_long_output_is_kept_to_its_end_and_each_diff_once() {
     assert!(ended.events.iter().any(is_shown));
 
     assert!(
-        text(&calls[5].result).starts_with("0\t"),
+        text(calls[5].result.as_ref()).starts_with('0'),
         "the files stay: {}",
-        text(&calls[5].result)
+        text(calls[5].result.as_ref())
     );
-    let has = |call: usize| ["+two", "+b"].map(|line| text(&calls[call].diff).contains(line));
+    let has =
+        |call: usize| ["+two", "+b"].map(|line| text(calls[call].diff.as_ref()).contains(line));
     assert_eq!([has(4), has(5)], [[true, false], [false, true]]);
+    let shared = |call: usize| calls[call].call.finished.clone().unwrap().shared_with;
+    assert_eq!([shared(4), shared(5)], [5, 4].map(|call| vec![calls[call].call.call_id.clone()]));
+}
+
+#[tokio::test]
+async fn a_command_has_its_own_output_or_says_that_the_end_is_lost() {
+    let fixture = ReinFixture::new(&crate::subject());
+    let hanging = json!({ "command": "seq 9000 | cat; echo hung; sleep 600", "timeout": 4000 });
+    let replies = [
+        calling([("Bash", hanging)]),
+        calling([shell("seq 9000; echo \"it's\" 'passed!'")]),
+        calling([shell("seq 9000; cat <<'END'\nfirst\nEND")]),
+        calling([shell("trap - EXIT; seq 9000; exit 1")]),
+        calling([shell("seq 9000"), shell("seq 9000")]),
+        Reply::text("Done."),
+    ];
+    let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);
+
+    let calls = fixture.calls(&ended).await;
+    let endings = calls.iter().map(|made| {
+        let (end, output) = (made.call.finished.as_ref().unwrap(), text(made.output.as_ref()));
+        assert!(output.starts_with("1\n2\n"), "{output}");
+        let after_numbers = output.split_once("\n9000\n").map(|(_, rest)| rest.lines().next());
+        assert_eq!(end.output_end_lost, after_numbers.is_none());
+        (end.timed_out, after_numbers.flatten().unwrap_or("lost").to_owned())
+    });
+    let (timed_out, ends): (Vec<_>, Vec<_>) = endings.unzip();
+    assert_eq!(timed_out, [true, false, false, false, false, false]);
+    // A loaded machine may not make the copy before Claude Code kills the shell.
+    assert!(["hung", "lost"].contains(&&*ends[0]), "{ends:?}");
+    assert_eq!(ends[1..], ["it's passed!", "first", "lost", "lost", "lost"]);
+}
+
+#[tokio::test]
+async fn a_subagents_steps_name_the_call_that_started_it() {
+    let fixture = ReinFixture::new(&crate::subject());
+    let delegation = |name: &str| {
+        let script =
+            [calling([shell(&format!("echo {name}"))]), Reply::text(format!("{name}\n done"))];
+        ("Agent", json!({ "description": name, "prompt": fixture.task(script) }))
+    };
+    let replies = [calling(["one", "two"].map(delegation)), Reply::text("Done.")];
+    let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);
+
+    let calls = fixture.calls(&ended).await;
+    let (run_id, options) = (&ended.evidence.run_id, TranscriptOptions::default());
+    let transcript = ended.harness.transcript(&fixture.caller, run_id, &options).await.unwrap();
+    let steps_of = |parent: Option<&String>| {
+        let told = transcript.runs[0].steps.iter().filter_map(|step| match step {
+            Step::Text { text, parent_call_id, .. } if parent_call_id.as_ref() == parent => {
+                Some(text.clone())
+            }
+            Step::Call(made) if made.call.parent_call_id.as_ref() == parent => {
+                Some(text(made.output.as_ref().or(made.result.as_ref())))
+            }
+            _ => None,
+        });
+        told.collect::<Vec<_>>()
+    };
+    assert_eq!(steps_of(None), ["one\n done", "two\n done", "Done."]);
+    for (made, name) in calls.iter().zip(["one", "two"]) {
+        assert_eq!(made.call.arguments["title"], name);
+        assert_eq!(steps_of(Some(&made.call.call_id)), [name.into(), format!("{name}\n done")]);
+    }
 }

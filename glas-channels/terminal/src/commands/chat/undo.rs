@@ -55,7 +55,7 @@ pub(super) async fn undo(
         }
     })?;
     let undone = commands::undo::perform(context, &run, call.as_deref()).await?;
-    output::styled(&commands::undo::report(&undone))
+    output::styled(&commands::undo::report(context, &undone).await)
 }
 
 impl ApplyHistory {

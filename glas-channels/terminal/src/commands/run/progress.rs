@@ -30,7 +30,8 @@ pub(crate) struct RunProgress {
     in_chat: bool,
     stage: Stage,
     began: Option<Timestamp>,
-    /// The run, and then its subagents in the order of their numbers.
+    /// The run, and then its subagents in the order of their numbers. An outside agent's own subagent
+    /// has no run, so the call that started it stands for it.
     runs: Vec<String>,
     /// Notices before the agent begins are the same in every run of a chat, so each is shown once.
     opening_notices: HashSet<String>,

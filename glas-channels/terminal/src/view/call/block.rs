@@ -143,6 +143,12 @@ impl CallView<'_> {
             let is_whole = !self.is_cut && self.diff.is_some_and(|patch| !is_partial(patch));
             facts.extend(is_whole.then(|| counts.join(" ")));
         }
+        // Where other calls have the diff of all its files, a command's rows show no change.
+        if words.kind != Kind::Command || self.diff != Some("") {
+            let others = call.finished.as_ref().map_or(0, |end| end.shared_with.len());
+            let shared = format!("with any changes of {}", count(others, "other call"));
+            facts.extend((others > 0).then(|| paint(DIM, shared)));
+        }
         if let Some(list) = &list {
             facts.push(paint(DIM, format!("{} of {} done", list.done, list.entries.len())));
         }
@@ -155,6 +161,12 @@ impl CallView<'_> {
             out.start(&list.entries, 20);
         } else if let Some(result) = self.result.filter(|_| has_run) {
             self.result(&mut out, result, words.kind, is_fine);
+        }
+        if call.finished.as_ref().is_some_and(|end| end.output_end_lost) {
+            let is_cut_off = call.state == CallState::Interrupted && self.result.is_none();
+            let lost = if is_cut_off { "its output" } else { "the end of its output" };
+            let note = paint(YELLOW, format!("{lost} was not kept"));
+            out.rows.extend(layout.rows(INDENT, INDENT, &note));
         }
         if let Some(diff) = diff {
             out.start(&diff.lines, if words.kind == Kind::Edit { 14 } else { 8 });
@@ -175,6 +187,7 @@ impl CallView<'_> {
         match (end.and_then(|end| end.exit_status), call.state) {
             (_, CallState::Interrupted) => facts.push(paint(YELLOW, "cut off; it may have run")),
             (_, CallState::Unasked) => facts.push(paint(RED.bold(), "unasked")),
+            _ if end.is_some_and(|end| end.timed_out) => facts.push(paint(RED, "timed out")),
             (Some(0), _) => facts.push(paint(DIM, "exit 0")),
             (Some(status), _) => facts.push(paint(RED, format!("exit {status}"))),
             (None, CallState::Failed) if kind == Kind::Command => facts.push(paint(RED, "failed")),
@@ -232,14 +245,15 @@ impl CallView<'_> {
         let shown = out.detail.lines(if is_fine { 5 } else { 12 }).min(lines.len());
         let left_out = lines.len() - shown;
         let style = if is_glance { DIM } else { PLAIN };
-        let skipped = if kind == Kind::Command { left_out } else { 0 };
+        let has_end = self.call.finished.as_ref().is_none_or(|end| !end.output_end_lost);
+        let skipped = if kind == Kind::Command && has_end { left_out } else { 0 };
         for line in lines.iter().skip(skipped).take(shown) {
             out.line("", &paint_line(style, line));
         }
         out.lines_left_out += left_out;
     }
 
-    /// Takes away what a tool puts around a command's output, where the rows above say the same.
+    /// Takes away what Glas adds to a command's output, where the rows above say the same.
     fn drop_wrapping(&self, lines: &mut Vec<String>) {
         let Some(end) = &self.call.finished else { return };
         if !self.call.rolled_back.is_empty() {
@@ -247,23 +261,15 @@ impl CallView<'_> {
                 |last: &mut String| last.is_empty() || last.starts_with("Rolled back your change");
             while lines.pop_if(is_note).is_some() {}
         }
-        lines.pop_if(|last| end.reported_by_agent && last == "(Bash completed with no output)");
-        let Some(status) = end.exit_status else { return };
         if end.reported_by_agent {
-            let is_header = |line: &String| {
-                ["Chunk ID:", "Wall time:", "Process exited", "Original token", "Exit code"]
-                    .iter()
-                    .any(|start| line.starts_with(start))
-            };
-            let header = lines.iter().take(4).take_while(|line| is_header(line)).count();
-            let is_labelled = header > 0 && lines.get(header).is_some_and(|it| it == "Output:");
-            lines.drain(..header + usize::from(is_labelled));
-        } else {
-            let closing =
-                [format!("[Failed: exit status {status}.]"), "[Done, with no output.]".into()];
-            lines.pop_if(|last| closing.contains(last));
-            lines.pop_if(|last| self.is_cut && last.starts_with("[The output was cut."));
+            return;
         }
+        lines.pop_if(|last| match end.exit_status {
+            Some(0) => last == "[Done, with no output.]",
+            Some(status) => *last == format!("[Failed: exit status {status}.]"),
+            None => end.timed_out && last.starts_with("[Timed out after "),
+        });
+        lines.pop_if(|last| self.is_cut && last.starts_with("[The output was cut."));
     }
 }
 

@@ -38,6 +38,8 @@ pub(super) struct MeteredTurn<'a> {
     reserved: Mutex<Option<BudgetReservation<'a>>>,
     /// Whether its text is the agent's own, rather than a side request's.
     speaks: bool,
+    /// For a turn of an outside agent's own subagent, the call that started that subagent.
+    parent_call_id: Option<String>,
     began: Instant,
     held: Mutex<String>,
     /// What the provider said of the price of the attempt that is charged next.
@@ -59,6 +61,7 @@ impl Meter {
             size,
             reserved: Some(reserved).into(),
             speaks,
+            parent_call_id: None,
             began: Instant::now(),
             held: Mutex::default(),
             billing: Mutex::default(),
@@ -86,6 +89,15 @@ impl Meter {
 }
 
 impl MeteredTurn<'_> {
+    /// Makes it a subagent's turn. Its text is recorded, and as any subagent's is not streamed.
+    pub(super) fn set_parent(&mut self, parent_call_id: Option<String>) {
+        self.parent_call_id = parent_call_id;
+    }
+
+    pub(super) fn parent_call_id(&self) -> Option<&str> {
+        self.parent_call_id.as_deref()
+    }
+
     /// The most tokens that the budget leaves for the reply.
     pub(super) fn allowance(&self) -> u64 {
         lock(&self.reserved).as_ref().map_or(0, BudgetReservation::allowance)
@@ -104,7 +116,7 @@ impl MeteredTurn<'_> {
     }
 
     pub(super) fn text(&self, more: &str) {
-        if !self.speaks {
+        if !self.speaks || self.parent_call_id.is_some() {
             return;
         }
         let speaker = self.meter.speaker.compare_exchange(
@@ -180,6 +192,7 @@ impl MeteredTurn<'_> {
             cost_usd,
             cost_from_provider,
             aside: !self.speaks,
+            parent_call_id: self.parent_call_id.clone(),
             context_window: meter.context_window,
             latency_ms: milliseconds(self.began),
         })?;

@@ -5,6 +5,7 @@ mod calls;
 mod endings;
 mod gated;
 mod observed;
+mod subagents;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -28,6 +29,7 @@ use glas_model::relay::Amendment;
 use self::calls::{Calls, OutsideCallState};
 use self::endings::Endings;
 pub(super) use self::gated::serve_relay;
+use self::subagents::Subagents;
 use super::toolbox::Toolbox;
 use crate::run::scope::RunScope;
 use crate::run::workdir;
@@ -47,6 +49,7 @@ pub(super) struct OutsideAgent {
     added_tools: Vec<ToolSpec>,
     calls: Calls,
     endings: Endings,
+    subagents: Subagents,
     /// Takes calls through the pipeline one at a time.
     turn: tokio::sync::Mutex<()>,
     /// The end of the agent's text, for as long as that could be the start of a secret.
@@ -105,6 +108,7 @@ impl OutsideAgent {
                 .collect(),
             calls,
             endings: Endings::default(),
+            subagents: Subagents::default(),
             turn: tokio::sync::Mutex::default(),
             held_text: Mutex::default(),
             said: Mutex::default(),
@@ -157,12 +161,15 @@ impl OutsideAgent {
         let end = |result: ToolResult| {
             let told = self.endings.take(&result.call_id);
             let call = self.calls.begin_finishing(&result.call_id)?;
-            let read = self.scope.resolved().rein.ending(call.call(), &result);
+            let rein = &self.scope.resolved().rein;
+            let read = rein.ending(call.call(), &result);
+            let bare = rein.bare_output(call.call(), &result);
             let is_command = call.call().name == CommonTool::RunTerminalCmd.name();
             let status = told.exit_status.or(read.exit_status).filter(|_| is_command);
             let mut output = ToolOutput::ok(result.text).with_exit_status(status);
             output.is_error = result.is_error || told.failed || read.failed;
-            Some(EndedCall { call, output, reported: true })
+            output.timed_out = is_command && (told.timed_out || read.timed_out);
+            Some(EndedCall { call, output, reported: true, bare })
         };
         let ended: Vec<_> = results.into_iter().filter_map(end).collect();
         if ended.is_empty() {

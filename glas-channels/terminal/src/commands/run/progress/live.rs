@@ -59,7 +59,7 @@ impl RunProgress {
         let each = (room.saturating_sub(all) / printing.max(1)).min(TAIL_ROWS);
         let mut rows = Vec::new();
         for open in self.calls.iter().take(shown) {
-            let label = self.label(&open.call.run_id);
+            let label = self.call_label(&open.call);
             let layout = self.shown.layout.beside(&label);
             rows.push(
                 label.clone() + &under_way(&open.call, spinner, &clock(open.since, now), layout),

@@ -1,6 +1,6 @@
 //! What each record of a run's tree changes on the screen.
 
-use glas_core::calls::CallState;
+use glas_core::calls::{CallState, RunCall};
 use glas_core::event::CallResult;
 use glas_core::journal::{Record, RecordBody};
 use glas_core::model::StopReason;
@@ -57,7 +57,8 @@ impl RunProgress {
             Ok(RecordBody::ModelReplied(reply)) => {
                 self.tally.add(&reply, is_top);
                 // The next reply goes on where one that ran out of tokens stopped.
-                if is_top && !reply.text.is_empty() && reply.stop != StopReason::Length {
+                let is_streamed = is_top && reply.parent_call_id.is_none();
+                if is_streamed && !reply.text.is_empty() && reply.stop != StopReason::Length {
                     self.shown.end_reply();
                 }
             }
@@ -90,8 +91,14 @@ impl RunProgress {
         }
     }
 
+    pub(super) fn call_label(&self, call: &RunCall) -> String {
+        self.label(call.parent_call_id.as_ref().unwrap_or(&call.run_id))
+    }
+
     fn begin_call(&mut self, record: &Record, is_top: bool) {
         let Some(mut open) = OpenCall::new(record) else { return };
+        let parent = open.call.parent_call_id.clone();
+        self.runs.extend(parent.filter(|parent| !self.runs.contains(parent)));
         if is_top {
             self.end_text();
         }
@@ -115,7 +122,7 @@ impl RunProgress {
             && call.state == CallState::Running
             && words(&call.tool, &call.arguments).kind == Kind::Command
         {
-            self.shown.add(&self.label(&call.run_id), &[under_way(call, "○", "", layout)]);
+            self.shown.add(&self.call_label(call), &[under_way(call, "○", "", layout)]);
         }
     }
 
@@ -130,7 +137,7 @@ impl RunProgress {
             Verbosity::Verbose => Detail::Long,
             _ => Detail::Brief,
         };
-        let label = self.label(&open.call.run_id);
+        let label = self.call_label(&open.call);
         let rows = open.rows(detail, self.shown.layout.beside(&label), self.in_chat);
         self.shown.add(&label, &rows);
     }

@@ -50,9 +50,7 @@ fn each_kind_of_call() {
         { "content": "Guess", "status": "cancelled" },
     ] });
     let plan = json!({ "plan": [{ "step": "Test", "status": "pending" }] });
-    let of_codex = json!({ "exit_status": 0, "reported_by_agent": true });
-    let header =
-        "Chunk ID: 1\nWall time: 0.1 seconds\nProcess exited with code 0\nOutput:\nhello\n";
+    let reported = json!({ "exit_status": 0, "reported_by_agent": true });
     let removed = "diff --git a/a b/a\ndeleted file mode 100644\nBinary files a/a and b/a differ\n\
         # More files changed: 3\n";
     let none = json!({});
@@ -60,7 +58,7 @@ fn each_kind_of_call() {
         (command("make", &fine), &*numbers, None),
         (command("make", &failed), &(numbers.clone() + "[Failed: exit status 3.]"), None),
         (command("rm a", &fine), "[Done, with no output.]", Some(removed)),
-        (command("echo hello", &of_codex), header, None),
+        (command("echo hello", &reported), "hello\n", None),
         (command("sleep 9", &json!({ "status": "unknown" })), "so far", None),
         (allowed("search_replace", &edit, &edited), "Replaced.", Some(PATCH)),
         (allowed("read_file", &json!({ "path": "a" }), &none), "text", None),
@@ -75,6 +73,20 @@ fn each_kind_of_call() {
     ];
     let all = calls.map(|(call, result, diff)| shown(&call, result, diff, columns(60)));
     insta::assert_snapshot!(all.join("\n"));
+}
+
+#[test]
+fn a_time_out_a_lost_end_and_shared_changes_are_told() {
+    let show = |fields, result, diff| shown(&command("make", &fields), result, diff, columns(80));
+    let late =
+        show(json!({ "status": "error", "timed_out": true }), "a\n[Timed out after 2 s]", None);
+    assert_eq!(late, "✗ Ran make  timed out · 2.3 s\n  │ a\n");
+    let start = show(json!({ "output_end_lost": true }), "1\n2\n3\n4\n5\n6\n7", None);
+    assert!(start.contains("│ 5\n  the end of its output was not kept\n"), "{start}");
+    let shared =
+        json!({ "shared_with": ["c2", "c3"], "files": [{ "path": "a", "status": "added" }] });
+    assert!(show(shared.clone(), "", Some(PATCH)).contains("with any changes of 2 other calls"));
+    assert_eq!(show(shared, "", Some("")), "● Ran make  2.3 s\n");
 }
 
 #[test]

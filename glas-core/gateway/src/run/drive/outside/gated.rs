@@ -117,10 +117,15 @@ impl Governor for RelayGovernor<'_> {
         let active = ActiveTurn::new(self);
         // An agent that hangs up on a request that waits for a person goes on with no answer.
         self.outside.scope.run().turn.keep().await;
-        let metered = self
+        let parent_call_id = match &request.subagent {
+            Some(agent_id) => self.outside.subagents.parent_call(agent_id).await,
+            None => None,
+        };
+        let mut metered = self
             .model
             .begin_relayed(request.bytes, request.max_output_tokens, request.offers_tools)
             .await?;
+        metered.set_parent(parent_call_id);
         Ok(Box::new(GatedTurn { active, metered, request_bytes: request.bytes }))
     }
 
@@ -140,6 +145,10 @@ impl Governor for RelayGovernor<'_> {
 
     fn allows_hosted(&self, name: &str, effect: Effect) -> bool {
         self.outside.pipeline.allows_hosted(name, effect)
+    }
+
+    fn subagent_header(&self) -> Option<&str> {
+        self.outside.scope.resolved().rein.subagent_header()
     }
 
     fn added_tools(&self) -> &[ToolSpec] {
@@ -169,9 +178,13 @@ impl Turn for GatedTurn<'_> {
         let Self { active, metered, request_bytes } = *self;
         let governor = active.0;
         governor.broken_in_a_row.store(0, Ordering::Relaxed);
+        let parent_call_id = metered.parent_call_id().map(str::to_owned);
         metered.replied(&mut reply, || Ok(request_bytes))?;
         let mut releases = Vec::new();
         for (call, original) in reply.message.calls.iter().zip(originals) {
+            if let Some(parent_call_id) = &parent_call_id {
+                governor.outside.pipeline.set_parent(&call.id, parent_call_id);
+            }
             let arguments = governor.outside.scope.resolved().rein.complete_arguments(call);
             let completed =
                 arguments.clone().map(|arguments| ToolCall { arguments, ..call.clone() });

@@ -82,6 +82,12 @@ impl OutsideContext for OutsideAgent {
             self.endings.set(call_id, ending);
         }
     }
+
+    fn report_subagent(&self, agent_id: &str, call_id: &str) {
+        if self.calls.is_open(call_id) {
+            self.subagents.set(agent_id, call_id);
+        }
+    }
 }
 
 impl OutsideAgent {
