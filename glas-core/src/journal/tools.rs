@@ -46,6 +46,7 @@ pub struct ToolDecided {
 
 /// The end of a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a field of the stored record")]
 pub struct ToolFinished {
     /// The call.
     pub call_id: String,

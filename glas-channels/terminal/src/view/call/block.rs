@@ -164,8 +164,8 @@ impl CallView<'_> {
         }
         if call.finished.as_ref().is_some_and(|end| end.output_end_lost) {
             let is_cut_off = call.state == CallState::Interrupted && self.result.is_none();
-            let lost = if is_cut_off { "its output" } else { "the end of its output" };
-            let note = paint(YELLOW, format!("{lost} was not kept"));
+            let missing = if is_cut_off { "its output" } else { "the end of its output" };
+            let note = paint(YELLOW, format!("{missing} was not kept"));
             out.rows.extend(layout.rows(INDENT, INDENT, &note));
         }
         if let Some(diff) = diff {
