@@ -71,10 +71,14 @@ fn the_terminal_marks_its_subagent_and_names_all_that_an_undo_reverses() {
     );
     world.set("tools", "tools", json!(["run_terminal_cmd", "write_file", "task"]));
     let live = world.run(&[]).ok().stderr;
-    let kept = world.glas(&["transcript"]).ok().says("↳1 │ I will check.").stdout;
+    let kept = world.glas(&["transcript"]).ok().stdout;
     for shown in [live, kept] {
-        for row in ["● Delegated Check", "↳1   │ 3 passed\n", "with any changes of 2 other calls"]
-        {
+        for row in [
+            "● Delegated Check",
+            "↳1 │ I will check.",
+            "↳1   │ 3 passed\n",
+            "with any changes of 2 other calls",
+        ] {
             assert!(shown.contains(row), "{row}\n{shown}");
         }
         assert!(!shown.contains("system-reminder") && !shown.contains("… more"), "{shown}");

@@ -38,6 +38,7 @@ page.on("request", (request) => {
 await open("runs");
 await signIn();
 await import("./markdown.mjs");
+await import("./reported.mjs");
 
 await scene(
   "a command's output comes as it is printed, and stays when it is cut off",

@@ -8,9 +8,9 @@ use glas_core::model::StopReason;
 use super::open_call::OpenCall;
 use super::questions::Asked;
 use super::{RunProgress, Verbosity};
-use crate::view::call;
 use crate::view::call::block::{Detail, under_way};
 use crate::view::call::words::{Kind, words};
+use crate::view::{DIM, call, markdown, paint};
 
 impl RunProgress {
     pub(super) fn record(&mut self, record: &Record) {
@@ -57,8 +57,10 @@ impl RunProgress {
             Ok(RecordBody::ModelReplied(reply)) => {
                 self.tally.add(&reply, is_top);
                 // The next reply goes on where one that ran out of tokens stopped.
-                let is_streamed = is_top && reply.parent_call_id.is_none();
-                if is_streamed && !reply.text.is_empty() && reply.stop != StopReason::Length {
+                let is_whole = !reply.text.is_empty() && reply.stop != StopReason::Length;
+                if let Some(parent) = &reply.parent_call_id {
+                    self.show_subagent_text(parent, &reply.text);
+                } else if is_top && is_whole {
                     self.shown.end_reply();
                 }
             }
@@ -95,10 +97,28 @@ impl RunProgress {
         self.label(call.parent_call_id.as_ref().unwrap_or(&call.run_id))
     }
 
+    fn number_subagent(&mut self, parent_call_id: &str) {
+        if !self.runs.iter().any(|known| known == parent_call_id) {
+            self.runs.push(parent_call_id.to_owned());
+        }
+    }
+
+    /// The text of an outside agent's own subagent is not streamed, since several may speak at once.
+    fn show_subagent_text(&mut self, parent_call_id: &str, text: &str) {
+        if self.is_quiet() || text.trim().is_empty() {
+            return;
+        }
+        self.number_subagent(parent_call_id);
+        let label = self.label(parent_call_id);
+        let rows = markdown::whole(&paint(DIM, "│ "), text, self.shown.layout.beside(&label));
+        self.shown.add(&label, &rows.lines().map(String::from).collect::<Vec<_>>());
+    }
+
     fn begin_call(&mut self, record: &Record, is_top: bool) {
         let Some(mut open) = OpenCall::new(record) else { return };
-        let parent = open.call.parent_call_id.clone();
-        self.runs.extend(parent.filter(|parent| !self.runs.contains(parent)));
+        if let Some(parent) = &open.call.parent_call_id {
+            self.number_subagent(parent);
+        }
         if is_top {
             self.end_text();
         }
