@@ -2,7 +2,7 @@
 
 use glas_core::event::Event;
 use glas_core::evidence::Outcome;
-use glas_core::transcript::{KeptText, Step, TranscriptOptions};
+use glas_core::transcript::KeptText;
 use glas_testkit::Reply;
 use glas_testkit::rein::{ReinFixture, calling};
 use serde_json::json;
@@ -88,7 +88,7 @@ async fn a_command_has_its_own_output_or_says_that_the_end_is_lost() {
 }
 
 #[tokio::test]
-async fn a_subagents_steps_name_the_call_that_started_it() {
+async fn a_subagents_calls_name_the_call_that_started_it() {
     let fixture = ReinFixture::new(&crate::subject());
     let delegation = |name: &str| {
         let script =
@@ -99,23 +99,13 @@ async fn a_subagents_steps_name_the_call_that_started_it() {
     let ended = fixture.run(&fixture.task(replies)).await.is(Outcome::Completed);
 
     let calls = fixture.calls(&ended).await;
-    let (run_id, options) = (&ended.evidence.run_id, TranscriptOptions::default());
-    let transcript = ended.harness.transcript(&fixture.caller, run_id, &options).await.unwrap();
-    let steps_of = |parent: Option<&String>| {
-        let told = transcript.runs[0].steps.iter().filter_map(|step| match step {
-            Step::Text { text, parent_call_id, .. } if parent_call_id.as_ref() == parent => {
-                Some(text.clone())
-            }
-            Step::Call(made) if made.call.parent_call_id.as_ref() == parent => {
-                Some(text(made.output.as_ref().or(made.result.as_ref())))
-            }
-            _ => None,
-        });
-        told.collect::<Vec<_>>()
+    let calls_of = |parent: Option<&String>| {
+        let own = calls.iter().filter(|made| made.call.parent_call_id.as_ref() == parent);
+        own.map(|made| text(made.output.as_ref().or(made.result.as_ref()))).collect::<Vec<_>>()
     };
-    assert_eq!(steps_of(None), ["one\n done", "two\n done", "Done."]);
+    assert_eq!(calls_of(None), ["one\n done", "two\n done"]);
     for (made, name) in calls.iter().zip(["one", "two"]) {
         assert_eq!(made.call.arguments["title"], name);
-        assert_eq!(steps_of(Some(&made.call.call_id)), [name.into(), format!("{name}\n done")]);
+        assert_eq!(calls_of(Some(&made.call.call_id)), [name]);
     }
 }

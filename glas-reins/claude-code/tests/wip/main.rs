@@ -1,1 +1,0 @@
-../large/main.rs
