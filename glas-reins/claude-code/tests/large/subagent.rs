@@ -50,10 +50,10 @@ fn the_native_agent_delegates_to_claude_code() {
 #[test]
 fn the_terminal_marks_its_subagent_and_names_all_that_an_undo_reverses() {
     let world = with_agent_tools(World::with_model(ScriptedModel::answering(|request| {
-        let is_subagent = request.header("x-claude-code-agent-id").is_some();
+        let is_subagent = request.user_messages().iter().any(|it| it.contains("Go and check"));
         match (is_subagent, request.tool_results().is_empty()) {
             (false, true) => {
-                Reply::call("Agent", json!({ "description": "Check", "prompt": "Go" }))
+                Reply::call("Agent", json!({ "description": "Check", "prompt": "Go and check" }))
             }
             (true, true) => Reply::text("I will check.")
                 .and_call("Bash", json!({ "command": "echo 3 passed" }))
