@@ -41,8 +41,12 @@ pub(super) async fn check_kept(fixture: &ReinFixture, ended: &Ended) -> Vec<Tran
         let kept = result.as_ref().and_then(|kept| kept.text.as_ref());
         let is_given = kept.is_some_and(|kept| given.contains(kept));
         assert!(is_given, "the kept result is not what the model got: {kept:?}\n{ended}");
-        let diff = diff.as_ref().and_then(|kept| kept.text.as_deref()).unwrap_or_default();
-        for file in &call.finished.as_ref().unwrap().files {
+        // Of calls that ended together, the one that named a file has its diff.
+        let end = call.finished.as_ref().unwrap();
+        let sharing = calls.iter().filter(|other| end.shared_with.contains(&other.call.call_id));
+        let diffs = sharing.map(|other| &other.diff).chain([diff]).flatten();
+        let diff: String = diffs.filter_map(|kept| kept.text.as_deref()).collect();
+        for file in &end.files {
             assert!(diff.contains(&file.path), "the diff of {}: {diff:?}\n{ended}", file.path);
         }
     }

@@ -14,7 +14,7 @@ use super::words::{Kind, Words, words};
 use super::{diff, rolled_back, rule, todos};
 use crate::view::layout::{Layout, clip, paint_line};
 use crate::view::{BOLD, CYAN, DIM, PLAIN, RED, YELLOW};
-use crate::view::{duration, local_time, paint, printed};
+use crate::view::{count, duration, local_time, paint, printed};
 
 const INDENT: &str = "  ";
 const RUNNING: &str = "○";
