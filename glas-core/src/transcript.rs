@@ -196,7 +196,7 @@ impl RunTranscript {
     /// fails if a text does not have its digest.
     pub fn fill(
         &mut self,
-        find: &mut dyn FnMut(&str, &Digest, TextKind) -> Result<Option<String>>,
+        find: &mut impl FnMut(&str, &Digest, TextKind) -> Result<Option<String>>,
     ) -> Result<()> {
         for step in &mut self.steps {
             let Step::Call(made) = step else { continue };

@@ -50,12 +50,13 @@ impl Masker {
 
     /// It finds a secret across colour codes too, as `grep` puts them, since readers drop those.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let masked = self.replace(text, text, |at| at);
-        if self.stretches.is_none() || !masked.contains('\x1b') {
-            return masked;
+        if self.stretches.is_none() || !text.contains('\x1b') {
+            return self.replace(text, text, |at| at);
         }
-        let plain = Uncoloured::of(&masked);
-        match self.replace(&masked, &plain.text, |at| plain.origin(at)) {
+        let plain = Uncoloured::of(text);
+        let masked = self.replace(text, &plain.text, |at| plain.origin(at));
+        // What looks like the end of a code may be the start of a secret.
+        match self.replace(&masked, &masked, |at| at) {
             Cow::Owned(again) => Cow::Owned(again),
             Cow::Borrowed(_) => masked,
         }

@@ -66,7 +66,7 @@ fn the_approval_waits_on_and_the_printed_command_goes_on() {
         assert_eq!(call.approval.unwrap().answer.unwrap().comment.unwrap(), "After lunch");
         for view in ["show", "transcript"] {
             let shown = world.glas(&[view]).ok().stdout;
-            assert_has(&shown, &format!("{}: {}", asked.id, &verb[..3]));
+            assert_has(&shown, &format!("{}: {}", asked.id, glas_core::text::head(verb, 3)));
             assert!(!shown.contains("waits") && !shown.contains(&deny), "{shown}");
         }
         paste_advice(&world, &answered).ok();

@@ -83,13 +83,13 @@ fn a_time_out_a_lost_end_and_shared_changes_are_told() {
     let show = |fields, result, diff| shown(&command("make", &fields), result, diff, columns(80));
     let late =
         show(json!({ "status": "error", "timed_out": true }), "a\n[Timed out after 2 s]", None);
-    assert_eq!(late, "✗ Ran make  timed out · 2.3 s\n  │ a\n");
+    assert_eq!(late, "✗ Ran make  timed out · 2s\n  │ a\n");
     let start = show(json!({ "output_end_lost": true }), "1\n2\n3\n4\n5\n6\n7", None);
     assert!(start.contains("│ 5\n  the end of its output was not kept\n"), "{start}");
     let shared =
         json!({ "shared_with": ["c2", "c3"], "files": [{ "path": "a", "status": "added" }] });
     assert!(show(shared.clone(), "", Some(PATCH)).contains("with any changes of 2 other calls"));
-    assert_eq!(show(shared, "", Some("")), "● Ran make  2.3 s\n");
+    assert_eq!(show(shared, "", Some("")), "● Ran make  2s\n");
 }
 
 #[test]
