@@ -85,7 +85,9 @@ fn a_time_out_a_lost_end_and_shared_changes_are_told() {
         show(json!({ "status": "error", "timed_out": true }), "a\n[Timed out after 2 s]", None);
     assert_eq!(late, "✗ Ran make  timed out · 2s\n  │ a\n");
     let start = show(json!({ "output_end_lost": true }), "1\n2\n3\n4\n5\n6\n7", None);
-    assert!(start.contains("│ 5\n  the end of its output was not kept\n"), "{start}");
+    let end =
+        "│ 5\n  … 2 more lines: /transcript --call c1\n  the end of its output was not kept\n";
+    assert!(start.ends_with(end), "{start}");
     let shared =
         json!({ "shared_with": ["c2", "c3"], "files": [{ "path": "a", "status": "added" }] });
     assert!(show(shared.clone(), "", Some(PATCH)).contains("with any changes of 2 other calls"));
