@@ -4,6 +4,7 @@
 //! sees it. An `observed` one reaches it another way, and its rein passes on what the agent tells.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
@@ -41,9 +42,9 @@ pub trait OutsideContext: Send + Sync {
     /// [`permit`](Self::permit), or ran although it was denied, is recorded as a violation.
     async fn observe(&self, call: &ToolCall, result: &ToolResult) -> Result<()>;
 
-    /// Takes the next bytes that an open call's command has printed, where the rein can get more of
-    /// them than the agent gives its model. They are kept as the call's fuller output.
-    fn printed(&self, _call_id: &str, _bytes: &[u8]) {}
+    /// Has the run ask `source` for each command's output, where the rein can get more of that than
+    /// the agent gives its model.
+    fn take_outputs_from(&self, _source: Arc<dyn OutputSource>) {}
 
     /// Says that [`report_ending`](Self::report_ending) will follow for this open call. Its result
     /// may reach the relay first, and then waits a few seconds for that.
@@ -52,9 +53,23 @@ pub trait OutsideContext: Send + Sync {
     /// Tells how an open call ended, for an agent that says so in its events and not in the result.
     fn report_ending(&self, _call_id: &str, _ending: CallEnding) {}
 
-    /// Tells which open call has started the subagent whose requests name `agent_id` in the rein's
-    /// [header](crate::rein::Rein::subagent_header). Its first request waits a few seconds for this.
+    /// Tells which `task` call has set to work the subagent whose requests name `agent_id` in the rein's
+    /// [headers](crate::rein::Rein::subagent_headers). Its first request waits a few seconds for this.
     fn report_subagent(&self, _agent_id: &str, _call_id: &str) {}
+}
+
+/// Where the whole of an outside agent's long outputs can be had.
+#[async_trait]
+pub trait OutputSource: Send + Sync {
+    /// All that the command of `call`, here under its common name, has printed. `None` if `result`
+    /// has all of it, or it cannot be had. `others` are the other commands that are still open.
+    /// The agent waits meanwhile, so answer within a few seconds.
+    async fn output(
+        &self,
+        call: &ToolCall,
+        result: &ToolResult,
+        others: &[ToolCall],
+    ) -> Option<String>;
 }
 
 /// What is known of how a call of an agent's own tool ended. The default is that nothing is.

@@ -49,10 +49,11 @@ pub trait Rein: Send + Sync {
         None
     }
 
-    /// The header in which a `gated` agent's requests name the subagent that they are for. The rein
-    /// [reports](OutsideContext::report_subagent) the call that started each.
-    fn subagent_header(&self) -> Option<&'static str> {
-        None
+    /// The headers that a `gated` agent's request has, all of them, only when it is a subagent's. The
+    /// first names the subagent. The rein [reports](OutsideContext::report_subagent) the call that
+    /// started each.
+    fn subagent_headers(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// The arguments that a `gated` agent gets in place of the model's, where its own default for one

@@ -107,7 +107,7 @@ impl Recorder {
     }
 
     /// What a call that has ended has printed, if anything. It is not masked yet.
-    pub fn take_printed(&self, call_id: &str) -> Option<String> {
+    fn take_printed(&self, call_id: &str) -> Option<String> {
         let printed = lock(self.outputs()).remove(call_id)?;
         let text = std::mem::replace(&mut *lock(&printed.kept), HeadTail::new(0)).into_text();
         (!text.is_empty()).then_some(text)

@@ -81,8 +81,8 @@ impl Rein for ClaudeCode {
         bare_output::of(&call.name, &result.text, result.is_error)
     }
 
-    fn subagent_header(&self) -> Option<&'static str> {
-        Some("x-claude-code-agent-id")
+    fn subagent_headers(&self) -> &'static [&'static str] {
+        &["x-claude-code-agent-id"]
     }
 
     fn map_call(&self, call: &ToolCall, root: &Path) -> Option<MappedCall> {

@@ -6,15 +6,15 @@
 //! Before the command runs, its shell notes its line under a name of its own, which the copy gets
 //! too. A call's own note is so always there, and it gets a copy only if no other has the same line.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use glas_core::Result;
-use glas_core::rein::ReinContext;
-use glas_core::workspace::Command;
+use glas_core::async_trait;
+use glas_core::outside::OutputSource;
+use glas_core::tool::{ToolCall, ToolResult};
+use glas_core::workspace::{Command, Workspace};
 use glas_workspace::agent::text_at;
-use glas_workspace::{OutputWatcher, capture_watched};
-use serde_json::Value;
+use glas_workspace::capture;
 
 use crate::bare_output;
 
@@ -36,7 +36,6 @@ trap '{
 
 /// Claude Code cuts no shorter output. [`COPY_AT_EXIT`] names the same size.
 const LONG_BYTES: usize = 9000;
-/// The gateway waits a little longer than this for the call's ending.
 const TIMEOUT: Duration = Duration::from_secs(3);
 const MAX_LISTED_BYTES: usize = 8 << 20;
 
@@ -55,79 +54,48 @@ cat -- "$1.output" 2>/dev/null; rm -f -- "$1".*"#;
 const REMOVE: &str = r#"cd "${TMPDIR:-/tmp}/$0" && for name; do rm -f -- "$name".*; done"#;
 
 /// Finds the files of one start of Claude Code.
-pub(crate) struct LongOutputs<'a> {
-    context: &'a dyn ReinContext,
-    folder: &'a str,
-    /// By call id.
-    running: HashMap<String, RunningCommand>,
+pub(crate) struct LongOutputs {
+    pub workspace: Arc<dyn Workspace>,
+    pub folder: String,
 }
 
-struct RunningCommand {
-    /// Its line, [without quoting](unquoted).
-    line: String,
-    /// Whether another call with that line has been open at the same time.
-    is_ambiguous: bool,
-}
-
-impl<'a> LongOutputs<'a> {
-    pub(crate) fn new(context: &'a dyn ReinContext, folder: &'a str) -> Self {
-        Self { context, folder, running: HashMap::new() }
-    }
-
-    /// Reads an `assistant` or `user` line, and passes on the whole of each output that was cut.
-    pub(crate) async fn follow(&mut self, line: &Value) -> Result<()> {
-        let blocks = line.pointer("/message/content").and_then(Value::as_array);
-        for block in blocks.into_iter().flatten() {
-            let call_id = text_at(block, "/tool_use_id");
-            if text_at(block, "/type") == "tool_use" && text_at(block, "/name") == "Bash" {
-                self.begin(text_at(block, "/id"), unquoted(text_at(block, "/input/command")));
-            } else if let Some(command) = self.running.remove(call_id) {
-                self.finish(call_id, &command, text_at(block, "/content")).await?;
-            }
+#[async_trait]
+impl OutputSource for LongOutputs {
+    async fn output(
+        &self,
+        call: &ToolCall,
+        result: &ToolResult,
+        others: &[ToolCall],
+    ) -> Option<String> {
+        let is_cut = bare_output::is_cut(&result.text);
+        if !is_cut && result.text.len() < LONG_BYTES {
+            return None;
         }
-        Ok(())
-    }
-
-    fn begin(&mut self, call_id: &str, line: String) {
-        let mut is_ambiguous = false;
-        for other in self.running.values_mut().filter(|other| other.line == line) {
-            (other.is_ambiguous, is_ambiguous) = (true, true);
-        }
-        self.running.insert(call_id.to_owned(), RunningCommand { line, is_ambiguous });
-    }
-
-    async fn finish(&self, call_id: &str, command: &RunningCommand, result: &str) -> Result<()> {
-        let is_cut = bare_output::is_cut(result);
-        if !is_cut && result.len() < LONG_BYTES {
-            return Ok(());
-        }
-        let Some(listed) = self.shell(LIST, &[], &|_| {}).await? else { return Ok(()) };
+        let line_of = |call: &ToolCall| unquoted(text_at(&call.arguments, "/command"));
+        let (line, listed) = (line_of(call), self.shell(LIST, &[]).await?);
         let parts: Vec<_> = listed.split('\0').collect();
         let notes = parts.as_chunks().0.iter();
         let names: Vec<_> = notes
-            .filter(|[_, noted]| command_in(noted).is_some_and(|line| line == command.line))
+            .filter(|[_, noted]| command_in(noted).is_some_and(|noted| noted == line))
             .map(|[name, _]| *name)
             .collect();
-        if is_cut && names.len() == 1 && !command.is_ambiguous {
-            let outside = self.context.outside()?;
-            self.shell(TAKE, &names, &|bytes| outside.printed(call_id, bytes)).await?;
-        } else if !names.is_empty() {
-            self.shell(REMOVE, &names, &|_| {}).await?;
+        if is_cut && names.len() == 1 && others.iter().all(|other| line_of(other) != line) {
+            return self.shell(TAKE, &names).await.filter(|output| !output.is_empty());
         }
-        Ok(())
+        if !names.is_empty() {
+            self.shell(REMOVE, &names).await;
+        }
+        None
     }
+}
 
+impl LongOutputs {
     /// What the script printed, if that is whole.
-    async fn shell(
-        &self,
-        script: &str,
-        names: &[&str],
-        watcher: OutputWatcher<'_>,
-    ) -> Result<Option<String>> {
-        let argv = ["/bin/sh", "-c", script, self.folder].into_iter().chain(names.iter().copied());
-        let process = self.context.workspace().spawn(Command::new(argv)).await?;
-        let captured = capture_watched(process, &[], TIMEOUT, MAX_LISTED_BYTES, watcher).await?;
-        Ok((captured.exit.is_some() && !captured.cut).then_some(captured.stdout))
+    async fn shell(&self, script: &str, names: &[&str]) -> Option<String> {
+        let argv = ["/bin/sh", "-c", script, &self.folder].into_iter().chain(names.iter().copied());
+        let process = self.workspace.spawn(Command::new(argv)).await.ok()?;
+        let captured = capture(process, &[], TIMEOUT, MAX_LISTED_BYTES).await.ok()?;
+        (captured.exit.is_some() && !captured.cut).then_some(captured.stdout)
     }
 }
 

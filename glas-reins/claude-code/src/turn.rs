@@ -1,5 +1,7 @@
 //! One run: the prompt goes in, and Claude Code works until it prints its result.
 
+use std::sync::Arc;
+
 use glas_core::id::new_id;
 use glas_core::rein::ReinContext;
 use glas_core::{Error, Result};
@@ -65,7 +67,8 @@ impl ClaudeRun<'_> {
         let folder = new_id("outputs")?;
         let command =
             launch::command(context, self.program, self.conversation.as_deref(), &folder)?;
-        let mut outputs = LongOutputs::new(context, &folder);
+        let workspace = Arc::clone(context.workspace());
+        context.outside()?.take_outputs_from(Arc::new(LongOutputs { workspace, folder }));
         let mut claude = JsonLines::start(context.workspace().as_ref(), NAME, command).await?;
         let instructions = agent::instructions(context, &["CLAUDE.md", "AGENTS.md"]).await;
         let briefing = json!({
@@ -103,11 +106,7 @@ impl ClaudeRun<'_> {
                         context.outside()?.report_subagent(id, call);
                     }
                 }
-                (Some("assistant" | "user"), _) => {
-                    // A call ends once its ending is told, so its output comes first.
-                    outputs.follow(&line).await?;
-                    ending::follow(context.outside()?, &line);
-                }
+                (Some("assistant" | "user"), _) => ending::follow(context.outside()?, &line),
                 _ => {}
             }
         }

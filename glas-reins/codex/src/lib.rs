@@ -2,6 +2,7 @@
 
 mod ending;
 mod install;
+mod long_output;
 mod mapping;
 mod server;
 mod settings;
@@ -91,6 +92,10 @@ impl Rein for Codex {
 
     fn bare_output(&self, call: &ToolCall, result: &ToolResult) -> Option<BareOutput> {
         ending::bare_output(&call.name, &result.text).map(BareOutput::new)
+    }
+
+    fn subagent_headers(&self) -> &'static [&'static str] {
+        &["thread-id", "x-codex-parent-thread-id"]
     }
 
     fn map_call(&self, call: &ToolCall, _root: &Path) -> Option<MappedCall> {

@@ -1,12 +1,16 @@
 //! One run, as a turn of the session's Codex thread.
 
+use std::sync::Arc;
+
 use glas_core::jsonrpc::RpcNotification;
+use glas_core::outside::OutsideContext;
 use glas_core::rein::ReinContext;
 use glas_core::workspace::Command;
 use glas_core::{Error, Result};
 use glas_workspace::agent::{self, failure, text_at};
 use serde_json::{Value, json};
 
+use crate::long_output::LongOutputs;
 use crate::server::AppServer;
 use crate::{NAME, settings};
 
@@ -24,6 +28,13 @@ struct TurnOutcome {
     error: Option<Value>,
 }
 
+/// The session's thread, whose turns a run follows.
+struct Thread<'a> {
+    id: String,
+    outside: &'a dyn OutsideContext,
+    outputs: Arc<LongOutputs>,
+}
+
 pub(crate) async fn run(
     context: &dyn ReinContext,
     command: Command,
@@ -39,11 +50,13 @@ pub(crate) async fn run(
         context.outside()?.report_version(version)?;
     }
 
-    let thread = open(context, server).await?;
+    let id = open(context, server).await?;
+    let thread = Thread { id, outside: context.outside()?, outputs: Arc::default() };
+    thread.outside.take_outputs_from(thread.outputs.clone());
     let mut turn = take_turn(server, &thread, &agent::prompt(context.task())).await?;
     // Codex compacts ahead of a limit that it knows, but gives up when the provider reports one.
     while turn.error.as_ref().is_some_and(is_overflow) {
-        server.call("thread/compact/start", json!({ "threadId": thread })).await?;
+        server.call("thread/compact/start", json!({ "threadId": thread.id })).await?;
         if follow(server, &thread).await?.error.is_some() {
             break;
         }
@@ -89,18 +102,25 @@ async fn open(context: &dyn ReinContext, server: &mut AppServer) -> Result<Strin
     Ok(thread)
 }
 
-async fn take_turn(server: &mut AppServer, thread: &str, prompt: &str) -> Result<TurnOutcome> {
+async fn take_turn(
+    server: &mut AppServer,
+    thread: &Thread<'_>,
+    prompt: &str,
+) -> Result<TurnOutcome> {
     let input = json!([{ "type": "text", "text": prompt }]);
-    server.call("turn/start", json!({ "threadId": thread, "input": input })).await?;
+    server.call("turn/start", json!({ "threadId": thread.id, "input": input })).await?;
     follow(server, thread).await
 }
 
 /// Waits for the end of the thread's turn. Subagents report under threads of their own.
-async fn follow(server: &mut AppServer, thread: &str) -> Result<TurnOutcome> {
+async fn follow(server: &mut AppServer, thread: &Thread<'_>) -> Result<TurnOutcome> {
     let mut turn = TurnOutcome::default();
     loop {
         let RpcNotification { method, params } = server.notification().await?;
-        if text_at(&params, "/threadId") != thread {
+        if let Some(item) = params.get("item").filter(|_| method == "item/completed") {
+            thread.pass_on(item);
+        }
+        if text_at(&params, "/threadId") != thread.id {
             continue;
         }
         match (method.as_str(), text_at(&params, "/item/type")) {
@@ -114,6 +134,20 @@ async fn follow(server: &mut AppServer, thread: &str) -> Result<TurnOutcome> {
                 let stated = || json!({ "message": format!("its turn ended as `{status}`") });
                 turn.error = (status != "completed").then(|| error.cloned().unwrap_or_else(stated));
                 return Ok(turn);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Thread<'_> {
+    /// Tells the gateway what a completed item, its own or a subagent's, says of a call.
+    fn pass_on(&self, item: &Value) {
+        match (text_at(item, "/type"), text_at(item, "/tool")) {
+            ("commandExecution", _) => self.outputs.add(item),
+            ("collabAgentToolCall", "spawnAgent" | "sendInput" | "resumeAgent") => {
+                let subagent = text_at(item, "/receiverThreadIds/0");
+                self.outside.report_subagent(subagent, text_at(item, "/id"));
             }
             _ => {}
         }

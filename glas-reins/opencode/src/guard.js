@@ -35,6 +35,13 @@ function tellStatus(result) {
   result.output = `${Number.isInteger(status) ? `Exit code ${status}` : "No exit code"}\n${result.output}`;
 }
 
+// OpenCode's own output does not tell which call a subagent works for until that call has ended.
+function tellSubagent({ event }) {
+  const part = event.properties?.part;
+  const session = part?.tool === "task" && part.state.status === "running" && part.state.metadata?.sessionId;
+  if (session) process.stdout.write(`${JSON.stringify({ type: "glas.subagent", session, call: part.callID })}\n`);
+}
+
 // These keep a tool from showing a file that its call did not name.
 const hooks = {
   // A subagent's prompt would bring along each `@file` in it.
@@ -62,6 +69,6 @@ export default {
   async server() {
     ignoreRepoSettings();
     console.log('{"type":"glas.guarded"}');
-    return hooks;
+    return { ...hooks, event: tellSubagent };
   },
 };

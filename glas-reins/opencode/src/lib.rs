@@ -5,6 +5,7 @@ mod attach;
 mod ending;
 mod install;
 mod launch;
+mod long_output;
 mod mapping;
 mod run;
 mod screen;
@@ -115,6 +116,8 @@ impl Rein for OpenCode {
             Mode::Tui => Some(Screen::open(&context.workspace().info().id)?),
             Mode::Run | Mode::Serve => None,
         };
+        let outputs = long_output::LongOutputs(Arc::clone(context.workspace()));
+        context.outside()?.take_outputs_from(Arc::new(outputs));
         let launcher = Launcher::new(context, Install::find(self.program.as_deref())?).await?;
         match self.mode {
             Mode::Run => run::run(&launcher).await,
@@ -128,6 +131,10 @@ impl Rein for OpenCode {
 
     fn bare_output(&self, call: &ToolCall, result: &ToolResult) -> Option<BareOutput> {
         ending::bare_output(&call.name, &result.text).map(BareOutput::new)
+    }
+
+    fn subagent_headers(&self) -> &'static [&'static str] {
+        &["x-opencode-session-id", "x-opencode-parent-session-id"]
     }
 
     fn map_call(&self, call: &ToolCall, _root: &Path) -> Option<MappedCall> {

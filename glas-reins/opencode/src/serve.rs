@@ -45,7 +45,7 @@ pub(crate) async fn run(launcher: Arc<Launcher>, screen: Option<Screen>) -> Resu
         if launch::guarded(&mut server).await? {
             let _ = announce.send(());
         }
-        ended(&mut server).await
+        ended(context, &mut server).await
     };
     let answer = tokio::select! {
         biased;
@@ -55,15 +55,19 @@ pub(crate) async fn run(launcher: Arc<Launcher>, screen: Option<Screen>) -> Resu
     match answer {
         Some(Ok(message)) => last_message(&message),
         // The server's exit status and errors tell more than a broken connection does.
-        Some(Err(error)) if tokio::time::timeout(DEATH_WAIT, ended(&mut server)).await.is_err() => {
+        Some(Err(error))
+            if tokio::time::timeout(DEATH_WAIT, ended(context, &mut server)).await.is_err() =>
+        {
             Err(error)
         }
         _ => Err(server.ended_early().await),
     }
 }
 
-async fn ended(server: &mut JsonLines) -> Result<()> {
-    while server.next().await?.is_some() {}
+async fn ended(context: &dyn ReinContext, server: &mut JsonLines) -> Result<()> {
+    while let Some(event) = server.next().await? {
+        session::follow_subagents(context, &event)?;
+    }
     Ok(())
 }
 

@@ -1,8 +1,8 @@
-//! OpenCode's session: its id from one run to the next, and its errors.
+//! OpenCode's session: its id from one run to the next, its subagents and its errors.
 
 use glas_core::rein::ReinContext;
 use glas_core::{Error, Result, text};
-use glas_workspace::agent::failure;
+use glas_workspace::agent::{failure, text_at};
 use serde_json::{Value, json};
 
 use crate::NAME;
@@ -25,6 +25,14 @@ pub(crate) async fn remember(context: &dyn ReinContext, id: Option<&Value>) -> R
     let id = id.ok_or_else(|| failure(NAME, "gave no usable id for its session"))?;
     context.append(vec![json!({ KEY: id })]).await?;
     Ok(id.to_owned())
+}
+
+/// Passes on what the plugin says of a subagent, if `event` is that.
+pub(crate) fn follow_subagents(context: &dyn ReinContext, event: &Value) -> Result<()> {
+    if text_at(event, "/type") == "glas.subagent" {
+        context.outside()?.report_subagent(text_at(event, "/session"), text_at(event, "/call"));
+    }
+    Ok(())
 }
 
 pub(crate) fn report_lost(context: &dyn ReinContext) {

@@ -18,6 +18,7 @@ pub mod company;
 pub mod fleet;
 mod process;
 pub mod reporting;
+pub mod results;
 pub mod runaway;
 pub mod server;
 pub mod shell;

@@ -76,8 +76,6 @@ impl ToolPipeline {
             output.text.push_str(&notes);
             let status = if output.is_error { CallStatus::Error } else { CallStatus::Ok };
             let call_id = call.call().id.clone();
-            let printed = reported.then(|| self.parts.recorder.take_printed(&call_id)).flatten();
-            let bare = printed.map(BareOutput::new).or(bare);
             let record = ToolFinished {
                 latency_ms: Some(latency_ms),
                 exit_status: output.exit_status,

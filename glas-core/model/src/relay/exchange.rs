@@ -83,8 +83,9 @@ impl RelayContext<'_> {
     ) -> Result<()> {
         let (format, streamed) = (self.endpoint.format(), request.is_streamed());
         self.governor.report(request.awaited_results()).await?;
-        let header = self.governor.subagent_header();
-        let subagent = header.and_then(|name| head.headers.get(name)?.to_str().ok());
+        let marks = self.governor.subagent_headers();
+        let name = marks.first().filter(|_| marks.iter().all(|it| head.headers.contains_key(*it)));
+        let subagent = name.and_then(|name| head.headers.get(*name)?.to_str().ok());
         // The turn may have to wait for others. Nobody should pay for one that the agent gave up on.
         let turn = tokio::select! {
             biased;

@@ -35,9 +35,9 @@ pub trait Governor: Send + Sync {
     /// in it, and its effect is `network` for search and fetch, and otherwise `external`.
     fn allows_hosted(&self, name: &str, effect: Effect) -> bool;
 
-    /// The header in which the agent names the subagent that a request is for.
-    fn subagent_header(&self) -> Option<&str> {
-        None
+    /// The headers that together mark a request as a subagent's. The first names the subagent.
+    fn subagent_headers(&self) -> &[&str] {
+        &[]
     }
 
     /// The gateway's own tools, to add to each request that offers any.
@@ -54,7 +54,7 @@ pub struct RelayedRequest {
     /// The cap on the reply that the request itself asks for, before the relay lowers it. Where it
     /// sets two, this is the higher, as the provider may follow either.
     pub max_output_tokens: Option<u64>,
-    /// The value of the [subagent header](Governor::subagent_header), where it has one.
+    /// The subagent that its [headers](Governor::subagent_headers) name, if any.
     pub subagent: Option<String>,
 }
 

@@ -5,6 +5,7 @@ mod crash;
 
 use glas_core::evidence::Outcome;
 use glas_core::model::Protocol;
+use glas_testbed::results;
 use glas_testkit::Reply;
 use glas_testkit::rein::{Call, Dialect, ReinFixture, Subject, calling};
 use serde_json::{Value, json};
@@ -34,6 +35,11 @@ const WAIT_MS: u32 = 30_000;
 
 fn shell(command: &str) -> Call {
     ("exec_command", json!({ "cmd": command, "yield_time_ms": WAIT_MS }))
+}
+
+/// The id of a command that outlasted its wait.
+fn process_id(result: &str) -> Option<u64> {
+    result.split("session ID ").nth(1)?.lines().next()?.parse().ok()
 }
 
 fn patch(body: &str) -> Call {
@@ -88,8 +94,7 @@ async fn an_unknown_model_patches_through_the_shell_and_types_whole_lines() {
             shell(&format!("apply_patch <<'EOF'\n{patch}\nEOF"))
         };
         let typing = |keys: &str| {
-            let id = results[2].split("session ID ").nth(1).and_then(|rest| rest.lines().next());
-            let id: Option<u64> = id.and_then(|id| id.parse().ok());
+            let id = process_id(&results[2]);
             ("write_stdin", json!({ "session_id": id, "chars": keys, "yield_time_ms": WAIT_MS }))
         };
         let repl = json!({ "cmd": "sh console", "tty": true, "yield_time_ms": 250 });
@@ -164,6 +169,33 @@ async fn a_refused_request_and_a_lost_conversation_are_told() {
 
     let ended = fixture.run(&fixture.task([Reply::text("Hello.")])).await.is(Outcome::Completed);
     assert!(ended.notices().iter().any(|notice| notice.contains("starts afresh")), "{ended}");
+}
+
+#[tokio::test]
+async fn long_outputs_and_subagents_are_kept_in_place() {
+    results::long_outputs_and_subagents_are_kept_in_place(&codex()).await;
+}
+
+#[tokio::test]
+async fn the_call_that_sees_a_command_exit_has_all_of_its_output() {
+    let fixture = ReinFixture::new(&codex());
+    fixture.write("repo/slow.sh", "echo early; read line; echo $line; exit 3\n");
+    let prompt = fixture.task_with(|_, results| match results {
+        [] => {
+            let slow = json!({ "cmd": "sh slow.sh", "tty": true, "yield_time_ms": 1000 });
+            calling([("exec_command", slow)])
+        }
+        [started] => {
+            let typed = json!({ "session_id": process_id(started), "chars": "true\n", "yield_time_ms": WAIT_MS });
+            calling([("write_stdin", typed)])
+        }
+        _ => Reply::text("Done."),
+    });
+    let ended = fixture.run(&prompt).await.is(Outcome::Completed);
+    let calls = results::full_calls(&fixture, &ended).await;
+    assert_eq!(calls[1].call.finished.as_ref().unwrap().exit_status, Some(3), "{ended}");
+    let lines: Vec<_> = results::shown(&calls[1]).lines().collect();
+    assert_eq!(lines, ["early", "true", "true"], "{ended}");
 }
 
 #[tokio::test]

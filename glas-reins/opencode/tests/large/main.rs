@@ -188,6 +188,15 @@ async fn shown(screen: &mut (impl AsyncRead + Unpin), words: &str) {
 }
 
 #[tokio::test]
+async fn long_outputs_and_subagents_are_kept_in_place() {
+    for (mode, protocol) in [("run", Protocol::OpenaiChat), ("serve", Protocol::AnthropicMessages)]
+    {
+        let subject = subject(mode, protocol);
+        glas_testbed::results::long_outputs_and_subagents_are_kept_in_place(&subject).await;
+    }
+}
+
+#[tokio::test]
 async fn in_run_mode_it_starts_in_the_workdir() {
     glas_testbed::workdir::paths_start_there_and_rules_at_the_top(&subject(
         "run",

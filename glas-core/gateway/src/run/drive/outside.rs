@@ -5,6 +5,7 @@ mod calls;
 mod endings;
 mod gated;
 mod observed;
+mod reports;
 mod subagents;
 
 use std::path::PathBuf;
@@ -15,14 +16,14 @@ use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
 use glas_core::id::new_id;
 use glas_core::journal::RelayAmended;
-use glas_core::outside::{MappedCall, Relay};
+use glas_core::outside::{BareOutput, CallEnding, MappedCall, OutputSource, Relay};
 use glas_core::plan::{Effect, Part};
 use glas_core::tool::{ToolCall, ToolOutput, ToolResult, ToolSpec};
 use glas_core::workspace::Listener;
 use glas_core::{Result, SecretString};
 use glas_enforce::rules::OUTSIDE_WORKSPACE;
 use glas_enforce::{Authorization, EndedCall, FinishedCall, JudgedCall, ToolPipeline};
-use glas_journal::as_recordable;
+use glas_journal::{as_recordable, lock};
 use glas_model::ModelEndpoint;
 use glas_model::relay::Amendment;
 
@@ -50,6 +51,7 @@ pub(super) struct OutsideAgent {
     calls: Calls,
     endings: Endings,
     subagents: Subagents,
+    output_source: Mutex<Option<Arc<dyn OutputSource>>>,
     /// Takes calls through the pipeline one at a time.
     turn: tokio::sync::Mutex<()>,
     /// The end of the agent's text, for as long as that could be the start of a secret.
@@ -109,6 +111,7 @@ impl OutsideAgent {
             calls,
             endings: Endings::default(),
             subagents: Subagents::default(),
+            output_source: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
             held_text: Mutex::default(),
             said: Mutex::default(),
@@ -148,22 +151,30 @@ impl OutsideAgent {
             Authorization::Authorized(call) => (OutsideCallState::Running(call), None),
             Authorization::Denied(denial) => (OutsideCallState::Denied, Some(denial)),
         };
+        if matches!(&state, OutsideCallState::Running(it) if it.call().name == CommonTool::Delegate.name())
+        {
+            self.subagents.add_delegation(&call.id);
+        }
         self.calls.set(&call.id, state);
         Ok(denial)
     }
 
     /// Closes the calls that these results answer.
     async fn report(&self, results: Vec<ToolResult>) -> Result<()> {
-        for result in &results {
-            self.endings.wait_for(&result.call_id).await;
+        let mut reports = Vec::new();
+        for result in results {
+            let told = self.endings.wait_for(&result.call_id).await;
+            let whole = self.whole_output(&result).await;
+            reports.push((result, told, whole));
         }
         let _turn = self.turn.lock().await;
-        let end = |result: ToolResult| {
-            let told = self.endings.take(&result.call_id);
+        let end = |(result, told, whole): (ToolResult, CallEnding, Option<String>)| {
+            self.endings.forget(&result.call_id);
             let call = self.calls.begin_finishing(&result.call_id)?;
             let rein = &self.scope.resolved().rein;
             let read = rein.ending(call.call(), &result);
-            let bare = rein.bare_output(call.call(), &result);
+            let bare =
+                whole.map(BareOutput::new).or_else(|| rein.bare_output(call.call(), &result));
             let is_command = call.call().name == CommonTool::RunTerminalCmd.name();
             let status = told.exit_status.or(read.exit_status).filter(|_| is_command);
             let mut output = ToolOutput::ok(result.text).with_exit_status(status);
@@ -171,7 +182,7 @@ impl OutsideAgent {
             output.timed_out = is_command && (told.timed_out || read.timed_out);
             Some(EndedCall { call, output, reported: true, bare })
         };
-        let ended: Vec<_> = results.into_iter().filter_map(end).collect();
+        let ended: Vec<_> = reports.into_iter().filter_map(end).collect();
         if ended.is_empty() {
             return Ok(());
         }
@@ -184,6 +195,14 @@ impl OutsideAgent {
             }
         }
         Ok(())
+    }
+
+    /// All that a command printed, where its result has less and the rein can get it.
+    async fn whole_output(&self, result: &ToolResult) -> Option<String> {
+        let source = lock(&self.output_source).clone()?;
+        let mut others = self.calls.running_commands();
+        let call = others.swap_remove(others.iter().position(|call| call.id == result.call_id)?);
+        source.output(&call, result, &others).await
     }
 
     /// It is recorded, so that the model's view holds in the session's later runs too. What a tool

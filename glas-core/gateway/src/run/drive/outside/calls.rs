@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use glas_core::Result;
+use glas_core::common::CommonTool;
 use glas_core::journal::{Body as _, RelayAmended, bodies};
+use glas_core::tool::ToolCall;
 use glas_enforce::AuthorizedCall;
 use glas_journal::lock;
 use glas_model::relay::Amendment;
@@ -66,6 +68,16 @@ impl Calls {
                 None
             }
         }
+    }
+
+    /// The commands that the agent may be running.
+    pub(super) fn running_commands(&self) -> Vec<ToolCall> {
+        let calls = lock(&self.0);
+        let running = calls.values().filter_map(|state| match state {
+            OutsideCallState::Running(call) => Some(call.call()),
+            _ => None,
+        });
+        running.filter(|call| call.name == CommonTool::RunTerminalCmd.name()).cloned().collect()
     }
 
     pub(super) fn is_open(&self, id: &str) -> bool {

@@ -154,8 +154,8 @@ impl Governor for RelayGovernor<'_> {
         self.outside.pipeline.allows_hosted(name, effect)
     }
 
-    fn subagent_header(&self) -> Option<&str> {
-        self.outside.scope.resolved().rein.subagent_header()
+    fn subagent_headers(&self) -> &[&str] {
+        self.outside.scope.resolved().rein.subagent_headers()
     }
 
     fn added_tools(&self) -> &[ToolSpec] {

@@ -1,10 +1,11 @@
 //! The context of an outside agent's rein. An `observed` rein reports its agent's calls through it.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use glas_core::event::Event;
 use glas_core::journal::{AgentSaid, AgentStarted};
-use glas_core::outside::{CallEnding, OutsideContext, Relay};
+use glas_core::outside::{CallEnding, OutputSource, OutsideContext, Relay};
 use glas_core::tool::{ToolCall, ToolResult};
 use glas_core::{Code, Error, Result, SecretString, async_trait, text};
 use glas_journal::lock;
@@ -65,10 +66,8 @@ impl OutsideContext for OutsideAgent {
         self.pipeline.record_unasked(judged, result.text.clone(), denied).await
     }
 
-    fn printed(&self, call_id: &str, bytes: &[u8]) {
-        if self.calls.is_open(call_id) {
-            self.scope.recorder().output_of(call_id).push(bytes);
-        }
+    fn take_outputs_from(&self, source: Arc<dyn OutputSource>) {
+        *lock(&self.output_source) = Some(source);
     }
 
     fn expect_ending(&self, call_id: &str) {
@@ -84,9 +83,7 @@ impl OutsideContext for OutsideAgent {
     }
 
     fn report_subagent(&self, agent_id: &str, call_id: &str) {
-        if self.calls.is_open(call_id) {
-            self.subagents.set(agent_id, call_id);
-        }
+        self.subagents.set(agent_id, call_id);
     }
 }
 

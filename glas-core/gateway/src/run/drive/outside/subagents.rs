@@ -1,38 +1,36 @@
-//! Which call started each of an outside agent's own subagents, as its rein hears it.
+//! Which call set each of an outside agent's own subagents to work, as its rein hears it.
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::collections::HashSet;
+use std::sync::Mutex;
 
-use tokio::sync::watch;
+use glas_journal::lock;
 
-/// An agent tells of a subagent at about the time of that one's first request.
-const WAIT: Duration = Duration::from_secs(5);
+use super::reports::Reports;
 
 #[derive(Default)]
 pub(super) struct Subagents {
+    /// The run's allowed `task` calls. One that does not wait may end before its subagent is told of.
+    delegations: Mutex<HashSet<String>>,
     /// By the agent's id for the subagent.
-    started_by: watch::Sender<HashMap<String, String>>,
-    /// Set once an agent has been late, so that it does not slow each of its requests.
-    gave_up: AtomicBool,
+    started_by: Reports<String>,
 }
 
 impl Subagents {
+    pub(super) fn add_delegation(&self, call_id: &str) {
+        lock(&self.delegations).insert(call_id.to_owned());
+    }
+
+    /// `call_id` is the agent's word and goes into records, so only a delegation of this run counts.
     pub(super) fn set(&self, agent_id: &str, call_id: &str) {
-        self.started_by.send_modify(|calls| {
-            calls.insert(agent_id.to_owned(), call_id.to_owned());
-        });
+        if lock(&self.delegations).contains(call_id) {
+            self.started_by.edit(|calls| {
+                calls.insert(agent_id.to_owned(), call_id.to_owned());
+            });
+        }
     }
 
     /// The call that started the subagent, once that is told.
     pub(super) async fn parent_call(&self, agent_id: &str) -> Option<String> {
-        if !self.gave_up.load(Ordering::Relaxed) {
-            let mut started_by = self.started_by.subscribe();
-            let arrival = started_by.wait_for(|calls| calls.contains_key(agent_id));
-            if tokio::time::timeout(WAIT, arrival).await.is_err() {
-                self.gave_up.store(true, Ordering::Relaxed);
-            }
-        }
-        self.started_by.borrow().get(agent_id).cloned()
+        self.started_by.wait_for(agent_id, |call_id| call_id.is_some()).await
     }
 }
