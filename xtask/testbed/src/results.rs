@@ -1,21 +1,13 @@
 //! What is kept of an outside agent's long outputs, and of its own subagents.
 
 use glas_core::evidence::Outcome;
-use glas_core::transcript::{KeptText, TranscriptCall, TranscriptOptions};
+use glas_core::transcript::TranscriptCall;
 use glas_testkit::Reply;
-use glas_testkit::rein::{Dialect, Ended, ReinFixture, Subject, calling};
-
-/// A run's calls, each with its fuller output.
-pub async fn full_calls(fixture: &ReinFixture, ended: &Ended) -> Vec<TranscriptCall> {
-    let options = TranscriptOptions { full: true, ..TranscriptOptions::default() };
-    let run_id = &ended.evidence.run_id;
-    let transcript = ended.harness.transcript(&fixture.caller, run_id, &options).await.unwrap();
-    transcript.runs[0].calls().cloned().collect()
-}
+use glas_testkit::rein::{Dialect, ReinFixture, Subject, calling};
 
 /// What people are shown of a call.
 pub fn shown(call: &TranscriptCall) -> &str {
-    let kept: &KeptText = call.output.as_ref().or(call.result.as_ref()).unwrap();
+    let kept = call.output.as_ref().or(call.result.as_ref()).unwrap();
     kept.text.as_deref().unwrap()
 }
 
@@ -35,7 +27,7 @@ pub async fn long_outputs_and_subagents_are_kept_in_place(subject: &Subject) {
         _ => Reply::text("Done."),
     });
     let ended = fixture.run(&prompt).await.is(Outcome::Completed);
-    let calls = full_calls(&fixture, &ended).await;
+    let calls = fixture.calls(&ended).await;
 
     assert!(!ended.told("\n10000\n"), "the agent no longer cuts this output");
     let numbers: Vec<_> = (1..=20_000).map(|number| number.to_string()).collect();

@@ -192,7 +192,7 @@ async fn the_call_that_sees_a_command_exit_has_all_of_its_output() {
         _ => Reply::text("Done."),
     });
     let ended = fixture.run(&prompt).await.is(Outcome::Completed);
-    let calls = results::full_calls(&fixture, &ended).await;
+    let calls = fixture.calls(&ended).await;
     assert_eq!(calls[1].call.finished.as_ref().unwrap().exit_status, Some(3), "{ended}");
     let lines: Vec<_> = results::shown(&calls[1]).lines().collect();
     assert_eq!(lines, ["early", "true", "true"], "{ended}");

@@ -113,7 +113,10 @@ page.setDefaultTimeout(120_000);
 const faults = [];
 let expected = null;
 page.on("pageerror", (error) => faults.push(error.stack));
-page.on("console", (message) => expected?.test(message.text()) || faults.push(message.text()));
+page.on("console", (message) => {
+  const complaint = `${message.text()} at ${message.location().url}`;
+  if (!expected?.test(complaint)) faults.push(complaint);
+});
 page.on("request", (request) => {
   const url = request.url();
   if (new URL(url).origin !== origin || url.includes(TOKEN)) faults.push(`a request to ${url}`);

@@ -177,7 +177,10 @@ await scene("a queued run says so", null, async () => {
   assert.equal(await named("meter", "Time").getAttribute("value"), String(atWork));
 });
 
-await scene("a profile that cannot run says why, and a refusal keeps the text", AWAY, async () => {
+// A refused run's new session is dropped, and the run's page may ask for it just after that.
+const DROPPED = new RegExp(`${AWAY.source}|status of 404 .*/v1/sessions/\\w+$`);
+
+await scene("a profile that cannot run says why, and a refusal keeps the text", DROPPED, async () => {
   const [task, alert] = [page.getByLabel("Task"), page.getByRole("alert")];
   await open(`new?profile=${PROFILE}`);
   await task.fill("Greet the world");
@@ -217,7 +220,7 @@ await scene("a page that did not load does so when the server is back", AWAY, as
   await see("Ready", named("article", PROFILE));
 });
 
-await scene("a revoked token closes a dialog, and an owner sees a follow-up", /401/, async () => {
+await scene("a revoked token closes a dialog, and an owner sees a follow-up", / 401 /, async () => {
   const first = await ended(startWithCurl("Greet nightly", PROFILE, {}, OWNER));
   const word = { text: "An operator's word" };
   await api(`sessions/${first.session_id}/messages?approvals=wait`, word);
