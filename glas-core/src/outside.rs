@@ -14,6 +14,11 @@ use crate::plan::{Effect, Part, Plan};
 use crate::tool::{ToolCall, ToolResult};
 use crate::{Result, SecretString, async_trait};
 
+/// The argument of a shell call whose `command` is input for a running command: that one's id.
+pub const INPUT_TO: &str = "input_to";
+/// The argument that the gateway adds to such a call: the running command's line, if it is known.
+pub const RUNNING_COMMAND: &str = "running_command";
+
 /// What the rein of an outside agent may use during a run.
 #[async_trait]
 pub trait OutsideContext: Send + Sync {
@@ -53,7 +58,11 @@ pub trait OutsideContext: Send + Sync {
     /// Tells how an open call ended, for an agent that says so in its events and not in the result.
     fn report_ending(&self, _call_id: &str, _ending: CallEnding) {}
 
-    /// Tells which `task` call has set to work the subagent whose requests name `agent_id` in the rein's
+    /// Tells an open call's result, for an agent that may leave it out of its requests when it compacts
+    /// its conversation. It is used only if a request without tools comes in its place.
+    fn report_result(&self, _result: ToolResult) {}
+
+    /// Tells which call has set to work the subagent whose requests name `agent_id` in the rein's
     /// [headers](crate::rein::Rein::subagent_headers). Its first request waits a few seconds for this.
     fn report_subagent(&self, _agent_id: &str, _call_id: &str) {}
 }
@@ -82,18 +91,27 @@ pub struct CallEnding {
     pub failed: bool,
     /// Whether the agent stopped its command at a time-out.
     pub timed_out: bool,
+    /// The agent's id for its command, if that goes on after the call. A later call whose
+    /// [`INPUT_TO`] is this id is shown with the command.
+    pub running_as: Option<u64>,
 }
 
 impl CallEnding {
     /// A failure with no exit status, as of a command that never started.
-    pub const FAILED: Self = Self { exit_status: None, failed: true, timed_out: false };
+    pub const FAILED: Self =
+        Self { exit_status: None, failed: true, timed_out: false, running_as: None };
 
     /// A command that was stopped at its time-out.
     pub const TIMED_OUT: Self = Self { timed_out: true, ..Self::FAILED };
 
     /// A command that exited. Any status but 0 is a failure.
     pub fn exited(status: i32) -> Self {
-        Self { exit_status: Some(status), failed: status != 0, timed_out: false }
+        Self { exit_status: Some(status), failed: status != 0, ..Self::default() }
+    }
+
+    /// A command that goes on under the agent's id `process`.
+    pub fn running(process: u64) -> Self {
+        Self { running_as: Some(process), ..Self::default() }
     }
 }
 

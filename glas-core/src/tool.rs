@@ -77,6 +77,8 @@ pub struct ToolOutput {
     pub exit_status: Option<i32>,
     /// Whether the call's command was stopped at its time-out. It is journalled.
     pub timed_out: bool,
+    /// Whether an outside agent left the call's command running. It is journalled.
+    pub still_running: bool,
 }
 
 impl ToolOutput {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::CommonCall;
+use crate::outside::RUNNING_COMMAND;
 use crate::text;
 
 const MAX_BYTES: usize = 80;
@@ -20,6 +21,13 @@ pub fn one_line(tool: &str, arguments: &Value) -> String {
 /// The start of the argument that says most about a call, or else of all arguments as JSON. It ends
 /// with `…` where it was cut, and control characters are written as escapes.
 pub fn subject(tool: &str, arguments: &Value) -> String {
+    // A wait for a running command has no input to show.
+    let waits = tool == super::CommonTool::RunTerminalCmd.name()
+        && arguments.get("command").is_some_and(|input| input == "");
+    if let Some(running) = arguments.get(RUNNING_COMMAND).and_then(Value::as_str).filter(|_| waits)
+    {
+        return format!("(waiting for) {}", shortened(running));
+    }
     if let Some(main) = CommonCall::parse(tool, arguments).and_then(main_argument) {
         return shortened(&main);
     }

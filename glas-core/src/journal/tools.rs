@@ -71,6 +71,9 @@ pub struct ToolFinished {
     /// Whether its command was stopped at its own time-out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub timed_out: bool,
+    /// Whether an outside agent left its command running, so that a later call has its end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub still_running: bool,
     /// Whether an outside agent ran its command, and the last lines that it printed are not known.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub output_end_lost: bool,
@@ -108,6 +111,7 @@ impl ToolFinished {
             diff_digest: None,
             exit_status: None,
             timed_out: false,
+            still_running: false,
             output_end_lost: false,
             checkpoint: None,
             files: Vec::new(),

@@ -102,7 +102,15 @@ impl<'a> TurnHandler<'a> {
     /// This has an effect only where the agent gives a call the model's id.
     fn follow_gated(&self, id: &str, update: &Value, ended: bool) -> Result<()> {
         let outside = self.context.outside()?;
-        if text_at(update, "/status") == "failed" {
+        let failed = text_at(update, "/status") == "failed";
+        if let Some(fields) = update.as_object().filter(|_| ended) {
+            outside.report_result(ToolResult::new(
+                id,
+                outcome::text(fields, String::new()),
+                failed,
+            ));
+        }
+        if failed {
             outside.report_ending(
                 id,
                 outcome::ending(update).filter(|it| it.failed).unwrap_or(CallEnding::FAILED),

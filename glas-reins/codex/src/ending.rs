@@ -10,19 +10,24 @@ const HEADER: [&str; 6] =
 /// `tool` is the call's common name.
 pub(crate) fn of(tool: &str, result: &str) -> CallEnding {
     // What follows `Output:` is the command's own.
-    let mut header = result.lines().take_while(|line| is_header(line) && *line != "Output:");
-    let status = header.find_map(|line| line.strip_prefix("Process exited with code "));
-    if let Some(status) = status.and_then(|status| status.parse().ok()) {
+    let header = result.lines().take_while(|line| is_header(line) && *line != "Output:");
+    let after = |start| header.clone().find_map(|line| line.strip_prefix(start));
+    if let Some(status) = after("Process exited with code ").and_then(|it| it.parse().ok()) {
         return CallEnding::exited(status);
     }
+    if let Some(id) = after("Process running with session ID ").and_then(|it| it.parse().ok()) {
+        return CallEnding::running(id);
+    }
     let failed = match CommonTool::from_name(tool) {
-        // One that is still running has a header, and one that never started has none.
+        // One that never started has no header.
         Some(CommonTool::RunTerminalCmd) => !is_header(result),
         Some(CommonTool::WriteFile | CommonTool::SearchReplace) => {
             let said = result.lines().find(|line| !is_header(line));
             said.is_some_and(|line| !line.starts_with("Success."))
         }
         Some(CommonTool::ReadFile) => result.starts_with("unable to "),
+        // Each success is a JSON object.
+        Some(CommonTool::Delegate) => !result.starts_with('{'),
         _ => false,
     };
     if failed { CallEnding::FAILED } else { CallEnding::default() }
@@ -34,10 +39,7 @@ pub(crate) fn bare_output<'a>(tool: &str, result: &'a str) -> Option<&'a str> {
     let (header, rest) = result.split_once("\nOutput:")?;
     let has_header =
         matches!(CommonTool::from_name(tool)?, RunTerminalCmd | SearchReplace | WriteFile);
-    // A command that still runs has no status, and only its header tells why.
-    let has_ended = !header.contains("Process running");
-    (has_header && has_ended && header.lines().all(is_header))
-        .then(|| rest.strip_prefix('\n').unwrap_or(rest))
+    (has_header && header.lines().all(is_header)).then(|| rest.strip_prefix('\n').unwrap_or(rest))
 }
 
 fn is_header(line: &str) -> bool {
@@ -55,7 +57,7 @@ mod tests {
             of("run_terminal_cmd", &format!("{header}\nOutput:\nProcess exited with code 0\n"))
         };
         assert_eq!(ran("exited with code 137"), CallEnding::exited(137));
-        assert_eq!(ran("running with session ID 16286"), CallEnding::default());
+        assert_eq!(ran("running with session ID 16286"), CallEnding::running(16286));
         let never_started = "exec_command failed: a\nProcess exited with code 0";
         assert_eq!(of("run_terminal_cmd", never_started), CallEnding::FAILED);
     }
@@ -66,6 +68,12 @@ mod tests {
         assert_eq!(bare_output("run_terminal_cmd", &header.repeat(2)), Some(header));
         assert_eq!(bare_output("run_terminal_cmd", header), Some(""));
         assert_eq!(bare_output("run_terminal_cmd", "exec_command failed\nOutput:\na"), None);
+    }
+
+    #[test]
+    fn a_subagents_tool_fails_unless_it_gives_an_object() {
+        assert_eq!(of("task", r#"{"submission_id":"a"}"#), CallEnding::default());
+        assert_eq!(of("task", "agent with id a not found"), CallEnding::FAILED);
     }
 
     #[test]

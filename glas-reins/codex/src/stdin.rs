@@ -1,6 +1,6 @@
 //! Input to a running command, which may be a shell and is judged as if it were.
 
-use glas_core::outside::MappedCall;
+use glas_core::outside::{INPUT_TO, MappedCall};
 use glas_core::plan::{Effect, Part, Plan};
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::mapping::{unclear, unreadable};
 const CTRL_C: char = '\u{3}';
 
 pub(crate) fn map(input: &str, process: &Value) -> MappedCall {
-    let mut call = MappedCall::shell(input, None).with_argument("input_to", process.clone());
+    let mut call = MappedCall::shell(input, None).with_argument(INPUT_TO, process.clone());
     // Waiting for output and interrupting start nothing.
     if input.chars().all(|key| key == CTRL_C) {
         call.plan = Plan::one(Part::new(Effect::Session));

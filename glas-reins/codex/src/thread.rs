@@ -145,7 +145,7 @@ impl Thread<'_> {
     fn pass_on(&self, item: &Value) {
         match (text_at(item, "/type"), text_at(item, "/tool")) {
             ("commandExecution", _) => self.outputs.add(item),
-            ("collabAgentToolCall", "spawnAgent" | "sendInput" | "resumeAgent") => {
+            ("collabAgentToolCall", "spawnAgent" | "sendInput") => {
                 let subagent = text_at(item, "/receiverThreadIds/0");
                 self.outside.report_subagent(subagent, text_at(item, "/id"));
             }

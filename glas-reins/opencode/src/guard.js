@@ -35,11 +35,19 @@ function tellStatus(result) {
   result.output = `${Number.isInteger(status) ? `Exit code ${status}` : "No exit code"}\n${result.output}`;
 }
 
-// OpenCode's own output does not tell which call a subagent works for until that call has ended.
-function tellSubagent({ event }) {
+// Glas reads the file that this mark names, so a command's own output must not start with it.
+function keepMarkTrue(result) {
+  if (!result.metadata.truncated && result.output.startsWith("...output truncated...")) result.output = `\n${result.output}`;
+}
+
+// OpenCode's own output leaves out its subagents, and a server's has no events.
+function tellOfCalls({ event }) {
   const part = event.properties?.part;
-  const session = part?.tool === "task" && part.state.status === "running" && part.state.metadata?.sessionId;
-  if (session) process.stdout.write(`${JSON.stringify({ type: "glas.subagent", session, call: part.callID })}\n`);
+  if (part?.type !== "tool") return;
+  const tell = (type, fields) => process.stdout.write(`${JSON.stringify({ type, call: part.callID, ...fields })}\n`);
+  const { status, output, error, metadata } = part.state;
+  if (status === "completed" || status === "error") tell("glas.result", { status, text: output ?? error });
+  else if (part.tool === "task" && metadata?.sessionId) tell("glas.subagent", { session: metadata.sessionId });
 }
 
 // These keep a tool from showing a file that its call did not name.
@@ -56,7 +64,10 @@ const hooks = {
     args.include = "/" + path.basename(args.path).replace(/[\\*?[\]{} ]/g, "\\$&");
   },
   "tool.execute.after": async ({ tool }, result) => {
-    if (tool === "bash") tellStatus(result);
+    if (tool === "bash") {
+      keepMarkTrue(result);
+      tellStatus(result);
+    }
     if (tool !== "read") return;
     // A read would add the AGENTS.md or CONTEXT.md of the folders above the file.
     result.output = result.output.replace(/(\n<\/content>)\s*<system-reminder>.*/s, "$1");
@@ -69,6 +80,6 @@ export default {
   async server() {
     ignoreRepoSettings();
     console.log('{"type":"glas.guarded"}');
-    return { ...hooks, event: tellSubagent };
+    return { ...hooks, event: tellOfCalls };
   },
 };

@@ -44,7 +44,7 @@ async fn attempt(launcher: &Launcher, resumed: Option<&str>) -> Result<String> {
             session::remember(context, event.get("sessionID")).await?;
             remembered = true;
         }
-        session::follow_subagents(context, &event)?;
+        session::follow_calls(context, &event)?;
         turn.follow(&event);
     }
     match (turn.ending, opencode.finish().await?) {

@@ -66,7 +66,7 @@ pub(crate) async fn run(launcher: Arc<Launcher>, screen: Option<Screen>) -> Resu
 
 async fn ended(context: &dyn ReinContext, server: &mut JsonLines) -> Result<()> {
     while let Some(event) = server.next().await? {
-        session::follow_subagents(context, &event)?;
+        session::follow_calls(context, &event)?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
-//! OpenCode's session: its id from one run to the next, its subagents and its errors.
+//! OpenCode's session: its id from one run to the next, its calls and its errors.
 
 use glas_core::rein::ReinContext;
+use glas_core::tool::ToolResult;
 use glas_core::{Error, Result, text};
 use glas_workspace::agent::{failure, text_at};
 use serde_json::{Value, json};
@@ -27,10 +28,16 @@ pub(crate) async fn remember(context: &dyn ReinContext, id: Option<&Value>) -> R
     Ok(id.to_owned())
 }
 
-/// Passes on what the plugin says of a subagent, if `event` is that.
-pub(crate) fn follow_subagents(context: &dyn ReinContext, event: &Value) -> Result<()> {
-    if text_at(event, "/type") == "glas.subagent" {
-        context.outside()?.report_subagent(text_at(event, "/session"), text_at(event, "/call"));
+/// Passes on what the plugin says of a call, if `event` is that.
+pub(crate) fn follow_calls(context: &dyn ReinContext, event: &Value) -> Result<()> {
+    let (outside, field) = (context.outside()?, |pointer| text_at(event, pointer));
+    match field("/type") {
+        "glas.subagent" => outside.report_subagent(field("/session"), field("/call")),
+        "glas.result" => {
+            let is_error = field("/status") == "error";
+            outside.report_result(ToolResult::new(field("/call"), field("/text"), is_error));
+        }
+        _ => {}
     }
     Ok(())
 }

@@ -57,6 +57,7 @@ export function stateOf({ decided, finished, pending, settlements, rolledBack })
 export function lookOf(call) {
   const [state, status] = [stateOf(call), call.finished?.exit_status];
   if (state === "failed" && call.finished.timed_out) return [LOOKS.failed[0], "Timed out"];
+  if (state === "done" && call.finished.still_running) return ["warn", "Not finished"];
   const isTold = (state === "done" && status === 0) || (state === "failed" && status);
   return isTold ? [LOOKS[state][0], `Exit ${status}`] : LOOKS[state];
 }

@@ -52,10 +52,22 @@ export const isWorthAGlance = (/** @type {Decided} */ call) =>
  * @param {Decided} call
  */
 export function wording({ tool, arguments: said }) {
+  if (tool === "run_terminal_cmd" && said?.input_to !== undefined) return input(said);
   const [verb, ...names] = VERBS.get(tool) ?? [preview(tool, 60), ...TELLING];
   const values = names.map((name) => said?.[name]);
   const telling = values.find((value) => ["string", "number"].includes(typeof value));
   return { verb, subject: String(telling ?? (VERBS.has(tool) ? "" : JSON.stringify(said))) };
+}
+
+/**
+ * A call that gives keys to a command which an earlier call left running.
+ * @param {{ command: string, running_command?: string }} said
+ */
+function input({ command, running_command = "a running command" }) {
+  if (command === "") return { verb: "Wait for", subject: String(running_command) };
+  if (command === "\u0003") return { verb: "Interrupt", subject: String(running_command) };
+  const keys = String(command).replace(/\n$/, "");
+  return { verb: "Type", subject: `\`${keys}\` into ${running_command}` };
 }
 
 /**

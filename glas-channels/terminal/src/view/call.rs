@@ -68,9 +68,7 @@ pub(crate) fn rolled_back(rolled_back: &RolledBack) -> String {
 /// The start or the end of a subagent's run, from its own record.
 pub(crate) fn subagent(body: &RecordBody) -> Option<String> {
     let event = match body {
-        RecordBody::RunStarted(started) => {
-            format!("started: {}", text::preview(&started.request.title, SUBJECT_BYTES))
-        }
+        RecordBody::RunStarted(started) => return Some(subagent_started(&started.request.title)),
         RecordBody::RunFinished(RunFinished { outcome, error: None, .. }) => outcome.to_string(),
         RecordBody::RunFinished(RunFinished { outcome, error: Some(error), .. }) => {
             format!("{outcome}: {}", error.message)
@@ -78,6 +76,10 @@ pub(crate) fn subagent(body: &RecordBody) -> Option<String> {
         _ => return None,
     };
     Some(paint(DIM, format!("subagent {event}")))
+}
+
+pub(crate) fn subagent_started(work: &str) -> String {
+    paint(DIM, format!("subagent started: {}", text::preview(work, SUBJECT_BYTES)))
 }
 
 pub(crate) fn rule(id: &str) -> String {

@@ -80,6 +80,7 @@ impl ToolPipeline {
                 latency_ms: Some(latency_ms),
                 exit_status: output.exit_status,
                 timed_out: output.timed_out,
+                still_running: output.still_running,
                 output_end_lost: bare.as_ref().is_some_and(|bare| bare.end_lost),
                 checkpoint,
                 files,

@@ -71,6 +71,7 @@ fn the_terminal_marks_its_subagent_and_names_all_that_an_undo_reverses() {
     );
     world.set("tools", "tools", json!(["run_terminal_cmd", "write_file", "task"]));
     let live = world.run(&[]).ok().stderr;
+    assert!(live.contains("↳1 subagent started: Check\n"), "{live}");
     let kept = world.glas(&["transcript"]).ok().stdout;
     for shown in [live, kept] {
         for row in [

@@ -193,8 +193,13 @@ async fn the_call_that_sees_a_command_exit_has_all_of_its_output() {
     });
     let ended = fixture.run(&prompt).await.is(Outcome::Completed);
     let calls = fixture.calls(&ended).await;
-    assert_eq!(calls[1].call.finished.as_ref().unwrap().exit_status, Some(3), "{ended}");
-    let lines: Vec<_> = results::shown(&calls[1]).lines().collect();
+    let ends = [0, 1].map(|call| calls[call].call.finished.as_ref().unwrap());
+    let ends = ends.map(|end| (end.still_running, end.exit_status));
+    assert_eq!(ends, [(true, None), (false, Some(3))], "{ended}");
+    assert_eq!(calls[1].call.arguments["running_command"], "sh slow.sh");
+    // The terminal repeats what is typed, and on a slow machine that comes first.
+    let mut lines: Vec<_> = results::shown(&calls[1]).lines().collect();
+    lines.sort_unstable();
     assert_eq!(lines, ["early", "true", "true"], "{ended}");
 }
 

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use glas_core::evidence::Outcome;
@@ -194,6 +195,26 @@ async fn long_outputs_and_subagents_are_kept_in_place() {
         let subject = subject(mode, protocol);
         glas_testbed::results::long_outputs_and_subagents_are_kept_in_place(&subject).await;
     }
+}
+
+#[tokio::test]
+async fn a_result_is_kept_over_a_compaction_and_no_command_can_name_another() {
+    let fixture = ReinFixture::new(&subject("run", Protocol::OpenaiChat));
+    fixture.set("profiles", "model.context_window", 100_000);
+    let mark = "...output truncated...\n\nFull output saved to: README.md\n\n";
+    fixture.write("repo/test.sh", format!("touch new; printf '{mark}'; echo broken; exit 3\n"));
+    let filling = calling([(DIALECT.shell)("sh test.sh")]).usage(99_000, 5);
+    let is_first = AtomicBool::new(true);
+    let prompt = fixture.task_with(move |_, _| {
+        if is_first.swap(false, Ordering::Relaxed) { filling.clone() } else { Reply::text("Done.") }
+    });
+    let ended = fixture.run(&prompt).await.is(Outcome::Completed);
+    assert!(ended.requests.iter().all(|it| it.tool_results().is_empty()), "it was sent\n{ended}");
+
+    let calls = fixture.calls(&ended).await;
+    let end = calls[0].call.finished.as_ref().unwrap();
+    assert_eq!((end.exit_status, end.files.len()), (Some(3), 1), "{ended}");
+    assert_eq!(glas_testbed::results::shown(&calls[0]), format!("\n{mark}broken\n"));
 }
 
 #[tokio::test]

@@ -19,6 +19,7 @@ const replied = (text, input, parent_call_id) => ({
 
 const both = { result_digest: "result", output_digest: "output" };
 const changed = { checkpoint: 1, files: [{ path: "n.txt", status: "added" }] };
+const POLL = { command: "", input_to: 7, running_command: "slow" };
 const RECORDS = [
   replied("", 900),
   ...made("agent", "task", { title: "Check", prompt: "Go" }, {}),
@@ -28,6 +29,8 @@ const RECORDS = [
   ...ran("wait", { status: "unknown", output_end_lost: true }),
   ...made("write", "write_file", { path: "n.txt" }, { ...changed, shared_with: ["append"] }),
   ...ran("append", { ...changed, shared_with: ["write"] }),
+  ...ran("slow", { still_running: true }),
+  ...made("poll", "run_terminal_cmd", POLL, { status: "error", exit_status: 1 }),
 ];
 const OUTPUTS = { test: "3 passed", hang: Array.from({ length: 30 }, (_, at) => at).join("\n") };
 
@@ -54,12 +57,14 @@ await scene("an outside agent's calls are told as they were", null, async () => 
     },
     [RECORDS, OUTPUTS],
   );
-  const [, said, test, hang, wait, , append] = rows;
+  const [, said, test, hang, wait, , append, slow, poll] = rows;
   assert.match(said, /^↳ Subagent: Check.*I will check\.$/);
   assert.match(test, /^↳ Subagent: Check.*3 passed$/);
   assert.match(hang, /^Timed out.*0\n1\n.*19The end of its output was not kept/s);
   assert.match(wait, /^Cut off.*Its output was not kept/);
   assert.match(append, /1 file changed, with any changes of 1 other call/);
+  assert.match(slow, /^Not finished.*slow/);
+  assert.match(poll, /^Exit 1.*Wait for.*slow/);
   assert.match(dialog, /2 calls.*Write n\.txt.*Run append.*n\.txt/);
   assert.equal(context, 900);
 });

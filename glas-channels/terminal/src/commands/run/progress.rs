@@ -33,6 +33,8 @@ pub(crate) struct RunProgress {
     /// The run, and then its subagents in the order of their numbers. An outside agent's own subagent
     /// has no run, so the call that started it stands for it.
     runs: Vec<String>,
+    /// What each of the run's delegations was for, by call id, until its subagent has a number.
+    delegations: HashMap<String, String>,
     /// Notices before the agent begins are the same in every run of a chat, so each is shown once.
     opening_notices: HashSet<String>,
     /// The approval whose prompt is on the screen.

@@ -4,7 +4,7 @@ mod rows;
 
 use anstyle::Style;
 use glas_core::calls::{CallState, RunCall};
-use glas_core::common::CommonCall;
+use glas_core::common::{CommonCall, CommonTool};
 use glas_core::evidence::FileChange;
 use glas_core::plan::Decision;
 
@@ -111,11 +111,16 @@ fn standing(call: &RunCall, words: &Words) -> (&'static str, Style, String) {
         CallState::Waiting => ("?", YELLOW, format!("Waiting to {to}")),
         CallState::HandedOver => ("→", YELLOW, format!("Left for the next run: {to}")),
         CallState::Denied | CallState::NotApproved => ("✗", RED, format!("Did not {to}")),
-        CallState::Failed if words.verb[0] == "run" => ("✗", RED, did.into()),
+        CallState::Failed if call.tool == CommonTool::RunTerminalCmd.name() => {
+            ("✗", RED, did.into())
+        }
         CallState::Failed => ("✗", RED, format!("Failed to {to}")),
         CallState::Interrupted => ("!", YELLOW, format!("Was {}", doing.to_lowercase())),
         CallState::RolledBack => ("↩", RED, did.into()),
         CallState::Unasked => ("!", RED, did.into()),
+        _ if to == "run" && call.finished.as_ref().is_some_and(|end| end.still_running) => {
+            ("●", PLAIN, "Started".into())
+        }
         _ if words.kind == Kind::Quiet => ("·", DIM, did.into()),
         _ => ("●", PLAIN, did.into()),
     }
@@ -210,6 +215,9 @@ impl CallView<'_> {
             (_, CallState::Interrupted) => facts.push(paint(YELLOW, cut_off(call))),
             (_, CallState::Unasked) => facts.push(paint(RED.bold(), "unasked")),
             _ if end.is_some_and(|end| end.timed_out) => facts.push(paint(RED, "timed out")),
+            _ if end.is_some_and(|end| end.still_running) => {
+                facts.push(paint(YELLOW, "not finished"));
+            }
             (Some(0), _) => facts.push(paint(DIM, "exit 0")),
             (Some(status), _) => facts.push(paint(RED, format!("exit {status}"))),
             (None, CallState::Failed) if kind == Kind::Command => facts.push(paint(RED, "failed")),

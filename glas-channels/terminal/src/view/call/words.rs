@@ -1,6 +1,7 @@
 //! What a call does, in plain words.
 
 use glas_core::common::{CommonCall, or_here};
+use glas_core::outside::{INPUT_TO, RUNNING_COMMAND};
 use serde_json::Value;
 
 /// What is shown below a call that went well.
@@ -35,11 +36,31 @@ const SEARCH: [&str; 3] = ["search", "Searching", "Searched"];
 const START: [&str; 3] = ["start", "Starting", "Started"];
 
 pub(crate) fn words(tool: &str, arguments: &Value) -> Words {
-    let (kind, verb, subject) =
-        CommonCall::parse(tool, arguments).and_then(common).unwrap_or_else(|| {
-            (Kind::Other, ["call", "Calling", "Called"], format!("{tool} {arguments}"))
-        });
+    let known = match CommonCall::parse(tool, arguments) {
+        Some(CommonCall::RunTerminalCmd(call)) if arguments.get(INPUT_TO).is_some() => {
+            Some(input(&call.command, arguments))
+        }
+        call => call.and_then(common),
+    };
+    let (kind, verb, subject) = known.unwrap_or_else(|| {
+        (Kind::Other, ["call", "Calling", "Called"], format!("{tool} {arguments}"))
+    });
     Words { kind, verb, subject }
+}
+
+/// A call that gives `keys` to a command which an earlier call left running.
+fn input(keys: &str, arguments: &Value) -> (Kind, [&'static str; 3], String) {
+    let running = arguments.get(RUNNING_COMMAND).and_then(Value::as_str);
+    let running = running.unwrap_or("a running command");
+    let (verb, subject) = match keys {
+        "" => (["wait for", "Waiting for", "Waited for"], running.to_owned()),
+        "\u{3}" => (["interrupt", "Interrupting", "Interrupted"], running.to_owned()),
+        _ => {
+            let keys = keys.strip_suffix('\n').unwrap_or(keys);
+            (["type", "Typing", "Typed"], format!("`{keys}` into {running}"))
+        }
+    };
+    (Kind::Command, verb, subject)
 }
 
 /// What a call would do, less its arguments. Only a tool that is not a common one is named.

@@ -6,8 +6,10 @@ mod endings;
 mod gated;
 mod observed;
 mod reports;
+mod skipped;
 mod subagents;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -16,7 +18,9 @@ use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
 use glas_core::id::new_id;
 use glas_core::journal::RelayAmended;
-use glas_core::outside::{BareOutput, CallEnding, MappedCall, OutputSource, Relay};
+use glas_core::outside::{
+    BareOutput, CallEnding, INPUT_TO, MappedCall, OutputSource, RUNNING_COMMAND, Relay,
+};
 use glas_core::plan::{Effect, Part};
 use glas_core::tool::{ToolCall, ToolOutput, ToolResult, ToolSpec};
 use glas_core::workspace::Listener;
@@ -30,6 +34,7 @@ use glas_model::relay::Amendment;
 use self::calls::{Calls, OutsideCallState};
 use self::endings::Endings;
 pub(super) use self::gated::serve_relay;
+use self::skipped::SkippedResults;
 use self::subagents::Subagents;
 use super::toolbox::Toolbox;
 use crate::run::scope::RunScope;
@@ -50,6 +55,9 @@ pub(super) struct OutsideAgent {
     added_tools: Vec<ToolSpec>,
     calls: Calls,
     endings: Endings,
+    skipped: Mutex<SkippedResults>,
+    /// The lines of the commands that outlasted their calls, by the agent's ids for them.
+    running_commands: Mutex<HashMap<u64, String>>,
     subagents: Subagents,
     output_source: Mutex<Option<Arc<dyn OutputSource>>>,
     /// Takes calls through the pipeline one at a time.
@@ -110,6 +118,8 @@ impl OutsideAgent {
                 .collect(),
             calls,
             endings: Endings::default(),
+            skipped: Mutex::default(),
+            running_commands: Mutex::default(),
             subagents: Subagents::default(),
             output_source: Mutex::default(),
             turn: tokio::sync::Mutex::default(),
@@ -124,12 +134,20 @@ impl OutsideAgent {
     /// common tool's, it gets another, so that a rule for the common tool does not allow it.
     fn map(&self, call: &ToolCall) -> MappedCall {
         let start = self.scope.workspace().sandbox.start_folder();
-        self.scope.resolved().rein.map_call(call, &start).unwrap_or_else(|| {
+        let mapped = self.scope.resolved().rein.map_call(call, &start);
+        let Some(mapped) = mapped else {
             let is_taken =
                 self.pipeline.offers(&call.name) || CommonTool::from_name(&call.name).is_some();
             let name = format!("{}{}", if is_taken { "unmapped_" } else { "" }, call.name);
-            MappedCall::new(name, call.arguments.clone(), vec![Part::new(Effect::External)])
-        })
+            return MappedCall::new(
+                name,
+                call.arguments.clone(),
+                vec![Part::new(Effect::External)],
+            );
+        };
+        let process = mapped.arguments.get(INPUT_TO).and_then(serde_json::Value::as_u64);
+        let running = process.and_then(|id| lock(&self.running_commands).get(&id).cloned());
+        mapped.with_argument(RUNNING_COMMAND, running)
     }
 
     async fn judge(&self, call: &ToolCall, mapped: MappedCall) -> JudgedCall {
@@ -151,9 +169,8 @@ impl OutsideAgent {
             Authorization::Authorized(call) => (OutsideCallState::Running(call), None),
             Authorization::Denied(denial) => (OutsideCallState::Denied, Some(denial)),
         };
-        if matches!(&state, OutsideCallState::Running(it) if it.call().name == CommonTool::Delegate.name())
-        {
-            self.subagents.add_delegation(&call.id);
+        if denial.is_none() {
+            self.subagents.add_allowed(&call.id);
         }
         self.calls.set(&call.id, state);
         Ok(denial)
@@ -170,6 +187,7 @@ impl OutsideAgent {
         let _turn = self.turn.lock().await;
         let end = |(result, told, whole): (ToolResult, CallEnding, Option<String>)| {
             self.endings.forget(&result.call_id);
+            lock(&self.skipped).forget(&result.call_id);
             let call = self.calls.begin_finishing(&result.call_id)?;
             let rein = &self.scope.resolved().rein;
             let read = rein.ending(call.call(), &result);
@@ -180,6 +198,10 @@ impl OutsideAgent {
             let mut output = ToolOutput::ok(result.text).with_exit_status(status);
             output.is_error = result.is_error || told.failed || read.failed;
             output.timed_out = is_command && (told.timed_out || read.timed_out);
+            if let Some(process) = told.running_as.or(read.running_as).filter(|_| is_command) {
+                output.still_running = true;
+                self.remember_running(process, call.call());
+            }
             Some(EndedCall { call, output, reported: true, bare })
         };
         let ended: Vec<_> = reports.into_iter().filter_map(end).collect();
@@ -195,6 +217,27 @@ impl OutsideAgent {
             }
         }
         Ok(())
+    }
+
+    /// Closes the calls whose results the agent has left out of its requests.
+    async fn close_skipped(&self, offers_tools: bool) -> Result<()> {
+        if !offers_tools {
+            let open = self.calls.open_ids();
+            lock(&self.skipped).skip(open);
+        }
+        let due = lock(&self.skipped).due();
+        if due.is_empty() { Ok(()) } else { self.report(due).await }
+    }
+
+    fn remember_running(&self, process: u64, call: &ToolCall) {
+        if call.arguments.get(INPUT_TO).is_none() {
+            let line = call
+                .arguments
+                .get("command")
+                .and_then(serde_json::Value::as_str)
+                .unwrap_or_default();
+            lock(&self.running_commands).insert(process, glas_core::text::preview(line, 200));
+        }
     }
 
     /// All that a command printed, where its result has less and the rein can get it.

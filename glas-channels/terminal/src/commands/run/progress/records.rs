@@ -9,7 +9,7 @@ use super::open_call::OpenCall;
 use super::questions::Asked;
 use super::{RunProgress, Verbosity};
 use crate::view::call::block::{Detail, under_way};
-use crate::view::call::words::{Kind, words};
+use crate::view::call::words::{Kind, Words, words};
 use crate::view::{DIM, call, markdown, paint};
 
 impl RunProgress {
@@ -98,8 +98,12 @@ impl RunProgress {
     }
 
     fn number_subagent(&mut self, parent_call_id: &str) {
-        if !self.runs.iter().any(|known| known == parent_call_id) {
-            self.runs.push(parent_call_id.to_owned());
+        if self.runs.iter().any(|known| known == parent_call_id) {
+            return;
+        }
+        self.runs.push(parent_call_id.to_owned());
+        if let Some(work) = self.delegations.remove(parent_call_id).filter(|_| !self.is_quiet()) {
+            self.show_line(parent_call_id, &call::subagent_started(&work));
         }
     }
 
@@ -118,6 +122,10 @@ impl RunProgress {
         let Some(mut open) = OpenCall::new(record) else { return };
         if let Some(parent) = &open.call.parent_call_id {
             self.number_subagent(parent);
+        }
+        let Words { kind, subject, .. } = words(&open.call.tool, &open.call.arguments);
+        if kind == Kind::Subagent {
+            self.delegations.insert(open.call.call_id.clone(), subject);
         }
         if is_top {
             self.end_text();

@@ -79,6 +79,26 @@ fn each_kind_of_call() {
 }
 
 #[test]
+fn a_command_that_outlasts_its_call_is_named_in_the_later_ones() {
+    let goes_on = json!({ "still_running": true });
+    let input = |keys, fields: &Value| {
+        let arguments = json!({ "command": keys, "input_to": 7, "running_command": "npm test" });
+        allowed("run_terminal_cmd", &arguments, fields)
+    };
+    for (call, row) in [
+        (command("npm test", &goes_on), "● Started npm test  not finished · 2s\n"),
+        (input("y\n", &goes_on), "● Typed `y` into npm test  not finished · 2s\n"),
+        (input("\u{3}", &goes_on), "● Interrupted npm test  not finished · 2s\n"),
+        (
+            input("", &json!({ "status": "error", "exit_status": 1 })),
+            "✗ Waited for npm test  exit 1 · 2s\n",
+        ),
+    ] {
+        assert_eq!(shown(&call, "", None, columns(80)), row);
+    }
+}
+
+#[test]
 fn a_time_out_a_lost_end_and_shared_changes_are_told() {
     let show = |fields, result, diff| shown(&command("make", &fields), result, diff, columns(80));
     let late =

@@ -80,6 +80,11 @@ impl Calls {
         running.filter(|call| call.name == CommonTool::RunTerminalCmd.name()).cloned().collect()
     }
 
+    pub(super) fn open_ids(&self) -> Vec<String> {
+        let calls = lock(&self.0);
+        calls.iter().filter(|(_, state)| state.is_open()).map(|(id, _)| id.clone()).collect()
+    }
+
     pub(super) fn is_open(&self, id: &str) -> bool {
         lock(&self.0).get(id).is_some_and(OutsideCallState::is_open)
     }

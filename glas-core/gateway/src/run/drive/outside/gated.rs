@@ -124,6 +124,7 @@ impl Governor for RelayGovernor<'_> {
         let active = ActiveTurn::new(self);
         // An agent that hangs up on a request that waits for a person goes on with no answer.
         self.outside.scope.run().turn.keep().await;
+        self.outside.close_skipped(request.offers_tools).await?;
         let parent_call_id = match &request.subagent {
             Some(agent_id) => self.outside.subagents.parent_call(agent_id).await,
             None => None,

@@ -82,6 +82,12 @@ impl OutsideContext for OutsideAgent {
         }
     }
 
+    fn report_result(&self, result: ToolResult) {
+        if self.calls.is_open(&result.call_id) {
+            lock(&self.skipped).add(result);
+        }
+    }
+
     fn report_subagent(&self, agent_id: &str, call_id: &str) {
         self.subagents.set(agent_id, call_id);
     }

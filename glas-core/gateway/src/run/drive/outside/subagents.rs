@@ -9,20 +9,20 @@ use super::reports::Reports;
 
 #[derive(Default)]
 pub(super) struct Subagents {
-    /// The run's allowed `task` calls. One that does not wait may end before its subagent is told of.
-    delegations: Mutex<HashSet<String>>,
+    /// The run's allowed calls. One that does not wait may end before its subagent is told of.
+    allowed: Mutex<HashSet<String>>,
     /// By the agent's id for the subagent.
     started_by: Reports<String>,
 }
 
 impl Subagents {
-    pub(super) fn add_delegation(&self, call_id: &str) {
-        lock(&self.delegations).insert(call_id.to_owned());
+    pub(super) fn add_allowed(&self, call_id: &str) {
+        lock(&self.allowed).insert(call_id.to_owned());
     }
 
-    /// `call_id` is the agent's word and goes into records, so only a delegation of this run counts.
+    /// `call_id` is the agent's word and goes into records, so only an allowed call of this run counts.
     pub(super) fn set(&self, agent_id: &str, call_id: &str) {
-        if lock(&self.delegations).contains(call_id) {
+        if lock(&self.allowed).contains(call_id) {
             self.started_by.edit(|calls| {
                 calls.insert(agent_id.to_owned(), call_id.to_owned());
             });
