@@ -18,6 +18,8 @@ pub const WAIT_FOR_CHILDREN: &str = "trap wait EXIT; ";
 const PAUSE: Duration = Duration::from_millis(2);
 /// `SIGKILL` among a process's pending signals, where it stays until the process is gone.
 const KILL_PENDING: u64 = 1 << 8;
+/// `PF_EXITING` among a thread's flags.
+const EXITING: u64 = 4;
 
 /// The programs that the gateway talks to.
 #[derive(Debug, Default)]
@@ -39,7 +41,7 @@ impl Attached {
 struct Family {
     tree: ProcessTree,
     members: Vec<u32>,
-    /// Whether its top has been killed, and is not yet gone.
+    /// Whether its top has been killed or is exiting, and is not yet gone.
     is_dying: bool,
 }
 
@@ -133,21 +135,38 @@ fn read(pid: u32, file: &str) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
+/// Those of a `stat` file after the name, which may hold anything, brackets too.
+fn fields(stat: &str) -> impl Iterator<Item = &str> {
+    stat.rsplit(')').next().unwrap_or_default().split_whitespace()
+}
+
 /// `None` for a process that has ended.
 fn living_parent(pid: u32) -> Option<u32> {
     let stat = read(pid, "stat");
-    // The name before these fields may hold anything, brackets too.
-    let mut fields = stat.rsplit(')').next()?.split_whitespace();
+    let mut fields = fields(&stat);
     let (state, parent, threads) = (fields.next()?, fields.next()?, fields.nth(15)?);
     // A process whose first thread alone has ended shows as a zombie too.
     parent.parse().ok().filter(|_| !matches!(state, "Z" | "X") || threads != "1")
 }
 
+/// A process that is exiting by itself takes no more signals, but kills its other threads.
 fn is_dying(pid: u32) -> bool {
-    let status = read(pid, "status");
-    let pending = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"));
-    let pending = pending.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    pending.is_none_or(|mask| mask & KILL_PENDING != 0)
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let mut all_exit = true;
+    for thread in threads.map(|thread| thread.file_name()) {
+        let read = |file| read(pid, &format!("task/{}/{file}", thread.display()));
+        let (status, stat) = (read("status"), read("stat"));
+        let mut pending = status.lines().filter_map(|line| {
+            let mask = line.strip_prefix("ShdPnd:").or(line.strip_prefix("SigPnd:"))?;
+            u64::from_str_radix(mask.trim(), 16).ok()
+        });
+        if pending.any(|mask| mask & KILL_PENDING != 0) {
+            return true;
+        }
+        let flags = fields(&stat).nth(6).and_then(|flags| flags.parse::<u64>().ok());
+        all_exit &= flags.is_none_or(|flags| flags & EXITING != 0);
+    }
+    all_exit
 }
 
 fn arguments(pid: u32) -> Vec<String> {
@@ -163,5 +182,26 @@ fn command(pid: u32) -> String {
         }
         [] => read(pid, "comm").trim_end().to_owned(),
         words => words.join(" "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use rustix::process::{WaitId, WaitIdOptions, waitid};
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_exits_before_it_is_killed_is_dying() {
+        let mut cat = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        assert!(!is_dying(cat.id()));
+        cat.stdin = None;
+        let pid = Pid::from_child(&cat);
+        waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT).unwrap();
+        kill_process(pid, Signal::KILL).unwrap();
+        assert!(is_dying(cat.id()));
+        cat.wait().unwrap();
     }
 }
