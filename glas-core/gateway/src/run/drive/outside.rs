@@ -24,12 +24,13 @@ use glas_core::outside::{
 use glas_core::plan::{Effect, Part};
 use glas_core::tool::{ToolCall, ToolOutput, ToolResult, ToolSpec};
 use glas_core::workspace::Listener;
-use glas_core::{Result, SecretString};
+use glas_core::{Result, SecretString, text};
 use glas_enforce::rules::OUTSIDE_WORKSPACE;
 use glas_enforce::{Authorization, EndedCall, FinishedCall, JudgedCall, ToolPipeline};
 use glas_journal::{as_recordable, lock};
 use glas_model::ModelEndpoint;
 use glas_model::relay::Amendment;
+use serde_json::Value;
 
 use self::calls::{Calls, OutsideCallState};
 use self::endings::Endings;
@@ -134,8 +135,7 @@ impl OutsideAgent {
     /// common tool's, it gets another, so that a rule for the common tool does not allow it.
     fn map(&self, call: &ToolCall) -> MappedCall {
         let start = self.scope.workspace().sandbox.start_folder();
-        let mapped = self.scope.resolved().rein.map_call(call, &start);
-        let Some(mapped) = mapped else {
+        let Some(mapped) = self.scope.resolved().rein.map_call(call, &start) else {
             let is_taken =
                 self.pipeline.offers(&call.name) || CommonTool::from_name(&call.name).is_some();
             let name = format!("{}{}", if is_taken { "unmapped_" } else { "" }, call.name);
@@ -145,7 +145,7 @@ impl OutsideAgent {
                 vec![Part::new(Effect::External)],
             );
         };
-        let process = mapped.arguments.get(INPUT_TO).and_then(serde_json::Value::as_u64);
+        let process = mapped.arguments.get(INPUT_TO).and_then(Value::as_u64);
         let running = process.and_then(|id| lock(&self.running_commands).get(&id).cloned());
         mapped.with_argument(RUNNING_COMMAND, running)
     }
@@ -230,13 +230,11 @@ impl OutsideAgent {
     }
 
     fn remember_running(&self, process: u64, call: &ToolCall) {
-        if call.arguments.get(INPUT_TO).is_none() {
-            let line = call
-                .arguments
-                .get("command")
-                .and_then(serde_json::Value::as_str)
-                .unwrap_or_default();
-            lock(&self.running_commands).insert(process, glas_core::text::preview(line, 200));
+        let line = call.arguments.get("command").and_then(Value::as_str);
+        if let Some(line) = line.filter(|_| call.arguments.get(INPUT_TO).is_none()) {
+            // A secret that the cut went through could not be masked afterwards.
+            let masked = self.scope.recorder().masker().text(line);
+            lock(&self.running_commands).insert(process, text::preview(&masked, 200));
         }
     }
 
