@@ -82,15 +82,16 @@ impl RelayContext<'_> {
         mut responder: Responder,
     ) -> Result<()> {
         let (format, streamed) = (self.endpoint.format(), request.is_streamed());
-        self.governor.report(request.awaited_results()).await?;
         let marks = self.governor.subagent_headers();
         let name = marks.first().filter(|_| marks.iter().all(|it| head.headers.contains_key(*it)));
         let subagent = name.and_then(|name| head.headers.get(*name)?.to_str().ok());
+        let incoming = request.incoming(subagent);
+        self.governor.report(request.awaited_results(), incoming.offers_tools).await?;
         // The turn may have to wait for others. Nobody should pay for one that the agent gave up on.
         let turn = tokio::select! {
             biased;
             () = responder.abandoned() => return Ok(()),
-            turn = self.governor.begin(request.incoming(subagent)) => turn?,
+            turn = self.governor.begin(incoming) => turn?,
         };
         let url = format.reply_url(self.transport.base_url(), &self.endpoint.model, streamed);
         match self.forward(url, head, request, Some(turn.allowance())).await {

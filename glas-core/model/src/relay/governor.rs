@@ -17,7 +17,8 @@ pub trait Governor: Send + Sync {
     fn awaits(&self, call_id: &str) -> bool;
 
     /// Records the results of [awaited](Self::awaits) calls that a request carries, as the agent gave them.
-    async fn report(&self, results: Vec<ToolResult>) -> Result<()>;
+    /// It runs to its end even if the agent hangs up. `offers_tools` is as in [`RelayedRequest`].
+    async fn report(&self, results: Vec<ToolResult>, offers_tools: bool) -> Result<()>;
 
     /// Takes a turn from the budget, which may wait. If the future is dropped, no turn is taken.
     async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>>;

@@ -43,7 +43,7 @@ impl Governor for Refuser {
         true
     }
 
-    async fn report(&self, _: Vec<ToolResult>) -> Result<()> {
+    async fn report(&self, _: Vec<ToolResult>, _offers_tools: bool) -> Result<()> {
         Ok(())
     }
 

@@ -241,7 +241,7 @@ impl OutsideAgent {
     /// All that a command printed, where its result has less and the rein can get it.
     async fn whole_output(&self, result: &ToolResult) -> Option<String> {
         let source = lock(&self.output_source).clone()?;
-        let mut others = self.calls.running_commands();
+        let mut others = self.calls.open_commands();
         let call = others.swap_remove(others.iter().position(|call| call.id == result.call_id)?);
         source.output(&call, result, &others).await
     }

@@ -53,7 +53,7 @@ impl Governor for FakeGovernor {
         self.log.lock().unwrap().awaited.contains(call_id)
     }
 
-    async fn report(&self, results: Vec<ToolResult>) -> Result<()> {
+    async fn report(&self, results: Vec<ToolResult>, _offers_tools: bool) -> Result<()> {
         let mut log = self.log.lock().unwrap();
         for result in &results {
             log.awaited.remove(&result.call_id);

@@ -71,7 +71,7 @@ impl Calls {
     }
 
     /// The commands that the agent may be running.
-    pub(super) fn running_commands(&self) -> Vec<ToolCall> {
+    pub(super) fn open_commands(&self) -> Vec<ToolCall> {
         let calls = lock(&self.0);
         let running = calls.values().filter_map(|state| match state {
             OutsideCallState::Running(call) => Some(call.call()),

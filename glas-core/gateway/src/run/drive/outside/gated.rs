@@ -111,20 +111,19 @@ impl Governor for RelayGovernor<'_> {
         self.outside.calls.is_open(call_id)
     }
 
-    async fn report(&self, results: Vec<ToolResult>) -> Result<()> {
+    async fn report(&self, results: Vec<ToolResult>, offers_tools: bool) -> Result<()> {
         // Checking the calls' changes may wait for a person, and the agent does not hang meanwhile.
         let _active = ActiveTurn::new(self);
         if !results.is_empty() {
             self.outside.report(results).await?;
         }
-        Ok(())
+        self.outside.close_skipped(offers_tools).await
     }
 
     async fn begin(&self, request: RelayedRequest) -> Result<Box<dyn Turn + '_>> {
         let active = ActiveTurn::new(self);
         // An agent that hangs up on a request that waits for a person goes on with no answer.
         self.outside.scope.run().turn.keep().await;
-        self.outside.close_skipped(request.offers_tools).await?;
         let parent_call_id = match &request.subagent {
             Some(agent_id) => self.outside.subagents.parent_call(agent_id).await,
             None => None,
