@@ -2,7 +2,8 @@
 
 use std::sync::{Condvar, Mutex, OnceLock};
 
-use rustix::process::{Signal, getpgrp, getpid, getsid, kill_current_process_group, kill_process};
+use nix::unistd::{getpgrp, getsid};
+use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{DRAWN, erase, lock};
@@ -16,7 +17,8 @@ static STOPS: (Mutex<u64>, Condvar) = (Mutex::new(0), Condvar::new());
 /// away again, so its task lasts as long as the runtime.
 pub(crate) fn listen() -> bool {
     *IS_HANDLED.get_or_init(|| {
-        // With no shell above it, nothing would let the process go on.
+        // With no shell above it, nothing would let the process go on. Where both leaders are outside
+        // the PID namespace, both ids are 0, and the signal is left to the kernel.
         let has_shell = getsid(None).is_ok_and(|session| session != getpgrp());
         if !has_shell || is_ignored(Signal::TSTP) {
             return false;

@@ -127,6 +127,17 @@ fn ctrl_z_and_ctrl_c_leave_the_screen_and_the_terminal_right() {
 }
 
 #[test]
+fn a_run_is_watched_where_the_shell_is_outside_the_pid_namespace() {
+    let world = World::new([held("so far"), done()]);
+    let mut terminal = Emulator::shell(&world);
+    let inside = "unshare --map-current-user --pid --mount-proc --kill-child";
+    terminal.types(&format!("{inside} $GLAS run -p {PROFILE} --repo ../repo Go; exit\r"));
+    terminal.shows("│ SO FAR");
+    release(&world);
+    assert_no_live_rows(&terminal.ends(0));
+}
+
+#[test]
 fn no_text_steers_the_terminal_and_plain_ones_get_no_colour() {
     let steer = r"printf '\033[31mred\033[2J\033]0;title\007\n1%%\r99%%\n'";
     for (name, value) in [("NO_COLOR", "1"), ("TERM", "dumb")] {
