@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::actor::Actor;
 use crate::approval::HostGrant;
 use crate::digest::Digest;
-use crate::journal::ToolsUnavailable;
+use crate::journal::{PersonActed, ToolsUnavailable};
 use crate::remote::RemoteRepo;
 use crate::request::{ContractVersion, ExecutionRequest};
 use crate::review::{LeftBehind, OtherRef};
@@ -73,6 +73,9 @@ pub struct ExecutionEvidence {
     /// The tools that its profile lists and its agent was not offered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unavailable_tools: Vec<ToolsUnavailable>,
+    /// What the person did in the sandbox themselves, in this run or since the one before it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by_person: Vec<PersonActed>,
     /// What this run alone changed.
     pub changes: Option<Changes>,
     /// The changed files that are too large for its patch to hold. An apply writes them all the same.
@@ -128,6 +131,7 @@ impl ExecutionEvidence {
             usage: None,
             tool_calls: None,
             unavailable_tools: Vec::new(),
+            by_person: Vec::new(),
             changes: None,
             not_in_patch: Vec::new(),
             left_behind: Vec::new(),

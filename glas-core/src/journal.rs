@@ -2,6 +2,7 @@
 
 mod approvals;
 mod model;
+mod person;
 mod run;
 mod sandbox;
 mod tools;
@@ -14,6 +15,7 @@ use serde_json::{Map, Value};
 
 pub use self::approvals::*;
 pub use self::model::*;
+pub use self::person::*;
 pub use self::run::*;
 pub use self::sandbox::*;
 pub use self::tools::*;
@@ -126,6 +128,7 @@ record_kinds! {
     "proof.started" => ProofStarted,
     "agent.started" => AgentStarted,
     "agent.said" => AgentSaid,
+    "person.acted" => PersonActed,
     "subagent.started" => SubagentStarted,
     "subagent.finished" => SubagentFinished,
     "run.finished" => RunFinished,

@@ -9,9 +9,11 @@ use serde_json::Value;
 
 use crate::evidence::Enforcement;
 use crate::image::Image;
+use crate::launch::{Interface, InterfaceOptions};
 use crate::model::{ModelReply, ModelRequest, Protocol};
 use crate::outside::{BareOutput, CallEnding, MappedCall, OutsideContext};
 use crate::sandbox::Endpoint;
+use crate::setup::AgentSetup;
 use crate::tool::{ToolCall, ToolResult, ToolSpec};
 use crate::workspace::Workspace;
 use crate::{Code, Error, Result, async_trait};
@@ -29,6 +31,17 @@ pub trait Rein: Send + Sync {
     /// model's last text stands for it. The future is dropped when the
     /// run is cancelled or out of time; the gateway then ends whatever it started.
     async fn run(&self, context: Arc<dyn ReinContext>) -> Result<String>;
+
+    /// Sets up the agent's own terminal interface, for a `gated` rein that has
+    /// [one](ReinTraits::has_interface). It goes on with the session's conversation, if there is one.
+    /// The [relay](OutsideContext::relay) stays the same for the whole launch.
+    async fn interface(
+        &self,
+        _context: Arc<dyn ReinContext>,
+        _options: InterfaceOptions,
+    ) -> Result<Arc<dyn Interface>> {
+        Err(Error::new(Code::INTERNAL, "this rein has no interface of its own"))
+    }
 
     /// What a call of an outside agent's own tool would do; `root` is the
     /// [folder in which the agent starts](Workspace::start_folder), and so do the relative paths of the
@@ -78,6 +91,10 @@ pub struct ReinTraits {
     /// Where its agent looks for updates and sends telemetry. Unless the sandbox profile lists
     /// them, these are refused without a question or a notice.
     pub telemetry_hosts: Vec<Endpoint>,
+    /// Whether its agent has a terminal [interface](Rein::interface) that `launch` can show.
+    pub has_interface: bool,
+    /// Whether it passes a task's [pictures](Task::images) on to its agent.
+    pub takes_images: bool,
 }
 
 impl ReinTraits {
@@ -89,7 +106,21 @@ impl ReinTraits {
             protocols: Vec::new(),
             vendor: None,
             telemetry_hosts: Vec::new(),
+            has_interface: false,
+            takes_images: enforcement == Enforcement::Mediated,
         }
+    }
+
+    /// For an agent that `launch` can show.
+    #[must_use]
+    pub fn with_interface(self) -> Self {
+        Self { has_interface: true, ..self }
+    }
+
+    /// For an outside agent that is given a task's pictures.
+    #[must_use]
+    pub fn taking_images(self) -> Self {
+        Self { takes_images: true, ..self }
     }
 
     /// For an agent with these update and telemetry hosts, each as [`Endpoint::parse`] reads it.
@@ -175,6 +206,8 @@ pub struct Task {
     pub max_output_tokens: Option<u64>,
     /// The texts of the profile's identity and instruction documents, and what its tools add, in order.
     pub instructions: Vec<String>,
+    /// What the repo and the user have written for their agents.
+    pub setup: AgentSetup,
     /// Whether the profile lets a tool call that arrives as plain text be treated as a call.
     pub text_tool_calls: bool,
     /// What became of the calls that the session's previous run left without an answer. A call

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::actor::Caller;
 use crate::harness::{RunOptions, Started};
+use crate::launch::{Launch, LaunchOptions};
 use crate::request::ExecutionRequest;
 use crate::{Code, Error, Result, async_trait};
 
-/// The runs of one `chat`, or the one of a `run`. Dropping it closes its ports, and kills its
+/// The runs of one `chat` or `launch`, or the one of a `run`. Dropping it closes its ports, and kills its
 /// background commands.
 #[async_trait]
 pub trait RunSeries: Send + Sync {
@@ -27,6 +28,16 @@ pub trait RunSeries: Send + Sync {
         request: ExecutionRequest,
         options: RunOptions,
     ) -> Result<Started>;
+
+    /// Starts the own interface of a profile's agent, in a series that keeps background commands.
+    /// Every run is made from `request`, with a title and description of its own.
+    async fn launch(
+        &self,
+        caller: &Caller,
+        request: ExecutionRequest,
+        options: RunOptions,
+        terminal: LaunchOptions,
+    ) -> Result<Launch>;
 
     /// As [`Harness::continuation`](crate::harness::Harness::continuation), in this series.
     async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>>;

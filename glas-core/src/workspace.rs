@@ -121,6 +121,13 @@ pub trait BackgroundProcesses: Send + Sync {
 
     /// Kills all but the trees with these ids, and waits until they are gone.
     async fn stop_except(&self, spared: &[u32]) -> Result<()>;
+
+    /// Starts a program on a terminal, for a person to use across runs. It, and what shares its
+    /// terminal, such as an editor, is in no list, and only its handle or the sandbox's end stops it.
+    /// Its other descendants count as trees of their own.
+    async fn spawn_interface(&self, _command: Command) -> Result<Process> {
+        Err(Error::new(Code::SANDBOX_UNAVAILABLE, "this sandbox cannot show an agent's interface"))
+    }
 }
 
 /// A process whose parent is the sandbox itself, with its descendants.
@@ -232,6 +239,15 @@ pub enum Streams {
     },
 }
 
+/// A terminal's size, in characters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TerminalSize {
+    /// Its height.
+    pub rows: u16,
+    /// Its width.
+    pub columns: u16,
+}
+
 /// A stream of bytes from a sandbox.
 pub type Reader = Box<dyn AsyncRead + Send + Unpin>;
 /// A stream of bytes into a sandbox.
@@ -257,6 +273,11 @@ pub trait ProcessHandle: Send + Sync {
 
     /// Signals its process group.
     async fn signal(&self, signal: Signal) -> Result<()>;
+
+    /// Gives the terminal of a program that is on [one](Streams::Terminal) a new size.
+    fn resize(&self, _size: TerminalSize) -> Result<()> {
+        Err(Error::new(Code::SANDBOX_UNAVAILABLE, "this sandbox cannot resize a terminal"))
+    }
 }
 
 /// What a program can be sent.

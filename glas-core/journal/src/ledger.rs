@@ -10,8 +10,8 @@ use glas_core::evidence::{
     Enforcement, ExecutionEvidence, FileChange, SandboxEvidence, ToolCallCounts, UsageEvidence,
 };
 use glas_core::journal::{
-    ApprovalRequested, ApprovalUsed, CallStatus, ModelReplied, ModelWasted, RecordBody,
-    SandboxCreated, SubagentFinished, ToolDecided, ToolFinished, ToolsUnavailable,
+    ApprovalRequested, ApprovalUsed, CallStatus, ModelReplied, ModelWasted, PersonActed,
+    RecordBody, SandboxCreated, SubagentFinished, ToolDecided, ToolFinished, ToolsUnavailable,
 };
 use glas_core::model::TokenUsage;
 use glas_core::plan::Decision;
@@ -49,6 +49,7 @@ pub struct Ledger {
     unasked: u64,
     agent_version: Option<String>,
     unavailable_tools: Vec<ToolsUnavailable>,
+    by_person: Vec<PersonActed>,
 }
 
 /// A call that was decided and has not finished.
@@ -113,6 +114,7 @@ impl Ledger {
         evidence.published_ports.clone_from(&self.published_ports);
         evidence.left_running.clone_from(&self.left_running);
         evidence.unavailable_tools.clone_from(&self.unavailable_tools);
+        evidence.by_person.clone_from(&self.by_person);
         // An observed agent's model traffic never passes the gateway, so its usage is not known.
         let observed =
             evidence.rein.as_ref().is_some_and(|rein| rein.enforcement == Enforcement::Observed);
@@ -174,6 +176,7 @@ impl Ledger {
             RecordBody::ToolFinished(finished) => self.finish(finished),
             RecordBody::ToolUnasked(_) => self.unasked += 1,
             RecordBody::ToolsUnavailable(tools) => self.unavailable_tools.push(tools),
+            RecordBody::PersonActed(acted) => self.by_person.push(acted),
             RecordBody::ApprovalRequested(ApprovalRequested { approval })
                 if approval.host().is_none() =>
             {

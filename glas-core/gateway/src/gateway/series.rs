@@ -5,6 +5,7 @@ use std::sync::Arc;
 use glas_core::actor::Caller;
 use glas_core::channel::COMMAND_LINE;
 use glas_core::harness::{RunOptions, Started};
+use glas_core::launch::{Launch, LaunchOptions};
 use glas_core::request::ExecutionRequest;
 use glas_core::series::{PublishedPort, RunSeries, SeriesOptions};
 use glas_core::{Code, Error, Result, async_trait};
@@ -52,6 +53,17 @@ impl RunSeries for OpenSeries {
             }
         }
         self.gateway.runs.start_in(&self.series, caller, request, options).await
+    }
+
+    async fn launch(
+        &self,
+        caller: &Caller,
+        _request: ExecutionRequest,
+        _options: RunOptions,
+        _terminal: LaunchOptions,
+    ) -> Result<Launch> {
+        require_command_line(caller)?;
+        Err(Error::new(Code::INTERNAL, "this gateway cannot launch"))
     }
 
     async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>> {

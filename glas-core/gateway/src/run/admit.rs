@@ -314,7 +314,7 @@ fn check_extras(request: &ExecutionRequest, caller: &Caller, resolved: &Resolved
         ("only a person can turn plan mode off", "leave `plan` out")
     } else if request.compact && !mediated {
         ("this profile's agent compacts its conversation by itself", "go on with the session")
-    } else if !request.images.is_empty() && !mediated {
+    } else if !request.images.is_empty() && !resolved.rein.describe().takes_images {
         (
             "this profile's agent cannot be given images",
             "put them in the repo and name them, or use the native rein",
