@@ -15,6 +15,7 @@ mod binary;
 mod catalog;
 pub mod chat;
 pub mod company;
+mod emulator;
 pub mod fleet;
 mod process;
 pub mod reporting;
@@ -31,6 +32,7 @@ pub use glas_counterparts::installed;
 
 pub use self::binary::binary;
 pub use self::catalog::PROFILE;
+pub use self::emulator::{Emulator, on_terminal};
 pub use self::process::{Ran, Running};
 pub use self::world::{SECRET, World, wait_for};
 

@@ -2,7 +2,6 @@
 #![cfg(test)]
 
 mod background;
-mod emulator;
 mod piped;
 mod publish;
 mod support;

@@ -4,10 +4,8 @@ use std::fs::File;
 use std::io::{Read as _, Write as _};
 use std::process::{Child, Command};
 
-use glas_testbed::{PROFILE, Ran, World, wait_for};
-use rustix::fs::{Mode, OFlags};
+use glas_testbed::{PROFILE, Ran, World, on_terminal, wait_for};
 use rustix::process::{Pid, Signal, kill_process};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use serde_json::json;
 
 pub(crate) fn new_chat(world: &World) -> Command {
@@ -28,18 +26,6 @@ pub(crate) fn offer(world: &World, tools: &[&str]) {
         profile["tools"].as_array_mut().unwrap().extend(tools.iter().map(|tool| json!(tool)));
     });
     world.rule(json!({ "id": "offered", "decision": "allow", "tools": tools }));
-}
-
-/// Gives `program` a pseudo-terminal, and returns the person's end of it.
-pub(crate) fn on_terminal(program: &mut Command) -> File {
-    let person = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    grantpt(&person).and_then(|()| unlockpt(&person)).unwrap();
-    rustix::fs::fcntl_setfl(&person, OFlags::NONBLOCK).unwrap();
-    let name = ptsname(&person, Vec::new()).unwrap();
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let end = || rustix::fs::open(&name, flags, Mode::empty()).unwrap();
-    program.stdin(end()).stdout(end()).stderr(end());
-    person.into()
 }
 
 /// A chat on a pseudo-terminal.

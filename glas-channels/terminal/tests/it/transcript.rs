@@ -1,12 +1,10 @@
 //! `transcript`, piped and paged.
 
-use glas_testbed::World;
 use glas_testbed::subagents::{PARENT, answer, scripted_agents, start_waiting, tasks, write};
 use glas_testbed::waiting::{out_of_time, paste_advice};
+use glas_testbed::{Emulator, World};
 use glas_testkit::Reply;
 use serde_json::json;
-
-use crate::emulator::Emulator;
 
 fn ran(command: &str) -> World {
     let world = World::new([Reply::shell(command), Reply::text("It is **done**.")]);

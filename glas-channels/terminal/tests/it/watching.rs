@@ -1,11 +1,10 @@
 //! What a run shows while it works, on a terminal and without one.
 
 use glas_testbed::subagents::{PARENT, scripted_agents, tasks};
-use glas_testbed::{PROFILE, World, wait_for};
+use glas_testbed::{Emulator, PROFILE, World, wait_for};
 use glas_testkit::Reply;
 use serde_json::json;
 
-use crate::emulator::Emulator;
 use crate::piped::in_workspace;
 use crate::support::new_chat;
 
