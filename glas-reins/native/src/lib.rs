@@ -3,6 +3,7 @@
 mod agent;
 mod compaction;
 mod conversation;
+mod project;
 mod prompt;
 mod repeats;
 mod size;

@@ -3,10 +3,7 @@
 use glas_core::common::CommonTool;
 use glas_core::model::Message;
 use glas_core::rein::{ReinContext, Task};
-use glas_core::{Code, Result, text};
-
-const PROJECT_FILE: &str = "AGENTS.md";
-const MAX_PROJECT_BYTES: usize = 32 * 1024;
+use glas_core::{Result, text};
 
 const ROLE: &str = "You are a careful software engineer working on the user's task. \
 Carry it through to the end on your own; where something is unclear, make a sensible choice and say so.";
@@ -78,11 +75,7 @@ pub(crate) async fn system(context: &dyn ReinContext) -> Result<String> {
         list("# Environment", root.iter().chain(&info.notes).map(String::as_str)),
     ];
     sections.extend(context.task().instructions.iter().map(|document| clean(document)));
-    let (folders, mut seen): (Vec<_>, _) = (workdir.ancestors().collect(), Vec::new());
-    for folder in folders.into_iter().rev() {
-        let file = text::path_label(&folder.join(PROJECT_FILE));
-        sections.extend(project_instructions(context, &file, &mut seen).await?);
-    }
+    sections.extend(crate::project::instructions(context).await?);
     sections.retain(|section| !section.is_empty());
     Ok(sections.join("\n\n"))
 }
@@ -108,35 +101,7 @@ fn title_repeats_description(task: &Task) -> bool {
     title.chars().filter(|c| !c.is_whitespace()).all(|c| description.next() == Some(c))
 }
 
-/// A text that was `seen` in a folder above, as through a link, is not repeated.
-async fn project_instructions(
-    context: &dyn ReinContext,
-    file: &str,
-    seen: &mut Vec<String>,
-) -> Result<Option<String>> {
-    let whole = match context.project_file(file).await {
-        Ok(found) => clean(&found.unwrap_or_default()),
-        Err(error) if error.code == Code::SANDBOX_LOST => return Err(error),
-        Err(error) => {
-            context.notice(&format!("going on without {file}: {error}"));
-            return Ok(None);
-        }
-    };
-    if whole.is_empty() || seen.contains(&whole) {
-        return Ok(None);
-    }
-    let shown = text::head(&whole, MAX_PROJECT_BYTES);
-    let mut section = format!("# The project's {file}\n\n{shown}");
-    if shown.len() < whole.len() {
-        let kib = MAX_PROJECT_BYTES / 1024;
-        context.notice(&format!("the model gets only the first {kib} KiB of {file}"));
-        section.push_str("\n[The file goes on; the rest is left out here.]");
-    }
-    seen.push(whole);
-    Ok(Some(section))
-}
-
-fn clean(document: &str) -> String {
+pub(crate) fn clean(document: &str) -> String {
     text::without_bom(document).trim().replace("\r\n", "\n")
 }
 
