@@ -122,10 +122,10 @@ pub trait BackgroundProcesses: Send + Sync {
     /// Kills all but the trees with these ids, and waits until they are gone.
     async fn stop_except(&self, spared: &[u32]) -> Result<()>;
 
-    /// Starts a program on a terminal, for a person to use across runs. It, and what shares its
-    /// terminal, such as an editor, is in no list, and only its handle or the sandbox's end stops it.
-    /// Its other descendants count as trees of their own.
-    async fn spawn_interface(&self, _command: Command) -> Result<Process> {
+    /// Keeps the program that now runs on a [terminal](Streams::Terminal) for a person to use across
+    /// runs. It, and what shares its terminal, such as an editor, is then in no list, and only its
+    /// handle or the sandbox's end stops it. Its other descendants count as trees of their own.
+    async fn spare_interface(&self) -> Result<()> {
         Err(Error::new(Code::SANDBOX_UNAVAILABLE, "this sandbox cannot show an agent's interface"))
     }
 }

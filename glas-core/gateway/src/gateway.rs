@@ -1,6 +1,7 @@
 //! The gateway: it opens the services, and forwards to them.
 
 mod harness;
+mod launch;
 #[cfg(feature = "postgres")]
 mod migration;
 mod series;

@@ -171,7 +171,7 @@ impl<'a> GarbageCollector<'a> {
         let folder = self.storage.folders().session(&session.id);
         let (mut garbage, runs) = self.measure(&owned.stored).await?;
         if owned.stored.background.is_some() {
-            garbage.kept_because = Some("a chat has background commands running in it".into());
+            garbage.kept_because = Some("a chat or a launch has programs running in it".into());
             return Ok(garbage);
         }
         if !options.unapplied {

@@ -12,7 +12,7 @@
 //! | `sessions` | Who owns a session, what a name means, and recovery after a crash |
 //! | `closing`, `sandboxes`, `proofs`, `waiting` | Sealing a run; making and ending sandboxes; stored proofs; approvals that outlast their run |
 //! | `storage` | The store, the data folder and the catalog |
-//! | `access`, `queue`, `credentials`, `folders` | What needs nothing else |
+//! | `access`, `launched`, `queue`, `credentials`, `folders` | What needs nothing else |
 //!
 //! Tool calls are governed in `glas-enforce`, and records are written by `glas-journal`.
 
@@ -28,6 +28,7 @@ mod folders;
 mod gateway;
 mod gc;
 mod history;
+mod launched;
 mod proofs;
 mod prove;
 mod queue;

@@ -33,6 +33,7 @@ use glas_store::StoredRun;
 
 use self::accepted::{RunHost, RunKind};
 use self::admit::{Admission, continuation, proposal};
+pub(crate) use self::drive::estimate_tokens;
 pub(crate) use self::proposable::proposable_tools;
 pub use self::route::check_route;
 use self::selection::Selector;

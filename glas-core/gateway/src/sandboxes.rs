@@ -23,8 +23,8 @@ use glas_journal::Recorder;
 use glas_store::StoredRun;
 use tokio::sync::watch;
 
-pub(crate) use self::background::{STOP_THEM, labels};
-pub(crate) use self::background_check::policies as background_policies;
+pub(crate) use self::background::{how_to_stop, labels};
+pub(crate) use self::background_check::{changed_since, policies as background_policies};
 pub(crate) use self::limit_log::LimitLog;
 use self::pool::Pool;
 pub(crate) use self::reap::Reaper;

@@ -1,5 +1,6 @@
 //! The relay: an outside agent's only way to its model.
 
+mod answer;
 mod calls;
 mod exchange;
 mod governor;
@@ -8,10 +9,16 @@ mod request;
 mod responder;
 mod server;
 
-use glas_core::Error;
+use futures_util::StreamExt as _;
+use futures_util::stream::FuturesUnordered;
 use glas_core::workspace::Listener;
-pub use governor::{Amendment, Fault, Governor, RelayedRequest, Release, Turn};
+use glas_core::{Error, Result};
+use tokio::sync::mpsc;
 
+pub use self::exchange::{Answered, Exchange};
+pub use self::governor::{Amendment, Fault, Governor, RelayedRequest, Release, Turn};
+pub use self::request::{MESSAGE_KEY, REMARK};
+pub use self::server::accept;
 use crate::ModelEndpoint;
 use crate::transport::ModelTransport;
 
@@ -20,25 +27,41 @@ pub const WITHHELD_TOOL: &str = "glas_withheld";
 
 /// Serves the agent until an error ends the run, and returns that error. It spawns no task, so no
 /// method of the governor runs once the future is dropped.
+///
+/// A turn runs to its end, and is charged and recorded, even if its client leaves.
 pub async fn serve(
     listener: Box<dyn Listener>,
     endpoint: ModelEndpoint,
     key: &str,
     governor: &dyn Governor,
 ) -> Error {
-    match ModelTransport::new(&endpoint) {
-        Ok(transport) => {
-            server::run(&*listener, &RelayContext { endpoint, transport, key, governor }).await
+    let (sender, mut received) = mpsc::unbounded_channel();
+    let mut accepting = std::pin::pin!(accept(listener, endpoint.protocol, key, sender));
+    let relay = match RelayContext::new(endpoint, governor) {
+        Ok(relay) => relay,
+        Err(error) => return error,
+    };
+    let mut exchanges = FuturesUnordered::new();
+    loop {
+        tokio::select! {
+            error = &mut accepting => return error,
+            Some(exchange) = received.recv() => exchanges.push(relay.answer(exchange)),
+            Some(outcome) = exchanges.next() => if let Err(error) = outcome {
+                return error;
+            },
         }
-        Err(error) => error,
     }
 }
 
 /// What all the requests of one run share.
-struct RelayContext<'a> {
+pub struct RelayContext<'a> {
     endpoint: ModelEndpoint,
     transport: ModelTransport,
-    /// The placeholder that the agent has for a key.
-    key: &'a str,
     governor: &'a dyn Governor,
+}
+
+impl<'a> RelayContext<'a> {
+    pub fn new(endpoint: ModelEndpoint, governor: &'a dyn Governor) -> Result<Self> {
+        Ok(Self { transport: ModelTransport::new(&endpoint)?, endpoint, governor })
+    }
 }

@@ -53,6 +53,9 @@ pub struct Background {
     pub name: String,
     /// Where it is, in a store that machines share.
     pub machine: Option<String>,
+    /// Whether a person uses an agent's own interface in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub launched: bool,
 }
 
 /// What the newest review showed while background commands could go on writing.

@@ -7,7 +7,7 @@ mod path;
 mod program;
 mod rpc;
 
-pub use instructions::{instructions, prompt};
+pub use instructions::{instructions, news, prompt};
 pub use lines::{JsonLines, failure};
 pub use patch::{BEGIN_PATCH, map_patch};
 pub use path::plain_path;

@@ -16,7 +16,7 @@ use std::process::Stdio;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use glas_core::workspace::{Command, Process};
+use glas_core::workspace::{BackgroundProcesses as _, Command, Process};
 use glas_core::{Code, Error, Result, text};
 use rustix::fs::{MemfdFlags, SealFlags};
 use rustix::process::{Pid, Signal};
@@ -52,6 +52,8 @@ pub struct Supervisor {
     contained: bool,
     watch: OnceLock<HostWatch>,
     attached: background::Attached,
+    /// The process that a person uses across runs, which leads a session.
+    interface: OnceLock<u32>,
 }
 
 impl Supervisor {
@@ -132,6 +134,9 @@ impl Supervisor {
     }
 
     pub(crate) async fn stop_all(&self) -> Result<()> {
+        if self.interface.get().is_some() {
+            return self.stop_except(&[]).await;
+        }
         let stop = async { self.request(request::STOP_ALL, &[]).await?.receive().await?.done() };
         timeout(TIMEOUT, stop).await.map_err(|_| stuck())?
     }
@@ -175,6 +180,7 @@ impl Supervisor {
                 contained,
                 watch: OnceLock::new(),
                 attached: background::Attached::default(),
+                interface: OnceLock::new(),
             });
         }
         let seconds = TIMEOUT.as_secs();

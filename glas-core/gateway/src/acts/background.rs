@@ -11,7 +11,7 @@ use glas_enforce::files::{SharedFiles, labels, list};
 use glas_store::{Shown, StoredSession, Transaction};
 
 use super::OwnedRun;
-use crate::sandboxes::{STOP_THEM, background_policies};
+use crate::sandboxes::{background_policies, how_to_stop};
 use crate::storage::Storage;
 
 /// Files that were left behind are read from the working folder, and not from a checkpoint.
@@ -21,7 +21,7 @@ pub(super) fn refuse_live_files(session: &StoredSession, options: &ApplyOptions)
     }
     let cause =
         "files that were left behind cannot be taken while background commands may change them";
-    Err(Error::new(Code::CONFLICT, cause).hint(STOP_THEM))
+    Err(Error::new(Code::CONFLICT, cause).hint(how_to_stop(session.background.as_ref())))
 }
 
 /// Notes that a person is shown the session as it is at `checkpoint`.

@@ -10,12 +10,13 @@ use glas_core::request::ExecutionRequest;
 use glas_core::series::{PublishedPort, RunSeries, SeriesOptions};
 use glas_core::{Code, Error, Result, async_trait};
 
-use super::Gateway;
+use super::{Gateway, launch};
 use crate::sandboxes::Series;
 
+#[derive(Clone)]
 pub(super) struct OpenSeries {
-    gateway: Gateway,
-    series: Arc<Series>,
+    pub(super) gateway: Gateway,
+    pub(super) series: Arc<Series>,
 }
 
 impl OpenSeries {
@@ -58,12 +59,12 @@ impl RunSeries for OpenSeries {
     async fn launch(
         &self,
         caller: &Caller,
-        _request: ExecutionRequest,
-        _options: RunOptions,
-        _terminal: LaunchOptions,
+        request: ExecutionRequest,
+        options: RunOptions,
+        terminal: LaunchOptions,
     ) -> Result<Launch> {
         require_command_line(caller)?;
-        Err(Error::new(Code::INTERNAL, "this gateway cannot launch"))
+        launch::start(self.clone(), caller, (request, options), terminal)
     }
 
     async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>> {

@@ -16,6 +16,7 @@ use glas_store::StoredSession;
 
 use super::scope::RunScope;
 use super::selection::Selector;
+use crate::launched::Launched;
 use crate::proofs::Trial;
 use crate::queue::{RunQueue, Turn};
 use crate::sandboxes::{Sandboxes, Series};
@@ -94,6 +95,11 @@ impl AcceptedRun {
     /// The series whose ports and background commands are this run's. A subagent has none.
     pub(super) fn series(&self) -> Option<&Arc<Series>> {
         self.series.as_ref().filter(|_| self.parent().is_none())
+    }
+
+    /// The launch that this run is a step of.
+    pub(super) fn launched(&self) -> Option<&Arc<Launched>> {
+        self.series()?.launched.get()
     }
 
     /// This run's policy, within its ancestors'.

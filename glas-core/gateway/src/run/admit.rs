@@ -157,6 +157,7 @@ impl<'a> Admission<'a> {
                 check_extras(request, caller, &resolved)?;
                 if let Some(series) = &self.series {
                     series.ports.check(&resolved.provider.describe())?;
+                    series.launched.get().map_or(Ok(()), |_| check_interface(&resolved))?;
                 }
                 tool_profile = Some(serde_json::to_value(&resolved.toolset.profile)?);
                 pinned = Some(pin(&resolved)?);
@@ -305,6 +306,15 @@ fn check_approval_mode(
     };
     Err(Error::new(Code::BAD_REQUEST, cause)
         .hint("leave `--yes` out; `--approvals wait` lets a person answer each ask"))
+}
+
+fn check_interface(resolved: &Resolved) -> Result<()> {
+    if resolved.rein.describe().has_interface {
+        return Ok(());
+    }
+    let id = &resolved.profile.id;
+    Err(Error::new(Code::BAD_REQUEST, format!("the agent of {id} has no interface of its own"))
+        .hint(format!("talk with it in `glas-harness chat -p {id}`")))
 }
 
 /// What a request asks for beyond its text must be something that the profile can do.

@@ -5,6 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use glas_checkpoint::SessionFiles;
 use glas_core::evidence::Enforcement;
+use glas_core::journal::{PersonActed, PersonCommand};
+use glas_core::launch::RequestRole;
+use glas_core::text::HeadTail;
 use glas_core::tool::ChatState;
 use glas_core::workspace::{ProcessTree, Workspace};
 use glas_core::{Code, Error, Result};
@@ -15,11 +18,16 @@ use glas_store::StoredRun;
 
 use super::accepted::AcceptedRun;
 use super::selection::Selection;
+use crate::launched::{Launched, Step};
 use crate::sandboxes::proxy::Denials;
-use crate::sandboxes::{ReuseScope, Sandbox, SandboxTerms, Series, labels};
+use crate::sandboxes::{ReuseScope, Sandbox, SandboxTerms, Series, changed_since, labels};
 
 const LIFETIME: &str = "What you leave running in the background goes on after your answer, until \
     the user leaves the chat. It has no network between messages.";
+const LAUNCH_LIFETIME: &str = "What you leave running in the background goes on after your answer, \
+    until the user leaves. Start such a command as `setsid nohup COMMAND >/tmp/NAME.log 2>&1 </dev/null &`.";
+const OUTDATED: &str = "dependencies have been installed in the checkout; the agent gets them once you \
+    leave, and come back with `launch --session`";
 /// An outside agent holds its commands' streams, and they close when it ends.
 const DETACH: &str = "Start such a command as `setsid nohup COMMAND >/tmp/NAME.log 2>&1 </dev/null &`, \
     since any other may end with your answer. /tmp is emptied when you answer with nothing left \
@@ -27,6 +35,7 @@ const DETACH: &str = "Start such a command as `setsid nohup COMMAND >/tmp/NAME.l
 
 /// The journal has the rest.
 const LIMITS_TOLD: usize = 10;
+const MAX_COMMAND_BYTES: usize = 8192;
 
 /// After these, the sandbox or what runs in it may be the cause, or nothing can be recorded.
 const ENDS_THE_SANDBOX: [Code; 7] = [
@@ -105,12 +114,38 @@ pub(super) async fn catch_up(
         run.recorder.notice(&format!("{told} See `glas-harness audit {earlier} --later`."));
     }
     run.session = stored;
+    if let Some(launched) = run.launched() {
+        record_persons_acts(run, launched, &earlier).await?;
+        if launched.agent().is_some_and(|it| it.workspace.is_outdated())
+            && launched.must_tell_outdated()
+        {
+            run.recorder.notice(OUTDATED);
+        }
+    }
     for what in limits.iter().take(LIMITS_TOLD) {
         let told = format!("Between messages: {what}.");
         run.recorder.notice(&told);
         run.session.handover.news.push(run.recorder.masker().text(&told).into_owned());
     }
     Ok(Some(terms))
+}
+
+/// Records what was done at the agent's own prompt since the run `earlier`.
+async fn record_persons_acts(run: &AcceptedRun, launched: &Launched, earlier: &str) -> Result<()> {
+    let mut commands = match launched.step() {
+        Step::Turn(RequestRole::Main(turn)) => turn.commands,
+        Step::Open | Step::Turn(_) | Step::Leave => Vec::new(),
+    };
+    for PersonCommand { command, .. } in &mut commands {
+        *command = HeadTail::cut(&run.recorder.masker().text(command), MAX_COMMAND_BYTES);
+    }
+    let files = changed_since(run.storage(), earlier).await?;
+    let beside = match files.as_slice() {
+        [] if commands.is_empty() => return Ok(()),
+        [] => Vec::new(),
+        _ => run.storage().run(earlier).await?.evidence.left_running,
+    };
+    run.recorder.post_record(PersonActed { commands, files, beside })
 }
 
 impl Background {
@@ -141,7 +176,11 @@ impl Background {
     }
 
     pub(super) fn instruction(&self) -> String {
-        if self.is_outside { format!("{LIFETIME} {DETACH}") } else { LIFETIME.to_owned() }
+        match self.series.launched.get() {
+            Some(_) => LAUNCH_LIFETIME.to_owned(),
+            None if self.is_outside => format!("{LIFETIME} {DETACH}"),
+            None => LIFETIME.to_owned(),
+        }
     }
 
     /// Names what earlier runs had left running.
@@ -185,17 +224,22 @@ impl Background {
         (run, stored): (&AcceptedRun, &StoredRun),
         failure: Option<&Error>,
     ) -> Result<Option<Sandbox>> {
+        let has_agent = self.series.launched.get().is_some_and(|launched| launched.is_open());
+        // A person can go on with an agent that has failed at one turn.
+        let is_fatal = |code: &Code| {
+            ENDS_THE_SANDBOX.contains(code) && !(has_agent && *code == Code::AGENT_FAILED)
+        };
         let left = match failure {
             None => self.left.get().cloned().unwrap_or_default(),
-            Some(error) if ENDS_THE_SANDBOX.contains(&error.code) => {
+            Some(error) if is_fatal(&error.code) => {
                 if self.outlasting(false).await.is_ok_and(|left| !left.is_empty()) {
                     self.tell_stopped(&run.recorder, "the run failed");
                 }
-                Vec::new()
+                return Ok(Some(sandbox));
             }
             Some(_) => self.outlasting(false).await.unwrap_or_default(),
         };
-        if left.is_empty() {
+        if left.is_empty() && !has_agent {
             return Ok(Some(sandbox));
         }
         let (keeper, by) = ((&*self.series, self.terms.clone()), (stored, &run.recorder));

@@ -2,6 +2,7 @@
 
 mod backends;
 mod context;
+mod interface;
 mod meter;
 mod model;
 mod outside;
@@ -10,6 +11,7 @@ mod toolbox;
 use std::sync::Arc;
 
 use glas_core::evidence::Enforcement;
+use glas_core::launch::LaunchStep;
 use glas_core::rein::Task;
 use glas_core::session::SessionState;
 use glas_core::{Code, Error, Result};
@@ -18,6 +20,8 @@ use glas_enforce::{Executor, ToolPipeline};
 use self::backends::open_backends;
 pub(super) use self::backends::prepare_backends;
 use self::context::AgentContext;
+pub(super) use self::interface::settings_folder;
+pub(crate) use self::meter::estimate_tokens;
 use self::model::Model;
 use self::outside::{OutsideAgent, serve_relay};
 use self::toolbox::Toolbox;
@@ -48,12 +52,18 @@ pub(super) async fn rein(scope: &Arc<RunScope>, access: ModelAccess) -> Result<S
         let mut task = task(scope, &pipeline, &toolbox).await?;
         task.context_window = task.context_window.or(access.served_window);
         let model = Arc::new(Model::new(scope, access.endpoint, task.context_window));
-        let relay = outside.as_deref().zip(listener.flatten());
-        let relay = relay.map(|(outside, listener)| serve_relay(outside, &model, listener));
         let context =
             AgentContext::new(scope, task, pipeline, toolbox, Arc::clone(&model), outside.clone());
-        let context = Arc::new(context);
-        let summary = beside(relay, resolved.rein.run(context.clone())).await?;
+        let (context, listener) = (Arc::new(context), listener.flatten());
+        let summary =
+            if let Some((launched, outside)) = scope.run().launched().zip(outside.as_deref()) {
+                Box::pin(interface::step(launched, (scope, &context), (outside, &model), listener))
+                    .await?
+            } else {
+                let relay = outside.as_deref().zip(listener);
+                let relay = relay.map(|(outside, listener)| serve_relay(outside, &model, listener));
+                beside(relay, resolved.rein.run(context.clone())).await?
+            };
         Ok((summary, context))
     };
     let (summary, context) = beside(proxy.map(Proxy::serve), work).await?;
@@ -99,7 +109,9 @@ async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> R
     task.max_output_tokens = model.max_output_tokens;
     task.instructions = documents.chain(toolbox.briefings().iter().cloned()).collect();
     task.text_tool_calls = model.text_tool_calls;
-    if run.parent().is_none() {
+    // What is left from the last run waits for one that asks the model.
+    let asks_model = run.launched().is_none_or(|it| it.step().kind() == LaunchStep::Turn);
+    if run.parent().is_none() && asks_model {
         let handover = &run.session.handover;
         task.news.clone_from(&handover.news);
         if request.plan == Some(false) && notes.is_planning() {

@@ -6,10 +6,13 @@ use glas_catalog::Resolved;
 use glas_core::Result;
 use glas_core::approval::ApprovalMode;
 use glas_core::sandbox::UnlistedHosts;
+use glas_journal::lock;
 
 use super::accepted::{AcceptedRun, RunKind};
 use super::scope::RunScope;
-use crate::sandboxes::proxy::{self, Asker, Grants, NetworkAccess, Proxy, ProxyParts};
+use crate::sandboxes::proxy::{
+    self, Asker, Grants, NetworkAccess, Proxy, ProxyParts, StandingAccess,
+};
 
 pub(super) async fn access(run: &AcceptedRun, resolved: &Resolved) -> Result<NetworkAccess> {
     // What a proposed command sends could not be undone.
@@ -42,6 +45,14 @@ pub(super) async fn open_proxy(scope: &RunScope) -> Result<Option<Proxy>> {
         asker: access.asks.then(|| Asker::new(scope.approver(), scope.host_questions())),
         wakes: scope.wakes(),
     };
+    if let Some(series) = run.series().filter(|_| run.launched().is_some()) {
+        *lock(&series.standing_access) = Some(StandingAccess {
+            listed: parts.listed.clone(),
+            telemetry_hosts: parts.telemetry_hosts.clone(),
+            policies: parts.policies.clone(),
+            has_grants: parts.grants.is_some(),
+        });
+    }
     proxy::open(&*scope.workspace().sandbox, parts).await.map(Some)
 }
 

@@ -23,7 +23,7 @@ use tokio::sync::watch;
 
 use super::accepted::{AcceptedRun, RunKind};
 use super::background::{self, Background};
-use super::drive::prepare_backends;
+use super::drive::{prepare_backends, settings_folder};
 use super::lifecycle::Resources;
 use super::network;
 use super::selection::Selection;
@@ -92,6 +92,9 @@ impl<'a> Preparation<'a> {
         let mounts =
             prepare_backends(self.run, &mut selection.resolved.toolset, &tools_scratch).await?;
         selection.installation.read_only.extend(mounts);
+        if self.run.launched().is_some() {
+            selection.installation.read_only.push(settings_folder(self.run)?);
+        }
         selection.network = network::access(self.run, &selection.resolved).await?;
 
         let (selection, policies) = (&*selection, self.run.policies(&selection.resolved));

@@ -41,7 +41,7 @@ impl Sandboxes {
         (run, recorder): (&StoredRun, &Arc<Recorder>),
         running: &[ProcessTree],
     ) -> Result<()> {
-        let background = self.background(&sandbox, recorder);
+        let background = self.background(series, &sandbox, recorder);
         let (sandbox_id, commands) = (background.sandbox_id.clone(), labels(recorder, running));
         let earlier_limits = sandbox.limit_log().count();
         let claimed = async {
@@ -85,7 +85,7 @@ impl Sandboxes {
             return Ok(None);
         };
         sandbox.record_state("reused", Some(recorder.run_id().to_owned()));
-        let background = Some(self.background(&sandbox, recorder));
+        let background = Some(self.background(series, &sandbox, recorder));
         recorder.post(|writer| writer.update_session(|it| it.background = background).map(drop))?;
         sandbox.tracker.pass_to(recorder).await?;
         Ok(Some(Sandbox { reused: true, ..sandbox }))
@@ -105,12 +105,12 @@ impl Sandboxes {
     pub(crate) async fn check_background(&self, stored: &mut StoredSession) -> Result<Findings> {
         let Some(background) = &stored.background else { return Ok(Findings::default()) };
         if background.machine != self.storage.machine() {
-            return Err(in_a_chat(&stored.session.id));
+            return Err(in_use(&stored.session.id, background));
         }
         match background_check::check(&self.storage, stored).await {
             Err(error) if error.code == Code::AGENT_FAILED => {
                 if self.keeper(&stored.session.id).is_none() {
-                    return Err(error.hint(STOP_THEM));
+                    return Err(error.hint(how_to_stop(stored.background.as_ref())));
                 }
                 self.stop_background(stored, Some(&error.message)).await
             }
@@ -164,11 +164,16 @@ impl Sandboxes {
         {
             return Ok(());
         }
+        let holder = if stored.background.as_ref().is_some_and(|it| it.launched) {
+            "launch"
+        } else {
+            "chat"
+        };
         if let Err(error) = self.settle(stored).await {
             // What was not checked is not delivered, and the session's next run checks it.
             tracing::warn!(session = id, %error, "could not check what background commands changed");
         }
-        let news = vec!["The background commands have ended with their chat.".to_owned()];
+        let news = vec![format!("The background commands have ended with their {holder}.")];
         background_check::tell_agent(&self.storage, stored, news).await
     }
 
@@ -178,10 +183,12 @@ impl Sandboxes {
         series: Option<&Series>,
     ) -> Result<()> {
         let id = &stored.session.id;
-        if stored.background.is_some() && series.and_then(Series::kept_for).as_ref() != Some(id) {
-            return Err(in_a_chat(id));
+        match &stored.background {
+            Some(kept) if series.and_then(Series::kept_for).as_ref() != Some(id) => {
+                Err(in_use(id, kept))
+            }
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     /// Does all that is left once a kept sandbox has ended. If the check fails, the rest is still done.
@@ -228,12 +235,13 @@ impl Sandboxes {
         all.iter().filter_map(Weak::upgrade).find(|it| it.kept_for().as_deref() == Some(session_id))
     }
 
-    fn background(&self, sandbox: &Sandbox, recorder: &Recorder) -> Background {
+    fn background(&self, series: &Series, sandbox: &Sandbox, recorder: &Recorder) -> Background {
         Background {
             run_id: recorder.run_id().to_owned(),
             sandbox_id: sandbox.workspace.info().id.clone(),
             name: sandbox.tracker.name().to_owned(),
             machine: self.storage.machine(),
+            launched: series.launched.get().is_some(),
         }
     }
 }
@@ -250,11 +258,19 @@ pub(crate) fn labels(recorder: &Recorder, running: &[ProcessTree]) -> Vec<String
     labels
 }
 
-pub(crate) const STOP_THEM: &str = "type `/stop` in the chat that runs them, or leave it";
+pub(crate) fn how_to_stop(kept: Option<&Background>) -> &'static str {
+    if kept.is_some_and(|kept| kept.launched) {
+        "leave the agent that `launch` has started"
+    } else {
+        "type `/stop` in the chat that runs them, or leave it"
+    }
+}
 
-fn in_a_chat(session_id: &str) -> Error {
-    let cause = format!("a chat has background commands running in the session {session_id}");
-    Error::new(Code::CONFLICT, cause).hint(STOP_THEM)
+fn in_use(session_id: &str, kept: &Background) -> Error {
+    let what =
+        if kept.launched { "a launch has its agent" } else { "a chat has background commands" };
+    let cause = format!("{what} running in the session {session_id}");
+    Error::new(Code::CONFLICT, cause).hint(how_to_stop(Some(kept)))
 }
 
 fn claim_name(session_id: &str) -> String {

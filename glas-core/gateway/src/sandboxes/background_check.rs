@@ -7,7 +7,7 @@ use std::sync::Arc;
 use glas_checkpoint::{ScanMode, SnapshotScope};
 use glas_core::Result;
 use glas_core::evidence::FileChange;
-use glas_core::journal::{RolledBack, WorkspaceCheckpointed, bodies};
+use glas_core::journal::{Record, RolledBack, WorkspaceCheckpointed, bodies};
 use glas_enforce::files::list;
 use glas_enforce::{ChangeGuard, PolicyStack};
 use glas_store::{Chain, StoredRun, StoredSession, Transaction};
@@ -39,12 +39,8 @@ pub(super) async fn check(storage: &Storage, stored: &mut StoredSession) -> Resu
     let (Some(background), Some(checked)) = (&stored.background, stored.checked) else {
         return Ok(Findings::default());
     };
-    let run = storage.run(&background.run_id).await?;
-    let later = async || {
-        let id = run.evidence.run_id.clone();
-        let read = move |store: &Transaction<'_>| store.checked_chain(&id, Chain::Later);
-        storage.store().read(read).await
-    };
+    let (run, launched) = (storage.run(&background.run_id).await?, background.launched);
+    let later = async || later_records(storage, &run.evidence.run_id).await;
     let (known, policies) = (later().await?.len(), policies(storage, &run).await?);
     let (files, guarded) = (storage.open_files(&run.session_id).await?, policies.guarded_paths());
     let occupy = files.with(move |files| {
@@ -59,19 +55,42 @@ pub(super) async fn check(storage: &Storage, stored: &mut StoredSession) -> Resu
 
     let new = later().await?.split_off(known);
     let mut findings = Findings::default();
+    let (who, whose) = match (launched, run.evidence.left_running.is_empty()) {
+        (false, _) => ("Background commands have", "A background command's change"),
+        (true, false) => ("The user, or a background command, has", "A change between turns"),
+        (true, true) => ("The user has", "A change by the user"),
+    };
     for WorkspaceCheckpointed { files, .. } in bodies(&new)? {
-        let changed = format!("Background commands have changed {}.", named(&files));
+        let changed = format!("{who} changed {}.", named(&files));
         findings.changed.extend((!files.is_empty()).then_some(changed));
     }
     for RolledBack { files, rule, .. } in bodies(&new)? {
         findings.rolled_back.push(format!(
-            "A background command's change to {} was rolled back: rule `{rule}` does not let it stay.",
+            "{whose} to {} was rolled back: rule `{rule}` does not let it stay.",
             named(&files)
         ));
     }
     findings.rolled_back.dedup();
     tell_agent(storage, stored, [&*findings.changed, &findings.rolled_back].concat()).await?;
+    if launched {
+        // The person has seen those changes being made.
+        findings.changed.clear();
+    }
     Ok(findings)
+}
+
+/// What has changed, and stayed, in the sandbox that `run_id` left, as far as that has been checked.
+pub(crate) async fn changed_since(storage: &Storage, run_id: &str) -> Result<Vec<FileChange>> {
+    let found: Vec<WorkspaceCheckpointed> = bodies(&later_records(storage, run_id).await?)?;
+    let mut files: Vec<_> = found.into_iter().flat_map(|found| found.files).collect();
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files.dedup();
+    Ok(files)
+}
+
+async fn later_records(storage: &Storage, run_id: &str) -> Result<Vec<Record>> {
+    let id = run_id.to_owned();
+    storage.store().read(move |store| store.checked_chain(&id, Chain::Later)).await
 }
 
 /// The rules that `run` and its subagents had.

@@ -72,6 +72,15 @@ pub(crate) struct ProxyParts {
     pub(crate) wakes: watch::Receiver<()>,
 }
 
+/// What a launch's sandbox can reach while it has no run, and so nobody is asked.
+#[derive(Clone)]
+pub(crate) struct StandingAccess {
+    pub(crate) listed: Vec<Endpoint>,
+    pub(crate) telemetry_hosts: Vec<Endpoint>,
+    pub(crate) policies: PolicyStack,
+    pub(crate) has_grants: bool,
+}
+
 /// The ports in one sandbox that lead out of it.
 pub(crate) struct Proxy {
     ports: Vec<ProxyPort>,

@@ -1,9 +1,9 @@
-//! What a series of runs holds between them: its ports, and in a chat its sandbox.
+//! What a series of runs holds between them: its ports, and in a chat or a launch its sandbox.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt as _;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use glas_core::Result;
 use glas_core::actor::Actor;
@@ -15,11 +15,17 @@ use glas_store::Claim;
 
 use super::ports::Ports;
 use super::proxy::Denials;
+use super::proxy::StandingAccess;
 use super::{ReuseScope, Sandbox};
+use crate::launched::Launched;
 
 pub(crate) struct Series {
     pub(crate) ports: Ports,
     pub(crate) keeps_background: bool,
+    /// Set if its runs are those of a launch.
+    pub(crate) launched: OnceLock<Arc<Launched>>,
+    /// What a launch's sandbox can reach between turns.
+    pub(crate) standing_access: Mutex<Option<StandingAccess>>,
     /// Empty while a run has the sandbox.
     kept: Mutex<Option<KeptSandbox>>,
     /// Why a run's end has stopped the background commands, until the next run has been told.
@@ -70,6 +76,8 @@ impl Series {
         Ok(Self {
             ports: Ports::take(&options.publish).await?,
             keeps_background: options.keeps_background,
+            launched: OnceLock::new(),
+            standing_access: Mutex::default(),
             kept: Mutex::default(),
             stopped: Mutex::default(),
             denials: Denials::default(),
@@ -104,6 +112,9 @@ impl Series {
         };
         if own.policy != terms.policy {
             Some("the policy has changed")
+        } else if self.launched.get().is_some() {
+            // A new sandbox would cost the person their agent, and this one still does what it did.
+            None
         } else if own.is_online != terms.is_online {
             Some("network access has been granted or taken back, which takes a new sandbox")
         } else if own != *terms {

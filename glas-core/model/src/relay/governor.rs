@@ -29,6 +29,11 @@ pub trait Governor: Send + Sync {
     /// What to change about a call wherever a request repeats it. Ask after [`begin`](Self::begin).
     fn amendment(&self, call_id: &str) -> Option<Arc<Amendment>>;
 
+    /// Whether any amendment is under a [message's key](super::MESSAGE_KEY), and not a call's id.
+    fn amends_messages(&self) -> bool {
+        false
+    }
+
     /// `text` without known secrets.
     fn mask<'a>(&self, text: &'a str) -> Cow<'a, str>;
 
@@ -79,6 +84,9 @@ pub trait Turn: Send + Sync {
         originals: Vec<String>,
     ) -> Result<Vec<Release>>;
 
+    /// Ends a turn whose agent has hung up, with what the provider had reported by then.
+    fn abandon(self: Box<Self>, _usage: Option<TokenUsage>) {}
+
     /// Ends a turn that has no reply. `Ok` means that the agent is told, and may try again.
     fn fail(self: Box<Self>, error: Error, fault: Fault, usage: Option<TokenUsage>) -> Result<()>;
 }
@@ -101,6 +109,9 @@ pub struct Release {
     pub withheld: bool,
     /// The arguments that were decided on, if they are not the model's.
     pub arguments: Option<serde_json::Value>,
+    /// What the agent's screen shows before the call, after [`REMARK`](super::REMARK). The agent
+    /// keeps it as the model's text, so it is taken out of later requests.
+    pub remark: Option<String>,
 }
 
 /// How the model's view of a call differs from the agent's.

@@ -3,6 +3,7 @@
 use glas_core::model::StopReason;
 use serde_json::Value;
 
+use super::REMARK;
 use super::responder::{EVENTS, JSON, Responder};
 use crate::failure::{ModelFailure, Retry};
 use crate::wire::{ErrorResponse, ReplyJson, ReplyWriter};
@@ -49,8 +50,15 @@ impl ReplySender {
         }
     }
 
-    /// Sends the decided calls and the end of the reply.
-    pub(super) fn finish(&mut self, calls: Vec<Value>, stop: StopReason) {
+    /// Sends Glas's remarks, the decided calls and the end of the reply.
+    pub(super) fn finish(&mut self, remarks: &[&str], calls: Vec<Value>, stop: StopReason) {
+        if !remarks.is_empty() {
+            let text = format!("{REMARK} {}", remarks.join(&format!("\n\n{REMARK} ")));
+            let events = self.writer.add_text(&text);
+            if self.streamed {
+                self.send(events);
+            }
+        }
         if !self.streamed {
             return self.responder.chunk(JSON, self.writer.body(calls, stop).to_string());
         }

@@ -1,6 +1,7 @@
 //! An agent's request, and what the provider gets in its place.
 
 mod history;
+mod messages;
 mod tools;
 
 use glas_core::plan::Effect;
@@ -10,6 +11,8 @@ use super::{Governor, RelayedRequest};
 use crate::ModelEndpoint;
 use crate::wire::{ErrorResponse, OutputLimit, RawObject, raw_json};
 use history::AgentHistory;
+pub(super) use messages::last_message_key;
+pub use messages::{MESSAGE_KEY, REMARK};
 use tools::AllowedTools;
 
 const MAX_DEPTH: usize = 128;

@@ -9,7 +9,7 @@ use http_body_util::{BodyExt as _, Full, StreamBody};
 use hyper::body::Frame;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
 use hyper::{HeaderMap, Response, StatusCode};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::wire::{ErrorResponse, WireFormat};
 
@@ -23,22 +23,27 @@ pub(super) struct Responder {
     format: &'static dyn WireFormat,
     respond: Option<oneshot::Sender<Response<ResponseBody>>>,
     chunks: Option<mpsc::UnboundedSender<Bytes>>,
+    /// Its sender lives as long as the connection.
+    connection: watch::Receiver<()>,
 }
 
 impl Responder {
     pub(super) fn new(
         format: &'static dyn WireFormat,
         respond: oneshot::Sender<Response<ResponseBody>>,
+        connection: watch::Receiver<()>,
     ) -> Self {
-        Self { format, respond: Some(respond), chunks: None }
+        Self { format, respond: Some(respond), chunks: None, connection }
     }
 
-    /// Completes if the client hangs up before any of the response is sent.
-    pub(super) async fn abandoned(&mut self) {
-        match &mut self.respond {
-            Some(respond) => respond.closed().await,
-            None => std::future::pending().await,
-        }
+    pub(super) fn format(&self) -> &'static dyn WireFormat {
+        self.format
+    }
+
+    /// Completes when the client hangs up.
+    pub(super) fn hang_up(&self) -> impl Future<Output = ()> + use<> {
+        let mut connection = self.connection.clone();
+        async move { _ = connection.changed().await }
     }
 
     /// Sends more of a response with status 200.

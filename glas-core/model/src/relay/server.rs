@@ -1,12 +1,14 @@
 //! The HTTP server: connections, paths, the placeholder key and the limits.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::stream::{self, FuturesUnordered};
 use futures_util::{FutureExt as _, StreamExt as _};
 use glas_core::Error;
+use glas_core::model::Protocol;
 use glas_core::workspace::{Connection, Listener};
 use http_body_util::{BodyExt as _, LengthLimitError, Limited};
 use hyper::body::{Body as _, Incoming};
@@ -16,11 +18,11 @@ use hyper::service::service_fn;
 use hyper::{Method, Request};
 use hyper_util::rt::TokioIo;
 use tokio::io::AsyncWriteExt as _;
-use tokio::sync::{Semaphore, SemaphorePermit, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 
-use super::RelayContext;
 use super::exchange::Exchange;
 use super::responder::Responder;
+use crate::formats;
 use crate::wire::{ErrorResponse, Operation, WireFormat};
 
 const MAX_BODY_BYTES: usize = 32 << 20;
@@ -29,54 +31,51 @@ const MAX_CONNECTIONS: usize = 256;
 const MAX_OPEN_REQUESTS: usize = 64;
 const BODY_TIMEOUT: Duration = Duration::from_mins(1);
 
-/// Accepts connections and runs their requests, until the listener or the governor gives an error.
-///
-/// A connection only reads a request and hands it back here as an [`Exchange`]. That way a turn runs
-/// to its end, and is charged and recorded, even if its client leaves.
-pub(super) async fn run(listener: &dyn Listener, relay: &RelayContext<'_>) -> Error {
-    let permits = Semaphore::new(MAX_OPEN_REQUESTS);
-    let (admit, mut admitted) = mpsc::unbounded_channel();
-    let handler = ConnectionHandler { relay, permits: &permits, admit };
+/// Accepts connections until the listener gives an error. A connection only reads a request that
+/// presents `key`, and sends it to `admit`, whose receiver answers it.
+pub async fn accept(
+    listener: Box<dyn Listener>,
+    protocol: Protocol,
+    key: &str,
+    admit: mpsc::UnboundedSender<Exchange>,
+) -> Error {
+    let permits = Arc::new(Semaphore::new(MAX_OPEN_REQUESTS));
+    let handler = ConnectionHandler { format: formats::of(protocol), key, permits, admit };
     let mut accepted = pin!(stream::repeat(()).then(|()| listener.accept()));
     let mut connections = FuturesUnordered::new();
-    let mut exchanges = FuturesUnordered::new();
     loop {
         tokio::select! {
             Some(connection) = accepted.next() => match connection {
                 Ok(connection) if connections.len() < MAX_CONNECTIONS => {
                     connections.push(handler.serve(connection));
                 }
-                Ok(connection) => reject(connection, relay.endpoint.format()),
+                Ok(connection) => reject(connection, handler.format),
                 Err(error) => return error,
             },
-            Some((exchange, permit)) = admitted.recv() => exchanges.push(async move {
-                let _permit = permit;
-                exchange.run(relay).await
-            }),
             Some(()) = connections.next() => {}
-            Some(outcome) = exchanges.next() => if let Err(error) = outcome {
-                return error;
-            },
         }
     }
 }
 
 struct ConnectionHandler<'a> {
-    relay: &'a RelayContext<'a>,
-    permits: &'a Semaphore,
-    admit: mpsc::UnboundedSender<(Exchange, SemaphorePermit<'a>)>,
+    format: &'static dyn WireFormat,
+    /// The placeholder that the agent has for a key.
+    key: &'a str,
+    permits: Arc<Semaphore>,
+    admit: mpsc::UnboundedSender<Exchange>,
 }
 
-impl<'a> ConnectionHandler<'a> {
+impl ConnectionHandler<'_> {
     async fn serve(&self, connection: Box<dyn Connection>) {
+        let open = &watch::Sender::new(());
         let service = service_fn(|request: Request<Incoming>| async move {
             let (head, body) = request.into_parts();
             let (respond, response) = oneshot::channel();
-            let mut responder = Responder::new(self.relay.endpoint.format(), respond);
+            let mut responder = Responder::new(self.format, respond, open.subscribe());
             match self.receive(&head, body).await {
                 Ok((operation, body, permit)) => {
                     let _ =
-                        self.admit.send((Exchange::new(head, body, operation, responder), permit));
+                        self.admit.send(Exchange::new(head, body, operation, responder, permit));
                 }
                 Err(error) => responder.error(&error),
             }
@@ -91,13 +90,13 @@ impl<'a> ConnectionHandler<'a> {
         &self,
         head: &Parts,
         body: Incoming,
-    ) -> Result<(Operation, Bytes, SemaphorePermit<'a>), ErrorResponse> {
-        let format = self.relay.endpoint.format();
+    ) -> Result<(Operation, Bytes, OwnedSemaphorePermit), ErrorResponse> {
+        let format = self.format;
         let operation = format.operation(head.uri.path()).filter(|_| head.method == Method::POST);
         let operation = operation.ok_or_else(|| {
             ErrorResponse::new(404, format!("this run's model is at POST {}", format.agent_path()))
         })?;
-        if !format.has_key(head, self.relay.key) {
+        if !format.has_key(head, self.key) {
             return Err(ErrorResponse::new(
                 401,
                 "the key is not the one that this run gave its agent",
@@ -118,7 +117,7 @@ impl<'a> ConnectionHandler<'a> {
         if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(too_large());
         }
-        let permit = self.permits.try_acquire().map_err(|_| {
+        let permit = Arc::clone(&self.permits).try_acquire_owned().map_err(|_| {
             ErrorResponse::new(
                 429,
                 format!("{MAX_OPEN_REQUESTS} requests are open already, which is the limit"),

@@ -105,6 +105,15 @@ pub(crate) fn mask_strings(json: &str, mask: impl Fn(&str) -> Cow<'_, str>) -> C
     splice(json, edits)
 }
 
+/// `json` without half surrogate pairs, which `serde_json` refuses.
+pub(crate) fn well_formed(json: &str) -> Cow<'_, str> {
+    let edits = strings(json).filter_map(|span| {
+        let literal = json.get(span).filter(|it| it.contains("\\ud") || it.contains("\\uD"))?;
+        Some((literal, quote(&decode(literal)?)))
+    });
+    splice(json, edits)
+}
+
 /// How deeply valid `json` nests.
 pub(crate) fn depth(json: &str) -> usize {
     let (mut depth, mut deepest, mut done) = (0_usize, 0, 0);

@@ -60,6 +60,9 @@ pub(crate) trait RelayHalf {
         conversation: &'a str,
     ) -> Result<Vec<HistoryItem<'a>>, ErrorResponse>;
 
+    /// The `type` of a part of a user's message which is text.
+    fn user_text_part(&self) -> &'static str;
+
     fn read_result(&self, call_id: &str, result: &RawObject<'_>) -> ToolResult;
 
     /// The JSON of a withheld `call` with the model's own call put back. `original` came from
@@ -108,6 +111,9 @@ pub(crate) trait ReplyWriter: Send {
 
     /// Events that change nothing, but that a client counts as activity.
     fn keep_alive(&mut self) -> Vec<Value>;
+
+    /// Adds a text of Glas's own after the model's, and gives the events that carry it in a stream.
+    fn add_text(&mut self, text: &str) -> Vec<Value>;
 
     /// The events that carry `calls` and finish the reply.
     fn last_events(&mut self, calls: Vec<Value>, stop: StopReason) -> Vec<Value>;

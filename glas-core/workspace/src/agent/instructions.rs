@@ -40,14 +40,19 @@ pub async fn instructions(context: &dyn ReinContext, project_files: &[&str]) -> 
 
 /// The user's message: what happened since the session's last run, and then the task.
 pub fn prompt(task: &Task) -> String {
-    let settled = task
-        .settled_calls
-        .iter()
-        .map(|call| format!("About the call {}: {}", call.call_id, call.text));
-    let mut sections: Vec<_> = settled.chain(task.news.iter().cloned()).collect();
+    let mut sections = news(task);
     if !task.description.trim_start().starts_with(task.title.trim_end_matches('…').trim()) {
         sections.push(task.title.clone());
     }
     sections.push(task.description.clone());
     sections.join("\n\n")
+}
+
+/// What happened since the session's last run, a paragraph each.
+pub fn news(task: &Task) -> Vec<String> {
+    let settled = task
+        .settled_calls
+        .iter()
+        .map(|call| format!("About the call {}: {}", call.call_id, call.text));
+    settled.chain(task.news.iter().cloned()).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
-use glas_core::workspace::{BackgroundProcesses, ProcessTree};
+use glas_core::workspace::{BackgroundProcesses, ProcessTree, Streams};
 use glas_core::{Code, Error, Result, async_trait};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -23,16 +23,16 @@ const EXITING: u64 = 4;
 
 /// The programs that the gateway talks to.
 #[derive(Debug, Default)]
-pub(super) struct Attached(Mutex<Vec<Weak<ExecutorSocket>>>);
+pub(super) struct Attached(Mutex<Vec<(Weak<ExecutorSocket>, Streams)>>);
 
 impl Attached {
-    pub(super) fn add(&self, socket: &Arc<ExecutorSocket>) {
+    pub(super) fn add(&self, socket: &Arc<ExecutorSocket>, streams: Streams) {
         let mut sockets = self.sockets();
-        sockets.retain(|socket| socket.strong_count() > 0);
-        sockets.push(Arc::downgrade(socket));
+        sockets.retain(|(socket, _)| socket.strong_count() > 0);
+        sockets.push((Arc::downgrade(socket), streams));
     }
 
-    fn sockets(&self) -> MutexGuard<'_, Vec<Weak<ExecutorSocket>>> {
+    fn sockets(&self) -> MutexGuard<'_, Vec<(Weak<ExecutorSocket>, Streams)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -53,7 +53,7 @@ impl BackgroundProcesses for Supervisor {
     }
 
     async fn stop_attached(&self) -> Result<()> {
-        for socket in self.attached.sockets().drain(..).filter_map(|socket| socket.upgrade()) {
+        for socket in self.attached.sockets().drain(..).filter_map(|(socket, _)| socket.upgrade()) {
             socket.close_for_writing();
         }
         Ok(())
@@ -70,6 +70,16 @@ impl BackgroundProcesses for Supervisor {
         };
         self.until(kill_others).await.map(drop)
     }
+
+    async fn spare_interface(&self) -> Result<()> {
+        self.attached.sockets().retain(|(_, streams)| *streams == Streams::Piped);
+        let mut tops = self.until(|_| true).await?.into_iter().map(|family| family.tree.id);
+        // There is none if the program has ended already.
+        if let Some(id) = tops.find(|id| terminal_session(*id) == Some(*id)) {
+            self.interface.get_or_init(|| id);
+        }
+        Ok(())
+    }
 }
 
 impl Supervisor {
@@ -80,8 +90,10 @@ impl Supervisor {
             self.working_folder().await?;
             let launcher = self.child.lock().await.as_ref().and_then(tokio::process::Child::id);
             let launcher = launcher.ok_or_else(lost)?;
+            let interface = self.interface.get().copied();
             loop {
-                let found = tokio::task::spawn_blocking(move || families(launcher)).await;
+                let found =
+                    tokio::task::spawn_blocking(move || families(launcher, interface)).await;
                 let found =
                     found.map_err(|error| Error::new(Code::INTERNAL, error.to_string()))??;
                 if is_done(&found) {
@@ -94,7 +106,7 @@ impl Supervisor {
     }
 }
 
-fn families(launcher: u32) -> Result<Vec<Family>> {
+fn families(launcher: u32, interface: Option<u32>) -> Result<Vec<Family>> {
     let mut children = HashMap::<u32, Vec<u32>>::new();
     for entry in fs_err::read_dir("/proc")?.flatten() {
         let pid = entry.file_name().to_str().and_then(|name| name.parse().ok());
@@ -111,7 +123,15 @@ fn families(launcher: u32) -> Result<Vec<Family>> {
         Error::new(Code::SANDBOX_LOST, "/proc does not show the sandbox's processes")
             .hint("mount it without `hidepid`")
     })?;
-    let tops = children.remove(&executor).unwrap_or_default();
+    let (mut tops, mut next) = (Vec::new(), children.remove(&executor).unwrap_or_default());
+    next.reverse();
+    while let Some(pid) = next.pop() {
+        if interface.is_some() && terminal_session(pid) == interface {
+            next.extend(children.remove(&pid).unwrap_or_default());
+        } else {
+            tops.push(pid);
+        }
+    }
     let family = |id| {
         let members = from_the_top(id, &mut children);
         Family { tree: ProcessTree { id, command: command(id) }, members, is_dying: is_dying(id) }
@@ -147,6 +167,14 @@ fn living_parent(pid: u32) -> Option<u32> {
     let (state, parent, threads) = (fields.next()?, fields.next()?, fields.nth(15)?);
     // A process whose first thread alone has ended shows as a zombie too.
     parent.parse().ok().filter(|_| !matches!(state, "Z" | "X") || threads != "1")
+}
+
+/// The id of a process's session, if that has a terminal.
+fn terminal_session(pid: u32) -> Option<u32> {
+    let stat = read(pid, "stat");
+    let mut fields = fields(&stat);
+    let (session, terminal) = (fields.nth(3)?, fields.next()?);
+    session.parse().ok().filter(|_| terminal != "0")
 }
 
 /// A process that is exiting by itself takes no more signals, but kills its other threads.

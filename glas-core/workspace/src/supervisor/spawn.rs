@@ -9,7 +9,7 @@ use std::process::ExitStatus;
 use std::sync::Arc;
 
 use glas_core::workspace::{
-    Command, Exit, Process, ProcessHandle, Reader, Signal, Streams, Writer,
+    Command, Exit, Process, ProcessHandle, Reader, Signal, Streams, TerminalSize, Writer,
 };
 use glas_core::{Code, Error, Result, async_trait, text};
 use rustix::io::Errno;
@@ -24,12 +24,15 @@ use crate::environment::is_variable;
 
 pub(super) async fn spawn(supervisor: &Supervisor, command: &Command) -> Result<Process> {
     let description = describe(command)?;
+    let mut terminal = None;
     let (kind, ends) = match command.streams {
         Streams::Merged => (request::SPAWN, StreamEnds::merged()?),
         Streams::Piped => (request::SPAWN_PIPED, StreamEnds::piped()?),
         Streams::Terminal { rows, columns } => {
             let master = supervisor.obtain(request::TERMINAL).await?;
-            (request::SPAWN_ON_TERMINAL, StreamEnds::terminal(master, rows, columns)?)
+            set_size(&master, TerminalSize { rows, columns })?;
+            terminal = Some(master.try_clone()?);
+            (request::SPAWN_ON_TERMINAL, StreamEnds::terminal(master)?)
         }
     };
     let StreamEnds { stdin, stdout, stderr, theirs: [input, output, errors] } = ends;
@@ -40,9 +43,9 @@ pub(super) async fn spawn(supervisor: &Supervisor, command: &Command) -> Result<
         (reply::DONE, _) => {
             let socket = Arc::new(socket);
             if command.streams != Streams::Merged {
-                supervisor.attached.add(&socket);
+                supervisor.attached.add(&socket, command.streams);
             }
-            let handle = Box::new(SupervisedProcess { socket, exit: None });
+            let handle = Box::new(SupervisedProcess { socket, terminal, exit: None });
             return Ok(Process { stdin, stdout, stderr, handle });
         }
         (reply::NO_FOLDER, _) => "its working folder does not exist".to_owned(),
@@ -124,10 +127,8 @@ impl StreamEnds {
         })
     }
 
-    fn terminal(master: OwnedFd, rows: u16, columns: u16) -> io::Result<Self> {
+    fn terminal(master: OwnedFd) -> io::Result<Self> {
         rustix::pty::unlockpt(&master)?;
-        let size = Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
-        rustix::termios::tcsetwinsize(&master, size)?;
         let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
         let terminal = rustix::pty::ioctl_tiocgptpeer(&master, flags)?;
         Ok(Self {
@@ -139,9 +140,17 @@ impl StreamEnds {
     }
 }
 
+/// The kernel tells the terminal's program of a change.
+fn set_size(master: &OwnedFd, TerminalSize { rows, columns }: TerminalSize) -> io::Result<()> {
+    let size = Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+    Ok(rustix::termios::tcsetwinsize(master, size)?)
+}
+
 /// Closing the socket is what kills the program's group.
 struct SupervisedProcess {
     socket: Arc<ExecutorSocket>,
+    /// The master side of its terminal, if it has one.
+    terminal: Option<OwnedFd>,
     exit: Option<Exit>,
 }
 
@@ -172,5 +181,9 @@ impl ProcessHandle for SupervisedProcess {
             }
             sent => Ok(sent?),
         }
+    }
+
+    fn resize(&self, size: TerminalSize) -> Result<()> {
+        Ok(self.terminal.iter().try_for_each(|master| set_size(master, size))?)
     }
 }

@@ -82,8 +82,12 @@ impl Turn for Refuser {
     fn text(&self, _: &str) {}
 
     async fn decide(self: Box<Self>, reply: ModelReply, _: Vec<String>) -> Result<Vec<Release>> {
-        let release =
-            |number| Release { id: format!("id{number}"), withheld: true, arguments: None };
+        let release = |number| Release {
+            id: format!("id{number}"),
+            withheld: true,
+            arguments: None,
+            remark: None,
+        };
         Ok((0..reply.message.calls.len()).map(release).collect())
     }
 

@@ -229,6 +229,6 @@ impl Drop for MeteredTurn<'_> {
     }
 }
 
-pub(super) fn estimate_tokens(bytes: usize) -> u64 {
+pub(crate) fn estimate_tokens(bytes: usize) -> u64 {
     bytes.div_ceil(BYTES_A_TOKEN) as u64
 }

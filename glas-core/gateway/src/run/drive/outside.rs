@@ -5,9 +5,11 @@ mod calls;
 mod endings;
 mod gated;
 mod observed;
+mod remarks;
 mod reports;
 mod skipped;
 mod subagents;
+mod typed_turn;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -37,6 +39,7 @@ use self::endings::Endings;
 pub(super) use self::gated::serve_relay;
 use self::skipped::SkippedResults;
 use self::subagents::Subagents;
+pub(super) use self::typed_turn::serve_turn;
 use super::toolbox::Toolbox;
 use crate::run::scope::RunScope;
 use crate::run::workdir;
@@ -72,7 +75,8 @@ pub(super) struct OutsideAgent {
 }
 
 impl OutsideAgent {
-    /// `None` for a mediated rein. A gated agent comes with the port on which its relay must listen.
+    /// `None` for a mediated rein. A gated agent comes with the port on which its relay must
+    /// listen, unless a launch listens there already.
     pub(super) async fn open(
         scope: &Arc<RunScope>,
         pipeline: &Arc<ToolPipeline>,
@@ -83,15 +87,20 @@ impl OutsideAgent {
         let Some(state_folder) = scope.run().agent_state(resolved) else { return Ok(None) };
         let (mut relay, mut listener, mut calls) = (None, None, Calls::default());
         if resolved.rein.describe().enforcement == Enforcement::Gated {
-            let port = listener.insert(scope.workspace().sandbox.listen().await?).port();
-            relay = Some(Relay {
-                origin: format!("http://127.0.0.1:{port}"),
-                key: new_id("glas_placeholder")?,
-                subscription: endpoint.subscription,
-                protocol: endpoint.protocol,
-                model: endpoint.model.clone(),
-                context_window: profile.model.context_window,
-                max_output_tokens: profile.model.max_output_tokens,
+            relay = Some(match scope.run().launched().and_then(|launched| launched.agent()) {
+                Some(agent) => agent.relay.clone(),
+                None => Relay {
+                    origin: format!(
+                        "http://127.0.0.1:{}",
+                        listener.insert(scope.workspace().sandbox.listen().await?).port()
+                    ),
+                    key: new_id("glas_placeholder")?,
+                    subscription: endpoint.subscription,
+                    protocol: endpoint.protocol,
+                    model: endpoint.model.clone(),
+                    context_window: profile.model.context_window,
+                    max_output_tokens: profile.model.max_output_tokens,
+                },
             });
             let id = scope.recorder().session_id().to_owned();
             calls = scope

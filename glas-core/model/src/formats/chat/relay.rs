@@ -82,6 +82,10 @@ impl RelayHalf for ChatCompletions {
         Ok(items)
     }
 
+    fn user_text_part(&self) -> &'static str {
+        RESULT.text_part
+    }
+
     fn read_result(&self, call_id: &str, result: &RawObject<'_>) -> ToolResult {
         RESULT.read(call_id, result)
     }

@@ -84,6 +84,18 @@ impl ReplyWriter for ChatWriter {
         vec![self.chunk("delta", &json!({}), None)]
     }
 
+    fn add_text(&mut self, text: &str) -> Vec<Value> {
+        let text = format!("\n\n{text}");
+        let content = match present(&self.message, "content") {
+            Some(Value::Array(parts)) => {
+                [parts, &[json!({"type": "text", "text": text})][..]].concat().into()
+            }
+            _ => Value::from(format!("{}{text}", string(&self.message, "content"))),
+        };
+        self.message = merge(self.message.take(), json!({"content": content}));
+        vec![self.chunk("delta", &json!({"content": text}), None)]
+    }
+
     fn last_events(&mut self, calls: Vec<Value>, stop: StopReason) -> Vec<Value> {
         let mut events = Vec::new();
         for (index, call) in calls.into_iter().enumerate() {

@@ -6,6 +6,10 @@ use serde_json::{Map, Value, json};
 use crate::wire::raw_json::{self, quote};
 use crate::wire::{FieldEdit, HistoryItem, HistoryKind, RawObject, ResultEdit};
 
+/// From here on a result holds what its agent has added, such as a message that the user typed
+/// during the call. That stays when the result is replaced.
+const ADDED_BY_AGENT: &str = "<system-reminder>";
+
 /// How a format writes a result.
 pub(crate) struct ResultFields {
     /// The field that holds the tool's output.
@@ -29,7 +33,9 @@ impl ResultFields {
         result: &RawObject<'_>,
         edit: &ResultEdit<'_>,
     ) -> FieldEdit<'static> {
-        let text = edit.text;
+        let replaced = edit.withheld_call.and(result.get(self.output)).map(output_text);
+        let added = replaced.as_ref().and_then(|text| text.get(text.find(ADDED_BY_AGENT)?..));
+        let text = &added.map_or(edit.text.into(), |added| format!("{}\n\n{added}", edit.text));
         let given =
             result.get(self.output).filter(|_| edit.withheld_call.is_none()).unwrap_or_default();
         let output = if let Some(start) = given.strip_suffix('"').filter(|start| *start != "\"") {

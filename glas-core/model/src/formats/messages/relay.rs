@@ -100,6 +100,10 @@ impl RelayHalf for Messages {
         Ok(items)
     }
 
+    fn user_text_part(&self) -> &'static str {
+        RESULT.text_part
+    }
+
     fn read_result(&self, call_id: &str, result: &RawObject<'_>) -> ToolResult {
         RESULT.read(call_id, result)
     }

@@ -121,6 +121,19 @@ impl ReplyWriter for MessagesWriter {
         vec![json!({"type": "ping"})]
     }
 
+    fn add_text(&mut self, text: &str) -> Vec<Value> {
+        self.content.push(json!({"type": "text", "text": text}));
+        let mut events: Vec<_> =
+            std::mem::take(&mut self.open).into_values().map(block_stop).collect();
+        let index = self.next_index();
+        events.extend([
+            block_start(index, &json!({"type": "text", "text": ""})),
+            block_delta(index, &json!({"type": "text_delta", "text": text})),
+            block_stop(index),
+        ]);
+        events
+    }
+
     fn last_events(&mut self, calls: Vec<Value>, stop: StopReason) -> Vec<Value> {
         let delta = self.ending(!calls.is_empty(), stop);
         let mut events: Vec<_> = self.open.values().copied().map(block_stop).collect();

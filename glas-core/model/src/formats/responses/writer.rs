@@ -116,6 +116,25 @@ impl ReplyWriter for ResponsesWriter {
         vec![self.progress("response.in_progress")]
     }
 
+    fn add_text(&mut self, text: &str) -> Vec<Value> {
+        let index = self.indexes.len().max(self.output.len());
+        let id = format!("msg_glas_{}", string(&self.envelope, "id"));
+        self.indexes.insert(id.clone(), index);
+        let opening = json!({
+            "type": "message", "id": id, "role": "assistant", "phase": "commentary",
+            "status": "in_progress", "content": [],
+        });
+        let part = json!({"type": "output_text", "text": text, "annotations": []});
+        let item = merge(opening.clone(), json!({"status": "completed", "content": [part]}));
+        let [added, done] = item_events(index, &opening, &item);
+        self.output.push(item);
+        let delta = json!({
+            "type": "response.output_text.delta", "item_id": id, "output_index": index,
+            "content_index": 0, "delta": text,
+        });
+        vec![added, delta, done]
+    }
+
     fn last_events(&mut self, calls: Vec<Value>, stop: StopReason) -> Vec<Value> {
         let mut events = Vec::new();
         for (call, index) in calls.iter().zip(self.indexes.len().max(self.output.len())..) {

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use glas_core::tool::ToolResult;
 
+use super::messages;
 use super::tools::AllowedTools;
 use crate::relay::Governor;
 use crate::wire::{
@@ -83,9 +84,11 @@ impl<'a> AgentHistory<'a> {
             };
             Some((item.json, new))
         });
-        match raw_json::splice(self.json, edits) {
-            Cow::Owned(json) => Some((self.format.conversation_field(), Some(json))),
-            Cow::Borrowed(_) => None,
-        }
+        let calls = raw_json::splice(self.json, edits);
+        let json = match (messages::amended(self.format, &calls, governor), calls) {
+            (Some(json), _) | (None, Cow::Owned(json)) => json,
+            (None, Cow::Borrowed(_)) => return None,
+        };
+        Some((self.format.conversation_field(), Some(json)))
     }
 }

@@ -128,7 +128,7 @@ impl Turn for &FakeGovernor {
             } else {
                 log.awaited.insert(id.clone());
             }
-            releases.push(Release { id, withheld, arguments: None });
+            releases.push(Release { id, withheld, arguments: None, remark: None });
         }
         Ok(releases)
     }

@@ -9,7 +9,7 @@ use glas_core::journal::{Body as _, RelayAmended, bodies};
 use glas_core::tool::ToolCall;
 use glas_enforce::AuthorizedCall;
 use glas_journal::lock;
-use glas_model::relay::Amendment;
+use glas_model::relay::{Amendment, MESSAGE_KEY};
 use glas_store::{Chain, Transaction};
 
 /// By call id. A call that has ended, and that the model sees as its agent does, is not in it.
@@ -91,6 +91,10 @@ impl Calls {
 
     pub(super) fn any_open(&self) -> bool {
         lock(&self.0).values().any(OutsideCallState::is_open)
+    }
+
+    pub(super) fn amends_messages(&self) -> bool {
+        lock(&self.0).keys().any(|key| key.starts_with(MESSAGE_KEY))
     }
 
     pub(super) fn amendment(&self, id: &str) -> Option<Arc<Amendment>> {

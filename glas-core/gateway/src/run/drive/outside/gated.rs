@@ -26,7 +26,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 /// An agent needs time to start, however soon the route's model must answer.
 const LEAST_TIMEOUT: Duration = Duration::from_secs(30);
 
-struct RelayGovernor<'a> {
+pub(super) struct RelayGovernor<'a> {
     outside: &'a OutsideAgent,
     model: &'a Model,
     broken_in_a_row: AtomicU32,
@@ -65,16 +65,20 @@ pub(in crate::run::drive) async fn serve_relay(
     listener: Box<dyn Listener>,
 ) -> Error {
     let key = outside.relay.as_ref().map_or("", |relay| &relay.key);
-    let activity = Mutex::new((0, Instant::now()));
-    let governor = RelayGovernor { outside, model, broken_in_a_row: 0.into(), activity };
+    let governor = RelayGovernor::new(outside, model);
     tokio::select! {
         error = relay::serve(listener, model.endpoint().clone(), key, &governor) => error,
         error = governor.until_hung() => error,
     }
 }
 
-impl RelayGovernor<'_> {
-    async fn until_hung(&self) -> Error {
+impl<'a> RelayGovernor<'a> {
+    pub(super) fn new(outside: &'a OutsideAgent, model: &'a Model) -> Self {
+        let activity = Mutex::new((0, Instant::now()));
+        Self { outside, model, broken_in_a_row: 0.into(), activity }
+    }
+
+    pub(super) async fn until_hung(&self) -> Error {
         let timeout =
             self.model.endpoint().stall_timeout.unwrap_or(DEFAULT_TIMEOUT).max(LEAST_TIMEOUT);
         loop {
@@ -146,6 +150,10 @@ impl Governor for RelayGovernor<'_> {
         self.outside.calls.amendment(call_id)
     }
 
+    fn amends_messages(&self) -> bool {
+        self.outside.calls.amends_messages()
+    }
+
     fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
         self.outside.scope.recorder().masker().text(text)
     }
@@ -199,7 +207,14 @@ impl Turn for GatedTurn<'_> {
             let handling = governor.decide(completed.as_ref().unwrap_or(call)).await?;
             let withheld = !matches!(handling, Handling::Released);
             unreleased.call_ids.extend((!withheld).then(|| call.id.clone()));
-            releases.push(Release { id: call.id.clone(), withheld, arguments });
+            let remark = match &handling {
+                Handling::Released => None,
+                Handling::Denied(denial) => {
+                    governor.outside.remark_denied(call, denial, parent_call_id.is_some())
+                }
+                Handling::Performed(result) => governor.outside.remark_performed(call, result),
+            };
+            releases.push(Release { id: call.id.clone(), withheld, arguments, remark });
             let is_tool_output = matches!(handling, Handling::Performed(_));
             if let Handling::Denied(result) | Handling::Performed(result) = handling {
                 let ToolResult { text, is_error, .. } = result;
@@ -209,6 +224,12 @@ impl Turn for GatedTurn<'_> {
         }
         unreleased.call_ids.clear();
         Ok(releases)
+    }
+
+    fn abandon(self: Box<Self>, usage: Option<TokenUsage>) {
+        if let Some(usage) = usage {
+            self.metered.wasted(usage);
+        }
     }
 
     fn fail(self: Box<Self>, error: Error, fault: Fault, usage: Option<TokenUsage>) -> Result<()> {

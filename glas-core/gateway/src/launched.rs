@@ -1,0 +1,158 @@
+//! What the runs of one launch share: its agent, and the requests that the agent has sent.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use glas_core::launch::{Interface, LaunchOptions, LaunchStep, ModelCall, RequestRole};
+use glas_core::outside::Relay;
+use glas_core::workspace::{Listener, Process, Workspace};
+use glas_core::{Code, Error};
+use glas_journal::lock;
+use glas_model::relay::Exchange;
+use tokio::sync::{mpsc, oneshot, watch};
+
+/// The title of a launch's first run, and of its session until the person has typed a turn.
+pub(crate) const OPENING_TITLE: &str = "Start the agent's own interface";
+const UNWANTED: &str = "Glas does not pass this kind of request on";
+
+pub(crate) struct Launched {
+    pub(crate) options: LaunchOptions,
+    /// What the run that is going on, or about to start, is for.
+    step: Mutex<Step>,
+    /// Set by the first run.
+    agent: OnceLock<LaunchedAgent>,
+    started: Mutex<Option<oneshot::Sender<StartedAgent>>>,
+    /// Whoever serves the agent holds this: the launch between turns, and else the turn's run.
+    pub(crate) inbox: tokio::sync::Mutex<Inbox>,
+    /// Whether the agent has ended, or is being ended.
+    closing: watch::Sender<bool>,
+    /// Whether the person has been told that a new sandbox would have more than this one.
+    told_outdated: AtomicBool,
+}
+
+#[derive(Clone)]
+pub(crate) enum Step {
+    Open,
+    /// With the role of its first request.
+    Turn(RequestRole),
+    Leave,
+}
+
+/// What stays the same in each turn.
+pub(crate) struct LaunchedAgent {
+    pub(crate) interface: Arc<dyn Interface>,
+    pub(crate) relay: Relay,
+    pub(crate) workspace: Arc<dyn Workspace>,
+}
+
+/// What the first run hands to the launch.
+pub(crate) struct StartedAgent {
+    pub(crate) process: Process,
+    pub(crate) listener: Box<dyn Listener>,
+}
+
+pub(crate) struct Inbox {
+    received: mpsc::UnboundedReceiver<Exchange>,
+    /// The request that starts the next turn.
+    pub(crate) first: Option<Request>,
+}
+
+pub(crate) struct Request {
+    pub(crate) exchange: Exchange,
+    /// `None` if it only counts tokens.
+    pub(crate) role: Option<RequestRole>,
+}
+
+impl Launched {
+    pub(crate) fn new(
+        options: LaunchOptions,
+        received: mpsc::UnboundedReceiver<Exchange>,
+        started: oneshot::Sender<StartedAgent>,
+    ) -> Self {
+        Self {
+            options,
+            step: Step::Open.into(),
+            agent: OnceLock::new(),
+            started: Some(started).into(),
+            inbox: Inbox { received, first: None }.into(),
+            closing: watch::Sender::new(false),
+            told_outdated: false.into(),
+        }
+    }
+
+    pub(crate) fn step(&self) -> Step {
+        lock(&self.step).clone()
+    }
+
+    pub(crate) fn set_step(&self, step: Step) {
+        *lock(&self.step) = step;
+    }
+
+    pub(crate) fn agent(&self) -> Option<&LaunchedAgent> {
+        self.agent.get()
+    }
+
+    pub(crate) fn set_agent(&self, agent: LaunchedAgent, started: StartedAgent) {
+        self.agent.get_or_init(|| agent);
+        if let Some(launch) = lock(&self.started).take() {
+            let _ = launch.send(started);
+        }
+    }
+
+    /// Whether the sandbox must outlast the run, for the agent's sake.
+    pub(crate) fn is_open(&self) -> bool {
+        self.agent().is_some() && !self.is_closing()
+    }
+
+    pub(crate) fn close(&self) {
+        self.closing.send_replace(true);
+    }
+
+    pub(crate) fn is_closing(&self) -> bool {
+        *self.closing.borrow()
+    }
+
+    /// Gives why a run that is going on must end.
+    pub(crate) async fn until_closing(&self) -> Error {
+        let _ = self.closing.subscribe().wait_for(|closing| *closing).await;
+        Error::new(Code::CANCELLED, "the agent's interface was closed")
+    }
+
+    /// True only the first time.
+    pub(crate) fn must_tell_outdated(&self) -> bool {
+        !self.told_outdated.swap(true, Ordering::Relaxed)
+    }
+}
+
+impl Step {
+    pub(crate) fn kind(&self) -> LaunchStep {
+        match self {
+            Self::Open => LaunchStep::Open,
+            Self::Turn(_) => LaunchStep::Turn,
+            Self::Leave => LaunchStep::Leave,
+        }
+    }
+}
+
+impl Inbox {
+    /// The next request that deserves an answer. It loses none if it is dropped.
+    pub(crate) async fn next(&mut self, interface: &dyn Interface) -> Request {
+        if let Some(first) = self.first.take() {
+            return first;
+        }
+        while let Some(exchange) = self.received.recv().await {
+            if exchange.counts_tokens() {
+                return Request { exchange, role: None };
+            }
+            let Some(body) = exchange.json() else {
+                exchange.refuse("the request is not JSON");
+                continue;
+            };
+            match interface.read_request(&ModelCall { headers: &exchange.headers(), body: &body }) {
+                RequestRole::Unwanted => exchange.refuse(UNWANTED),
+                role => return Request { exchange, role: Some(role) },
+            }
+        }
+        std::future::pending().await
+    }
+}
