@@ -26,7 +26,7 @@ pub(crate) fn of_failure(result: &str) -> (CallEnding, &str) {
     }
 }
 
-/// Passes on what an `assistant` or `user` line of its output says of commands.
+/// Passes on what an `assistant` or `user` line of its output, or of its transcript, says of commands.
 pub(crate) fn follow(outside: &dyn OutsideContext, line: &Value) {
     for block in line.pointer("/message/content").and_then(Value::as_array).into_iter().flatten() {
         match text_at(block, "/type") {
@@ -34,7 +34,8 @@ pub(crate) fn follow(outside: &dyn OutsideContext, line: &Value) {
                 outside.expect_ending(text_at(block, "/id"));
             }
             "tool_result" => {
-                let ending = line.get("tool_use_result").map(of_details).unwrap_or_default();
+                let details = line.get("tool_use_result").or(line.get("toolUseResult"));
+                let ending = details.map(of_details).unwrap_or_default();
                 outside.report_ending(text_at(block, "/tool_use_id"), ending);
             }
             _ => {}

@@ -1,8 +1,9 @@
 //! The Claude Code rein of glas-harness.
 
 mod bare_output;
+mod command;
 mod ending;
-mod launch;
+mod interface;
 mod long_output;
 mod mapping;
 mod turn;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use glas_core::evidence::Enforcement;
+use glas_core::launch::{Interface, InterfaceOptions};
 use glas_core::model::Protocol;
 use glas_core::outside::{BareOutput, CallEnding, MappedCall};
 use glas_core::registry::Extension;
@@ -20,6 +22,10 @@ use glas_core::{Result, async_trait};
 use glas_workspace::agent::{Program, check_program};
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::interface::{ClaudeInterface, PlanFolders};
+
+const NAME: &str = "Claude Code";
 
 glas_core::register_extension!(
     Extension::rein("claude-code", "Claude Code, behind the relay", |rein: ClaudeCode| {
@@ -36,6 +42,8 @@ struct ClaudeCode {
     /// The program; `claude` on the `PATH` by default.
     #[serde(default)]
     program: Option<PathBuf>,
+    #[serde(skip)]
+    plan_folders: PlanFolders,
 }
 
 #[async_trait]
@@ -54,6 +62,8 @@ impl Rein for ClaudeCode {
         ReinTraits::new(Enforcement::Gated, capabilities)
             .speaking([Protocol::AnthropicMessages])
             .vendor("anthropic")
+            .with_interface()
+            .taking_images()
             .telemetry_hosts([
                 // The model is reached through the relay, so only events and flags go here.
                 "api.anthropic.com:443",
@@ -73,6 +83,18 @@ impl Rein for ClaudeCode {
         turn::run(context.as_ref(), &program, version(&program).is_some()).await
     }
 
+    async fn interface(
+        &self,
+        context: Arc<dyn ReinContext>,
+        options: InterfaceOptions,
+    ) -> Result<Arc<dyn Interface>> {
+        let program = self.program()?;
+        interface::check_version(version(&program).as_deref())?;
+        let prepared =
+            ClaudeInterface::prepare(context.as_ref(), &program, options, &self.plan_folders);
+        Ok(Arc::new(prepared.await?))
+    }
+
     fn ending(&self, _call: &ToolCall, result: &ToolResult) -> CallEnding {
         ending::of_result(result)
     }
@@ -86,7 +108,7 @@ impl Rein for ClaudeCode {
     }
 
     fn map_call(&self, call: &ToolCall, root: &Path) -> Option<MappedCall> {
-        mapping::map(call, root)
+        mapping::map(self.plan_folders.follow(call).as_ref().unwrap_or(call), root)
     }
 }
 

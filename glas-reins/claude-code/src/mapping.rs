@@ -3,8 +3,8 @@
 use std::path::{Component, Path, PathBuf};
 
 use glas_core::common::{
-    self, CommonTool, Delegate, Grep, GrepOutput, ListDir, ReadFile, RunTerminalCmd, SearchReplace,
-    WriteFile,
+    self, AskUserQuestion, CommonTool, Delegate, EnterPlanMode, ExitPlanMode, Grep, GrepOutput,
+    ListDir, ReadFile, RunTerminalCmd, SearchReplace, WriteFile,
 };
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
@@ -35,6 +35,17 @@ pub(crate) fn own_tools(offered: &[ToolSpec]) -> Vec<&'static str> {
     };
     let pairs = COMMON_NAMES.into_iter().zip(OWN_TOOLS);
     pairs.filter(|(common, _)| is_offered(common)).map(|(_, own)| own).collect()
+}
+
+/// Likewise the tools that need a person at the agent's own interface.
+pub(crate) fn interface_tools(offered: &[ToolSpec]) -> Vec<&'static str> {
+    let pairs = [
+        (CommonTool::AskUserQuestion, "AskUserQuestion"),
+        (CommonTool::EnterPlanMode, "EnterPlanMode"),
+        (CommonTool::ExitPlanMode, "ExitPlanMode"),
+    ];
+    let is_offered = |common: CommonTool| offered.iter().any(|tool| tool.name == common.name());
+    pairs.into_iter().filter(|(common, _)| is_offered(*common)).map(|(_, own)| own).collect()
 }
 
 /// Claude Code accepts aliases, such as `path` for `file_path`, so a call with any argument that is
@@ -76,8 +87,24 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
         }
         "TodoWrite" => only("todos")
             .map(|_| MappedCall::session(CommonTool::TodoWrite, call.arguments.clone())),
+        "AskUserQuestion" => ask(only("questions answers annotations metadata")?),
+        "EnterPlanMode" => only("").and_then(|_| MappedCall::common(EnterPlanMode {})),
+        // The plan is in a file, which an earlier call wrote.
+        "ExitPlanMode" => {
+            let plan = only("plan allowedPrompts")?.optional_text("plan").ok()?;
+            let call = MappedCall::common(ExitPlanMode { plan: plan.unwrap_or_default().into() })?;
+            Some(call.with_arguments(given, &["allowedPrompts"]))
+        }
         _ => None,
     }
+}
+
+/// One call asks several questions, each with its own options.
+fn ask(arguments: GivenArguments) -> Option<MappedCall> {
+    let questions = arguments.get("questions")?.as_array()?.iter();
+    let texts: Option<Vec<_>> = questions.map(|it| it.get("question")?.as_str()).collect();
+    let call = MappedCall::common(AskUserQuestion { question: texts?.join("\n"), options: None })?;
+    Some(call.with_arguments(arguments.given, &["questions", "answers", "annotations"]))
 }
 
 fn bash(arguments: GivenArguments) -> Option<MappedCall> {

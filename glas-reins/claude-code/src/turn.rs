@@ -3,16 +3,18 @@
 use std::sync::Arc;
 
 use glas_core::id::new_id;
-use glas_core::rein::ReinContext;
+use glas_core::image::Image;
+use glas_core::rein::{ReinContext, Task};
 use glas_core::{Error, Result};
 use glas_workspace::agent::{self, JsonLines, Program};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::long_output::LongOutputs;
-use crate::{ending, launch};
+use crate::{NAME, command, ending};
 
-const NAME: &str = "Claude Code";
+pub(crate) const CONVERSATION_LOST: &str =
+    "Claude Code's conversation is lost, so it starts a new one on the session's files";
 
 /// Does the run's work, and returns the agent's last message.
 pub(crate) async fn run(
@@ -20,19 +22,11 @@ pub(crate) async fn run(
     program: &Program,
     version_is_known: bool,
 ) -> Result<String> {
-    let log = context.session_log().await?;
-    let conversation = log.last().and_then(|entry| entry.get("session_id")?.as_str());
-    let mut turn = ClaudeRun {
-        context,
-        program,
-        conversation: conversation.map(str::to_owned),
-        version_is_known,
-    };
+    let conversation = last_conversation(context).await?;
+    let mut turn = ClaudeRun { context, program, conversation, version_is_known };
     let mut result_line = turn.converse().await?;
     if result_line.startup_failure_reason.as_deref() == Some("resume_target_not_found") {
-        context.notice(
-            "Claude Code's conversation is lost, so it starts a new one on the session's files",
-        );
+        context.notice(CONVERSATION_LOST);
         turn.conversation = None;
         result_line = turn.converse().await?;
     }
@@ -41,6 +35,41 @@ pub(crate) async fn run(
     } else {
         Ok(result_line.result.unwrap_or_default())
     }
+}
+
+/// The id of the conversation that the session goes on with.
+pub(crate) async fn last_conversation(context: &dyn ReinContext) -> Result<Option<String>> {
+    let log = context.session_log().await?;
+    Ok(log.last().and_then(|entry| text(entry, "session_id")).map(str::to_owned))
+}
+
+pub(crate) async fn keep_conversation(context: &dyn ReinContext, id: &str) -> Result<()> {
+    context.append(vec![json!({ "session_id": id })]).await
+}
+
+/// Whether a version or an id that Claude Code gave is fit for a record and for a file's name.
+pub(crate) fn is_name(text: &str) -> bool {
+    text.len() <= 64
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
+}
+
+/// What Glas adds to the system prompt.
+pub(crate) async fn instructions(context: &dyn ReinContext) -> String {
+    agent::instructions(context, &["CLAUDE.md", "AGENTS.md"]).await
+}
+
+/// The user's message. Claude Code takes its last block for the prompt.
+fn content(task: &Task) -> Value {
+    let prompt = agent::prompt(task);
+    if task.images.is_empty() {
+        return prompt.into();
+    }
+    let images = task.images.iter().map(|Image { media_type, data }| {
+        let source = json!({ "type": "base64", "media_type": media_type, "data": data });
+        json!({ "type": "image", "source": source })
+    });
+    images.chain([json!({ "type": "text", "text": prompt })]).collect()
 }
 
 struct ClaudeRun<'a> {
@@ -66,17 +95,17 @@ impl ClaudeRun<'_> {
         let context = self.context;
         let folder = new_id("outputs")?;
         let command =
-            launch::command(context, self.program, self.conversation.as_deref(), &folder)?;
+            command::headless(context, self.program, self.conversation.as_deref(), &folder)?;
         let workspace = Arc::clone(context.workspace());
         context.outside()?.take_outputs_from(Arc::new(LongOutputs { workspace, folder }));
         let mut claude = JsonLines::start(context.workspace().as_ref(), NAME, command).await?;
-        let instructions = agent::instructions(context, &["CLAUDE.md", "AGENTS.md"]).await;
+        let instructions = instructions(context).await;
         let briefing = json!({
             "subtype": "initialize",
             "appendSystemPrompt": instructions,
             "appendSubagentSystemPrompt": instructions,
         });
-        let message = json!({ "role": "user", "content": agent::prompt(context.task()) });
+        let message = json!({ "role": "user", "content": content(context.task()) });
         claude
             .send(&json!({ "type": "control_request", "request_id": "start", "request": briefing }))
             .await?;
@@ -115,17 +144,14 @@ impl ClaudeRun<'_> {
 
     /// The conversation's id is stored at once, so that a run that is cut short can be continued.
     async fn begin(&mut self, init: &Value) -> Result<()> {
-        let is_name = |text: &&str| {
-            text.len() <= 64 && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
-        };
-        let version = text(init, "claude_code_version").filter(is_name);
+        let version = text(init, "claude_code_version").filter(|it| is_name(it));
         if let Some(version) = version.filter(|_| !self.version_is_known) {
             self.context.outside()?.report_version(version)?;
             self.version_is_known = true;
         }
-        let id = text(init, "session_id").filter(is_name);
+        let id = text(init, "session_id").filter(|it| is_name(it));
         if let Some(id) = id.filter(|_| self.conversation.is_none()) {
-            self.context.append(vec![json!({ "session_id": id })]).await?;
+            keep_conversation(self.context, id).await?;
             self.conversation = Some(id.to_owned());
         }
         Ok(())
