@@ -167,6 +167,8 @@ pub enum RequestRole {
     Side(String),
     /// One that the agent does well without, such as for a title. It is refused, and costs nothing.
     Unwanted,
+    /// One that must not be served, as when the agent has left its folder. The agent shows this reason.
+    Refused(String),
 }
 
 /// The turn that a request of the main conversation belongs to.

@@ -204,6 +204,8 @@ pub struct Task {
     pub context_window: Option<u64>,
     /// The most tokens in one reply, where the profile gives it.
     pub max_output_tokens: Option<u64>,
+    /// Whether the profile says that the model can see pictures.
+    pub has_vision: bool,
     /// The texts of the profile's identity and instruction documents, and what its tools add, in order.
     pub instructions: Vec<String>,
     /// What the repo and the user have written for their agents.

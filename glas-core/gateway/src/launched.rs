@@ -150,6 +150,7 @@ impl Inbox {
             };
             match interface.read_request(&ModelCall { headers: &exchange.headers(), body: &body }) {
                 RequestRole::Unwanted => exchange.refuse(UNWANTED),
+                RequestRole::Refused(why) => exchange.refuse(&why),
                 role => return Request { exchange, role: Some(role) },
             }
         }

@@ -5,6 +5,7 @@ mod lines;
 mod patch;
 mod path;
 mod program;
+mod questions;
 mod rpc;
 
 pub use instructions::{instructions, news, prompt};
@@ -12,4 +13,5 @@ pub use lines::{JsonLines, failure};
 pub use patch::{BEGIN_PATCH, map_patch};
 pub use path::plain_path;
 pub use program::{Program, check_program};
+pub use questions::map_questions;
 pub use rpc::{RpcConnection, RpcHandler, text_at};

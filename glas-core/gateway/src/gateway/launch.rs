@@ -114,7 +114,7 @@ impl Launcher {
                 }
                 RequestRole::Main(turn) => (turn.prompt.clone(), Some(turn.id.clone())),
                 RequestRole::Side(title) => (title.clone(), None),
-                RequestRole::Subagent | RequestRole::Unwanted => {
+                RequestRole::Subagent | RequestRole::Unwanted | RequestRole::Refused(_) => {
                     ("Go on with a subagent".into(), None)
                 }
             };
@@ -158,7 +158,7 @@ impl Launcher {
             let why_not = stopped.filter(|(id, _)| match &role {
                 RequestRole::Main(turn) => id.as_ref() == Some(&turn.id),
                 RequestRole::Subagent => true,
-                RequestRole::Side(_) | RequestRole::Unwanted => false,
+                RequestRole::Side(_) | RequestRole::Unwanted | RequestRole::Refused(_) => false,
             });
             if let Some((_, why)) = why_not {
                 exchange.refuse(why);

@@ -108,6 +108,7 @@ async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> R
     task.context_window = model.context_window;
     task.max_output_tokens = model.max_output_tokens;
     task.instructions = documents.chain(toolbox.briefings().iter().cloned()).collect();
+    task.has_vision = model.vision;
     task.text_tool_calls = model.text_tool_calls;
     // What is left from the last run waits for one that asks the model.
     let asks_model = run.launched().is_none_or(|it| it.step().kind() == LaunchStep::Turn);
