@@ -28,6 +28,7 @@ mod diff;
 mod export;
 mod filters;
 mod hosts;
+mod launch;
 mod resume;
 mod run;
 mod runs;
@@ -70,6 +71,7 @@ macro_rules! subcommands {
 
 subcommands!(
     run at 1 => RUNS_A_PROFILE,
+    launch at 2 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
     chat at 3 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
     runs at 10,
     usage at 10,
@@ -190,13 +192,15 @@ mod tests {
         let mut declaring = Vec::new();
         for subcommand in all() {
             let Some(id) = subcommand.needs().profile_argument else { continue };
-            let words = [subcommand.name(), "-p", "harness.example"];
+            let flag = (subcommand.name() != "launch").then_some("-p");
+            let words = [Some(subcommand.name()), flag, Some("harness.example")];
+            let words = words.into_iter().flatten();
             let matches =
                 subcommand.definition().clone().ignore_errors(true).get_matches_from(words);
             assert_eq!(matches.get_one::<String>(id).unwrap(), "harness.example");
             declaring.push(subcommand.name().to_owned());
         }
-        assert_eq!(declaring, ["run", "chat"]);
+        assert_eq!(declaring, ["run", "launch", "chat"]);
     }
 
     #[test]

@@ -148,12 +148,13 @@ impl vt100::Callbacks for Answers {
         action: char,
     ) {
         let (row, column) = screen.cursor_position();
-        self.0 += &match (prefix, numbers, action) {
+        let answer = match (prefix, numbers, action) {
             (None, _, 'c') => "\x1b[?62;22c".to_owned(),
             (None, [[5]], 'n') => "\x1b[0n".to_owned(),
             (None, [[6]], 'n') => format!("\x1b[{};{}R", row + 1, column + 1),
             _ => return,
         };
+        self.0 += &answer;
     }
 }
 

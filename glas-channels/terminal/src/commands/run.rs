@@ -98,6 +98,11 @@ impl ApprovalFlags {
         Self { approvals: (!can_prompt).then_some(Approvals::Wait), yes: false }
     }
 
+    /// The gateway's mode, and whether to put the questions, where there is a terminal to ask on.
+    pub(super) fn on_a_terminal(&self) -> Result<(ApprovalMode, bool)> {
+        approval_mode(self.approvals, self.yes, true)
+    }
+
     pub(super) fn progress(
         &self,
         stdin_is_free: bool,

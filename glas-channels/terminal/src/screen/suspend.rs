@@ -13,14 +13,17 @@ static IS_HANDLED: OnceLock<bool> = OnceLock::new();
 /// How often the process has been stopped and has gone on.
 static STOPS: (Mutex<u64>, Condvar) = (Mutex::new(0), Condvar::new());
 
+/// Whether Ctrl-Z is to stop the process. With no shell above it, nothing would let it go on. Where
+/// both leaders are outside the PID namespace, both ids are 0, and the signal is left to the kernel.
+pub(crate) fn can_stop() -> bool {
+    getsid(None).is_ok_and(|session| session != getpgrp()) && !is_ignored(Signal::TSTP)
+}
+
 /// Handles the signal from now on, and says whether it stops the process. A handler cannot be taken
 /// away again, so its task lasts as long as the runtime.
 pub(crate) fn listen() -> bool {
     *IS_HANDLED.get_or_init(|| {
-        // With no shell above it, nothing would let the process go on. Where both leaders are outside
-        // the PID namespace, both ids are 0, and the signal is left to the kernel.
-        let has_shell = getsid(None).is_ok_and(|session| session != getpgrp());
-        if !has_shell || is_ignored(Signal::TSTP) {
+        if !can_stop() {
             return false;
         }
         let Ok(mut requests) = signal(SignalKind::from_raw(Signal::TSTP.as_raw())) else {

@@ -75,15 +75,25 @@ pub(crate) fn foot(run: &ExecutionEvidence, context: Option<ContextUse>) -> Stri
     foot::line(&parts) + "\n"
 }
 
-/// The last run's usage and the session's. A run's includes its subagents'.
+/// The last run's usage and the session's.
 pub(crate) fn usage(runs: &[ExecutionEvidence]) -> String {
+    let total = total(runs);
+    let rows = [("last message", used(runs).pop().unwrap_or(&total)), ("session", &total)];
+    glas_print::table(&rows.map(|(label, used)| [paint(DIM, label), evidence::usage(used)]))
+}
+
+/// A run's usage includes its subagents'.
+fn used(runs: &[ExecutionEvidence]) -> Vec<&UsageEvidence> {
     let own = runs.iter().filter(|run| run.parent_run_id.is_none());
-    let used: Vec<_> =
-        own.filter_map(|run| run.usage.as_ref()).filter(|used| used.turns > 0).collect();
+    own.filter_map(|run| run.usage.as_ref()).filter(|used| used.turns > 0).collect()
+}
+
+pub(crate) fn total(runs: &[ExecutionEvidence]) -> UsageEvidence {
+    let used = used(runs);
     let sum = |part: fn(&UsageEvidence) -> u64| {
         used.iter().map(|used| part(used)).fold(0, u64::saturating_add)
     };
-    let total = UsageEvidence {
+    UsageEvidence {
         input_tokens: sum(|used| used.input_tokens),
         cached_tokens: sum(|used| used.cached_tokens),
         output_tokens: sum(|used| used.output_tokens),
@@ -91,9 +101,7 @@ pub(crate) fn usage(runs: &[ExecutionEvidence]) -> String {
         estimated_turns: sum(|used| used.estimated_turns),
         // One unknown cost makes the total unknown.
         cost_usd: used.iter().map(|used| used.cost_usd).reduce(|a, b| Some(a? + b?)).flatten(),
-    };
-    let rows = [("last message", used.last().copied().unwrap_or(&total)), ("session", &total)];
-    glas_print::table(&rows.map(|(label, used)| [paint(DIM, label), evidence::usage(used)]))
+    }
 }
 
 #[cfg(test)]

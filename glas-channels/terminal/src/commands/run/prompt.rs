@@ -35,6 +35,21 @@ impl Keyboard {
     /// future loses nothing.
     pub(crate) async fn line(&mut self) -> Option<String> {
         loop {
+            let bytes = self.bytes().await?;
+            if bytes.is_empty() {
+                self.typed.clear();
+            }
+            self.typed.extend(bytes);
+            if matches!(self.typed.last(), None | Some(b'\n' | b'\r')) {
+                let line = std::mem::take(&mut self.typed);
+                return Some(String::from_utf8_lossy(&line).into_owned());
+            }
+        }
+    }
+
+    /// As [`line`](Self::line), for whatever one read gives.
+    pub(crate) async fn bytes(&self) -> Option<Vec<u8>> {
+        loop {
             let mut ready = self.terminal.readable().await.ok()?;
             // The shell shares this descriptor, so it stays blocking: look before reading.
             let mut probe = [PollFd::new(&self.terminal, PollFlags::IN)];
@@ -42,16 +57,10 @@ impl Keyboard {
                 Ok(0) => ready.clear_ready(),
                 Err(Errno::INTR) => {}
                 Ok(_) if probe.iter().all(|probe| probe.revents() == PollFlags::IN) => {
-                    let mut buffer = [0; 4096];
-                    let length = rustix::io::read(&self.terminal, &mut buffer).ok()?;
-                    self.typed.extend(buffer.iter().take(length));
-                    if length == 0 {
-                        self.typed.clear();
-                    }
-                    if matches!(self.typed.last(), None | Some(b'\n' | b'\r')) {
-                        let line = std::mem::take(&mut self.typed);
-                        return Some(String::from_utf8_lossy(&line).into_owned());
-                    }
+                    let mut buffer = vec![0; 4096];
+                    let length = rustix::io::read(&self.terminal, &mut buffer[..]).ok()?;
+                    buffer.truncate(length);
+                    return Some(buffer);
                 }
                 _ => return None,
             }
@@ -59,7 +68,7 @@ impl Keyboard {
     }
 }
 
-pub(super) fn choices(asked: &Approval) -> String {
+pub(crate) fn choices(asked: &Approval) -> String {
     let [yes, session, no] = ["y", "s", "n"].map(|key| paint(BOLD, key));
     let comment = paint(DIM, "(a comment may follow)");
     let (keys, prompt) = match asked.rule.as_str() {
@@ -89,7 +98,7 @@ pub(super) fn choices(asked: &Approval) -> String {
 }
 
 /// What `line` says to `asked`, if it is one of the choices.
-pub(super) fn answer(asked: &Approval, line: &str) -> Option<Answer> {
+pub(crate) fn answer(asked: &Approval, line: &str) -> Option<Answer> {
     let line = line.trim();
     match asked.rule.as_str() {
         Approval::QUESTION if !line.is_empty() => {

@@ -14,8 +14,7 @@ pub(super) fn first_stop_request() -> Result<(mpsc::Receiver<()>, JoinSet<()>)> 
     listener.spawn(async move {
         signals.next(true).await;
         let _ = sender.try_send(());
-        // A closing terminal sends SIGHUP more than once, which must not cost the evidence.
-        signals.hangup = None;
+        signals.ignore_hangups();
         signals.next(true).await;
         crate::screen::abandon();
         std::process::exit(Status::Cancelled as i32);
@@ -40,6 +39,11 @@ impl Signals {
                 .then(|| signal(SignalKind::hangup()))
                 .transpose()?,
         })
+    }
+
+    /// A closing terminal sends SIGHUP more than once, which must not cost the evidence.
+    pub(crate) fn ignore_hangups(&mut self) {
+        self.hangup = None;
     }
 
     pub(crate) async fn next(&mut self, with_ctrl_c: bool) {
