@@ -17,6 +17,7 @@ pub mod chat;
 pub mod company;
 mod emulator;
 pub mod fleet;
+pub mod launch;
 mod process;
 pub mod reporting;
 pub mod results;

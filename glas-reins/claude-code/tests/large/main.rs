@@ -3,6 +3,7 @@
 
 #[path = "../it/dialect.rs"]
 mod dialect;
+mod launch;
 mod results;
 mod subagent;
 mod waiting;
