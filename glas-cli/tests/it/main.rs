@@ -8,6 +8,7 @@ mod custom_binary;
 mod doctor;
 mod embedding;
 mod gc;
+mod launch;
 mod limits;
 mod llm_connect;
 mod models;

@@ -16,7 +16,7 @@ use glas_testkit::Reply;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const PROXIED: &str = "127.0.0.2";
+pub(crate) const PROXIED: &str = "127.0.0.2";
 const MIRRORED: &str = "127.0.0.1";
 
 #[test]
@@ -220,15 +220,15 @@ fn recorded(world: &World) -> Vec<Value> {
 }
 
 /// Serves a folder over HTTP, and sends back the body of a request that has one.
-struct Server {
-    address: SocketAddr,
+pub(crate) struct Server {
+    pub(crate) address: SocketAddr,
     files: TempDir,
     /// The head of the request on each connection.
     requests: Arc<Mutex<Vec<String>>>,
 }
 
 impl Server {
-    fn start(ip: &str) -> Self {
+    pub(crate) fn start(ip: &str) -> Self {
         let (listener, files) = (TcpListener::bind((ip, 0)).unwrap(), tempfile::tempdir().unwrap());
         std::fs::write(files.path().join("hello"), "Hello\n").unwrap();
         let server =

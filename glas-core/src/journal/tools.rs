@@ -207,7 +207,8 @@ impl std::fmt::Display for ToolsUnavailable {
 /// The model sees another result of a call than its agent gave, as for a denial.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RelayAmended {
-    /// The call.
+    /// The call. In a launch it may be `message` and a key for one of the user's messages, to which
+    /// Glas has added what happened before that turn.
     pub call_id: String,
     /// The call as the model made it, in its wire format, if the agent was given another.
     pub original: Option<String>,

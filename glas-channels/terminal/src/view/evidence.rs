@@ -3,6 +3,7 @@
 use glas_core::evidence::{
     ExecutionEvidence, Outcome, SandboxEvidence, SourceEvidence, ToolCallCounts, UsageEvidence,
 };
+use glas_core::journal::PersonCommand;
 use glas_core::series::PublishedPort;
 
 use super::foot::{self, ContextUse};
@@ -40,7 +41,7 @@ fn closing(
     show_usage: impl FnOnce(&UsageEvidence) -> String,
 ) -> String {
     let mut out = headline(run) + &run.error.as_ref().map(error).unwrap_or_default();
-    out += &(changed(run, max_files) + &other_work_in_brief(run));
+    out += &(by_person(run, max_files) + &changed(run, max_files) + &other_work_in_brief(run));
     let counted = [
         run.tool_calls
             .filter(|counts| counts.total > 0)
@@ -133,7 +134,8 @@ pub(crate) fn full(run: &ExecutionEvidence) -> String {
     for missing in &run.unavailable_tools {
         put!(out, "{}", paint(YELLOW, missing));
     }
-    let work = changed(run, usize::MAX) + &other_work(run, usize::MAX);
+    let work =
+        by_person(run, usize::MAX) + &changed(run, usize::MAX) + &other_work(run, usize::MAX);
     if !work.is_empty() {
         out = out + "\n" + &work;
     }
@@ -150,6 +152,24 @@ fn headline(run: &ExecutionEvidence) -> String {
     let took = run.finished_at.map(|end| format!(" after {}", span(run.started_at, end)));
     let id = paint(DIM, &run.run_id);
     format!("{}{}  {id}\n", outcome(run.outcome), took.unwrap_or_default())
+}
+
+/// What the person did in the sandbox, which no rule has decided.
+fn by_person(run: &ExecutionEvidence, max: usize) -> String {
+    let mut out = String::new();
+    for acted in &run.by_person {
+        put!(out, "{}", paint(BOLD, "By the user, not the agent"));
+        for PersonCommand { command, exit_status } in &acted.commands {
+            let status = exit_status.map(|status| format!("  exit {status}")).unwrap_or_default();
+            put!(out, "  ! {}{}", paint(PLAIN, command), paint(DIM, status));
+        }
+        out += &files(&acted.files, max);
+        if !acted.beside.is_empty() {
+            let beside = format!("or by what ran in the background: {}", acted.beside.join(", "));
+            put!(out, "  {}", paint(DIM, beside));
+        }
+    }
+    out
 }
 
 fn changed(run: &ExecutionEvidence, max: usize) -> String {

@@ -152,6 +152,14 @@ fn sentence(body: RecordBody) -> Option<String> {
         RecordBody::ToolsUnavailable(missing) => {
             format!("{} offers no tools: {}", missing.backend, missing.cause)
         }
+        RecordBody::PersonActed(acted) => {
+            let commands = acted.commands.iter().map(|it| format!("ran `{}`", short(&it.command)));
+            let files = acted.files.iter().map(|file| format!("changed {}", short(&file.path)));
+            commands.chain(files).collect::<Vec<_>>().join(", ")
+        }
+        RecordBody::RelayAmended(amended) if amended.call_id.starts_with("message ") => {
+            "the model is told what happened before this turn".into()
+        }
         RecordBody::RelayAmended(amended) => {
             let told =
                 amended.text.map_or("Glas's result".into(), |text| format!("\"{}\"", short(text)));

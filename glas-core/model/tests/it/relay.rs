@@ -3,6 +3,7 @@
 mod governor;
 mod holding;
 mod reading;
+mod remarks;
 mod replies;
 mod requests;
 mod server;

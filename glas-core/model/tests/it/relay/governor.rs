@@ -24,6 +24,8 @@ pub(super) struct FakeGovernor {
     pub(super) room: Option<Notify>,
     /// What each decision waits for.
     pub(super) approval: Option<Notify>,
+    /// What the agent is shown of each withheld call.
+    pub(super) remark: Option<String>,
     /// The method that ends the run.
     pub(super) stops_in: &'static str,
 }
@@ -128,7 +130,8 @@ impl Turn for &FakeGovernor {
             } else {
                 log.awaited.insert(id.clone());
             }
-            releases.push(Release { id, withheld, arguments: None, remark: None });
+            let remark = self.remark.clone().filter(|_| withheld);
+            releases.push(Release { id, withheld, arguments: None, remark });
         }
         Ok(releases)
     }

@@ -53,12 +53,16 @@ pub(super) fn blocks(body: &str) -> Vec<Value> {
         if !input.is_empty() {
             block["input"] = serde_json::from_str(&input).unwrap();
         }
+        let text: String = run.iter().filter_map(|event| event["delta"]["text"].as_str()).collect();
+        if !text.is_empty() {
+            block["text"] = text.into();
+        }
         blocks.push(block);
     }
     blocks
 }
 
-fn items(body: &str) -> Vec<Value> {
+pub(super) fn items(body: &str) -> Vec<Value> {
     let (events, mut items) = (events(body), Vec::new());
     for (number, event) in events.iter().enumerate() {
         assert_eq!(event["sequence_number"], number);
