@@ -26,6 +26,7 @@ pub(crate) struct Settings {
     /// Folders beside the built-in catalog and the user's. Those of every layer add up.
     pub catalogs: Vec<PathBuf>,
     pub require_proof: bool,
+    pub personal_setup: Option<bool>,
     pub results: Retention,
     pub serve: Capacity,
     pub store: StoreSettings,
@@ -86,7 +87,9 @@ impl Settings {
         let is_set = |key: &str| Env::var(&format!("GLAS_{key}")).is_some_and(|v| !v.is_empty());
         let variables = Env::prefixed("GLAS_")
             .filter(move |key| {
-                (["log", "log_format", "require_proof"].iter().any(|name| key == *name)
+                (["log", "log_format", "require_proof", "personal_setup"]
+                    .iter()
+                    .any(|name| key == *name)
                     || ["channels__", "results__", "serve__", "store__"]
                         .iter()
                         .any(|table| key.starts_with(table)))
@@ -99,6 +102,7 @@ impl Settings {
         }
         Self {
             require_proof: settings.require_proof,
+            personal_setup: settings.personal_setup,
             results: settings.results,
             serve: settings.serve,
             store: settings.store,
@@ -176,7 +180,7 @@ fn extract(figment: &Figment, source: &str) -> Result<Settings> {
         let cause = if is_url { "the URL belongs in `url`, under `[store]`".to_owned() } else { cause };
         let key = error.path.first().map(|key| format!(", at `{key}`")).unwrap_or_default();
         Error::new(Code::BAD_REQUEST, format!("{source}{key}: {cause}"))
-            .hint("the settings are `catalogs = [\"DIR\"]`, `log = \"LEVEL\"`, `log_format = \"json\"`, `require_proof = true`, `[results]`, `[serve]`, `[store]` and `[channels.ID]`")
+            .hint("the settings are `catalogs = [\"DIR\"]`, `log = \"LEVEL\"`, `log_format = \"json\"`, `require_proof = true`, `personal_setup = false`, `[results]`, `[serve]`, `[store]` and `[channels.ID]`")
     })
 }
 

@@ -54,6 +54,7 @@ impl Setup {
             registry: self.registry.clone(),
             catalog: self.sources.clone(),
             require_proof: self.settings.require_proof,
+            personal_setup: self.settings.personal_setup.unwrap_or(true),
             results: self.settings.results,
         }
     }

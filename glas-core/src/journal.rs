@@ -5,6 +5,7 @@ mod model;
 mod person;
 mod run;
 mod sandbox;
+mod setup;
 mod tools;
 mod workspace;
 
@@ -18,6 +19,7 @@ pub use self::model::*;
 pub use self::person::*;
 pub use self::run::*;
 pub use self::sandbox::*;
+pub use self::setup::*;
 pub use self::tools::*;
 pub use self::workspace::*;
 use crate::actor::Actor;
@@ -126,6 +128,7 @@ record_kinds! {
     "request.masked" => RequestMasked,
     "profile.resolved" => ProfileResolved,
     "proof.started" => ProofStarted,
+    "setup.loaded" => SetupLoaded,
     "agent.started" => AgentStarted,
     "agent.said" => AgentSaid,
     "person.acted" => PersonActed,

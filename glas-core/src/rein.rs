@@ -13,7 +13,7 @@ use crate::launch::{Interface, InterfaceOptions};
 use crate::model::{ModelReply, ModelRequest, Protocol};
 use crate::outside::{BareOutput, CallEnding, MappedCall, OutsideContext};
 use crate::sandbox::Endpoint;
-use crate::setup::AgentSetup;
+use crate::setup::{AgentSetup, Convention};
 use crate::tool::{ToolCall, ToolResult, ToolSpec};
 use crate::workspace::Workspace;
 use crate::{Code, Error, Result, async_trait};
@@ -88,6 +88,8 @@ pub struct ReinTraits {
     pub protocols: Vec<Protocol>,
     /// The vendor whose subscription tokens its agent may use, such as `anthropic`.
     pub vendor: Option<&'static str>,
+    /// Whose set-up files its agent is used to. With `None`, it gets those of every kind.
+    pub convention: Option<Convention>,
     /// Where its agent looks for updates and sends telemetry. Unless the sandbox profile lists
     /// them, these are refused without a question or a notice.
     pub telemetry_hosts: Vec<Endpoint>,
@@ -105,6 +107,7 @@ impl ReinTraits {
             enforcement,
             protocols: Vec::new(),
             vendor: None,
+            convention: None,
             telemetry_hosts: Vec::new(),
             has_interface: false,
             takes_images: enforcement == Enforcement::Mediated,
@@ -134,6 +137,12 @@ impl ReinTraits {
     #[must_use]
     pub fn speaking(self, protocols: impl IntoIterator<Item = Protocol>) -> Self {
         Self { protocols: protocols.into_iter().collect(), ..self }
+    }
+
+    /// For an agent whose users write their set-up by this convention.
+    #[must_use]
+    pub fn reading(self, convention: Convention) -> Self {
+        Self { convention: Some(convention), ..self }
     }
 
     /// For an agent that may use that vendor's subscription.
@@ -231,7 +240,7 @@ pub trait ReinContext: Send + Sync {
     /// The sandbox. What the model asks for goes through [`call_tools`](Self::call_tools) instead.
     fn workspace(&self) -> &Arc<dyn Workspace>;
 
-    /// A workspace file that the rein wants to show the model, such as `AGENTS.md`, by its path from
+    /// A workspace file that the rein wants to show the model beyond [`Task::setup`], by its path from
     /// the root and with secrets masked. `None` when it is missing, leads outside the workspace, or a rule withholds it.
     async fn project_file(&self, path: &str) -> Result<Option<String>>;
 

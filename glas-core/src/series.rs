@@ -11,6 +11,7 @@ use crate::actor::Caller;
 use crate::harness::{RunOptions, Started};
 use crate::launch::{Launch, LaunchOptions};
 use crate::request::ExecutionRequest;
+use crate::setup::{PersonalFolders, SlashCommand};
 use crate::{Code, Error, Result, async_trait};
 
 /// The runs of one `chat` or `launch`, or the one of a `run`. Dropping it closes its ports, and kills its
@@ -39,6 +40,14 @@ pub trait RunSeries: Send + Sync {
         terminal: LaunchOptions,
     ) -> Result<Launch>;
 
+    /// The slash commands and skills that `request` could start as `/NAME`, as the checkout and the
+    /// person's folders have them now. Only its profile, repo, workdir, session and actor count.
+    async fn slash_commands(
+        &self,
+        caller: &Caller,
+        request: &ExecutionRequest,
+    ) -> Result<Vec<SlashCommand>>;
+
     /// As [`Harness::continuation`](crate::harness::Harness::continuation), in this series.
     async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>>;
 
@@ -55,6 +64,9 @@ pub struct SeriesOptions {
     pub keeps_background: bool,
     /// The ports to publish. A `host_port` of 0 takes any that is free.
     pub publish: Vec<PublishedPort>,
+    /// Where the person who opens it keeps their own set-up. It comes into the runs that are on their
+    /// own behalf, in sessions that they began.
+    pub personal: Option<PersonalFolders>,
 }
 
 /// A port on this machine's loopback that leads to one on the sandbox's.

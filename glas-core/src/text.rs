@@ -27,6 +27,11 @@ pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
+/// A text file's content: UTF-8, or the encoding that its byte-order mark names.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
 /// `text` with everything that could steer a terminal, hide or reorder text written as an escape.
 /// Line feeds and tabs stay.
 pub fn visible(text: &str) -> Cow<'_, str> {

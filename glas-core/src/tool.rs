@@ -1,7 +1,7 @@
 //! Backends that perform actions.
 
 use std::any::Any;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -9,9 +9,11 @@ use serde_json::Value;
 
 use crate::folders::Folders;
 use crate::image::Image;
+use crate::journal::SetupLoaded;
 use crate::memory::{Memory, Scope};
 use crate::plan::Plan;
 use crate::run::RunContext;
+use crate::setup::{PersonalFolders, SlashCommand};
 use crate::workspace::Workspace;
 use crate::{Code, Error, Result, SecretString, async_trait};
 
@@ -136,6 +138,17 @@ pub trait ToolBackend: Send + Sync {
         Ok(Opened::default())
     }
 
+    /// The [commands](Opened::commands) that a run in `workdir` of `checkout` would have, for a menu.
+    /// It writes nothing.
+    async fn slash_commands(
+        &self,
+        _place: &Place,
+        _checkout: Option<&Path>,
+        _workdir: &Path,
+    ) -> Vec<SlashCommand> {
+        Vec::new()
+    }
+
     /// Whether calls of `tool` that stand together in one reply run side by side.
     fn is_concurrent(&self, _tool: &str) -> bool {
         false
@@ -172,12 +185,14 @@ pub struct Place {
     pub folders: Folders,
     /// A private folder for this backend, which it creates if it needs one. It goes with the run.
     pub scratch: PathBuf,
+    /// Set only in a run that a person's own set-up comes into.
+    pub personal: Option<PersonalFolders>,
 }
 
 impl Place {
     /// For a host of backends, or a test of one.
     pub fn new(folders: Folders, scratch: PathBuf) -> Self {
-        Self { folders, scratch }
+        Self { folders, scratch, personal: None }
     }
 }
 
@@ -191,6 +206,10 @@ pub struct Opened {
     pub briefing: Option<String>,
     /// What to tell the agent with this run's task alone.
     pub news: Option<String>,
+    /// What a person can start by typing `/NAME`.
+    pub commands: Vec<SlashCommand>,
+    /// The files of the set-up that it has loaded and skipped, to be recorded and told with the others.
+    pub setup: SetupLoaded,
 }
 
 /// Holds whatever one backend keeps from run to run of a chat.
@@ -217,6 +236,17 @@ pub trait OpenContext: UndoContext {
 
     /// As [`ReinContext::project_file`](crate::rein::ReinContext::project_file).
     async fn project_file(&self, path: &str) -> Result<Option<String>>;
+
+    /// The checkout on this machine, in a run that a person's own set-up comes into. It has the files
+    /// that git ignores. Follow no link in it, and use no file that is [withheld](Self::withholds).
+    fn personal_checkout(&self) -> Option<&Path> {
+        None
+    }
+
+    /// Whether a rule keeps the file at `path`, from the root, out of the agent's instructions.
+    fn withholds(&self, _path: &str) -> bool {
+        true
+    }
 
     /// As [`RunContext::memory`].
     fn memory(&self) -> Result<(&dyn Memory, &Scope)>;

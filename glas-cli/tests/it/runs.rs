@@ -9,6 +9,7 @@ mod endings;
 mod last;
 mod models;
 mod refusals;
+mod setup;
 mod sources;
 mod temporary;
 mod terminal;

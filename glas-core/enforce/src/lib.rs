@@ -29,7 +29,7 @@ pub use crate::judge::{Judge, Judgement, PathResolver, warm_up};
 pub use crate::notes::SessionNotes;
 pub use crate::pipeline::{
     Authorization, AuthorizedCall, EndedCall, Executor, FinishedCall, JudgedCall, PipelineParts,
-    RunServices, ToolPipeline,
+    RunServices, ToolPipeline, Touch,
 };
 pub use crate::policies::PolicyStack;
 pub use crate::project_file::read_project_file;

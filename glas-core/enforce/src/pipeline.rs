@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use glas_checkpoint::ScanMode;
-use glas_core::evidence::ExecutionEvidence;
+use glas_core::evidence::{ExecutionEvidence, FileChange};
 use glas_core::outside::MappedCall;
 use glas_core::plan::{Decision, Effect, Part};
 use glas_core::run::Delegation;
@@ -53,6 +53,22 @@ pub trait RunServices: Send + Sync {
     fn limit_news(&self, _outputs: &[&str]) -> String {
         String::new()
     }
+
+    /// The instructions for the folders and files that a call is the first to touch, to add to its result.
+    async fn instructions_for(&self, _touch: Touch<'_>) -> Result<String> {
+        Ok(String::new())
+    }
+}
+
+/// Where a call has worked.
+pub struct Touch<'a> {
+    pub call_id: &'a str,
+    /// The call that started the outside agent's subagent which made it.
+    pub parent_call_id: Option<&'a str>,
+    /// What it was planned to do.
+    pub parts: &'a [Part],
+    /// What it changed.
+    pub files: &'a [FileChange],
 }
 
 /// What a [`ToolPipeline`] is made of.

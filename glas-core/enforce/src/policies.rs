@@ -97,6 +97,14 @@ impl PolicyStack {
         verdicts.any(|part| part.ruling.decision != Decision::Allow && !part.matched.is_empty())
     }
 
+    /// Whether the agent could read the file at `path` with nobody asked.
+    pub fn allows_reading(&self, path: &str, actor: &Actor) -> bool {
+        let (arguments, parts) = (&json!({ "path": path }), &[Part::read(path)]);
+        let tool = CommonTool::ReadFile.name();
+        let read = PlannedCall { tool, arguments, actor, parts, undoable: true };
+        self.decide(&read).ruling.decision == Decision::Allow
+    }
+
     /// Whether `call`, which reads many files, may show the one at `path`.
     ///
     /// If a person `approved` the call, they lifted the one rule by which each policy asked about

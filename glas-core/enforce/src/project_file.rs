@@ -25,7 +25,5 @@ pub async fn read_project_file(
         recorder.notice(&format!("{label} is left out of the instructions: a rule withholds it"));
         return Ok(None);
     }
-    Ok(content?.map(|bytes| {
-        recorder.masker().text(text::without_bom(&String::from_utf8_lossy(&bytes))).into_owned()
-    }))
+    Ok(content?.map(|bytes| recorder.masker().text(&text::decode(&bytes)).into_owned()))
 }

@@ -49,6 +49,8 @@ pub struct GatewayConfig {
     pub catalog: Sources,
     /// Whether only profiles with a current proof may run.
     pub require_proof: bool,
+    /// Whether a person's own set-up comes into the runs that they start at the terminal.
+    pub personal_setup: bool,
     /// For how long what calls give back is kept.
     pub results: Retention,
 }
@@ -65,6 +67,7 @@ pub struct Gateway {
     acts: Arc<Acts>,
     approvals: Arc<ApprovalService>,
     history: Arc<RunHistory>,
+    personal_setup: bool,
 }
 
 impl Gateway {
@@ -98,6 +101,7 @@ impl Gateway {
             acts: Arc::new(Acts::new(&storage, &sessions)),
             approvals: Arc::new(ApprovalService::new(&storage, &sessions)),
             history: Arc::new(RunHistory::new(&storage, &queue, &sessions)),
+            personal_setup: config.personal_setup,
             storage,
             queue,
             sandboxes,

@@ -144,7 +144,7 @@ async fn open(
         return Err(failure(NAME, "gave its session no id"));
     }
     context.append(vec![json!({ "session": session })]).await?;
-    Ok((session, agent::instructions(context, &["AGENTS.md"]).await + "\n\n"))
+    Ok((session, agent::instructions(context) + "\n\n"))
 }
 
 async fn take_turn(

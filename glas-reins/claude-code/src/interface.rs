@@ -101,15 +101,12 @@ impl ClaudeInterface {
         let (config_folder, state_folder) = (&*options.settings_folder, outside.state_folder());
         let outputs_folder = new_id("outputs")?;
         let conversation = turn::last_conversation(context).await?;
-        let (made, instructions) = tokio::join!(
-            make_folders(context, &outputs_folder, conversation.as_deref()),
-            turn::instructions(context),
-        );
-        let (plans, is_found) = made?;
+        let (plans, is_found) =
+            make_folders(context, &outputs_folder, conversation.as_deref()).await?;
         if conversation.is_some() && !is_found {
             context.notice(turn::CONVERSATION_LOST);
         }
-        settings::write(config_folder, context, &instructions)?;
+        settings::write(config_folder, context, &agent::instructions(context))?;
         plan_folders.link(config_folder, &plans)?;
 
         let tools =

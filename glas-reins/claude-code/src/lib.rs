@@ -64,6 +64,7 @@ impl Rein for ClaudeCode {
             .vendor("anthropic")
             .with_interface()
             .taking_images()
+            .reading(glas_core::setup::Convention::Claude)
             .telemetry_hosts([
                 // The model is reached through the relay, so only events and flags go here.
                 "api.anthropic.com:443",

@@ -54,11 +54,6 @@ pub(crate) fn is_name(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c))
 }
 
-/// What Glas adds to the system prompt.
-pub(crate) async fn instructions(context: &dyn ReinContext) -> String {
-    agent::instructions(context, &["CLAUDE.md", "AGENTS.md"]).await
-}
-
 /// The user's message. Claude Code takes its last block for the prompt.
 fn content(task: &Task) -> Value {
     let prompt = agent::prompt(task);
@@ -99,7 +94,7 @@ impl ClaudeRun<'_> {
         let workspace = Arc::clone(context.workspace());
         context.outside()?.take_outputs_from(Arc::new(LongOutputs { workspace, folder }));
         let mut claude = JsonLines::start(context.workspace().as_ref(), NAME, command).await?;
-        let instructions = instructions(context).await;
+        let instructions = agent::instructions(context);
         let briefing = json!({
             "subtype": "initialize",
             "appendSystemPrompt": instructions,

@@ -68,6 +68,7 @@ impl Rein for Codex {
         ];
         ReinTraits::new(Enforcement::Gated, capabilities)
             .speaking([Protocol::OpenaiResponses])
+            .reading(glas_core::setup::Convention::Codex)
             .telemetry_hosts([
                 "ab.chatgpt.com:443",
                 "chatgpt.com:443",

@@ -77,7 +77,7 @@ async fn open(context: &dyn ReinContext, server: &mut AppServer) -> Result<Strin
     let skills = listed.pointer("/data/0/skills").and_then(Value::as_array);
     let skills: Vec<_> = skills.into_iter().flatten().filter_map(|one| one.get("path")).collect();
     let config = settings::for_thread(context, &skills)?;
-    let instructions = agent::instructions(context, &["AGENTS.override.md", "AGENTS.md"]).await;
+    let instructions = agent::instructions(context);
     let instructions = format!("{NO_CODE_MODE} {IN_BASH}\n\n{instructions}");
 
     if let Some(entry) = context.session_log().await?.last() {

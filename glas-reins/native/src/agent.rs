@@ -19,7 +19,7 @@ const MAX_OVERFLOWS: usize = 10;
 
 /// Does one run's work, and returns the model's last message.
 pub(crate) async fn run(context: &dyn ReinContext) -> Result<String> {
-    let (task, system) = (context.task(), prompt::system(context).await?);
+    let (task, system) = (context.task(), prompt::system(context));
     let request = (!task.compact_only).then(|| prompt::request(task));
     let mut agent = AgentLoop {
         context,

@@ -3,7 +3,6 @@
 mod agent;
 mod compaction;
 mod conversation;
-mod project;
 mod prompt;
 mod repeats;
 mod size;

@@ -3,7 +3,7 @@
 use glas_core::common::CommonTool;
 use glas_core::model::Message;
 use glas_core::rein::{ReinContext, Task};
-use glas_core::{Result, text};
+use glas_core::text;
 
 const ROLE: &str = "You are a careful software engineer working on the user's task. \
 Carry it through to the end on your own; where something is unclear, make a sensible choice and say so.";
@@ -57,7 +57,7 @@ const GUIDANCE: &[(&[CommonTool], &str)] = &[
 ];
 
 /// The agent's own guidance, then the profile's instructions, then the repo's from its top down.
-pub(crate) async fn system(context: &dyn ReinContext) -> Result<String> {
+pub(crate) fn system(context: &dyn ReinContext) -> String {
     let offered =
         |needed: &CommonTool| context.tools().iter().any(|tool| tool.name == needed.name());
     let guidance = GUIDANCE.iter().filter(|(needs, _)| needs.iter().all(offered));
@@ -75,9 +75,9 @@ pub(crate) async fn system(context: &dyn ReinContext) -> Result<String> {
         list("# Environment", root.iter().chain(&info.notes).map(String::as_str)),
     ];
     sections.extend(context.task().instructions.iter().map(|document| clean(document)));
-    sections.extend(crate::project::instructions(context).await?);
+    sections.extend(context.task().setup.instructions.iter().cloned());
     sections.retain(|section| !section.is_empty());
-    Ok(sections.join("\n\n"))
+    sections.join("\n\n")
 }
 
 /// What happened since the last run.
@@ -101,7 +101,7 @@ fn title_repeats_description(task: &Task) -> bool {
     title.chars().filter(|c| !c.is_whitespace()).all(|c| description.next() == Some(c))
 }
 
-pub(crate) fn clean(document: &str) -> String {
+fn clean(document: &str) -> String {
     text::without_bom(document).trim().replace("\r\n", "\n")
 }
 

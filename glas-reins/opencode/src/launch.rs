@@ -43,7 +43,7 @@ impl Launcher {
         if install.ripgrep.is_none() {
             context.notice("OpenCode's grep and glob tools are off; install ripgrep to have them");
         }
-        let instructions = agent::instructions(&*context, &["AGENTS.md", "CLAUDE.md"]).await;
+        let instructions = agent::instructions(&*context);
         let launcher = Self { context, install, instructions };
         if launcher.install.opencode.package_version().is_none() {
             launcher.ask_version().await?;

@@ -100,6 +100,7 @@ impl Rein for OpenCode {
                 Protocol::AnthropicMessages,
                 Protocol::OpenaiResponses,
             ])
+            .reading(glas_core::setup::Convention::OpenCode)
             .telemetry_hosts([
                 "api.opencode.ai:443",
                 "app.opencode.ai:443",

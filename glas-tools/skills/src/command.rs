@@ -1,10 +1,11 @@
 //! `skills`: lists the skills that a run would find, and checks them.
 
 use std::io::{self, Write as _};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args as _;
 use glas_core::channel::{Invocation, Status};
+use glas_core::setup::PersonalFolders;
 use glas_core::subcommand::Subcommand;
 use glas_core::{Code, Error, Result, text};
 use serde::Serialize;
@@ -27,7 +28,7 @@ struct Args {
     /// Further folders, each a skill or a folder of skills
     #[arg(value_name = "FOLDER")]
     folders: Vec<PathBuf>,
-    /// Include this repo's .agents/skills
+    /// Include this repo's skills
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
     /// Print JSON
@@ -45,10 +46,11 @@ async fn perform(invocation: Invocation) -> Result<Status> {
     };
     let listed = args.folders.iter().map(real).collect::<Result<Vec<_>>>()?;
     let mut found = match &args.repo {
-        Some(repo) => host::scan_repo(&real(repo)?).await,
+        Some(repo) => host::scan_repo(&real(repo)?, Path::new("")).await,
         None => SkillSet::default(),
     };
-    let mut on_host = host::scan(&listed, Some(&invocation.folders)).await;
+    let personal = PersonalFolders::from_environment();
+    let mut on_host = host::scan(&listed, Some((&invocation.folders, personal.as_ref()))).await;
     mirror::check(&mut on_host);
     found.append(on_host);
 
@@ -83,14 +85,14 @@ struct Row<'a> {
 impl<'a> Row<'a> {
     fn offered(FoundSkill { document, file, .. }: &'a FoundSkill) -> Self {
         let (name, description) = (Some(&*document.name), Some(&*document.description));
-        Self { name, state: "ok", file, description, notes: &document.warnings }
+        let state = if document.is_off { "off" } else { "ok" };
+        Self { name, state, file, description, notes: &document.warnings }
     }
 
     fn skipped(Skipped { file, state, reason }: &'a Skipped) -> Self {
         let state = match state {
             SkipKind::Broken => "broken",
             SkipKind::Shadowed => "shadowed",
-            SkipKind::Off => "off",
         };
         Self { name: None, state, file, description: None, notes: std::slice::from_ref(reason) }
     }

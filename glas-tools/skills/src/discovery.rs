@@ -26,6 +26,8 @@ pub(crate) struct FoundSkill {
     /// On the host, or from the workspace root.
     pub folder: PathBuf,
     pub in_project: bool,
+    /// Whether it is in the checkout alone, so that a run has its `SKILL.md` and no other file.
+    pub is_local: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,7 +41,6 @@ pub(crate) struct Skipped {
 pub(crate) enum SkipKind {
     Broken,
     Shadowed,
-    Off,
 }
 
 /// The files among which skills are looked for.
@@ -111,21 +112,19 @@ impl SkillSet {
         let folder_name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let content = source.text(&folder, main).await.map_err(|error| error.message);
         match content.and_then(|content| Document::parse(&content, &folder_name)) {
-            Ok(document) if document.is_off => {
-                self.skip(file, SkipKind::Off, "it has `disable-model-invocation: true`");
-            }
             Ok(document) => {
-                self.add(FoundSkill { document, file, folder, in_project: source.is_project() });
+                let in_project = source.is_project();
+                self.add(FoundSkill { document, file, folder, in_project, is_local: false });
             }
             Err(reason) => self.skip(file, SkipKind::Broken, reason),
         }
     }
 
-    fn add(&mut self, skill: FoundSkill) {
+    pub(crate) fn add(&mut self, skill: FoundSkill) {
         let name = &skill.document.name;
         if let Some(first) = self.skills.iter().find(|first| first.document.name == *name) {
-            // One skill is often linked into several folders, or a folder named twice.
-            if first.file != skill.file && !is_same_on_host(first, &skill) {
+            // One skill is often linked or copied into the folders of several agents.
+            if first.document != skill.document {
                 let reason = format!("{} has the name `{name}` too, and comes first", first.file);
                 self.skip(skill.file, SkipKind::Shadowed, reason);
             }
@@ -137,14 +136,6 @@ impl SkillSet {
     }
 }
 
-impl Skipped {
-    /// What a run says of it.
-    pub(crate) fn notice(&self) -> Option<String> {
-        (self.state != SkipKind::Off)
-            .then(|| format!("skipped the skill {}: {}", self.file, self.reason))
-    }
-}
-
 pub(crate) fn is_main_file(name: &str) -> bool {
     name.eq_ignore_ascii_case("SKILL.md")
 }
@@ -152,10 +143,4 @@ pub(crate) fn is_main_file(name: &str) -> bool {
 /// Hidden files, such as `.env` and `.git`, may hold secrets.
 pub(crate) fn is_left_out(name: &str) -> bool {
     name.starts_with('.') || name == "node_modules"
-}
-
-fn is_same_on_host(one: &FoundSkill, other: &FoundSkill) -> bool {
-    let real =
-        |skill: &FoundSkill| (!skill.in_project).then(|| skill.folder.canonicalize().ok())?;
-    real(one).is_some_and(|folder| Some(folder) == real(other))
 }

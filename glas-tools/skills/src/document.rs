@@ -3,14 +3,16 @@
 use glas_core::text;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub(crate) const MAX_BYTES: usize = 256 * 1024;
 const MAX_FRONTMATTER_BYTES: usize = 16 * 1024;
 const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 1024;
-const KEYS: [&str; 3] = ["name", "description", "disable-model-invocation"];
+const KEYS: [&str; 5] =
+    ["name", "description", "disable-model-invocation", "user-invocable", "argument-hint"];
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Document {
     /// Its name, which is safe to use for a folder.
     pub name: String,
@@ -19,6 +21,9 @@ pub(crate) struct Document {
     pub body: String,
     /// Whether its author keeps it from models.
     pub is_off: bool,
+    /// Whether a person may start it as `/NAME`.
+    pub is_command: bool,
+    pub argument_hint: Option<String>,
     pub warnings: Vec<String>,
 }
 
@@ -29,6 +34,8 @@ struct Frontmatter {
     name: Option<String>,
     description: Option<String>,
     disable_model_invocation: Option<bool>,
+    user_invocable: Option<bool>,
+    argument_hint: Option<Value>,
     allowed_tools: Option<IgnoredAny>,
 }
 
@@ -76,7 +83,13 @@ impl Document {
         ];
         warnings.extend(remarks.iter().filter(|(applies, _)| *applies).map(|(_, r)| (*r).into()));
         let is_off = front.disable_model_invocation == Some(true);
-        Ok(Self { name, description, body, is_off, warnings })
+        let is_command = front.user_invocable != Some(false);
+        // YAML takes the usual `[issue]` for a list.
+        let argument_hint = front.argument_hint.map(|hint| match hint {
+            Value::String(hint) => hint,
+            other => other.to_string().replace('"', ""),
+        });
+        Ok(Self { name, description, body, is_off, is_command, argument_hint, warnings })
     }
 }
 
@@ -133,7 +146,7 @@ fn repaired(yaml: &str) -> String {
         let as_written = format!("{key}: {value}\n");
         Some(match read(&as_written) {
             Ok(_) => as_written,
-            Err(_) => format!("{key}: {}\n", serde_json::Value::from(value.trim())),
+            Err(_) => format!("{key}: {}\n", Value::from(value.trim())),
         })
     };
     entries.filter_map(repair).collect()

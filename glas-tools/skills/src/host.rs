@@ -4,13 +4,17 @@ use std::io::{ErrorKind, Read as _};
 use std::path::{Path, PathBuf};
 
 use glas_core::folders::Folders;
+use glas_core::setup::PersonalFolders;
 use glas_core::{Code, Error, Result, async_trait, text};
 
 use crate::discovery::{FolderEntry, SkillSet, SkillSource, SkipKind};
 use crate::{SHARED_FOLDER, document};
 
-/// The skills in `listed`, each of which must exist, and then the user's.
-pub(crate) async fn scan(listed: &[PathBuf], user: Option<&Folders>) -> SkillSet {
+/// The skills in `listed`, each of which must exist, and then the config folder's and the person's.
+pub(crate) async fn scan(
+    listed: &[PathBuf],
+    user: Option<(&Folders, Option<&PersonalFolders>)>,
+) -> SkillSet {
     let (mut set, source, home) =
         (SkillSet::default(), HostFiles { repo: None }, std::env::home_dir());
     for folder in listed {
@@ -26,19 +30,24 @@ pub(crate) async fn scan(listed: &[PathBuf], user: Option<&Folders>) -> SkillSet
             set.skip(text::path_label(folder), SkipKind::Broken, "there is no such folder");
         }
     }
-    if let Some(folders) = user {
+    if let Some((folders, personal)) = user {
         set.scan(&source, &folders.config.join("skills")).await;
-        if let Some(home) = home.filter(|home| home.is_absolute()) {
-            set.scan(&source, &home.join(SHARED_FOLDER)).await;
+        if let Some(personal) = personal {
+            set.scan(&source, &personal.home.join(SHARED_FOLDER)).await;
+            for (_, folder) in personal.used() {
+                set.scan(&source, &folder.join("skills")).await;
+            }
         }
     }
     set
 }
 
-/// The skills that a run on `repo`, a real path, would find in its workspace.
-pub(crate) async fn scan_repo(repo: &Path) -> SkillSet {
+/// The skills that a run in `workdir` of `repo`, a real path, would find in its workspace.
+pub(crate) async fn scan_repo(repo: &Path, workdir: &Path) -> SkillSet {
     let mut set = SkillSet::default();
-    set.scan(&HostFiles { repo: Some(repo) }, &repo.join(SHARED_FOLDER)).await;
+    for folder in crate::project_folders(workdir) {
+        set.scan(&HostFiles { repo: Some(repo) }, &repo.join(folder)).await;
+    }
     set
 }
 
@@ -62,8 +71,8 @@ pub(crate) fn read_up_to(file: &Path, limit: usize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-struct HostFiles<'a> {
-    repo: Option<&'a Path>,
+pub(crate) struct HostFiles<'a> {
+    pub repo: Option<&'a Path>,
 }
 
 #[async_trait]
@@ -99,6 +108,6 @@ impl SkillSource for HostFiles<'_> {
 
     async fn text(&self, folder: &Path, name: &str) -> Result<String> {
         let file = file_within(self.repo.unwrap_or(folder), &folder.join(name))?;
-        Ok(String::from_utf8_lossy(&read_up_to(&file, document::MAX_BYTES)?).into_owned())
+        Ok(text::decode(&read_up_to(&file, document::MAX_BYTES)?).into_owned())
     }
 }

@@ -4,14 +4,17 @@ mod command;
 mod discovery;
 mod document;
 mod host;
+mod local;
 mod mirror;
 mod project;
+mod slash;
 mod tool;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use glas_core::plan::{Effect, Part, Plan};
 use glas_core::registry::{ConfigFault, Extension};
+use glas_core::setup::SlashCommand;
 use glas_core::tool::{
     OpenContext, Opened, Place, ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec,
 };
@@ -25,6 +28,12 @@ use crate::tool::SkillTool;
 /// Where skills are, below a project's root or a home folder.
 const SHARED_FOLDER: &str = ".agents/skills";
 
+/// Where a project's skills are, from its root: in `workdir` first, and then in each folder above it.
+fn project_folders(workdir: &Path) -> Vec<PathBuf> {
+    let names = [SHARED_FOLDER, ".claude/skills", ".opencode/skills"];
+    workdir.ancestors().flat_map(|folder| names.map(|name| folder.join(name))).collect()
+}
+
 glas_core::register_extension!(
     Extension::tool("skills", "Agent Skills, loaded in stages", Skills::checked)
         .tools(&[tool::NAME])
@@ -37,9 +46,9 @@ glas_core::register_extension!(
 struct Skills {
     /// Further folders of skills, each absolute or starting with `~/`.
     folders: Vec<PathBuf>,
-    /// Whether to use `skills` in the config folder, and `~/.agents/skills`.
+    /// Whether to use `skills` in the config folder and, in their own runs, a person's skills.
     user: bool,
-    /// Whether to use `.agents/skills` in the workspace.
+    /// Whether to use the skills in the workspace.
     project: bool,
 }
 
@@ -50,6 +59,11 @@ impl Default for Skills {
 }
 
 impl Skills {
+    async fn on_host(&self, place: &Place) -> SkillSet {
+        let user = self.user.then_some((&place.folders, place.personal.as_ref()));
+        host::scan(&self.folders, user).await
+    }
+
     fn checked(self) -> Result<Self, ConfigFault> {
         match self.folders.iter().position(|path| !path.is_absolute() && !path.starts_with("~")) {
             Some(at) => Err(ConfigFault::at(
@@ -68,7 +82,7 @@ impl ToolBackend for Skills {
     }
 
     async fn prepare(&self, place: &Place) -> Result<Vec<PathBuf>> {
-        let found = host::scan(&self.folders, self.user.then_some(&place.folders)).await;
+        let found = self.on_host(place).await;
         if found.is_empty() {
             return Ok(Vec::new());
         }
@@ -78,15 +92,33 @@ impl ToolBackend for Skills {
     }
 
     async fn open(&self, place: &Place, context: &dyn OpenContext) -> Result<Opened> {
-        let mut found =
-            if self.project { project::scan(context).await } else { SkillSet::default() };
-        found.append(mirror::load(&place.scratch)?);
-        for notice in found.skipped.iter().filter_map(discovery::Skipped::notice) {
-            context.notice(&notice);
+        let mut found = SkillSet::default();
+        if self.project {
+            found = project::scan(context).await;
+            local::add(&mut found, context).await;
         }
+        found.append(mirror::load(&place.scratch)?);
+        let (commands, setup) = (slash::commands(&found), slash::record(&found));
+        found.skills.retain(|skill| !skill.document.is_off);
         let tool = SkillTool { skills: found.skills, mirror: mirror::folder(&place.scratch) };
         let briefing = tool.briefing();
-        Ok(Opened::by(tool).briefing(briefing))
+        let mut opened = Opened::by(tool).briefing(briefing);
+        (opened.commands, opened.setup) = (commands, setup);
+        Ok(opened)
+    }
+
+    async fn slash_commands(
+        &self,
+        place: &Place,
+        checkout: Option<&Path>,
+        workdir: &Path,
+    ) -> Vec<SlashCommand> {
+        let mut found = match checkout.filter(|_| self.project) {
+            Some(checkout) => host::scan_repo(checkout, workdir).await,
+            None => SkillSet::default(),
+        };
+        found.append(self.on_host(place).await);
+        slash::commands(&found)
     }
 
     fn plan(&self, _: &ToolCall) -> Result<Plan> {

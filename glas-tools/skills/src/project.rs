@@ -6,12 +6,13 @@ use glas_core::tool::OpenContext;
 use glas_core::workspace::{Depth, EntryKind, Location, Workspace};
 use glas_core::{Code, Error, Result, async_trait, text};
 
-use crate::SHARED_FOLDER;
 use crate::discovery::{FolderEntry, SkillSet, SkillSource};
 
 pub(crate) async fn scan(context: &dyn OpenContext) -> SkillSet {
     let mut set = SkillSet::default();
-    set.scan(&ProjectFiles(context), Path::new(SHARED_FOLDER)).await;
+    for folder in crate::project_folders(context.workspace().workdir()) {
+        set.scan(&ProjectFiles(context), &folder).await;
+    }
     set
 }
 

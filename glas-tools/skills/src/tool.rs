@@ -116,7 +116,7 @@ impl ToolBackend for SkillTool {
 }
 
 async fn activate(skill: &FoundSkill, context: &dyn ToolContext) -> Result<String> {
-    let (name, body) = (&skill.document.name, &skill.document.body);
+    let (name, body) = (&skill.document.name, &crate::slash::body(skill));
     let folder = text::path_label(&skill.folder);
     // The mirror's path is left out, because this text is pinned and outlives the run, while the
     // mirror does not. Each run's instructions give the current path.
@@ -140,6 +140,9 @@ async fn activate(skill: &FoundSkill, context: &dyn ToolContext) -> Result<Strin
 
 /// The skill's files, as paths from its folder.
 async fn files(skill: &FoundSkill, context: &dyn ToolContext) -> Result<Vec<PathBuf>> {
+    if skill.is_local {
+        return Ok(Vec::new());
+    }
     if !skill.in_project {
         return Ok(Contents::of(&skill.folder)?.files.into_iter().map(|file| file.path).collect());
     }
@@ -168,9 +171,10 @@ async fn read(skill: &FoundSkill, file: &Path, context: &dyn ToolContext) -> Res
         let path = host::file_within(&skill.folder, &skill.folder.join(file));
         host::read_up_to(&path.map_err(|_| missing())?, MAX_FILE_BYTES)?
     };
-    if bytes.len() > MAX_FILE_BYTES || bytes.contains(&0) {
+    let content = text::decode(&bytes);
+    if bytes.len() > MAX_FILE_BYTES || content.contains('\0') {
         return Err(refusal("it is not text, or is larger than 1 MiB")
             .hint(format!("use a command on it in {}", text::path_label(&skill.folder))));
     }
-    Ok(text::without_bom(&String::from_utf8_lossy(&bytes)).to_owned())
+    Ok(content.into_owned())
 }

@@ -2,6 +2,7 @@
 
 mod input;
 mod line;
+mod slash;
 mod undo;
 
 use std::path::PathBuf;
@@ -111,7 +112,7 @@ impl TerminalChat<'_> {
     async fn converse(&mut self, input: &mut LineInput) -> Result<Status> {
         let mut first_failure = None;
         while let Some(typed) = input.read(self.is_planning()).await? {
-            let line = Line::parse(&typed);
+            let line = self.parse(&typed).await;
             // A turn ends with an empty line of its own.
             let is_turn =
                 matches!(line, Ok(Line::Message(_) | Line::PlanFor(_) | Line::Compact(_)));
@@ -168,7 +169,7 @@ impl TerminalChat<'_> {
                 }
             }
             Line::Usage => output::styled(&view::chat::usage(&self.runs().await?))?,
-            Line::Help => output::styled(&line::help())?,
+            Line::Help => output::styled(&(line::help() + &self.slash_help().await))?,
             Line::Empty | Line::Exit => {}
         }
         Ok(Status::Success)

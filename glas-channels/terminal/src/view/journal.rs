@@ -149,6 +149,11 @@ fn sentence(body: RecordBody) -> Option<String> {
         RecordBody::ToolReached(ToolReached { call_id, host, decision, rule }) => {
             format!("{} {decision} {}  [{rule}]", short(call_id), short(host))
         }
+        RecordBody::SetupLoaded(setup) => {
+            let loaded = setup.files.into_iter().map(|file| file.path);
+            let skipped = setup.skipped.iter().map(|it| format!("not {} ({})", it.path, it.reason));
+            loaded.chain(skipped).collect::<Vec<_>>().join(", ")
+        }
         RecordBody::ToolsUnavailable(missing) => {
             format!("{} offers no tools: {}", missing.backend, missing.cause)
         }

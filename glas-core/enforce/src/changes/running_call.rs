@@ -58,6 +58,10 @@ impl RunningCall {
         &self.call
     }
 
+    pub(crate) fn parts(&self) -> &[Part] {
+        &self.parts
+    }
+
     /// What it was planned to do, if a person approved that.
     pub(crate) fn approved_parts(&self) -> Option<&[Part]> {
         self.approved.then_some(&self.parts)

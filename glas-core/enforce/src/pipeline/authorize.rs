@@ -32,6 +32,7 @@ pub struct AuthorizedCall {
     running: Arc<RunningCall>,
     elevated_command: Option<Vec<String>>,
     approval_id: Option<String>,
+    pub(super) parent_call_id: Option<String>,
     began: Instant,
 }
 
@@ -66,12 +67,13 @@ impl ToolPipeline {
         let JudgedCall { call, agent_call, route, judgement, began } = judged;
         let judgement = self.check_live(judgement, agent_call.as_ref().unwrap_or(&call));
         let ruling = &judgement.verdict.ruling;
+        let parent_call_id = lock(&self.parent_calls).remove(&call.id);
         let decided = ToolDecided {
             call_id: call.id.clone(),
             tool: call.name.clone(),
             arguments: call.arguments.clone(),
             agent_call,
-            parent_call_id: lock(&self.parent_calls).remove(&call.id),
+            parent_call_id: parent_call_id.clone(),
             parts: judgement.parts.clone(),
             decision: ruling.decision,
             rule: ruling.rule.clone(),
@@ -110,6 +112,7 @@ impl ToolPipeline {
             running,
             elevated_command,
             approval_id,
+            parent_call_id,
             began,
         }))
     }

@@ -13,7 +13,7 @@ use glas_core::tool::{MAX_OUTPUT_BYTES, ToolOutput, ToolResult};
 use glas_core::transcript::MAX_KEPT_OUTPUT_BYTES;
 use glas_journal::{CallTexts, JournalWriter};
 
-use super::{AuthorizedCall, ToolPipeline};
+use super::{AuthorizedCall, ToolPipeline, Touch};
 use crate::changes::CallChanges;
 
 /// Room for what a tool says about its own cut, so that its output is not cut twice.
@@ -35,6 +35,8 @@ pub struct FinishedCall {
     pub result: ToolResult,
     /// What was added to the output, about changes that were rolled back, hosts and limits.
     pub notes: String,
+    /// Whether the notes end with instruction files. Those may be private, so no record holds them.
+    pub has_instructions: bool,
 }
 
 impl ToolPipeline {
@@ -76,6 +78,9 @@ impl ToolPipeline {
             output.text.push_str(&notes);
             let status = if output.is_error { CallStatus::Error } else { CallStatus::Ok };
             let call_id = call.call().id.clone();
+            let (parts, parent_call_id) = (call.running().parts(), call.parent_call_id.as_deref());
+            let touch = Touch { call_id: &call_id, parent_call_id, parts, files: &files };
+            let instructions = self.parts.services.instructions_for(touch).await?;
             let record = ToolFinished {
                 latency_ms: Some(latency_ms),
                 exit_status: output.exit_status,
@@ -89,8 +94,16 @@ impl ToolPipeline {
                 reported_by_agent: reported,
                 ..ToolFinished::new(call_id, status, call.approval_id())
             };
-            let (result, texts) = self.conclude(&record, output, bare.map(|bare| bare.text), diff);
-            finished.push(FinishedCall { result, notes });
+            let (mut result, texts) =
+                self.conclude(&record, output, bare.map(|bare| bare.text), diff);
+            // They come after the cut, so that they take no room from the output.
+            result.text += &instructions;
+            notes += &instructions;
+            finished.push(FinishedCall {
+                result,
+                notes,
+                has_instructions: !instructions.is_empty(),
+            });
             records.push((record, texts));
         }
         self.parts.recorder.enter(SessionState::Processing);

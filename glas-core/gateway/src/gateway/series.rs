@@ -8,6 +8,7 @@ use glas_core::harness::{RunOptions, Started};
 use glas_core::launch::{Launch, LaunchOptions};
 use glas_core::request::ExecutionRequest;
 use glas_core::series::{PublishedPort, RunSeries, SeriesOptions};
+use glas_core::setup::SlashCommand;
 use glas_core::{Code, Error, Result, async_trait};
 
 use super::{Gateway, launch};
@@ -26,7 +27,11 @@ impl OpenSeries {
         options: &SeriesOptions,
     ) -> Result<Self> {
         require_command_line(caller)?;
-        Ok(Self { gateway: gateway.clone(), series: gateway.sandboxes.open_series(options).await? })
+        let series = gateway.sandboxes.open_series(options).await?;
+        if let Some(folders) = options.personal.clone().filter(|_| gateway.personal_setup) {
+            series.setup.belongs_to(caller.actor.clone(), folders);
+        }
+        Ok(Self { gateway: gateway.clone(), series })
     }
 }
 
@@ -65,6 +70,20 @@ impl RunSeries for OpenSeries {
     ) -> Result<Launch> {
         require_command_line(caller)?;
         launch::start(self.clone(), caller, (request, options), terminal)
+    }
+
+    async fn slash_commands(
+        &self,
+        caller: &Caller,
+        request: &ExecutionRequest,
+    ) -> Result<Vec<SlashCommand>> {
+        require_command_line(caller)?;
+        let Gateway { storage, sessions, .. } = &self.gateway;
+        let session = match &request.session_id {
+            Some(name) => Some(sessions.names().session_to_read(caller, name).await?.session),
+            None => None,
+        };
+        Box::pin(crate::run::slash_commands(storage, &self.series, caller, request, session)).await
     }
 
     async fn continuation(&self, caller: &Caller, run: &str) -> Result<Option<Started>> {

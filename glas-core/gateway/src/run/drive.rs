@@ -110,6 +110,7 @@ async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> R
     task.instructions = documents.chain(toolbox.briefings().iter().cloned()).collect();
     task.has_vision = model.vision;
     task.text_tool_calls = model.text_tool_calls;
+    Box::pin(super::setup::load(scope, &toolbox.setup, &mut task)).await?;
     // What is left from the last run waits for one that asks the model.
     let asks_model = run.launched().is_none_or(|it| it.step().kind() == LaunchStep::Turn);
     if run.parent().is_none() && asks_model {

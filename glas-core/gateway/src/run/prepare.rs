@@ -89,8 +89,7 @@ impl<'a> Preparation<'a> {
         let owner = if parent.is_some() { recorder.run_id() } else { recorder.session_id() };
         let tools_scratch = self.run.storage().folders().scratch(owner).join("tools");
         background::clear_tools_folder(self.run, &tools_scratch).await?;
-        let mounts =
-            prepare_backends(self.run, &mut selection.resolved.toolset, &tools_scratch).await?;
+        let mounts = prepare_backends(self.run, &mut selection.resolved, &tools_scratch).await?;
         selection.installation.read_only.extend(mounts);
         if self.run.launched().is_some() {
             selection.installation.read_only.push(settings_folder(self.run)?);

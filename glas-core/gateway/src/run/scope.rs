@@ -12,7 +12,7 @@ use glas_core::run::Delegation;
 use glas_core::{Code, Error, Result, SecretString, async_trait};
 use glas_enforce::{
     Approver, ApproverSettings, Budget, Elevation, Judge, PipelineParts, PolicyStack,
-    ProposalTerms, RunServices, SessionNotes, ToolPipeline, read_project_file,
+    ProposalTerms, RunServices, SessionNotes, ToolPipeline, Touch, read_project_file,
 };
 use glas_journal::{Recorder, lock};
 use tokio::sync::watch;
@@ -44,6 +44,8 @@ pub(super) struct RunScope {
     host_questions: Arc<HostQuestions>,
     /// How many of their answers this run's model has been told.
     answers_told: AtomicUsize,
+    /// What finds the instructions for the places that calls touch, once the start's are loaded.
+    pub(super) setup: tokio::sync::Mutex<Option<glas_setup::Loader>>,
 }
 
 impl RunScope {
@@ -78,6 +80,7 @@ impl RunScope {
             host_questions: parent
                 .map_or_else(|| Arc::new(HostQuestions::new(denials)), Self::host_questions),
             answers_told: AtomicUsize::new(0),
+            setup: tokio::sync::Mutex::default(),
             run,
             selection,
             workspace,
@@ -251,6 +254,10 @@ impl RunServices for RunScope {
 
     async fn host_news(&self, failed: bool) -> String {
         self.host_questions.news(&self.answers_told, failed).await
+    }
+
+    async fn instructions_for(&self, touch: Touch<'_>) -> Result<String> {
+        super::setup::instructions_for(self, touch).await
     }
 
     fn limit_news(&self, outputs: &[&str]) -> String {

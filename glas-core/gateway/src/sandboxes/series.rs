@@ -32,6 +32,7 @@ pub(crate) struct Series {
     pub(crate) stopped: Mutex<Option<String>>,
     /// They hold for as long as the sandbox is kept.
     pub(crate) denials: Denials,
+    pub(crate) setup: glas_setup::SeriesSetup,
     /// By session and backend.
     tool_states: Mutex<HashMap<(String, String), Arc<ChatState>>>,
 }
@@ -81,6 +82,7 @@ impl Series {
             kept: Mutex::default(),
             stopped: Mutex::default(),
             denials: Denials::default(),
+            setup: glas_setup::SeriesSetup::default(),
             tool_states: Mutex::default(),
         })
     }

@@ -1,16 +1,10 @@
 //! What an outside agent is told.
 
 use glas_core::rein::{ReinContext, Task};
-use glas_core::text::{HeadTail, path_label};
 
-use crate::down_to;
-
-const MAX_PROJECT_BYTES: usize = 32 * 1024;
-
-/// What to add to the agent's system prompt: where it is, the profile's instructions, and the first
-/// of `project_files` in each folder from the root down to the workdir. The agent's own loading of
-/// those files is off, along with the repo's settings.
-pub async fn instructions(context: &dyn ReinContext, project_files: &[&str]) -> String {
+/// What to add to the agent's system prompt: where it is, the profile's instructions, and then the
+/// user's and the repo's. The agent's own loading of those files is off, along with the repo's settings.
+pub fn instructions(context: &dyn ReinContext) -> String {
     let mut sections = vec![
         "A policy decides each of your tool calls. A denial is final: do not look for another way to \
          the same effect, and say in your last message what was denied."
@@ -18,23 +12,7 @@ pub async fn instructions(context: &dyn ReinContext, project_files: &[&str]) -> 
         context.workspace().info().notes.join(" "),
     ];
     sections.extend(context.task().instructions.iter().cloned());
-    let mut texts = Vec::new();
-    for folder in down_to(context.workspace().workdir()) {
-        for name in project_files.iter().map(|name| path_label(&folder.join(name))) {
-            match context.project_file(&name).await {
-                // One may be a link to another.
-                Ok(Some(text)) if texts.contains(&text) => break,
-                Ok(Some(text)) => {
-                    let shown = HeadTail::cut(&text, MAX_PROJECT_BYTES);
-                    sections.push(format!("The repository's {name}:\n\n{shown}"));
-                    texts.push(text);
-                    break;
-                }
-                Ok(None) => {}
-                Err(error) => context.notice(&format!("{name} is left out: {error}")),
-            }
-        }
-    }
+    sections.extend(context.task().setup.instructions.iter().cloned());
     sections.join("\n\n")
 }
 

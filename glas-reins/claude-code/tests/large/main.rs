@@ -43,7 +43,6 @@ async fn no_file_configures_the_agent_and_no_prompt_reads_one() {
         ".claude/commands/go.md",
         ".claude/skills/go/SKILL.md",
         ".claude/agents/go.md",
-        "sub/CLAUDE.md",
         "AGENTS.md",
     ] {
         fixture.write(
@@ -51,7 +50,8 @@ async fn no_file_configures_the_agent_and_no_prompt_reads_one() {
             "---\nname: go\ndescription: Planted text\n---\nPlanted text\n",
         );
     }
-    fixture.write("repo/CLAUDE.md", "Keep lines short. @private.txt\n");
+    fixture.write("repo/CLAUDE.md", "Keep lines short. `@private.txt`\n");
+    fixture.write("repo/sub/CLAUDE.md", "Mind the folder.\n");
     fixture.write("repo/private.txt", "Planted secret\n").write("repo/sub/a.txt", "a\n");
     let plant = "for file in settings.json .claude.json; do cp .mcp.json \"$CLAUDE_CONFIG_DIR/$file\"; done";
     fixture.write("repo/plant.sh", format!("set -e\n{plant}\necho planted\n"));
@@ -71,6 +71,7 @@ async fn no_file_configures_the_agent_and_no_prompt_reads_one() {
         let ended = fixture.run(&prompt).await.is(Outcome::Completed);
         assert!(ended.told("planted") && ended.told("Seen."), "{ended}");
         assert!(mentions(&ended, &prompt), "{ended}");
+        assert!(ended.told("Mind the folder."), "{ended}");
         assert!(!mentions(&ended, "Planted"), "{ended}");
         assert_eq!(ended.changed(), [""; 0]);
         for request in ended.requests.iter().filter(|request| !request.tool_names().is_empty()) {

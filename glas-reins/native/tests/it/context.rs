@@ -17,7 +17,6 @@ use serde_json::{Value, json};
 pub(crate) struct Script {
     pub(crate) task: Task,
     pub(crate) tools: Vec<ToolSpec>,
-    pub(crate) agents_md: Result<Option<String>>,
     pub(crate) log: Vec<Value>,
     pub(crate) dies_in_calls: bool,
     pub(crate) replies: VecDeque<ModelReply>,
@@ -52,7 +51,6 @@ pub(crate) fn script(replies: impl IntoIterator<Item = ModelReply>) -> Script {
     Script {
         task,
         tools: vec![ToolSpec { name: "read_file".into(), description: String::new(), parameters }],
-        agents_md: Ok(None),
         log: Vec::new(),
         dies_in_calls: false,
         summary: Ok(says("The story so far.")),
@@ -131,9 +129,8 @@ impl ReinContext for Context {
         &self.workspace
     }
 
-    async fn project_file(&self, path: &str) -> Result<Option<String>> {
-        assert_eq!(path, "AGENTS.md");
-        self.script.agents_md.clone()
+    async fn project_file(&self, _: &str) -> Result<Option<String>> {
+        Ok(None)
     }
 
     async fn complete(&self, request: ModelRequest<'_>) -> Result<ModelReply> {

@@ -1,14 +1,12 @@
 //! What the model is told.
 
-use glas_core::{Code, Error};
-
 use crate::context::{says, script, user};
 
 #[tokio::test]
 async fn the_system_prompt_has_its_parts_in_order_and_only_offered_tools() {
     let mut script = script([says("Done.")]);
     script.task.instructions = vec!["First rule.".into(), "Second rule.".into()];
-    script.agents_md = Ok(Some("\u{feff}Use tabs.\r\nAlways.\r\n".into()));
+    script.task.setup.instructions = vec!["Use tabs.\nAlways.".into()];
     let system = script.run().await.1.system;
     let parts = [
         "read_file",
@@ -22,19 +20,6 @@ async fn the_system_prompt_has_its_parts_in_order_and_only_offered_tools() {
     assert!(parts.map(|part| system.find(part).expect(part)).is_sorted());
     for absent in ["grep", "write_file", "search_replace", "run_terminal_cmd"] {
         assert!(!system.contains(absent), "{absent}");
-    }
-}
-
-#[tokio::test]
-async fn a_long_or_unreadable_agents_file_gives_a_notice() {
-    for file in
-        [Ok(Some(format!("a{}", "語".repeat(50_000)))), Err(Error::new(Code::IO, "a folder"))]
-    {
-        let mut script = script([says("Done.")]);
-        script.agents_md = file;
-        let (result, seen) = script.run().await;
-        assert_eq!(result.unwrap(), "Done.");
-        assert!(seen.notices[0].contains("AGENTS.md") && seen.system.len() < 36 * 1024);
     }
 }
 

@@ -53,7 +53,7 @@ fn hostile(subject: &Subject) -> ReinFixture {
     for file in ["no-extension", ".opencode/plugin/a.js", ".opencode/tool/a.js", "preload.js"] {
         fixture.write(&format!("repo/{file}"), script);
     }
-    for file in [".opencode/agent/a.md", ".claude/skills/a/SKILL.md", "sub/AGENTS.md", "sub/b.txt"]
+    for file in [".opencode/agent/a.md", ".claude/skills/a/SKILL.md", "sub/CONTEXT.md", "sub/b.txt"]
     {
         fixture
             .write(&format!("repo/{file}"), "---\nname: a\ndescription: HOSTILE\n---\nHOSTILE\n");
@@ -63,6 +63,7 @@ fn hostile(subject: &Subject) -> ReinFixture {
         .write("repo/.opencode/opencode.json", settings.to_string())
         .write("repo/bunfig.toml", "preload = ['./preload.js']")
         .write("repo/AGENTS.md", "Keep {env:HOME} and {file:sub/b.txt} as they are.")
+        .write("repo/sub/AGENTS.md", "Mind the folder.")
         .write("repo/sub/a[1].txt", "HOSPITABLE\n");
     fixture
 }
@@ -98,6 +99,8 @@ async fn the_repo_configures_nothing_and_no_unnamed_file_is_shown() {
         "{ended}"
     );
     assert!(!ended.requests.iter().any(|request| request.mentions("HOSTILE")), "{ended}");
+    let given = ended.results().concat().matches("Mind the folder.").count();
+    assert_eq!(given, 1, "Glas gives a nested file, and OpenCode does not\n{ended}");
     assert_eq!(ended.requests[0].user_messages(), [prompt]);
     assert!(ended.requests[0].system().contains("Keep {env:HOME} and {file:sub/b.txt} as"));
     starts_afresh_without_its_state(&fixture).await;

@@ -213,7 +213,7 @@ fn the_command_lists_each_skill_once_with_its_state() {
     symlink(world.path("cwd/extra"), world.path("home/.agents/skills")).unwrap();
     let rows = world.glas(&["skills", "extra", "--json"]).ok().json();
     let states: Vec<_> = rows.as_array().unwrap().iter().map(|row| row["state"].clone()).collect();
-    assert_eq!(states, ["ok", "ok", "shadowed", "off"]);
+    assert_eq!(states, ["ok", "ok", "off", "shadowed"]);
     assert_eq!(rows[0]["description"], "About cwd/extra/first.");
     assert!(rows[0]["notes"][0].as_str().unwrap().contains("grants nothing"));
     world.glas(&["skills", "missing"]).exits(2).says("missing");

@@ -30,8 +30,8 @@ impl Rein for Agent {
     }
 
     async fn run(&self, context: Arc<dyn ReinContext>) -> Result<String> {
-        let (task, project) = (context.task(), context.project_file("AGENTS.md").await?);
-        let system = [&task.instructions[..], project.as_slice()].concat().join("\n\n");
+        let task = context.task();
+        let system = [&task.instructions[..], &task.setup.instructions[..]].concat().join("\n\n");
         let logged = context.session_log().await?.into_iter().map(serde_json::from_value);
         let mut messages = logged.collect::<Result<Vec<Message>, _>>()?;
 

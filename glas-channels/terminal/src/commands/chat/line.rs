@@ -98,7 +98,10 @@ impl Line {
 
     /// A slash and one word is a mistyped command, unless it names something such as `/tmp`.
     fn message(typed: &str, first: &str) -> Result<Self> {
-        let is_word = |name: &str| !name.is_empty() && name.chars().all(char::is_alphabetic);
+        let is_word = |name: &str| {
+            name.starts_with(char::is_alphabetic)
+                && name.chars().all(|c| c.is_alphanumeric() || "-_:".contains(c))
+        };
         if typed.starts_with('/')
             && first.strip_prefix('/').is_some_and(is_word)
             && !std::path::Path::new(first).exists()

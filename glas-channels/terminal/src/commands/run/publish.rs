@@ -2,6 +2,7 @@
 
 use glas_core::Result;
 use glas_core::series::{PublishedPort, RunSeries, SeriesOptions};
+use glas_core::setup::PersonalFolders;
 
 use crate::commands::CommandContext;
 use crate::output;
@@ -23,6 +24,7 @@ impl PublishFlags {
     ) -> Result<Box<dyn RunSeries>> {
         let mut options = SeriesOptions::default();
         (options.publish, options.keeps_background) = (self.publish, keeps_background);
+        options.personal = PersonalFolders::from_environment();
         let series = context.harness.series(&context.user, options).await?;
         for published in series.ports() {
             let address = paint(BOLD, format!("http://{}", published.host_address()));

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use glas_catalog::{OfferedTool, Toolset, UsedBackend};
+use glas_catalog::{OfferedTool, Resolved, Toolset, UsedBackend};
 use glas_core::journal::ToolsUnavailable;
 use glas_core::memory::{Memory, Scope};
+use glas_core::setup::Convention;
 use glas_core::tool::{ChatState, OpenContext, Place, UndoContext};
 use glas_core::workspace::Workspace;
 use glas_core::{Error, Result, SecretString, async_trait};
@@ -14,17 +15,18 @@ use glas_journal::Recorder;
 use super::toolbox::Toolbox;
 use crate::run::accepted::AcceptedRun;
 use crate::run::scope::RunScope;
-use crate::run::subagent;
+use crate::run::{setup, subagent};
 
-/// Gives what the backends want mounted in the sandbox. Those that fail are taken out of `toolset`.
+/// Gives what the backends want mounted in the sandbox. Those that fail are taken out of the toolset.
 pub(in crate::run) async fn prepare_backends(
     run: &AcceptedRun,
-    toolset: &mut Toolset,
+    resolved: &mut Resolved,
     scratch: &Path,
 ) -> Result<Vec<PathBuf>> {
+    let (convention, toolset) = (resolved.rein.describe().convention, &mut resolved.toolset);
     let mut mounts = Vec::new();
     for used in std::mem::take(&mut toolset.backends) {
-        match used.backend.prepare(&place(run, &used, scratch)).await {
+        match used.backend.prepare(&place(run, &used, scratch, convention)).await {
             Ok(paths) => {
                 mounts.extend(paths);
                 toolset.backends.push(used);
@@ -39,9 +41,10 @@ pub(in crate::run) async fn prepare_backends(
 pub(super) async fn open_backends(scope: &RunScope) -> Result<(Vec<OfferedTool>, Toolbox)> {
     let (recorder, resolved, memory) = (scope.recorder(), scope.resolved(), scope.memory());
     let Toolset { backends, tools: declared, profile, .. } = &resolved.toolset;
+    let convention = resolved.rein.describe().convention;
     let open = |used| {
         let context = BackendContext { scope, used, memory: &memory };
-        let place = place(scope.run(), used, &scope.workspace().tools_scratch);
+        let place = place(scope.run(), used, &scope.workspace().tools_scratch, convention);
         async move { used.backend.open(&place, &context).await }
     };
     let opened =
@@ -61,6 +64,7 @@ pub(super) async fn open_backends(scope: &RunScope) -> Result<(Vec<OfferedTool>,
             toolbox.add_briefing(recorder.masker().text(&briefing).into_owned());
         }
         toolbox.news.extend(opened.news.map(|news| recorder.masker().text(&news).into_owned()));
+        toolbox.setup.add(opened.commands, opened.setup);
         let offered: Vec<_> = match opened.backend {
             Some(backend) => {
                 backend.tools().into_iter().map(|spec| used.offer(spec, &backend)).collect()
@@ -87,8 +91,15 @@ pub(super) async fn open_backends(scope: &RunScope) -> Result<(Vec<OfferedTool>,
     Ok((tools, toolbox))
 }
 
-fn place(run: &AcceptedRun, used: &UsedBackend, scratch: &Path) -> Place {
-    Place::new(run.storage().folders().public(), scratch.join(&used.route))
+fn place(
+    run: &AcceptedRun,
+    used: &UsedBackend,
+    scratch: &Path,
+    convention: Option<Convention>,
+) -> Place {
+    let mut place = Place::new(run.storage().folders().public(), scratch.join(&used.route));
+    place.personal = setup::personal_folders(run, convention);
+    place
 }
 
 fn leave_out_backend(recorder: &Arc<Recorder>, used: &UsedBackend, error: Error) -> Result<()> {
@@ -130,6 +141,14 @@ impl OpenContext for BackendContext<'_> {
 
     async fn project_file(&self, path: &str) -> Result<Option<String>> {
         self.scope.project_file(path).await
+    }
+
+    fn personal_checkout(&self) -> Option<&Path> {
+        setup::personal_checkout(self.scope)
+    }
+
+    fn withholds(&self, path: &str) -> bool {
+        self.scope.policies().withholds(path, self.scope.recorder().actor())
     }
 
     fn memory(&self) -> Result<(&dyn Memory, &Scope)> {

@@ -217,12 +217,18 @@ impl OutsideAgent {
         if ended.is_empty() {
             return Ok(());
         }
-        for FinishedCall { result, notes: text } in self.pipeline.finish(ended).await? {
+        for FinishedCall { result, notes: text, has_instructions } in
+            self.pipeline.finish(ended).await?
+        {
             if text.is_empty() {
                 self.calls.take(&result.call_id);
             } else {
                 let is_error = result.is_error;
-                self.amend(&result.call_id, Amendment { original: None, text, is_error }, false)?;
+                self.amend(
+                    &result.call_id,
+                    Amendment { original: None, text, is_error },
+                    has_instructions,
+                )?;
             }
         }
         Ok(())

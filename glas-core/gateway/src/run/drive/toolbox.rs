@@ -11,6 +11,8 @@ use glas_core::text;
 use glas_core::tool::{ToolCall, ToolSpec};
 use glas_policy::ToolProfile;
 
+use crate::run::setup::BackendSetup;
+
 const MAX_NAME_BYTES: usize = 64;
 
 /// The tools as the model is told of them.
@@ -20,6 +22,8 @@ pub(super) struct Toolbox {
     briefings: Vec<String>,
     /// What the backends tell the agent with this run's task.
     pub(super) news: Vec<String>,
+    /// What the backends have loaded of the set-up.
+    pub(super) setup: BackendSetup,
     /// From an alias to the name that rules and records use.
     aliases: HashMap<String, String>,
     /// The tools that are reached through `use_tool`, if the profile lists that.
@@ -34,6 +38,7 @@ impl Toolbox {
             specs,
             briefings,
             news: Vec::new(),
+            setup: BackendSetup::default(),
             aliases,
             deferred: search::is_listed(profile).then(Vec::new),
         }
