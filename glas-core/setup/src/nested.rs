@@ -65,8 +65,13 @@ impl Loader {
                 };
                 folder = child.at;
                 // A `.claude` folder's own file has come with the folder above it.
-                if name != ".claude" {
+                if name != ".claude" && !batch.audience.folders.contains(&folder.path) {
                     batch.add_folder(&folder.path).await;
+                    for unused in [".agents/skills", ".claude/skills", ".claude/commands"] {
+                        if let Some(at) = batch.files.find(&folder, unused).await {
+                            batch.files.skip(&at, "only for a run that starts in its folder");
+                        }
+                    }
                 }
             }
             let due: Vec<_> =

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use glas_core::text;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::files::Document;
 use crate::front_matter::FrontMatter;
 
+/// It is more than a model is given, so that the cut is still told.
+const MAX_KEPT_BYTES: usize = 65 * 1024;
 const MAX_PATTERNS: usize = 100;
 const MAX_PATTERN_BYTES: usize = 512;
 
@@ -45,7 +48,7 @@ impl Rule {
             }
         }
         let globs = globs.build().map_err(invalid)?;
-        let document = Document { text: body.to_owned(), at: document.at };
+        let document = Document { text: text::head(body, MAX_KEPT_BYTES).to_owned(), at: document.at };
         Ok(Self { document, base: base.to_owned(), patterns, globs })
     }
 

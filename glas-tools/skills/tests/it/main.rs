@@ -186,7 +186,7 @@ fn an_entry_chooses_the_folders() {
     );
     world.glas(&["profiles"]).exits(2).says("relative path");
     world.set("backends", "config.folders", json!(["~/team", "~/gone"]));
-    world.run(&[]).ok().says("~/gone: there is no such folder");
+    world.run(&[]).ok().says("~/gone (there is no such folder)");
     assert!(system(&world).contains("- chosen:"));
     assert_eq!(system(&world).matches(": About ").count(), 1);
 }
