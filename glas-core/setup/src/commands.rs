@@ -1,7 +1,7 @@
 //! Finding slash commands.
 
 use glas_core::journal::SetupKind;
-use glas_core::setup::{Convention, SlashCommand};
+use glas_core::setup::{Convention, PersonalFolders, SlashCommand};
 use glas_core::text;
 
 use crate::Loader;
@@ -56,7 +56,7 @@ impl Loader {
         let sources = &self.files.sources;
         let mut places: Vec<(_, &[&str])> =
             sources.workdir.ancestors().map(|it| (SetupPath::repo(it), &IN_REPO[..])).collect();
-        for (kind, folder) in sources.personal.iter().flat_map(|personal| personal.used()) {
+        for (kind, folder) in sources.personal.iter().flat_map(PersonalFolders::used) {
             let names: &[&str] = match kind {
                 Convention::Codex => &["prompts"],
                 Convention::OpenCode => &["commands", "command"],

@@ -210,7 +210,7 @@ impl Files {
         }
         // A secret of several lines may be written with either line end.
         guard.mask(&mut text);
-        text = text.replace("\r\n", "\n").trim().to_owned();
+        let mut text = text.replace("\r\n", "\n").trim().to_owned();
         guard.mask(&mut text);
         Ok(Some(Document { at: real, text }))
     }

@@ -48,7 +48,8 @@ impl Rule {
             }
         }
         let globs = globs.build().map_err(invalid)?;
-        let document = Document { text: text::head(body, MAX_KEPT_BYTES).to_owned(), at: document.at };
+        let document =
+            Document { text: text::head(body, MAX_KEPT_BYTES).to_owned(), at: document.at };
         Ok(Self { document, base: base.to_owned(), patterns, globs })
     }
 

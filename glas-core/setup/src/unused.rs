@@ -1,7 +1,7 @@
 //! Naming the parts of a set-up that stay off, because they would run or configure something.
 
 use glas_core::journal::SetupSkipped;
-use glas_core::setup::Convention;
+use glas_core::setup::{Convention, PersonalFolders};
 use glas_core::text;
 use glas_workspace::down_to;
 
@@ -60,7 +60,7 @@ impl Loader {
     pub async fn name_unused(&mut self, has_skills: bool) {
         let (workdir, personal) =
             (self.files.sources.workdir.clone(), &self.files.sources.personal);
-        let personal = personal.iter().flat_map(|folders| folders.used()).collect::<Vec<_>>();
+        let personal = personal.iter().flat_map(PersonalFolders::used).collect::<Vec<_>>();
         for folder in down_to(&workdir).into_iter().map(SetupPath::repo) {
             for (name, parts) in [(".claude", CLAUDE), (".codex", CODEX), (".opencode", OPENCODE)] {
                 if let Some(own) = self.files.find(&folder, name).await {

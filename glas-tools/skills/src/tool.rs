@@ -171,10 +171,10 @@ async fn read(skill: &FoundSkill, file: &Path, context: &dyn ToolContext) -> Res
         let path = host::file_within(&skill.folder, &skill.folder.join(file));
         host::read_up_to(&path.map_err(|_| missing())?, MAX_FILE_BYTES)?
     };
-    let content = text::decode(&bytes);
-    if bytes.len() > MAX_FILE_BYTES || content.contains('\0') {
+    let decoded = text::decode(&bytes);
+    if bytes.len() > MAX_FILE_BYTES || decoded.contains('\0') {
         return Err(refusal("it is not text, or is larger than 1 MiB")
             .hint(format!("use a command on it in {}", text::path_label(&skill.folder))));
     }
-    Ok(content.into_owned())
+    Ok(decoded.into_owned())
 }

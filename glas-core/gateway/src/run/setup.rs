@@ -106,7 +106,7 @@ fn expand(series: &Series, recorder: &Recorder, task: &mut Task) -> Option<Strin
     let (name, prompt) = (command.name.clone(), typed.expand(command));
     // A title that only repeats the task would reach the agent as a command of its own.
     if task.title.starts_with('/') {
-        task.title = prompt.lines().next().unwrap_or_default().to_owned();
+        prompt.lines().next().unwrap_or_default().clone_into(&mut task.title);
     }
     task.description = prompt;
     Some(name)
