@@ -32,7 +32,15 @@ pub(crate) fn measure(scratch: &Scratch, effort: Effort) -> Result<Vec<Row>> {
 /// The milliseconds of a whole run under Glas, and the tools that the model was offered.
 fn governed(scratch: &Scratch, calls: u32) -> Result<(f64, String)> {
     let model = bare::script(&CLAUDE_CODE, calls, "");
-    let route = json!({ "protocol": "anthropic-messages", "base_url": model.base_url() });
+    write_profile(scratch, &model.base_url())?;
+    let (ended, time) = timed(|| Ok(harness::command(scratch).output()?))?;
+    harness::check(&ended, &model, calls)?;
+    Ok((milliseconds(time), bare::offered(&model)))
+}
+
+/// The profile that uses the entries of [`write_entries`], and the model at `base_url`.
+pub(crate) fn write_profile(scratch: &Scratch, base_url: &str) -> Result<()> {
+    let route = json!({ "protocol": "anthropic-messages", "base_url": base_url });
     scratch.use_model("anthropic", CLAUDE_MODEL, route)?;
     let fields = [
         ("/rein", json!({ "id": "rein-bench", "requires": [], "enforcement": "gated" })),
@@ -40,14 +48,11 @@ fn governed(scratch: &Scratch, calls: u32) -> Result<(f64, String)> {
         ("/model/max_output_tokens", Value::Null),
         ("/model/temperature", Value::Null),
     ];
-    harness::edit_profile(scratch, fields)?;
-    let (ended, time) = timed(|| Ok(harness::command(scratch).output()?))?;
-    harness::check(&ended, &model, calls)?;
-    Ok((milliseconds(time), bare::offered(&model)))
+    harness::edit_profile(scratch, fields)
 }
 
 /// The rein, and the rules of `tools.agent-dev` on only those tools that the bare agent has too.
-fn write_entries(scratch: &Scratch, program: &Path) -> Result<()> {
+pub(crate) fn write_entries(scratch: &Scratch, program: &Path) -> Result<()> {
     let rein = json!({
         "contract_version": "1.0", "id": "rein-bench", "extension": "claude-code",
         "capabilities": ["shell_execution"], "config": { "program": program },

@@ -16,6 +16,7 @@ mod fleet;
 mod growth;
 mod harness;
 mod large;
+mod launch;
 mod limits;
 mod memory;
 mod native;
@@ -43,6 +44,7 @@ const MEASURES: &[(&str, &[&str], Measure)] = &[
     ("results", &[""], results::measure),
     ("peers", &["--peers"], peers::measure),
     ("claude", &["", "--peers"], claude::measure),
+    ("launch", &[""], launch::measure),
     ("large", &["", "--peers"], large::measure),
     ("growth", &[""], growth::measure),
     ("tenfold", &[""], tenfold::measure),

@@ -1,5 +1,6 @@
 //! `launch`: an outside agent's own interface on this terminal, with each turn a run of one session.
 
+mod agent;
 mod attached;
 mod clipboard;
 mod display;

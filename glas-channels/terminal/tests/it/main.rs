@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod background;
+mod launch;
 mod piped;
 mod publish;
 mod support;

@@ -7,15 +7,15 @@ use std::time::Duration;
 
 use glas_core::Result;
 use glas_core::approval::Approval;
-use glas_core::launch::{AgentTerminal, LaunchControl};
-use glas_core::workspace::{Reader, TerminalSize};
-use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
-use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
+use glas_core::launch::LaunchControl;
+use glas_core::workspace::TerminalSize;
+use rustix::process::{Signal, kill_current_process_group};
+use tokio::io::AsyncReadExt as _;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::agent::Agent;
 use super::clipboard::{self, Clipboard, Verdict};
 use super::display::{Display, Owner};
 use super::keys::{Input, Kind};
@@ -26,12 +26,9 @@ use super::runs::Update;
 use super::tty::{self, Tty};
 use crate::commands::CommandContext;
 use crate::output;
-use crate::screen::suspend;
 use crate::view::{self, PLAIN, count, paint};
 
 const READ_BYTES: usize = 16 << 10;
-/// How many reads from the terminal may wait for an agent that takes none. Further ones are lost.
-const MAX_WAITING_READS: usize = 4096;
 /// How long an agent that has ended gets for its last output, at most and when it is silent.
 const LAST_OUTPUT: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(100)];
 
@@ -41,7 +38,7 @@ pub(super) struct Attached<'a> {
     tty: Tty,
     display: Display,
     agent: Option<Agent>,
-    /// What was typed before the agent started.
+    /// What was typed before the agent read keys.
     early: Vec<Input>,
     /// The notices printed before then, which a full screen hides at once.
     early_notices: Vec<String>,
@@ -56,14 +53,6 @@ pub(super) struct Attached<'a> {
     was_stopped: bool,
     /// Whether the agent has ended.
     is_over: bool,
-}
-
-struct Agent {
-    name: String,
-    /// None after its end.
-    output: Option<Reader>,
-    input: mpsc::Sender<Vec<u8>>,
-    _writer: JoinSet<()>,
 }
 
 impl<'a> Attached<'a> {
@@ -130,42 +119,48 @@ impl<'a> Attached<'a> {
     async fn serve(&mut self, updates: &mut mpsc::UnboundedReceiver<Update>) -> Result<()> {
         let mut resizes = signal(SignalKind::window_change())?;
         let stops =
-            suspend::can_stop().then(|| signal(SignalKind::from_raw(Signal::TSTP.as_raw())));
+            tty::is_a_shells_job().then(|| signal(SignalKind::from_raw(Signal::TSTP.as_raw())));
         let mut stops = stops.transpose()?;
         let mut buffer = vec![0; READ_BYTES];
         self.resize();
         self.refresh();
         while !self.was_stopped && (self.is_covered() || !self.is_over) {
             let listens_from = self.question.as_ref().and_then(|question| question.listens_from);
-            let deadline = listens_from.or(self.notices.deadline());
-            let (has_room, is_shown) = (self.tty.has_room(), self.tty.is_flushed());
+            let starts_until = self.agent.as_ref().and_then(|agent| agent.starts_until);
+            let deadline = listens_from.or(starts_until).or(self.notices.deadline());
+            let has_room = self.tty.has_room();
             let output = self.agent.as_mut().and_then(|agent| agent.output.as_mut());
+            // Keys come first, and the agent last, so that a flood of output delays nothing else.
             tokio::select! {
+                biased;
                 inputs = self.tty.read() => match inputs {
                     Some(inputs) => self.on_inputs(inputs).await,
                     None => self.was_stopped = true,
                 },
-                Some(read) = async { has_room.await; Some(output?.read(&mut buffer).await) } => {
-                    self.on_output(buffer.get(..read.unwrap_or(0)).unwrap_or_default());
-                    // Glas's own screen has no need to be painted again for this.
-                    if self.is_covered() {
-                        continue;
-                    }
-                }
                 update = updates.recv() => match update {
                     None | Some(Update::Closed) => break,
                     Some(update) => self.on_update(update),
                 },
                 _ = resizes.recv() => self.resize(),
                 Some(()) = async { stops.as_mut()?.recv().await } => self.suspend().await,
-                // The pause before an answer begins once a slow terminal has taken the question.
-                Some(()) = async { sleep_until(deadline?).await; is_shown.await; Some(()) } => {
+                Some(()) = async { sleep_until(deadline?).await; Some(()) } => {
+                    // A slow terminal may not have shown the question yet.
                     if let Some(question) = &mut self.question {
-                        let is_late = deadline.is_some_and(|due| due.elapsed() > PAUSE / 5);
-                        question.listens_from = is_late.then(|| Instant::now() + PAUSE);
+                        let is_unseen = listens_from.is_some() && self.tty.is_behind();
+                        question.listens_from = is_unseen.then(|| Instant::now() + PAUSE);
+                    }
+                }
+                Some(read) = async { has_room.await; Some(output?.read(&mut buffer).await) } => {
+                    self.on_output(buffer.get(..read.unwrap_or(0)).unwrap_or_default());
+                    self.tty.write(self.display.take());
+                    // The runtime's one thread also serves the agent's requests.
+                    tokio::task::yield_now().await;
+                    if self.is_covered() {
+                        continue;
                     }
                 }
             }
+            self.pass_early_keys();
             self.refresh();
         }
         if !self.was_stopped {
@@ -181,6 +176,20 @@ impl<'a> Attached<'a> {
             self.display.draw(buffer.get(..length).unwrap_or_default());
             self.tty.write(self.display.take());
             self.tty.has_room().await;
+        }
+    }
+
+    fn is_starting(&self) -> bool {
+        self.agent.as_ref().is_none_or(|agent| agent.starts_until.is_some())
+    }
+
+    fn pass_early_keys(&mut self) {
+        if let Some(agent) = &mut self.agent
+            && agent.starts_until.take_if(|until| *until <= Instant::now()).is_some()
+        {
+            let early = std::mem::take(&mut self.early);
+            let typed = early.into_iter().flat_map(|input| self.for_agent(input)).collect();
+            self.send(typed);
         }
     }
 
@@ -221,12 +230,7 @@ impl<'a> Attached<'a> {
 
     fn on_update(&mut self, update: Update) {
         match update {
-            Update::Opened(terminal) if !self.is_over => {
-                self.agent = Some(terminal.into());
-                let early = std::mem::take(&mut self.early);
-                let typed = early.into_iter().flat_map(|input| self.for_agent(input)).collect();
-                self.send(typed);
-            }
+            Update::Opened(terminal) if !self.is_over => self.agent = Some(terminal.into()),
             Update::Ask(asked) => self.next_questions.push_back(*asked),
             Update::Settled(settled) => {
                 self.next_questions.retain(|asked| asked.id != settled.id);
@@ -254,9 +258,10 @@ impl<'a> Attached<'a> {
 
     fn on_output(&mut self, bytes: &[u8]) {
         let Some(agent) = &mut self.agent else { return };
-        if bytes.is_empty() {
-            agent.output = None;
-        } else if let Some(text) = self.display.draw(bytes) {
+        agent.output.take_if(|_| bytes.is_empty());
+        let copy = self.display.draw(bytes);
+        agent.has_drawn(self.display.takes_pastes());
+        if let Some(text) = copy {
             match self.clipboard.judge(&text, Instant::now()) {
                 Verdict::Copy => self.copy(&text),
                 Verdict::Offer => self.notices.add(&format!(
@@ -282,9 +287,7 @@ impl<'a> Attached<'a> {
             match input.kind {
                 Kind::Report => typed.extend(input.bytes),
                 // An agent would stop only itself, where no shell could let it go on.
-                Kind::Control(b'z') if suspend::can_stop() => {
-                    let _ = kill_current_process_group(Signal::TSTP);
-                }
+                Kind::Control(b'z') if tty::is_a_shells_job() => self.suspend().await,
                 Kind::Control(b'z') => self.notices.add("There is no shell to go back to."),
                 // The text of a message that the question cut into still belongs to the agent, and
                 // so does the end of a paste that it has begun to read.
@@ -294,8 +297,8 @@ impl<'a> Attached<'a> {
                 }
                 _ if self.question.is_some() => self.answer(&input).await,
                 key if self.menu.is_some() => self.choose(key),
-                Kind::Control(b'c' | menu::KEY) if self.agent.is_none() => self.was_stopped = true,
-                _ if self.agent.is_none() => self.early.push(as_typed(input)),
+                Kind::Control(b'c' | menu::KEY) if self.is_starting() => self.was_stopped = true,
+                _ if self.is_starting() => self.early.push(as_typed(input)),
                 Kind::Control(menu::KEY) => self.open_menu(),
                 _ => typed.extend(self.for_agent(input)),
             }
@@ -317,8 +320,8 @@ impl<'a> Attached<'a> {
     }
 
     fn send(&self, bytes: Vec<u8>) {
-        if let Some(agent) = self.agent.as_ref().filter(|_| !bytes.is_empty()) {
-            let _ = agent.input.try_send(bytes);
+        if let Some(agent) = &self.agent {
+            agent.send(bytes);
         }
     }
 
@@ -357,12 +360,12 @@ impl<'a> Attached<'a> {
         }
     }
 
-    /// Gives the terminal to the shell and stops the process, until that goes on in the foreground.
+    /// Gives the terminal to the shell and stops the job, until that goes on in the foreground.
     async fn suspend(&mut self) {
         self.release().await;
         self.display.lose_main_screen();
         // On the main thread, this returns only once the process goes on.
-        let _ = kill_process(getpid(), Signal::STOP);
+        let _ = kill_current_process_group(Signal::STOP);
         self.tty.make_raw();
         self.resize();
         if let Some(question) = &mut self.question {
@@ -376,20 +379,6 @@ impl Drop for Attached<'_> {
     fn drop(&mut self) {
         self.display.give_to(Owner::Shell);
         self.tty.write(self.display.take());
-    }
-}
-
-impl From<AgentTerminal> for Agent {
-    fn from(AgentTerminal { name, mut input, output }: AgentTerminal) -> Self {
-        let (sender, mut typed) = mpsc::channel::<Vec<u8>>(MAX_WAITING_READS);
-        let mut writer = JoinSet::new();
-        writer.spawn(async move {
-            while let Some(bytes) = typed.recv().await
-                && input.write_all(&bytes).await.is_ok()
-                && input.flush().await.is_ok()
-            {}
-        });
-        Self { name, output: Some(output), input: sender, _writer: writer }
     }
 }
 

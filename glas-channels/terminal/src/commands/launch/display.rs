@@ -16,6 +16,7 @@ const END_FRAME: &str = "\x1b[?2026l";
 /// Glas's own screen is the alternate one, with pastes marked and without wrapping.
 const OWN_SCREEN: [&str; 2] = ["\x1b[?1049h\x1b[?2004h\x1b[?7l", "\x1b[?7h\x1b[?2004l\x1b[?1049l"];
 const MAX_HELD_QUERY_BYTES: usize = 4096;
+const MAX_REPLAY_BYTES: usize = 4 << 20;
 
 /// Whose screen and modes the terminal has.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +32,11 @@ pub(super) struct Display {
     owner: Owner,
     /// Whether the terminal's main screen has the mirror's rows. At first it has the shell's too.
     main_is_mirrored: bool,
+    /// How many of the main screen's rows above the cursor were the agent's when it last had that.
+    agent_rows: usize,
+    /// While Glas's screen hides the main one: what brings that up to date. Unlike a repaint, it
+    /// keeps the lines that have scrolled away meanwhile.
+    replay: Option<String>,
     /// Whether the agent has drawn anything.
     has_drawn: bool,
     /// The queries that wait until the agent has the terminal again.
@@ -48,6 +54,8 @@ impl Display {
             mirror: vt100::Parser::new(rows, columns, 0),
             owner: Owner::Shell,
             main_is_mirrored: false,
+            agent_rows: 0,
+            replay: None,
             has_drawn: false,
             held_queries: String::new(),
             banner: Vec::new(),
@@ -64,6 +72,11 @@ impl Display {
         self.filter.modes.is_alternate()
     }
 
+    /// An agent asks for marked pastes once it reads keys.
+    pub(super) fn takes_pastes(&self) -> bool {
+        self.mirror.screen().bracketed_paste()
+    }
+
     /// The rows and the columns.
     pub(super) fn size(&self) -> (usize, usize) {
         let (rows, columns) = self.mirror.screen().size();
@@ -76,6 +89,7 @@ impl Display {
         self.mirror.set_size(rows, columns);
         // A terminal drops the region, and may break the main screen's lines anew.
         (self.filter.modes.scroll_region, self.main_is_mirrored) = (None, false);
+        self.replay = None;
     }
 
     /// Takes output of the agent's, and gives the text that it wants on the clipboard, if any.
@@ -93,6 +107,8 @@ impl Display {
             if self.held_queries.len() < MAX_HELD_QUERY_BYTES {
                 self.held_queries += &passed.queries;
             }
+            let replay = self.replay.take().filter(|replay| replay.len() < MAX_REPLAY_BYTES);
+            self.replay = replay.map(|replay| replay + &passed.text);
         } else if banner.is_empty() {
             self.out += &passed.text;
         } else {
@@ -140,7 +156,7 @@ impl Display {
 
     /// Says that others write to the main screen while the shell has the terminal.
     pub(super) fn lose_main_screen(&mut self) {
-        self.main_is_mirrored = false;
+        (self.main_is_mirrored, self.agent_rows, self.replay) = (false, 0, None);
     }
 
     pub(super) fn give_to(&mut self, owner: Owner) {
@@ -156,7 +172,7 @@ impl Display {
         }
         match from {
             Owner::Shell => {}
-            Owner::Agent => self.out += &self.filter.modes.undo(),
+            Owner::Agent => self.hide_agent(),
             Owner::Glas => self.out += OWN_SCREEN[1],
         }
         match owner {
@@ -185,17 +201,31 @@ impl Display {
         self.is_full_screen() || self.main_is_mirrored
     }
 
+    fn hide_agent(&mut self) {
+        let (modes, screen) = (&self.filter.modes, self.mirror.screen());
+        self.out += &modes.undo();
+        let is_inline = !modes.is_alternate();
+        self.agent_rows = if is_inline { screen.cursor_position().0.into() } else { 0 };
+        self.replay = (is_inline && self.owner == Owner::Glas)
+            .then(|| format!("\x1b7{}\x1b8{}", modes.redo(), screen.attributes_formatted()));
+    }
+
     fn show_agent(&mut self) {
+        let queries = std::mem::take(&mut self.held_queries);
+        if let Some(replay) = self.replay.take() {
+            self.out += &replay;
+            return self.end_frame();
+        }
         let (height, _) = self.size();
         if !self.is_mirrored() {
-            // What the screen holds goes into the scrollback, and is not painted over.
-            self.out += &"\n".repeat(height);
+            // This scrolls away just the shell's rows, which must not be painted over.
+            self.out += &"\n".repeat(height.saturating_sub(self.agent_rows + 1));
             self.main_is_mirrored = true;
         }
         self.out += &self.filter.modes.redo();
         self.repaint(height);
         self.end_frame();
-        self.out += &std::mem::take(&mut self.held_queries);
+        self.out += &queries;
     }
 
     /// Paints the top `count` rows as the agent has drawn them.

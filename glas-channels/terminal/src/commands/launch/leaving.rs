@@ -51,7 +51,7 @@ pub(super) async fn leave(
     }
     let cost = foot::parts(&view::chat::total(&report.runs), None);
     if !cost.is_empty() {
-        output::progress(&(foot::line(&cost) + "\n"));
+        output::progress(&format!("\n{}\n", foot::line(&cost)));
     }
     if let Err(error) = offer_changes(context, last, !report.was_signalled).await {
         output::progress(&view::error(&error));

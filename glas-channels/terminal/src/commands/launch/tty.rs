@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use glas_core::Result;
 use glas_core::workspace::TerminalSize;
+use nix::unistd::{getpgrp, tcgetpgrp};
 use rustix::termios::{
     OptionalActions, QueueSelector, Termios, tcflush, tcgetattr, tcgetwinsize, tcsetattr,
 };
@@ -16,6 +17,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::keys::{Input, KeyReader};
 use crate::commands::run::prompt::Keyboard;
+use crate::screen::suspend;
 
 /// With this much unwritten, the agent has to wait for the terminal.
 const MAX_BACKLOG_BYTES: usize = 64 << 10;
@@ -29,6 +31,11 @@ pub(super) fn size() -> TerminalSize {
     let told = tcgetwinsize(io::stdout()).map_or((0, 0), |size| (size.ws_row, size.ws_col));
     let or = |told: u16, usual| if told == 0 { usual } else { told };
     TerminalSize { rows: or(told.0, 24), columns: or(told.1, 80) }
+}
+
+/// Whether a shell on this terminal could let the process go on after a stop.
+pub(super) fn is_a_shells_job() -> bool {
+    suspend::can_stop() && tcgetpgrp(io::stdin()) == Ok(getpgrp())
 }
 
 /// Dropping it gives the terminal its earlier mode again.
@@ -89,9 +96,9 @@ impl Tty {
         self.backlog_below(MAX_BACKLOG_BYTES)
     }
 
-    /// Ends once all has been written.
-    pub(super) fn is_flushed(&self) -> impl Future<Output = ()> + use<> {
-        self.backlog_below(1)
+    /// Whether anything is yet to be written.
+    pub(super) fn is_behind(&self) -> bool {
+        *self.backlog.borrow() > 0
     }
 
     fn backlog_below(&self, limit: usize) -> impl Future<Output = ()> + use<> {
@@ -118,7 +125,7 @@ impl Tty {
     pub(super) async fn drain(&mut self) {
         self.write(LAST_QUERY.0.into());
         let draining = async {
-            self.is_flushed().await;
+            self.backlog_below(1).await;
             while let Ok(Some(inputs)) = timeout(ANSWER_TIMEOUT, self.read()).await
                 && !inputs.iter().any(|input| input.bytes == LAST_QUERY.1)
             {}
@@ -132,7 +139,7 @@ impl Drop for Tty {
     fn drop(&mut self) {
         // After a panic, nothing has waited for the writes that put the terminal right.
         let deadline = Instant::now() + ANSWER_TIMEOUT;
-        while *self.backlog.borrow() > 0 && Instant::now() < deadline {
+        while self.is_behind() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }
         self.restore();

@@ -61,7 +61,20 @@ fn a_banner_leaves_no_trace_on_the_main_screen_or_in_the_scrollback() {
     desk.display.set_banner(Vec::new());
     assert_eq!(desk.screen().contents(), "3\n4\n5\n6\n7\n8");
     desk.terminal.screen_mut().set_scrollback(99);
-    assert_eq!(desk.screen().contents(), "$ launch\n1\n2\n1\n2\n3");
+    assert_eq!(desk.screen().contents(), "$ launch\n1\n2\n3\n4\n5");
+}
+
+#[test]
+fn lines_that_scroll_away_behind_a_question_reach_the_scrollback() {
+    let mut desk = Desk::new();
+    desk.display.draw(b"1\r\n\x1b[31m2");
+    desk.display.cover(&["Allow?".into()]);
+    desk.display.draw(b"\r\n3\r\n4\r\n5\r\n6\r\n7\r\n8\r\n9");
+    desk.display.give_to(Owner::Agent);
+    assert_eq!(desk.screen().contents(), "4\n5\n6\n7\n8\n9");
+    assert_eq!(desk.screen().fgcolor(), vt100::Color::Idx(1));
+    desk.terminal.screen_mut().set_scrollback(99);
+    assert_eq!(desk.screen().contents(), "$ launch\n1\n2\n3\n4\n5");
 }
 
 #[test]
