@@ -1,4 +1,5 @@
 contract_version: "1.0"
 id: credential.claude-subscription
-source: { env: CLAUDE_CODE_OAUTH_TOKEN } # what `claude setup-token` prints
+source: { env: CLAUDE_CODE_OAUTH_TOKEN }
 subscription: anthropic
+hint: "run `claude setup-token`, and `export CLAUDE_CODE_OAUTH_TOKEN=…` with what it prints"

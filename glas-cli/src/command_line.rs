@@ -11,9 +11,7 @@ use glas_core::{Code, Error, Result};
 use crate::commands::OwnCommand;
 use crate::settings::Flags;
 
-/// `--help` lists subcommands by their display order. `profiles` is among the first that a newcomer
-/// needs. Our others come before those of extensions that ask for no place, which clap gives 999.
-const PROFILES_ORDER: usize = 2;
+/// In their group, our own commands come before those that ask for no place, which clap gives 999.
 const OWN_ORDER: usize = 500;
 const CATALOG: &str = "glas.catalog";
 const LOG: &str = "glas.log";
@@ -29,22 +27,24 @@ impl<'a> CommandLine<'a> {
     pub(crate) fn assemble(registry: &'a Registry) -> Result<Self> {
         let own = OwnCommand::augment_subcommands(Command::new("own"));
         let own = own.get_subcommands().map(|command| {
-            let order = if command.get_name() == "profiles" { PROFILES_ORDER } else { OWN_ORDER };
-            (command.clone().display_order(order), None)
+            let group = OwnCommand::group(command.get_name());
+            (group, command.clone().display_order(OWN_ORDER), None)
         });
         let mut all: Vec<_> = own.collect();
         let mut added = Vec::new();
         for extension in registry.iter() {
             for subcommand in extension.subcommands() {
                 check_performable(extension, &subcommand)?;
-                all.push((subcommand.definition().clone(), Some(extension)));
+                all.push((subcommand.group(), subcommand.definition().clone(), Some(extension)));
                 added.push((extension, subcommand));
             }
         }
-        all.sort_by_key(|(command, _)| command.get_display_order());
+        all.sort_by_key(|(group, command, _)| (*group, command.get_display_order()));
 
-        let mut line = Self { parser: root(), owners: vec![("help".to_owned(), None)], added };
-        for (place, (command, owner)) in all.into_iter().enumerate() {
+        let listed: Vec<_> = all.iter().map(|(group, command, _)| (*group, command)).collect();
+        let parser = crate::help::grouped(root(), &listed);
+        let mut line = Self { parser, owners: vec![("help".to_owned(), None)], added };
+        for (place, (_, command, owner)) in all.into_iter().enumerate() {
             for name in command.get_all_aliases().chain([command.get_name()]) {
                 line.claim(name, owner)?;
             }
@@ -117,11 +117,7 @@ fn root() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about(env!("CARGO_PKG_DESCRIPTION"))
         .subcommand_required(true)
-        .arg_required_else_help(true)
-        .after_help(
-            "Start here:\n  glas-harness profiles\n  glas-harness doctor -p PROFILE\n  \
-             glas-harness run -p PROFILE --repo . \"Fix the failing test\"",
-        );
+        .arg_required_else_help(true);
     with_catalog(root).arg(log)
 }
 

@@ -19,6 +19,7 @@ use glas_core::Result;
 use glas_core::actor::Caller;
 use glas_core::channel::{COMMAND_LINE, Status};
 use glas_core::registry::Registry;
+use glas_core::subcommand::CommandGroup;
 
 use crate::setup::{self, Setup};
 
@@ -26,23 +27,34 @@ use crate::setup::{self, Setup};
 pub(crate) enum OwnCommand {
     Profiles(profiles::Args),
     Serve(serve::Args),
-    Prove(prove::Args),
     Doctor(doctor::Args),
+    #[cfg(feature = "import")]
+    #[command(subcommand)]
+    Import(import::ImportCommand),
     Models(models::Args),
     #[command(subcommand)]
     Policy(policy::PolicyCommand),
+    Prove(prove::Args),
     Key(key::Args),
     Verify(verify::Args),
     Gc(gc::Args),
     Store(store::Args),
-    #[cfg(feature = "import")]
-    #[command(subcommand)]
-    Import(import::ImportCommand),
     Extensions(extensions::Args),
     Completions(completions::Args),
 }
 
 impl OwnCommand {
+    /// Where `--help` lists the one with this name.
+    pub(crate) fn group(name: &str) -> CommandGroup {
+        match name {
+            "profiles" | "doctor" | "import" | "models" | "policy" | "prove" | "completions" => {
+                CommandGroup::SetUp
+            }
+            "key" | "verify" => CommandGroup::History,
+            _ => CommandGroup::Other,
+        }
+    }
+
     /// `setup` is left uncalled by commands that must work without a home folder or settings.
     pub(crate) async fn run(
         self,

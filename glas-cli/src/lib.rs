@@ -19,6 +19,7 @@ mod embed;
 mod extension_command;
 mod extensions;
 mod folders;
+mod help;
 mod output;
 mod settings;
 mod setup;

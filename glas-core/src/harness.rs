@@ -90,6 +90,11 @@ pub trait Harness: Send + Sync {
     /// sandbox or model.
     async fn checked_profiles(&self, caller: &Caller) -> Result<Vec<ProfileSummary>>;
 
+    /// The reference that a person means by `name`: `claude` is `glas.claude`, unless a profile has
+    /// that very id. Any other name is given back. A request may have either form, but a caller's
+    /// [limits](crate::actor::CallerLimits) admit only the full one.
+    fn full_profile_name(&self, name: &str) -> String;
+
     /// The tools that can be proposed under a profile.
     async fn tools(&self, caller: &Caller, profile_ref: &str) -> Result<Vec<ToolSpec>>;
 

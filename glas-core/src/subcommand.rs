@@ -24,14 +24,33 @@ type Performing = Pin<Box<dyn Future<Output = Result<Status>> + Send>>;
 /// assert_eq!(subcommand.name(), "check-data");
 /// ```
 ///
-/// `--help` lists subcommands by their [`display_order`](clap::Command::display_order). Without
-/// one, a subcommand comes after those of Glas.
+/// `--help` lists subcommands by their [group](Self::in_group), and in that by their
+/// [`display_order`](clap::Command::display_order). Without either, a subcommand comes last.
 #[derive(Clone)]
 pub struct Subcommand {
     definition: clap::Command,
     /// Without one, the extension is a channel and performs the subcommand itself.
     handler: Option<Arc<dyn Fn(Invocation) -> Performing + Send + Sync>>,
     needs: SubcommandNeeds,
+    group: CommandGroup,
+}
+
+/// The heading under which `--help` lists a subcommand. The headings come in this order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CommandGroup {
+    /// It starts an agent.
+    Start,
+    /// It prepares this machine or the catalog.
+    SetUp,
+    /// It shows an agent's work, or brings it into the checkout.
+    Review,
+    /// It answers or stops a run.
+    Steer,
+    /// It looks into past runs.
+    History,
+    /// Anything else.
+    #[default]
+    Other,
 }
 
 /// What the command line must do for a subcommand, besides opening the gateway.
@@ -63,6 +82,17 @@ impl Subcommand {
         Self { needs, ..self }
     }
 
+    /// Says where `--help` lists it.
+    #[must_use]
+    pub fn in_group(self, group: CommandGroup) -> Self {
+        Self { group, ..self }
+    }
+
+    /// Where `--help` lists it.
+    pub fn group(&self) -> CommandGroup {
+        self.group
+    }
+
     /// The word that is typed.
     pub fn name(&self) -> &str {
         self.definition.get_name()
@@ -89,6 +119,7 @@ impl Subcommand {
 /// with the channel's settings at hand.
 impl From<clap::Command> for Subcommand {
     fn from(definition: clap::Command) -> Self {
-        Self { definition, handler: None, needs: SubcommandNeeds::default() }
+        let (needs, group) = Default::default();
+        Self { definition, handler: None, needs, group }
     }
 }

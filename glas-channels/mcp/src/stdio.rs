@@ -47,8 +47,9 @@ pub(crate) fn commands() -> Vec<clap::Command> {
 
 pub(crate) async fn serve(invocation: Invocation, quota: Arc<Quota>) -> Result<Status> {
     let matches = invocation.arguments.subcommand_matches("mcp").unwrap_or(&invocation.arguments);
-    let args = Args::from_arg_matches(matches)
+    let mut args = Args::from_arg_matches(matches)
         .map_err(|error| Error::new(Code::BAD_REQUEST, error.to_string()))?;
+    args.harness_profile = invocation.harness.full_profile_name(&args.harness_profile);
     let caller = args.caller(&invocation.user)?;
     // A profile that cannot run is told now, to the person who sets the client up.
     invocation.harness.tools(&caller, &args.harness_profile).await?;

@@ -83,12 +83,13 @@ impl WorkerArgs {
             })
         };
         let roots = self.repo_root.iter().map(root).collect::<Result<_>>()?;
-        let limits =
-            CallerLimits::new(self.harness_profile.clone(), roots).repo_urls(self.repo_url.clone());
+        let full = |name: &String| context.harness().full_profile_name(name);
+        let profiles: Vec<_> = self.harness_profile.iter().map(full).collect();
+        let limits = CallerLimits::new(profiles.clone(), roots).repo_urls(self.repo_url.clone());
         let caller =
             Caller::limited(format!("atm:{}", self.task_queue).parse()?, crate::ID, limits);
         let known = context.harness().profiles(&caller).await?;
-        for name in &self.harness_profile {
+        for name in &profiles {
             let names = |full: &str| full == name || full.split('@').next() == Some(name);
             if !known.iter().any(|profile| names(&profile.reference)) {
                 return Err(Error::new(

@@ -13,11 +13,12 @@ use crate::setup::Setup;
 
 /// Say what is missing on this machine, and how to fix it
 ///
-/// It exits with 1 only for a failure; what only some profiles need is a warning. It prints no
-/// secret and sends nothing to a model.
+/// It checks what every run needs, your own catalog entries and channels, and the agents that you
+/// have installed. It exits with 1 only for a failure; what only some profiles need is a warning. It
+/// prints no secret and sends nothing to a model.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  glas-harness doctor\n  glas-harness doctor -p harness.agent-dev-offline\n  glas-harness doctor --repo ."
+    after_help = "Examples:\n  glas-harness doctor\n  glas-harness doctor -p claude\n  glas-harness doctor --repo ."
 )]
 pub(crate) struct Args {
     /// Check exactly what this profile needs; its credential commands are run
@@ -38,6 +39,8 @@ impl Args {
             (Err(error), ..) => findings.push(Finding::problem("catalog", Health::Failed, error)),
             (Ok(catalog), None, None) => findings.extend(checks::everything(setup, &catalog).await),
             (Ok(catalog), profile, repo) => {
+                let profile = profile.map(|name| catalog.full_name(name));
+                let profile = profile.as_deref();
                 if let Some(profile) = profile {
                     findings.extend(checks::profile(setup, &catalog, profile).await);
                 }

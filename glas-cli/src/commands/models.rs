@@ -82,7 +82,8 @@ pub(crate) async fn offer_download(setup: &Setup, reference: &str) -> Result<()>
     }
     let folder = ModelFolder::new(&setup.folders);
     let missing = || {
-        let resolved = setup.catalog().ok()?.resolve(reference).ok()?;
+        let catalog = setup.catalog().ok()?;
+        let resolved = catalog.resolve(&catalog.full_name(reference)).ok()?;
         let id = &resolved.profile.model.id;
         let known = KnownModel::find(id).filter(|known| known.name == id)?;
         let is_managed = resolved.route.protocol == RouteProtocol::LlamaServer;

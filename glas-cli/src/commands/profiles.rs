@@ -1,6 +1,7 @@
 //! `profiles`.
 
 mod new;
+pub(super) mod overview;
 
 use glas_catalog::Prices;
 use glas_core::Result;
@@ -11,18 +12,21 @@ use serde::Serialize;
 use crate::output::{self, BAD, DOUBTFUL, GOOD, PLAIN, Table, cell, styled};
 use crate::setup::Setup;
 
-/// Check the catalog and list its profiles
+/// List the profiles that can run here, and what the others need
 ///
-/// A profile that would be refused is listed with the reason. What one needs of this machine, such
-/// as a key or a sandbox, is checked by `doctor -p REF`.
+/// It checks the catalog, and looks for each profile's program and key. `doctor -p REF` also tries
+/// the sandbox.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  glas-harness profiles\n  glas-harness profiles --catalog ./catalog --json"
+    after_help = "Examples:\n  glas-harness profiles\n  glas-harness profiles --all\n  glas-harness profiles --catalog ./catalog --json"
 )]
 pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Print JSON
+    /// List every profile with its rein, model, sandbox, proof and prices
+    #[arg(long)]
+    all: bool,
+    /// Print JSON, of every profile
     #[arg(long, global = true)]
     json: bool,
 }
@@ -49,6 +53,9 @@ impl Args {
         }
         let catalog = setup.catalog()?;
         catalog.warnings().iter().for_each(output::warning);
+        if !self.json && !self.all {
+            return overview::print(setup, &catalog).await;
+        }
         let mut profiles = Vec::new();
         for profile in catalog.profiles() {
             let state = proof_state(&setup.folders.data, &catalog, &profile.reference).await;

@@ -17,7 +17,7 @@ use crate::setup::Setup;
 /// The signed proof is kept, and `profiles` shows whether it is current. It spends a few turns.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  glas-harness prove harness.agent-dev-local\n\nExit status:\n  0 proved, 1 a check failed, 2 bad usage, 3 refused, 130 cancelled"
+    after_help = "Examples:\n  glas-harness prove claude\n\nExit status:\n  0 proved, 1 a check failed, 2 bad usage, 3 refused, 130 cancelled"
 )]
 pub(crate) struct Args {
     /// The profile, as ID or ID@VERSION

@@ -8,10 +8,13 @@ use rustix::process::Signal;
 #[test]
 fn help_starts_with_what_a_newcomer_needs() {
     let help = World::new([]).glas(&["--help"]).ok().stdout;
-    let commands = help.lines().skip_while(|line| *line != "Commands:").skip(1);
-    let names: Vec<_> =
-        commands.filter_map(|line| line.split_whitespace().next()).take(2).collect();
-    assert_eq!(names, ["run", "profiles"]);
+    let groups: Vec<_> = help.split("\n\n").skip(2).collect();
+    assert!(groups[0].starts_with("Start an agent:") && groups[0].contains("\n  run "), "{help}");
+    assert!(groups[1].starts_with("Set up:\n  profiles "), "{help}");
+    let program = glas_cli::Cli::new().command().unwrap();
+    for command in program.get_subcommands().filter(|command| !command.is_hide_set()) {
+        assert_eq!(help.matches(&format!("\n  {command} ")).count(), 1, "{command} in {help}");
+    }
 }
 
 #[test]

@@ -56,9 +56,8 @@ fn missing_programs_are_named_with_a_fix() {
         world.finish(world.command(&["doctor", "--json"]).env("PATH", world.path("cwd"))).exits(1);
     assert_eq!(status(&ran, "git"), "failed");
     assert_eq!(status(&ran, "profile.test"), "failed");
-    let reins = ["rein-aharness", "rein-codex", "rein-opencode"];
-    for optional in reins.into_iter().chain(["harness.agent-dev-offline", "profile.compose-e2e"]) {
-        assert_eq!(status(&ran, optional), "warning", "{optional}");
+    for unused in ["rein-codex", "credential.openai", "offline", "profile.compose-e2e"] {
+        assert!(!ran.stdout.contains(unused), "{ran}");
     }
     ran.says("install git");
 }

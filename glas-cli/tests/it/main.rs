@@ -13,6 +13,7 @@ mod limits;
 mod llm_connect;
 mod models;
 mod network;
+mod plain_names;
 mod policy;
 mod profiles;
 mod prove;

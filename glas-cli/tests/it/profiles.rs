@@ -15,8 +15,24 @@ fn the_list_has_the_contracts_fields_and_needs_no_store() {
     let priced = listed.as_array().unwrap().iter().find(|it| it["model"] == "gpt-5.5").unwrap();
     let as_of = priced["prices"]["as_of"].as_str().unwrap();
     assert!(ours["prices"].is_null(), "{ours}");
-    world.glas(&["profiles"]).ok().says(as_of);
+    world.glas(&["profiles", "--all"]).ok().says(as_of);
     assert_eq!(world.path("glas").read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn the_list_leads_with_what_can_run_here() {
+    let world = World::new([]);
+    let mut command = world.command(&["profiles"]);
+    let ran = world.finish(command.env("PATH", world.path("cwd")).env("OPENAI_API_KEY", "a-key")).ok();
+    let (ready, others) = ran.stdout.split_once("These need something first:").unwrap();
+    let names: Vec<_> =
+        ready.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
+    assert_eq!(names, ["harness.test", "openai"]);
+    assert!(ready.contains("The native agent, with an OpenAI model."), "{ran}");
+    for need in ["export ANTHROPIC_API_KEY", "npm install -g @openai/codex", "if a server answers"] {
+        assert!(others.contains(need), "{ran}");
+    }
+    assert!(!ran.stdout.contains("harness.agent-dev"), "{ran}");
 }
 
 #[test]
@@ -67,7 +83,7 @@ fn every_built_in_profile_resolves_and_is_unverified() {
     let listed = World::new([]).glas(&["profiles", "--json"]).ok().json();
     let built_in: Vec<_> =
         listed.as_array().unwrap().iter().filter(|profile| profile["ref"] != PROFILE).collect();
-    assert_eq!(built_in.len(), 16);
+    assert_eq!(built_in.len(), 25);
     for profile in built_in {
         assert_eq!(
             (&profile["refusal"], &profile["readiness"]),

@@ -108,6 +108,16 @@ impl Catalog {
         profiles.into_iter().map(summarize).collect()
     }
 
+    /// Whether the profile `reference` is the user's or a custom binary's, and not built in.
+    pub fn is_own_profile(&self, reference: &str) -> bool {
+        self.profiles.added().any(|entry| entry.reference() == reference)
+    }
+
+    /// Whether a rein, sandbox profile or credential that is not built in has this id.
+    pub fn is_own_entry(&self, id: &str) -> bool {
+        self.reins.has_added(id) || self.sandboxes.has_added(id) || self.credentials.has_added(id)
+    }
+
     /// The prices of the profile `reference`, whether or not it resolves.
     pub fn prices(&self, reference: &str) -> Option<&crate::Prices> {
         self.profiles.find(reference).ok()?.document.model.prices.as_ref()

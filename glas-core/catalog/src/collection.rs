@@ -15,6 +15,9 @@ use crate::yaml::{self, FileFault, YamlNode};
 /// Folder, id and text. A built-in file is named after its id, so it is parsed only when asked for.
 const BUILT_IN: &[(&str, &str, &str)] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
 
+/// A built-in entry may have an id that is reserved.
+type IdCheck = fn(&str) -> Result<(), &'static str>;
+
 /// A checked document.
 pub(crate) struct CatalogEntry<D: CatalogDocument> {
     pub(crate) document: D,
@@ -51,7 +54,7 @@ impl<D: CatalogDocument> AnyCollection for Collection<D> {
     }
 
     fn add(&mut self, file: &str, folder: Option<&Path>, text: &str) -> Result<()> {
-        let entry = CatalogEntry::read(file, folder, text, &self.registry)?;
+        let entry = CatalogEntry::read(file, folder, text, &self.registry, check_id)?;
         self.by_id.entry(entry.id.clone()).or_default().push(Arc::new(Slot::Added(entry)));
         Ok(())
     }
@@ -114,6 +117,11 @@ impl<D: CatalogDocument> Collection<D> {
         })
     }
 
+    /// Whether an entry that is not built in has this id.
+    pub(crate) fn has_added(&self, id: &str) -> bool {
+        self.by_id.get(id).into_iter().flatten().any(|slot| matches!(**slot, Slot::Added(_)))
+    }
+
     pub(crate) fn has(&self, id: &str) -> bool {
         self.by_id.contains_key(id)
     }
@@ -143,6 +151,7 @@ impl<D: CatalogDocument> Collection<D> {
                         None,
                         text,
                         &self.registry,
+                        |_| Ok(()),
                     )
                 })
                 .as_ref()
@@ -152,8 +161,12 @@ impl<D: CatalogDocument> Collection<D> {
 
     fn suggest(&self, id: &str) -> String {
         let wanted = glas_core::text::head(id, 128).to_lowercase();
+        let distance_to = |known: &str| {
+            let plain = crate::plain_name(known).into_iter().chain([known]);
+            plain.map(|it| strsim::osa_distance(&it.to_lowercase(), &wanted)).min().unwrap_or(0)
+        };
         let mut near: Vec<_> = (self.by_id.keys())
-            .map(|known| (strsim::osa_distance(&known.to_lowercase(), &wanted), known))
+            .map(|known| (distance_to(known), known))
             .filter(|(distance, known)| {
                 *distance <= 3 || (wanted.len() > 2 && known.contains(&wanted))
             })
@@ -172,13 +185,19 @@ impl<D: CatalogDocument> Collection<D> {
 }
 
 impl<D: CatalogDocument> CatalogEntry<D> {
-    fn read(file: &str, folder: Option<&Path>, text: &str, registry: &Registry) -> Result<Self> {
+    fn read(
+        file: &str,
+        folder: Option<&Path>,
+        text: &str,
+        registry: &Registry,
+        check_id: IdCheck,
+    ) -> Result<Self> {
         let in_file = |fault: FileFault| fault.explained_by(text).in_file(file);
         let tree = yaml::parse(text).map_err(in_file)?;
         let locate = |fault| in_file(tree.locate(fault));
         // The header is checked before the fields, so that a file for another contract version gets
         // only that error.
-        check_header(&tree).map_err(locate)?;
+        check_header(&tree, check_id).map_err(locate)?;
         let mut document = D::deserialize(&tree).map_err(in_file)?;
         let digest = Digest::of_json(&document)?;
         let built = document.prepare(registry, folder).map_err(locate)?;
@@ -200,7 +219,7 @@ impl<D: CatalogDocument> CatalogEntry<D> {
     }
 }
 
-fn check_header(tree: &YamlNode) -> Result<(), ConfigFault> {
+fn check_header(tree: &YamlNode, check_id: IdCheck) -> Result<(), ConfigFault> {
     require(
         tree.text_of("contract_version").is_none_or(|version| version == "1.0"),
         "contract_version",

@@ -64,7 +64,7 @@ pub(crate) fn check_id(id: &str) -> Result<(), &'static str> {
             "an id has up to 128 ASCII letters, digits, `.`, `_` and `-`, and starts with a letter or digit",
         );
     }
-    if id.to_ascii_lowercase().starts_with("glas.") {
+    if id.to_ascii_lowercase().starts_with(crate::names::RESERVED_PREFIX) {
         return Err("ids that start with `glas.` are reserved for built-in entries");
     }
     Ok(())

@@ -9,6 +9,7 @@ mod document;
 mod files;
 mod fit;
 mod mode;
+mod names;
 mod paths;
 mod resolve;
 mod toolset;
@@ -26,6 +27,7 @@ pub use document::sandbox::{
     SandboxChoice, SandboxHome, SandboxMode, SandboxScope, WorkspaceAccess,
 };
 pub use document::schemas;
+pub use names::plain_name;
 pub use resolve::{Refusal, Resolved};
 pub use toolset::{OfferedTool, SEARCH_TOOL, Toolset, USE_TOOL, UsedBackend};
 pub use variant::Variant;

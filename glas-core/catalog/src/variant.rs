@@ -43,7 +43,7 @@ impl Catalog {
         user_catalog: &Path,
     ) -> Result<Vec<PathBuf>> {
         check_id(id).map_err(|cause| Error::new(Code::BAD_REQUEST, cause))?;
-        let original = &self.profiles.find(from)?.document;
+        let original = &self.profiles.find(&self.full_name(from))?.document;
         let mut profile = Profile {
             id: id.to_owned(),
             version: "1.0.0".into(),

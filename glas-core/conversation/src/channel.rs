@@ -53,11 +53,18 @@ impl<T: Transport> Channel for ChatChannel<T> {
     async fn serve(&self, context: Arc<dyn ChannelContext>) -> Result<()> {
         self.check_work(&*context).await?;
         let transport = T::open(&self.config, Arc::clone(&context)).await?;
-        ChatService::serve(transport, Arc::clone(&self.settings), context).await
+        ChatService::serve(transport, Arc::new(self.settings_in(&*context)), context).await
     }
 }
 
 impl<T: Transport> ChatChannel<T> {
+    /// The settings with the profile's full name, which a sender's limits need.
+    fn settings_in(&self, context: &dyn ChannelContext) -> Settings {
+        let mut settings = Settings::clone(&self.settings);
+        settings.profile = context.harness().full_profile_name(&settings.profile);
+        settings
+    }
+
     /// Checks the profile and the repo at start, so that a mistake in them is shown once to the
     /// operator and not to every sender.
     async fn check_work(&self, context: &dyn ChannelContext) -> Result<()> {
@@ -66,7 +73,7 @@ impl<T: Transport> ChatChannel<T> {
             let cause = format!("`{key}` in [channels.{}] {cause}", T::ID);
             Err(Error::new(Code::BAD_REQUEST, cause).hint(fix))
         };
-        if context.harness().profiles(&self.settings.caller(T::ID, "")).await?.is_empty() {
+        if context.harness().profiles(&self.settings_in(context).caller(T::ID, "")).await?.is_empty() {
             let cause = format!("is {profile}, which is not in the catalog");
             return wrong("profile", &cause, "name one that `glas-harness profiles` lists");
         }

@@ -14,7 +14,7 @@ use crate::Transport;
 const ANYONE: &str = "*";
 const MAX_ID_BYTES: usize = 200;
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Settings {
     /// The profile of every session, such as `harness.channel-bot`.
@@ -54,7 +54,7 @@ pub(crate) enum Direct {
     Disabled,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Group {
     /// Who may give the agent work there. `*` is every member.
@@ -63,7 +63,7 @@ struct Group {
     mention: Option<bool>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected an id, as text or a whole number")]
 enum ListedId {
     Text(String),

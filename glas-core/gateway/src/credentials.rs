@@ -81,8 +81,10 @@ pub async fn read_credential(credential: &Credential) -> Result<SecretString> {
         CredentialSource::File(path) => from_file(path),
         CredentialSource::Command(argv) => from_command(argv).await,
     };
-    text.and_then(|text| clean(&text))
-        .map_err(|error| error.context(format_args!("`{}` is unavailable", credential.id)))
+    text.and_then(|text| clean(&text)).map_err(|mut error| {
+        error.hint = credential.hint.clone().or(error.hint);
+        error.context(format_args!("`{}` is unavailable", credential.id))
+    })
 }
 
 fn from_env(name: &str) -> Result<String> {

@@ -53,4 +53,4 @@ pub use crate::proofs::{ProofCheck, ProofState, proof_state};
 pub use crate::prove::ProofReport;
 pub use crate::queue::Capacity;
 pub use crate::repo_check::check_repo;
-pub use crate::run::check_route;
+pub use crate::run::{check_profile, check_route};

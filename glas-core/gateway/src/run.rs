@@ -35,6 +35,7 @@ use glas_store::StoredRun;
 use self::accepted::{RunHost, RunKind};
 use self::admit::{Admission, continuation, proposal};
 pub(crate) use self::drive::estimate_tokens;
+pub use self::obstacles::check_profile;
 pub(crate) use self::proposable::proposable_tools;
 pub use self::route::check_route;
 use self::selection::Selector;
@@ -93,7 +94,7 @@ impl Runs {
     /// Fails as a run on the profile would be refused, as far as that shows without starting one.
     pub(crate) async fn check_profile(&self, reference: &str) -> Result<()> {
         let RunHost { storage, selector, .. } = &*self.host;
-        obstacles::check_profile(storage, selector.require_proof, reference).await
+        check_profile(storage.catalog()?, storage.folders().data(), selector.require_proof, reference).await
     }
 
     pub(crate) async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Started> {

@@ -44,6 +44,11 @@ impl Storage {
         self.catalog.as_ref().map_err(Clone::clone)
     }
 
+    /// A broken catalog knows no plain name. Whatever needs the profile reports that.
+    pub(crate) fn full_profile_name(&self, name: &str) -> String {
+        self.catalog().map_or_else(|_| name.to_owned(), |catalog| catalog.full_name(name))
+    }
+
     /// Masks `secrets`, and every other secret of the catalog that can be had without running anything.
     pub(crate) fn masker(&self, secrets: &Secrets) -> Result<Masker> {
         secrets.masker(self.catalog.as_ref().ok())

@@ -106,6 +106,7 @@ impl Args {
                 (ScopeKind::Repo, real.to_string_lossy().into_owned())
             }
             (None, None, Some(profile)) => {
+                let profile = invocation.harness.full_profile_name(profile);
                 (ScopeKind::Profile, profile.split('@').next().unwrap_or_default().to_owned())
             }
             _ => {

@@ -79,7 +79,15 @@ pub(crate) async fn perform(invocation: Invocation) -> Result<Status> {
     let (context, user) = (&*invocation.context, &invocation.user);
     match args.action.unwrap_or(TokenAction::List) {
         TokenAction::Create(create) => {
-            let grant = create.grant(user)?;
+            let mut grant = create.grant(user)?;
+            // The token keeps the full name, so that no later entry changes what it may use.
+            for name in &mut grant.profiles {
+                let full = invocation.harness.full_profile_name(name);
+                if *name != full {
+                    tell(&format!("The profile {name} is {full}."));
+                    *name = full;
+                }
+            }
             let unknown = unknown_profiles(&invocation, &grant).await?;
             let token = super::create(context, user, &grant).await?;
             if args.json {

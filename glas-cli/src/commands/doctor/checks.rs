@@ -1,15 +1,18 @@
 //! What `doctor` looks at. Each check reports a failure; `everything` softens the optional ones.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use glas_catalog::{Catalog, Credential, CredentialSource, Resolved, RouteProtocol};
 use glas_core::check::{Finding, Health};
+use glas_core::evidence::Enforcement;
 use glas_core::rein::Rein;
 use glas_core::sandbox::SandboxProvider;
 use glas_core::text::path_label;
 use glas_core::{Code, Error, Result};
 use glas_gateway::Gateway;
 
+use crate::commands::profiles::overview::{Choice, choices};
 use crate::setup::Setup;
 
 /// What every run needs.
@@ -33,7 +36,9 @@ pub(super) async fn profile(setup: &Setup, catalog: &Catalog, reference: &str) -
     findings.push(rein(&resolved.profile.rein.id, &*resolved.rein).await);
     findings.extend(sandbox(&resolved.sandbox.id, &*resolved.provider).await);
     for entry in resolved.credentials.values() {
-        findings.push(credential(entry).await);
+        let read = read(entry).await;
+        let read = read.map_err(|error| catalog.suggest_subscription(&resolved, entry, error));
+        findings.push(finding(&entry.id, read));
     }
     findings.push(route(setup, &resolved));
     findings
@@ -70,36 +75,46 @@ pub(super) async fn repo(
     findings
 }
 
-/// Every entry of the catalog whose extension is compiled in, and every channel.
+/// What the user would use: their own entries and channels, and the built-in profiles that they
+/// have the means for.
 pub(super) async fn everything(setup: &Setup, catalog: &Catalog) -> Vec<Finding> {
     let profiles = catalog.profiles();
-    let resolved: Vec<_> =
-        profiles.iter().filter_map(|p| catalog.resolve(&p.reference).ok()).collect();
-    let count = format!("{} of {} profiles resolve", resolved.len(), profiles.len());
+    let resolving = profiles.iter().filter(|profile| profile.refusal.is_none()).count();
+    let count = format!("{resolving} of {} profiles resolve", profiles.len());
     let mut findings = vec![Finding::ok("catalog", count)];
     findings.extend(catalog.warnings().into_iter().map(|warning| {
         Finding::problem("catalog", Health::Warning, Error::new(Code::CATALOG_INVALID, warning))
     }));
-    findings.extend(sandboxes(catalog).await);
-    for (entry, built) in catalog.reins() {
+    let choices = choices(setup, catalog).await;
+    let own: Vec<_> =
+        choices.iter().filter(|it| it.is_own).filter_map(|it| it.resolved.as_ref()).collect();
+    let mut used: BTreeSet<_> =
+        choices.iter().map(|choice| choice.summary.sandbox.as_str()).collect();
+    for Resolved { profile, credentials, .. } in &own {
+        used.extend(credentials.keys().chain([&profile.rein.id]).map(String::as_str));
+    }
+    let is_used = |id: &str| used.contains(id) || catalog.is_own_entry(id);
+    findings.extend(sandboxes(catalog, is_used).await);
+    for (entry, built) in catalog.reins().filter(|(entry, _)| is_used(&entry.id)) {
         if let Ok(built) = built {
             findings.push(optional(rein(&entry.id, &*built).await));
         }
     }
-    for entry in catalog.credentials() {
+    for entry in catalog.credentials().filter(|entry| is_used(&entry.id)) {
         // A command may ask for a passphrase or a touch.
         findings.push(if let CredentialSource::Command(_) = entry.source {
             Finding::ok(&entry.id, "comes from a command, which only `doctor -p` runs")
         } else {
-            optional(credential(entry).await)
+            optional(finding(&entry.id, read(entry).await))
         });
     }
     for local in
-        resolved.iter().filter(|profile| profile.route.protocol == RouteProtocol::LlamaServer)
+        own.iter().filter(|profile| profile.route.protocol == RouteProtocol::LlamaServer)
     {
         findings
             .push(optional(Finding { subject: local.reference.clone(), ..route(setup, local) }));
     }
+    findings.extend(built_in_profiles(catalog, &choices).await);
     // `basics` reports a store that does not open.
     findings.extend(
         setup
@@ -107,6 +122,31 @@ pub(super) async fn everything(setup: &Setup, catalog: &Catalog) -> Vec<Finding>
             .await
             .unwrap_or_default(),
     );
+    findings
+}
+
+/// Those that can run, and those whose agent is installed while no profile can run it.
+async fn built_in_profiles(catalog: &Catalog, choices: &[Choice]) -> Vec<Finding> {
+    let ready = || choices.iter().filter(|choice| choice.can_run());
+    let mut covered: BTreeSet<_> = ready().map(|choice| &choice.summary.rein).collect();
+    let mut findings = Vec::new();
+    for choice in choices.iter().filter(|choice| !choice.is_own) {
+        let name = catalog.short_name(&choice.summary.reference);
+        if choice.can_run() {
+            findings.push(Finding::ok(name, "has all that it needs"));
+        } else if let (Some(resolved), Some(obstacle)) = (&choice.resolved, &choice.obstacle)
+            && resolved.rein.describe().enforcement != Enforcement::Mediated
+            && covered.insert(&choice.summary.rein)
+            && resolved.rein.check().await.is_ok()
+        {
+            findings.push(Finding::problem(name, Health::Warning, obstacle.clone()));
+        }
+    }
+    if findings.is_empty() && ready().next().is_none() {
+        let error = Error::new(Code::PROFILE_INCOMPATIBLE, "none has both its agent and its model")
+            .hint("`glas-harness profiles` says what each needs");
+        findings.push(Finding::problem("profiles", Health::Warning, error));
+    }
     findings
 }
 
@@ -120,9 +160,9 @@ async fn channels(setup: &Setup, gateway: &Gateway) -> Result<Vec<Finding>> {
 }
 
 /// No one sandbox is required, as long as some isolating one works. No other is required at all.
-async fn sandboxes(catalog: &Catalog) -> Vec<Finding> {
+async fn sandboxes(catalog: &Catalog, is_used: impl Fn(&str) -> bool) -> Vec<Finding> {
     let (mut findings, mut can_isolate) = (Vec::new(), false);
-    for (entry, provider) in catalog.sandboxes() {
+    for (entry, provider) in catalog.sandboxes().filter(|(entry, _)| is_used(&entry.id)) {
         let Ok(provider) = provider else { continue };
         let found = sandbox(&entry.id, &*provider).await;
         if provider.describe().isolated {
@@ -151,11 +191,8 @@ async fn rein(id: &str, rein: &dyn Rein) -> Finding {
     )
 }
 
-async fn credential(credential: &Credential) -> Finding {
-    finding(
-        &credential.id,
-        glas_gateway::read_credential(credential).await.map(|_| "available".to_owned()),
-    )
+async fn read(credential: &Credential) -> Result<String> {
+    glas_gateway::read_credential(credential).await.map(|_| "available".to_owned())
 }
 
 fn route(setup: &Setup, resolved: &Resolved) -> Finding {

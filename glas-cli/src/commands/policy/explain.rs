@@ -23,7 +23,7 @@ use crate::setup::{self, Setup};
     group = clap::ArgGroup::new("call").required(true),
     after_help = "Examples:\n  \
         glas-harness policy explain --tool-profile tools.agent-dev 'make && git push'\n  \
-        glas-harness policy explain -p harness.agent-dev-openweights-local --tool read_file --arguments '{\"path\": \".env\"}'",
+        glas-harness policy explain -p claude --tool read_file --arguments '{\"path\": \".env\"}'",
 )]
 pub(crate) struct Args {
     /// A shell line, quoted as one argument
@@ -61,7 +61,7 @@ impl Args {
         })?;
         let catalog = setup.catalog()?;
         let toolset = match &self.harness_profile {
-            Some(profile) => catalog.resolve(profile).map_err(|refusal| refusal.error)?.toolset,
+            Some(profile) => catalog.resolve(&catalog.full_name(profile)).map_err(|refusal| refusal.error)?.toolset,
             None => catalog.tool_profile(self.tool_profile.as_deref().unwrap_or_default())?,
         };
         let actor = self.actor.clone().unwrap_or_else(setup::user);

@@ -13,7 +13,7 @@ use crate::setup::Setup;
 /// It prints the files that it wrote, which are yours to edit. It never overwrites one.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  \
-    glas-harness profiles new harness.mine --from harness.agent-dev-openweights-local \\\n    \
+    glas-harness profiles new harness.mine --from openrouter \\\n    \
     --model qwen3-coder --base-url http://localhost:11434/v1")]
 pub(super) struct Args {
     /// The new profile's id; its version is 1.0.0
@@ -47,8 +47,8 @@ impl Args {
             &crate::folders::user_catalog(&setup.folders),
         )?;
         let files: Vec<_> = files.iter().map(|file| path_label(file)).collect();
-        let credential = |catalog: &Catalog, id| catalog.resolve(id).ok()?.route.credential;
-        if let (Some(old), Some(route)) = (credential(&catalog, &from), files.get(1))
+        let credential = |catalog: &Catalog, id: &str| catalog.resolve(id).ok()?.route.credential;
+        if let (Some(old), Some(route)) = (credential(&catalog, &catalog.full_name(&from)), files.get(1))
             && credential(&setup.catalog()?, &id).is_none()
         {
             output::warning(format_args!(

@@ -20,6 +20,10 @@ pub struct Credential {
     /// Marks a subscription token of this vendor, such as `anthropic`. Only that vendor's own agent may use it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subscription: Option<String>,
+    /// How to get the secret, for the message when it is missing.
+    // It changes nothing about a run, so it is kept out of the digest.
+    #[serde(default, skip_serializing)]
+    pub hint: Option<String>,
 }
 
 /// Where a secret is read. Once loaded, paths are absolute.

@@ -23,6 +23,8 @@ fn every_file_is_valid_and_named_after_its_id() {
                 text.contains(&format!("\nid: {id}\n")) && path.extension().unwrap() == "yaml",
                 "{id}"
             );
+            // Only a built-in entry may have the reserved prefix.
+            let text = text.replace("\nid: glas.", "\nid: copy.");
             copy = copy.with(&format!("{}/{id}.yaml", folder.file_name().display()), text);
         }
     }
@@ -32,7 +34,7 @@ fn every_file_is_valid_and_named_after_its_id() {
 }
 
 #[test]
-fn what_is_billed_by_the_token_has_dated_prices_and_no_spending_cap() {
+fn what_is_billed_by_the_token_has_dated_prices_and_under_a_plain_name_a_cap() {
     let catalog = Folder::empty().load().unwrap();
     let unbilled = ["route.claude-subscription", "route.llama-server", "route.ollama"];
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../catalog/profiles");
@@ -44,7 +46,8 @@ fn what_is_billed_by_the_token_has_dated_prices_and_no_spending_cap() {
         let Some(prices) = prices else { continue };
         assert!(prices.input > 0.0 && prices.output > prices.input, "{id}");
         assert!(prices.source.as_ref().unwrap().starts_with("LiteLLM "), "{id}");
-        assert!(prices.as_of.is_some() && !text.contains("max_cost_usd"), "{id}");
+        assert!(prices.as_of.is_some(), "{id}");
+        assert_eq!(text.contains("max_cost_usd"), id.starts_with("glas."), "{id}");
     }
 }
 

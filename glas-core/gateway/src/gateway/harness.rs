@@ -96,8 +96,12 @@ impl Harness for Gateway {
         Ok(profiles)
     }
 
+    fn full_profile_name(&self, name: &str) -> String {
+        self.storage.full_profile_name(name)
+    }
+
     async fn tools(&self, caller: &Caller, profile_ref: &str) -> Result<Vec<ToolSpec>> {
-        proposable_tools(self.storage.catalog()?, caller, profile_ref).await
+        proposable_tools(self.storage.catalog()?, caller, &self.full_profile_name(profile_ref)).await
     }
 
     async fn runs(

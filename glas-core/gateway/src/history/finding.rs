@@ -82,10 +82,11 @@ impl RunHistory {
     async fn find<T: Send + 'static>(
         &self,
         caller: &Caller,
-        filter: RunFilter,
+        mut filter: RunFilter,
         read: impl FnOnce(&Transaction<'_>, &[RunFilter]) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         check(&filter)?;
+        filter.profile = filter.profile.map(|name| self.storage.full_profile_name(&name));
         self.sessions.recover_all().await?;
         let folder = caller.folder.clone();
         let job =

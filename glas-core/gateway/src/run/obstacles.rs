@@ -1,27 +1,31 @@
 //! What would refuse a profile's run on this machine, found out without starting anything.
 
-use glas_catalog::{Credential, CredentialSource};
+use std::path::Path;
+
+use glas_catalog::{Catalog, Credential, CredentialSource};
 use glas_core::Result;
 
 use super::route::check_route;
 use crate::credentials::read_credential;
 use crate::proofs::require_proof;
-use crate::storage::Storage;
 
-/// The checks of [`Selector::select`](super::selection::Selector::select) that need no request.
-pub(super) async fn check_profile(
-    storage: &Storage,
+/// The checks before a run that need no request. It runs no credential's command, and tries no
+/// sandbox or model.
+pub async fn check_profile(
+    catalog: &Catalog,
+    data: &Path,
     needs_proof: bool,
     reference: &str,
 ) -> Result<()> {
-    let resolved = storage.catalog()?.resolve(reference).map_err(|refusal| refusal.error)?;
-    let (installation, data) = (resolved.rein.check().await?, storage.folders().data());
+    let resolved = catalog.resolve(reference).map_err(|refusal| refusal.error)?;
+    let installation = resolved.rein.check().await?;
     if needs_proof {
         require_proof(data, &resolved, &installation)?;
     }
     check_route(&resolved, data)?;
     for credential in resolved.credentials.values().filter(|entry| is_harmless_to_read(entry)) {
-        read_credential(credential).await?;
+        let read = read_credential(credential).await;
+        read.map_err(|error| catalog.suggest_subscription(&resolved, credential, error))?;
     }
     Ok(())
 }

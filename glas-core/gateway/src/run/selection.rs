@@ -133,12 +133,13 @@ impl Selector {
         installation: Installation,
         repo: Option<&Path>,
     ) -> Result<Selection> {
-        let mut secrets = Secrets::default();
+        let (mut secrets, catalog) = (Secrets::default(), self.storage.catalog()?);
         for credential in resolved.credentials.values().filter(|credential| !is_slow(credential)) {
-            secrets.read(credential).await?;
+            let read = secrets.read(credential).await;
+            read.map_err(|error| catalog.suggest_subscription(&resolved, credential, error))?;
         }
         let mut hidden = self.storage.folders().hidden_from(repo);
-        hidden.extend(secret_files(self.storage.catalog()?));
+        hidden.extend(secret_files(catalog));
         let network = NetworkAccess::default();
         Ok(Selection { resolved: resolved.into(), installation, secrets, hidden, network })
     }

@@ -56,12 +56,7 @@ pub(in crate::run) fn announce_proof_attempt(recorder: &Recorder, resolved: &Res
     let readiness = &resolved.profile.readiness;
     if readiness.state == Readiness::Unverified {
         let reason = readiness.reason.as_deref().unwrap_or_default();
-        recorder.notice(
-            format!(
-                "{} is unverified, so this run is a proof attempt. {reason}",
-                resolved.reference
-            )
-            .trim_end(),
-        );
+        let reason = glas_core::text::preview(reason, 120);
+        recorder.notice(format!("{} is unverified. {reason}", resolved.reference).trim_end());
     }
 }

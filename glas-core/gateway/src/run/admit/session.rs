@@ -20,7 +20,7 @@ pub(super) async fn new_session(
     actor: &Actor,
     request: &ExecutionRequest,
 ) -> Result<OwnedSession> {
-    let profile_ref = request.harness_profile_ref.clone().unwrap_or_default();
+    let profile_ref = storage.full_profile_name(request.harness_profile_ref.as_deref().unwrap_or(""));
     let mut session =
         Session::new(new_id("ses")?, actor.clone(), profile_ref, request.title.clone());
     session.repo = request.repo.as_deref().map(find_repo).transpose()?;
@@ -64,11 +64,11 @@ pub(super) async fn continue_session(
     let bad = |cause: String, fix: &str| {
         Err(Error::new(Code::BAD_REQUEST, format!("the session {id} {cause}")).hint(fix))
     };
-    if request
-        .harness_profile_ref
-        .as_ref()
-        .is_some_and(|name| !access::names_profile(name, &profile_ref))
-    {
+    let is_its_profile = |name: &str| {
+        access::names_profile(name, &profile_ref)
+            || access::names_profile(&storage.full_profile_name(name), &profile_ref)
+    };
+    if !request.harness_profile_ref.as_deref().is_none_or(is_its_profile) {
         return bad(
             format!("runs on {profile_ref}"),
             "leave the profile out, or start a new session",
