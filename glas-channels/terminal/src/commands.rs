@@ -8,7 +8,7 @@ use clap::Command;
 use glas_core::actor::{Actor, Caller};
 use glas_core::channel::{Invocation, Status};
 use glas_core::harness::{Harness, Page};
-use glas_core::subcommand::{Subcommand, SubcommandNeeds};
+use glas_core::subcommand::{CommandGroup, Subcommand, SubcommandNeeds};
 use glas_core::{Code, Error, Result};
 use serde::Serialize;
 
@@ -45,9 +45,10 @@ const RUNS_A_PROFILE: SubcommandNeeds =
     SubcommandNeeds { keeps_sandboxes: false, profile_argument: Some("harness_profile") };
 
 /// Each module has its command's name, and gives `ABOUT`, `EXAMPLES`, `Args` and `execute`. After
-/// the name come its place in `--help`, and what it needs of the command line.
+/// the name come its place in `--help`, its group unless it starts an agent, and what it needs of
+/// the command line.
 macro_rules! subcommands {
-    ($($name:ident at $order:literal $(=> $needs:expr)?),*) => {
+    ($($name:ident at $order:literal $(in $group:ident)? $(=> $needs:expr)?),*) => {
         pub(crate) fn all() -> Vec<Subcommand> {
             vec![$({
                 let definition = Command::new(stringify!($name));
@@ -55,7 +56,8 @@ macro_rules! subcommands {
                     .about($name::ABOUT)
                     .after_help($name::EXAMPLES)
                     .display_order($order);
-                Subcommand::from(definition)$(.needing($needs))?
+                Subcommand::from(definition).in_group(CommandGroup::Start)
+                    $(.in_group(CommandGroup::$group))?$(.needing($needs))?
             }),*]
         }
 
@@ -73,22 +75,22 @@ subcommands!(
     run at 1 => RUNS_A_PROFILE,
     launch at 2 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
     chat at 3 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
-    runs at 10,
-    usage at 10,
-    show at 10,
-    transcript at 10,
-    diff at 10,
-    apply at 10,
-    undo at 10,
-    audit at 10,
-    export at 10,
-    cancel at 10,
-    sessions at 10,
-    approvals at 10,
-    approve at 10,
-    deny at 10,
-    resume at 10,
-    hosts at 10
+    runs at 10 in History,
+    usage at 10 in History,
+    show at 10 in Review,
+    transcript at 10 in Review,
+    diff at 10 in Review,
+    apply at 10 in Review,
+    undo at 10 in Review,
+    audit at 10 in History,
+    export at 10 in History,
+    cancel at 10 in Steer,
+    sessions at 10 in History,
+    approvals at 10 in Steer,
+    approve at 10 in Steer,
+    deny at 10 in Steer,
+    resume at 10 in Steer,
+    hosts at 10 in Steer
 );
 
 struct CommandContext {

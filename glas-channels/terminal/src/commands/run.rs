@@ -1,5 +1,7 @@
 //! `run`: one run, from the request to the evidence.
 
+mod checkout;
+mod context_files;
 mod follow;
 pub(super) mod progress;
 pub(super) mod prompt;
@@ -33,9 +35,10 @@ use crate::{output, screen};
 
 pub(super) const ABOUT: &str = "Run an agent on a copy of a repo, under a profile";
 pub(super) const EXAMPLES: &str = r#"Examples:
-  glas-harness run -p harness.agent-dev-openweights-local --repo . "Fix the failing test"
+  glas-harness run -p claude --repo . "Fix the failing test"
   glas-harness run --session ses_5c1d0e7a92b4f6038d1e "Now add a test for it"
-  glas-harness run -p harness.agent-dev-openweights-local --workdir web --apply "Rename the button"
+  glas-harness run -p anthropic --context build.log "Explain this failure"
+  glas-harness run -p codex --workdir web --apply "Rename the button"
   glas-harness run --request request.json --fail-on-deny --json
 
 Exit status:
@@ -127,7 +130,11 @@ pub(super) const NO_REPO: &str = "no --repo is given, so the agent starts with n
 
 pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let mut progress = args.asking.progress(!args.request.reads_stdin(), args.verbosity)?;
+    let leaves_input = !args.request.reads_stdin() && context_files::stdin_may_hold_input();
     let request = args.request.build()?;
+    if leaves_input {
+        progress.on_event(Event::Notice(context_files::INPUT_NOT_READ.into()));
+    }
     args.automatic.check(context, &request).await?;
     let may_have_repo =
         request.repo.is_some() || request.repo_url.is_some() || request.session_id.is_some();
@@ -226,7 +233,7 @@ fn approval_mode(
         Some(Approvals::Wait) => Ok((ApprovalMode::Wait, false)),
         Some(Approvals::Prompt) => Err(Error::new(
             Code::BAD_REQUEST,
-            "`--approvals prompt` needs a terminal on stdin and stderr, and no request on stdin",
+            "`--approvals prompt` needs a terminal on stdin and stderr, and no `-` for --request or --context",
         )
         .hint("use `--approvals wait`, and answer with `glas-harness approve` from elsewhere")),
     }

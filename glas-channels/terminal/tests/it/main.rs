@@ -5,6 +5,7 @@ mod background;
 mod launch;
 mod piped;
 mod publish;
+mod starting;
 mod support;
 mod transcript;
 mod waiting;
@@ -42,7 +43,7 @@ fn a_script_sends_a_message_a_line_and_resumes() {
     last message  1 turn · 100 input tokens · 5 output tokens
     session       2 turns · 200 input tokens · 10 output tokens
     --- stderr
-    note: harness.test@1.0.0 is unverified, so this run is a proof attempt. Not yet run.
+    note: harness.test@1.0.0 is unverified. Not yet run.
 
     │ One.
 

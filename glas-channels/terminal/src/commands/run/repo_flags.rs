@@ -1,17 +1,25 @@
 //! Where a run works: its repo, the folder that it starts in, and whether it follows the checkout.
 
+use std::io::{self, IsTerminal as _};
 use std::path::{Path, PathBuf};
 
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result, text};
 
+use super::checkout::{Surroundings, top_of};
 use super::request::add;
+use crate::output;
+use crate::view::{DIM, paint};
 
 #[derive(clap::Args)]
 pub(crate) struct RepoFlags {
-    /// The source checkout, or one folder of it alone; the agent works on a copy
+    /// The source checkout, or one folder of it alone; the agent works on a copy [default: at a
+    /// terminal, the git checkout that you are in]
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
+    /// Start with no files, even at a terminal in a git checkout
+    #[arg(long, conflicts_with_all = ["repo", "workdir"])]
+    no_repo: bool,
     /// The folder that the agent starts in; without --repo, the repo is the git checkout around it
     #[arg(long, value_name = "DIR")]
     workdir: Option<PathBuf>,
@@ -21,7 +29,33 @@ pub(crate) struct RepoFlags {
 }
 
 impl RepoFlags {
+    /// Where nothing says otherwise, a person at a terminal gets the checkout that they are in. So
+    /// `request` must already have its session and its `repo_url`.
     pub(crate) fn add_to(self, request: &mut ExecutionRequest) -> Result<()> {
+        let may_choose = !self.no_repo && io::stdin().is_terminal();
+        self.add_given_to(request)?;
+        if !may_choose || has_a_source(request) {
+            return Ok(());
+        }
+        // A folder that was deleted is in no checkout.
+        let Ok(folder) = std::env::current_dir() else { return Ok(()) };
+        let found = Surroundings::of(&folder, std::env::home_dir().as_deref());
+        if let Some(note) = found.note() {
+            output::progress(&(paint(DIM, format_args!("note: {note}")) + "\n"));
+        }
+        if let Surroundings::Checkout { top, below, is_copied } = found {
+            request.repo = Some(top);
+            request.workdir = Some(below).filter(|below| is_copied && below != Path::new(""));
+        }
+        Ok(())
+    }
+
+    /// Adds only what the flags say. A request from a file means the same wherever it is run.
+    pub(crate) fn add_given_to(self, request: &mut ExecutionRequest) -> Result<()> {
+        if self.no_repo && has_a_source(request) {
+            let cause = "--no-repo does not go with a session, or with a request that names a repo";
+            return Err(Error::new(Code::BAD_REQUEST, cause).hint("leave out one of them"));
+        }
         add("repo", &mut request.repo, self.repo.as_deref().map(absolute).transpose()?.map(Some))?;
         add("no-sync", &mut request.sync, self.no_sync.then_some(Some(false)))?;
         let Some(mut workdir) = self.workdir else { return Ok(()) };
@@ -34,6 +68,11 @@ impl RepoFlags {
         let below_the_top = Some(workdir).filter(|path| !path.as_os_str().is_empty());
         add("workdir", &mut request.workdir, Some(below_the_top))
     }
+}
+
+/// A session has its own repo, or none.
+fn has_a_source(request: &ExecutionRequest) -> bool {
+    request.repo.is_some() || request.repo_url.is_some() || request.session_id.is_some()
 }
 
 pub(crate) fn absolute(repo: &Path) -> Result<PathBuf> {
@@ -51,9 +90,7 @@ fn locate(repo: Option<&Path>, workdir: &Path) -> Result<(PathBuf, PathBuf)> {
     let folder = folder.ok_or_else(|| wrong("is not a folder", "name a folder of the repo"))?;
     let top = match repo {
         Some(repo) => real(repo).unwrap_or_else(|| repo.to_owned()),
-        None => folder
-            .ancestors()
-            .find(|above| above.join(".git").exists())
+        None => top_of(&folder)
             .ok_or_else(|| wrong("is in no git checkout", "name the repo's top with --repo"))?
             .to_owned(),
     };
@@ -70,8 +107,8 @@ mod tests {
 
     fn place(repo: Option<&Path>, workdir: impl Into<PathBuf>) -> Result<ExecutionRequest> {
         let mut request = ExecutionRequest::default();
-        let place =
-            RepoFlags { repo: repo.map(Into::into), workdir: Some(workdir.into()), no_sync: true };
+        let (repo, workdir) = (repo.map(Into::into), Some(workdir.into()));
+        let place = RepoFlags { repo, no_repo: false, workdir, no_sync: true };
         place.add_to(&mut request).map(|()| request)
     }
 

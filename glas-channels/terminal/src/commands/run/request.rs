@@ -8,6 +8,7 @@ use glas_core::image::{Image, MAX_IMAGE_BYTES};
 use glas_core::request::{ExecutionRequest, MAX_REQUEST_BYTES};
 use glas_core::{Code, Error, Result, text};
 
+use super::context_files;
 use super::repo_flags::RepoFlags;
 
 pub(crate) const TITLE_BYTES: usize = 72;
@@ -18,7 +19,7 @@ pub(super) struct RequestFlags {
     /// The task; its first line gives the title
     #[arg(conflicts_with_all = ["description", "request"])]
     text: Option<String>,
-    /// The profile, as ID or ID@VERSION; `profiles` lists them
+    /// The profile, such as `claude`, or ID@VERSION; `profiles` lists them
     #[arg(long, short = 'p', value_name = "REF")]
     harness_profile: Option<String>,
     #[command(flatten)]
@@ -41,6 +42,9 @@ pub(super) struct RequestFlags {
     /// Continue a session, with its profile and repo
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// Add a text file to the task; `-` is stdin; repeatable
+    #[arg(long, value_name = "FILE")]
+    context: Vec<PathBuf>,
     /// A picture for a model with vision: PNG, JPEG, GIF or WebP; repeatable
     #[arg(long, value_name = "FILE")]
     image: Option<Vec<PathBuf>>,
@@ -72,12 +76,20 @@ pub(super) struct RequestFlags {
 
 impl RequestFlags {
     pub(super) fn reads_stdin(&self) -> bool {
-        self.request.as_deref() == Some(Path::new("-"))
+        self.readers_of_stdin() > 0
+    }
+
+    fn readers_of_stdin(&self) -> usize {
+        self.request.iter().chain(&self.context).filter(|file| *file == Path::new("-")).count()
     }
 
     pub(super) fn build(self) -> Result<ExecutionRequest> {
+        if self.readers_of_stdin() > 1 {
+            return Err(Error::new(Code::BAD_REQUEST, "stdin can be read only once")
+                .hint("give `-` to one --context or --request, and files to the others"));
+        }
         let mut request = match &self.request {
-            Some(_) if self.reads_stdin() => read(Ok(io::stdin()))?,
+            Some(path) if path == Path::new("-") => read(Ok(io::stdin()))?,
             Some(path) => read(fs_err::File::open(path))?,
             None => self.task()?,
         };
@@ -86,11 +98,15 @@ impl RequestFlags {
         add("plan", &mut request.plan, self.plan.then_some(Some(true)))?;
         add("harness-profile", &mut request.harness_profile_ref, self.harness_profile.map(Some))?;
         add("repo-url", &mut request.repo_url, self.repo_url.map(Some))?;
-        self.repo_flags.add_to(&mut request)?;
+        add("session", &mut request.session_id, self.session.map(Some))?;
+        if self.request.is_some() {
+            self.repo_flags.add_given_to(&mut request)?;
+        } else {
+            self.repo_flags.add_to(&mut request)?;
+        }
         add("revision", &mut request.revision, self.revision.map(Some))?;
         add("title", &mut request.title, self.title)?;
         add("description", &mut request.description, self.description)?;
-        add("session", &mut request.session_id, self.session.map(Some))?;
         add("actor", &mut request.actor, self.actor.map(Some))?;
         add("idempotency-key", &mut request.idempotency_key, self.idempotency_key.map(Some))?;
         add("assignment-ref", &mut request.assignment_ref, self.assignment_ref.map(Some))?;
@@ -99,6 +115,9 @@ impl RequestFlags {
         add("goal-ref", &mut request.goal_refs, self.goal_ref)?;
         let envelopes = &mut request.resource_envelope_refs;
         add("resource-envelope-ref", envelopes, self.resource_envelope_ref)?;
+        // The task must be valid without them, and with them.
+        request.validate()?;
+        request.description += &context_files::read_all(&self.context)?;
         request.validate()?;
         Ok(request)
     }
@@ -106,7 +125,7 @@ impl RequestFlags {
     fn task(&self) -> Result<ExecutionRequest> {
         let description = self.text.clone().or_else(|| self.description.clone()).ok_or_else(|| {
             Error::new(Code::BAD_REQUEST, "there is no task").hint(
-                "give it as in `glas-harness run -p REF --repo DIR \"TEXT\"`, or with --description or --request",
+                "give it as in `glas-harness run -p REF \"TEXT\"`, or with --description or --request; `--context -` adds stdin to it",
             )
         })?;
         let title = self.title.clone().unwrap_or_else(|| text::preview(&description, TITLE_BYTES));
@@ -199,6 +218,10 @@ mod tests {
             (build("--request no-such.json"), "no-such.json"),
             (build("-p p t --image no-such.png"), "no-such.png"),
             (build("-p p t --image /dev/zero"), "not a PNG"),
+            (build("-p p --no-repo t --context no-such.log"), "no-such.log"),
+            (build("-p p --no-repo t --context /dev/zero"), "larger than 512 KiB"),
+            (build("--request - --context -"), "only once"),
+            (build("--session s t --no-repo"), "--no-repo"),
             (read(Ok(io::repeat(0xc3))), "larger than 1 MiB"),
             (read(Ok(&b"\xff\xfe{\0"[..])), "invalid utf-8"),
         ] {
