@@ -43,6 +43,6 @@ fn xdg(name: &str, below_home: &str) -> Result<PathBuf> {
     }
 }
 
-fn variable(name: &str) -> Option<PathBuf> {
+pub(crate) fn variable(name: &str) -> Option<PathBuf> {
     std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }

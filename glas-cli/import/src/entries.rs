@@ -11,7 +11,7 @@ use crate::output::OutputFiles;
 use crate::secret::{ImportedCredential, slug};
 use crate::source::ForeignSetup;
 
-const VERSION: &str = "1.0.0";
+pub(crate) const VERSION: &str = "1.0.0";
 /// Neither OpenClaw nor Hermes limits tokens, so this is the limit of the built-in profiles.
 const MAX_TOKENS: u64 = 2_000_000;
 const MAX_SECONDS: u64 = 365 * 24 * 3600;
@@ -88,7 +88,7 @@ impl CatalogWriter<'_> {
         self.id("harness", agent)
     }
 
-    fn entry(&mut self, folder: &str, id: String, mut fields: Value) -> Result<String> {
+    pub(crate) fn entry(&mut self, folder: &str, id: String, mut fields: Value) -> Result<String> {
         prune(&mut fields);
         let yaml = serde_saphyr::to_string(&fields).map_err(unwritable)?;
         let yaml = format!("contract_version: \"1.0\"\nid: {id}\n{yaml}").into_bytes();
@@ -98,7 +98,7 @@ impl CatalogWriter<'_> {
         Ok(id)
     }
 
-    fn credentials<'c>(
+    pub(crate) fn credentials<'c>(
         &mut self,
         credentials: impl IntoIterator<Item = &'c ImportedCredential>,
     ) -> Result<Vec<String>> {
@@ -216,7 +216,7 @@ impl CatalogWriter<'_> {
         Ok(ids)
     }
 
-    fn backend(
+    pub(crate) fn backend(
         &mut self,
         name: &str,
         extension: &str,

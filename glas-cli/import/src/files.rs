@@ -43,6 +43,20 @@ pub(crate) fn markdown_in(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
+/// The files in `folder` whose names end in `ending`, in order. They may hold restrictions, so a folder
+/// that cannot be read is an error.
+pub(crate) fn with_ending(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    if folder.is_dir() {
+        for entry in fs_err::read_dir(folder)? {
+            paths.push(entry?.path());
+        }
+    }
+    paths.retain(|path| path.is_file() && path.extension().is_some_and(|end| end == ending));
+    paths.sort();
+    Ok(paths)
+}
+
 /// Each skill below `places`, by its folder's name. Of two, the first counts.
 pub(crate) fn skills(places: &[PathBuf]) -> BTreeMap<String, PathBuf> {
     let mut found = BTreeMap::new();

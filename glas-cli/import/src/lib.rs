@@ -1,9 +1,10 @@
-//! Internal to glas-harness: turning an OpenClaw or a Hermes set-up into a catalog.
+//! Internal to glas-harness: turning another program's set-up into a catalog.
 //!
-//! Each program's module reads its settings into the same [`agent::Imported`]. Where the two
-//! products differ, the result allows less.
+//! OpenClaw's and Hermes's modules read their settings into the same [`agent::Imported`], and
+//! `coding` has Claude Code and Codex. Where a program and Glas differ, the result allows less.
 
 mod agent;
+mod coding;
 mod entries;
 mod files;
 mod glob;
@@ -27,10 +28,13 @@ use glas_core::{Code, Result};
 use serde_json::json;
 
 use crate::agent::{Imported, ImportedAgent, Schedule};
+pub use crate::coding::AgentFolders;
+pub use crate::coding::claude::claude;
+pub use crate::coding::codex::codex;
 use crate::entries::CatalogWriter;
 use crate::output::OutputFiles;
 pub use crate::report::Report;
-use crate::report::{FollowUp, NotCarriedOver, ReportedProfile, code, quoted};
+use crate::report::{FollowUp, ReportedProfile, code, quoted};
 use crate::source::ForeignSetup;
 
 /// Where the result goes, and what will read it.
@@ -72,11 +76,8 @@ fn write(source: &ForeignSetup, imported: &Imported, target: &Target<'_>) -> Res
         profiles: checked_profiles(&writer, &imported.agents, target.registry)?,
         variables: source.wanted.take(),
         steps: next_steps(&writer, imported, target.settings),
-        not_carried_over: source
-            .left_behind()
-            .into_iter()
-            .map(|(key, reason)| NotCarriedOver { key, reason })
-            .collect(),
+        not_carried_over: source.not_carried_over(),
+        file: folder.join("REPORT.md"),
     };
     writer.output.add(
         "REPORT.md",
@@ -88,20 +89,24 @@ fn write(source: &ForeignSetup, imported: &Imported, target: &Target<'_>) -> Res
 }
 
 /// Loads the catalog from a scratch folder, so that a broken one is never left with the user.
+fn load_written(writer: &CatalogWriter<'_>, registry: &Registry) -> Result<Catalog> {
+    let scratch = tempfile::tempdir()?;
+    writer.catalog.write(scratch.path())?;
+    let sources = Sources { extra: vec![scratch.path().to_owned()], ..Sources::default() };
+    Catalog::load(&sources, registry).map_err(|mut error| {
+        error.message = error.message.replace(&format!("{}/", scratch.path().display()), "");
+        let error =
+            error.context("a value in the set-up does not fit Glas").recode(Code::BAD_REQUEST);
+        error.hint("correct the setting that this entry comes from, and import again")
+    })
+}
+
 fn checked_profiles(
     writer: &CatalogWriter<'_>,
     agents: &[ImportedAgent],
     registry: &Registry,
 ) -> Result<Vec<ReportedProfile>> {
-    let scratch = tempfile::tempdir()?;
-    writer.catalog.write(scratch.path())?;
-    let sources = Sources { extra: vec![scratch.path().to_owned()], ..Sources::default() };
-    let catalog = Catalog::load(&sources, registry).map_err(|mut error| {
-        error.message = error.message.replace(&format!("{}/", scratch.path().display()), "");
-        let error =
-            error.context("a value in the set-up does not fit Glas").recode(Code::BAD_REQUEST);
-        error.hint("correct the setting that this entry comes from, and import again")
-    })?;
+    let catalog = load_written(writer, registry)?;
     let profile = |agent: &ImportedAgent| {
         let reference = writer.profile_id(&agent.name);
         let refusal = catalog

@@ -1,4 +1,4 @@
-//! MCP servers, which both programs describe alike.
+//! MCP servers, which the programs describe alike.
 
 use std::collections::BTreeMap;
 

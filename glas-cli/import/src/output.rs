@@ -26,6 +26,10 @@ impl OutputFiles {
         self.files.insert(path, file);
     }
 
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(PathBuf::as_path)
+    }
+
     pub(crate) fn has_below(&self, folder: &Path) -> bool {
         self.files.keys().any(|path| path.starts_with(folder))
     }

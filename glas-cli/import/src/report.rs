@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use glas_core::text;
 use serde::Serialize;
@@ -16,6 +16,9 @@ pub struct Report {
     pub(crate) steps: Vec<FollowUp>,
     pub(crate) schedules: Vec<FollowUp>,
     pub(crate) not_carried_over: Vec<NotCarriedOver>,
+    /// Where it is kept.
+    #[serde(skip)]
+    pub file: PathBuf,
 }
 
 #[derive(Serialize)]

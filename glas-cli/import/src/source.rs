@@ -9,13 +9,14 @@ use glas_core::{Code, Error, Result, text};
 use serde_json::Value;
 
 use crate::node::Setting;
+use crate::report::NotCarriedOver;
 use crate::secret;
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_MIB: u64 = 4;
 const UNUSED: &str = "Glas has no such setting";
 
 pub(crate) struct ForeignSetup {
-    /// `openclaw` or `hermes`.
+    /// Its name in commands and ids, such as `hermes`.
     pub product: &'static str,
     /// The folder of the settings file.
     pub folder: PathBuf,
@@ -37,15 +38,19 @@ pub(crate) fn bad(cause: impl Into<String>, fix: impl Into<String>) -> Error {
 }
 
 pub(crate) fn read_text(path: &Path) -> Result<String> {
-    let mut content = String::new();
+    read_text_up_to(path, MAX_FILE_MIB)
+}
+
+pub(crate) fn read_text_up_to(path: &Path, mebibytes: u64) -> Result<String> {
+    let (mut content, limit) = (String::new(), mebibytes << 20);
     let read = fs_err::File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut content));
+        .and_then(|file| file.take(limit + 1).read_to_string(&mut content));
     let name = text::path_label(path);
     match read {
-        Ok(length) if length as u64 <= MAX_FILE_BYTES => {
+        Ok(length) if length as u64 <= limit => {
             Ok(text::without_bom(&content).replace("\r\n", "\n"))
         }
-        Ok(_) => Err(bad(format!("{name} is larger than 4 MiB"), "split it, or move it away")),
+        Ok(_) => Err(bad(format!("{name} is larger than {mebibytes} MiB"), "split it, or move it away")),
         Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
             Err(bad(format!("{name} is not in UTF-8"), "save it as UTF-8"))
         }
@@ -146,7 +151,7 @@ impl ForeignSetup {
     }
 
     /// All that was not carried over, or not in full, with the reason.
-    pub(crate) fn left_behind(&self) -> BTreeMap<String, String> {
+    pub(crate) fn not_carried_over(&self) -> Vec<NotCarriedOver> {
         let (looked_at, mut left) = (self.looked_at.borrow(), self.others.borrow().clone());
         leaves(&self.root, &mut Vec::new(), &mut |path, _| {
             let known =
@@ -157,6 +162,6 @@ impl ForeignSetup {
                 left.insert(self.without_secrets(&path.join(".")), reason.to_owned());
             }
         });
-        left
+        left.into_iter().map(|(key, reason)| NotCarriedOver { key, reason }).collect()
     }
 }

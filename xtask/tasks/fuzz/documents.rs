@@ -120,6 +120,54 @@ pub(crate) const HERMES: Target = Target {
     seeds: || vec![with_companions(include_str!("seeds/hermes.yaml"))],
 };
 
+/// The input is `settings.json` and, after a NUL, `.claude.json`.
+pub(crate) const CLAUDE: Target = Target {
+    name: "claude",
+    run: |input| import_agent(glas_import::claude, ["settings.json", ".claude.json"], input),
+    seeds: || {
+        let settings = json!({
+            "permissions": {
+                "defaultMode": "acceptEdits",
+                "allow": ["Bash(npm run:*)", "Edit(src/**)", "WebFetch(domain:a.example)", "mcp__a"],
+                "deny": ["Bash(rm -rf ~/*)", "Read(~/**/[a].pem)", "Read(./.env)", "mcp__*__b"],
+            },
+            "hooks": { "PreToolUse": [{ "matcher": "Edit|mcp__.*" }] },
+        });
+        let state = json!({ "mcpServers": { "a": { "command": "/bin/a", "env": { "A": "b" } } } });
+        vec![format!("{settings}\0{state}").into()]
+    },
+};
+
+/// The input is `config.toml` and, after a NUL, a file of rules.
+pub(crate) const CODEX: Target = Target {
+    name: "codex",
+    run: |input| import_agent(glas_import::codex, ["config.toml", "rules/a.rules"], input),
+    seeds: || {
+        let config = "approval_policy = 'never'\n[mcp_servers.a]\nurl = 'https://a.example/'\n\
+            bearer_token_env_var = 'A_TOKEN'\ntools.b.approval_mode = 'approve'";
+        let rules = "prefix_rule(pattern = ['a', [\"b\", 'c']], decision = 'prompt') # d\n\
+            network_rule(host = 'a.example', protocol = 'https', decision = 'deny')";
+        vec![format!("{config}\0{rules}").into()]
+    },
+};
+
+fn import_agent(
+    importer: fn(&glas_import::AgentFolders, &glas_import::Target<'_>) -> glas_core::Result<Report>,
+    files: [&str; 2],
+    input: &[u8],
+) -> bool {
+    let root = tempfile::tempdir().unwrap();
+    let [home, managed, folder, settings] =
+        ["from", "managed", "to", "config.toml"].map(|name| root.path().join(name));
+    fs_err::create_dir_all(home.join("rules")).unwrap();
+    for (name, text) in files.iter().zip(input.split(|byte| *byte == 0)) {
+        fs_err::write(home.join(name), text).unwrap();
+    }
+    let from = glas_import::AgentFolders { moved: Some(home.clone()), home, managed, project: None };
+    let target = glas_import::Target { folder: &folder, settings: &settings, registry: &REGISTRY };
+    importer(&from, &target).is_ok()
+}
+
 fn with_companions(settings: &str) -> Vec<u8> {
     let jobs = json!({ "jobs": [
         { "name": "Daily", "schedule": { "expr": "0 9 * * 1-5" }, "payload": { "message": "Look" } },

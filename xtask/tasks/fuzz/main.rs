@@ -14,7 +14,7 @@ struct Target {
     seeds: fn() -> Vec<Vec<u8>>,
 }
 
-const TARGETS: [Target; 8] = [
+const TARGETS: [Target; 10] = [
     documents::SHELL,
     traffic::STREAMS,
     traffic::RELAY_REPLIES,
@@ -23,6 +23,8 @@ const TARGETS: [Target; 8] = [
     documents::BUNDLES,
     documents::OPENCLAW,
     documents::HERMES,
+    documents::CLAUDE,
+    documents::CODEX,
 ];
 
 /// Each seed must be accepted, or the fuzzer would never get past the parser's first check.

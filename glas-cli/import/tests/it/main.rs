@@ -1,7 +1,10 @@
-//! `import`, with set-ups written as the two programs' documentation describes them.
+//! `import`, with set-ups written as the other programs' documentation describes them.
 #![cfg(test)]
 
 mod bad_input;
+mod claude;
+mod codex;
+mod coding;
 mod hermes;
 mod openclaw;
 mod support;

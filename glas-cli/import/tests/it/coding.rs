@@ -1,0 +1,111 @@
+//! Imports a coding agent's settings, and decides calls with the result.
+
+use glas_testbed::{Ran, World};
+use serde_json::{Value, json};
+
+use super::support::{MARK, assert_no_secret};
+
+pub(crate) fn import(world: &World, product: &str, flags: &[&str]) -> Ran {
+    world.write("managed/.keep", "");
+    let ran = world.glas(&[&["import", product, "--managed", "../managed"], flags].concat());
+    assert!(!ran.to_string().contains(MARK), "{ran}");
+    assert_no_secret(&world.path("glas/catalog"));
+    ran
+}
+
+pub(crate) struct Imported {
+    pub world: World,
+    profile: String,
+    pub report: Value,
+}
+
+impl Imported {
+    /// `files` are below the world's root.
+    pub(crate) fn of(product: &str, files: &[(&str, &str)], flags: &[&str]) -> Self {
+        let world = World::new([]);
+        for (path, content) in files {
+            world.write(path, content.replace("ROOT", &world.arg("")));
+        }
+        let report = import(&world, product, &[flags, &["--json"]].concat()).ok().json();
+        Self { world, profile: format!("my-{product}"), report }
+    }
+
+    /// Each line of `table` is a decision and a call: a shell line, or `@TOOL` and its path or URL.
+    #[track_caller]
+    pub(crate) fn decides(&self, table: &str) -> &Self {
+        let mut wrong = Vec::new();
+        for (expected, call) in table.lines().filter_map(|line| line.trim().split_once(' ')) {
+            let mut explain = self.world.command(&["policy", "explain", "--json", "-p"]);
+            explain.arg(&self.profile);
+            if let Some(call) = call.strip_prefix('@') {
+                let (tool, target) = call.split_once(' ').unwrap_or((call, ""));
+                let arguments = match tool {
+                    "read_file" => json!({ "path": target }),
+                    "write_file" => json!({ "path": target, "content": "" }),
+                    "web_fetch" => json!({ "url": target }),
+                    _ => json!({}),
+                };
+                explain.args(["--tool", tool, "--arguments", &arguments.to_string()]);
+            } else {
+                explain.arg(call);
+            }
+            let found = self.world.finish(&mut explain).ok().json();
+            if found["decision"] != expected {
+                wrong.push(format!("{call}: {} by {}", found["decision"], found["rule"]));
+            }
+        }
+        assert!(wrong.is_empty(), "{wrong:#?}\n{:#}", self.report);
+        self
+    }
+
+    /// The report has something that was not carried over, whose name ends in `key`.
+    #[track_caller]
+    pub(crate) fn names(&self, key: &str, reason: &str) -> &Self {
+        let has = |left: &Value| {
+            left["key"].as_str().unwrap().ends_with(key)
+                && left["reason"].as_str().unwrap().contains(reason)
+        };
+        let left = self.report["not_carried_over"].as_array().unwrap();
+        assert!(left.iter().any(has), "no {key} in {left:#?}");
+        self
+    }
+
+    pub(crate) fn entry(&self, path: &str) -> Value {
+        serde_saphyr::from_str(&self.world.read(&format!("glas/catalog/{path}.yaml"))).unwrap()
+    }
+}
+
+#[test]
+fn what_cannot_be_read_is_named_and_nothing_is_written() {
+    let (settings, rules) = ("home/.claude/settings.json", "home/.codex/rules/a.rules");
+    let deep = format!("prefix_rule(pattern={}", "[".repeat(100_000));
+    let many = format!("prefix_rule(pattern=[{}])", "['a','b'],".repeat(40));
+    for (product, file, content, cause) in [
+        ("claude", "home/other", "", "launch claude"),
+        ("claude", settings, "{\n\"env\": made-up }", "settings.json:2"),
+        ("claude", settings, r#"{"permissions": {"deny": "Bash"}}"#, "must be a list"),
+        ("claude", settings, r#"{"permissions": {"defaultMode": "strict"}}"#, "must be one of"),
+        ("codex", "home/.codex/config.toml", "\nkey = made-up", "config.toml:2"),
+        ("codex", "home/.codex/config.toml", "sandbox_mode = 'none'", "must be one of"),
+        ("codex", rules, "\nBAD = ['rm']\nprefix_rule(BAD, 'forbidden')", "a.rules:2"),
+        ("codex", rules, "prefix_rule(pattern=['rm'], decison='forbidden')", "a.rules:1"),
+        ("codex", rules, &deep, "a.rules:1"),
+        ("codex", rules, &many, "1,000 alternatives"),
+    ] {
+        let world = World::new([]);
+        world.write(file, content);
+        import(&world, product, &[]).exits(2).says(cause);
+        assert_eq!(world.path("glas/catalog/tools").read_dir().unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn an_import_is_not_overwritten_and_its_report_says_how_to_remove_it() {
+    let imported = Imported::of("claude", &[("home/.claude/settings.json", "\u{feff}{}\r\n")], &[]);
+    let world = &imported.world;
+    assert_eq!(imported.report["steps"][0]["line"], "glas-harness launch my-claude");
+    import(world, "claude", &[]).exits(2).says("imported before");
+    let remove = imported.report["steps"][2]["line"].as_str().unwrap();
+    world.finish(world.program("sh").args(["-c", remove])).ok();
+    import(world, "claude", &[]).ok().says("my-claude-subscription");
+}
