@@ -72,8 +72,8 @@ macro_rules! subcommands {
 }
 
 subcommands!(
-    run at 1 => RUNS_A_PROFILE,
-    launch at 2 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
+    run at 2 => RUNS_A_PROFILE,
+    launch at 1 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
     chat at 3 => SubcommandNeeds { keeps_sandboxes: true, ..RUNS_A_PROFILE },
     runs at 10 in History,
     usage at 10 in History,

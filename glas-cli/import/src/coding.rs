@@ -83,7 +83,8 @@ fn write(
 
 fn next_steps(ids: &[String], files: &[String], folder: &Path, to: &Target<'_>) -> Vec<FollowUp> {
     let is_always_read = to.settings.with_file_name("catalog") == folder;
-    let flag = if is_always_read { String::new() } else { format!(" --catalog {}", quoted(folder)) };
+    let flag =
+        if is_always_read { String::new() } else { format!(" --catalog {}", quoted(folder)) };
     let id = ids.first().map_or("", String::as_str);
     [
         ("Start it, in a git checkout.", format!("glas-harness{flag} launch {id}")),
@@ -152,7 +153,8 @@ fn tool_profile(
         tools.extend(server.tools());
     }
     let guards = built_in.rules.iter().map(|rule| json!(rule));
-    let guards: Vec<Value> = guards.filter(|rule| rule.get("decision") != Some(&"allow".into())).collect();
+    let guards: Vec<Value> =
+        guards.filter(|rule| rule.get("decision") != Some(&"allow".into())).collect();
     let fields = json!({
         "version": VERSION,
         "description": format!("The rules imported from {product}."),

@@ -43,14 +43,16 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
 
 pub(crate) fn read_text_up_to(path: &Path, mebibytes: u64) -> Result<String> {
     let (mut content, limit) = (String::new(), mebibytes << 20);
-    let read = fs_err::File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_string(&mut content));
+    let read =
+        fs_err::File::open(path).and_then(|file| file.take(limit + 1).read_to_string(&mut content));
     let name = text::path_label(path);
     match read {
         Ok(length) if length as u64 <= limit => {
             Ok(text::without_bom(&content).replace("\r\n", "\n"))
         }
-        Ok(_) => Err(bad(format!("{name} is larger than {mebibytes} MiB"), "split it, or move it away")),
+        Ok(_) => {
+            Err(bad(format!("{name} is larger than {mebibytes} MiB"), "split it, or move it away"))
+        }
         Err(error) if error.kind() == std::io::ErrorKind::InvalidData => {
             Err(bad(format!("{name} is not in UTF-8"), "save it as UTF-8"))
         }

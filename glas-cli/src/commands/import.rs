@@ -94,9 +94,10 @@ impl ImportCommand {
         let settings = folders::settings_file(&setup.folders);
         let target = Target { folder, settings: &settings, registry: &setup.registry };
         let report = match &self {
-            Self::Claude(args) => {
-                glas_import::claude(&args.folders("CLAUDE_CONFIG_DIR", "/etc/claude-code")?, &target)
-            }
+            Self::Claude(args) => glas_import::claude(
+                &args.folders("CLAUDE_CONFIG_DIR", "/etc/claude-code")?,
+                &target,
+            ),
             Self::Codex(args) => {
                 glas_import::codex(&args.folders("CODEX_HOME", "/etc/codex")?, &target)
             }

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 fn a_plain_name_is_recorded_in_full_and_found_again() {
     let world = World::new([]);
     let ran = world.glas(&["run", "-p", "anthropic", "--json", "Go"]).exits(3);
-    assert_eq!(ran.says("export ANTHROPIC_API_KEY").evidence().profile.reference, "glas.anthropic@1.0.0");
+    assert_eq!(
+        ran.says("export ANTHROPIC_API_KEY").evidence().profile.reference,
+        "glas.anthropic@1.0.0"
+    );
     for (name, count) in [("anthropic", 1), ("glas.anthropic", 1), ("openai", 0)] {
         let runs = world.glas(&["runs", "-p", name, "--json"]).ok().json();
         assert_eq!(runs.as_array().unwrap().len(), count, "{name}");
@@ -16,7 +19,9 @@ fn a_plain_name_is_recorded_in_full_and_found_again() {
     world.glas(&["prove", "anthropic@1.0.0"]).exits(3).says("ANTHROPIC_API_KEY");
     world.glas(&["policy", "explain", "-p", "codex", "git push"]).ok().says("no-push");
     world.glas(&["run", "-p", "antropic", "Go"]).exits(3).says("`glas.anthropic`");
-    let token = world.glas(&["token", "create", "--harness-profile", "claude", "--json"]).ok();
+    let token = world
+        .glas(&["token", "create", "--actor=atm:ci", "--harness-profile=claude", "--json"])
+        .ok();
     assert_eq!(token.json()["grant"]["profiles"], json!(["glas.claude"]));
 }
 

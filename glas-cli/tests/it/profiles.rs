@@ -23,13 +23,15 @@ fn the_list_has_the_contracts_fields_and_needs_no_store() {
 fn the_list_leads_with_what_can_run_here() {
     let world = World::new([]);
     let mut command = world.command(&["profiles"]);
-    let ran = world.finish(command.env("PATH", world.path("cwd")).env("OPENAI_API_KEY", "a-key")).ok();
+    let ran =
+        world.finish(command.env("PATH", world.path("cwd")).env("OPENAI_API_KEY", "a-key")).ok();
     let (ready, others) = ran.stdout.split_once("These need something first:").unwrap();
     let names: Vec<_> =
         ready.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
     assert_eq!(names, ["harness.test", "openai"]);
     assert!(ready.contains("The native agent, with an OpenAI model."), "{ran}");
-    for need in ["export ANTHROPIC_API_KEY", "npm install -g @openai/codex", "if a server answers"] {
+    for need in ["export ANTHROPIC_API_KEY", "npm install -g @openai/codex", "if a server answers"]
+    {
         assert!(others.contains(need), "{ran}");
     }
     assert!(!ran.stdout.contains("harness.agent-dev"), "{ran}");

@@ -73,7 +73,12 @@ impl<T: Transport> ChatChannel<T> {
             let cause = format!("`{key}` in [channels.{}] {cause}", T::ID);
             Err(Error::new(Code::BAD_REQUEST, cause).hint(fix))
         };
-        if context.harness().profiles(&self.settings_in(context).caller(T::ID, "")).await?.is_empty() {
+        if context
+            .harness()
+            .profiles(&self.settings_in(context).caller(T::ID, ""))
+            .await?
+            .is_empty()
+        {
             let cause = format!("is {profile}, which is not in the catalog");
             return wrong("profile", &cause, "name one that `glas-harness profiles` lists");
         }

@@ -94,7 +94,13 @@ impl Runs {
     /// Fails as a run on the profile would be refused, as far as that shows without starting one.
     pub(crate) async fn check_profile(&self, reference: &str) -> Result<()> {
         let RunHost { storage, selector, .. } = &*self.host;
-        check_profile(storage.catalog()?, storage.folders().data(), selector.require_proof, reference).await
+        check_profile(
+            storage.catalog()?,
+            storage.folders().data(),
+            selector.require_proof,
+            reference,
+        )
+        .await
     }
 
     pub(crate) async fn propose(&self, caller: &Caller, proposal: Proposal) -> Result<Started> {

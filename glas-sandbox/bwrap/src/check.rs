@@ -63,12 +63,14 @@ async fn try_sandbox(provider: &Bwrap) -> Result<Vec<Finding>> {
         let mut checks =
             ecosystem::ALL.iter().filter(|it| it.toolchain == *toolchain).flat_map(|it| it.checks);
         let command: Vec<_> = checks.next().into_iter().flat_map(|it| it.split(' ')).collect();
-        let subject = format!("{} in the sandbox", command.first().unwrap_or(&""));
+        let program = command.first().unwrap_or(&"");
+        let subject = format!("{program} in the sandbox");
         findings.push(match first_line(&workspace, &command, None).await {
             Ok(version) => Finding::ok(subject, version),
+            // Who has not installed it does not miss it.
+            Err(_) if provider.user.programs(program).next().is_none() => continue,
             Err(error) => {
-                let fix =
-                    "if your projects need it, install it or list its folder under `read_only`";
+                let fix = "if your projects need it, list its folder under `read_only`";
                 Finding::problem(subject, Health::Warning, error.hint(fix))
             }
         });

@@ -163,7 +163,8 @@ fn import_agent(
     for (name, text) in files.iter().zip(input.split(|byte| *byte == 0)) {
         fs_err::write(home.join(name), text).unwrap();
     }
-    let from = glas_import::AgentFolders { moved: Some(home.clone()), home, managed, project: None };
+    let from =
+        glas_import::AgentFolders { moved: Some(home.clone()), home, managed, project: None };
     let target = glas_import::Target { folder: &folder, settings: &settings, registry: &REGISTRY };
     importer(&from, &target).is_ok()
 }

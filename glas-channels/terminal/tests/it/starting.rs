@@ -27,7 +27,10 @@ fn at_a_terminal_the_repo_is_the_checkout_unless_something_says_otherwise() {
     };
     let (plain, top) = (["-p", PROFILE, "Go"], world.arg("repo"));
     let (shown, repo, workdir) = at_terminal("repo/src", "home", &plain);
-    assert!(shown.starts_with(&format!("note: working on a copy of {top}, starting in src")), "{shown}");
+    assert!(
+        shown.starts_with(&format!("note: working on a copy of {top}, starting in src")),
+        "{shown}"
+    );
     assert!(repo == top && workdir == "src");
     let (shown, repo, workdir) = at_terminal("repo/build", "home", &plain);
     assert!(shown.contains("starting at its top") && repo == top && workdir.is_null(), "{shown}");

@@ -110,7 +110,8 @@ fn read_rules(
         }
         reader.read_sandbox(file, *scope)?;
         reader.read_hooks(file);
-        let lists = ["enabledMcpjsonServers", "disabledMcpjsonServers", "enableAllProjectMcpServers"];
+        let lists =
+            ["enabledMcpjsonServers", "disabledMcpjsonServers", "enableAllProjectMcpServers"];
         let known = [&["$schema", "permissions", "env"][..], &lists].concat();
         file.leave_others(source, None, &known);
         let known = ["allow", "ask", "deny", "defaultMode", "disableBypassPermissionsMode"];
@@ -131,7 +132,9 @@ fn read_mode(source: &ForeignSetup, layers: &[Layer], permissions: &mut Permissi
     }
     let Some((mode, scope, file)) = chosen else { return Ok(()) };
     let may_bypass = matches!(scope, Scope::User | Scope::Managed)
-        && !layers.iter().any(|(_, it)| it.at("permissions.disableBypassPermissionsMode").is_some());
+        && !layers
+            .iter()
+            .any(|(_, it)| it.at("permissions.disableBypassPermissionsMode").is_some());
     let origin = format!("Claude Code's mode was `{mode}`.");
     match mode {
         "acceptEdits" => permissions.add(Decision::Allow, json!({ "tools": EDITORS }), &origin),

@@ -19,12 +19,32 @@ use crate::{Report, Target, files};
 const SANDBOX_MODES: [&str; 3] = ["read-only", "workspace-write", "danger-full-access"];
 const BUILT_IN_PERMISSIONS: [&str; 3] = [":read-only", ":workspace", ":danger-full-access"];
 const POLICIES: [&str; 4] = ["untrusted", "on-request", "on-failure", "never"];
-const KNOWN_KEYS: [&str; 6] =
-    ["approval_policy", "sandbox_mode", "default_permissions", "profile", "projects", "mcp_servers"];
+const KNOWN_KEYS: [&str; 6] = [
+    "approval_policy",
+    "sandbox_mode",
+    "default_permissions",
+    "profile",
+    "projects",
+    "mcp_servers",
+];
 /// Codex's sandbox keeps `.git` read-only, so these need an approval or an allow rule there.
 const GIT_WRITES: [&str; 16] = [
-    "add", "am", "checkout", "cherry-pick", "commit", "fetch", "merge", "mv", "pull", "rebase",
-    "reset", "revert", "rm", "stash", "switch", "update-ref",
+    "add",
+    "am",
+    "checkout",
+    "cherry-pick",
+    "commit",
+    "fetch",
+    "merge",
+    "mv",
+    "pull",
+    "rebase",
+    "reset",
+    "revert",
+    "rm",
+    "stash",
+    "switch",
+    "update-ref",
 ];
 
 /// Imports Codex's approval settings, rules and MCP servers.
@@ -139,11 +159,14 @@ fn read_modes(
     if permissions.is_read_only || (policy != "untrusted" && mode != "read-only") {
         permissions.add(Decision::Allow, json!({ "effects": ["write", "execute"] }), &origin);
     } else {
-        permissions.remarks.push("So each change asks, and each command that no rule allows.".into());
+        permissions
+            .remarks
+            .push("So each change asks, and each command that no rule allows.".into());
     }
     if set.is_none() && trust.is_none() {
-        let more = "With `--project DIR` of a project that Codex trusts, ordinary work is allowed.";
-        permissions.remarks.push(more.into());
+        let advice =
+            "With `--project DIR` of a project that Codex trusts, ordinary work is allowed.";
+        permissions.remarks.push(advice.into());
     }
     let mut risky = vec!["rm -*f*".to_owned(), "rm * -*f*".to_owned()];
     if mode != "danger-full-access" {

@@ -47,7 +47,12 @@ impl Permissions {
     }
 
     /// Allows `commands` in a plain line, in which the expression `unless` finds nothing either.
-    pub(super) fn allow_commands(&mut self, commands: &[String], unless: Option<&str>, origin: &str) {
+    pub(super) fn allow_commands(
+        &mut self,
+        commands: &[String],
+        unless: Option<&str>,
+        origin: &str,
+    ) {
         if commands.is_empty() {
             return;
         }
@@ -65,8 +70,8 @@ impl Permissions {
         let at_the_top = json!({ "tools": EDITORS, "effects": ["write"], "paths": paths });
         self.add(Decision::Ask, at_the_top, origin);
         let pattern = format!("(^|/)({})(/|$)", names.join("|").replace('.', r"\."));
-        let named = argument("path", &json!({ "pattern": pattern }));
-        self.add(Decision::Ask, json!({ "tools": EDITORS, "arguments": named }), origin);
+        let by_name = argument("path", &json!({ "pattern": pattern }));
+        self.add(Decision::Ask, json!({ "tools": EDITORS, "arguments": by_name }), origin);
     }
 
     /// All rules, for a tool profile that lists `tools`. `guards` are Glas's own.
@@ -119,7 +124,8 @@ pub(super) fn escaped(text: &str) -> String {
 
 /// Whether a rule's text may hold a secret. Both programs save whole commands that a person approved.
 pub(super) fn may_hold_secret(source: &ForeignSetup, rule: &str) -> bool {
-    let words: Vec<_> = rule.split([' ', '"', '\'', '(', ')']).filter(|it| !it.is_empty()).collect();
+    let words: Vec<_> =
+        rule.split([' ', '"', '\'', '(', ')']).filter(|it| !it.is_empty()).collect();
     let is_value = |text: &str| text.contains(char::is_alphanumeric);
     let has_value = |(place, word): (usize, &&str)| {
         let next = words.get(place + 1).copied().unwrap_or_default();
@@ -128,7 +134,8 @@ pub(super) fn may_hold_secret(source: &ForeignSetup, rule: &str) -> bool {
         (secret::is_secret_name(name) && (is_value(joined) || takes_next && is_value(next)))
             || (word.eq_ignore_ascii_case("bearer") && is_value(next))
             || (["-u", "--user"].contains(word) && next.contains(':'))
-            || (word.starts_with("-p") && ["mysql", "sshpass", "login"].iter().any(|it| rule.contains(it)))
+            || (word.starts_with("-p")
+                && ["mysql", "sshpass", "login"].iter().any(|it| rule.contains(it)))
     };
     secret::may_be_secret(source, rule) || words.iter().enumerate().any(has_value)
 }

@@ -80,7 +80,11 @@ impl SettingsFile {
         texts.ok_or_else(|| self.wrong(path, "a list of texts"))
     }
 
-    pub(super) fn choice(&self, path: &str, words: &[&'static str]) -> Result<Option<&'static str>> {
+    pub(super) fn choice(
+        &self,
+        path: &str,
+        words: &[&'static str],
+    ) -> Result<Option<&'static str>> {
         let Some(value) = self.at(path) else { return Ok(None) };
         let known = words.iter().find(|word| value == **word).map(|word| Some(*word));
         known.ok_or_else(|| self.wrong(path, &format!("one of {}", words.join(", "))))

@@ -139,12 +139,12 @@ fn servers_come_without_their_secrets_and_with_their_rules() {
     }});
     let files = [("home/.claude.json", &*state.to_string()), (USER, &rules.to_string())];
     let imported = Imported::of("claude", &files, &[]);
-    imported.names("mcpServers.old", "stdio or Streamable HTTP").decides(
-        "allow @git.log
-        allow @github.get_issue
-        ask @github.merge
-        deny @git.force_push",
-    );
+    imported.names("mcpServers.old", "stdio or Streamable HTTP").decides_tools(&[
+        ("git.log", "allow"),
+        ("github.get_issue", "allow"),
+        ("github.merge", "ask"),
+        ("git.force_push", "deny"),
+    ]);
     let variables: Vec<_> = imported.report["variables"].as_object().unwrap().keys().collect();
     assert_eq!(variables, ["CLAUDE_GIT_GIT_TOKEN", "GH_TOKEN"]);
 }

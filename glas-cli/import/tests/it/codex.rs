@@ -97,13 +97,13 @@ fn servers_keep_their_filters_and_approvals() {
         enabled = false
         "#,
     );
-    imported.names("mcp_servers.off.command", "turned off").decides(
-        "allow @docs.search
-        ask @docs.publish
-        deny @docs.drop
-        ask @tracker.get
-        deny @tracker.close",
-    );
+    imported.names("mcp_servers.off.command", "turned off").decides_tools(&[
+        ("docs.search", "allow"),
+        ("docs.publish", "ask"),
+        ("docs.drop", "deny"),
+        ("tracker.get", "ask"),
+        ("tracker.close", "deny"),
+    ]);
     let config = imported.entry("backends/backend.codex.mcp.tracker")["config"].take();
     assert_eq!(config["bearer"], "credential.codex.tracker-token");
 }

@@ -1,5 +1,7 @@
 //! Imports a coding agent's settings, and decides calls with the result.
 
+use glas_core::plan::{Effect, Part};
+use glas_policy::{PlannedCall, Policy};
 use glas_testbed::{Ran, World};
 use serde_json::{Value, json};
 
@@ -42,8 +44,7 @@ impl Imported {
                 let arguments = match tool {
                     "read_file" => json!({ "path": target }),
                     "write_file" => json!({ "path": target, "content": "" }),
-                    "web_fetch" => json!({ "url": target }),
-                    _ => json!({}),
+                    _ => json!({ "url": target }),
                 };
                 explain.args(["--tool", tool, "--arguments", &arguments.to_string()]);
             } else {
@@ -56,6 +57,20 @@ impl Imported {
         }
         assert!(wrong.is_empty(), "{wrong:#?}\n{:#}", self.report);
         self
+    }
+
+    /// Each pair is a server's tool and its decision. `policy explain` starts no server, and so
+    /// knows none of these tools.
+    #[track_caller]
+    pub(crate) fn decides_tools(&self, table: &[(&str, &str)]) {
+        let written = self.entry(&format!("tools/tools.{}", self.profile));
+        let policy = Policy::compile(&serde_json::from_value(written).unwrap()).unwrap();
+        let (actor, arguments) = (&"adm:me".parse().unwrap(), &json!({}));
+        for (tool, expected) in table {
+            let parts = &[Part::new(Effect::External)];
+            let call = PlannedCall { tool, arguments, actor, parts, undoable: false };
+            assert_eq!(policy.decide(&call).ruling.decision.to_string(), *expected, "{tool}");
+        }
     }
 
     /// The report has something that was not carried over, whose name ends in `key`.

@@ -108,9 +108,7 @@ pub(super) async fn everything(setup: &Setup, catalog: &Catalog) -> Vec<Finding>
             optional(finding(&entry.id, read(entry).await))
         });
     }
-    for local in
-        own.iter().filter(|profile| profile.route.protocol == RouteProtocol::LlamaServer)
-    {
+    for local in own.iter().filter(|profile| profile.route.protocol == RouteProtocol::LlamaServer) {
         findings
             .push(optional(Finding { subject: local.reference.clone(), ..route(setup, local) }));
     }

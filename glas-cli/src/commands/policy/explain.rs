@@ -61,7 +61,12 @@ impl Args {
         })?;
         let catalog = setup.catalog()?;
         let toolset = match &self.harness_profile {
-            Some(profile) => catalog.resolve(&catalog.full_name(profile)).map_err(|refusal| refusal.error)?.toolset,
+            Some(profile) => {
+                catalog
+                    .resolve(&catalog.full_name(profile))
+                    .map_err(|refusal| refusal.error)?
+                    .toolset
+            }
             None => catalog.tool_profile(self.tool_profile.as_deref().unwrap_or_default())?,
         };
         let actor = self.actor.clone().unwrap_or_else(setup::user);

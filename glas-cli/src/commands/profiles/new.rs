@@ -48,7 +48,8 @@ impl Args {
         )?;
         let files: Vec<_> = files.iter().map(|file| path_label(file)).collect();
         let credential = |catalog: &Catalog, id: &str| catalog.resolve(id).ok()?.route.credential;
-        if let (Some(old), Some(route)) = (credential(&catalog, &catalog.full_name(&from)), files.get(1))
+        if let (Some(old), Some(route)) =
+            (credential(&catalog, &catalog.full_name(&from)), files.get(1))
             && credential(&setup.catalog()?, &id).is_none()
         {
             output::warning(format_args!(

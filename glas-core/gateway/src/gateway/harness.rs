@@ -101,7 +101,8 @@ impl Harness for Gateway {
     }
 
     async fn tools(&self, caller: &Caller, profile_ref: &str) -> Result<Vec<ToolSpec>> {
-        proposable_tools(self.storage.catalog()?, caller, &self.full_profile_name(profile_ref)).await
+        proposable_tools(self.storage.catalog()?, caller, &self.full_profile_name(profile_ref))
+            .await
     }
 
     async fn runs(

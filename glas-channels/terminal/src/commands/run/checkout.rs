@@ -53,9 +53,10 @@ impl Surroundings {
             Self::Checkout { top, below, is_copied: true } => {
                 (top, format!(", starting in {}", path_label(below)))
             }
-            Self::Checkout { top, below, .. } => {
-                (top, format!(", starting at its top, since git sees no file in {}", path_label(below)))
-            }
+            Self::Checkout { top, below, .. } => (
+                top,
+                format!(", starting at its top, since git sees no file in {}", path_label(below)),
+            ),
         };
         Some(format!("working on a copy of {}{start} (--no-repo for none)", path_label(top)))
     }

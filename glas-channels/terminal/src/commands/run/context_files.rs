@@ -38,7 +38,10 @@ pub(super) fn read_all(files: &[PathBuf]) -> Result<String> {
         let (name, content) = if file == Path::new("-") {
             ("standard input".to_owned(), read(Ok(io::stdin()), &mut room))
         } else {
-            (format!("the file {:?}", text::path_label(file)), read(fs_err::File::open(file), &mut room))
+            (
+                format!("the file {:?}", text::path_label(file)),
+                read(fs_err::File::open(file), &mut room),
+            )
         };
         let content = content
             .map_err(|error| error.context(format_args!("--context {}", text::path_label(file))))?;
@@ -56,17 +59,21 @@ pub(super) fn read_all(files: &[PathBuf]) -> Result<String> {
 fn read(source: io::Result<impl Read>, room: &mut usize) -> Result<String> {
     let bad = |cause: String, fix: &str| Error::new(Code::BAD_REQUEST, cause).hint(fix);
     let mut bytes = Vec::new();
-    source
-        .and_then(|source| source.take(*room as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| bad(error.to_string(), "name a file that you can read, or `-` for stdin"))?;
+    source.and_then(|source| source.take(*room as u64 + 1).read_to_end(&mut bytes)).map_err(
+        |error| bad(error.to_string(), "name a file that you can read, or `-` for stdin"),
+    )?;
     *room = room.checked_sub(bytes.len()).ok_or_else(|| {
-        let fix = "give a part, as with `tail -n 500`, or put it in the repo and name it in the task";
+        let fix =
+            "give a part, as with `tail -n 500`, or put it in the repo and name it in the task";
         bad("the context is larger than 512 KiB".into(), fix)
     })?;
     let (content, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     if is_malformed || content.contains('\0') {
         let fix = "save it as UTF-8; a picture goes with --image";
-        return Err(bad("it is not text in UTF-8, or in UTF-16 with a byte-order mark".into(), fix));
+        return Err(bad(
+            "it is not text in UTF-8, or in UTF-16 with a byte-order mark".into(),
+            fix,
+        ));
     }
     Ok(content.into_owned())
 }

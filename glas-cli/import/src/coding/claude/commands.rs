@@ -15,7 +15,10 @@ fn modern(pattern: &str) -> String {
 /// Whether its text and its words say the same.
 fn is_plain(pattern: &str) -> bool {
     !pattern.contains(|c| SPECIAL.contains(c))
-        && pattern.split(' ').next().is_some_and(|program| !program.is_empty() && !program.contains('='))
+        && pattern
+            .split(' ')
+            .next()
+            .is_some_and(|program| !program.is_empty() && !program.contains('='))
 }
 
 /// The glob for an allow rule, if one matches no more than `pattern`.
@@ -49,7 +52,8 @@ pub(super) fn restricted(pattern: &str) -> Vec<Value> {
         });
         let end = if is_open { r"($|[\s;&|)`<>])" } else { r"\s*($|[\n;&|)`<>#]|[0-9]>)" };
         let expression = format!(r"(^|[\s;&|(`]){}{end}", pieces.collect::<String>());
-        matchers.push(json!({ "arguments": argument("command", &json!({ "pattern": expression })) }));
+        matchers
+            .push(json!({ "arguments": argument("command", &json!({ "pattern": expression })) }));
     }
     matchers
 }

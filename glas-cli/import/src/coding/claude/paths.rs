@@ -28,7 +28,10 @@ pub(super) fn allowed(pattern: &str, scope: Scope) -> Option<String> {
 /// Globs that match all that `pattern` could in a repo, and how they differ from it.
 pub(super) fn restricted(pattern: &str, home: &Path) -> (Vec<String>, Option<&'static str>) {
     if pattern.starts_with('!') {
-        return (Vec::new(), Some("a rule can have no exception, so the other rules bind there too"));
+        return (
+            Vec::new(),
+            Some("a rule can have no exception, so the other rules bind there too"),
+        );
     }
     let (root, rest) = match (pattern.strip_prefix("//"), pattern.strip_prefix("~/")) {
         (Some(rest), _) => (Some(Path::new("/")), rest),
@@ -39,7 +42,8 @@ pub(super) fn restricted(pattern: &str, home: &Path) -> (Vec<String>, Option<&'s
     let Some(root) = root else {
         let after_climb = names.rsplit(|name| *name == "..").next().unwrap_or_default();
         let is_exact = pattern.starts_with("**/") || !pattern.trim_end_matches('/').contains('/');
-        let difference = "the path now counts at every depth, since an agent may start in any folder";
+        let difference =
+            "the path now counts at every depth, since an agent may start in any folder";
         return (vec![glob("**/", after_climb)], (!is_exact).then_some(difference));
     };
     let globs = in_checkouts(root, &names, home);

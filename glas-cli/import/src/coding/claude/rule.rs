@@ -83,7 +83,13 @@ impl<'a> RuleReader<'a> {
         }
     }
 
-    fn allow(&mut self, tool: &str, specifier: Option<&str>, scope: Scope, origin: &str) -> Difference {
+    fn allow(
+        &mut self,
+        tool: &str,
+        specifier: Option<&str>,
+        scope: Scope,
+        origin: &str,
+    ) -> Difference {
         let mut difference = None;
         let matchers = match (tool, specifier) {
             ("Bash", None) => Some(every_command()),
@@ -180,7 +186,8 @@ impl<'a> RuleReader<'a> {
             rests.extend(glob::matches(pattern, &whole).then_some("*"));
             // Claude Code puts `_` for any character that a tool's name may not have.
             let globs = rests.iter().filter(|rest| !rest.is_empty()).map(|rest| {
-                let kept = |c: char| if c.is_ascii_alphanumeric() || "*-".contains(c) { c } else { '?' };
+                let kept =
+                    |c: char| if c.is_ascii_alphanumeric() || "*-".contains(c) { c } else { '?' };
                 format!("{}.{}", server.name, rest.chars().map(kept).collect::<String>())
             });
             tools.extend(globs);
@@ -232,7 +239,8 @@ impl<'a> RuleReader<'a> {
             let matcher = matcher.replace(".*", "*");
             let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-*|, ".contains(c);
             let is_list = matcher.len() <= MAX_PATTERN_BYTES && matcher.chars().all(is_plain);
-            for name in if is_list { matcher.as_str() } else { "" }.split(['|', ',']).map(str::trim) {
+            for name in if is_list { matcher.as_str() } else { "" }.split(['|', ',']).map(str::trim)
+            {
                 // An expression may match anywhere in a name.
                 let is_open = name.is_empty() || matcher.contains('*');
                 let pattern = if is_open { format!("*{name}*") } else { name.to_owned() };

@@ -23,12 +23,18 @@ impl Servers {
     }
 
     /// Adds those of `file`, each in place of an earlier one with its name.
-    fn add(&mut self, file: &SettingsFile, obstacle: impl Fn(&str) -> Option<&'static str>) -> Result<()> {
+    fn add(
+        &mut self,
+        file: &SettingsFile,
+        obstacle: impl Fn(&str) -> Option<&'static str>,
+    ) -> Result<()> {
         for (name, server) in file.entries("mcpServers")? {
             self.usable.remove(name);
             match obstacle(name).map_or_else(|| usable(server), Err) {
                 Ok(server) => _ = self.usable.insert(name.clone(), server),
-                Err(reason) => self.left_out.push((file.name(&format!("mcpServers.{name}")), reason)),
+                Err(reason) => {
+                    self.left_out.push((file.name(&format!("mcpServers.{name}")), reason));
+                }
             }
         }
         Ok(())
@@ -52,14 +58,16 @@ pub(super) fn find(
         || files().any(|it| it.at("allowedMcpServers").or(it.at("deniedMcpServers")).is_some());
     let obstacle = |name: &str| {
         let is_off = files().any(|file| lists(file, "disabledMcpServers", name));
-        let limited = is_limited.then_some("a list of permitted servers applies, which is not read");
+        let limited =
+            is_limited.then_some("a list of permitted servers applies, which is not read");
         limited.or(is_off.then_some("the server is turned off"))
     };
     // What a repo says of its own servers is no approval.
     let approves = |name: &str| {
         let own = layers.iter().filter(|(scope, _)| *scope != Scope::Project).map(|(_, it)| it);
         own.chain(&local).any(|file| {
-            file.is("enableAllProjectMcpServers", true) || lists(file, "enabledMcpjsonServers", name)
+            file.is("enableAllProjectMcpServers", true)
+                || lists(file, "enabledMcpjsonServers", name)
         }) && !files().any(|file| lists(file, "disabledMcpjsonServers", name))
     };
     let mut servers = Servers::default();

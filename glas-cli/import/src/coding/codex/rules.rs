@@ -60,12 +60,19 @@ impl RuleReader<'_> {
         };
         let reason = arguments.get("justification").and_then(Value::as_str);
         let reason = reason.filter(|reason| !may_hold_secret(self.source, reason));
-        let origin = reason.map_or_else(|| format!("A rule of Codex names this: {place}"), Into::into);
+        let origin =
+            reason.map_or_else(|| format!("A rule of Codex names this: {place}"), Into::into);
         match name.as_str() {
             "prefix_rule" => {
-                let known = ["pattern", "0", "decision", "1", "justification", "match", "not_match"];
+                let known =
+                    ["pattern", "0", "decision", "1", "justification", "match", "not_match"];
                 arguments.keys().all(|key| known.contains(&key.as_str())).then_some(())?;
-                self.prefixes(&spelled_out(given("pattern", "0")?)?, decision("1")?, place, &origin);
+                self.prefixes(
+                    &spelled_out(given("pattern", "0")?)?,
+                    decision("1")?,
+                    place,
+                    &origin,
+                );
             }
             "network_rule" if decision("2")? == Decision::Deny => {
                 let hosts = hosts(given("host", "0")?.as_str()?, Decision::Deny)?;

@@ -20,7 +20,8 @@ pub(super) async fn new_session(
     actor: &Actor,
     request: &ExecutionRequest,
 ) -> Result<OwnedSession> {
-    let profile_ref = storage.full_profile_name(request.harness_profile_ref.as_deref().unwrap_or(""));
+    let profile_ref =
+        storage.full_profile_name(request.harness_profile_ref.as_deref().unwrap_or(""));
     let mut session =
         Session::new(new_id("ses")?, actor.clone(), profile_ref, request.title.clone());
     session.repo = request.repo.as_deref().map(find_repo).transpose()?;
