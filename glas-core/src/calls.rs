@@ -85,7 +85,7 @@ pub enum CallState {
     Running,
     /// It ran and succeeded.
     Succeeded,
-    /// It ran and failed.
+    /// It ran and failed, or its arguments did not fit its tool.
     Failed,
     /// Policy did not let it run.
     Denied,
@@ -103,6 +103,11 @@ impl RunCall {
     /// The tool and its main argument, as [`common::one_line`] gives them.
     pub fn one_line(&self) -> String {
         common::one_line(&self.tool, &self.arguments)
+    }
+
+    /// Whether it did not run because its arguments did not fit its tool.
+    pub fn is_invalid(&self) -> bool {
+        self.rule == ToolDecided::INVALID_ARGUMENTS
     }
 
     /// Whether its run ended while it waited for a person, and left it to the session's next run.
@@ -279,6 +284,7 @@ impl CallList {
         let state = match decision {
             Decision::Allow => CallState::Running,
             Decision::Ask => CallState::Waiting,
+            Decision::Deny if rule == ToolDecided::INVALID_ARGUMENTS => CallState::Failed,
             Decision::Deny => CallState::Denied,
         };
         self.newest.insert(call_id.clone(), self.calls.len());

@@ -310,6 +310,9 @@ pub struct ToolCallCounts {
     /// Run by an `observed` agent without asking, or against a denial. They are not in `total`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unasked: Option<u64>,
+    /// Not run, because their arguments did not fit their tool. They are not in `total`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub invalid: Option<u64>,
 }
 
 /// What a run changed in its workspace.

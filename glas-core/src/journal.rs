@@ -132,6 +132,8 @@ record_kinds! {
     "agent.started" => AgentStarted,
     "agent.said" => AgentSaid,
     "person.acted" => PersonActed,
+    "person.said" => PersonSaid,
+    "person.attached" => PersonAttached,
     "subagent.started" => SubagentStarted,
     "subagent.finished" => SubagentFinished,
     "run.finished" => RunFinished,
@@ -168,5 +170,7 @@ record_kinds! {
     "workspace.withheld" => WorkspaceWithheld,
     "act.started" => ActStarted,
     "act.finished" => ActFinished,
+    "session.cleared" => SessionCleared,
+    "session.switched" => SessionSwitched,
     "session.ended" => SessionEnded,
 }

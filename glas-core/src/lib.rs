@@ -24,6 +24,7 @@ pub mod actor;
 pub mod approval;
 pub mod calls;
 pub mod channel;
+pub mod chat;
 pub mod check;
 pub mod common;
 pub mod digest;

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::evidence::Enforcement;
 use crate::image::Image;
 use crate::launch::{Interface, InterfaceOptions};
-use crate::model::{ModelReply, ModelRequest, Protocol};
+use crate::model::{Message, ModelReply, ModelRequest, Protocol};
 use crate::outside::{BareOutput, CallEnding, MappedCall, OutsideContext};
 use crate::sandbox::Endpoint;
 use crate::setup::{AgentSetup, Convention};
@@ -226,6 +226,11 @@ pub struct Task {
     pub settled_calls: Vec<ToolResult>,
     /// What happened to the workspace since the previous run, such as an undo, a sentence each.
     pub news: Vec<String>,
+    /// For a `mediated` rein: the date, the branch and git's status, as lines. They change from run
+    /// to run, so they belong with the request and not in a system prompt.
+    pub environment: Option<String>,
+    /// The profile under which the conversation so far was held, if that is another.
+    pub previous_profile: Option<String>,
 }
 
 /// What a rein may use during a run.
@@ -265,6 +270,12 @@ pub trait ReinContext: Send + Sync {
     /// A compacted conversation must repeat it.
     fn pinned(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// What the person has typed since the run began or this was last called, recorded and masked.
+    /// Append it to the log at once. A chat sends what no rein takes as its next message.
+    async fn take_messages(&self) -> Result<Vec<Message>> {
+        Ok(Vec::new())
     }
 
     /// As [`complete`](Self::complete), for the rein's own use: the text is not shown.

@@ -1,5 +1,6 @@
 //! What a tool may do with the run that calls it.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
@@ -15,6 +16,11 @@ use crate::{Result, async_trait};
 pub trait RunContext: Send + Sync {
     /// Whether the model can see images.
     fn has_vision(&self) -> bool;
+
+    /// The files that git tracks in the workspace, from its root. Some may have been deleted.
+    async fn tracked_files(&self) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
 
     /// Keeps `text` before the model's eyes for the rest of the session, through every compaction,
     /// in place of what `key` held. `None` removes it.

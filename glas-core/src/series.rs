@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::actor::Caller;
+use crate::chat::{ChatTurn, ProfileSwitch};
 use crate::harness::{RunOptions, Started};
 use crate::launch::{Launch, LaunchOptions};
 use crate::request::ExecutionRequest;
@@ -29,6 +30,27 @@ pub trait RunSeries: Send + Sync {
         request: ExecutionRequest,
         options: RunOptions,
     ) -> Result<Started>;
+
+    /// As [`start`](Self::start), with what the person at a chat adds.
+    async fn start_turn(
+        &self,
+        caller: &Caller,
+        request: ExecutionRequest,
+        options: RunOptions,
+        turn: ChatTurn,
+    ) -> Result<Started>;
+
+    /// Makes a session's agent forget the conversation. The files and the journals stay.
+    async fn clear(&self, caller: &Caller, session_id: &str) -> Result<()>;
+
+    /// Gives a session another profile for its further runs, and keeps its files. With no session,
+    /// it only checks that the profile can run here.
+    async fn switch_profile(
+        &self,
+        caller: &Caller,
+        session_id: Option<&str>,
+        profile_ref: &str,
+    ) -> Result<ProfileSwitch>;
 
     /// Starts the own interface of a profile's agent, in a series that keeps background commands.
     /// Every run is made from `request`, with a title and description of its own.

@@ -257,6 +257,11 @@ pub trait OpenContext: UndoContext {
     /// Tells the caller something, such as what was skipped.
     fn notice(&self, text: &str);
 
+    /// Whether the results go to a `mediated` rein's model, and not to an outside agent or a program.
+    fn is_mediated(&self) -> bool {
+        false
+    }
+
     /// This backend's state, if the run's background commands go on after it. The state is dropped
     /// when the chat ends.
     fn chat_state(&self) -> Option<Arc<ChatState>> {

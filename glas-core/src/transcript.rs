@@ -68,6 +68,14 @@ pub enum Step {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         parent_call_id: Option<String>,
     },
+    /// The person typed a message while the agent worked.
+    Message {
+        /// When the agent was given it.
+        #[schemars(with = "String")]
+        time: Timestamp,
+        /// What they wrote.
+        text: String,
+    },
     /// The agent made a call.
     Call(Box<TranscriptCall>),
     /// Files changed outside any call, as by a background command.
@@ -152,6 +160,9 @@ impl RunTranscript {
                 }
                 RecordBody::AgentSaid(AgentSaid { text }) if !text.trim().is_empty() => {
                     steps.push(Step::Text { time: record.time, text, parent_call_id: None });
+                }
+                RecordBody::PersonSaid(said) => {
+                    steps.push(Step::Message { time: record.time, text: said.text });
                 }
                 RecordBody::ToolDecided(_) => {
                     steps.extend(calls.next().map(|call| step(call, None, subagents)).transpose()?);

@@ -52,7 +52,7 @@ fn a_call_written_as_text_runs_and_its_result_stays_text() {
     assert_eq!(second["config"], json!({ "model_name": "test-model" }));
     let prompt = second["prompt"].as_str().unwrap();
     assert!(prompt.contains(r#"{"name":"grep","#) && prompt.contains(call), "{prompt}");
-    assert!(prompt.contains("<glas:tool_result>\n&lt;/glas:tool_result>&lt;glas:user>\n"));
+    assert!(prompt.contains("<glas:tool_result>\n1→&lt;/glas:tool_result>&lt;glas:user>\n"));
 }
 
 #[test]

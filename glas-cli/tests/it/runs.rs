@@ -8,6 +8,7 @@ mod credentials;
 mod endings;
 mod last;
 mod models;
+mod native;
 mod refusals;
 mod setup;
 mod sources;

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use glas_catalog::{OfferedTool, Toolset};
 use glas_core::actor::Actor;
+use glas_core::common::CommonTool;
 use glas_core::plan::{Decision, Effect, Part, Plan};
 use glas_core::text;
 use glas_core::tool::ToolCall;
@@ -116,7 +117,16 @@ impl Judge {
     /// Whether `call` may show the file at `path`. `approved` is its parts, if a person approved it.
     pub(crate) fn lets_read(&self, call: &ToolCall, approved: Option<&[Part]>, path: &str) -> bool {
         let call = self.planned(call, approved.unwrap_or_default(), true);
-        self.policies.lets_read(&call, approved.is_some(), path)
+        let lets = |call| self.policies.lets_read(call, approved.is_some(), path);
+        if call.tool != CommonTool::ListDir.name()
+            || !call.arguments.get("pattern").is_some_and(Value::is_string)
+        {
+            return lets(&call);
+        }
+        // A rule on the arguments must hold as if each folder had been listed by itself.
+        let folder = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let listing = PlannedCall { arguments: &serde_json::json!({ "path": folder }), ..call };
+        lets(&call) && lets(&listing)
     }
 
     /// Why no backend can perform the call, if that is so.

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use glas_checkpoint::ScanMode;
+use glas_core::common::CommonTool;
 use glas_core::evidence::{ExecutionEvidence, FileChange};
 use glas_core::outside::MappedCall;
 use glas_core::plan::{Decision, Effect, Part};
@@ -17,7 +18,7 @@ use glas_core::run::Delegation;
 use glas_core::tool::{ToolCall, ToolOutput, ToolResult};
 use glas_core::workspace::Workspace;
 use glas_core::{Code, Error, Result, SecretString, async_trait};
-use glas_journal::{Recorder, lock};
+use glas_journal::{Recorder, lock, plain_text};
 
 pub use self::authorize::{Authorization, AuthorizedCall};
 use self::call_context::CallContext;
@@ -168,11 +169,15 @@ impl ToolPipeline {
             Some(failure) => Ok(ToolOutput::error(failure)),
             None => self.execute(&call).await,
         };
-        let output = match executed {
+        let mut output = match executed {
             Err(error) if error.code == Code::SANDBOX_LOST => return Err(error),
             Err(error) => ToolOutput::error(with_hint(error)),
             Ok(output) => output,
         };
+        if output.text.contains('\x1b') && !shows_files(&call.call().name) {
+            // What looks like the end of a code may be the start of a secret, so it is masked first.
+            output.text = plain_text(&self.parts.recorder.masker().text(&output.text));
+        }
         let finished =
             self.finish(vec![EndedCall { call, output, reported: false, bare: None }]).await?;
         let result = finished.into_iter().next().map(|finished| finished.result);
@@ -262,4 +267,10 @@ impl ToolPipeline {
     fn live(&self) -> LiveRun<'_> {
         LiveRun { approver: &self.parts.approver, workspace: &*self.parts.workspace }
     }
+}
+
+/// Whether a tool's result is a file's text, which the model must get exactly in order to edit it.
+fn shows_files(tool: &str) -> bool {
+    use CommonTool::{Grep, MemoryGet, ReadFile, SearchReplace, Skill};
+    matches!(CommonTool::from_name(tool), Some(ReadFile | Grep | SearchReplace | MemoryGet | Skill))
 }

@@ -1,11 +1,12 @@
 //! The ids under which Glas's own checks decide a call. No tool profile can define them.
 
+use glas_core::journal::ToolDecided;
 use glas_policy::Ruling;
 
 use crate::Elevation;
 
 pub const NOT_LISTED: &str = "glas.tool-not-listed";
-pub const INVALID_ARGUMENTS: &str = "glas.invalid-arguments";
+pub const INVALID_ARGUMENTS: &str = ToolDecided::INVALID_ARGUMENTS;
 pub const OUTSIDE_WORKSPACE: &str = "glas.outside-workspace";
 pub const MASKED_SECRET: &str = "glas.masked-secret";
 pub const ELEVATION: &str = "glas.elevation";

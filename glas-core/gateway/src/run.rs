@@ -26,6 +26,7 @@ use std::sync::Arc;
 use glas_core::Result;
 use glas_core::actor::Caller;
 use glas_core::approval::ApprovalMode;
+use glas_core::chat::ChatTurn;
 use glas_core::evidence::ExecutionEvidence;
 use glas_core::harness::{RunOptions, Started};
 use glas_core::proposal::Proposal;
@@ -85,10 +86,11 @@ impl Runs {
         caller: &Caller,
         request: ExecutionRequest,
         options: RunOptions,
+        turn: ChatTurn,
     ) -> Result<Started> {
         let (host, sessions) = (&self.host, &self.sessions);
         let admission = Admission::new(host, sessions, caller, request, options, RunKind::Top)?;
-        admission.in_series(series).admit().await
+        admission.in_series(series).with_chat(turn).admit().await
     }
 
     /// Fails as a run on the profile would be refused, as far as that shows without starting one.

@@ -2,6 +2,7 @@
 
 mod act_records;
 mod checkout;
+mod conversation;
 mod names;
 mod recovery;
 

@@ -176,7 +176,7 @@ impl Ledger {
             RecordBody::ToolFinished(finished) => self.finish(finished),
             RecordBody::ToolUnasked(_) => self.unasked += 1,
             RecordBody::ToolsUnavailable(tools) => self.unavailable_tools.push(tools),
-            RecordBody::PersonActed(acted) => self.by_person.push(acted),
+            RecordBody::PersonActed(acted) => self.add_by_person(acted),
             RecordBody::ApprovalRequested(ApprovalRequested { approval })
                 if approval.host().is_none() =>
             {
@@ -217,6 +217,19 @@ impl Ledger {
     fn take_message(&mut self, request: ExecutionRequest) {
         let is_own = request.idempotency_key.is_some_and(|key| key.starts_with(CONTINUATION_KEY));
         self.carry_over.message = (!is_own && !request.compact).then_some(request.description);
+    }
+
+    /// A command in a chat is recorded before it starts, and again with how it ended.
+    fn add_by_person(&mut self, acted: PersonActed) {
+        self.by_person.pop_if(|begun| match (&*begun.commands, &*acted.commands) {
+            ([first], [again]) => {
+                first.command == again.command
+                    && first.exit_status.is_none()
+                    && begun.files.is_empty()
+            }
+            _ => false,
+        });
+        self.by_person.push(acted);
     }
 
     fn set_question(&mut self, call_id: &str, id: Option<String>) {
@@ -270,6 +283,16 @@ impl Ledger {
         self.carry_over.result_digests.extend(result_digest.map(|it| (call_id.clone(), it)));
         let closed = self.open.extract_if(.., |call| call.decided.call_id == call_id).last();
         self.touch(files);
+        // Its decision was counted as a denial. The first release closed such a call as one too.
+        if status == CallStatus::Error
+            && closed.as_ref().is_some_and(|it| it.decided.decision == Decision::Deny)
+        {
+            self.counts.total -= 1;
+            self.counts.denied = self.counts.denied.saturating_sub(1);
+            *self.counts.invalid.get_or_insert(0) += 1;
+            let text = "This call did not run: its arguments did not fit the tool.";
+            return self.carry_over.unanswered.push(ToolResult::new(&call_id, text, true));
+        }
         match (closed, status) {
             (Some(call), _) if deferred => self.deferred.push(call),
             (Some(call), CallStatus::Unknown) => self.unreported.push((call.decided, status)),

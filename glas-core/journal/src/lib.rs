@@ -23,6 +23,7 @@ pub use crate::mask::Masker;
 pub use crate::recordable::{as_recordable, is_exact, milliseconds};
 pub use crate::recorder::{JournalWriter, Recorder};
 pub use crate::results::{CallTexts, PrintedOutput};
+pub use crate::uncoloured::plain_text;
 
 /// Locks `mutex` even after a panic. A panic ends only its own run, which must still be closed.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

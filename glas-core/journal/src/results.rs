@@ -14,7 +14,7 @@ use glas_core::tool::MAX_OUTPUT_BYTES;
 use glas_core::transcript::{MAX_KEPT_DIFF_BYTES, MAX_KEPT_OUTPUT_BYTES};
 use tokio::sync::Notify;
 
-use crate::{JournalWriter, Recorder, lock};
+use crate::{JournalWriter, Recorder, lock, plain_text};
 
 /// The least time between two showings of a command's output, and before the first.
 const LIVE_INTERVAL: Duration = Duration::from_millis(100);
@@ -83,9 +83,10 @@ impl Recorder {
     ) -> CallTexts {
         let output = self.take_printed(call_id).or(whole);
         let output = output.map(|output| self.keepable(output, MAX_KEPT_OUTPUT_BYTES));
+        let has_more =
+            |output: &String| result.as_ref().is_none_or(|it| !it.starts_with(&plain_text(output)));
         CallTexts {
-            output: output
-                .filter(|output| result.as_ref().is_none_or(|it| !it.starts_with(output))),
+            output: output.filter(has_more),
             diff: diff.map(|diff| self.keepable(diff, MAX_KEPT_DIFF_BYTES)),
             result,
         }

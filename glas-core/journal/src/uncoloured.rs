@@ -1,5 +1,21 @@
 //! A text without its terminal codes, with the way back to the text that had them.
 
+/// What a program printed, without its terminal codes. It goes line by line, so that a code which is
+/// never closed hides no further line.
+pub fn plain_text(printed: &str) -> String {
+    let mut plain = String::with_capacity(printed.len());
+    for line in printed.split_inclusive('\n') {
+        if line.contains('\x1b') {
+            let body = line.trim_end_matches('\n');
+            plain.extend(anstream::adapter::strip_str(body));
+            plain.extend(line.ends_with('\n').then_some('\n'));
+        } else {
+            plain.push_str(line);
+        }
+    }
+    plain
+}
+
 pub(crate) struct Uncoloured {
     pub(crate) text: String,
     /// For each code, its place in `text`, and how many bytes have been dropped up to its end.

@@ -179,6 +179,16 @@ impl Policy {
         Verdict { ruling, parts }
     }
 
+    /// The mildest decision that any call of `tool` with `effect` could get.
+    pub fn mildest(&self, actor: &Actor, tool: &str, effect: Effect) -> Decision {
+        let actor = actor.to_string();
+        let decision = |rule: &CompiledRule| rule.ruling.decision;
+        let certain = self.rules.iter().filter(|rule| rule.covers(&actor, tool, effect));
+        let possible = self.rules.iter().filter(|rule| rule.could_match(&actor, tool, effect));
+        let floor = certain.map(decision).max();
+        floor.unwrap_or_else(|| possible.map(decision).fold(self.default, Decision::min))
+    }
+
     /// The deny or ask rule, if any, that names a path which was found changed afterwards.
     ///
     /// `by` is the tool and arguments of the call that changed it. Where no call can be named,

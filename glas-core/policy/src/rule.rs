@@ -92,6 +92,18 @@ impl CompiledRule {
             && self.applies_to(Effect::Write)
     }
 
+    /// Whether it matches every call of `tool` that has `effect`, whatever its arguments.
+    pub(crate) fn covers(&self, actor: &str, tool: &str, effect: Effect) -> bool {
+        self.could_match(actor, tool, effect) && self.names_no_target() && self.arguments.is_none()
+    }
+
+    /// Whether it could match some call of `tool` that has `effect`.
+    pub(crate) fn could_match(&self, actor: &str, tool: &str, effect: Effect) -> bool {
+        self.matches_call(actor, None)
+            && any(&self.tools, |own| own.matches(tool))
+            && self.applies_to(effect)
+    }
+
     fn applies_to(&self, effect: Effect) -> bool {
         any(&self.effects, |own| *own == effect)
             && (self.paths.is_empty() || matches!(effect, Effect::Read | Effect::Write))

@@ -112,7 +112,7 @@ pub struct ListDir {
     /// The folder.
     #[serde(default, deserialize_with = "optional", skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// An outside agent's glob for the files to list below it.
+    /// A glob for the files to list below it.
     #[serde(default, deserialize_with = "optional", skip_serializing_if = "Option::is_none")]
     pub pattern: Option<String>,
 }

@@ -44,6 +44,12 @@ pub struct ToolDecided {
     pub latency_ms: f64,
 }
 
+impl ToolDecided {
+    /// The rule under which a call does not run because its arguments do not fit its tool. That is a
+    /// mistake for the model to correct, and says nothing of policy.
+    pub const INVALID_ARGUMENTS: &'static str = "glas.invalid-arguments";
+}
+
 /// The end of a call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[expect(clippy::struct_excessive_bools, reason = "each is a field of the stored record")]
@@ -129,7 +135,7 @@ impl ToolFinished {
 pub enum CallStatus {
     /// It ran and succeeded.
     Ok,
-    /// It ran and failed.
+    /// It ran and failed, or its arguments did not fit its tool.
     Error,
     /// It did not run.
     Denied,

@@ -85,6 +85,9 @@ pub struct Handover {
     pub approvals: Vec<String>,
     /// What has happened to the workspace since.
     pub news: Vec<String>,
+    /// The profile under which the conversation so far was held, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_profile: Option<String>,
 }
 
 impl Transaction<'_> {
@@ -205,6 +208,11 @@ impl Transaction<'_> {
     pub fn empty_session(&self, id: &str) -> Result<()> {
         self.update_session(id, |stored| (stored.checked, stored.snapshot) = (None, None))?;
         self.release_blobs(id)?;
+        self.clear_logs(id)
+    }
+
+    /// Forgets a session's conversation: its rein's and its relay's logs.
+    pub fn clear_logs(&self, id: &str) -> Result<()> {
         self.execute("DELETE FROM session_log WHERE session_id IN (?1, ?2)", &[&id, &relay_log(id)])
     }
 

@@ -42,9 +42,12 @@ pub(crate) async fn run(context: &dyn ReinContext) -> Result<String> {
     }
     loop {
         let reply = agent.ask().await?;
-        if agent.take(reply).await? == NextStep::End {
+        let next = agent.take(reply).await?;
+        let typed = context.take_messages().await?;
+        if typed.is_empty() && next == NextStep::End {
             return Ok(agent.last_message);
         }
+        agent.conversation.add(typed).await?;
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) async fn compact(
     let latest = history.latest();
     for (position, message) in history.messages.iter_mut().enumerate().take(latest) {
         if Some(position) != history.request {
-            size::drop_images(message);
+            size::drop_images(message, "to fit the context window");
         }
     }
     let without_images = size::of_messages(&history.messages);
@@ -112,7 +112,7 @@ fn squeeze(group: &mut [Message], allowance: usize) -> bool {
             for message in &mut shorter {
                 size::shorten(message, bytes);
                 if !keep_images {
-                    size::drop_images(message);
+                    size::drop_images(message, "to fit the context window");
                 }
             }
             if size::of_messages(&shorter) <= allowance {

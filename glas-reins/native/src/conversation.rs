@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::size;
+use crate::{prompt, size};
 
 const NOT_RUN: &str = "This call did not run: the previous run ended before it started.";
 
@@ -83,11 +83,32 @@ impl<'a> Conversation<'a> {
         history.opening = history.messages.len() + additions.len();
         additions.extend(news);
         history.request = request.is_some().then_some(history.messages.len() + additions.len());
-        additions.extend(request);
+        let environment = context.task().environment.as_deref();
+        additions.extend(request.map(|it| prompt::with_environment(it, environment, &history)));
         let size = size::of_messages(&history.messages);
         let mut conversation = Self { context, history, size, paired: 0 };
+        if context.task().previous_profile.is_some() {
+            conversation.take_over().await?;
+        }
         conversation.add(additions).await?;
         Ok(conversation)
+    }
+
+    /// Takes out what a new model would reject: the signed reasoning of the one before it, and
+    /// pictures if it has no vision.
+    async fn take_over(&mut self) -> Result<()> {
+        let mut history = self.history.clone();
+        for message in &mut history.messages {
+            match message {
+                Message::Assistant(reply) => reply.opaque = None,
+                _ if self.context.task().has_vision => {}
+                _ => size::drop_images(message, "because you are not shown images"),
+            }
+        }
+        if history.messages == self.history.messages {
+            return Ok(());
+        }
+        self.replace(history).await
     }
 
     pub(crate) fn history(&self) -> &History {

@@ -1,9 +1,11 @@
-//! What the model is told. Nothing in it varies by run, so that a provider's prompt cache holds.
+//! What the model is told. The system prompt does not vary by run, so that a provider's cache holds.
 
 use glas_core::common::CommonTool;
 use glas_core::model::Message;
 use glas_core::rein::{ReinContext, Task};
 use glas_core::text;
+
+use crate::conversation::History;
 
 const ROLE: &str = "You are a careful software engineer working on the user's task. \
 Carry it through to the end on your own; where something is unclear, make a sensible choice and say so.";
@@ -93,6 +95,28 @@ pub(crate) fn request(task: &Task) -> Message {
         format!("{}\n\n{}", task.title, task.description)
     };
     Message::User { text, images: task.images.clone() }
+}
+
+/// `request` after the date and git's status, unless `history` has told the same last. It stays one
+/// message, since some models take no two of the user's in a row.
+pub(crate) fn with_environment(
+    mut request: Message,
+    environment: Option<&str>,
+    history: &History,
+) -> Message {
+    const START: &str = "<environment>\n";
+    let Some(environment) = environment else { return request };
+    let block = format!("{START}{environment}\n</environment>\n\n");
+    let last = history.messages.iter().rev().find_map(|message| match message {
+        Message::User { text, .. } if text.starts_with(START) => Some(text),
+        _ => None,
+    });
+    if let Message::User { text, .. } = &mut request
+        && last.is_none_or(|last| !last.starts_with(&block))
+    {
+        text.insert_str(0, &block);
+    }
+    request
 }
 
 fn title_repeats_description(task: &Task) -> bool {

@@ -61,13 +61,13 @@ pub(crate) fn shorten(message: &mut Message, bytes: usize) {
     }
 }
 
-pub(crate) fn drop_images(message: &mut Message) {
+pub(crate) fn drop_images(message: &mut Message, why: &str) {
     let (text, images) = match message {
         Message::User { text, images } => (text, images),
         Message::Tool(result) => (&mut result.text, &mut result.images),
         Message::Assistant(_) => return,
     };
     if !std::mem::take(images).is_empty() {
-        text.push_str("\n[The image was removed to fit the context window.]");
+        text.extend(["\n[The image was removed ", why, ".]"]);
     }
 }

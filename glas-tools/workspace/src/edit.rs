@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use glas_core::common::{SearchReplace, WriteFile, or_here};
 use glas_core::workspace::Workspace;
-use glas_core::{Error, Result};
+use glas_core::{Code, Error, Result};
 use similar::TextDiff;
 
 use crate::files::{self, MAX_FILE_BYTES};
-use crate::{failure, replace};
+use crate::{endings, failure, numbers, replace};
 
 /// After this long a diff is still right, but no longer the shortest.
 const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
@@ -21,29 +21,69 @@ pub(crate) struct Edit {
 }
 
 impl Edit {
-    pub(crate) async fn write(call: WriteFile, workspace: &dyn Workspace) -> Result<Self> {
+    pub(crate) async fn write(
+        call: WriteFile,
+        numbers_lines: bool,
+        workspace: &dyn Workspace,
+    ) -> Result<Self> {
         let path = files::locate(workspace, or_here(Some(&call.path))).await?;
-        let (label, content) = (files::shown(workspace, &path), call.content);
+        let label = files::shown(workspace, &path);
+        let existing = match workspace.read(&path, MAX_FILE_BYTES).await {
+            Err(error) if error.code == Code::SANDBOX_LOST => return Err(error),
+            // One that is too large to read can still be replaced, and the write names any other fault.
+            read => read.ok().flatten().unwrap_or_default(),
+        };
         // Writing back what `read_file` showed of such a file would destroy the bytes it could not show.
-        if content.contains(char::REPLACEMENT_CHARACTER)
-            && let Some(existing) = workspace.read(&path, MAX_FILE_BYTES).await?
-            && str::from_utf8(&existing).is_err()
+        if call.content.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(&existing).is_err()
         {
             return Err(not_utf8(&label));
         }
-        let report = format!("Wrote {} bytes to {label}.", content.len());
+        let before =
+            String::from_utf8_lossy(if files::is_binary(&existing) { &[] } else { &existing });
+        if numbers_lines && numbers::seem_pasted(&call.content) && !numbers::seem_pasted(&before) {
+            return Err(
+                numbers::refusal("content").context(format_args!("`{label}` was not written"))
+            );
+        }
+        let content = endings::kept(&before, &call.content);
+        let kept = if content == call.content {
+            ""
+        } else {
+            " It keeps its line endings and any byte-order mark; a command can change those."
+        };
+        let report = format!("Wrote {} bytes to {label}.{kept}", content.len());
         Ok(Self { path, content, report })
     }
 
-    pub(crate) async fn replace(call: &SearchReplace, workspace: &dyn Workspace) -> Result<Self> {
+    pub(crate) async fn replace(
+        call: &SearchReplace,
+        numbers_lines: bool,
+        workspace: &dyn Workspace,
+    ) -> Result<Self> {
         let path = files::locate(workspace, or_here(Some(&call.path))).await?;
         let label = files::shown(workspace, &path);
         let before = String::from_utf8(files::read_existing(workspace, &path).await?)
             .map_err(|_| not_utf8(&label))?;
+        let unchanged = |error: Error| error.context(format_args!("`{label}` was not changed"));
+        let (mut old, mut new, mut note) = (call.old.clone(), call.new.clone(), "");
+        // Numbers in text that is not in the file can only come from a read.
+        if numbers_lines
+            && numbers::are_in(&old)
+            && !before.replace("\r\n", "\n").contains(&old.replace("\r\n", "\n"))
+        {
+            (old, new) = (numbers::removed(&old), numbers::removed(&new));
+            note = " The line numbers in your call were left out.";
+        } else if numbers_lines && numbers::seem_pasted(&new) && !numbers::are_in(&old) {
+            return Err(unchanged(numbers::refusal("new")));
+        }
         let (content, places) =
-            replace::replace(&before, &call.old, &call.new, call.replace_all == Some(true))
-                .map_err(|error| error.context(format_args!("`{label}` was not changed")))?;
-        Ok(Self { path, content, report: format!("Edited {label} at {places}.") })
+            replace::replace(&before, &old, &new, call.replace_all == Some(true))
+                .map_err(unchanged)?;
+        let mut report = format!("Edited {label} at {places}.{note}");
+        if numbers_lines {
+            report.extend(["\n", &numbers::snippet(&before, &content)]);
+        }
+        Ok(Self { path, content, report })
     }
 
     pub(crate) async fn apply(self, workspace: &dyn Workspace) -> Result<String> {

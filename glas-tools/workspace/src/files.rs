@@ -1,10 +1,11 @@
 //! How the file tools reach a file: only in the workspace or the temporary folder, and never without
 //! a size limit.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
-use glas_core::workspace::{Location, Workspace};
-use glas_core::{Result, text};
+use glas_core::tool::ToolContext;
+use glas_core::workspace::{Depth, EntryKind, Location, Workspace};
+use glas_core::{Code, Result, text};
 
 use crate::failure;
 
@@ -21,6 +22,33 @@ pub(crate) async fn locate(workspace: &dyn Workspace, path: &str) -> Result<Path
             ))
         }
     }
+}
+
+/// The files that a search below `base` looks at, in order: those that no ignore rule excludes, and
+/// as for `git grep` those that git tracks all the same.
+pub(crate) async fn searchable(context: &dyn ToolContext, base: &Path) -> Result<Vec<PathBuf>> {
+    let workspace = context.workspace();
+    let listed = workspace.list(base, Depth::SourceFiles).await?;
+    let mut paths: Vec<_> = listed.into_iter().map(|entry| entry.path).collect();
+    let Ok(run) = context.run() else { return Ok(paths) };
+    let mut tracked = run.tracked_files().await?;
+    // The agent can write the index, so its paths may lead anywhere.
+    let is_plain = |path: &Path| path.components().all(|it| matches!(it, Component::Normal(_)));
+    tracked.retain(|path| {
+        path.starts_with(base) && paths.binary_search(path).is_err() && is_plain(path)
+    });
+    tracked.dedup();
+    for path in tracked {
+        match workspace.list(&path, Depth::Children).await {
+            Ok(found) if found.iter().any(|it| it.path == path && it.kind == EntryKind::File) => {
+                paths.push(path);
+            }
+            Err(error) if error.code == Code::SANDBOX_LOST => return Err(error),
+            _ => {}
+        }
+    }
+    paths.sort();
+    Ok(paths)
 }
 
 /// The content of a file that must exist and be text.

@@ -1,12 +1,13 @@
 //! `grep`. It reads through the workspace, so that policy is asked about every file.
 
-mod filter;
+pub(crate) mod filter;
 mod results;
+
+use std::path::PathBuf;
 
 use glas_core::common::{Grep, or_here};
 use glas_core::text;
 use glas_core::tool::ToolContext;
-use glas_core::workspace::Depth;
 use glas_core::{Code, Result};
 use regex::{Regex, RegexBuilder};
 
@@ -23,21 +24,21 @@ pub(crate) async fn run(call: &Grep, context: &dyn ToolContext) -> Result<String
     let workspace = context.workspace().as_ref();
     let base = files::locate(workspace, or_here(call.path.as_deref())).await?;
     let filter = FileFilter::new(call, workspace.workdir(), &base)?;
-    let entries = workspace.list(&base, Depth::SourceFiles).await?;
+    let paths = files::searchable(context, &base).await?;
     // A withheld file must not show in whether this is an error.
-    let paths = entries.iter().map(|entry| entry.path.as_path());
-    filter.check_is_one_glob(paths.filter(|path| context.may_read(&text::path_label(path))))?;
+    let all = paths.iter().map(PathBuf::as_path);
+    filter.check_is_one_glob(all.filter(|path| context.may_read(&text::path_label(path))))?;
 
     let (mut searched, mut withheld, mut unreadable) = (0, 0, 0);
-    for entry in entries.iter().filter(|entry| filter.wants(&entry.path)) {
-        if !context.may_read(&text::path_label(&entry.path)) {
+    for path in paths.iter().filter(|path| filter.wants(path)) {
+        if !context.may_read(&text::path_label(path)) {
             withheld += 1;
             continue;
         }
-        match workspace.read(&entry.path, MAX_FILE_BYTES).await {
+        match workspace.read(path, MAX_FILE_BYTES).await {
             Ok(Some(bytes)) if !files::is_binary(&bytes) => {
                 searched += 1;
-                let label = files::shown(workspace, &entry.path);
+                let label = files::shown(workspace, path);
                 results.search(&label, text::without_bom(&String::from_utf8_lossy(&bytes)));
             }
             Ok(_) => {}

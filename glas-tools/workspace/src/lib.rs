@@ -2,11 +2,13 @@
 
 mod background;
 mod edit;
+mod endings;
 mod files;
 mod grep;
 mod job;
 mod list;
 mod near_miss;
+mod numbers;
 mod read;
 mod replace;
 mod shell;
@@ -15,7 +17,10 @@ mod specs;
 use glas_core::common::{CommonCall, CommonTool};
 use glas_core::plan::Plan;
 use glas_core::registry::{Extension, NoConfig};
-use glas_core::tool::{MAX_OUTPUT_BYTES, ToolBackend, ToolCall, ToolContext, ToolOutput, ToolSpec};
+use glas_core::tool::{
+    MAX_OUTPUT_BYTES, OpenContext, Opened, Place, ToolBackend, ToolCall, ToolContext, ToolOutput,
+    ToolSpec,
+};
 use glas_core::{Code, Error, Result, async_trait};
 
 use crate::edit::Edit;
@@ -24,7 +29,7 @@ glas_core::register_extension!(
     Extension::tool(
         "workspace",
         "Reads, searches and edits files, and runs commands",
-        |_: NoConfig| { Ok(WorkspaceTools) }
+        |_: NoConfig| { Ok(WorkspaceTools { numbers_lines: false }) }
     )
     .tools(
         const {
@@ -43,12 +48,24 @@ glas_core::register_extension!(
 /// What a result may hold, leaving room for the notes that close it.
 const OUTPUT_BUDGET: usize = MAX_OUTPUT_BYTES - 1024;
 
-struct WorkspaceTools;
+struct WorkspaceTools {
+    /// Whether a file's lines are shown with their numbers. A program that proposes a read gets the
+    /// text as it is.
+    numbers_lines: bool,
+}
 
 #[async_trait]
 impl ToolBackend for WorkspaceTools {
     fn tools(&self) -> Vec<ToolSpec> {
-        specs::all()
+        specs::all(self.numbers_lines)
+    }
+
+    async fn open(&self, _place: &Place, context: &dyn OpenContext) -> Result<Opened> {
+        Ok(if context.is_mediated() {
+            Opened::by(Self { numbers_lines: true })
+        } else {
+            Opened::default()
+        })
     }
 
     fn plan(&self, call: &ToolCall) -> Result<Plan> {
@@ -58,12 +75,14 @@ impl ToolBackend for WorkspaceTools {
     async fn execute(&self, call: &ToolCall, context: &dyn ToolContext) -> Result<ToolOutput> {
         let workspace = context.workspace().as_ref();
         let text = match CommonCall::of(call)? {
-            CommonCall::ReadFile(read) => return read::run(&read, context).await,
+            CommonCall::ReadFile(read) => {
+                return read::run(&read, self.numbers_lines, context).await;
+            }
             CommonCall::WriteFile(write) => {
-                Edit::write(write, workspace).await?.apply(workspace).await
+                Edit::write(write, self.numbers_lines, workspace).await?.apply(workspace).await
             }
             CommonCall::SearchReplace(edit) => {
-                Edit::replace(&edit, workspace).await?.apply(workspace).await
+                Edit::replace(&edit, self.numbers_lines, workspace).await?.apply(workspace).await
             }
             CommonCall::Grep(search) => grep::run(&search, context).await,
             CommonCall::ListDir(list) => list::run(&list, context).await,
@@ -76,8 +95,10 @@ impl ToolBackend for WorkspaceTools {
     async fn preview(&self, call: &ToolCall, context: &dyn ToolContext) -> Option<String> {
         let workspace = context.workspace().as_ref();
         let edit = match CommonCall::of(call).ok()? {
-            CommonCall::WriteFile(write) => Edit::write(write, workspace).await,
-            CommonCall::SearchReplace(edit) => Edit::replace(&edit, workspace).await,
+            CommonCall::WriteFile(write) => Edit::write(write, self.numbers_lines, workspace).await,
+            CommonCall::SearchReplace(edit) => {
+                Edit::replace(&edit, self.numbers_lines, workspace).await
+            }
             _ => return None,
         };
         edit.ok()?.diff(workspace).await.ok()

@@ -1,4 +1,4 @@
-//! `read_file`. Lines carry no numbers, so that whatever a model copies from them matches the file.
+//! `read_file`.
 
 use glas_core::common::{ReadFile, or_here};
 use glas_core::image::Image;
@@ -7,9 +7,13 @@ use glas_core::text::{self, HeadTail};
 use glas_core::tool::{ToolContext, ToolOutput};
 use glas_core::{Error, Result};
 
-use crate::{OUTPUT_BUDGET, failure, files, size};
+use crate::{OUTPUT_BUDGET, failure, files, numbers, size};
 
-pub(crate) async fn run(call: &ReadFile, context: &dyn ToolContext) -> Result<ToolOutput> {
+pub(crate) async fn run(
+    call: &ReadFile,
+    numbers_lines: bool,
+    context: &dyn ToolContext,
+) -> Result<ToolOutput> {
     let workspace = context.workspace().as_ref();
     let path = files::locate(workspace, or_here(Some(&call.path))).await?;
     let bytes = files::read_any(workspace, &path).await?;
@@ -22,7 +26,7 @@ pub(crate) async fn run(call: &ReadFile, context: &dyn ToolContext) -> Result<To
         );
         return image(&what, &bytes, context);
     }
-    page(call, &files::unless_binary(workspace, &path, bytes)?).map(ToolOutput::ok)
+    page(call, numbers_lines, &files::unless_binary(workspace, &path, bytes)?).map(ToolOutput::ok)
 }
 
 fn image(what: &str, bytes: &[u8], context: &dyn ToolContext) -> Result<ToolOutput> {
@@ -38,7 +42,7 @@ fn image(what: &str, bytes: &[u8], context: &dyn ToolContext) -> Result<ToolOutp
     Ok(ToolOutput::ok(format!("[{what}.]")).with_image(image))
 }
 
-fn page(call: &ReadFile, bytes: &[u8]) -> Result<String> {
+fn page(call: &ReadFile, numbers_lines: bool, bytes: &[u8]) -> Result<String> {
     let decoded = String::from_utf8_lossy(bytes);
     let content = text::without_bom(&decoded);
     if content.is_empty() {
@@ -54,6 +58,8 @@ fn page(call: &ReadFile, bytes: &[u8]) -> Result<String> {
     let mut next = first;
     let limit = call.limit.map_or(usize::MAX, size);
     for line in content.split_inclusive('\n').skip(first - 1).take(limit) {
+        let numbered = numbers_lines.then(|| numbers::shown(next, line));
+        let line = numbered.as_deref().unwrap_or(line);
         if page.len() + line.len() <= OUTPUT_BUDGET {
             page.push_str(line);
         } else if page.is_empty() {

@@ -4,11 +4,16 @@ use glas_core::common::CommonTool;
 use glas_core::tool::ToolSpec;
 use serde_json::{Map, Value, json};
 
-pub(crate) fn all() -> Vec<ToolSpec> {
+pub(crate) fn all(numbers_lines: bool) -> Vec<ToolSpec> {
+    let read = if numbers_lines {
+        "Read a text file. Each line comes after its number and →, which are not in the file."
+    } else {
+        "Read a text file exactly as it is, without line numbers."
+    };
     vec![
         spec(
             CommonTool::ReadFile,
-            "Read a text file exactly as it is, without line numbers. A long file comes in pages; a closing note gives the next offset.",
+            &format!("{read} A long file comes in pages; a closing note gives the next offset."),
             &["path"],
             json!({
                 "path": { "type": "string" },
@@ -24,7 +29,7 @@ pub(crate) fn all() -> Vec<ToolSpec> {
         ),
         spec(
             CommonTool::SearchReplace,
-            "Replace text in a file. `old` must match exactly one place, whitespace included: copy it from the file, with enough lines to be unique.",
+            "Replace text in a file. `old` must match exactly one place, whitespace included: copy it from the file, without line numbers and with enough lines to be unique.",
             &["path", "old", "new"],
             json!({
                 "path": { "type": "string" },
@@ -46,16 +51,19 @@ pub(crate) fn all() -> Vec<ToolSpec> {
                 "before": { "type": ["integer", "null"], "minimum": 0, "maximum": 50, "description": "Lines before each match." },
                 "after": { "type": ["integer", "null"], "minimum": 0, "maximum": 50, "description": "Lines after each match." },
                 "file_type": { "type": ["string", "null"], "description": "A ripgrep type, such as rust." },
-                "output": { "type": ["string", "null"], "enum": ["lines", "files", "count", null] },
+                "output": { "type": ["string", "null"], "enum": ["lines", "files", "count", null], "description": "Matching lines (default), only the files' names, or a count for each file." },
                 "offset": { "type": ["integer", "null"], "minimum": 0, "description": "Output lines to skip." },
                 "limit": { "type": ["integer", "null"], "minimum": 1, "description": "The most output lines." },
             }),
         ),
         spec(
             CommonTool::ListDir,
-            "List what is directly in a folder; \".\" is your working folder. Folders end in /, links in @.",
-            &["path"],
-            json!({ "path": { "type": "string" } }),
+            "List what is directly in a folder; \".\" is your working folder. Folders end in /, links in @. With `pattern`, find files by name at any depth instead.",
+            &[],
+            json!({
+                "path": { "type": ["string", "null"] },
+                "pattern": { "type": ["string", "null"], "description": "A glob, such as *.rs, *config* or src/**/test_*.py. Skips ignored files." },
+            }),
         ),
         spec(
             CommonTool::RunTerminalCmd,

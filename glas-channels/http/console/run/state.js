@@ -35,6 +35,7 @@ const LOOKS = {
  */
 export function stateOf({ decided, finished, pending, settlements, rolledBack }) {
   if (decided.type === "tool.unasked") return "unasked";
+  if (decided.rule === "glas.invalid-arguments") return "failed";
   if (decided.decision === "deny") return "denied";
   if (pending.length > 0) return "waiting";
   if (rolledBack.length > 0) return "rolled_back";

@@ -1,33 +1,39 @@
 //! `chat`: a conversation, in which each message is a run of one session.
 
+mod completion;
 mod input;
 mod line;
+pub(super) mod mentions;
+mod messages;
+mod session;
 mod slash;
 mod undo;
 
-use std::path::PathBuf;
+use std::io::{self, IsTerminal as _};
 
 use glas_core::actor::Actor;
 use glas_core::channel::Status;
+use glas_core::chat::ChatTurn;
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::{Page, RunFilter};
 use glas_core::request::ExecutionRequest;
 use glas_core::series::RunSeries;
 use glas_core::session::{Session, SessionState};
-use glas_core::{Code, Error, Result, text};
+use glas_core::{Code, Error, Result};
 
+use self::completion::Names;
 use self::input::LineInput;
 use self::line::Line;
 use super::apply::automatic::Automatic;
 use super::run::progress::RunProgress;
 use super::run::publish::PublishFlags;
 use super::run::repo_flags::RepoFlags;
-use super::run::request::{TITLE_BYTES, image};
+use super::run::typing::Typing;
 use super::run::{self, ApprovalFlags, VerbosityFlags};
 use super::{CommandContext, apply, diff, transcript};
-use crate::output;
 use crate::view::{self, DIM, PLAIN, paint};
+use crate::{output, screen};
 
 pub(super) const ABOUT: &str = "Talk with an agent that works on a copy of a repo, under a profile";
 pub(super) const EXAMPLES: &str = "Examples:
@@ -72,6 +78,9 @@ struct TerminalChat<'a> {
     automatic: Automatic,
     /// The newest turn of this chat.
     last_turn: Option<ExecutionEvidence>,
+    /// Whether its lines come from a terminal.
+    is_interactive: bool,
+    names: Names,
 }
 
 pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
@@ -90,13 +99,31 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
     args.repo_flags.add_to(&mut next)?;
     let (progress, automatic) = (args.asking.progress(true, args.verbosity)?, args.automatic);
     let series = args.publish.open(context, true).await?;
-    let mut chat =
-        TerminalChat { context, series, progress, next, session: None, automatic, last_turn: None };
+    let mut chat = TerminalChat {
+        context,
+        series,
+        progress,
+        next,
+        session: None,
+        automatic,
+        last_turn: None,
+        is_interactive: io::stdin().is_terminal(),
+        names: Names::default(),
+    };
     chat.refresh().await?;
     automatic.check(context, &chat.next).await?;
     let mut input = LineInput::open(&context.data_folder)?;
     if input.is_interactive() {
         output::progress(&chat.greeting().await?);
+        // Keys are read during a turn only where its live rows can show them.
+        if output::stdout_is_terminal() && screen::layout(&io::stderr()).columns.is_some() {
+            chat.progress.typing = Some(Typing::default());
+        }
+        let commands = chat.slash_commands().await.into_iter();
+        chat.names.commands = commands.map(|command| format!("/{}", command.name)).collect();
+        let profiles = context.harness.profiles(&context.user).await.unwrap_or_default();
+        let usable = profiles.into_iter().filter(|profile| profile.refusal.is_none());
+        chat.names.profiles = usable.map(|profile| profile.reference).collect();
     }
     let status = chat.converse(&mut input).await;
     if let Err(error) = chat.stop_background().await {
@@ -111,16 +138,22 @@ impl TerminalChat<'_> {
     /// for a script, since a person at a terminal has seen each one.
     async fn converse(&mut self, input: &mut LineInput) -> Result<Status> {
         let mut first_failure = None;
-        while let Some(typed) = input.read(self.is_planning()).await? {
+        while let Some(typed) = input.read(self.prompt()).await? {
             let line = self.parse(&typed).await;
             // A turn ends with an empty line of its own.
-            let is_turn =
-                matches!(line, Ok(Line::Message(_) | Line::PlanFor(_) | Line::Compact(_)));
+            let is_turn = matches!(
+                line,
+                Ok(Line::Message(_) | Line::PlanFor(_) | Line::Compact(_) | Line::Shell(_))
+            );
             let status = match line {
                 Ok(Line::Exit) => break,
                 Ok(Line::Empty) => continue,
                 Ok(line) => self.obey(line).await,
                 Err(error) => Err(error),
+            };
+            let status = match status {
+                Ok(Status::Success) if is_turn => self.send_unheard().await,
+                other => other,
             };
             let spaced = is_turn && status.is_ok();
             let status = status.unwrap_or_else(|error| report(&error));
@@ -128,8 +161,7 @@ impl TerminalChat<'_> {
                 output::progress("\n");
             }
             match status {
-                // Nothing that could be typed here would change the selection.
-                Status::Refused if self.session.is_none() => return Ok(Status::Refused),
+                Status::Refused if is_turn && self.session.is_none() => return Ok(Status::Refused),
                 Status::Success => {}
                 failure => first_failure = first_failure.or(Some(failure)),
             }
@@ -144,6 +176,10 @@ impl TerminalChat<'_> {
     async fn obey(&mut self, line: Line) -> Result<Status> {
         match line {
             Line::Message(message) => return self.send(message).await,
+            Line::Shell(line) => return self.shell(line).await,
+            Line::Clear => self.clear().await?,
+            Line::Model(Some(profile)) => self.switch_profile(&profile).await?,
+            Line::Model(None) => self.list_profiles().await?,
             Line::Compact(keep) => return self.compact(keep).await,
             Line::PlanFor(message) => {
                 self.next.plan = Some(true);
@@ -175,32 +211,6 @@ impl TerminalChat<'_> {
         Ok(Status::Success)
     }
 
-    async fn send(&mut self, description: String) -> Result<Status> {
-        let title = text::preview(&description, TITLE_BYTES);
-        // A picture that is turned down must not spoil every later message.
-        let images = std::mem::take(&mut self.next.images);
-        let request = ExecutionRequest { title, description, images, ..self.next.clone() };
-        let mut run = self.turn(request).await?;
-        loop {
-            run::print_summary(&run, &self.progress)?;
-            let left = super::waiting::left_by(self.context, &run).await.unwrap_or_default();
-            if left.is_empty() || run.outcome != Some(Outcome::LimitExceeded) {
-                self.close_turn(&run);
-            } else {
-                output::progress(&run::waiting::in_chat(&left, &self.progress));
-                let mut calm = run.clone();
-                calm.error = None;
-                self.close_turn(&calm);
-            }
-            let next = run::waiting::go_on(self.context, &*self.series, &run, &mut self.progress);
-            let Some(next) = Box::pin(next).await? else { break };
-            run = next;
-            self.refresh().await?;
-        }
-        self.automatic.after(self.context, &run, true).await?;
-        Ok(run::status(&run))
-    }
-
     async fn compact(&mut self, keep: Option<String>) -> Result<Status> {
         self.begun()?;
         let request = ExecutionRequest {
@@ -210,7 +220,7 @@ impl TerminalChat<'_> {
             images: Vec::new(),
             ..self.next.clone()
         };
-        let run = self.turn(request).await?;
+        let run = self.turn(request, ChatTurn::default()).await?;
         if run.outcome == Some(Outcome::Completed) && self.progress.was_silent() {
             output::progress("There is nothing to compact.\n\n");
         }
@@ -229,12 +239,17 @@ impl TerminalChat<'_> {
         }
     }
 
-    async fn turn(&mut self, request: ExecutionRequest) -> Result<ExecutionEvidence> {
+    async fn turn(
+        &mut self,
+        request: ExecutionRequest,
+        turn: ChatTurn,
+    ) -> Result<ExecutionEvidence> {
         self.progress.next_turn();
         if request.repo.is_none() && request.session_id.is_none() {
             self.progress.on_event(Event::Notice(run::NO_REPO.into()));
         }
-        let run = run::perform(self.context, &*self.series, request, &mut self.progress).await?;
+        let run =
+            run::perform(self.context, &*self.series, request, turn, &mut self.progress).await?;
         if run.outcome != Some(Outcome::Refused) {
             self.next.session_id.clone_from(&run.session_id);
             (self.next.plan, self.next.workdir) = (None, None);
@@ -265,13 +280,6 @@ impl TerminalChat<'_> {
 
     fn is_planning(&self) -> bool {
         self.next.plan.unwrap_or(self.session.as_ref().is_some_and(|session| session.planning))
-    }
-
-    fn attach(&mut self, files: &[PathBuf]) -> Result<()> {
-        let images = files.iter().map(|file| image(file)).collect::<Result<Vec<_>>>()?;
-        self.next.images.extend(images);
-        note(format!("Your next message takes {}.", view::count(self.next.images.len(), "image")));
-        Ok(())
     }
 
     fn begun(&self) -> Result<&Session> {

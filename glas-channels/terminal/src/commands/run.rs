@@ -9,6 +9,7 @@ pub(super) mod publish;
 pub(super) mod repo_flags;
 pub(super) mod request;
 pub(super) mod signals;
+pub(super) mod typing;
 pub(super) mod waiting;
 
 use std::io::{self, IsTerminal as _};
@@ -16,6 +17,7 @@ use std::io::{self, IsTerminal as _};
 use glas_core::actor::Actor;
 use glas_core::approval::{Approval, ApprovalMode, ApprovalStatus};
 use glas_core::channel::Status;
+use glas_core::chat::ChatTurn;
 use glas_core::event::Event;
 use glas_core::evidence::{ExecutionEvidence, Outcome};
 use glas_core::harness::RunOptions;
@@ -142,7 +144,7 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
         progress.on_event(Event::Notice(NO_REPO.into()));
     }
     let series = args.publish.open(context, false).await?;
-    let evidence = perform(context, &*series, request, &mut progress).await?;
+    let evidence = perform(context, &*series, request, ChatTurn::default(), &mut progress).await?;
     drop(series);
 
     let printed =
@@ -173,6 +175,7 @@ pub(super) async fn perform(
     context: &CommandContext,
     series: &dyn RunSeries,
     mut request: ExecutionRequest,
+    turn: ChatTurn,
     progress: &mut RunProgress,
 ) -> Result<ExecutionEvidence> {
     let actor = request.actor.get_or_insert_with(|| context.user.actor.clone()).clone();
@@ -180,7 +183,7 @@ pub(super) async fn perform(
     let keyboard = progress.prompts().then(|| Keyboard::new(io::stdin())).transpose()?;
     let (stop, _listener) = signals::first_stop_request()?;
     let options = RunOptions::from(progress.mode());
-    let started = series.start(&caller, request, options).await?;
+    let started = series.start_turn(&caller, request, options, turn).await?;
     progress.follow(&started.run_id);
     follow::follow(context, started, progress, keyboard, stop).await
 }

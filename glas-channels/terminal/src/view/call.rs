@@ -22,6 +22,7 @@ pub(crate) fn decided(call: &ToolDecided) -> String {
     let decision = match call.decision {
         Decision::Allow => paint(GREEN, "✓ allow"),
         Decision::Ask => paint(YELLOW.bold(), "? ask  "),
+        Decision::Deny if call.rule == ToolDecided::INVALID_ARGUMENTS => paint(RED, "✗ error"),
         Decision::Deny => paint(RED.bold(), "✗ deny "),
     };
     let elevated = if call.elevated { paint(RED.bold(), "ELEVATED ") } else { String::new() };

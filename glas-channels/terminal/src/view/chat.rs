@@ -6,7 +6,8 @@ use glas_core::evidence::{ExecutionEvidence, Outcome, UsageEvidence};
 use glas_core::text;
 
 use super::foot::{self, ContextUse};
-use super::{BOLD, DIM, PLAIN, YELLOW, block, count, error, evidence, paint, span};
+use super::layout::{Layout, paint_line};
+use super::{BOLD, CYAN, DIM, PLAIN, YELLOW, block, count, error, evidence, paint, span};
 
 const NAMED_FILES: usize = 3;
 const RECAP_BYTES: usize = 600;
@@ -20,11 +21,7 @@ pub(crate) fn greeting(
     let place = repo.map(|repo| format!(", on a copy of {}", text::path_label(repo)));
     let mut out = String::new();
     put!(out, "{}{}", paint(BOLD, profile), paint(PLAIN, place.unwrap_or_default()));
-    put!(
-        out,
-        "{}\n",
-        paint(DIM, "/help lists the commands. Ctrl-C interrupts, and Ctrl-D leaves.")
-    );
+    put!(out, "{}\n", paint(DIM, "/help lists the commands. Esc interrupts, and Ctrl-D leaves."));
     if let Some(last) = last {
         put!(out, "{}", paint(DIM, format!("> {}", last.title)));
         let said = last.summary.as_deref().unwrap_or_default().trim();
@@ -33,6 +30,13 @@ pub(crate) fn greeting(
         put!(out, "{}", block(&paint(DIM, "│ "), &format!("{shown}{more}")));
     }
     out
+}
+
+/// The rows of a person's message.
+pub(crate) fn message(text: &str, layout: Layout) -> Vec<String> {
+    let mark = paint(CYAN.bold(), "> ");
+    let lines = text.trim().lines().map(|line| paint_line(BOLD, line));
+    lines.flat_map(|line| layout.rows(&mark, &mark, &line)).collect()
 }
 
 /// Nothing, unless the turn left work or running commands, or did not complete. What the turn `before` said of the

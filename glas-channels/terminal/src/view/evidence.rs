@@ -213,6 +213,7 @@ fn calls(counts: ToolCallCounts, run: &ExecutionEvidence) -> String {
         (counts.failed, "failed"),
         (counts.elevated, "elevated"),
         (counts.unasked.unwrap_or(0), "unasked"),
+        (counts.invalid.unwrap_or(0), "more with invalid arguments"),
     ];
     let seen = kinds.into_iter().filter(|(number, _)| *number > 0);
     let mut parts = vec![count(counts.total, "call")];

@@ -109,6 +109,10 @@ fn sentence(body: RecordBody) -> Option<String> {
         }
         RecordBody::AgentStarted(agent) => format!("version {}", short(agent.version)),
         RecordBody::AgentSaid(said) => short(said.text),
+        RecordBody::PersonSaid(said) => short(said.text),
+        RecordBody::PersonAttached(attached) => short(attached.path),
+        RecordBody::SessionCleared(cleared) => cleared.session_id,
+        RecordBody::SessionSwitched(switched) => format!("{} to {}", switched.from, switched.to),
         RecordBody::SubagentStarted(started) => {
             format!("{} started {}", short(started.call_id), started.child_run_id)
         }
@@ -154,9 +158,6 @@ fn sentence(body: RecordBody) -> Option<String> {
             let skipped = setup.skipped.iter().map(|it| format!("not {} ({})", it.path, it.reason));
             loaded.chain(skipped).collect::<Vec<_>>().join(", ")
         }
-        RecordBody::ToolsUnavailable(missing) => {
-            format!("{} offers no tools: {}", missing.backend, missing.cause)
-        }
         RecordBody::PersonActed(acted) => {
             let commands = acted.commands.iter().map(|it| format!("ran `{}`", short(&it.command)));
             let files = acted.files.iter().map(|file| format!("changed {}", short(&file.path)));
@@ -165,6 +166,7 @@ fn sentence(body: RecordBody) -> Option<String> {
         RecordBody::RelayAmended(amended) if amended.call_id.starts_with("message ") => {
             "the model is told what happened before this turn".into()
         }
+        RecordBody::ToolsUnavailable(missing) => missing.to_string(),
         RecordBody::RelayAmended(amended) => {
             let told =
                 amended.text.map_or("Glas's result".into(), |text| format!("\"{}\"", short(text)));

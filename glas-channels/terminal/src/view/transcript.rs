@@ -14,7 +14,7 @@ use super::call::block::{CallView, Detail, margin};
 use super::call::{self, subagent_label};
 use super::layout::{Layout, joined, paint_line};
 use super::{
-    BOLD, CYAN, DIM, PLAIN, YELLOW, evidence, local_time, markdown, paint, printed, status,
+    BOLD, DIM, PLAIN, YELLOW, chat, evidence, local_time, markdown, paint, printed, status,
 };
 
 const NOT_KEPT: &str = "Some results and diffs were not kept. The first release kept none, and \
@@ -169,10 +169,7 @@ impl Page {
     }
 
     fn steps(&mut self, run: &RunTranscript, label: &str) {
-        let (layout, mark) = (self.view.layout.beside(label), paint(CYAN.bold(), "> "));
-        let task = run.task.trim().lines().map(|line| paint_line(BOLD, line));
-        let task: Vec<_> = task.flat_map(|line| layout.rows(&mark, &mark, &line)).collect();
-        self.add(label, &joined(&task));
+        self.add(label, &joined(&chat::message(&run.task, self.view.layout.beside(label))));
         let (own, mut below) = by_parent(&run.steps);
         self.some_steps(&own, &mut below, label);
     }
@@ -183,6 +180,9 @@ impl Page {
             match step {
                 Step::Text { text, .. } => {
                     self.add(label, &markdown::whole(&paint(DIM, "│ "), text, layout));
+                }
+                Step::Message { text, .. } => {
+                    self.add(label, &joined(&chat::message(text, layout)))
                 }
                 Step::Call(made) => {
                     // The fuller output is there if it was asked for, or the result may lack its end.

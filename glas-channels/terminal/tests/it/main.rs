@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod background;
+mod in_person;
 mod launch;
 mod piped;
 mod publish;

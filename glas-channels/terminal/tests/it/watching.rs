@@ -9,11 +9,11 @@ use crate::piped::in_workspace;
 use crate::support::new_chat;
 
 /// It prints a line, and goes on until [`release`].
-fn held(line: &str) -> Reply {
+pub(crate) fn held(line: &str) -> Reply {
     Reply::shell(format!("echo {line} | tr a-z A-Z; until test -e go; do sleep 0.02; done"))
 }
 
-fn release(world: &World) {
+pub(crate) fn release(world: &World) {
     std::fs::write(in_workspace(world, "go"), "").unwrap();
 }
 
@@ -86,18 +86,18 @@ fn subagents_are_watched_side_by_side() {
 }
 
 #[test]
-fn what_is_typed_ahead_waits_for_the_next_message_and_answers_no_question() {
+fn what_is_typed_during_a_turn_answers_no_question_and_a_command_waits_for_the_prompt() {
     let careful = Reply::shell("touch a");
     let world =
         World::new([held("one"), careful, done(), Reply::shell("rm go"), held("two"), done()]);
     world.rule(json!({ "id": "careful", "decision": "ask", "commands": ["touch *"] }));
     let mut terminal = Emulator::open(&mut new_chat(&world), 80, 50);
-    terminal.shows("\n>").types("Go\r").shows("│ ONE").types("y\r");
+    terminal.shows("\n>").types("Go\r").shows("│ ONE").types("y").shows("› y");
     release(&world);
-    terminal.shows("Allow? [y/s/N]");
+    terminal.shows("A question waits").types("\r").shows("Allow? [y/s/N]");
     assert_no_live_rows(&terminal.text());
     terminal.types("n not now\r").shows("Allow? [y/s/N] n not now\n  denied by");
-    terminal.shows("✗ Did not run touch a\n").shows("15 in context\n\n>");
+    terminal.shows("✗ Did not run touch a\n").shows("\n> y\n").shows("15 in context\n\n>");
     terminal.types("Again\r").shows("│ TWO").types("/transcript --no-pager");
     release(&world);
     terminal.shows("> /transcript --no-pager").types("\r").shows("allowed [work]");
@@ -143,7 +143,7 @@ fn no_text_steers_the_terminal_and_plain_ones_get_no_colour() {
         let world = World::new([Reply::shell(steer), Reply::text("`a` [b](http://c.test)\x1b[2J")]);
         let mut terminal = Emulator::open(world.run_command().env(name, value), 100, 4);
         let shown = terminal.ends(0);
-        assert!(shown.contains("  │ red\\u{1b}[2J\\u{1b}]0;title\\u{7}\n  │ 99%\n"), "{shown}");
+        assert!(shown.contains("  │ red\n  │ 99%\n"), "{shown}");
         let text =
             if name == "TERM" { "│ `a` [b](http://c.test)" } else { "│ `a` b (http://c.test)" };
         assert!(shown.contains(text), "{shown}");

@@ -105,7 +105,7 @@ fn a_secret_is_masked_everywhere_and_its_marker_is_never_written_back() {
         world.spawn(world.run_command().args(["--approvals", "wait"]).env("GLAS_LOG", "trace"));
     let asked = answer(&world, "approve", &["--comment", SECRET]);
     let ran = run.wait().ok();
-    assert_has(&heard(&world)[0], masked.trim());
+    assert_has(&heard(&world)[0], &masked.trim().replace('\n', "\n2→"));
     let rules = "work glas.masked-secret glas.masked-secret confirm work";
     assert_eq!(column(&world, "tool.decided", "rule"), rules);
     assert_eq!(workspace_file(&world, "settings").unwrap(), format!("key={SECRET}\nmode=b\n"));

@@ -37,5 +37,5 @@ fn a_key_that_lies_in_the_repo_is_masked_for_the_model() {
     let world = World::new([Reply::call("read_file", json!({ "path": "notes" })), done()]);
     world.write("repo/notes", format!("key: {SECRET}"));
     world.run(&[]).ok();
-    assert_eq!(results(&world), ["key: [glas:masked:credential.test]"]);
+    assert_eq!(results(&world), ["1→key: [glas:masked:credential.test]\n"]);
 }

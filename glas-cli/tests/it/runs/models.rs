@@ -17,7 +17,7 @@ fn each_protocol_carries_parallel_calls_and_the_repos_instructions() {
         let world = World::new([Reply::status(429, "{}").header("retry-after", "0"), both, done()]);
         world.set("routes", "protocol", protocol).write("repo/AGENTS.md", "Use tabs.\n");
         assert_eq!(world.run(&[]).ok().stdout, "Done.\n");
-        assert_eq!(results(&world)[1], "written", "{protocol}");
+        assert_eq!(results(&world)[1], "1→written\n", "{protocol}");
         for request in world.model.requests() {
             assert_eq!((request.path.as_str(), request.tool_names().len()), (path, 6));
             assert!(request.header(header).unwrap().ends_with(SECRET));
@@ -40,7 +40,7 @@ fn a_reused_call_id_is_made_unique_and_missing_usage_is_owned_up_to() {
     assert_eq!(world.run(&["--json"]).ok().json()["usage"]["estimated_turns"], 3);
     let ids = recorded(&world, "tool.decided", "call_id");
     assert!(ids[0] != ids[1] && ids[1] != ids[2] && ids[0] != ids[2], "{ids:?}");
-    assert_eq!(recorded(&world, "tool.finished", "status"), ["ok", "denied", "ok"]);
+    assert_eq!(recorded(&world, "tool.finished", "status"), ["ok", "error", "ok"]);
     assert!(results(&world)[2].contains("two"));
 }
 

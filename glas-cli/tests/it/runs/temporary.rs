@@ -26,9 +26,9 @@ fn every_file_tool_works_there_and_no_rule_is_got_round() {
     let rules = [&["work"; 7][..], &["source"; 3]].concat();
     assert_eq!(recorded(&world, "tool.decided", "rule"), rules);
     let told = [
-        "hello tmp\n",
+        "1→hello tmp\n",
         "Wrote 10 bytes to /tmp/new/a.",
-        "Edited /tmp/new/a at line 1.",
+        "Edited /tmp/new/a at line 1.\n1→hello new\n",
         "a\n",
         "/tmp/new/a:1:hello new\n/tmp/out.log:1:hello tmp\n",
         "hello new\n",

@@ -1,12 +1,14 @@
 //! Reads and writes git's index file. One from a workspace is hostile.
 
+use std::path::PathBuf;
+
 use glas_core::Result;
 
 use super::SUBMODULE;
 use super::object::ObjectFormat;
 use crate::entry::{FileVersion, Meta, seconds_and_nanos};
 use crate::log::FieldReader;
-use crate::{Name, SessionFiles};
+use crate::{Name, SessionFiles, as_path};
 
 pub(crate) const PATH: &[u8] = b".git/index";
 const ASSUME_UNCHANGED: u16 = 0x8000;
@@ -254,6 +256,13 @@ fn read_row(
 }
 
 impl SessionFiles {
+    /// The paths at which git expects a file, as of the newest checkpoint.
+    pub fn tracked_files(&self) -> Result<Vec<PathBuf>> {
+        let rows = self.index_at(self.latest())?.unwrap_or_default().entries;
+        let files = rows.iter().filter(|row| row.is_checked_out());
+        Ok(files.map(|row| as_path(&row.path).to_owned()).collect())
+    }
+
     /// The workspace's index, if it has one that can be read.
     pub(crate) fn index_at(&self, checkpoint: u64) -> Result<Option<Index>> {
         self.read_index(self.history().at(PATH, checkpoint))

@@ -201,7 +201,11 @@ impl ToolPipeline {
         unrecorded: Option<ToolDecided>,
         approval_id: Option<String>,
     ) -> Result<Authorization> {
-        let finished = ToolFinished::new(call.id.clone(), CallStatus::Denied, approval_id);
+        let is_invalid = unrecorded.as_ref().is_some_and(|it| it.rule == rules::INVALID_ARGUMENTS);
+        // A proposal's client tells by this status that nothing has run.
+        let is_mistake = is_invalid && self.parts.proposal.is_none();
+        let status = if is_mistake { CallStatus::Error } else { CallStatus::Denied };
+        let finished = ToolFinished::new(call.id.clone(), status, approval_id);
         let finished = ToolFinished { latency_ms: Some(0.0), ..finished };
         let (result, texts) = self.conclude(&finished, ToolOutput::error(text), None, None);
         let recorded = self.parts.recorder.commit(move |writer| {
@@ -215,5 +219,8 @@ impl ToolPipeline {
 /// What the model is told of a rule's denial.
 pub(super) fn denial(ruling: &Ruling) -> String {
     let reason = ruling.reason.as_ref().map(|reason| format!(" {reason}")).unwrap_or_default();
+    if ruling.rule == rules::INVALID_ARGUMENTS {
+        return format!("Invalid arguments, so the call did not run.{reason}");
+    }
     format!("Denied by rule `{}`, and not run.{reason}", ruling.rule)
 }

@@ -1,5 +1,6 @@
 //! What a backend may use during a call.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use glas_catalog::OfferedTool;
@@ -93,6 +94,10 @@ impl ToolContext for CallContext<'_> {
 impl RunContext for CallContext<'_> {
     fn has_vision(&self) -> bool {
         self.run.vision
+    }
+
+    async fn tracked_files(&self) -> Result<Vec<PathBuf>> {
+        self.run.changes.files().with(|files| files.tracked_files()).await
     }
 
     fn pin(&self, key: &str, text: Option<&str>) -> Result<()> {

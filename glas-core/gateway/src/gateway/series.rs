@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use glas_core::actor::Caller;
 use glas_core::channel::COMMAND_LINE;
+use glas_core::chat::{ChatTurn, ProfileSwitch};
 use glas_core::harness::{RunOptions, Started};
 use glas_core::launch::{Launch, LaunchOptions};
 use glas_core::request::ExecutionRequest;
@@ -12,6 +13,7 @@ use glas_core::setup::SlashCommand;
 use glas_core::{Code, Error, Result, async_trait};
 
 use super::{Gateway, launch};
+use crate::access;
 use crate::sandboxes::Series;
 
 #[derive(Clone)]
@@ -47,7 +49,22 @@ impl RunSeries for OpenSeries {
         request: ExecutionRequest,
         options: RunOptions,
     ) -> Result<Started> {
+        self.start_turn(caller, request, options, ChatTurn::default()).await
+    }
+
+    async fn start_turn(
+        &self,
+        caller: &Caller,
+        request: ExecutionRequest,
+        options: RunOptions,
+        turn: ChatTurn,
+    ) -> Result<Started> {
         require_command_line(caller)?;
+        let actor = request.actor.as_ref().unwrap_or(&caller.actor);
+        if turn.command.is_some() && !access::is_main(caller, actor) {
+            let cause = format!("only a person can run a command directly, and {actor} is not one");
+            return Err(Error::new(Code::FORBIDDEN, cause).hint("ask the agent to run it"));
+        }
         if let Some(kept) = self.series.kept_for() {
             let names = self.gateway.sessions.names();
             let next = match &request.session_id {
@@ -58,7 +75,32 @@ impl RunSeries for OpenSeries {
                 self.stop_background().await?;
             }
         }
-        self.gateway.runs.start_in(&self.series, caller, request, options).await
+        self.gateway.runs.start_in(&self.series, caller, request, options, turn).await
+    }
+
+    async fn clear(&self, caller: &Caller, session_id: &str) -> Result<()> {
+        require_command_line(caller)?;
+        self.gateway.sessions.clear(caller, session_id, &self.series).await
+    }
+
+    async fn switch_profile(
+        &self,
+        caller: &Caller,
+        session_id: Option<&str>,
+        profile_ref: &str,
+    ) -> Result<ProfileSwitch> {
+        require_command_line(caller)?;
+        let Gateway { runs, sessions, storage, .. } = &self.gateway;
+        Box::pin(runs.check_profile(profile_ref)).await?;
+        let to = storage.catalog()?.resolve(profile_ref).map_err(|refusal| refusal.error)?;
+        match session_id {
+            Some(id) => Box::pin(sessions.switch_profile(caller, id, &to, &self.series)).await,
+            None => Ok(ProfileSwitch {
+                reference: to.reference,
+                keeps_conversation: true,
+                notes: Vec::new(),
+            }),
+        }
     }
 
     async fn launch(

@@ -7,6 +7,7 @@ use glas_catalog::{Resolved, WorkspaceAccess};
 use glas_core::Timestamp;
 use glas_core::actor::Caller;
 use glas_core::approval::ApprovalMode;
+use glas_core::chat::ChatTurn;
 use glas_core::evidence::Enforcement;
 use glas_core::request::ExecutionRequest;
 use glas_core::tool::ToolCall;
@@ -63,6 +64,8 @@ pub(super) struct AcceptedRun {
     pub(super) unattended: bool,
     /// With secrets masked.
     pub(super) request: ExecutionRequest,
+    /// What the person at a chat has added. It is not masked.
+    pub(super) chat: ChatTurn,
     /// Its session, as it was when the run began.
     pub(super) session: StoredSession,
     /// The chat or the command that started it, or the run above it.

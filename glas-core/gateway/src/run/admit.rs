@@ -11,6 +11,7 @@ use std::sync::Arc;
 use glas_catalog::{Refusal, Resolved};
 use glas_core::actor::{Actor, ActorType, Caller};
 use glas_core::approval::ApprovalMode;
+use glas_core::chat::ChatTurn;
 use glas_core::digest::Digest;
 use glas_core::event::Event;
 use glas_core::evidence::{Enforcement, ProfileEvidence};
@@ -43,6 +44,7 @@ pub(super) struct Admission<'a> {
     actor: Actor,
     request: ExecutionRequest,
     options: RunOptions,
+    chat: ChatTurn,
     kind: RunKind,
     series: Option<Arc<Series>>,
     /// Whether it goes on after an answer, and so takes its turn before new runs.
@@ -70,6 +72,7 @@ impl<'a> Admission<'a> {
             actor,
             request,
             options,
+            chat: ChatTurn::default(),
             kind,
             series: None,
             is_answered: false,
@@ -78,6 +81,10 @@ impl<'a> Admission<'a> {
 
     pub(super) fn in_series(self, series: &Arc<Series>) -> Self {
         Self { series: Some(Arc::clone(series)), ..self }
+    }
+
+    pub(super) fn with_chat(self, chat: ChatTurn) -> Self {
+        Self { chat, ..self }
     }
 
     pub(super) fn after_an_answer(self, series: Option<&Arc<Series>>) -> Self {
@@ -208,6 +215,7 @@ impl<'a> Admission<'a> {
             approvals: self.options.approvals,
             unattended: self.options.unattended,
             request: cleaned,
+            chat: self.chat.clone(),
             session,
             series: self.series.clone(),
             turn: Arc::clone(slot.turn()),

@@ -1,12 +1,16 @@
 //! A run's work: its rein with the relay and the proxy beside it, or its one proposed call.
 
+mod attachments;
 mod backends;
 mod context;
+mod environment;
 mod interface;
 mod meter;
 mod model;
 mod outside;
+mod own_command;
 mod toolbox;
+mod usable;
 
 use std::sync::Arc;
 
@@ -24,6 +28,7 @@ pub(super) use self::interface::settings_folder;
 pub(crate) use self::meter::estimate_tokens;
 use self::model::Model;
 use self::outside::{OutsideAgent, serve_relay};
+pub(super) use self::own_command::own_command;
 use self::toolbox::Toolbox;
 use super::accepted::ProposedCall;
 use super::network;
@@ -116,6 +121,7 @@ async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> R
     if run.parent().is_none() && asks_model {
         let handover = &run.session.handover;
         task.news.clone_from(&handover.news);
+        task.previous_profile.clone_from(&handover.previous_profile);
         if request.plan == Some(false) && notes.is_planning() {
             task.news.push("A person has turned plan mode off.".into());
         }
@@ -142,6 +148,10 @@ async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> R
         task.instructions
             .push(format!("The user can open the sandbox's port {port} at http://{address}."));
     }
+    task.environment = Box::pin(environment::describe(scope)).await?;
+    let attached = Box::pin(attachments::read(scope, &run.chat.files, task.images.len())).await?;
+    task.news.extend(attached.texts);
+    task.images.extend(attached.images);
     task.news.extend(toolbox.news.iter().cloned());
     task.news.extend(notes.is_planning().then(|| PLAN_MODE.to_owned()));
     Ok(task)

@@ -186,6 +186,9 @@ impl ActiveRun {
         let scope = async |selection, model| {
             RunScope::new(run.clone(), selection, workspace, model, children.clone(), wakes).await
         };
+        if let Some(line) = &run.chat.command {
+            return drive::own_command(&scope(selection, None).await?, line).await;
+        }
         match &run.kind {
             RunKind::Proposal(call) => drive::proposal(&scope(selection, None).await?, call).await,
             RunKind::Top | RunKind::Proof(_) | RunKind::Subagent(_) => {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use glas_catalog::{Profile, Resolved};
 use glas_core::approval::ApprovalMode;
+use glas_core::chat::ChatTurn;
 use glas_core::digest::Digest;
 use glas_core::evidence::{Enforcement, ExecutionEvidence};
 use glas_core::journal::SubagentStarted;
@@ -55,6 +56,11 @@ impl SubagentQuota {
             depth: above.map_or(own.max_depth, |above| own.max_depth.min(above.depth - 1)),
             counts,
         }
+    }
+
+    /// Whether the run could never have a subagent.
+    pub(super) fn is_none(&self) -> bool {
+        self.depth == 0 || self.counts.iter().any(|left| left.load(Ordering::Relaxed) == 0)
     }
 
     fn take(&self) -> Result<()> {
@@ -202,7 +208,11 @@ async fn accept(
         span: None,
     };
     let recorder = Arc::new(recorder.for_subagent(&stored, masker));
-    Ok((AcceptedRun { kind, recorder, request, ..above.clone() }, stored, selection))
+    Ok((
+        AcceptedRun { kind, recorder, request, chat: ChatTurn::default(), ..above.clone() },
+        stored,
+        selection,
+    ))
 }
 
 /// Shows a parent's sandbox what a subagent did in its own, without losing what changed there meanwhile.

@@ -46,10 +46,16 @@ impl Request {
         parts.chain(self.said_by(&["system", "developer"])).collect::<Vec<_>>().join("\n")
     }
 
-    /// The text of each user message, oldest first, without tool results.
+    /// The text of each user message, oldest first, without tool results and without the
+    /// `<environment>` block that the native agent puts first.
     pub fn user_messages(&self) -> Vec<String> {
         let bare = self.body()["input"].as_str().map(str::to_owned);
-        bare.into_iter().chain(self.said_by(&["user"])).collect()
+        let own = |text: String| {
+            let block = text.strip_prefix("<environment>\n");
+            let rest = block.and_then(|block| block.split_once("\n</environment>\n\n"));
+            rest.map_or(&*text, |(_, rest)| rest).to_owned()
+        };
+        bare.into_iter().chain(self.said_by(&["user"]).map(own)).collect()
     }
 
     /// The text of every tool result in the conversation, oldest first.

@@ -13,7 +13,7 @@ use crate::failure;
 
 const MAX_GLOB_BYTES: usize = 256;
 
-pub(super) struct FileFilter<'a> {
+pub(crate) struct FileFilter<'a> {
     /// The glob as it was written, and compiled without a leading `!`.
     glob: Option<(&'a str, GlobSet)>,
     file_type: Option<Types>,
@@ -23,7 +23,7 @@ pub(super) struct FileFilter<'a> {
 }
 
 impl<'a> FileFilter<'a> {
-    pub(super) fn new(call: &'a Grep, workdir: &'a Path, base: &'a Path) -> Result<Self> {
+    pub(crate) fn new(call: &'a Grep, workdir: &'a Path, base: &'a Path) -> Result<Self> {
         let glob = match call.glob.as_deref().filter(|glob| !glob.is_empty()) {
             Some(glob) => Some((glob, compile(glob.strip_prefix('!').unwrap_or(glob))?)),
             None => None,
@@ -32,7 +32,13 @@ impl<'a> FileFilter<'a> {
         Ok(Self { glob, file_type: file_type.map(known_type).transpose()?, workdir, base })
     }
 
-    pub(super) fn wants(&self, path: &Path) -> bool {
+    /// For a search by name.
+    pub(crate) fn by_name(glob: &'a str, workdir: &'a Path, base: &'a Path) -> Result<Self> {
+        let glob = Some((glob, compile(glob.strip_prefix('!').unwrap_or(glob))?));
+        Ok(Self { glob, file_type: None, workdir, base })
+    }
+
+    pub(crate) fn wants(&self, path: &Path) -> bool {
         let fits_glob = match &self.glob {
             // Leaving a folder out leaves out all that is in it.
             Some((text, glob)) if text.starts_with('!') => {
@@ -48,7 +54,7 @@ impl<'a> FileFilter<'a> {
 
     /// Some agents let their models write a list of globs, such as `*.rs,*.md`. Read as one glob it
     /// matches nothing, which would pass for a search that found nothing.
-    pub(super) fn check_is_one_glob<'p>(
+    pub(crate) fn check_is_one_glob<'p>(
         &self,
         paths: impl Iterator<Item = &'p Path>,
     ) -> Result<()> {

@@ -79,7 +79,7 @@ await scene("an ended run's results come in one request", null, async () => {
   await stands(call("tail -40"), "Exit 0");
   await stands(call("exit 3"), "Exit 3");
   assert.match(await output(call("exit 3")), /^case 22\n.*case 40\n\[Failed/s);
-  assert.equal(await output(call("printf")), "red\n100%\n\\u{1b}]0;title\\u{7}");
+  assert.equal(await output(call("printf")), "red\n100%");
   assert.equal(await output(call("seq 120000")), "119996\n119997\n119998\n119999\n120000");
   await see("+print('goodbye')", call("Edit"));
   const todos = await call("to-do list").getByRole("listitem").allTextContents();

@@ -5,12 +5,11 @@ use std::path::{Path, PathBuf};
 
 use glas_core::{Code, Error, Result, text};
 use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
-use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{Behavior, Cmd, CompletionType, Config, KeyCode, KeyEvent, Modifiers};
 
-use super::line::COMMANDS;
+use super::completion::{Completion, Names};
 use crate::commands::run::signals::Signals;
 use crate::output;
 use crate::screen::suspend;
@@ -21,6 +20,14 @@ const HISTORY_LINES: usize = 1000;
 const MAX_LINE_BYTES: u64 = 1 << 20;
 const BRACKETED_PASTE_ON: &str = "\x1b[?2004h";
 const BRACKETED_PASTE_OFF: &str = "\x1b[?2004l";
+
+/// How the editor asks for a line.
+pub(super) struct Prompt {
+    pub(super) planning: bool,
+    /// What the line starts with.
+    pub(super) typed: String,
+    pub(super) names: Names,
+}
 
 pub(super) struct LineInput {
     signals: Signals,
@@ -49,11 +56,11 @@ impl LineInput {
 
     /// The next line, or `None` at the end of the input or after a signal to leave. Ctrl-C is such
     /// a signal only to a script.
-    pub(super) async fn read(&mut self, planning: bool) -> Result<Option<String>> {
+    pub(super) async fn read(&mut self, prompt: Prompt) -> Result<Option<String>> {
         let (with_ctrl_c, mut editor) = (!self.is_interactive(), self.editor.take());
         let reading = async {
             tokio::task::spawn_blocking(move || {
-                let line = editor.as_mut().map_or_else(plain_line, |editor| editor.line(planning));
+                let line = editor.as_mut().map_or_else(plain_line, |editor| editor.line(prompt));
                 (editor, line)
             })
             .await
@@ -143,8 +150,8 @@ impl Editor {
             .build();
         let mut lines =
             rustyline::Editor::with_history(config.clone(), FileHistory::with_config(&config))?;
-        lines.set_helper(Some(Completion(FilenameCompleter::new())));
-        // Lines typed during a turn end as Ctrl-J does, so they wait here, as one message, for Enter.
+        lines.set_helper(Some(Completion::default()));
+        // Lines typed ahead of the prompt end as Ctrl-J does, so they wait, as one message, for Enter.
         for key in [KeyEvent::ctrl('J'), KeyEvent(KeyCode::Enter, Modifiers::ALT)] {
             lines.bind_sequence(key, Cmd::Newline);
         }
@@ -157,10 +164,13 @@ impl Editor {
         Ok(Self { lines, history: Some(history) })
     }
 
-    fn line(&mut self, planning: bool) -> Result<Option<String>> {
+    fn line(&mut self, Prompt { planning, typed, names }: Prompt) -> Result<Option<String>> {
+        if let Some(completion) = self.lines.helper_mut() {
+            completion.names = names;
+        }
         let (style, prompt) = if planning { (YELLOW, "plan> ") } else { (CYAN, "> ") };
         let styled = output::for_stream(&io::stderr(), &paint(style.bold(), prompt));
-        match self.lines.readline(&(prompt, styled)) {
+        match self.lines.readline_with_initial(&(prompt, styled), (&typed, "")) {
             Ok(line) => {
                 self.remember(&line);
                 Ok(Some(line))
@@ -184,38 +194,4 @@ impl Editor {
             self.history = None;
         }
     }
-}
-
-/// Tab completes a command, and a file after one that takes files.
-struct Completion(FilenameCompleter);
-
-impl Completer for Completion {
-    type Candidate = Pair;
-
-    fn complete(
-        &self,
-        line: &str,
-        position: usize,
-        _: &rustyline::Context,
-    ) -> rustyline::Result<(usize, Vec<Pair>)> {
-        if ["/image ", "/diff ", "/apply "].iter().any(|command| line.starts_with(command)) {
-            return self.0.complete_path(line, position);
-        }
-        let typed = line.get(..position).filter(|typed| typed.starts_with('/'));
-        let names = COMMANDS.iter().map(|(name, ..)| *name);
-        let fitting = names.filter(|name| typed.is_some_and(|typed| name.starts_with(typed)));
-        Ok((
-            0,
-            fitting
-                .map(|name| Pair { display: name.into(), replacement: format!("{name} ") })
-                .collect(),
-        ))
-    }
-}
-
-impl rustyline::Helper for Completion {}
-impl rustyline::highlight::Highlighter for Completion {}
-impl rustyline::validate::Validator for Completion {}
-impl rustyline::hint::Hinter for Completion {
-    type Hint = String;
 }

@@ -8,13 +8,15 @@ use crate::commands::{self, apply, diff, transcript};
 use crate::view::{BOLD, DIM, PLAIN, paint};
 
 /// Each command's name, its arguments and what it does.
-pub(super) const COMMANDS: [(&str, &str, &str); 11] = [
+pub(super) const COMMANDS: [(&str, &str, &str); 13] = [
     ("/diff", "[PATH...] [--stat]", "Show all that /apply would write"),
     ("/apply", "[PATH...] [-i] [--branch [NAME]]", "Merge it into your checkout, or a new branch"),
     ("/undo", "[CALL|apply]", "Take back the last change, a call, or the apply"),
     ("/transcript", "[--call ID] [--session]", "Show each call's output and edit"),
     ("/plan", "[on|off|MESSAGE]", "Change nothing until you accept a plan"),
     ("/compact", "[WHAT TO KEEP]", "Shorten the conversation to a summary"),
+    ("/clear", "", "Start a new conversation, and keep the files"),
+    ("/model", "[PROFILE]", "Go on with another profile, or list them"),
     ("/image", "FILE...", "Add pictures to your next message"),
     ("/stop", "", "Stop the commands that run in the background"),
     ("/usage", "", "Show the tokens and cost so far"),
@@ -23,13 +25,18 @@ pub(super) const COMMANDS: [(&str, &str, &str); 11] = [
 ];
 
 const KEYS: &str = "/diff, /apply and /transcript take every option of the commands of those names.
-Ctrl-J or Alt-Enter starts a new line, Ctrl-R searches the history,
-Ctrl-C interrupts the agent, and Ctrl-D leaves.";
+@FILE sends a file with your message, and Tab completes it. !COMMAND runs in the sandbox.
+While the agent works, Enter sends it a message and Esc interrupts it.
+Ctrl-J or Alt-Enter starts a new line, Ctrl-R searches the history, and Ctrl-D leaves.";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Line {
     Empty,
     Message(String),
+    /// A shell line, without its `!`.
+    Shell(String),
+    Clear,
+    Model(Option<String>),
     Diff(diff::Args),
     Apply(apply::Args),
     Transcript(transcript::Args),
@@ -55,6 +62,14 @@ pub(super) enum UndoTarget {
 impl Line {
     pub(super) fn parse(typed: &str) -> Result<Self> {
         let line = typed.trim();
+        // `![` starts a picture in Markdown.
+        if let Some(command) = typed.strip_prefix('!').filter(|rest| !rest.starts_with('[')) {
+            return match command.trim() {
+                "" => Err(Error::new(Code::BAD_REQUEST, "no command follows the !")
+                    .hint("it is written as in `!git status`")),
+                command => Ok(Self::Shell(command.into())),
+            };
+        }
         let (first, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         let (name, rest) = (first.to_lowercase().replace("/quit", "/exit"), rest.trim());
         let Some((_, arguments, _)) = COMMANDS.iter().find(|(known, ..)| *known == name) else {
@@ -88,6 +103,9 @@ impl Line {
             ("/plan", _) => Self::PlanFor(rest.into()),
             ("/compact", _) => Self::Compact((!rest.is_empty()).then(|| rest.into())),
             ("/image", [_, ..]) => Self::Image(quoted()?),
+            ("/clear", []) => Self::Clear,
+            ("/model", []) => Self::Model(None),
+            ("/model", [profile]) => Self::Model(Some((*profile).into())),
             ("/stop", []) => Self::Stop,
             ("/usage", []) => Self::Usage,
             ("/help", _) => Self::Help,
@@ -114,7 +132,7 @@ impl Line {
 }
 
 /// No shell has seen the word, so `~` is still there.
-fn path(word: &str) -> PathBuf {
+pub(super) fn path(word: &str) -> PathBuf {
     match word.strip_prefix("~/").zip(std::env::home_dir()) {
         Some((below, home)) => home.join(below),
         None => word.into(),
@@ -150,6 +168,10 @@ mod tests {
             (" /DIFF --stat\r\n", Line::Diff(commands::parse(["--stat"]).unwrap())),
             ("/apply 'a b.rs' -i", Line::Apply(commands::parse(["a b.rs", "-i"]).unwrap())),
             ("/undo  Apply", Line::Undo(UndoTarget::Apply)),
+            ("! ls -l\r\n", Line::Shell("ls -l".into())),
+            (" !ls", Line::Message(" !ls".into())),
+            ("![a](b.png)", Line::Message("![a](b.png)".into())),
+            ("/Model  glas.codex", Line::Model(Some("glas.codex".into()))),
             ("/undo c_1", Line::Undo(UndoTarget::Call("c_1".into()))),
             ("/plan OFF", Line::Plan(Some(false))),
             ("/plan on a\ncache", Line::PlanFor("on a\ncache".into())),

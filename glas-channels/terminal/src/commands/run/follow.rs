@@ -1,6 +1,6 @@
 //! Follows a run to its end, passing on answers and the request to stop.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use glas_core::event::Event;
 use glas_core::evidence::ExecutionEvidence;
@@ -30,9 +30,13 @@ pub(super) async fn follow(
     let mut cancelling = JoinSet::new();
     let (announce, mut stopping) = mpsc::channel(1);
     let (harness, user) = (context.harness.clone(), context.user.clone());
+    let (escape, mut escaped) = mpsc::channel(1);
     cancelling.spawn(async move {
-        stop.recv().await?;
-        announce.send(()).await.ok()?;
+        tokio::select! {
+            Some(()) = stop.recv() => announce.send(()).await.ok()?,
+            Some(()) = escaped.recv() => {}
+            else => return None,
+        }
         harness.cancel(&user, &run_id).await.err()
     });
     let is_live = screen::layout(&std::io::stderr()).columns.is_some();
@@ -43,7 +47,11 @@ pub(super) async fn follow(
     if is_live {
         screen::suspend::listen();
     }
+    let mut typist =
+        progress.typing.as_ref().map(|_| Keyboard::new(std::io::stdin())).transpose()?;
     loop {
+        // A job in the background that read the terminal would be stopped.
+        let may_type = typist.is_some() && screen::live_rows() > 0;
         let asked = progress.open_question().map(str::to_owned);
         let (mut ended, mut is_due) = (None, false);
         if is_live {
@@ -52,6 +60,14 @@ pub(super) async fn follow(
         tokio::select! {
             biased;
             Some(()) = stopping.recv() => progress.cancelling(),
+            // Before the events, so that no key is left unread when a question comes.
+            Some(keys) = async { Some(typist.as_ref()?.bytes().await) }, if may_type && asked.is_none() => {
+                match (keys, &mut progress.typing) {
+                    (Some(keys), Some(typing)) => typing.press(&keys, Instant::now()),
+                    _ => typist = None,
+                }
+                is_due = true;
+            }
             _ = frames.tick(), if is_live && asked.is_none() => is_due = true,
             // The shell has written below the prompt.
             Some(()) = async { resumed.as_mut()?.recv().await } => {
@@ -73,6 +89,14 @@ pub(super) async fn follow(
             Some(line) = async { Some(keyboard.as_mut()?.line().await) }, if asked.is_some() => {
                 answer(context, progress, line).await;
             }
+        }
+        if let Some(typing) = &mut progress.typing {
+            let now = Instant::now();
+            let (is_escaped, is_busy) = (typing.take_escape(now), typing.is_busy(now));
+            if is_escaped && escape.try_send(()).is_ok() {
+                progress.interrupting();
+            }
+            progress.set_typing(is_busy && typist.is_some());
         }
         // What was typed before a question, or for one that has gone, answers nothing.
         if progress.open_question() != asked.as_deref()

@@ -10,6 +10,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use glas_core::Timestamp;
 use glas_core::approval::{Approval, ApprovalMode};
+use glas_core::chat::OWN_COMMAND;
 use glas_core::event::{CallResult, Event};
 use glas_core::session::SessionState;
 
@@ -17,6 +18,7 @@ use self::open_call::OpenCall;
 use self::questions::{Asked, settles};
 use self::scrollback::{LastShown, Scrollback};
 use super::prompt;
+use super::typing::Typing;
 use crate::view::approval::Settlement;
 use crate::view::foot::{ContextUse, Tally};
 use crate::view::layout::{Layout, paint_line};
@@ -57,6 +59,12 @@ pub(crate) struct RunProgress {
     settled: HashSet<(String, String)>,
     tally: Tally,
     shown: Scrollback,
+    /// Set in a chat whose person can type during a turn.
+    pub(crate) typing: Option<Typing>,
+    /// Whether they are doing so now. No question is put meanwhile.
+    is_typing: bool,
+    /// The end of what the person's own command has printed, and then all of it.
+    own_output: String,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -95,7 +103,7 @@ impl RunProgress {
         let (opening_notices, layout) =
             (std::mem::take(&mut self.opening_notices), self.shown.layout);
         let fresh = Self::new(self.mode, self.prompts != Prompts::Never, self.verbosity);
-        *self = Self { opening_notices, in_chat: true, ..fresh };
+        *self = Self { opening_notices, in_chat: true, typing: self.typing.take(), ..fresh };
         self.lay_out(layout);
     }
 
@@ -150,7 +158,25 @@ impl RunProgress {
         self.tally.context
     }
 
+    pub(crate) fn own_output(&self) -> &str {
+        &self.own_output
+    }
+
+    pub(super) fn set_typing(&mut self, is_typing: bool) {
+        self.is_typing = is_typing;
+        self.release();
+    }
+
     pub(crate) fn on_event(&mut self, event: Event) {
+        match &event {
+            Event::Output(output) if output.call_id == OWN_COMMAND => {
+                return self.own_output.clone_from(&output.tail);
+            }
+            Event::Result(result) if result.call_id == OWN_COMMAND => {
+                return self.own_output.clone_from(&result.text);
+            }
+            _ => {}
+        }
         if self.open_question().is_some_and(|id| settles(&event, id)) {
             self.open = None;
             self.shown.out.push('\n');
@@ -182,6 +208,12 @@ impl RunProgress {
         self.stop_asking("Cancelling. Press Ctrl-C again to quit at once.");
     }
 
+    /// As [`cancelling`](Self::cancelling), after Esc.
+    pub(super) fn interrupting(&mut self) {
+        self.stage = Stage::Cancelling;
+        self.stop_asking("Cancelling.");
+    }
+
     /// Closes the prompt, says why, and opens no other.
     pub(super) fn stop_asking(&mut self, why: &str) {
         if self.prompts() {
@@ -207,6 +239,7 @@ impl RunProgress {
 
     fn release(&mut self) {
         while self.open.is_none()
+            && !self.question_waits()
             && let Some(event) = self.held.pop_front()
         {
             match event {

@@ -111,7 +111,9 @@ fn standing(call: &RunCall, words: &Words) -> (&'static str, Style, String) {
         CallState::Waiting => ("?", YELLOW, format!("Waiting to {to}")),
         CallState::HandedOver => ("→", YELLOW, format!("Left for the next run: {to}")),
         CallState::Denied | CallState::NotApproved => ("✗", RED, format!("Did not {to}")),
-        CallState::Failed if call.tool == CommonTool::RunTerminalCmd.name() => {
+        CallState::Failed
+            if call.tool == CommonTool::RunTerminalCmd.name() && !call.is_invalid() =>
+        {
             ("✗", RED, did.into())
         }
         CallState::Failed => ("✗", RED, format!("Failed to {to}")),
@@ -143,10 +145,14 @@ impl CallView<'_> {
         };
         let context = if detail == Detail::Brief { 1 } else { 3 };
         let diff = self.diff.map(|patch| diff::read(patch, headings, context));
-        let has_run = !matches!(
-            call.state,
-            CallState::Denied | CallState::NotApproved | CallState::Waiting | CallState::HandedOver
-        );
+        let has_run = !call.is_invalid()
+            && !matches!(
+                call.state,
+                CallState::Denied
+                    | CallState::NotApproved
+                    | CallState::Waiting
+                    | CallState::HandedOver
+            );
         let is_fine = matches!(call.state, CallState::Succeeded | CallState::Unasked);
         let list = (words.kind == Kind::Todos && is_fine).then(|| todos::read(&call.arguments));
         let list = list.flatten();
@@ -249,7 +255,11 @@ impl CallView<'_> {
         } else if call.decision == Decision::Deny {
             let reason = call.reason.as_ref().map(|reason| format!(": {}", reason.trim()));
             let reason = paint(PLAIN, reason.unwrap_or_default().replace('\n', " "));
-            notes.push(format!("{}{reason}  {}", paint(RED, "denied"), rule(&call.rule)));
+            notes.push(if call.is_invalid() {
+                format!("{}{reason}", paint(RED, "invalid arguments"))
+            } else {
+                format!("{}{reason}  {}", paint(RED, "denied"), rule(&call.rule))
+            });
         }
         if call.state == CallState::Denied && call.decision == Decision::Allow {
             notes.push(paint(DIM, "held back with a later call of the same reply"));

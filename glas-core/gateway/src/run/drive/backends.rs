@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use glas_catalog::{OfferedTool, Resolved, Toolset, UsedBackend};
+use glas_core::evidence::Enforcement;
 use glas_core::journal::ToolsUnavailable;
 use glas_core::memory::{Memory, Scope};
 use glas_core::setup::Convention;
@@ -13,7 +14,8 @@ use glas_core::{Error, Result, SecretString, async_trait};
 use glas_journal::Recorder;
 
 use super::toolbox::Toolbox;
-use crate::run::accepted::AcceptedRun;
+use super::usable::UnusableTools;
+use crate::run::accepted::{AcceptedRun, RunKind};
 use crate::run::scope::RunScope;
 use crate::run::{setup, subagent};
 
@@ -52,6 +54,7 @@ pub(super) async fn open_backends(scope: &RunScope) -> Result<(Vec<OfferedTool>,
 
     let (mut tools, mut toolbox) =
         (Vec::<OfferedTool>::new(), Toolbox::new(profile, resolved.protocol));
+    let mut unusable = UnusableTools::of(scope).await?;
     for (used, opened) in backends.iter().zip(opened) {
         let opened = match opened {
             Ok(opened) => opened,
@@ -78,6 +81,9 @@ pub(super) async fn open_backends(scope: &RunScope) -> Result<(Vec<OfferedTool>,
                 Err("its name is not under its backend's prefix".into())
             } else if tools.iter().any(|known| known.spec.name == *name) {
                 Err("another tool has that name".into())
+            } else if unusable.leaves_out(&tool)? {
+                // The judge still has it, so a call of it is decided like any other.
+                Ok(())
             } else {
                 toolbox.add(&tool.spec, prefix.is_some())
             };
@@ -87,6 +93,7 @@ pub(super) async fn open_backends(scope: &RunScope) -> Result<(Vec<OfferedTool>,
             }
         }
     }
+    unusable.tell();
     tools.extend(toolbox.add_search());
     Ok((tools, toolbox))
 }
@@ -162,6 +169,11 @@ impl OpenContext for BackendContext<'_> {
 
     fn notice(&self, text: &str) {
         self.scope.recorder().notice(text);
+    }
+
+    fn is_mediated(&self) -> bool {
+        self.scope.resolved().rein.describe().enforcement == Enforcement::Mediated
+            && !matches!(self.scope.run().kind, RunKind::Proposal(_))
     }
 
     fn chat_state(&self) -> Option<Arc<ChatState>> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt as _;
-use glas_core::model::{ModelReply, ModelRequest};
+use glas_core::model::{Message, ModelReply, ModelRequest};
 use glas_core::outside::OutsideContext;
 use glas_core::rein::{ReinContext, Task};
 use glas_core::tool::{ToolCall, ToolResult, ToolSpec};
@@ -13,6 +13,7 @@ use glas_enforce::ToolPipeline;
 use glas_store::Store;
 use serde_json::Value;
 
+use super::attachments;
 use super::model::Model;
 use super::outside::OutsideAgent;
 use super::toolbox::Toolbox;
@@ -90,6 +91,10 @@ impl ReinContext for AgentContext {
 
     async fn complete_aside(&self, request: ModelRequest<'_>) -> Result<ModelReply> {
         self.model.complete(request, false).await
+    }
+
+    async fn take_messages(&self) -> Result<Vec<Message>> {
+        attachments::take_messages(&self.scope).await
     }
 
     fn pinned(&self) -> Vec<String> {

@@ -20,6 +20,10 @@ fn clock(since: Timestamp, now: Timestamp) -> String {
     paint(DIM, if millis < 1000 { "0s".into() } else { duration(millis) })
 }
 
+fn last(rows: &[String], most: usize) -> &[String] {
+    rows.get(rows.len().saturating_sub(most)..).unwrap_or_default()
+}
+
 impl RunProgress {
     /// At most `max` rows. The first holds no text, since the cursor rests there. Call it before
     /// [`take`](Self::take): it also shows the agent's text that has become final.
@@ -36,7 +40,16 @@ impl RunProgress {
         let turn = usize::try_from(millis(began, now) / 100).unwrap_or(0) % SPINNER.len();
         let spinner = SPINNER.get(turn).copied().unwrap_or_default();
         let mut below = vec![String::new(), self.foot(spinner, &clock(began, now), columns)];
-        let calls = self.running(max.saturating_sub(3), spinner, now);
+        let typed = self.typing.as_ref().map(|it| it.rows(columns, self.question_waits()));
+        let typed = typed.unwrap_or_default();
+        below.extend_from_slice(last(&typed, max - 2));
+        let room = max.saturating_sub(below.len() + 1);
+        let mut calls = self.running(room, spinner, now);
+        let own = printed::lines(glas_core::text::tail(&self.own_output, 2048));
+        let own = last(&own, TAIL_ROWS.min(room.saturating_sub(calls.len())));
+        calls.extend(
+            own.iter().map(|line| margin() + &paint_line(DIM, &line.replace('\t', "    "))),
+        );
         if !calls.is_empty() {
             below = [vec![String::new()], calls, below].concat();
         }
@@ -87,7 +100,8 @@ impl RunProgress {
             _ => "Working",
         };
         let head = format!("{} {clock}", paint(CYAN, format!("{spinner} {doing}")));
-        let key = (self.stage != Stage::Cancelling).then(|| paint(DIM, "Ctrl-C stops"));
+        let key = if self.typing.is_some() { "Esc stops" } else { "Ctrl-C stops" };
+        let key = (self.stage != Stage::Cancelling).then(|| paint(DIM, key));
         let around = |figures: Vec<String>| -> Vec<String> {
             [head.clone()].into_iter().chain(figures).chain(key.clone()).collect()
         };

@@ -35,6 +35,12 @@ pub(super) fn settles(event: &Event, id: &str) -> bool {
 }
 
 impl RunProgress {
+    /// Whether the next event is a question that waits for the person to finish a message.
+    pub(super) fn question_waits(&self) -> bool {
+        let Some(Event::ApprovalRequested(asked)) = self.held.front() else { return false };
+        self.is_typing && self.prompts() && !self.held.iter().any(|next| settles(next, &asked.id))
+    }
+
     pub(super) fn ask(&mut self, asked: Approval) {
         if self.mode != ApprovalMode::Wait || self.held.iter().any(|next| settles(next, &asked.id))
         {

@@ -10,7 +10,7 @@ use super::questions::Asked;
 use super::{RunProgress, Verbosity};
 use crate::view::call::block::{Detail, under_way};
 use crate::view::call::words::{Kind, Words, words};
-use crate::view::{DIM, call, markdown, paint};
+use crate::view::{DIM, call, chat, markdown, paint};
 
 impl RunProgress {
     pub(super) fn record(&mut self, record: &Record) {
@@ -63,6 +63,10 @@ impl RunProgress {
                 } else if is_top && is_whole {
                     self.shown.end_reply();
                 }
+            }
+            Ok(RecordBody::PersonSaid(said)) => {
+                self.end_text();
+                self.shown.add("", &chat::message(&said.text, self.shown.layout));
             }
             Ok(RecordBody::ModelWasted(wasted)) => self.tally.charge(wasted.usage, wasted.cost_usd),
             Ok(body) => {
@@ -130,7 +134,7 @@ impl RunProgress {
         if is_top {
             self.end_text();
         }
-        if matches!(open.call.state, CallState::Denied | CallState::Unasked) {
+        if matches!(open.call.state, CallState::Denied | CallState::Failed | CallState::Unasked) {
             open.result = self.unclaimed.take().filter(|it| open.is(&it.run_id, &it.call_id));
             return self.show_call(&open);
         }
