@@ -2,6 +2,7 @@
 
 mod ending;
 mod install;
+mod interface;
 mod long_output;
 mod mapping;
 mod server;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
+use glas_core::launch::{Interface, InterfaceOptions};
 use glas_core::model::Protocol;
 use glas_core::outside::{BareOutput, CallEnding, MappedCall};
 use glas_core::registry::Extension;
@@ -24,6 +26,8 @@ use glas_core::{Result, async_trait};
 use glas_workspace::agent::check_program;
 use schemars::JsonSchema;
 use serde::Deserialize;
+
+use crate::interface::CodexInterface;
 
 const NAME: &str = "Codex";
 
@@ -75,6 +79,8 @@ impl Rein for Codex {
                 "persistent.oaistatic.com:443",
             ])
             .vendor("openai")
+            .with_interface()
+            .taking_images()
     }
 
     async fn check(&self) -> Result<Installation> {
@@ -85,6 +91,16 @@ impl Rein for Codex {
         let (program, installation) = install::find(self.program.as_deref())?;
         let command = settings::prepare(context.as_ref(), &program).await?;
         thread::run(context.as_ref(), command, installation.version.is_none()).await
+    }
+
+    async fn interface(
+        &self,
+        context: Arc<dyn ReinContext>,
+        options: InterfaceOptions,
+    ) -> Result<Arc<dyn Interface>> {
+        let (program, installation) = install::find(self.program.as_deref())?;
+        let has_no_version = installation.version.is_none();
+        Ok(Arc::new(CodexInterface::prepare(&*context, &program, options, has_no_version).await?))
     }
 
     fn ending(&self, call: &ToolCall, result: &ToolResult) -> CallEnding {

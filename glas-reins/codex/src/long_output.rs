@@ -8,7 +8,6 @@ use std::time::Duration;
 use glas_core::outside::{INPUT_TO, OutputSource};
 use glas_core::tool::{ToolCall, ToolResult};
 use glas_core::{async_trait, text};
-use glas_workspace::agent::text_at;
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -41,12 +40,12 @@ struct EndedCommand {
 }
 
 impl LongOutputs {
-    /// Takes a completed `commandExecution` item.
-    pub(crate) fn add(&self, item: &Value) {
+    /// Takes the output of a command that has ended.
+    pub(crate) fn add(&self, call_id: &str, process_id: &str, output: &str) {
         let command = EndedCommand {
-            call_id: text_at(item, "/id").to_owned(),
-            process_id: text_at(item, "/processId").to_owned(),
-            output: within_cap(text_at(item, "/aggregatedOutput")),
+            call_id: call_id.to_owned(),
+            process_id: process_id.to_owned(),
+            output: within_cap(output),
         };
         self.ended.send_modify(|ended| {
             ended.push_front(command);
@@ -106,7 +105,7 @@ mod tests {
         let outputs = LongOutputs::default();
         for number in 0..100 {
             let id = format!("call_{number}");
-            outputs.add(&json!({ "id": id, "processId": "7", "aggregatedOutput": id }));
+            outputs.add(&id, "7", &id);
         }
         let cut = format!("Process exited with code 0\nOutput:\n{CUT_MARK}");
         for id in ["call_0", "call_99"] {

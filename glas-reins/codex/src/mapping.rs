@@ -5,7 +5,7 @@ use std::path::Path;
 use glas_core::common::{CommonTool, Delegate, ReadFile};
 use glas_core::outside::MappedCall;
 use glas_core::plan::Plan;
-use glas_workspace::agent::{map_patch, plain_path};
+use glas_workspace::agent::{map_patch, map_questions, plain_path};
 use serde_json::Value;
 
 use crate::{shell_patch, stdin};
@@ -64,6 +64,9 @@ pub(crate) fn map(tool: &str, arguments: &Value) -> Option<MappedCall> {
             Some(call.with_arguments(fields, &["detail"]))
         }
         "update_plan" => Some(MappedCall::session(CommonTool::TodoWrite, arguments.clone())),
+        "message_user::request_user_input" => {
+            only(&["questions"]).and(map_questions(fields.get("questions")?.as_array()?))
+        }
         _ => match tool.strip_prefix(SUBAGENT_TOOLS)? {
             action @ ("spawn_agent" | "send_input") => {
                 // Not `items`, which can attach any file.

@@ -1,4 +1,4 @@
-//! Codex's home, written afresh for each run.
+//! Codex's settings, and the home that is written afresh for each run without an interface.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -14,17 +14,17 @@ use serde_json::{Map, Value, json};
 use crate::NAME;
 
 const KEY_VARIABLE: &str = "GLAS_RELAY_KEY";
-const CATALOG_FILE: &str = "models.json";
+pub(crate) const CATALOG_FILE: &str = "models.json";
 const MAX_CATALOG_BYTES: usize = 32 << 20;
 const TIMEOUT: Duration = Duration::from_mins(1);
 /// A reply is held for as long as an approval takes; the gateway has the time limits.
 const IDLE_MILLISECONDS: u64 = 7 * 24 * 3600 * 1000;
 
-/// Commands can write in the home, where Codex reads settings, variables, hooks, roles and rules.
-/// Only conversations are kept.
-const RESET_HOME: &str = r#"cd "$1" &&
-find . -mindepth 1 -maxdepth 1 ! -name sessions -exec rm -rf {} + &&
-printf %s "$2" > config.toml && cat > "$3""#;
+/// Enters the state folder `$1`. Commands can write there, and as Codex's home it would supply settings,
+/// variables, hooks, roles and rules. Only conversations and typed prompts are kept.
+pub(crate) const EMPTY_STATE: &str = r#"cd "$1" &&
+find . -mindepth 1 -maxdepth 1 ! -name sessions ! -name history.jsonl -exec rm -rf {} +"#;
+const WRITE_HOME: &str = r#"&& printf %s "$2" > config.toml && cat > "$3""#;
 
 /// What would act without a call, run code inside one, reach the network, or wait for a person.
 const FEATURES_OFF: [&str; 25] = [
@@ -59,37 +59,52 @@ const FEATURES_OFF: [&str; 25] = [
 pub(crate) async fn prepare(context: &dyn ReinContext, program: &Program) -> Result<Command> {
     let outside = context.outside()?;
     let (relay, home) = (outside.relay()?, outside.state_folder());
-    let codex = |arguments: &[&str], home: &Path| Command {
+    let config = to_toml(&config(relay, &**context.workspace(), home, &[]))?;
+    let catalog = catalog(context, program).await?.to_string();
+    let script = format!("{EMPTY_STATE} {WRITE_HOME}");
+    let reset = ["sh", "-c", &script, "sh", &home.to_string_lossy(), &config, CATALOG_FILE];
+    output(context, Command::new(reset), &catalog).await?;
+    Ok(command(program, relay, home, &["app-server"]))
+}
+
+pub(crate) fn command(
+    program: &Program,
+    relay: &Relay,
+    home: &Path,
+    arguments: &[&str],
+) -> Command {
+    Command {
         env: vec![
             ("CODEX_HOME".into(), home.to_string_lossy().into_owned()),
             (KEY_VARIABLE.into(), relay.key.clone()),
         ],
         ..Command::new(program.argv().iter().map(String::as_str).chain(arguments.iter().copied()))
-    };
-    let config = toml::to_string(&config(relay, &**context.workspace(), home))
-        .map_err(|error| Error::new(Code::INTERNAL, format!("Codex's settings: {error}")))?;
-
-    // The home is not yet to be trusted, and `/` has no settings.
-    let listing = codex(&["debug", "models", "--bundled"], Path::new("/"));
-    let catalog = with_direct_tools(&output(context, listing, "").await?)
-        .ok_or_else(|| unsupported("its list of models is not understood"))?;
-    let reset = ["sh", "-c", RESET_HOME, "sh", &home.to_string_lossy(), &config, CATALOG_FILE];
-    output(context, Command::new(reset), &catalog).await?;
-    Ok(codex(&["app-server"], home))
-}
-
-/// The settings again, for a thread, where they outrank a file that a command has since rewritten.
-pub(crate) fn for_thread(context: &dyn ReinContext, skills: &[&Value]) -> Result<Value> {
-    let outside = context.outside()?;
-    let mut config = config(outside.relay()?, &**context.workspace(), outside.state_folder());
-    if let Some(Value::Object(table)) = config.get_mut("skills") {
-        let off = skills.iter().map(|path| json!({ "path": path, "enabled": false }));
-        table.insert("config".into(), off.collect());
     }
-    Ok(config)
 }
 
-fn config(relay: &Relay, workspace: &dyn Workspace, home: &Path) -> Value {
+/// The models that Codex knows, each with plain tools.
+pub(crate) async fn catalog(context: &dyn ReinContext, program: &Program) -> Result<Value> {
+    // The home is not yet to be trusted, and `/` has no settings.
+    let (relay, home) = (context.outside()?.relay()?, Path::new("/"));
+    let listing = command(program, relay, home, &["debug", "models", "--bundled"]);
+    with_direct_tools(&output(context, listing, "").await?)
+        .ok_or_else(|| unsupported("its list of models is not understood"))
+}
+
+pub(crate) fn to_toml(config: &Value) -> Result<String> {
+    toml::to_string(config)
+        .map_err(|error| Error::new(Code::INTERNAL, format!("Codex's settings: {error}")))
+}
+
+/// `skills_off` are the files of the skills that Codex would find by itself.
+pub(crate) fn config(
+    relay: &Relay,
+    workspace: &dyn Workspace,
+    home: &Path,
+    skills_off: &[&str],
+) -> Value {
+    let skills: Vec<_> =
+        skills_off.iter().map(|path| json!({ "path": path, "enabled": false })).collect();
     let untrusted = |folder: &Path| {
         let whole: PathBuf = workspace.info().root.iter().chain(folder).collect();
         (whole.to_string_lossy().into_owned(), json!({ "trust_level": "untrusted" }))
@@ -121,7 +136,7 @@ fn config(relay: &Relay, workspace: &dyn Workspace, home: &Path) -> Value {
         "web_search": "disabled",
         "analytics": { "enabled": false },
         "feedback": { "enabled": false },
-        "skills": { "include_instructions": false, "bundled": { "enabled": false } },
+        "skills": { "include_instructions": false, "bundled": { "enabled": false }, "config": skills },
         "tools": {
             "update_plan": { "enabled": true },
             "experimental_request_user_input": { "enabled": false },
@@ -136,7 +151,7 @@ fn config(relay: &Relay, workspace: &dyn Workspace, home: &Path) -> Value {
 
 /// Codex's catalog gives most models one tool, which runs JavaScript that calls the others out of
 /// the relay's sight, and no setting overrides that. This is the catalog with plain tools for all.
-fn with_direct_tools(catalog: &str) -> Option<String> {
+fn with_direct_tools(catalog: &str) -> Option<Value> {
     let mut catalog: Value = serde_json::from_str(catalog).ok()?;
     for model in catalog.get_mut("models")?.as_array_mut()? {
         let model = model.as_object_mut()?;
@@ -146,10 +161,14 @@ fn with_direct_tools(catalog: &str) -> Option<String> {
         model.insert("supports_search_tool".into(), false.into());
         model.insert("use_responses_lite".into(), false.into());
     }
-    Some(catalog.to_string())
+    Some(catalog)
 }
 
-async fn output(context: &dyn ReinContext, command: Command, input: &str) -> Result<String> {
+pub(crate) async fn output(
+    context: &dyn ReinContext,
+    command: Command,
+    input: &str,
+) -> Result<String> {
     let process = context.workspace().spawn(Command { streams: Streams::Piped, ..command }).await;
     let process =
         process.map_err(|error| failure(NAME, format_args!("could not be started: {error}")))?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use glas_core::image::Image;
 use glas_core::jsonrpc::RpcNotification;
 use glas_core::outside::OutsideContext;
 use glas_core::rein::ReinContext;
@@ -53,14 +54,15 @@ pub(crate) async fn run(
     let id = open(context, server).await?;
     let thread = Thread { id, outside: context.outside()?, outputs: Arc::default() };
     thread.outside.take_outputs_from(thread.outputs.clone());
-    let mut turn = take_turn(server, &thread, &agent::prompt(context.task())).await?;
+    let task = context.task();
+    let mut turn = take_turn(server, &thread, &agent::prompt(task), &task.images).await?;
     // Codex compacts ahead of a limit that it knows, but gives up when the provider reports one.
     while turn.error.as_ref().is_some_and(is_overflow) {
         server.call("thread/compact/start", json!({ "threadId": thread.id })).await?;
         if follow(server, &thread).await?.error.is_some() {
             break;
         }
-        turn = take_turn(server, &thread, GO_ON).await?;
+        turn = take_turn(server, &thread, GO_ON, &[]).await?;
         if !turn.progressed {
             break;
         }
@@ -75,13 +77,13 @@ async fn open(context: &dyn ReinContext, server: &mut AppServer) -> Result<Strin
     // `$name` in a prompt makes Codex read a skill's file unasked, even in an untrusted repo.
     let listed = server.call("skills/list", json!({ "cwds": [folder] })).await?;
     let skills = listed.pointer("/data/0/skills").and_then(Value::as_array);
-    let skills: Vec<_> = skills.into_iter().flatten().filter_map(|one| one.get("path")).collect();
-    let config = settings::for_thread(context, &skills)?;
-    let instructions = agent::instructions(context);
-    let instructions = format!("{NO_CODE_MODE} {IN_BASH}\n\n{instructions}");
+    let skills: Vec<_> = skills.into_iter().flatten().map(|one| text_at(one, "/path")).collect();
+    // Given for a thread, the settings outrank a file that a command has since rewritten.
+    let (outside, workspace) = (context.outside()?, &**context.workspace());
+    let config = settings::config(outside.relay()?, workspace, outside.state_folder(), &skills);
+    let instructions = instructions(context);
 
-    if let Some(entry) = context.session_log().await?.last() {
-        let thread = text_at(entry, "/thread");
+    if let Some(thread) = previous(context).await? {
         let params = json!({
             "threadId": thread,
             "excludeTurns": true,
@@ -90,7 +92,7 @@ async fn open(context: &dyn ReinContext, server: &mut AppServer) -> Result<Strin
             "developerInstructions": instructions,
         });
         match server.request("thread/resume", params).await? {
-            Ok(_) => return Ok(thread.to_owned()),
+            Ok(_) => return Ok(thread),
             Err(why) => {
                 context.notice(&format!("Codex starts afresh, as its conversation is lost: {why}"));
             }
@@ -98,16 +100,34 @@ async fn open(context: &dyn ReinContext, server: &mut AppServer) -> Result<Strin
     }
     let params = json!({ "cwd": folder, "config": config, "developerInstructions": instructions });
     let thread = text_at(&server.call("thread/start", params).await?, "/thread/id").to_owned();
-    context.append(vec![json!({ "thread": thread })]).await?;
+    remember(context, &thread).await?;
     Ok(thread)
+}
+
+/// What Glas adds to Codex's own instructions.
+pub(crate) fn instructions(context: &dyn ReinContext) -> String {
+    format!("{NO_CODE_MODE} {IN_BASH}\n\n{}", agent::instructions(context))
+}
+
+/// The thread that the session last used.
+pub(crate) async fn previous(context: &dyn ReinContext) -> Result<Option<String>> {
+    Ok(context.session_log().await?.last().map(|entry| text_at(entry, "/thread").to_owned()))
+}
+
+pub(crate) async fn remember(context: &dyn ReinContext, thread: &str) -> Result<()> {
+    context.append(vec![json!({ "thread": thread })]).await
 }
 
 async fn take_turn(
     server: &mut AppServer,
     thread: &Thread<'_>,
     prompt: &str,
+    images: &[Image],
 ) -> Result<TurnOutcome> {
-    let input = json!([{ "type": "text", "text": prompt }]);
+    let mut input = vec![json!({ "type": "text", "text": prompt })];
+    input.extend(images.iter().map(|Image { media_type, data }| {
+        json!({ "type": "image", "url": format!("data:{media_type};base64,{data}") })
+    }));
     server.call("turn/start", json!({ "threadId": thread.id, "input": input })).await?;
     follow(server, thread).await
 }
@@ -144,7 +164,10 @@ impl Thread<'_> {
     /// Tells the gateway what a completed item, its own or a subagent's, says of a call.
     fn pass_on(&self, item: &Value) {
         match (text_at(item, "/type"), text_at(item, "/tool")) {
-            ("commandExecution", _) => self.outputs.add(item),
+            ("commandExecution", _) => {
+                let field = |name| text_at(item, name);
+                self.outputs.add(field("/id"), field("/processId"), field("/aggregatedOutput"));
+            }
             ("collabAgentToolCall", "spawnAgent" | "sendInput") => {
                 let subagent = text_at(item, "/receiverThreadIds/0");
                 self.outside.report_subagent(subagent, text_at(item, "/id"));

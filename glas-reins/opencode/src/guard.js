@@ -41,10 +41,10 @@ function keepMarkTrue(result) {
 }
 
 // OpenCode's own output leaves out its subagents, and a server's has no events.
-function tellOfCalls({ event }) {
+function tellOfCalls(send, { event }) {
   const part = event.properties?.part;
   if (part?.type !== "tool") return;
-  const tell = (type, fields) => process.stdout.write(`${JSON.stringify({ type, call: part.callID, ...fields })}\n`);
+  const tell = (type, fields) => send({ type, call: part.callID, ...fields });
   const { status, output, error, metadata } = part.state;
   if (status === "completed" || status === "error") tell("glas.result", { status, text: output ?? error });
   else if (part.tool === "task" && metadata?.sessionId) tell("glas.subagent", { session: metadata.sessionId });
@@ -75,11 +75,37 @@ const hooks = {
   },
 };
 
+let isIgnoringRepo = false;
+
+// Puts the guard in place, and gives its hooks. `send` takes each event for Glas.
+export function guard(send) {
+  if (!isIgnoringRepo) ignoreRepoSettings();
+  isIgnoringRepo = true;
+  return { ...hooks, event: (input) => tellOfCalls(send, input) };
+}
+
+// The task's pictures go with the first message, which is the task.
+function attachImages(images, parts) {
+  const [{ id, sessionID, messageID }] = parts;
+  const attach = ({ media_type: mime, data }, number) => {
+    parts.push({ id: `${id}${number}`, sessionID, messageID, type: "file", mime, url: `data:${mime};base64,${data}` });
+  };
+  images.splice(0).forEach(attach);
+}
+
 export default {
   id: "glas",
   async server() {
-    ignoreRepoSettings();
-    console.log('{"type":"glas.guarded"}');
-    return { ...hooks, event: tellOfCalls };
+    const print = (event) => process.stdout.write(`${JSON.stringify(event)}\n`);
+    const guarded = guard(print);
+    const images = JSON.parse(fs.readFileSync(new URL("../images.json", import.meta.url), "utf8"));
+    print({ type: "glas.guarded" });
+    return {
+      ...guarded,
+      async "chat.message"(input, output) {
+        await guarded["chat.message"](input, output);
+        attachImages(images, output.parts);
+      },
+    };
   },
 };

@@ -3,8 +3,12 @@
 use std::path::Path;
 
 use glas_core::Result;
-use glas_core::rein::Installation;
+use glas_core::rein::{Installation, ReinContext};
+use glas_core::workspace::Command;
 use glas_workspace::agent::Program;
+
+/// Runs a command with the folder `$0` at the end of the `PATH`.
+const WITH_PATH: &str = r#"PATH=$PATH:$0 exec "$@""#;
 
 pub(crate) struct Install {
     pub opencode: Program,
@@ -20,6 +24,23 @@ impl Install {
             .iter()
             .find_map(|build| found.in_package(&format!("opencode-linux-{build}"), "bin/opencode"));
         Ok(Self { opencode: native.unwrap_or(found), ripgrep: Program::find("rg", None, "").ok() })
+    }
+
+    /// `opencode` with these arguments, where it finds ripgrep.
+    pub(crate) fn command(&self, arguments: &[&str]) -> Command {
+        let ripgrep = self.ripgrep.as_ref().and_then(|program| program.path.parent());
+        let mut argv = ripgrep.map_or_else(Vec::new, |folder| {
+            ["sh", "-c", WITH_PATH, &folder.to_string_lossy()].map(String::from).into()
+        });
+        argv.extend(self.opencode.argv());
+        argv.extend(arguments.iter().map(ToString::to_string));
+        Command::new(argv)
+    }
+
+    pub(crate) fn tell_what_is_missing(&self, context: &dyn ReinContext) {
+        if self.ripgrep.is_none() {
+            context.notice("OpenCode's grep and glob tools are off; install ripgrep to have them");
+        }
     }
 
     pub(crate) fn describe(&self) -> Installation {

@@ -8,29 +8,29 @@ use glas_core::rein::ReinContext;
 use glas_core::workspace::Command;
 use glas_core::{Error, Result, text};
 use glas_workspace::agent::{self, JsonLines, failure};
+use serde_json::json;
 use tokio::io::AsyncReadExt;
 
 use crate::NAME;
 use crate::install::Install;
-use crate::settings::AgentSettings;
+use crate::settings::{self, AgentSettings, GUARD, PACKAGE_LOCK};
 
 /// How long OpenCode may take to become ready for a prompt.
 pub(crate) const START_WAIT: Duration = Duration::from_mins(3);
 
-/// Fills the folder `$1`, with the plugin `$2` and the instructions on its input. The lock file tells
-/// OpenCode that the package which it would download for plugins is there.
+/// Fills the folder `$1`, with the plugin `$2`, the lock file `$3` and the instructions on its input.
 const PREPARE: &str = r#"set -e
 rm -rf "$1"
 mkdir -p "$1/opencode/node_modules" "$1/opencode/plugin"
 cd "$1"
 echo '{}' >models.json
 cd opencode
-echo '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}' >package-lock.json
+echo '[]' >images.json
 printf %s "$2" >plugin/guard.js
+printf %s "$3" >package-lock.json
 cat >AGENTS.md
 chmod a-w AGENTS.md"#;
-/// Runs a command with the folder `$0` at the end of the `PATH`.
-const WITH_PATH: &str = r#"PATH=$PATH:$0 exec "$@""#;
+const WRITE_IMAGES: &str = r#"cat >"$1/opencode/images.json""#;
 
 pub(crate) struct Launcher {
     pub context: Arc<dyn ReinContext>,
@@ -40,9 +40,7 @@ pub(crate) struct Launcher {
 
 impl Launcher {
     pub(crate) async fn new(context: Arc<dyn ReinContext>, install: Install) -> Result<Self> {
-        if install.ripgrep.is_none() {
-            context.notice("OpenCode's grep and glob tools are off; install ripgrep to have them");
-        }
+        install.tell_what_is_missing(&*context);
         let instructions = agent::instructions(&*context);
         let launcher = Self { context, install, instructions };
         if launcher.install.opencode.package_version().is_none() {
@@ -53,22 +51,12 @@ impl Launcher {
 
     /// `opencode` with these arguments. Each process that runs at the same time needs its own `role`.
     pub(crate) async fn command(&self, role: &str, arguments: &[&str]) -> Result<Command> {
-        let outside = self.context.outside()?;
-        let folder = outside.state_folder().join(role);
+        let folder = self.context.outside()?.state_folder().join(role);
         self.prepare(&folder).await?;
-        let settings = AgentSettings {
-            relay: outside.relay()?,
-            folder: &folder,
-            database: &outside.state_folder().join("opencode.db"),
-            has_ripgrep: self.install.ripgrep.is_some(),
-        };
-        let ripgrep = self.install.ripgrep.as_ref().and_then(|program| program.path.parent());
-        let mut argv = ripgrep.map_or_else(Vec::new, |folder| {
-            ["sh", "-c", WITH_PATH, &folder.to_string_lossy()].map(String::from).into()
-        });
-        argv.extend(self.install.opencode.argv());
-        argv.extend(arguments.iter().map(ToString::to_string));
-        Ok(Command { env: settings.environment(), ..Command::new(argv) })
+        let settings = AgentSettings::new(&*self.context, &self.install, &folder)?;
+        let mut env = settings.environment();
+        env.push(("OPENCODE_CONFIG_CONTENT".into(), settings::to_text(&settings.config(false))));
+        Ok(Command { env, ..self.install.command(arguments) })
     }
 
     pub(crate) async fn start(&self, command: Command) -> Result<JsonLines> {
@@ -77,10 +65,20 @@ impl Launcher {
 
     async fn prepare(&self, folder: &Path) -> Result<()> {
         let folder = folder.to_string_lossy();
-        let command = Command::new(["sh", "-c", PREPARE, "sh", &folder, include_str!("guard.js")]);
+        let prepare = ["sh", "-c", PREPARE, "sh", &folder, GUARD, PACKAGE_LOCK];
+        self.write(Command::new(prepare), &self.instructions).await?;
+        let images = &self.context.task().images;
+        if images.is_empty() {
+            return Ok(());
+        }
+        let write_images = Command::new(["sh", "-c", WRITE_IMAGES, "sh", &folder]);
+        self.write(write_images, &json!(images).to_string()).await
+    }
+
+    async fn write(&self, command: Command, input: &str) -> Result<()> {
         let workspace = &**self.context.workspace();
         let mut shell = JsonLines::start(workspace, "Writing OpenCode's settings", command).await?;
-        shell.write(self.instructions.as_bytes()).await?;
+        shell.write(input.as_bytes()).await?;
         match shell.finish().await? {
             Some(exit) if exit.success() => Ok(()),
             _ => Err(shell.ended_early().await),

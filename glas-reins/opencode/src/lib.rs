@@ -4,6 +4,7 @@ mod api;
 mod attach;
 mod ending;
 mod install;
+mod interface;
 mod launch;
 mod long_output;
 mod mapping;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use glas_core::common::CommonTool;
 use glas_core::evidence::Enforcement;
+use glas_core::launch::{Interface, InterfaceOptions};
 use glas_core::model::Protocol;
 use glas_core::outside::{BareOutput, CallEnding, MappedCall};
 use glas_core::registry::Extension;
@@ -29,6 +31,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::install::Install;
+use crate::interface::OpenCodeInterface;
 use crate::launch::Launcher;
 use crate::screen::Screen;
 
@@ -106,6 +109,8 @@ impl Rein for OpenCode {
                 "app.opencode.ai:443",
                 "models.opencode.ai:443",
             ])
+            .with_interface()
+            .taking_images()
     }
 
     async fn check(&self) -> Result<Installation> {
@@ -124,6 +129,15 @@ impl Rein for OpenCode {
             Mode::Run => run::run(&launcher).await,
             Mode::Serve | Mode::Tui => serve::run(Arc::new(launcher), screen).await,
         }
+    }
+
+    async fn interface(
+        &self,
+        context: Arc<dyn ReinContext>,
+        options: InterfaceOptions,
+    ) -> Result<Arc<dyn Interface>> {
+        let install = Install::find(self.program.as_deref())?;
+        Ok(Arc::new(OpenCodeInterface::prepare(&*context, &install, options).await?))
     }
 
     fn ending(&self, call: &ToolCall, result: &ToolResult) -> CallEnding {

@@ -10,7 +10,7 @@ use glas_core::common::{
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
 use glas_core::tool::ToolCall;
-use glas_workspace::agent::{map_patch, plain_path};
+use glas_workspace::agent::{map_patch, map_questions, plain_path};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use url::Url;
@@ -64,6 +64,9 @@ enum OpenCodeCall {
     },
     Todowrite {
         todos: Vec<Value>,
+    },
+    Question {
+        questions: Vec<Value>,
     },
     Webfetch {
         url: String,
@@ -130,6 +133,7 @@ fn to_common(call: OpenCodeCall) -> Option<MappedCall> {
         OpenCodeCall::Todowrite { todos } => {
             Some(MappedCall::common(TodoWrite::default())?.with_argument("todos", todos))
         }
+        OpenCodeCall::Question { questions } => map_questions(&questions),
         OpenCodeCall::Webfetch { url, format, timeout } => {
             let target = Url::parse(&url).ok()?;
             let host = format!("{}:{}", target.host_str()?, target.port_or_known_default()?);

@@ -41,7 +41,7 @@ async fn attempt(launcher: &Launcher, resumed: Option<&str>) -> Result<String> {
     let mut remembered = resumed.is_some();
     while let Some(event) = opencode.next().await? {
         if !remembered && event.get("sessionID").is_some() {
-            session::remember(context, event.get("sessionID")).await?;
+            session::remember(context, event.get("sessionID").and_then(Value::as_str)).await?;
             remembered = true;
         }
         session::follow_calls(context, &event)?;

@@ -80,7 +80,7 @@ async fn open_session(context: &dyn ReinContext, api: &ServerApi) -> Result<Stri
     }
     // A title saves the model request that would make one up.
     let created = api.post("/session", &json!({ "title": context.task().title })).await?;
-    session::remember(context, created.get("id")).await
+    session::remember(context, created.get("id").and_then(Value::as_str)).await
 }
 
 /// The agent's last message, once it has finished.

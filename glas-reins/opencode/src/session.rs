@@ -17,12 +17,12 @@ pub(crate) async fn previous(context: &dyn ReinContext) -> Result<Option<String>
 }
 
 /// Keeps the id that OpenCode gave, which later goes into a URL and a command line.
-pub(crate) async fn remember(context: &dyn ReinContext, id: Option<&Value>) -> Result<String> {
+pub(crate) async fn remember(context: &dyn ReinContext, id: Option<&str>) -> Result<String> {
     let is_plain = |id: &&str| {
         (1..=128).contains(&id.len())
             && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
-    let id = id.and_then(Value::as_str).filter(is_plain);
+    let id = id.filter(is_plain);
     let id = id.ok_or_else(|| failure(NAME, "gave no usable id for its session"))?;
     context.append(vec![json!({ KEY: id })]).await?;
     Ok(id.to_owned())

@@ -189,6 +189,18 @@ pub fn a_session_from_start_to_resume(agent: &Agent) {
     assert!(!left.contains("hooked"), "{left}");
 }
 
+/// A task's picture reaches the model beside its text.
+pub fn a_headless_run_passes_its_pictures_on(agent: &Agent) {
+    let picture = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
+    let world = agent.world(ScriptedModel::start([Reply::text("A red dot.")]));
+    world.set("profiles", "model.vision", true);
+    let images = json!([{ "media_type": "image/png", "data": picture }]);
+    world.run_request(&json!({ "description": "What is @README.md?", "images": images })).ok();
+    let request = &world.model.requests()[0];
+    assert!(request.mentions(picture), "{}", request.body());
+    assert!(request.mentions("What is @README.md?") && !request.mentions("# Sample"));
+}
+
 /// Whether a process has exactly these words as its command line.
 fn is_running(command: &str) -> bool {
     std::thread::sleep(Duration::from_millis(20));

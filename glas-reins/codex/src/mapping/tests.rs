@@ -46,6 +46,11 @@ fn calls_map_only_when_every_argument_is_understood() {
         ("view_image", json!({"path": "a.png"}), "read_file: read a.png"),
         ("view_image", json!({"path": "file:///a.png"}), "external"),
         ("update_plan", json!({"plan": []}), "todo_write: session"),
+        (
+            "message_user::request_user_input",
+            json!({"questions": [{"id": "a", "question": "Which?"}]}),
+            "ask_user_question: session",
+        ),
         (spawn, json!({"message": "Look."}), "task: session"),
         (spawn, json!({"message": "Look.", "items": [{"path": "a.png"}]}), "external"),
         ("multi_agent_v1::wait_agent", json!({"targets": ["a"]}), "task: session"),

@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod crash;
+mod launch;
 
 use glas_core::evidence::Outcome;
 use glas_core::model::Protocol;

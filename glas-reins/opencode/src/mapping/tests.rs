@@ -34,6 +34,11 @@ fn each_tool_has_its_effects() {
             json!({"command": "ls", "timeout": 5, "description": "x"}),
             "run_terminal_cmd: ls in .",
         ),
+        (
+            "question",
+            json!({"questions": [{"question": "Which?"}]}),
+            "ask_user_question: session -",
+        ),
         ("BaSh", json!({"command": "ls", "workdir": "a"}), "run_terminal_cmd: ls in a"),
         ("bash", json!({"command": "ls", "workdir": ""}), "run_terminal_cmd: ls in ."),
         ("read", json!({"filePath": "/repo/a", "offset": 2}), "read_file: read /repo/a"),

@@ -1,6 +1,8 @@
 //! OpenCode. Each mode is tested in another of the three protocols.
 #![cfg(test)]
 
+mod launch;
+
 use std::process::Stdio;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
