@@ -29,6 +29,9 @@ impl Requests {
                 RequestRole::Side("Compact the conversation".into())
             }
             (Some("subagent"), _) => RequestRole::Subagent,
+            (None, _) => RequestRole::Refused(
+                "this Claude Code does not say what its requests are for; update it".into(),
+            ),
             // A title, a suggestion or a probe comes without tools.
             _ if list(request.body, "/tools").is_empty() => RequestRole::Unwanted,
             _ => RequestRole::Side("Answer a question beside the conversation".into()),

@@ -2,7 +2,6 @@
 
 use glas_core::evidence::Outcome;
 use glas_core::model::Protocol;
-use glas_testbed::PROFILE;
 use glas_testbed::launch::{Agent, HOOK};
 use glas_testkit::rein::calling;
 use glas_testkit::{Reply, Request, ScriptedModel};
