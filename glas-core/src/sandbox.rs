@@ -121,6 +121,8 @@ pub struct SandboxRequest {
     pub unreadable: Option<Arc<dyn PathFilter>>,
     /// Host paths to offer read-only under the same names, such as the source's history.
     pub read_only: Vec<PathBuf>,
+    /// One of those whose name must always lead to it, so no folder above it may be renamed.
+    pub pinned: Option<PathBuf>,
     /// A host folder to offer writable under the same name, in which an outside agent keeps its state.
     pub agent_state: Option<PathBuf>,
     /// Host paths that must stay out of reach even when a mounted folder holds them, such as the
@@ -163,6 +165,7 @@ impl SandboxRequest {
             session_cache: None,
             unreadable: None,
             read_only: Vec::new(),
+            pinned: None,
             agent_state: None,
             hidden: Vec::new(),
             writable: true,

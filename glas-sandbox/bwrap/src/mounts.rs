@@ -79,6 +79,23 @@ impl Mounts {
         }
     }
 
+    /// Makes a mount point of each folder above `place` that programs could otherwise rename, and
+    /// so put something else at its path. The way there must have no link.
+    pub(crate) fn pin(&mut self, place: &Path) -> Result<()> {
+        for folder in place.ancestors().skip(1) {
+            match self.holder(folder).map(|(at, mount)| (folder.strip_prefix(at), mount)) {
+                Some((_, MountSource::Empty)) => self.put(folder, MountSource::Empty),
+                Some((Ok(rest), MountSource::Writable(host))) => {
+                    let same = host.join(rest);
+                    fs_err::create_dir_all(&same)?;
+                    self.put(folder, MountSource::Writable(same));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
     /// Whether a mount at `place` would cover another.
     pub(crate) fn any_within(&self, place: &Path) -> bool {
         self.0.keys().any(|at| at.starts_with(place))
@@ -144,7 +161,11 @@ impl Mounts {
             MountSource::Writable(path) if !path.starts_with(layers) => Some(path.clone()),
             _ => None,
         });
-        written.chain(layers.exists().then(|| layers.to_owned())).collect()
+        let mut folders: Vec<_> = written.collect();
+        // A pinned folder is a part of the one before it.
+        folders.dedup_by(|inner, outer| inner.starts_with(outer));
+        folders.extend(layers.exists().then(|| layers.to_owned()));
+        folders
     }
 
     /// `overlay` adds the source of the overlay with a number. `size` is in bytes, for each folder in

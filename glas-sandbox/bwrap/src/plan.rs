@@ -107,7 +107,7 @@ impl SandboxPlan {
         if let Some(kept) = &request.home {
             home::mount(&mut self.mounts, &self.home, &fs_err::canonicalize(kept)?, &self.hidden)?;
         }
-        Ok(())
+        request.pinned.iter().try_for_each(|place| self.mounts.pin(place))
     }
 
     /// What the model should know.

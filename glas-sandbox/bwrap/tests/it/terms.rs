@@ -40,3 +40,23 @@ async fn what_a_kept_home_holds_never_diverts_a_mount() {
         assert_eq!(fixture.path(empty).read_dir().unwrap().count(), 0, "{empty}");
     }
 }
+
+#[tokio::test]
+async fn nothing_takes_the_place_of_a_pinned_folder() {
+    for is_home_kept in [false, true] {
+        let mut fixture = SandboxFixture::default();
+        fixture.put("home/share/data/scratch/settings/file", "ours\n");
+        fixture.put("kept/share/note", "");
+        let settings = fixture.path("home/share/data/scratch/settings");
+        fixture.request.home = is_home_kept.then(|| fixture.path("kept"));
+        fixture.request.hidden = vec![fixture.path("home/share/data")];
+        fixture.request.read_only = vec![settings.clone()];
+        fixture.request.pinned = Some(settings);
+        let provider = bwrap_at(&fixture, "bin", json!({}));
+        let workspace = &*fixture.open(&provider).await;
+        let line =
+            "cd; for it in share/data/scratch share/data share; do mv $it $it.old; done 2>/dev/null
+            touch share/note && cat share/data/scratch/settings/file";
+        assert_eq!(output(workspace, line).await, "ours\n");
+    }
+}

@@ -14,6 +14,7 @@ use glas_enforce::{ChangeGuard, warm_up};
 
 use super::{Preparation, lending, shows_repo, withheld};
 use crate::run::accepted::RunKind;
+use crate::run::drive::settings_folder;
 use crate::run::selection::Selection;
 use crate::sandboxes::{ReuseScope, Sandbox, WantedSandbox};
 
@@ -60,6 +61,7 @@ impl Preparation<'_> {
         let unreadable = withheld::unreadable(self.run, resolved);
         request.unreadable = (!unreadable.is_empty()).then(|| Arc::new(unreadable) as _);
         request.read_only = [layout.read_only, installation.read_only.clone()].concat();
+        request.pinned = self.run.launched().map(|_| settings_folder(self.run)).transpose()?;
         request.hidden.clone_from(hidden);
         network.describe(&mut request);
         request.writable = !self.run.policies(resolved).is_read_only();
