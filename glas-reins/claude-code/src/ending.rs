@@ -28,6 +28,10 @@ pub(crate) fn of_failure(result: &str) -> (CallEnding, &str) {
 
 /// Passes on what an `assistant` or `user` line of its output, or of its transcript, says of commands.
 pub(crate) fn follow(outside: &dyn OutsideContext, line: &Value) {
+    // A transcript also has copies of each request's messages, without the details.
+    if !matches!(text_at(line, "/type"), "assistant" | "user") {
+        return;
+    }
     for block in line.pointer("/message/content").and_then(Value::as_array).into_iter().flatten() {
         match text_at(block, "/type") {
             "tool_use" if text_at(block, "/name") == "Bash" => {

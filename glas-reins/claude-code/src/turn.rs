@@ -130,8 +130,7 @@ impl ClaudeRun<'_> {
                         context.outside()?.report_subagent(id, call);
                     }
                 }
-                (Some("assistant" | "user"), _) => ending::follow(context.outside()?, &line),
-                _ => {}
+                _ => ending::follow(context.outside()?, &line),
             }
         }
         Err(claude.ended_early().await)

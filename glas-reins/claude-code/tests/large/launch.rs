@@ -113,9 +113,14 @@ fn its_own_ways_work_between_two_headless_runs() {
         person.presses("\x1b[Z");
         person.sees(mode);
     }
-    person.sends("/design speed").sees("1. Left").presses("\r");
-    person.sees("First the tests.").sees("Would you like to proceed?").presses("\r");
-    let planned = person.sees("Planned.").waits_for("/design speed", Outcome::Completed);
+    person.sends("/design speed").sees("1. Left");
+    // It ignores keys for a moment after each of its two dialogs has appeared.
+    glas_testbed::wait_for("the plan's acceptance", || {
+        person.presses("\r");
+        person.terminal.text().contains("Planned.").then_some(())
+    });
+    person.sees("Which way? → Left").sees("First the tests.").sees("bypass permissions on");
+    let planned = person.waits_for("/design speed", Outcome::Completed);
     assert_eq!(planned.tool_calls.map(|calls| (calls.total, calls.allowed)), Some((3, 3)));
     person.leaves(None);
 
