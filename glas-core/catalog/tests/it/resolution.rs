@@ -144,6 +144,6 @@ fn a_second_definition_refuses_only_its_users() {
     assert!(catalog.resolve("harness.agent-dev-offline").is_ok());
     let listed = catalog.profiles().into_iter().find(|profile| profile.model == "qwen3.5:4b");
     let listed = serde_json::to_value(listed).unwrap();
-    assert_eq!(listed["ref"], "harness.agent-dev-ollama@1.0.0");
+    assert_eq!(listed["ref"], "glas.ollama@1.0.0");
     assert_eq!(listed["refusal"]["code"], "profile_ambiguous");
 }
