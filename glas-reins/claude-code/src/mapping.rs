@@ -3,12 +3,13 @@
 use std::path::{Component, Path, PathBuf};
 
 use glas_core::common::{
-    self, AskUserQuestion, CommonTool, Delegate, EnterPlanMode, ExitPlanMode, Grep, GrepOutput,
-    ListDir, ReadFile, RunTerminalCmd, SearchReplace, WriteFile,
+    self, CommonTool, Delegate, EnterPlanMode, ExitPlanMode, Grep, GrepOutput, ListDir, ReadFile,
+    RunTerminalCmd, SearchReplace, WriteFile,
 };
 use glas_core::outside::MappedCall;
 use glas_core::plan::Part;
 use glas_core::tool::{ToolCall, ToolSpec};
+use glas_workspace::agent::map_questions;
 use serde_json::{Map, Value};
 
 pub(crate) const COMMON_NAMES: [&str; 8] = [
@@ -87,7 +88,11 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
         }
         "TodoWrite" => only("todos")
             .map(|_| MappedCall::session(CommonTool::TodoWrite, call.arguments.clone())),
-        "AskUserQuestion" => ask(only("questions answers annotations metadata")?),
+        "AskUserQuestion" => {
+            let questions = only("questions answers annotations metadata")?.get("questions")?;
+            let call = map_questions(questions.as_array()?)?;
+            Some(call.with_arguments(given, &["answers", "annotations"]))
+        }
         "EnterPlanMode" => only("").and_then(|_| MappedCall::common(EnterPlanMode {})),
         // The plan is in a file, which an earlier call wrote.
         "ExitPlanMode" => {
@@ -97,14 +102,6 @@ pub(crate) fn map(call: &ToolCall, root: &Path) -> Option<MappedCall> {
         }
         _ => None,
     }
-}
-
-/// One call asks several questions, each with its own options.
-fn ask(arguments: GivenArguments) -> Option<MappedCall> {
-    let questions = arguments.get("questions")?.as_array()?.iter();
-    let texts: Option<Vec<_>> = questions.map(|it| it.get("question")?.as_str()).collect();
-    let call = MappedCall::common(AskUserQuestion { question: texts?.join("\n"), options: None })?;
-    Some(call.with_arguments(arguments.given, &["questions", "answers", "annotations"]))
 }
 
 fn bash(arguments: GivenArguments) -> Option<MappedCall> {

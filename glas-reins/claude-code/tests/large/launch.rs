@@ -138,13 +138,5 @@ fn its_own_ways_work_between_two_headless_runs() {
 
 #[test]
 fn a_headless_run_passes_its_pictures_on() {
-    let picture = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
-    let world = claude().world(ScriptedModel::start([Reply::text("A red dot.")]));
-    world.set("profiles", "model.vision", true);
-    let images = json!([{ "media_type": "image/png", "data": picture }]);
-    world.run_request(&json!({ "description": "What is @README.md?", "images": images })).ok();
-    let request = &world.model.requests()[0];
-    let blocks = request.body()["messages"][0]["content"].as_array().unwrap();
-    assert!(blocks.iter().any(|block| block["source"]["data"] == picture), "{blocks:#?}");
-    assert!(request.mentions("What is @README.md?") && !request.mentions("# Sample"));
+    glas_testbed::launch::a_headless_run_passes_its_pictures_on(&claude());
 }
