@@ -73,7 +73,7 @@ async fn bad_arguments_an_error_and_an_unanswered_call_are_told_to_the_model() {
 
     assert_eq!(evidence.error, None);
     let calls = evidence.tool_calls.unwrap();
-    assert_eq!((calls.denied, calls.failed), (1, 2));
+    assert_eq!((calls.denied, calls.invalid, calls.failed), (0, Some(1), 2));
     let results = world.model.requests().pop().unwrap().tool_results();
     assert!(!results[0].contains("no shelf") && results[1].contains("no shelf 1"), "{results:?}");
 }

@@ -182,7 +182,7 @@ impl Page {
                     self.add(label, &markdown::whole(&paint(DIM, "│ "), text, layout));
                 }
                 Step::Message { text, .. } => {
-                    self.add(label, &joined(&chat::message(text, layout)))
+                    self.add(label, &joined(&chat::message(text, layout)));
                 }
                 Step::Call(made) => {
                     // The fuller output is there if it was asked for, or the result may lack its end.

@@ -30,7 +30,8 @@ pub(super) struct Completion {
 impl Names {
     /// The files and folders that `typed` is the start of, up to their next slash.
     fn paths(&self, typed: &str) -> BTreeSet<String> {
-        let (above, start) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
+        let name_at = typed.rfind('/').map_or(0, |slash| slash + 1);
+        let (above, start) = typed.split_at_checked(name_at).unwrap_or_default();
         let folder = self.folder.clone().unwrap_or_default().join(super::line::path(above));
         let on_disk = folder.read_dir().into_iter().flatten().flatten().filter_map(|entry| {
             let slash = if entry.path().is_dir() { "/" } else { "" };

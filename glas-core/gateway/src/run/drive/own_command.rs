@@ -65,17 +65,17 @@ pub(in crate::run) async fn own_command(scope: &Arc<RunScope>, line: &str) -> Re
 async fn execute(scope: &RunScope, line: &str) -> Result<Option<Exit>> {
     let recorder = scope.recorder();
     let process = scope.workspace().sandbox.spawn(Command::new(["bash", "-c", "--", line])).await?;
-    let (output, live) = (Mutex::new(HeadTail::new(SHOWN_BYTES)), recorder.output_of(OWN_COMMAND));
+    let (output, tail) = (Mutex::new(HeadTail::new(SHOWN_BYTES)), recorder.output_of(OWN_COMMAND));
     let mut report = Report { recorder, line, output: &output, exit: None };
     let watcher = |bytes: &[u8]| {
         lock(&output).push(bytes);
-        live.push(bytes);
+        tail.push(bytes);
     };
     // The run's own time limit ends it.
     let captured = tokio::select! {
         biased;
         captured = capture_watched(process, &[], Duration::MAX, 0, &watcher) => captured?,
-        never = recorder.show_output(OWN_COMMAND, &live) => match never {},
+        never = recorder.show_output(OWN_COMMAND, &tail) => match never {},
     };
     report.exit = captured.exit;
     Ok(report.exit)
