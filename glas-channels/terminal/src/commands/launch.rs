@@ -105,6 +105,7 @@ pub(super) async fn execute(mut args: Args, context: &CommandContext) -> Result<
     let mut terminal = LaunchOptions::default();
     terminal.size = tty::size();
     terminal.env = environment::of_terminal(|name| std::env::var(name).ok());
+    terminal.env.push(environment::editor(|name| std::env::var(name).ok()));
     terminal.prompt = args.prompt.filter(|prompt| !prompt.trim().is_empty());
     let size = terminal.size;
     let launch = series.launch(&caller, request, RunOptions::from(mode), terminal).await?;

@@ -1,4 +1,4 @@
-//! The variables that tell an agent what terminal it is on.
+//! The variables that tell an agent what terminal it is on, and which editor to start there.
 
 /// They name the terminal and its colours. None leads to a socket, a window or a file.
 const DESCRIBING: [&str; 10] = [
@@ -16,6 +16,19 @@ const DESCRIBING: [&str; 10] = [
 /// Even a small system has terminfo entries for these, which an editor in the sandbox needs.
 const WELL_KNOWN: [&str; 7] =
     ["linux", "screen", "screen-256color", "tmux-256color", "vt100", "xterm", "xterm-256color"];
+/// Editors that work in the terminal. One that opens a window cannot do so from a sandbox.
+const EDITORS: [&str; 10] =
+    ["emacs", "hx", "joe", "kak", "mg", "micro", "nano", "nvim", "vi", "vim"];
+
+/// The person's editor, by the name that the sandbox's `PATH` may have it under, and else `vi`.
+pub(super) fn editor(read: impl Fn(&str) -> Option<String>) -> (String, String) {
+    let known = |line: String| {
+        let name = line.split_whitespace().next()?.rsplit('/').next()?;
+        EDITORS.into_iter().find(|editor| *editor == name)
+    };
+    let editor = ["VISUAL", "EDITOR"].into_iter().filter_map(read).find_map(known);
+    ("EDITOR".into(), editor.unwrap_or("vi").into())
+}
 
 /// What the agent gets of the variables that `read` gives.
 pub(super) fn of_terminal(read: impl Fn(&str) -> Option<String>) -> Vec<(String, String)> {
@@ -42,6 +55,16 @@ mod tests {
         };
         let pairs = super::of_terminal(read).into_iter().map(|(name, it)| format!("{name}={it}"));
         pairs.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn the_editor_is_one_that_needs_no_window() {
+        let chosen = |visual: &str, editor: &str| {
+            super::editor(|name| Some(if name == "VISUAL" { visual } else { editor }.into())).1
+        };
+        assert_eq!(chosen("code --wait", "/usr/bin/nano -w"), "nano");
+        assert_eq!(chosen("nvim", "nano"), "nvim");
+        assert_eq!(chosen("", "code"), "vi");
     }
 
     #[test]
