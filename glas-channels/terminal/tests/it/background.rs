@@ -187,7 +187,10 @@ fn no_other_process_takes_the_folder_until_the_chat_is_killed() {
     world.glas(&["run", "--session", session, "Go"]).exits(1).says(running).says("/stop");
     script(&world, resumed_chat(&world), "Go").exits(1).says(running);
     world.glas(&["sessions", "end", session]).exits(1).says(running);
-    world.glas(&["gc", "--older-than", "0s", "--unapplied", "--yes"]).ok().says(running);
+    world
+        .glas(&["gc", "--older-than", "0s", "--unapplied", "--yes"])
+        .ok()
+        .says("programs running in it");
     meanwhile(&world, "echo 1 > fine; echo no | tee frozen .env");
     let lock = std::fs::File::open(files.join("work/lock")).unwrap();
     world.run(&[]).ok();

@@ -61,7 +61,7 @@ pub(super) fn start(
     let control = Arc::new(Control::new(&launched));
     let (sender, events) = mpsc::unbounded_channel();
     let launch = Launch { events, control: control.clone() };
-    let mut launcher = Launcher {
+    let mut own = Launcher {
         series,
         caller: caller.clone(),
         request,
@@ -71,17 +71,17 @@ pub(super) fn start(
         events: sender,
     };
     tokio::spawn(async move {
-        let (shared, control) = (launcher.launched.clone(), launcher.control.clone());
-        let events = launcher.events.clone();
+        let (shared, control) = (own.launched.clone(), own.control.clone());
+        let events = own.events.clone();
         let (is_ready, ready) = oneshot::channel();
         let agent = agent::attend(&shared, &control, &events, (started, is_ready), admit);
         let runs = async {
-            let served = Box::pin(launcher.serve(ready)).await;
+            let served = Box::pin(own.serve(ready)).await;
             shared.close();
             served
         };
         let (attended, served) = tokio::join!(Box::pin(agent), runs);
-        let left = Box::pin(launcher.leave()).await;
+        let left = Box::pin(own.leave()).await;
         let _ = events.send(LaunchEvent::Ended(attended.and(served).and(left)));
     });
     Ok(launch)

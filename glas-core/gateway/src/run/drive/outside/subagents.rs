@@ -31,6 +31,10 @@ impl Subagents {
 
     /// The call that started the subagent, once that is told.
     pub(super) async fn parent_call(&self, agent_id: &str) -> Option<String> {
+        // A person can start one too, with a command of the agent's.
+        if lock(&self.allowed).is_empty() {
+            return None;
+        }
         self.started_by.wait_for(agent_id, |call_id| call_id.is_some()).await
     }
 }
