@@ -12,6 +12,7 @@ use glas_core::workspace::Command;
 use glas_core::{Result, async_trait, text};
 use glas_workspace::agent::{failure, text_at};
 use serde_json::Value;
+use tokio::sync::Notify;
 
 use self::plugin::Plugin;
 use crate::install::Install;
@@ -20,10 +21,15 @@ use crate::{NAME, session};
 
 /// The person's keys are held back for this long at the most.
 const START_WAIT: Duration = Duration::from_mins(1);
+/// It stands below the prompt. OpenCode drops the keys that come before that is drawn.
+const PROMPT_HINT: &[u8] = b"ctrl+p";
+/// A narrow window may have no room for the hint.
+const PROMPT_WAIT: Duration = Duration::from_secs(5);
 
 pub(crate) struct OpenCodeInterface {
     command: Command,
     plugin: Plugin,
+    has_prompt: Notify,
     /// What the person is told of a request from any other folder than the first.
     has_moved: String,
     latest: Mutex<LatestRequest>,
@@ -49,6 +55,7 @@ impl OpenCodeInterface {
         Ok(Self {
             command: folder::prepare(context, install, options, listener.port()).await?,
             plugin: Plugin::expect(listener),
+            has_prompt: Notify::new(),
             has_moved: format!(
                 "Glas keeps OpenCode in the folder where it started. Go back to {start_folder} with /move"
             ),
@@ -74,10 +81,17 @@ impl Interface for OpenCodeInterface {
 
     async fn ready(&self) -> Result<Vec<u8>> {
         if tokio::time::timeout(START_WAIT, self.plugin.is_guarding()).await == Ok(true) {
+            let _ = tokio::time::timeout(PROMPT_WAIT, self.has_prompt.notified()).await;
             return Ok(Vec::new());
         }
         Err(failure(NAME, "has not loaded Glas's plugin")
             .hint("check that its version is the one in docs/reins/opencode.md"))
+    }
+
+    fn drew(&self, output: &[u8]) {
+        if output.windows(PROMPT_HINT.len()).any(|window| window == PROMPT_HINT) {
+            self.has_prompt.notify_one();
+        }
     }
 
     /// The plugin marks each request, so this is the same in every protocol.
