@@ -88,7 +88,8 @@ fn a_path_that_is_not_there_is_named_with_the_fix() {
 #[test]
 fn a_closed_pipe_is_quiet_and_a_full_disk_is_not() {
     let world = World::new([]);
-    for arguments in [&["profiles"][..], &["extensions", "--json"], &["key"], &["--help"]] {
+    for arguments in [&["profiles", "--all"][..], &["extensions", "--json"], &["key"], &["--help"]]
+    {
         let (_, closed) = std::io::pipe().unwrap();
         let output = world.command(arguments).stdout(closed).output().unwrap();
         assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");

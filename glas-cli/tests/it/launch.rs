@@ -79,7 +79,8 @@ async fn what_the_person_does_between_turns_is_theirs_checked_and_told() {
     }
     assert_eq!(told[1], json!([told[0][0], said(&["Go"])[0]]));
 
-    agent.shell("echo d > last; setsid sleep 1000 >/dev/null 2>&1 </dev/null &").await;
+    let detached = "setsid sh -c 'echo d > last; exec sleep 1000' >/dev/null 2>&1 </dev/null &";
+    agent.shell(&format!("{detached} until [ -s last ]; do :; done")).await;
     let (runs, notices) = agent.exit().await;
     assert_eq!(persons_files(&runs[0]), ["last"]);
     assert_eq!(notices, ["The background commands were stopped."]);

@@ -33,7 +33,7 @@ fn catalogs_of_every_layer_add_up() {
         world.command(&["--catalog", "one", "profiles", "--catalog", "two", "--catalog=three"]);
     let listed = world.finish(command.env("GLAS_CATALOGS", world.arg("variable") + ":")).ok();
     for (_, name) in layers {
-        assert!(listed.stdout.contains(&format!("harness.{name}@1.0.0")), "{name} in {listed}");
+        assert!(listed.stdout.contains(&format!("harness.{name} ")), "{name} in {listed}");
     }
     world.finish(command.env("GLAS_CATALOGS", "one")).exits(2).says("relative path");
 }

@@ -289,7 +289,7 @@ mod tests {
             (
                 "tools.unavailable",
                 json!({ "backend": "backend.docs", "cause": "it exited" }),
-                "backend.docs offers no tools: it exited",
+                "the tools of `backend.docs` are left out: it exited",
             ),
             (
                 "plan.mode",

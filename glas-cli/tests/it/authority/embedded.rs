@@ -194,7 +194,8 @@ async fn a_fault_on_the_way_to_a_decision_denies() {
     let evidence = started.unwrap().finished().await.unwrap();
     assert_eq!(evidence.outcome, Some(Outcome::Failed));
     assert!(evidence.sandbox.unwrap().destroyed);
-    assert_eq!(column(&world, "tool.finished", "status"), ["denied"; 4].join(" "));
+    assert_eq!(column(&world, "tool.finished", "status"), ["error"; 4].join(" "));
+    assert_eq!(column(&world, "tool.decided", "decision"), ["deny"; 4].join(" "));
     assert_has(text(&records(&world, "tool.decided")[0]["reason"]), "the planner is down");
 }
 

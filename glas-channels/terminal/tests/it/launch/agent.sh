@@ -11,7 +11,7 @@ turn() {
     "x-api-key: $ANTHROPIC_API_KEY" 'x-claude-code-request-class: main' \
     "x-claude-code-prompt-id: $1" "content-length: ${#body}" '' >&3
   printf %s "$body" >&3
-  echo "$1:" $(grep -ao 'glas_withheld\|"Bash"\|end_turn\|only after a key' <&3 | sort -u)
+  echo "$1: $(grep -ao 'glas_withheld\|"Bash"\|end_turn\|only after a key' <&3 | sort -u | paste -sd ' ')"
 }
 
 stty -echo
