@@ -47,9 +47,9 @@ impl Suite {
         Ok(Self { tests, binary })
     }
 
-    /// Drops the programs of the crate in `folder`.
-    pub(crate) fn leave_out(&mut self, folder: &str) {
-        self.tests.retain(|test| !test.package.ends_with(folder));
+    /// Drops all programs but those of the crates in `folders`.
+    pub(crate) fn keep_only(&mut self, folders: &[&str]) {
+        self.tests.retain(|test| folders.iter().any(|folder| test.package.ends_with(folder)));
     }
 
     pub(crate) fn programs(&self) -> impl Iterator<Item = &Path> {

@@ -120,8 +120,8 @@ fn quick_tests(tools: &Tools) -> Result<()> {
 fn large_tests(tools: &Tools) -> Result<()> {
     let mut suite = Suite::large()?;
     if crate::is_root()? {
-        // Building a project of each ecosystem takes minutes, and `ordinary-user` does it.
-        suite.leave_out("glas-sandbox/bwrap");
+        // `ordinary-user` runs them all. These have programs that behave otherwise for root.
+        suite.keep_only(&["glas-reins/claude-code", "glas-reins/codex", "glas-sandbox/ssh"]);
     }
     suite.run(tools, |program| Command::new(program))
 }
