@@ -68,8 +68,10 @@ pub struct LaunchedRun {
 pub enum LaunchStep {
     /// It starts the agent, and asks no model.
     Open,
-    /// It is a turn that the person typed, or a request of the agent's own, as for a compaction.
+    /// It is a turn that the person typed.
     Turn,
+    /// It serves a request of the agent's own between turns, as for a compaction.
+    Aside,
     /// It records what the person changed after the last turn, and asks no model.
     Leave,
 }
@@ -122,6 +124,12 @@ pub trait Interface: Send + Sync {
     /// dialog of its own. The person's keys are held back until then. An error ends the launch.
     async fn ready(&self) -> Result<Vec<u8>> {
         Ok(Vec::new())
+    }
+
+    /// The keys with which a person stops a turn, pressed one after another. The gateway presses
+    /// them when it stops a turn while the agent has calls to run.
+    fn interrupt_keys(&self) -> &'static [&'static str] {
+        &["\x1b"]
     }
 
     /// Sees what the agent draws, as it arrives.

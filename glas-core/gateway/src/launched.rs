@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use glas_core::launch::{Interface, LaunchOptions, LaunchStep, ModelCall, RequestRole};
 use glas_core::outside::Relay;
@@ -9,10 +10,12 @@ use glas_core::workspace::{Listener, Process, Workspace};
 use glas_core::{Code, Error};
 use glas_journal::lock;
 use glas_model::relay::Exchange;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 
 /// The title of a launch's first run, and of its session until the person has typed a turn.
 pub(crate) const OPENING_TITLE: &str = "Start the agent's own interface";
+/// After a key that Glas presses. An agent takes an Esc for the start of a sequence if more follows sooner.
+pub(crate) const KEY_PAUSE: Duration = Duration::from_millis(300);
 const UNWANTED: &str = "Glas does not pass this kind of request on";
 
 pub(crate) struct Launched {
@@ -24,8 +27,12 @@ pub(crate) struct Launched {
     started: Mutex<Option<oneshot::Sender<StartedAgent>>>,
     /// Whoever serves the agent holds this: the launch between turns, and else the turn's run.
     pub(crate) inbox: tokio::sync::Mutex<Inbox>,
-    /// Whether the agent has ended, or is being ended.
-    closing: watch::Sender<bool>,
+    /// Once the agent has ended, or is being ended, what a turn that is under way ends with.
+    closing: watch::Sender<Option<Error>>,
+    /// Whether the agent would go on with calls of a turn that Glas has stopped.
+    must_interrupt: AtomicBool,
+    /// Has the keys pressed that stop the agent's turn.
+    pub(crate) interrupts: Notify,
     /// Whether the person has been told that a new sandbox would have more than this one.
     told_outdated: AtomicBool,
 }
@@ -75,7 +82,9 @@ impl Launched {
             agent: OnceLock::new(),
             started: Some(started).into(),
             inbox: Inbox { received, first: None }.into(),
-            closing: watch::Sender::new(false),
+            closing: watch::Sender::new(None),
+            must_interrupt: false.into(),
+            interrupts: Notify::new(),
             told_outdated: false.into(),
         }
     }
@@ -105,17 +114,42 @@ impl Launched {
     }
 
     pub(crate) fn close(&self) {
-        self.closing.send_replace(true);
+        self.close_with(Error::new(Code::CANCELLED, "the agent's interface was closed"));
+    }
+
+    /// The first reason stands.
+    pub(crate) fn close_with(&self, why: Error) {
+        self.closing.send_modify(|closing| _ = closing.get_or_insert(why));
     }
 
     pub(crate) fn is_closing(&self) -> bool {
-        *self.closing.borrow()
+        self.closing.borrow().is_some()
     }
 
     /// Gives why a run that is going on must end.
     pub(crate) async fn until_closing(&self) -> Error {
-        let _ = self.closing.subscribe().wait_for(|closing| *closing).await;
-        Error::new(Code::CANCELLED, "the agent's interface was closed")
+        let mut closing = self.closing.subscribe();
+        loop {
+            if let Some(why) = closing.borrow_and_update().clone() {
+                return why;
+            }
+            let _ = closing.changed().await;
+        }
+    }
+
+    pub(crate) fn set_must_interrupt(&self, must: bool) {
+        self.must_interrupt.store(must, Ordering::Relaxed);
+    }
+
+    /// Stops an agent that would otherwise wait for a killed command, or start its next one.
+    pub(crate) async fn interrupt_if_busy(&self) {
+        let is_busy = self.must_interrupt.swap(false, Ordering::Relaxed) && self.is_open();
+        if let Some(agent) = self.agent().filter(|_| is_busy) {
+            self.interrupts.notify_one();
+            for _ in agent.interface.interrupt_keys() {
+                tokio::time::sleep(KEY_PAUSE).await;
+            }
+        }
     }
 
     /// True only the first time.
@@ -128,7 +162,8 @@ impl Step {
     pub(crate) fn kind(&self) -> LaunchStep {
         match self {
             Self::Open => LaunchStep::Open,
-            Self::Turn(_) => LaunchStep::Turn,
+            Self::Turn(RequestRole::Main(_)) => LaunchStep::Turn,
+            Self::Turn(_) => LaunchStep::Aside,
             Self::Leave => LaunchStep::Leave,
         }
     }

@@ -32,6 +32,11 @@ impl Transaction<'_> {
         )
     }
 
+    /// Takes a session out of what `last` can mean in its checkout, until it has another run.
+    pub fn unmark_terminal_run(&self, session_id: &str) -> Result<()> {
+        self.execute("UPDATE sessions SET terminal_run = NULL WHERE id = ?1", &[&session_id])
+    }
+
     /// Whether some session works on exactly this folder.
     pub fn is_repo(&self, folder: &Path) -> Result<bool> {
         let sql = "SELECT TRUE FROM sessions WHERE repo = ?1 LIMIT 1";

@@ -25,6 +25,7 @@ const START_WAIT: Duration = Duration::from_mins(1);
 const PROMPT_HINT: &[u8] = b"ctrl+p";
 /// A narrow window may have no room for the hint.
 const PROMPT_WAIT: Duration = Duration::from_secs(5);
+const EXIT_WAIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct OpenCodeInterface {
     command: Command,
@@ -88,6 +89,10 @@ impl Interface for OpenCodeInterface {
             .hint("check that its version is the one in docs/reins/opencode.md"))
     }
 
+    fn interrupt_keys(&self) -> &'static [&'static str] {
+        &["\x1b", "\x1b"]
+    }
+
     fn drew(&self, output: &[u8]) {
         if output.windows(PROMPT_HINT.len()).any(|window| window == PROMPT_HINT) {
             self.has_prompt.notify_one();
@@ -136,6 +141,8 @@ impl Interface for OpenCodeInterface {
                 });
             }
         }
+        // If OpenCode itself has ended, that is the better reason.
+        tokio::time::sleep(EXIT_WAIT).await;
         Err(failure(NAME, "has lost Glas's plugin").hint("leave it, and launch the session again"))
     }
 }

@@ -124,8 +124,8 @@ impl Person<'_> {
     }
 }
 
-/// A call is allowed, one denied and one approved, a turn is interrupted, and the person runs a
-/// command, leaves, applies and resumes. None of the repo's hooks runs.
+/// A call is allowed, one denied and one approved, a turn is interrupted and one cancelled, and the
+/// person runs a command, leaves, applies and resumes. None of the repo's hooks runs.
 pub fn a_session_from_start_to_resume(agent: &Agent) {
     let sleep = format!("sleep 600.{}", std::process::id());
     let world = agent.world(ScriptedModel::start([
@@ -133,6 +133,7 @@ pub fn a_session_from_start_to_resume(agent: &Agent) {
         agent.runs("rm README.md"),
         agent.runs("cp allowed.txt approved.txt"),
         Reply::text("Three calls made."),
+        agent.runs(&sleep),
         agent.runs(&sleep),
         Reply::text("Your file is noted."),
         Reply::text("Resumed as asked."),
@@ -156,6 +157,11 @@ pub fn a_session_from_start_to_resume(agent: &Agent) {
         person.presses(key);
     }
     person.waits_for("Wait for long", Outcome::Cancelled);
+    person.terminal.until("the command's end", |_| !is_running(&sleep));
+
+    person.sends("Wait once more").terminal.until("the command's start", |_| is_running(&sleep));
+    world.glas(&["cancel", "last"]).ok();
+    person.waits_for("Wait once more", Outcome::Cancelled);
     person.terminal.until("the command's end", |_| !is_running(&sleep));
 
     let own = "echo mine > mine.txt; echo typed-$((40 + 2))";

@@ -103,8 +103,15 @@ pub(crate) fn total(runs: &[ExecutionEvidence]) -> UsageEvidence {
         output_tokens: sum(|used| used.output_tokens),
         turns: sum(|used| used.turns),
         estimated_turns: sum(|used| used.estimated_turns),
-        // One unknown cost makes the total unknown.
-        cost_usd: used.iter().map(|used| used.cost_usd).reduce(|a, b| Some(a? + b?)).flatten(),
+        // One unknown cost makes the total unknown. A run whose requests all failed has none to know.
+        cost_usd: used
+            .iter()
+            .filter(|used| {
+                used.cost_usd.is_some() || used.input_tokens > 0 || used.output_tokens > 0
+            })
+            .map(|used| used.cost_usd)
+            .reduce(|a, b| Some(a? + b?))
+            .flatten(),
     }
 }
 
@@ -112,6 +119,22 @@ pub(crate) fn total(runs: &[ExecutionEvidence]) -> UsageEvidence {
 mod tests {
     use super::*;
     use crate::fixtures::{plain, with_other_work_only};
+
+    #[test]
+    fn only_use_without_a_price_makes_the_total_unknown() {
+        let run = |input_tokens, cost_usd| {
+            let mut run = with_other_work_only();
+            run.usage = Some(UsageEvidence {
+                turns: 1,
+                input_tokens,
+                cost_usd,
+                ..UsageEvidence::default()
+            });
+            run
+        };
+        assert_eq!(total(&[run(9, Some(2.0)), run(0, None)]).cost_usd, Some(2.0));
+        assert_eq!(total(&[run(9, Some(2.0)), run(9, None)]).cost_usd, None);
+    }
 
     #[test]
     fn other_work_is_told_once() {

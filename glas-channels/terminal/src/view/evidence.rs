@@ -179,6 +179,7 @@ fn changed(run: &ExecutionEvidence, max: usize) -> String {
         commits => format!(", {}", count(commits, "commit")),
     };
     let heading = match changes.files.len() {
+        0 if !run.by_person.is_empty() => format!("The agent changed no files{commits}"),
         0 if other_work(run, 0).is_empty() => format!("No files changed{commits}"),
         0 => format!("Work outside the patch{commits}"),
         files => format!("{} changed{commits}", count(files, "file")),

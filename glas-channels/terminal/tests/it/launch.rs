@@ -158,6 +158,36 @@ fn apply_writes_after_each_turn_and_at_the_end() {
 }
 
 #[test]
+fn apply_leaves_a_stopped_turn_alone_and_an_unused_launch_leaves_last_alone() {
+    let world =
+        stand_in([Reply::call("Bash", json!({ "command": "true" })), Reply::text("Summary.")]);
+    let mut terminal = launch(&world, &["--apply"]);
+    terminal
+        .shows("ready")
+        .types("turn one; echo half >a.txt; echo busy-$((1 + 1))\r")
+        .shows("busy-2");
+    world.glas(&["cancel", "last"]).ok();
+    terminal.shows("the turn was cancelled by");
+    // The first line takes the Esc with which Glas has stopped the agent.
+    terminal.types("\rclass=compaction turn two\r").shows("two: end_turn");
+    terminal.types("exit\r").shows(LEAVING).types("k").ends(0);
+    assert!(!world.path("repo/a.txt").exists());
+
+    launch(&world, &[]).shows("ready").types("exit\r").ends(0);
+    let mut apply = world.command(&["apply", "last"]);
+    world.finish(apply.current_dir(world.path("repo"))).ok();
+    assert_eq!(world.read("repo/a.txt"), "half\n");
+}
+
+#[test]
+fn a_crash_during_a_turn_is_that_turns_failure() {
+    let world = stand_in([Reply::call("Bash", json!({ "command": "true" }))]);
+    launch(&world, &[]).shows("ready").types("turn one; kill -9 $$\r").ends(1);
+    let error = world.evidence("last").error.unwrap();
+    assert_eq!(error.message, "Claude Code ended: killed by signal 9");
+}
+
+#[test]
 fn a_refusal_is_told_as_by_run() {
     let world = stand_in([]);
     world.set("profiles", "enabled", false);

@@ -81,6 +81,10 @@ impl Interface for ShellInterface {
         self.0.clone()
     }
 
+    fn interrupt_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     fn read_request(&self, request: &ModelCall<'_>) -> RequestRole {
         let id = request.header("x-turn").unwrap().to_owned();
         let typed = request

@@ -81,7 +81,7 @@ pub(super) fn start(
             served
         };
         let (attended, served) = tokio::join!(Box::pin(agent), runs);
-        let left = Box::pin(own.leave()).await;
+        let left = Box::pin(own.leave()).await.and(own.pass_over_if_unused().await);
         let _ = events.send(LaunchEvent::Ended(attended.and(served).and(left)));
     });
     Ok(launch)
@@ -288,6 +288,17 @@ impl Launcher {
             self.notice(sentence);
         }
         recorded
+    }
+
+    /// A session in which nothing has happened must not take `last` from the work before it.
+    async fn pass_over_if_unused(&self) -> Result<()> {
+        let Some(id) = self.request.session_id.clone() else { return Ok(()) };
+        let storage = &self.series.gateway.storage;
+        let [only] = &*storage.runs_of(&id).await? else { return Ok(()) };
+        if only.evidence.changes.as_ref().is_some_and(|changes| !changes.files.is_empty()) {
+            return Ok(());
+        }
+        storage.store().write(&only.session_id, move |store| store.unmark_terminal_run(&id)).await
     }
 
     fn notice(&self, text: String) {

@@ -224,6 +224,9 @@ impl Background {
         (run, stored): (&AcceptedRun, &StoredRun),
         failure: Option<&Error>,
     ) -> Result<Option<Sandbox>> {
+        if let Some(launched) = self.series.launched.get() {
+            launched.interrupt_if_busy().await;
+        }
         let has_agent = self.series.launched.get().is_some_and(|launched| launched.is_open());
         // A person can go on with an agent that has failed at one turn.
         let is_fatal = |code: &Code| {

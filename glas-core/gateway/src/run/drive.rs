@@ -15,7 +15,6 @@ mod usable;
 use std::sync::Arc;
 
 use glas_core::evidence::Enforcement;
-use glas_core::launch::LaunchStep;
 use glas_core::rein::Task;
 use glas_core::session::SessionState;
 use glas_core::{Code, Error, Result};
@@ -34,6 +33,7 @@ use super::accepted::ProposedCall;
 use super::network;
 use super::route::ModelAccess;
 use super::scope::RunScope;
+use crate::launched::Step;
 use crate::sandboxes::proxy::Proxy;
 
 const READ_ONLY: &str = "The workspace is read-only: a change to it fails, or is rolled back.";
@@ -117,7 +117,7 @@ async fn task(scope: &RunScope, pipeline: &ToolPipeline, toolbox: &Toolbox) -> R
     task.text_tool_calls = model.text_tool_calls;
     Box::pin(super::setup::load(scope, &toolbox.setup, &mut task)).await?;
     // What is left from the last run waits for one that asks the model.
-    let asks_model = run.launched().is_none_or(|it| it.step().kind() == LaunchStep::Turn);
+    let asks_model = run.launched().is_none_or(|it| matches!(it.step(), Step::Turn(_)));
     if run.parent().is_none() && asks_model {
         let handover = &run.session.handover;
         task.news.clone_from(&handover.news);

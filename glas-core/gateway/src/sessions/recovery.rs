@@ -49,9 +49,11 @@ impl<'a> Recovery<'a> {
         run: StoredRun,
         checked: Option<u64>,
     ) -> Result<()> {
+        let kept = self.storage.session(&run.session_id).await?.background;
+        let command = if kept.is_some_and(|kept| kept.launched) { "launch" } else { "run" };
         let mut ending =
             Error::new(Code::INTERRUPTED, "the process that owned the run died").hint(format!(
-                "its finished work is kept; go on with `glas-harness run --session {}`",
+                "its finished work is kept; go on with `glas-harness {command} --session {}`",
                 run.session_id
             ));
         let runs = self.storage.runs_of(&run.session_id).await?;

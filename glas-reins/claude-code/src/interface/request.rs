@@ -128,8 +128,10 @@ fn inside<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
 }
 
+/// Claude Code makes up one to close a conversation that it resumes after a `!command`.
 fn is_reply(message: &Value) -> bool {
-    text_at(message, "/role") == "assistant"
+    let text = text_at(message, "/content/0/text").max(text_at(message, "/content"));
+    text_at(message, "/role") == "assistant" && text != "No response requested."
 }
 
 fn list<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {

@@ -67,6 +67,9 @@ fn each_command_of_the_persons_is_told_once() {
     assert_eq!(lines(&typed(requests, "b", std::slice::from_ref(&unanswered))), ["date"]);
     let again = [unanswered, reply(), user(&[CAVEAT, &ls, OUTPUT, "More"])];
     assert_eq!(lines(&typed(requests, "c", &again)), ["ls"]);
+    let made_up = json!({ "role": "assistant", "content": [{ "text": "No response requested." }] });
+    let resumed = [user(&["Go"]), reply(), user(&[CAVEAT, &ls, OUTPUT]), made_up, user(&["On"])];
+    assert_eq!(lines(&typed(&mut Requests::default(), "e", &resumed)), ["ls"]);
 
     for kept in [&[CAVEAT, &date, OUTPUT, "Next"][..], &["Next"]] {
         let requests = &mut Requests::default();

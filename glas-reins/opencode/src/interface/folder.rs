@@ -17,6 +17,11 @@ use crate::settings::{self, AgentSettings, GUARD, PACKAGE_LOCK};
 
 /// Runs a command in the folder `$0`. Bun would load the settings of the repo's.
 const IN_FOLDER: &str = r#"cd "$0" && exec "$@""#;
+/// The interface would download a grammar for each language that it shows, and so have the person
+/// asked about these hosts. Without the proxy that fails at once. The plugin restores the variable
+/// for tools and commands.
+const WITHOUT_GRAMMARS: &str = r#"export GLAS_NO_PROXY="$no_proxy" no_proxy="$no_proxy,github.com,raw.githubusercontent.com"
+NO_PROXY=$no_proxy exec "$@""#;
 /// OpenCode ends at once when it is to resume what it does not have.
 const FIND_SESSION: &str = r#"const { OPENCODE_DB: file, SESSION: id } = process.env;
 const { Database } = require("bun:sqlite");
@@ -56,7 +61,9 @@ pub(super) async fn prepare(
         (Some(id), _) => Some(format!("--session={id}")),
         (None, prompt) => prompt.map(|prompt| format!("--prompt={prompt}")),
     };
-    Ok(Command { env: settings.environment(), ..install.command(argument.as_deref().as_slice()) })
+    let mut argv = Vec::from(["sh", "-c", WITHOUT_GRAMMARS, "sh"].map(String::from));
+    argv.extend(install.command(argument.as_deref().as_slice()).argv);
+    Ok(Command { env: settings.environment(), ..Command::new(argv) })
 }
 
 fn fill(folder: &Path, config: &str, for_plugin: &Value, instructions: &str) -> Result<()> {

@@ -19,6 +19,9 @@ import { guard } from "../guard.js";
 const settings = JSON.parse(fs.readFileSync(new URL("../glas.json", import.meta.url), "utf8"));
 const SHELL_MARK = "The following tool was executed by the user";
 
+// Only the thread that draws the screen is to go without the proxy for some hosts.
+process.env.no_proxy = process.env.NO_PROXY = process.env.GLAS_NO_PROXY;
+
 // `/move` would make a worktree here, and take the workspace's changes along. A file is in its way.
 const worktrees = `${process.env.XDG_DATA_HOME || `${os.homedir()}/.local/share`}/opencode/worktree`;
 fs.writeFile(worktrees, "", { flag: "wx" }, () => {});

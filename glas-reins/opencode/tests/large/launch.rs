@@ -43,6 +43,22 @@ fn a_session_from_start_to_resume() {
     glas_testbed::launch::a_session_from_start_to_resume(&agent(Protocol::OpenaiChat));
 }
 
+#[test]
+fn showing_a_file_asks_about_no_host() {
+    let agent = agent(Protocol::OpenaiChat);
+    let write = ("write", json!({ "filePath": "a.yml", "content": "key: value\n" }));
+    let world = agent.world(ScriptedModel::start([
+        calling([write, (DIALECT.shell)("sleep 3; echo $no_proxy $NO_PROXY")]),
+        Reply::text("Written."),
+    ]));
+    world.set("sandboxes", "config.unlisted_hosts", "ask");
+    let mut person = agent.launch(&world, &[glas_testbed::PROFILE, "--repo", &world.arg("repo")]);
+    let run = person.sends("Write it").waits_for("Write it", Outcome::Completed);
+    assert!(world.journal(&run.run_id).iter().all(|record| !record.kind.starts_with("approval.")));
+    let direct = &world.model.requests()[1].tool_results()[1];
+    assert!(direct.contains("localhost") && !direct.contains("github"), "{direct}");
+}
+
 fn model() -> ScriptedModel {
     let options = ["Left", "Right"].map(|label| json!({ "label": label, "description": "A way" }));
     let question = json!({ "header": "Way", "question": "Which way?", "options": options });

@@ -44,6 +44,7 @@ pub(super) async fn leave(
     let left = waiting::left_by(context, last).await.unwrap_or_default();
     output::progress(&view::waiting::in_full(&left, screen::layout(&io::stderr())));
     if !report.was_signalled
+        && report.is_work_whole
         && let Err(error) = automatic.after(context, last, false).await
     {
         output::progress(&view::error(&error));

@@ -48,6 +48,8 @@ pub(super) struct Report {
     pub(super) notices: Vec<String>,
     pub(super) error: Option<Error>,
     pub(super) was_signalled: bool,
+    /// Whether the last turn that the person typed has completed.
+    pub(super) is_work_whole: bool,
 }
 
 pub(super) struct Follower<'a> {
@@ -164,12 +166,21 @@ impl<'a> Follower<'a> {
             }
             _ => return,
         };
-        if let Some(error) = run.error.as_ref().filter(|_| run.outcome != Some(Outcome::Cancelled))
-        {
-            self.tell(view::error(error));
+        match &run.error {
+            // It may have been cancelled from elsewhere.
+            Some(error) if run.outcome == Some(Outcome::Cancelled) => {
+                if error.message.starts_with("cancelled by") {
+                    self.note(&format!("the turn was {}", error.message));
+                }
+            }
+            Some(error) if self.report.exit.is_none() => self.tell(view::error(error)),
+            _ => {}
         }
-        if step == LaunchStep::Turn && self.automatic.is_due(&run) {
-            self.apply(&run).await;
+        if step == LaunchStep::Turn {
+            self.report.is_work_whole = run.outcome == Some(Outcome::Completed);
+            if self.automatic.is_due(&run) {
+                self.apply(&run).await;
+            }
         }
         self.report.runs.push(run);
     }
@@ -180,7 +191,11 @@ impl<'a> Follower<'a> {
         let done = match self.context.harness.apply(&self.context.user, &run.run_id, options).await
         {
             Ok(done) => done,
-            Err(error) => return self.tell(view::error(&error.context("--apply wrote nothing"))),
+            // Leaving tells of it again if it still holds.
+            Err(error) => {
+                let error = error.context("--apply wrote nothing");
+                return self.send(Update::Notice(view::error(&error)));
+            }
         };
         let paths: Vec<_> = done.files.iter().map(|file| file.path.as_str()).collect();
         if !paths.is_empty() {

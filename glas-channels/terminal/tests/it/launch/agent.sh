@@ -8,7 +8,7 @@ turn() {
     "messages":[{"role":"user","content":"'"$1"'"}]}'
   exec 3<>"/dev/tcp/127.0.0.1/${ANTHROPIC_BASE_URL##*:}"
   printf '%s\r\n' 'POST /v1/messages HTTP/1.1' 'host: relay' 'connection: close' \
-    "x-api-key: $ANTHROPIC_API_KEY" 'x-claude-code-request-class: main' \
+    "x-api-key: $ANTHROPIC_API_KEY" "x-claude-code-request-class: ${class:-main}" \
     "x-claude-code-prompt-id: $1" "content-length: ${#body}" '' >&3
   printf %s "$body" >&3
   echo "$1: $(grep -ao 'glas_withheld\|"Bash"\|end_turn\|only after a key' <&3 | sort -u | paste -sd ' ')"

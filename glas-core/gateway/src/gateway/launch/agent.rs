@@ -7,11 +7,12 @@ use glas_core::launch::{AgentTerminal, Interface, LaunchEvent};
 use glas_core::workspace::{Exit, Process, ProcessHandle, Reader, Signal, Writer};
 use glas_core::{Code, Error, Result};
 use glas_model::relay::{self, Exchange};
+use glas_workspace::agent::failure;
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _, DuplexStream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::control::Control;
-use crate::launched::{Launched, StartedAgent};
+use crate::launched::{KEY_PAUSE, Launched, StartedAgent};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// A command that the agent has left may hold its terminal open.
@@ -51,10 +52,16 @@ pub(super) async fn attend(
         exit = until_exit(&mut *handle, control) => Ok(exit),
         _ = launched.until_closing() => Ok(None),
         () = events.closed() => Ok(None),
-        error = pass_input(&*agent.interface, typed, stdin, is_ready) => Err(error),
+        error = pass_input(launched, &*agent.interface, typed, stdin, is_ready) => Err(error),
         error = relay::accept(listener, agent.relay.protocol, &agent.relay.key, admit) => Err(error),
     };
-    launched.close();
+    match &ended {
+        Ok(Some(exit)) if !exit.success() => {
+            launched.close_with(failure(agent.interface.name(), format_args!("ended: {exit}")));
+        }
+        Ok(_) => launched.close(),
+        Err(error) => launched.close_with(error.clone()),
+    }
     if !matches!(ended, Ok(Some(_))) && handle.signal(Signal::Kill).await.is_ok() {
         let _ = tokio::time::timeout(KILL_WAIT, handle.wait()).await;
     }
@@ -91,6 +98,7 @@ async fn pass_output(interface: Arc<dyn Interface>, mut from: Reader, mut to: Du
 
 /// Holds the person's keys back until the agent is ready. It returns only if the agent never is.
 async fn pass_input(
+    launched: &Launched,
     interface: &dyn Interface,
     mut typed: DuplexStream,
     stdin: Option<Writer>,
@@ -115,14 +123,22 @@ async fn pass_input(
             }
         }
     };
-    match keys {
-        Ok(keys) => {
-            let _ = is_ready.send(());
-            let _ = stdin.write_all(&[keys, held].concat()).await;
-            let _ = tokio::io::copy(&mut typed, &mut stdin).await;
-            std::future::pending().await
+    let mut bytes = match keys {
+        Ok(keys) => [keys, held].concat(),
+        Err(error) => return error,
+    };
+    let _ = is_ready.send(());
+    loop {
+        let _ = stdin.write_all(&bytes).await;
+        bytes.clear();
+        bytes.reserve(BUFFER_BYTES);
+        tokio::select! {
+            Ok(1..) = typed.read_buf(&mut bytes) => {}
+            () = launched.interrupts.notified() => for key in interface.interrupt_keys() {
+                let _ = stdin.write_all(key.as_bytes()).await;
+                tokio::time::sleep(KEY_PAUSE).await;
+            },
         }
-        Err(error) => error,
     }
 }
 

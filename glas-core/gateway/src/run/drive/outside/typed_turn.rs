@@ -28,6 +28,7 @@ pub(in crate::run::drive) async fn serve_turn(
     if let (RequestRole::Main(_), Some(request)) = (first, &inbox.first) {
         tell_news(outside, context.task(), &request.exchange)?;
     }
+    let mut busy = BusyAgent { launched, outside, has_stopped: false };
     let governor = RelayGovernor::new(outside, model);
     let relay = RelayContext::new(model.endpoint().clone(), &governor)?;
     let mut followed = interface.follow(context, first).fuse();
@@ -37,7 +38,7 @@ pub(in crate::run::drive) async fn serve_turn(
     loop {
         tokio::select! {
             biased;
-            ended = &mut followed => match ended? {
+            ended = &mut followed => match ended.inspect(|end| busy.has_stopped = *end != TurnEnd::Done)? {
                 TurnEnd::Done => (progress.is_answered, progress.is_at_prompt) = (true, true),
                 TurnEnd::Interrupted => return Err(interrupted()),
                 TurnEnd::Failed(why) => {
@@ -47,13 +48,16 @@ pub(in crate::run::drive) async fn serve_turn(
                 }
             },
             Some((leads, answered)) = answers.next() => match answered? {
-                Answered::Abandoned if leads => return Err(interrupted()),
+                Answered::Abandoned if leads => {
+                    busy.has_stopped = true;
+                    return Err(interrupted());
+                }
                 Answered::Finally if leads => progress.is_answered = true,
                 Answered::Abandoned | Answered::Finally | Answered::ForNow => {}
             },
             request = inbox.next(interface) => {
                 if is_of_next_turn(first, request.role.as_ref()) {
-                    inbox.first = Some(request);
+                    (inbox.first, busy.has_stopped) = (Some(request), true);
                     let is_over = progress.is_answered || !matches!(first, RequestRole::Main(_));
                     return if is_over { Ok(()) } else { Err(interrupted()) };
                 }
@@ -69,8 +73,23 @@ pub(in crate::run::drive) async fn serve_turn(
             error = &mut hung => return Err(error),
         }
         if answers.is_empty() && inbox.first.is_none() && progress.is_over(outside) {
+            busy.has_stopped = true;
             return Ok(());
         }
+    }
+}
+
+/// Notes, however a turn ends, whether its agent is left with calls to run.
+struct BusyAgent<'a> {
+    launched: &'a Launched,
+    outside: &'a OutsideAgent,
+    /// Whether the agent has ended the turn itself.
+    has_stopped: bool,
+}
+
+impl Drop for BusyAgent<'_> {
+    fn drop(&mut self) {
+        self.launched.set_must_interrupt(!self.has_stopped && self.outside.calls.any_open());
     }
 }
 
