@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use self::permissions::Permissions;
 use crate::entries::{CatalogWriter, VERSION};
 use crate::output::OutputFiles;
-use crate::report::{FollowUp, Report, ReportedProfile, quoted};
+use crate::report::{FollowUp, Report, ReportedProfile, code, quoted};
 use crate::source::{ForeignSetup, bad};
 use crate::{Target, load_written};
 
@@ -35,6 +35,7 @@ fn write(
     source: &ForeignSetup,
     mut permissions: Permissions,
     bases: &[&str],
+    project: Option<&Path>,
     target: &Target<'_>,
 ) -> Result<Report> {
     let folder = std::path::absolute(target.folder)?;
@@ -42,6 +43,12 @@ fn write(
     let mut writer = CatalogWriter { source, folder: &folder, output, catalog };
     let built_in = Catalog::load(&Sources::default(), target.registry)?;
     permissions.servers.retain(|server| !server.tools().is_empty());
+    if let Some(project) = project {
+        permissions.remarks.push(format!(
+            "It is for {} alone: Glas cannot tie a profile to a repo, so do not use it in another.",
+            code(&text::path_label(project))
+        ));
+    }
     let mut ids = Vec::new();
     for name in bases {
         let base = built_in.resolve(&built_in.full_name(name)).map_err(|refusal| refusal.error)?;
@@ -59,7 +66,7 @@ fn write(
         }
         ReportedProfile { reference: id.clone(), remarks }
     };
-    let report_file = format!("imported-from-{}.md", source.product);
+    let report_file = format!("imported-from-{}.md", source.label);
     let files = writer.output.paths().chain([Path::new(&report_file)]);
     let files: Vec<_> = files.map(quoted).collect();
     let report = Report {
@@ -71,7 +78,7 @@ fn write(
         file: folder.join(&report_file),
     };
     if report.file.exists() {
-        let cause = format!("{} was imported before, so nothing was written", source.product);
+        let cause = format!("{} was imported before, so nothing was written", source.label);
         let fix = format!("{} says how to remove that import", text::path_label(&report.file));
         return Err(bad(cause, fix));
     }
@@ -112,13 +119,10 @@ fn profile(
     profile.tool_profile = format!("{}@{VERSION}", tool_profile(writer, base, permissions)?);
     let secrets = permissions.servers.iter().flat_map(|server| &server.credentials);
     profile.credential_routes.extend(writer.credentials(secrets)?);
-    if permissions.is_offline {
-        let mut config = base.sandbox.config.clone().unwrap_or_default();
-        if let Some(config) = config.as_object_mut() {
-            config.insert("unlisted_hosts".into(), "deny".into());
-        }
+    if permissions.is_offline || permissions.guards_git || !permissions.unlent.is_empty() {
+        let config = sandbox_config(base, permissions);
         let entry = json!({ "provider": base.sandbox.provider, "config": config });
-        let id = format!("profile.my-{}", writer.source.product);
+        let id = format!("profile.my-{}", writer.source.label);
         profile.sandbox.profile = writer.entry("sandboxes", id, entry)?;
     }
     if permissions.is_read_only {
@@ -126,14 +130,31 @@ fn profile(
     }
     if let Some(cause) = &permissions.unread_limits {
         profile.readiness.state = glas_core::evidence::Readiness::Blocked;
-        profile.readiness.reason =
-            Some(format!("{cause}; write its limits as rules, and then change this state"));
+        profile.readiness.reason = Some(cause.clone());
     }
     let mut fields = serde_json::to_value(profile)?;
     if let Some(fields) = fields.as_object_mut() {
         fields.retain(|key, _| !["contract_version", "id"].contains(&key.as_str()));
     }
-    writer.entry("profiles", format!("my-{name}"), fields)
+    let project = writer.source.label.strip_prefix(writer.source.product).unwrap_or_default();
+    let id = format!("my-{name}{project}");
+    writer.entry("profiles", id, fields)
+}
+
+fn sandbox_config(base: &Resolved, permissions: &Permissions) -> Value {
+    let mut config = base.sandbox.config.clone().unwrap_or_default();
+    if let Some(config) = config.as_object_mut() {
+        if permissions.is_offline {
+            config.insert("unlisted_hosts".into(), "deny".into());
+        }
+        if permissions.guards_git {
+            config.insert("env".into(), json!({ "GIT_OPTIONAL_LOCKS": "0" }));
+        }
+        if let Some(Value::Array(toolchains)) = config.get_mut("toolchains") {
+            toolchains.retain(|name| !permissions.unlent.iter().any(|unlent| name == unlent));
+        }
+    }
+    config
 }
 
 fn tool_profile(
@@ -163,7 +184,8 @@ fn tool_profile(
         "backends": Some(backends).filter(|backends| !backends.is_empty()),
         "default": if permissions.never_asks { "deny" } else { "ask" },
         "unclear": "effects",
+        "allow_yes": permissions.had_hooks.then_some(false),
         "require_undo": permissions.servers.is_empty() && !permissions.fetches,
     });
-    writer.entry("tools", format!("tools.my-{product}"), fields)
+    writer.entry("tools", format!("tools.my-{}", writer.source.label), fields)
 }

@@ -81,7 +81,7 @@ fn rules(policy: &ImportedPolicy, subagent_profile: Option<String>) -> Vec<Value
 
 impl CatalogWriter<'_> {
     fn id(&self, kind: &str, name: &str) -> String {
-        format!("{kind}.{}.{name}", self.source.product)
+        format!("{kind}.{}.{name}", self.source.label)
     }
 
     pub(crate) fn profile_id(&self, agent: &str) -> String {

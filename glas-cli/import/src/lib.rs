@@ -8,6 +8,7 @@ mod coding;
 mod entries;
 mod files;
 mod glob;
+mod harmless;
 mod hermes;
 mod json5;
 mod mcp;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use glas_core::Result;
 use serde_json::{Value, json};
 
-use crate::glob;
 use crate::node::Setting;
 use crate::secret::{self, ImportedCredential};
+use crate::{glob, harmless};
 
 #[derive(Clone)]
 pub(crate) struct ImportedServer {
@@ -57,19 +57,23 @@ impl ImportedServer {
     }
 
     fn connect(&mut self, node: &Setting<'_>) -> Result<Result<(), &'static str>> {
-        const SUSPECT: &str =
-            "its command or URL may hold a secret or an unset variable, and is not copied";
+        const SUSPECT: &str = "its command or URL has an unset variable, or a part that could be a secret; add it by hand";
         let is_local = node.key("command").exists();
         let words = node.key(if is_local { "command" } else { "url" }).list();
         let Ok(mut words) = words.and_then(|first| Ok([first, node.key("args").list()?].concat()))
         else {
             return Ok(Err(SUSPECT));
         };
-        let names_secret = |word: &str| {
-            let name = word.split(['=', ':']).next().unwrap_or_default();
-            (word.starts_with('-') || name.len() < word.len()) && secret::is_secret_name(name)
-        };
-        if words.iter().any(|word| names_secret(word) || secret::may_be_secret(node.source, word)) {
+        let variables: Vec<_> = node.key("env").entries().into_iter().map(|it| it.0).collect();
+        let is_harmless = words.split_first().is_none_or(|(first, arguments)| {
+            if !is_local {
+                return harmless::is_url(first);
+            }
+            // A bare name is copied only if the PATH has such a program.
+            (!first.contains('/') || harmless::is_path(first))
+                && harmless::are_arguments(first, arguments, &variables)
+        });
+        if !is_harmless || words.iter().any(|word| secret::may_be_secret(node.source, word)) {
             return Ok(Err(SUSPECT));
         }
         let (mut config, values) = match words.first_mut() {

@@ -69,7 +69,11 @@ impl ProviderSettings<'_> {
         let Some(mut base_url) = given.or(known.map(|known| known.2.to_owned())) else {
             return Ok(Err("Glas knows no address or no way to sign in for this provider"));
         };
-        if base_url.contains(['?', '@']) || self.key.source.holds_secret(&base_url) {
+        // What is no address at all stops the import later, with an error that quotes nothing.
+        let is_address = base_url.contains("://") || base_url.contains(['?', '@']);
+        if is_address && crate::harmless::address(&base_url).is_none()
+            || self.key.source.holds_secret(&base_url)
+        {
             self.base_url.leave("it may hold a secret");
             return Ok(Err("the provider's address may hold a secret"));
         }

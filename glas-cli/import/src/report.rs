@@ -67,7 +67,7 @@ impl fmt::Display for Report {
             writeln!(f, "- {}", [code(reference), remarks.join(" ")].join(" ").trim_end())?;
         }
         if !self.variables.is_empty() {
-            writeln!(f, "\n## Variables to set\n\nNo secret was copied.\n")?;
+            writeln!(f, "\n## Variables to set\n\nTheir values were not copied.\n")?;
         }
         for (name, content) in &self.variables {
             writeln!(f, "- `{name}`: {}", text::visible_line(content))?;

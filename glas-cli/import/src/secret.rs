@@ -3,6 +3,7 @@
 use glas_core::Result;
 use serde_json::{Value, json};
 
+use crate::harmless;
 use crate::node::Setting;
 use crate::source::ForeignSetup;
 
@@ -38,13 +39,18 @@ pub(crate) fn is_variable(name: &str) -> bool {
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-fn has_plain_ending(name: &str) -> bool {
+pub(crate) fn has_plain_ending(name: &str) -> bool {
     PLAIN_ENDINGS.iter().any(|ending| name.to_ascii_lowercase().ends_with(ending))
 }
 
+pub(crate) fn has_secret_word(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+        || name.split(['_', '-']).any(|word| ["pass", "pat", "pw"].contains(&word))
+}
+
 pub(crate) fn is_secret_name(name: &str) -> bool {
-    SECRET_WORDS.iter().any(|word| name.to_ascii_lowercase().contains(word))
-        && !has_plain_ending(name)
+    has_secret_word(name) && !has_plain_ending(name)
 }
 
 pub(crate) fn is_placeholder(value: &Value) -> bool {
@@ -90,7 +96,11 @@ pub(crate) fn may_be_secret(source: &ForeignSetup, text: &str) -> bool {
 /// a secret.
 pub(crate) fn plain(name: &str, node: &Setting<'_>) -> Option<String> {
     let text = node.text().ok().flatten();
-    text.filter(|text| has_plain_ending(name) && !may_be_secret(node.source, text))
+    text.filter(|text| {
+        has_plain_ending(name)
+            && harmless::is_value(name, text)
+            && !may_be_secret(node.source, text)
+    })
 }
 
 /// Lower-case letters, digits and dashes, for an id.
@@ -101,7 +111,7 @@ pub(crate) fn slug(name: &str) -> String {
 
 impl ImportedCredential {
     pub(crate) fn new(source: &ForeignSetup, name: &str, from: Value) -> Self {
-        Self { id: format!("credential.{}.{}", source.product, slug(name)), source: from }
+        Self { id: format!("credential.{}.{}", source.label, slug(name)), source: from }
     }
 
     pub(crate) fn from_variable(source: &ForeignSetup, variable: &str) -> Self {
@@ -125,7 +135,7 @@ impl ImportedCredential {
         if let Some(variable) = reference {
             return Ok(Some(Self::from_variable(source, &variable)));
         }
-        let variable = slug(&format!("{} {name}", source.product)).replace('-', "_").to_uppercase();
+        let variable = slug(&format!("{} {name}", source.label)).replace('-', "_").to_uppercase();
         source
             .wanted
             .borrow_mut()

@@ -18,6 +18,8 @@ const UNUSED: &str = "Glas has no such setting";
 pub(crate) struct ForeignSetup {
     /// Its name in commands and ids, such as `hermes`.
     pub product: &'static str,
+    /// What the ids of its entries have: the product, and the project if one was named.
+    pub label: String,
     /// The folder of the settings file.
     pub folder: PathBuf,
     pub root: Value,
@@ -116,7 +118,27 @@ impl ForeignSetup {
         // The longest come first, since one secret may be the start of another.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let (looked_at, others, wanted) = Default::default();
-        Ok(Self { product, folder, root, dotenv, secrets, looked_at, others, wanted })
+        Ok(Self {
+            product,
+            label: product.into(),
+            folder,
+            root,
+            dotenv,
+            secrets,
+            looked_at,
+            others,
+            wanted,
+        })
+    }
+
+    /// Keeps a project's entries apart from the user's own, and from other projects'.
+    pub(crate) fn for_project(mut self, project: Option<&Path>) -> Self {
+        if let Some(project) = project {
+            let name = secret::slug(&project.file_name().unwrap_or_default().to_string_lossy());
+            let name = if name.is_empty() { "project" } else { text::head(&name, 32) };
+            self.label = format!("{}-{name}", self.product);
+        }
+        self
     }
 
     pub(crate) fn root(&self) -> Setting<'_> {

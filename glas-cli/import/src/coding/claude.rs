@@ -1,7 +1,10 @@
 //! Claude Code's `permissions` and MCP servers, from each of its settings files.
 
 mod commands;
+mod host_pattern;
+mod lent;
 mod paths;
+mod plugins;
 mod rule;
 mod servers;
 
@@ -52,7 +55,8 @@ pub fn claude(folders: &AgentFolders, target: &Target<'_>) -> Result<Report> {
     let variables = layers.iter().filter_map(|(_, file)| file.at("env")?.as_object().cloned());
     let variables: serde_json::Map<_, _> = variables.flatten().collect();
     let root = json!({ "mcpServers": servers.usable, "env": variables });
-    let source = ForeignSetup::new("claude", &own.join("settings.json"), root)?;
+    let source = ForeignSetup::new("claude", &own.join("settings.json"), root)?
+        .for_project(folders.project.as_deref());
     source.root().key("env").leave("variables are not passed into the sandbox");
     for (name, reason) in servers.left_out {
         source.leave(name, reason);
@@ -61,13 +65,17 @@ pub fn claude(folders: &AgentFolders, target: &Target<'_>) -> Result<Report> {
     for (name, node) in source.root().key("mcpServers").entries() {
         permissions.servers.extend(crate::mcp::ImportedServer::read(&name, &node, "filter")?);
     }
-    read_rules(&source, &layers, folders, &mut permissions)?;
-    if folders.project.is_some() {
-        permissions.remarks.push("It has that project's rules wherever you use it.".into());
-    } else {
+    read_rules(&source, &layers, &own, folders, &mut permissions)?;
+    if folders.project.is_none() {
         permissions.remarks.push("It has no project's rules; `--project DIR` adds one's.".into());
     }
-    super::write(&source, permissions, &["claude", "claude-subscription"], target)
+    super::write(
+        &source,
+        permissions,
+        &["claude", "claude-subscription"],
+        folders.project.as_deref(),
+        target,
+    )
 }
 
 fn layers(own: &Path, folders: &AgentFolders) -> Result<Vec<Layer>> {
@@ -89,6 +97,7 @@ fn layers(own: &Path, folders: &AgentFolders) -> Result<Vec<Layer>> {
 fn read_rules(
     source: &ForeignSetup,
     layers: &[Layer],
+    own: &Path,
     folders: &AgentFolders,
     permissions: &mut Permissions,
 ) -> Result<()> {
@@ -116,6 +125,9 @@ fn read_rules(
         file.leave_others(source, None, &known);
         let known = ["allow", "ask", "deny", "defaultMode", "disableBypassPermissionsMode"];
         file.leave_others(source, Some("permissions"), &known);
+    }
+    for file in plugins::hooks(own, layers)? {
+        reader.read_hooks(&file);
     }
     reader.finish();
     read_mode(source, layers, permissions)?;

@@ -1,6 +1,8 @@
 //! Codex's approval policy, sandbox mode, command rules and MCP servers.
 
 mod calls;
+mod git;
+mod hooks;
 mod rules;
 mod servers;
 
@@ -11,7 +13,7 @@ use glas_core::{Result, text};
 use serde_json::{Value, json};
 
 use super::AgentFolders;
-use super::permissions::{EDITORS, Permissions, every_command};
+use super::permissions::{Permissions, every_command};
 use super::settings_file::{SettingsFile, nothing_in};
 use crate::source::ForeignSetup;
 use crate::{Report, Target, files};
@@ -19,6 +21,7 @@ use crate::{Report, Target, files};
 const SANDBOX_MODES: [&str; 3] = ["read-only", "workspace-write", "danger-full-access"];
 const BUILT_IN_PERMISSIONS: [&str; 3] = [":read-only", ":workspace", ":danger-full-access"];
 const POLICIES: [&str; 4] = ["untrusted", "on-request", "on-failure", "never"];
+const UNREAD: &str = "was not read; write its limits as rules, and then change this state";
 const KNOWN_KEYS: [&str; 6] = [
     "approval_policy",
     "sandbox_mode",
@@ -26,25 +29,6 @@ const KNOWN_KEYS: [&str; 6] = [
     "profile",
     "projects",
     "mcp_servers",
-];
-/// Codex's sandbox keeps `.git` read-only, so these need an approval or an allow rule there.
-const GIT_WRITES: [&str; 16] = [
-    "add",
-    "am",
-    "checkout",
-    "cherry-pick",
-    "commit",
-    "fetch",
-    "merge",
-    "mv",
-    "pull",
-    "rebase",
-    "reset",
-    "revert",
-    "rm",
-    "stash",
-    "switch",
-    "update-ref",
 ];
 
 /// Imports Codex's approval settings, rules and MCP servers.
@@ -71,7 +55,8 @@ pub fn codex(folders: &AgentFolders, target: &Target<'_>) -> Result<Report> {
     }
     let servers = servers::merged(&layers)?;
     let root = json!({ "mcp_servers": servers::usable(&servers) });
-    let source = ForeignSetup::new("codex", &own.join("config.toml"), root)?;
+    let source = ForeignSetup::new("codex", &own.join("config.toml"), root)?
+        .for_project(folders.project.as_deref());
     if let Some(project) = project.filter(|project| trust != Some(true) && project.exists()) {
         source.leave(text::path_label(&project), "Codex reads only a project that you trust");
     }
@@ -82,13 +67,14 @@ pub fn codex(folders: &AgentFolders, target: &Target<'_>) -> Result<Report> {
     let allowed = rules::read(&source, &rule_files, &mut permissions)?;
     read_modes(&layers, trust, &allowed, &mut permissions)?;
     servers::read(&source, &servers, &mut permissions)?;
+    hooks::read(&source, &places, &layers, &mut permissions)?;
     for name in ["requirements.toml", "managed_config.toml"] {
         let path = folders.managed.join(name);
         if path.exists() {
-            permissions.unread_limits = Some(format!("{} was not read", text::path_label(&path)));
+            permissions.unread_limits = Some(format!("{} {UNREAD}", text::path_label(&path)));
         }
     }
-    super::write(&source, permissions, &["codex"], target)
+    super::write(&source, permissions, &["codex"], folders.project.as_deref(), target)
 }
 
 /// Of two values, that of the later file counts. The chosen profile comes last.
@@ -130,7 +116,7 @@ fn sandbox_mode(layers: &[SettingsFile], permissions: &mut Permissions) -> Resul
     if let Some(file) = setting(layers, "default_permissions") {
         let mode = BUILT_IN_PERMISSIONS.iter().position(|it| file.is("default_permissions", *it));
         if mode.is_none() {
-            let cause = format!("the permission profile in {} was not read", file.label);
+            let cause = format!("the permission profile in {} {UNREAD}", file.label);
             permissions.unread_limits = Some(cause);
         }
         modes.push(mode.unwrap_or(0));
@@ -173,8 +159,8 @@ fn read_modes(
         let origin = "Codex's sandbox keeps this folder read-only.";
         let own = json!({ "effects": ["write"], "paths": [".codex/**", ".agents/**"] });
         permissions.add(Decision::Ask, own, origin);
-        permissions.add(Decision::Ask, json!({ "tools": EDITORS, "paths": [".git/**"] }), origin);
-        risky.extend(GIT_WRITES.map(|subcommand| format!("git {subcommand} *")));
+        git::guard_folder(allowed, origin, permissions);
+        risky.extend(git::writing_commands());
     }
     risky.retain(|glob| {
         let covers = |own: &String| own.strip_suffix('*').is_some_and(|it| glob.starts_with(it));

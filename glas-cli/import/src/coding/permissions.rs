@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::agent::SHELLS;
 use crate::mcp::ImportedServer;
 use crate::report::code;
-use crate::secret;
 use crate::source::ForeignSetup;
+use crate::{harmless, secret};
 
 pub(super) const EDITORS: [&str; 2] = ["write_file", "search_replace"];
 /// Less than half of what a glob may have, which leaves room for escapes.
@@ -29,7 +29,13 @@ pub(super) struct Permissions {
     pub is_offline: bool,
     pub is_read_only: bool,
     pub fetches: bool,
-    /// A limit that was found and could not be read. The profile must not run without it.
+    /// A hook could refuse calls. A person takes its place, so nothing is approved in advance.
+    pub had_hooks: bool,
+    /// Git must not write to its folder when it only reads.
+    pub guards_git: bool,
+    /// The toolchains that would show a file that may not be read.
+    pub unlent: Vec<&'static str>,
+    /// A limit that could not be carried over, with the fix. The profile must not run without it.
     pub unread_limits: Option<String>,
     pub remarks: Vec<String>,
 }
@@ -96,6 +102,10 @@ impl Permissions {
     pub(super) fn all_remarks(&self) -> Vec<String> {
         let mut remarks = self.remarks.clone();
         remarks.push("Glas adds its own rules on `git push` and on CI configuration.".into());
+        if self.had_hooks {
+            remarks.push("You answer in place of your hooks, so `--yes` is refused.".into());
+        }
+        remarks.push("Rules are copied as written unless they look as if they hold a secret, so read them before you share them.".into());
         for server in &self.servers {
             if let Some(words) = server.config.get("command").and_then(Value::as_array) {
                 let words: Vec<_> = words.iter().filter_map(Value::as_str).collect();
@@ -124,8 +134,10 @@ pub(super) fn escaped(text: &str) -> String {
 
 /// Whether a rule's text may hold a secret. Both programs save whole commands that a person approved.
 pub(super) fn may_hold_secret(source: &ForeignSetup, rule: &str) -> bool {
-    let words: Vec<_> =
-        rule.split([' ', '"', '\'', '(', ')']).filter(|it| !it.is_empty()).collect();
+    let words: Vec<_> = rule
+        .split([' ', '"', '\'', '(', ')', ';', '&', ',', '{'])
+        .filter(|it| !it.is_empty())
+        .collect();
     let is_value = |text: &str| text.contains(char::is_alphanumeric);
     let has_value = |(place, word): (usize, &&str)| {
         let next = words.get(place + 1).copied().unwrap_or_default();
@@ -134,10 +146,24 @@ pub(super) fn may_hold_secret(source: &ForeignSetup, rule: &str) -> bool {
         (secret::is_secret_name(name) && (is_value(joined) || takes_next && is_value(next)))
             || (word.eq_ignore_ascii_case("bearer") && is_value(next))
             || (["-u", "--user"].contains(word) && next.contains(':'))
-            || (word.starts_with("-p")
-                && ["mysql", "sshpass", "login"].iter().any(|it| rule.contains(it)))
+            || (*word == "-a" && rule.contains("redis"))
+            || (word.to_ascii_lowercase().starts_with("-p")
+                && ["sqlcmd", "mysql", "maria", "mongo", "sshpass", "login"]
+                    .iter()
+                    .any(|it| rule.contains(it)))
     };
     secret::may_be_secret(source, rule) || words.iter().enumerate().any(has_value)
+}
+
+/// The same for a command, in which all that is not spelled like a word counts as one.
+pub(super) fn command_may_hold_secret(source: &ForeignSetup, command: &str) -> bool {
+    let is_spelled = |word: &str| {
+        // Short options are joined in any order and case.
+        (word.starts_with('-') && word.len() <= 5)
+            || harmless::has_only_words(word)
+            || harmless::is_path(word)
+    };
+    may_hold_secret(source, command) || !command.split(' ').all(is_spelled)
 }
 
 /// The hosts of a rule on `domain`: that alone to allow, and all below it too to restrict.

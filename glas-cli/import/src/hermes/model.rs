@@ -83,6 +83,7 @@ fn key_route(
         Some(line)
             if line.contains("echo")
                 || line.contains("printf")
+                || !crate::harmless::is_lookup(&line)
                 || secret::may_be_secret(source, &line) =>
         {
             ImportedCredential::from_node(command, &format!("{provider} api key"))

@@ -120,9 +120,11 @@ fn a_project_is_read_only_when_named_and_an_administrator_always() {
     assert!(unnamed.entry("tools/tools.my-claude")["backends"].is_null());
     let named = Imported::of("claude", &files, &["--project", "."]);
     named.decides("allow make\nallow @write_file docs/a\nask @write_file a/docs/a\nask cc");
-    let backends = named.entry("tools/tools.my-claude")["backends"].take();
-    assert_eq!(backends, json!(["backend.claude.mcp.approved"]));
+    let backends = named.entry("tools/tools.my-claude-cwd")["backends"].take();
+    assert_eq!(backends, json!(["backend.claude-cwd.mcp.approved"]));
     named.names("mcpServers.unapproved", "not approved");
+    super::coding::import(&named.world, "claude", &[]).ok();
+    assert!(named.entry("tools/tools.my-claude")["backends"].is_null());
 }
 
 #[test]
@@ -147,4 +149,53 @@ fn servers_come_without_their_secrets_and_with_their_rules() {
     ]);
     let variables: Vec<_> = imported.report["variables"].as_object().unwrap().keys().collect();
     assert_eq!(variables, ["CLAUDE_GIT_GIT_TOKEN", "GH_TOKEN"]);
+}
+
+#[test]
+fn a_denied_folder_binds_the_checkouts_and_toolchains_in_it() {
+    let denying = |rule: &str, flags: &[&str]| {
+        let settings = json!({ "permissions": { "defaultMode": "acceptEdits", "deny": [rule] } });
+        let files = [(USER, &*settings.to_string()), ("home/work/app/.git/HEAD", "")];
+        Imported::of("claude", &files, flags)
+    };
+    let project = ["--project", "../home/work/app"];
+    for path in ["~/work/app/**", "~/work/app", "~/work/**", "~/*/a*/**", "~/**/work/"] {
+        let rule = format!("Edit({path})");
+        denying(&rule, &project).decides("deny @write_file a\nallow @read_file a");
+        let anywhere = denying(&rule, &[]).entry("profiles/my-claude");
+        assert_eq!(anywhere["readiness"]["state"], "blocked", "{path}");
+    }
+    denying("Read(../app/**)", &project).decides("deny @read_file a");
+    denying("Edit(~/work/other/**)", &project).decides("allow @write_file a");
+    let sandbox = denying("Read(~/.m2/repository/**)", &[]).entry("sandboxes/profile.my-claude");
+    assert_eq!(sandbox["config"]["toolchains"], json!(["rust", "node", "python", "go", "c"]));
+    let system = denying("Read(//usr/share/private/**)", &[]).entry("profiles/my-claude");
+    assert_eq!(system["readiness"]["state"], "blocked");
+}
+
+#[test]
+fn what_a_plugins_hook_saw_asks_and_is_not_approved_in_advance() {
+    let enabling = |id: &str| {
+        let settings = json!({
+            "permissions": { "defaultMode": "bypassPermissions" },
+            "enabledPlugins": { id: true, "off@shop": false },
+        });
+        let installed = json!({ "plugins": {
+            "guard@shop": [{ "installPath": "ROOT/guard" }], "plain@shop": [{ "installPath": "ROOT/cwd" }],
+        }});
+        let files = [
+            (USER, &*settings.to_string()),
+            ("home/.claude/plugins/installed_plugins.json", &installed.to_string()),
+            ("guard/hooks/hooks.json", r#"{"hooks": {"PreToolUse": [{"matcher": "Bash"}]}}"#),
+        ];
+        Imported::of("claude", &files, &[])
+    };
+    let guarded = enabling("guard@shop");
+    guarded.decides("ask make\nallow @write_file a");
+    assert_eq!(guarded.entry("tools/tools.my-claude")["allow_yes"], false);
+    enabling("lost@shop").decides("ask make\nask @write_file a");
+    assert!(
+        enabling("plain@shop").decides("allow make").entry("tools/tools.my-claude")["allow_yes"]
+            .is_null()
+    );
 }

@@ -107,3 +107,37 @@ fn servers_keep_their_filters_and_approvals() {
     let config = imported.entry("backends/backend.codex.mcp.tracker")["config"].take();
     assert_eq!(config["bearer"], "credential.codex.tracker-token");
 }
+
+#[test]
+fn gits_folder_changes_only_with_an_approval_or_a_rule() {
+    let imported = with("sandbox_mode = 'workspace-write'");
+    imported.decides(
+        "ask git branch -D x
+        ask git tag v1
+        ask git restore .
+        ask git config core.hooksPath x
+        ask echo x > .git/hooks/pre-commit
+        ask @write_file .git/config
+        allow git branch --show-current
+        allow git config user.name
+        allow git status && git log",
+    );
+    let (policy, actor) = (imported.policy(), "adm:me".parse().unwrap());
+    for (line, asks) in [
+        ("./script", true),
+        ("git commit -m a; cp x .git/hooks", true),
+        ("git diff --output=.git/config", true),
+        ("git commit -m \"$(./script)\"", true),
+        ("git add . && git commit -m 'a; (b)'", false),
+    ] {
+        let call = ("run_terminal_cmd", &serde_json::json!({ "command": line }));
+        let ruling = policy.decide_change(".git/config", &actor, Some(call));
+        assert_eq!(ruling.is_some(), asks, "{line}");
+    }
+}
+
+#[test]
+fn what_a_hook_could_refuse_asks_and_is_not_approved_in_advance() {
+    let imported = with("sandbox_mode = 'workspace-write'\n[[hooks.PreToolUse]]\nmatcher = 'Bash'");
+    assert_eq!(imported.decides("ask make").entry("tools/tools.my-codex")["allow_yes"], false);
+}

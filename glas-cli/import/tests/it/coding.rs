@@ -29,7 +29,8 @@ impl Imported {
             world.write(path, content.replace("ROOT", &world.arg("")));
         }
         let report = import(&world, product, &[flags, &["--json"]].concat()).ok().json();
-        Self { world, profile: format!("my-{product}"), report }
+        let profile = report["profiles"][0]["ref"].as_str().unwrap().into();
+        Self { world, profile, report }
     }
 
     /// Each line of `table` is a decision and a call: a shell line, or `@TOOL` and its path or URL.
@@ -63,14 +64,18 @@ impl Imported {
     /// knows none of these tools.
     #[track_caller]
     pub(crate) fn decides_tools(&self, table: &[(&str, &str)]) {
-        let written = self.entry(&format!("tools/tools.{}", self.profile));
-        let policy = Policy::compile(&serde_json::from_value(written).unwrap()).unwrap();
+        let policy = self.policy();
         let (actor, arguments) = (&"adm:me".parse().unwrap(), &json!({}));
         for (tool, expected) in table {
             let parts = &[Part::new(Effect::External)];
             let call = PlannedCall { tool, arguments, actor, parts, undoable: false };
             assert_eq!(policy.decide(&call).ruling.decision.to_string(), *expected, "{tool}");
         }
+    }
+
+    pub(crate) fn policy(&self) -> Policy {
+        let written = self.entry(&format!("tools/tools.{}", self.profile));
+        Policy::compile(&serde_json::from_value(written).unwrap()).unwrap()
     }
 
     /// The report has something that was not carried over, whose name ends in `key`.
@@ -123,4 +128,48 @@ fn an_import_is_not_overwritten_and_its_report_says_how_to_remove_it() {
     let remove = imported.report["steps"][2]["line"].as_str().unwrap();
     world.finish(world.program("sh").args(["-c", remove])).ok();
     import(world, "claude", &[]).ok().says("my-claude-subscription");
+}
+
+#[test]
+fn only_what_is_plainly_harmless_is_copied() {
+    let id = "3f2a9c1e-7b44-4d0e-9a51-0c2f6e8d1b77";
+    let kept = [
+        "-y @scope/server-files@1.2.0 /srv/docs --port 8080",
+        "run -i --rm -e DB_HOST ghcr.io/some/server:latest stdio",
+        "mcp-remote https://mcp.example/v1/mcp",
+    ];
+    let left = [
+        "db Server=db;Password=made-up;",
+        "db -pmade-up",
+        "db -p made-up",
+        "db --login=made-up",
+        "db root made-up",
+        "root:made-up",
+        "mcp-remote https://mcp.example/made-up/mcp",
+    ];
+    let env = json!({
+        "DATABASE_URL": "sqlserver://db:1433;user=sa;password=made-up",
+        "HOOK_URL": format!("https://hooks.example/{id}"),
+        "TOPIC_URL": "https://hooks.example/made-up",
+        "SECRET_ENV": "made-up",
+        "DB_HOST": "db:5432",
+    });
+    let mut servers = json!({ "web": { "url": format!("https://mcp.example/{id}/mail") } });
+    for (place, line) in kept.iter().chain(&left).enumerate() {
+        let args: Vec<_> = line.split(' ').collect();
+        servers[format!("s{place}")] = json!({ "command": "/bin/npx", "args": args, "env": env });
+    }
+    let rules = json!({ "permissions": { "allow": [
+        "Bash(db Server=db;Password=made-up)", "Bash(db -a made-upR3d1s)", format!("Bash(db {id})"),
+    ]}});
+    let files = [
+        ("home/.claude.json", &*json!({ "mcpServers": servers }).to_string()),
+        ("home/.claude/settings.json", &rules.to_string()),
+    ];
+    let imported = Imported::of("claude", &files, &[]);
+    let tools = imported.entry("tools/tools.my-claude");
+    assert_eq!(tools["backends"], json!([0, 1, 2].map(|n| format!("backend.claude.mcp.s{n}"))));
+    let config = imported.entry("backends/backend.claude.mcp.s0")["config"].take();
+    assert_eq!(config["env"], json!({ "DB_HOST": "db:5432" }));
+    assert!(!format!("{tools}{}", imported.report).contains(id));
 }

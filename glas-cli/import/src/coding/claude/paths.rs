@@ -3,10 +3,12 @@
 //! `//` is the root, `~/` the home and `/` the place of the settings. Any other pattern starts in the
 //! folder where Claude Code was started. A glob of Glas starts at the top of the repo.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::Scope;
-use crate::coding::permissions::escaped;
+use super::host_pattern::HostPattern;
+use super::{Scope, lent};
+use crate::coding::AgentFolders;
+use crate::coding::permissions::{Permissions, escaped};
 
 /// The glob for an allow rule, if one matches no more than `pattern` does from the repo's top.
 pub(super) fn allowed(pattern: &str, scope: Scope) -> Option<String> {
@@ -26,54 +28,88 @@ pub(super) fn allowed(pattern: &str, scope: Scope) -> Option<String> {
 }
 
 /// Globs that match all that `pattern` could in a repo, and how they differ from it.
-pub(super) fn restricted(pattern: &str, home: &Path) -> (Vec<String>, Option<&'static str>) {
+///
+/// What no glob can hold is taken out of the sandbox, or else blocks the profile.
+pub(super) fn restricted(
+    pattern: &str,
+    binds_reads: bool,
+    folders: &AgentFolders,
+    permissions: &mut Permissions,
+) -> (Vec<String>, Option<&'static str>) {
     if pattern.starts_with('!') {
         return (
             Vec::new(),
             Some("a rule can have no exception, so the other rules bind there too"),
         );
     }
+    let project = folders.project.as_deref();
     let (root, rest) = match (pattern.strip_prefix("//"), pattern.strip_prefix("~/")) {
         (Some(rest), _) => (Some(Path::new("/")), rest),
-        (_, Some(rest)) => (Some(home), rest),
+        (_, Some(rest)) => (Some(&*folders.home), rest),
+        _ if pattern == "~" => (Some(&*folders.home), ""),
         _ => (None, pattern),
     };
     let names: Vec<_> = rest.split('/').filter(|name| !["", "."].contains(name)).collect();
     let Some(root) = root else {
         let after_climb = names.rsplit(|name| *name == "..").next().unwrap_or_default();
+        let mut globs = vec![glob("**/", after_climb)];
+        if let Some(top) = project.filter(|_| names.contains(&"..")) {
+            globs.extend(in_checkouts(&HostPattern::new(top, &names).real(), project));
+        }
         let is_exact = pattern.starts_with("**/") || !pattern.trim_end_matches('/').contains('/');
         let difference =
             "the path now counts at every depth, since an agent may start in any folder";
-        return (vec![glob("**/", after_climb)], (!is_exact).then_some(difference));
+        return (globs, (!is_exact).then_some(difference));
     };
-    let globs = in_checkouts(root, &names, home);
-    let difference = if globs.is_empty() {
-        "the path is in no checkout, and no rule can name one outside the workspace; \
-         keep it out of your repo, and out of what the sandbox is lent"
-    } else {
+    let written = HostPattern::new(root, &names);
+    let real = written.real();
+    let mut globs = [in_checkouts(&written, project), in_checkouts(&real, project)].concat();
+    globs.sort();
+    globs.dedup();
+    let mut difference = if !globs.is_empty() {
         "a path now counts from the top of a repo, so it binds in every repo"
+    } else if project.is_some() {
+        "the path is outside this project, and a rule can name only what is in the workspace"
+    } else {
+        "the path is in no checkout and holds none, and a rule can name only what is in the \
+         workspace; give the profile no folder there"
     };
+    let unlent = if binds_reads { lent::toolchains(&real, &folders.home) } else { Vec::new() };
+    if !unlent.is_empty() {
+        permissions.unlent.extend(unlent);
+        difference = "a toolchain would show what is at that path, so the sandbox goes without it";
+    }
+    if project.is_none() && real.covers_a_checkout() {
+        difference = "the path may hold a whole checkout, and a rule cannot tell repos apart";
+        permissions.unread_limits = Some(format!(
+            "the rule on `{pattern}` may cover a whole checkout, and a rule cannot tell repos \
+             apart; import each project with `--project DIR`"
+        ));
+    }
+    if binds_reads && lent::is_always_shown(&real) {
+        difference = "every sandbox shows the system's folders";
+        permissions.unread_limits = Some(format!(
+            "the rule on `{pattern}` covers system files that every sandbox shows; \
+             if the agent may read those, change this state"
+        ));
+    }
     (globs, Some(difference))
 }
 
-/// What is left of an absolute pattern in each checkout that it leads into.
-fn in_checkouts(root: &Path, names: &[&str], home: &Path) -> Vec<String> {
-    let (mut globs, mut folder) = (Vec::new(), PathBuf::from(root));
-    let mut rest = names;
-    while let Some((name, below)) = rest.split_first() {
-        if name.contains(['*', '?', '[']) {
-            // From here on the pattern may lead into any checkout.
-            let last = below.iter().rfind(|name| !name.trim_matches('*').is_empty());
-            globs.extend(last.map(|last| glob("**/", &[last])));
-            break;
-        }
-        folder.push(name);
-        rest = below;
-        let is_named = below.iter().any(|name| !name.trim_matches('*').is_empty());
-        if is_named && folder.join(".git").exists() && !home.starts_with(&folder) {
-            globs.push(glob("", below));
-        }
+/// What is left of `pattern` in `project`, and in each checkout that it leads into.
+fn in_checkouts(pattern: &HostPattern<'_>, project: Option<&Path>) -> Vec<String> {
+    if project.is_some_and(|top| pattern.covers(top)) {
+        return vec!["**".into()];
     }
+    let mut globs = Vec::new();
+    let is_top = |folder: &&Path| Some(*folder) == project || folder.join(".git").exists();
+    for top in pattern.folder.ancestors().filter(is_top) {
+        let fixed = pattern.folder.strip_prefix(top).unwrap_or(top).to_string_lossy();
+        let below: Vec<_> = fixed.split_terminator('/').chain(pattern.names.clone()).collect();
+        globs.extend((!below.is_empty()).then(|| glob("", &below)));
+    }
+    // From a wildcard on, the pattern may lead into any checkout.
+    globs.extend(pattern.names.iter().skip(1).next_back().map(|last| glob("**/", &[last])));
     globs
 }
 

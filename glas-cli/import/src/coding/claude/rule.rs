@@ -10,7 +10,8 @@ use super::{LEAVES_THE_PROJECT, READING_COMMANDS, Scope, commands, paths};
 use crate::agent::{READ, SHELLS};
 use crate::coding::AgentFolders;
 use crate::coding::permissions::{
-    EDITORS, MAX_PATTERN_BYTES, Permissions, every_command, hosts, may_hold_secret,
+    EDITORS, MAX_PATTERN_BYTES, Permissions, command_may_hold_secret, every_command, hosts,
+    may_hold_secret,
 };
 use crate::coding::settings_file::SettingsFile;
 use crate::glob;
@@ -65,7 +66,8 @@ impl<'a> RuleReader<'a> {
         let parts = rule.strip_suffix(')').and_then(|rest| rest.split_once('('));
         let (tool, specifier) = parts.unwrap_or((rule, ""));
         let specifier = Some(specifier.trim()).filter(|text| !["", "*"].contains(text));
-        if rule.len() > MAX_PATTERN_BYTES || may_hold_secret(self.source, specifier.unwrap_or("")) {
+        let is_suspect = if tool == "Bash" { command_may_hold_secret } else { may_hold_secret };
+        if rule.len() > MAX_PATTERN_BYTES || is_suspect(self.source, specifier.unwrap_or("")) {
             if decision != Decision::Allow {
                 self.restrict_unseen(decision, tool, specifier.unwrap_or_default());
             }
@@ -152,8 +154,9 @@ impl<'a> RuleReader<'a> {
         let (matchers, difference) = match tool {
             "Bash" => (commands::restricted(specifier), None),
             "Read" | "Grep" | "Glob" | "Edit" | "MultiEdit" | "Write" | "NotebookEdit" => {
-                let (globs, difference) = paths::restricted(specifier, &self.folders.home);
                 let reads = ["Read", "Grep", "Glob"].contains(&tool);
+                let (globs, difference) =
+                    paths::restricted(specifier, reads, self.folders, self.permissions);
                 self.guards_reads |= reads && decision == Decision::Ask;
                 let effects: &[_] = if reads { &["read", "write"] } else { &["write"] };
                 let matchers = json!({ "effects": effects, "paths": globs });
@@ -203,6 +206,12 @@ impl<'a> RuleReader<'a> {
     /// For a rule whose text must not be copied.
     fn restrict_unseen(&mut self, decision: Decision, tool: &str, specifier: &str) {
         const ORIGIN: &str = "A rule in Claude Code's settings, which was not copied, names this.";
+        if ["Read", "Edit"].contains(&tool) {
+            // Commands could still reach the path.
+            let cause =
+                "a rule on a path was not copied; write it by hand, and then change this state";
+            self.permissions.unread_limits = Some(cause.into());
+        }
         let program = specifier.split(' ').next().filter(|word| {
             (1..16).contains(&word.len()) && word.chars().all(|c| c.is_ascii_lowercase())
         });
@@ -234,7 +243,9 @@ impl<'a> RuleReader<'a> {
     pub(super) fn read_hooks(&mut self, file: &SettingsFile) {
         const ORIGIN: &str = "In Claude Code a hook checked this call, and hooks do not run here.";
         const KEY: &str = "hooks.PreToolUse";
+        self.permissions.had_hooks |= file.at("hooks.PermissionRequest").is_some();
         for hook in file.at(KEY).and_then(Value::as_array).into_iter().flatten() {
+            self.permissions.had_hooks = true;
             let matcher = hook.get("matcher").and_then(Value::as_str).unwrap_or_default();
             let matcher = matcher.replace(".*", "*");
             let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-*|, ".contains(c);

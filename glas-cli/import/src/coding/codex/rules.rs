@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::calls::{self, Call};
 use crate::coding::permissions::{
-    MAX_PATTERN_BYTES, Permissions, escaped, every_command, hosts, may_hold_secret,
+    MAX_PATTERN_BYTES, Permissions, command_may_hold_secret, escaped, every_command, hosts,
 };
 use crate::source::{ForeignSetup, bad, read_text};
 
@@ -59,7 +59,7 @@ impl RuleReader<'_> {
             Some(_) => None,
         };
         let reason = arguments.get("justification").and_then(Value::as_str);
-        let reason = reason.filter(|reason| !may_hold_secret(self.source, reason));
+        let reason = reason.filter(|reason| !command_may_hold_secret(self.source, reason));
         let origin =
             reason.map_or_else(|| format!("A rule of Codex names this: {place}"), Into::into);
         match name.as_str() {
@@ -90,7 +90,8 @@ impl RuleReader<'_> {
         let mut globs = Vec::new();
         for words in prefixes {
             let line = words.join(" ");
-            let is_kept = line.len() <= MAX_PATTERN_BYTES && !may_hold_secret(self.source, &line);
+            let is_kept =
+                line.len() <= MAX_PATTERN_BYTES && !command_may_hold_secret(self.source, &line);
             let is_split = |word: &&str| word.is_empty() || word.contains(char::is_whitespace);
             if is_kept && !words.iter().any(is_split) {
                 globs.push(format!("{} *", escaped(&line)));
@@ -100,7 +101,7 @@ impl RuleReader<'_> {
                 an allow rule is dropped, and another binds its whole program";
             self.source.leave(place, reason);
             let is_name = |word: &&&str| {
-                word.len() <= 64 && !is_split(word) && !may_hold_secret(self.source, word)
+                word.len() <= 64 && !is_split(word) && !command_may_hold_secret(self.source, word)
             };
             match words.first().filter(is_name) {
                 _ if decision == Decision::Allow => {}
