@@ -95,7 +95,7 @@ impl SessionFiles {
                 listed(&held)
             );
             return Err(Error::new(Code::PROFILE_INCOMPATIBLE, cause).hint(
-                "take its work with `glas-harness apply RUN`, naming the run before this one, and start a new session, which leaves those files out; a rule that is only to guard changes takes `effects: [write]`",
+                "if the rule came with `/model`, `/model` with the earlier profile lets the session go on; to work under the rule, take its work with `glas-harness apply RUN`, naming the run before this one, and start a new session, which leaves those files out; a rule that is only to guard changes takes `effects: [write]`",
             ));
         }
         let old = &self.history().origin.withheld;

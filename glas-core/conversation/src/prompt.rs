@@ -27,8 +27,20 @@ fn quoted(words: &str) -> String {
     format!("\n│ {}", text::visible(words).replace('\n', "\n│ "))
 }
 
-fn call(approval: &Approval) -> String {
-    let Approval { tool, actor, arguments, rule, .. } = approval;
+/// What is asked about changes that belong to no call, such as those of a background command.
+fn changes_of_no_call(approval: &Approval) -> Option<Vec<String>> {
+    let is_no_call = approval.after_the_fact
+        && approval.tool == "background"
+        && approval.call_id.starts_with("checkpoint-");
+    let files = approval.arguments.get("files").filter(|_| is_no_call)?.as_array()?;
+    let paths: Option<Vec<_>> = files.iter().map(|file| file.get("path")?.as_str()).collect();
+    Some(vec![
+        format!("Approval needed: keep changes for {}", approval.actor),
+        format!("A command changed these paths:{}", quoted(&paths?.join("\n"))),
+    ])
+}
+
+fn tool_and_arguments(Approval { tool, actor, arguments, .. }: &Approval) -> Vec<String> {
     let mut lines = vec![format!("Approval needed: {} for {actor}", text::visible_line(tool))];
     match arguments.as_object() {
         Some(fields) => lines.extend(fields.iter().map(|(name, value)| {
@@ -37,6 +49,12 @@ fn call(approval: &Approval) -> String {
         })),
         None => lines.push(format!("arguments:{}", quoted(&format!("{arguments:#}")))),
     }
+    lines
+}
+
+fn call(approval: &Approval) -> String {
+    let rule = &approval.rule;
+    let mut lines = changes_of_no_call(approval).unwrap_or_else(|| tool_and_arguments(approval));
     let diff = approval.diff.as_deref().filter(|diff| !diff.is_empty());
     lines.extend(diff.map(|diff| format!("The change:{}", quoted(diff.trim_end_matches('\n')))));
     if approval.elevated {

@@ -43,8 +43,6 @@ pub(crate) struct Batch<'a> {
     pub files: &'a mut Files,
     pub audience: &'a mut Audience,
     pub sections: Vec<String>,
-    /// Whether an earlier run of the conversation has not had this text.
-    is_new: &'a (dyn Fn(&Digest) -> bool + Sync),
     bytes: usize,
     imports: usize,
 }
@@ -53,11 +51,20 @@ pub(crate) fn is_instruction_file(name: &str) -> bool {
     [CLAUDE, AGENTS, AGENTS_OVERRIDE].contains(&name)
 }
 
+/// Whether a person's run takes the text of this path from their checkout, if git ignores it.
+pub fn is_loaded_as_text(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let folders = [".claude/rules", ".claude/commands", ".claude/skills", ".agents/skills"];
+    name == CLAUDE_LOCAL
+        || is_instruction_file(name)
+        || path.ancestors().any(|above| folders.iter().any(|folder| above.ends_with(folder)))
+}
+
 impl Loader {
     /// What holds from the start: the person's files, and then the repo's from its top down to the
     /// working folder. An agent that `takes_notes` gets the rest by [`touch`](Self::touch).
     pub async fn instructions(&mut self, takes_notes: bool) -> Result<Vec<String>> {
-        let mut batch = Batch::new(&mut self.files, &mut self.start, &|_| true);
+        let mut batch = Batch::new(&mut self.files, &mut self.start);
         batch.add_personal().await;
         let workdir = batch.files.sources.workdir.clone();
         for folder in down_to(&workdir) {
@@ -75,12 +82,8 @@ impl Loader {
 }
 
 impl<'a> Batch<'a> {
-    pub(crate) fn new(
-        files: &'a mut Files,
-        audience: &'a mut Audience,
-        is_new: &'a (dyn Fn(&Digest) -> bool + Sync),
-    ) -> Self {
-        Self { files, audience, is_new, sections: Vec::new(), bytes: 0, imports: 0 }
+    pub(crate) fn new(files: &'a mut Files, audience: &'a mut Audience) -> Self {
+        Self { files, audience, sections: Vec::new(), bytes: 0, imports: 0 }
     }
 
     async fn add_personal(&mut self) {
@@ -238,10 +241,7 @@ impl<'a> Batch<'a> {
             return None;
         }
         let shown = text::head(whole, MAX_FILE_BYTES.min(MAX_BATCH_BYTES - self.bytes));
-        // The agent can read the repo's file again if a compaction has dropped it, but not the person's.
-        let section = if !is_personal && !(self.is_new)(&digest) {
-            format!("{heading}\n\nYou were given this earlier. Read it if you no longer have it.")
-        } else if shown.len() < whole.len() {
+        let section = if shown.len() < whole.len() {
             self.files.loaded(at, SetupKind::Instructions, shown);
             self.files.skip(at, format!("all past its first {} KiB", shown.len().div_ceil(1024)));
             format!("{heading}\n\n{shown}\n[The file goes on; the rest is left out here.]")

@@ -3,6 +3,7 @@
 //! A [`Loader`] serves one run. It lists only the folders on the way to the working folder and to what
 //! calls touch, so its cost does not grow with the repo.
 
+mod claude_state;
 mod commands;
 mod expand;
 mod files;
@@ -25,6 +26,7 @@ use glas_core::workspace::Workspace;
 pub use crate::expand::Invocation;
 use crate::files::Files;
 use crate::instructions::Audience;
+pub use crate::instructions::is_loaded_as_text;
 pub use crate::series::SeriesSetup;
 pub use crate::unused::skipped_line;
 

@@ -2,7 +2,6 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use glas_core::digest::Digest;
 use glas_core::plan::Part;
 use glas_core::workspace::EntryKind;
 
@@ -43,17 +42,17 @@ impl Loader {
         paths
     }
 
+    /// Makes the next calls bring their instructions again, for a model that may have lost them.
+    pub fn forget_given(&mut self) {
+        self.later.clear();
+    }
+
     /// What to add to the result of a call that touched `paths`. It is empty if they bring nothing new.
-    /// `subagent` tells the models of one outside agent apart. A text that is not `is_new` is only named.
-    pub async fn touch(
-        &mut self,
-        subagent: Option<&str>,
-        paths: &[PathBuf],
-        is_new: &(dyn Fn(&Digest) -> bool + Sync),
-    ) -> String {
+    /// `subagent` tells the models of one outside agent apart.
+    pub async fn touch(&mut self, subagent: Option<&str>, paths: &[PathBuf]) -> String {
         let audience = self.later.entry(subagent.map(str::to_owned));
         let audience = audience.or_insert_with(|| self.start.clone());
-        let mut batch = Batch::new(&mut self.files, audience, is_new);
+        let mut batch = Batch::new(&mut self.files, audience);
         for path in paths {
             let mut folder = SetupPath::repo("");
             for name in path.iter().take_while(|name| DEPENDENCIES.iter().all(|it| it != name)) {

@@ -4,7 +4,6 @@ use std::collections::HashSet;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use glas_core::actor::{Actor, ActorType};
-use glas_core::digest::Digest;
 use glas_core::journal::SetupSkipped;
 use glas_core::setup::PersonalFolders;
 
@@ -13,8 +12,6 @@ use glas_core::setup::PersonalFolders;
 pub struct SeriesSetup {
     person: OnceLock<(Actor, PersonalFolders)>,
     skips: Mutex<HashSet<SetupSkipped>>,
-    /// With the session whose model was given each.
-    texts: Mutex<HashSet<(String, Digest)>>,
 }
 
 impl SeriesSetup {
@@ -33,11 +30,5 @@ impl SeriesSetup {
     /// True the first time for each.
     pub fn is_new_skip(&self, skipped: &SetupSkipped) -> bool {
         self.skips.lock().unwrap_or_else(PoisonError::into_inner).insert(skipped.clone())
-    }
-
-    /// True the first time for each.
-    pub fn is_new_text(&self, session_id: &str, digest: &Digest) -> bool {
-        let mut texts = self.texts.lock().unwrap_or_else(PoisonError::into_inner);
-        texts.insert((session_id.to_owned(), digest.clone()))
     }
 }

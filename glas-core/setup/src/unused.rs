@@ -1,12 +1,14 @@
 //! Naming the parts of a set-up that stay off, because they would run or configure something.
 
+use std::path::Path;
+
 use glas_core::journal::SetupSkipped;
 use glas_core::setup::{Convention, PersonalFolders};
 use glas_core::text;
 use glas_workspace::down_to;
 
-use crate::Loader;
 use crate::files::{Origin, SetupPath};
+use crate::{Loader, claude_state};
 
 /// How many things the line names.
 const MAX_NAMED: usize = 12;
@@ -78,6 +80,9 @@ impl Loader {
                 Convention::Codex => CODEX,
                 _ => OPENCODE,
             };
+            if kind == Convention::Claude {
+                self.name_claude_servers(&folder).await;
+            }
             let folder = SetupPath::home(folder);
             self.name_parts(&folder, parts).await;
             if !has_skills {
@@ -91,6 +96,16 @@ impl Loader {
                     self.files.skip(&SetupPath::home(file), "above the repo");
                 }
             }
+        }
+    }
+
+    async fn name_claude_servers(&mut self, folder: &Path) {
+        let Some(personal) = &self.files.sources.personal else { return };
+        let at = SetupPath::home(claude_state::file(&personal.home, folder));
+        let (file, checkout) = (at.path.clone(), self.files.sources.checkout.clone());
+        let look = move || claude_state::has_servers(&file, checkout.as_deref());
+        if tokio::task::spawn_blocking(look).await.unwrap_or(false) {
+            self.files.skip(&at, "MCP servers");
         }
     }
 

@@ -40,10 +40,9 @@ impl Edit {
         }
         let before =
             String::from_utf8_lossy(if files::is_binary(&existing) { &[] } else { &existing });
-        if numbers_lines && numbers::seem_pasted(&call.content) && !numbers::seem_pasted(&before) {
-            return Err(
-                numbers::refusal("content").context(format_args!("`{label}` was not written"))
-            );
+        if numbers_lines {
+            numbers::check_content(&before, &call.content)
+                .map_err(|error| error.context(format_args!("`{label}` was not written")))?;
         }
         let content = endings::kept(&before, &call.content);
         let kept = if content == call.content {
@@ -65,21 +64,13 @@ impl Edit {
         let before = String::from_utf8(files::read_existing(workspace, &path).await?)
             .map_err(|_| not_utf8(&label))?;
         let unchanged = |error: Error| error.context(format_args!("`{label}` was not changed"));
-        let (mut old, mut new, mut note) = (call.old.clone(), call.new.clone(), "");
-        // Numbers in text that is not in the file can only come from a read.
-        if numbers_lines
-            && numbers::are_in(&old)
-            && !before.replace("\r\n", "\n").contains(&old.replace("\r\n", "\n"))
-        {
-            (old, new) = (numbers::removed(&old), numbers::removed(&new));
-            note = " The line numbers in your call were left out.";
-        } else if numbers_lines && numbers::seem_pasted(&new) && !numbers::are_in(&old) {
-            return Err(unchanged(numbers::refusal("new")));
+        if numbers_lines {
+            numbers::check_edit(&before, &call.old, &call.new).map_err(unchanged)?;
         }
         let (content, places) =
-            replace::replace(&before, &old, &new, call.replace_all == Some(true))
+            replace::replace(&before, &call.old, &call.new, call.replace_all == Some(true))
                 .map_err(unchanged)?;
-        let mut report = format!("Edited {label} at {places}.{note}");
+        let mut report = format!("Edited {label} at {places}.");
         if numbers_lines {
             report.extend(["\n", &numbers::snippet(&before, &content)]);
         }

@@ -30,9 +30,12 @@ impl AnswerArgs {
         let approval =
             context.harness.decide(&context.caller(self.actor), &self.id, answer).await?;
         output::data(self.json, &approval, |approval| {
-            let call = match approval.host() {
-                Some(host) => view::paint(view::PLAIN, host),
-                None => view::call::in_words(&approval.tool, &approval.arguments),
+            let call = match (approval.host(), view::approval::changed_by_no_call(approval)) {
+                (Some(host), _) => view::paint(view::PLAIN, host),
+                (_, Some(paths)) => {
+                    view::paint(view::PLAIN, format!("keep the changes to {}", paths.join(", ")))
+                }
+                _ => view::call::in_words(&approval.tool, &approval.arguments),
             };
             format!("{call}\n  {}\n", view::approval::settled(approval))
         })?;

@@ -80,6 +80,8 @@ struct TerminalChat<'a> {
     last_turn: Option<ExecutionEvidence>,
     /// Whether its lines come from a terminal.
     is_interactive: bool,
+    /// Whether the person has been told that the agent starts with no files.
+    knows_of_no_repo: bool,
     names: Names,
 }
 
@@ -96,6 +98,7 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
         actor: args.actor,
         ..ExecutionRequest::default()
     };
+    let knows_of_no_repo = args.repo_flags.explains_no_repo();
     args.repo_flags.add_to(&mut next)?;
     let (progress, automatic) = (args.asking.progress(true, args.verbosity)?, args.automatic);
     let series = args.publish.open(context, true).await?;
@@ -108,9 +111,17 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
         automatic,
         last_turn: None,
         is_interactive: io::stdin().is_terminal(),
+        knows_of_no_repo,
         names: Names::default(),
     };
     chat.refresh().await?;
+    if let Some(profile) = &chat.next.harness_profile_ref
+        && chat.is_interactive
+        && chat.session.is_none()
+    {
+        // Nobody should write a message only to learn that it cannot be sent.
+        chat.series.switch_profile(&context.user, None, profile).await?;
+    }
     automatic.check(context, &chat.next).await?;
     let mut input = LineInput::open(&context.data_folder)?;
     if input.is_interactive() {
@@ -126,6 +137,7 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
         chat.names.profiles = usable.map(|profile| profile.reference).collect();
     }
     let status = chat.converse(&mut input).await;
+    chat.show_unsent();
     if let Err(error) = chat.stop_background().await {
         report(&error);
     }
@@ -245,7 +257,7 @@ impl TerminalChat<'_> {
         turn: ChatTurn,
     ) -> Result<ExecutionEvidence> {
         self.progress.next_turn();
-        if request.repo.is_none() && request.session_id.is_none() {
+        if request.repo.is_none() && request.session_id.is_none() && !self.knows_of_no_repo {
             self.progress.on_event(Event::Notice(run::NO_REPO.into()));
         }
         let run =

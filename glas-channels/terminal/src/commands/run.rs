@@ -133,6 +133,7 @@ pub(super) const NO_REPO: &str = "no --repo is given, so the agent starts with n
 pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
     let mut progress = args.asking.progress(!args.request.reads_stdin(), args.verbosity)?;
     let leaves_input = !args.request.reads_stdin() && context_files::stdin_may_hold_input();
+    let explains_no_repo = args.request.explains_no_repo();
     let request = args.request.build()?;
     if leaves_input {
         progress.on_event(Event::Notice(context_files::INPUT_NOT_READ.into()));
@@ -140,7 +141,7 @@ pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Stat
     args.automatic.check(context, &request).await?;
     let may_have_repo =
         request.repo.is_some() || request.repo_url.is_some() || request.session_id.is_some();
-    if !may_have_repo {
+    if !may_have_repo && !explains_no_repo {
         progress.on_event(Event::Notice(NO_REPO.into()));
     }
     let series = args.publish.open(context, false).await?;

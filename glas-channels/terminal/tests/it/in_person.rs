@@ -154,3 +154,34 @@ fn clearing_and_switching_keep_the_files_and_are_recorded() {
     ran.says("cannot take over the conversation").says("+work");
     assert!(!last_request(&world).mentions("third"));
 }
+
+#[test]
+fn a_profile_that_cannot_run_is_refused_before_the_prompt() {
+    let world = World::new([]);
+    let shown = Emulator::open(&mut world.command(&["chat", "-p", "claudee"]), 200, 50).ends(3);
+    assert!(shown.contains("profile_unknown") && !shown.contains("/help"), "{shown}");
+    let mut keyless = world.command(&["chat", "-p", "anthropic"]);
+    let shown = Emulator::open(keyless.env_remove("ANTHROPIC_API_KEY"), 200, 50).ends(3);
+    assert!(shown.contains("ANTHROPIC_API_KEY") && !shown.contains("/help"), "{shown}");
+}
+
+#[test]
+fn a_question_about_a_commands_changes_names_them_in_words() {
+    let world = World::new([]);
+    world.rule(json!({ "id": "doc", "decision": "ask", "effects": ["write"], "paths": ["*.md"] }));
+    let mut terminal = Emulator::open(&mut new_chat(&world), 100, 50);
+    let shown = at_prompt(&mut terminal).types("!echo x > README.md\r").shows("Allow?").text();
+    assert!(shown.contains("A command changed these paths:\n┃     README.md\n"), "{shown}");
+    assert!(!shown.contains("background") && !shown.contains('{'), "{shown}");
+}
+
+#[test]
+fn a_message_that_still_waits_is_shown_on_leaving() {
+    let world = World::new([Reply::stalled("Thinking.")]);
+    let mut terminal = Emulator::open(&mut new_chat(&world), 100, 50);
+    at_prompt(&mut terminal).types("Go\r").shows("│ Thinking");
+    terminal.types("/exit\r").shows("For the next prompt").types("unheard\r").shows("Queued:");
+    terminal.types("\x1b").until("the command", |shown| shown.ends_with("\n> /exit"));
+    let shown = terminal.types("\r").ends(0);
+    assert!(shown.contains("This was not sent:\n> unheard"), "{shown}");
+}

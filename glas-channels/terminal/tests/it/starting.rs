@@ -36,6 +36,7 @@ fn at_a_terminal_the_repo_is_the_checkout_unless_something_says_otherwise() {
     assert!(shown.contains("starting at its top") && repo == top && workdir.is_null(), "{shown}");
     let (shown, repo, _) = at_terminal("repo/src", "repo", &plain);
     assert!(shown.contains("holds your home") && repo.is_null(), "{shown}");
+    assert_eq!(shown.matches("starts with no files").count(), 1, "{shown}");
 
     let request = format!(
         r#"{{"contract_version":"1.0","harness_profile_ref":"{PROFILE}","title":"t","description":"d"}}"#

@@ -53,7 +53,8 @@ fn the_date_and_gits_status_come_with_the_message_and_start_no_program() {
 fn line_numbers_are_shown_and_never_written() {
     let world = World::new([
         Reply::call("read_file", json!({ "path": "a", "offset": 2, "limit": 2 })),
-        edit("a", "2→b\n3→c", "2→B\nnew\n3→c"),
+        edit("a", "b\nc", "B\nnew\nc"),
+        edit("a", "5→d", "5→d\n0→1"),
         edit("a", "h", "8→h\n9→i"),
         write_file("b", "1→a\n2→b\n"),
         edit("arrows", "1→2", "1→3"),
@@ -65,9 +66,9 @@ fn line_numbers_are_shown_and_never_written() {
     world.run(&[]).ok();
     let told = results(&world);
     assert_eq!(told[0], "2→b\n3→c\n[Lines 2-3 of 8. Continue with offset 4.]");
-    assert!(told[1].ends_with("left out.\n1→a\n2→B\n3→new\n4→c\n5→d\n6→e\n"), "{}", told[1]);
-    assert!(told[2..4].iter().all(|it| it.contains("send it again without them")), "{told:?}");
-    assert!(told[5].starts_with("a\nB\nnew\nc\nd\ne\nf\ng\nh\n1→3\nls: "), "{}", told[5]);
+    assert!(told[1].ends_with(".\n1→a\n2→B\n3→new\n4→c\n5→d\n6→e\n"), "{}", told[1]);
+    assert!(told[2..5].iter().all(|it| it.contains("send it again without them")), "{told:?}");
+    assert!(told[6].starts_with("a\nB\nnew\nc\nd\ne\nf\ng\nh\n1→3\nls: "), "{}", told[6]);
 }
 
 #[test]

@@ -241,3 +241,37 @@ fn a_chat_has_the_commands_and_names_what_is_off_once() {
     assert_eq!((world.model.requests().len(), records(&world)[0].skipped.len()), (2, 4));
     assert!(last(&world).mentions("Review a.rs.") && !last(&world).mentions("NEVER"));
 }
+
+#[test]
+fn a_chat_under_a_plain_name_has_the_commands() {
+    let world = agreeable(&[("repo/.claude/commands/mine.md", "Do it."), ("lines", "/help\n")]);
+    let mut chat = world.command(&["chat", "-p", "anthropic", "--repo", "../repo"]);
+    world.finish(chat.stdin(std::fs::File::open(world.path("lines")).unwrap())).ok().says("/mine");
+}
+
+#[test]
+fn nested_files_come_again_once_the_conversation_has_lost_them() {
+    let read = || Reply::call("read_file", json!({ "path": "src/main.py" }));
+    let world = with_files(
+        World::new([read(), done(), read(), done()]),
+        &[("repo/src/CLAUDE.md", "NESTED"), ("lines", "One\n/clear\nTwo\n")],
+    );
+    let mut chat = world.command(&["chat", "-p", PROFILE, "--repo", "../repo"]);
+    world.finish(chat.stdin(std::fs::File::open(world.path("lines")).unwrap())).ok();
+    assert!(last(&world).user_messages() == ["Two"] && last(&world).mentions("NESTED"));
+}
+
+#[test]
+fn the_servers_in_claude_codes_state_are_named_if_they_would_run_here() {
+    let world = agreeable(&[]);
+    let (some, none) = (json!({ "mcpServers": { "db": {} } }), json!({ "mcpServers": {} }));
+    for (state, is_named) in [
+        (json!({ "mcpServers": { "db": {} }, "history": "x".repeat(2 << 20) }), true),
+        (json!({ "projects": { world.arg("repo"): some } }), true),
+        (json!({ "projects": { world.arg("repo"): none, "/elsewhere": some } }), false),
+    ] {
+        world.write("home/.claude.json", state.to_string());
+        let said = world.run(&[]).ok().stderr;
+        assert_eq!(said.contains("skipped: ~/.claude.json (MCP servers)"), is_named, "{said}");
+    }
+}

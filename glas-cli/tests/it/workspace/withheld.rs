@@ -48,7 +48,7 @@ fn a_session_that_has_had_the_file_is_refused_and_its_work_still_applies() {
     deny(&project, "secrets.txt");
     let (session, run) = (project.newest("session_id"), project.newest("run_id"));
     let refused = project.glas(&format!("run Work --session {session}")).exits(3);
-    refused.says("already holds: secrets.txt").says("start a new session");
+    refused.says("already holds: secrets.txt").says("start a new session").says("`/model`");
     assert_eq!(paths(&project.json(&format!("apply {run}"))), ["made"]);
     project.start("test ! -e secrets.txt");
 }

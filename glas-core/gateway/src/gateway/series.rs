@@ -91,6 +91,7 @@ impl RunSeries for OpenSeries {
     ) -> Result<ProfileSwitch> {
         require_command_line(caller)?;
         let Gateway { runs, sessions, storage, .. } = &self.gateway;
+        let profile_ref = &storage.catalog()?.full_name(profile_ref);
         Box::pin(runs.check_profile(profile_ref)).await?;
         let to = storage.catalog()?.resolve(profile_ref).map_err(|refusal| refusal.error)?;
         match session_id {

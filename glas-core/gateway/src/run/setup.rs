@@ -118,12 +118,17 @@ pub(super) async fn instructions_for(scope: &RunScope, touch: Touch<'_>) -> Resu
     let Some(loader) = loader.as_mut() else { return Ok(String::new()) };
     let mut paths = loader.paths_in(touch.parts);
     paths.extend(touch.files.iter().map(|file| PathBuf::from(&file.path)));
-    let (run, session) = (scope.run(), scope.recorder().session_id());
-    let series = run.series().filter(|_| touch.parent_call_id.is_none());
-    let is_new = |digest: &_| series.is_none_or(|series| series.setup.is_new_text(session, digest));
-    let text = Box::pin(loader.touch(touch.parent_call_id, &paths, &is_new)).await;
+    let text = Box::pin(loader.touch(touch.parent_call_id, &paths)).await;
+    let run = scope.run();
     report(run, SetupLoaded { call_id: Some(touch.call_id.to_owned()), ..loader.take_record() })?;
     Ok(text)
+}
+
+/// A compaction may drop the results that brought nested instructions, so they are given anew.
+pub(super) async fn forget_given(scope: &RunScope) {
+    if let Some(loader) = scope.setup.lock().await.as_mut() {
+        loader.forget_given();
+    }
 }
 
 /// Every run records what it skipped. The caller hears of each thing once.
@@ -152,8 +157,10 @@ pub(crate) async fn slash_commands(
     session: Option<Session>,
 ) -> Result<Vec<SlashCommand>> {
     let (session, actor) = (session.as_ref(), request.actor.as_ref().unwrap_or(&caller.actor));
-    let profile = request.harness_profile_ref.as_ref().or(session.map(|it| &it.profile_ref));
-    let resolved = storage.catalog()?.resolve(profile.map_or("", String::as_str));
+    let catalog = storage.catalog()?;
+    let named = request.harness_profile_ref.as_ref().map(|name| catalog.full_name(name));
+    let profile = named.as_ref().or(session.map(|it| &it.profile_ref));
+    let resolved = catalog.resolve(profile.map_or("", String::as_str));
     let resolved = resolved.map_err(|refusal| refusal.error)?;
     let checkout = request.repo.as_ref().or(session.and_then(|it| it.repo.as_ref()));
     let checkout = checkout

@@ -63,6 +63,16 @@ impl TerminalChat<'_> {
         Ok(status)
     }
 
+    /// Shows what still waits for a prompt when the chat ends, so that it can be copied.
+    pub(super) fn show_unsent(&mut self) {
+        let Some(typing) = &mut self.progress.typing else { return };
+        let waiting = std::iter::repeat_with(|| typing.take_for_the_prompt());
+        for text in waiting.take_while(|text| !text.is_empty()) {
+            note("This was not sent:");
+            output::progress(&joined(&view::chat::message(&text, screen::layout(&io::stderr()))));
+        }
+    }
+
     pub(super) async fn send(&mut self, description: String) -> Result<Status> {
         let files = mentions::in_message(&description);
         self.send_with(description, files).await

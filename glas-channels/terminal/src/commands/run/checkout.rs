@@ -45,7 +45,9 @@ impl Surroundings {
             Self::NoCheckout => return None,
             Self::HoldsHome(top) => {
                 let top = path_label(top);
-                return Some(format!("the checkout {top} is not used, since it holds your home"));
+                return Some(format!(
+                    "the checkout {top} holds your home and is not used, so the agent starts with no files"
+                ));
             }
             Self::Checkout { top, below, .. } if below.as_os_str().is_empty() => {
                 (top, String::new())

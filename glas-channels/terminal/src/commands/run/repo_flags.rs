@@ -32,14 +32,12 @@ impl RepoFlags {
     /// Where nothing says otherwise, a person at a terminal gets the checkout that they are in. So
     /// `request` must already have its session and its `repo_url`.
     pub(crate) fn add_to(self, request: &mut ExecutionRequest) -> Result<()> {
-        let may_choose = !self.no_repo && io::stdin().is_terminal();
+        let may_choose = self.may_choose();
         self.add_given_to(request)?;
         if !may_choose || has_a_source(request) {
             return Ok(());
         }
-        // A folder that was deleted is in no checkout.
-        let Ok(folder) = std::env::current_dir() else { return Ok(()) };
-        let found = Surroundings::of(&folder, std::env::home_dir().as_deref());
+        let found = surroundings();
         if let Some(note) = found.note() {
             output::progress(&(paint(DIM, format_args!("note: {note}")) + "\n"));
         }
@@ -48,6 +46,17 @@ impl RepoFlags {
             request.workdir = Some(below).filter(|below| is_copied && below != Path::new(""));
         }
         Ok(())
+    }
+
+    /// Whether [`add_to`](Self::add_to) says itself why a request is left without a repo.
+    pub(crate) fn explains_no_repo(&self) -> bool {
+        self.repo.is_none()
+            && self.may_choose()
+            && matches!(surroundings(), Surroundings::HoldsHome(_))
+    }
+
+    fn may_choose(&self) -> bool {
+        !self.no_repo && io::stdin().is_terminal()
     }
 
     /// Adds only what the flags say. A request from a file means the same wherever it is run.
@@ -68,6 +77,12 @@ impl RepoFlags {
         let below_the_top = Some(workdir).filter(|path| !path.as_os_str().is_empty());
         add("workdir", &mut request.workdir, Some(below_the_top))
     }
+}
+
+fn surroundings() -> Surroundings {
+    // A folder that was deleted is in no checkout.
+    let Ok(folder) = std::env::current_dir() else { return Surroundings::NoCheckout };
+    Surroundings::of(&folder, std::env::home_dir().as_deref())
 }
 
 /// A session has its own repo, or none.

@@ -83,6 +83,10 @@ impl RequestFlags {
         self.request.iter().chain(&self.context).filter(|file| *file == Path::new("-")).count()
     }
 
+    pub(super) fn explains_no_repo(&self) -> bool {
+        self.request.is_none() && self.repo_flags.explains_no_repo()
+    }
+
     pub(super) fn build(self) -> Result<ExecutionRequest> {
         if self.readers_of_stdin() > 1 {
             return Err(Error::new(Code::BAD_REQUEST, "stdin can be read only once")

@@ -83,6 +83,9 @@ pub(super) async fn open_backends(scope: &RunScope) -> Result<(Vec<OfferedTool>,
                 Err("another tool has that name".into())
             } else if unusable.leaves_out(&tool)? {
                 // The judge still has it, so a call of it is decided like any other.
+                if prefix.is_some() {
+                    toolbox.add_alias(name);
+                }
                 Ok(())
             } else {
                 toolbox.add(&tool.spec, prefix.is_some())

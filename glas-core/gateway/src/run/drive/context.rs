@@ -90,6 +90,7 @@ impl ReinContext for AgentContext {
     }
 
     async fn complete_aside(&self, request: ModelRequest<'_>) -> Result<ModelReply> {
+        crate::run::setup::forget_given(&self.scope).await;
         self.model.complete(request, false).await
     }
 

@@ -77,6 +77,12 @@ impl Toolbox {
         Ok(())
     }
 
+    /// Knows a third party's tool by its alias without offering it. A model may have the alias from
+    /// an earlier run, and the rules must see the real name.
+    pub(super) fn add_alias(&mut self, name: &str) {
+        self.aliases.insert(alias(name), name.to_owned());
+    }
+
     /// Offers the search for the deferred tools, if there are any, and gives the tool that performs it.
     pub(super) fn add_search(&mut self) -> Option<OfferedTool> {
         let deferred = self.deferred.as_mut().filter(|deferred| !deferred.is_empty())?;

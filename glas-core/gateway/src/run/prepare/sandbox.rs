@@ -91,7 +91,10 @@ impl Preparation<'_> {
     ) -> Result<()> {
         let traits = resolved.provider.describe();
         let lending = own.map(|_| lending::shortened(workspace.lending())).unwrap_or_default();
-        if let Some(line) = lending::line(&lending).filter(|_| self.run.parent().is_none()) {
+        let is_personal = crate::run::setup::personal_folders(self.run, None).is_some();
+        if let Some(line) =
+            lending::line(&lending, is_personal).filter(|_| self.run.parent().is_none())
+        {
             self.run.recorder.notice(&line);
         }
         self.run.recorder.post_record(SandboxCreated {
