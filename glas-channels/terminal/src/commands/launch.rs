@@ -95,6 +95,7 @@ pub(super) async fn execute(mut args: Args, context: &CommandContext) -> Result<
         actor: Some(caller.actor.clone()),
         ..ExecutionRequest::default()
     };
+    let is_explained = args.repo_flags.explains_no_repo();
     args.repo_flags.add_to(&mut request)?;
     args.automatic.check(context, &request).await?;
     let (mode, prompts) = args.asking.on_a_terminal()?;
@@ -113,7 +114,7 @@ pub(super) async fn execute(mut args: Args, context: &CommandContext) -> Result<
     let (updates, received) = mpsc::unbounded_channel();
     let attached = Attached::new(context, Tty::open()?, launch.control.clone(), size);
     let mut follower = Follower::new(context, updates, args.automatic, prompts);
-    if has_no_repo {
+    if has_no_repo && !is_explained {
         follower.note(run::NO_REPO);
     }
     let (report, was_stopped) =

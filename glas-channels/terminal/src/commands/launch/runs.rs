@@ -166,14 +166,12 @@ impl<'a> Follower<'a> {
             }
             _ => return,
         };
-        match &run.error {
-            // It may have been cancelled from elsewhere.
-            Some(error) if run.outcome == Some(Outcome::Cancelled) => {
-                if error.message.starts_with("cancelled by") {
-                    self.note(&format!("the turn was {}", error.message));
-                }
+        match (&run.error, run.outcome == Some(Outcome::Cancelled)) {
+            // The person knows of their own Esc, and not of a `cancel` from elsewhere.
+            (Some(error), true) if error.message.starts_with("cancelled by") => {
+                self.note(&format!("the turn was {}", error.message));
             }
-            Some(error) if self.report.exit.is_none() => self.tell(view::error(error)),
+            (Some(error), false) if self.report.exit.is_none() => self.tell(view::error(error)),
             _ => {}
         }
         if step == LaunchStep::Turn {
