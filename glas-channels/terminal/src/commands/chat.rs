@@ -29,6 +29,7 @@ use super::apply::automatic::Automatic;
 use super::run::progress::RunProgress;
 use super::run::publish::PublishFlags;
 use super::run::repo_flags::RepoFlags;
+use super::run::session_flags::SessionFlags;
 use super::run::typing::Typing;
 use super::run::{self, ApprovalFlags, VerbosityFlags};
 use super::{CommandContext, apply, diff, transcript};
@@ -37,9 +38,9 @@ use crate::{output, screen};
 
 pub(super) const ABOUT: &str = "Talk with an agent that works on a copy of a repo, under a profile";
 pub(super) const EXAMPLES: &str = "Examples:
-  glas-harness chat --harness-profile harness.agent-dev-openweights-local --repo .
-  glas-harness chat -p harness.agent-dev-openweights-local --workdir . --apply
-  glas-harness chat -p harness.agent-dev-openweights-local --repo . --publish 3000
+  glas-harness chat -p anthropic
+  glas-harness chat -p openrouter --repo ../shop --apply
+  glas-harness chat -p ollama --publish 3000
   glas-harness chat --session ses_5c1d0e7a92b4f6038d1e
 
 /help lists the commands. When stdin is not a terminal, each of its lines is a message or a command.";
@@ -51,12 +52,8 @@ pub(super) struct Args {
     harness_profile: Option<String>,
     #[command(flatten)]
     repo_flags: RepoFlags,
-    /// Resume a session, with its profile and repo: its id, the start of one, or `last`
-    #[arg(long, value_name = "ID")]
-    session: Option<String>,
-    /// On whose behalf the runs act; TYPE is adm, agt or atm [default: adm and the OS user]
-    #[arg(long, value_name = "TYPE:ID")]
-    actor: Option<Actor>,
+    #[command(flatten)]
+    session_flags: SessionFlags,
     #[command(flatten)]
     asking: ApprovalFlags,
     #[command(flatten)]
@@ -86,18 +83,7 @@ struct TerminalChat<'a> {
 }
 
 pub(super) async fn execute(args: Args, context: &CommandContext) -> Result<Status> {
-    let session_id = match args.session {
-        Some(name) if name.trim().eq_ignore_ascii_case(super::LAST) => {
-            context.harness.run_to_change(&context.user, &name).await?.session_id.or(Some(name))
-        }
-        named => named,
-    };
-    let mut next = ExecutionRequest {
-        harness_profile_ref: args.harness_profile,
-        session_id,
-        actor: args.actor,
-        ..ExecutionRequest::default()
-    };
+    let mut next = args.session_flags.request(context, args.harness_profile).await?;
     let knows_of_no_repo = args.repo_flags.explains_no_repo();
     args.repo_flags.add_to(&mut next)?;
     let (progress, automatic) = (args.asking.progress(true, args.verbosity)?, args.automatic);

@@ -17,11 +17,9 @@ mod tty;
 
 use std::io::{self, IsTerminal as _};
 
-use glas_core::actor::Actor;
 use glas_core::channel::Status;
 use glas_core::harness::RunOptions;
 use glas_core::launch::LaunchOptions;
-use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result};
 use tokio::sync::mpsc;
 
@@ -32,6 +30,7 @@ use super::CommandContext;
 use super::apply::automatic::Automatic;
 use super::run::publish::PublishFlags;
 use super::run::repo_flags::RepoFlags;
+use super::run::session_flags::SessionFlags;
 use super::run::signals::Signals;
 use super::run::{self, ApprovalFlags};
 use crate::screen;
@@ -58,12 +57,8 @@ pub(super) struct Args {
     prompt: Option<String>,
     #[command(flatten)]
     repo_flags: RepoFlags,
-    /// Resume a session, with its profile and repo: its id, the start of one, or `last`
-    #[arg(long, value_name = "ID")]
-    session: Option<String>,
-    /// On whose behalf the runs act; TYPE is adm, agt or atm [default: adm and the OS user]
-    #[arg(long, value_name = "TYPE:ID")]
-    actor: Option<Actor>,
+    #[command(flatten)]
+    session_flags: SessionFlags,
     #[command(flatten)]
     asking: ApprovalFlags,
     #[command(flatten)]
@@ -78,23 +73,13 @@ pub(super) async fn execute(mut args: Args, context: &CommandContext) -> Result<
         return Err(Error::new(Code::BAD_REQUEST, cause)
             .hint("without one, use `glas-harness run -p PROFILE --repo DIR \"TEXT\"`"));
     }
-    if args.session.is_some() && args.prompt.is_none() {
+    if args.session_flags.session.is_some() && args.prompt.is_none() {
         args.prompt =
             args.harness_profile.take_if(|word| word.trim().contains(char::is_whitespace));
     }
-    let session_id = match args.session {
-        Some(name) if name.trim().eq_ignore_ascii_case(super::LAST) => {
-            context.harness.run_to_change(&context.user, &name).await?.session_id.or(Some(name))
-        }
-        named => named,
-    };
-    let caller = context.caller(args.actor);
-    let mut request = ExecutionRequest {
-        harness_profile_ref: args.harness_profile,
-        session_id,
-        actor: Some(caller.actor.clone()),
-        ..ExecutionRequest::default()
-    };
+    let mut request = args.session_flags.request(context, args.harness_profile).await?;
+    let caller = context.caller(request.actor.take());
+    request.actor = Some(caller.actor.clone());
     let is_explained = args.repo_flags.explains_no_repo();
     args.repo_flags.add_to(&mut request)?;
     args.automatic.check(context, &request).await?;

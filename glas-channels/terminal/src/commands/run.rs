@@ -8,6 +8,7 @@ pub(super) mod prompt;
 pub(super) mod publish;
 pub(super) mod repo_flags;
 pub(super) mod request;
+pub(super) mod session_flags;
 pub(super) mod signals;
 pub(super) mod typing;
 pub(super) mod waiting;

@@ -289,9 +289,15 @@ impl<'a> Attached<'a> {
                 // An agent would stop only itself, where no shell could let it go on.
                 Kind::Control(b'z') if tty::is_a_shells_job() => self.suspend().await,
                 Kind::Control(b'z') => self.notices.add("There is no shell to go back to."),
-                // The text of a message that the question cut into still belongs to the agent, and
+                // Typing and editing that the question cut into still belong to the agent, and
                 // so does the end of a paste that it has begun to read.
-                Kind::Text(_) | Kind::Pasted | Kind::PasteMark if is_typing => {
+                Kind::Text(_)
+                | Kind::Backspace
+                | Kind::OtherKey
+                | Kind::Pasted
+                | Kind::PasteMark
+                    if is_typing =>
+                {
                     self.answer(&input).await;
                     typed.extend(input.bytes);
                 }

@@ -87,7 +87,10 @@ impl Display {
         self.set_banner(Vec::new());
         let (rows, columns) = not_zero(size);
         self.mirror.set_size(rows, columns);
-        // A terminal drops the region, and may break the main screen's lines anew.
+        // Only some terminals drop the region. Any may break the main screen's lines anew.
+        if self.filter.modes.scroll_region.is_some() && self.owner == Owner::Agent {
+            self.out += "\x1b7\x1b[r\x1b8";
+        }
         (self.filter.modes.scroll_region, self.main_is_mirrored) = (None, false);
         self.replay = None;
     }

@@ -194,7 +194,8 @@ impl Perform for Sink<'_> {
         let end = if ends_in_bell { "\x07" } else { "\x1b\\" };
         match words.unwrap_or_default().as_slice() {
             ["8", options, url @ ..] => self.link(options, &url.join(";")),
-            [what @ ("10" | "11" | "12" | "17" | "19"), "?"] => {
+            // Not the cursor's colour, whose digits the agent could have chosen.
+            [what @ ("10" | "11" | "17" | "19"), "?"] => {
                 self.ask(&format!("\x1b]{what};?{end}"));
             }
             ["4", index, "?"] => {

@@ -10,12 +10,16 @@ pub(super) const PRIVATE: [u16; 15] =
 pub(super) const FRAME: u16 = 2026;
 pub(super) const END_LINK: &str = "\x1b]8;;\x1b\\";
 const ON_BY_DEFAULT: [u16; 2] = [7, 25];
+/// Terminals differ in how these start, so the terminal is asked to save and restore them.
+const SAVED: [u16; 2] = [1007, 2027];
 const KEYBOARD_STACK_DEPTH: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Modes {
     /// The private modes that differ from their defaults. The order matters for the mouse's.
     flipped: Vec<u16>,
+    /// Those of [`SAVED`] that the agent has set or reset.
+    saved: Vec<u16>,
     is_alternate: bool,
     /// The agent's stacks of kitty keyboard flags, for this screen and for the other. The terminal
     /// gets only the top of the first, so the agent cannot pop what the shell has pushed.
@@ -55,6 +59,10 @@ impl Modes {
         if on != ON_BY_DEFAULT.contains(&mode) {
             self.flipped.push(mode);
         }
+        if SAVED.contains(&mode) && !self.saved.contains(&mode) {
+            self.saved.push(mode);
+            return format!("\x1b[?{mode}s{}", private(mode, on));
+        }
         private(mode, on)
     }
 
@@ -80,6 +88,7 @@ impl Modes {
     pub(super) fn undo(&self) -> String {
         let mut out = self.pop_keyboard().to_owned();
         out.extend(self.flipped.iter().map(|mode| private(*mode, ON_BY_DEFAULT.contains(mode))));
+        out.extend(self.saved.iter().map(|mode| format!("\x1b[?{mode}r")));
         // A new region moves the cursor, which only matters on the main screen.
         let whole = if self.is_alternate { "\x1b[r" } else { "\x1b7\x1b[r\x1b8" };
         let resets = [
@@ -100,6 +109,7 @@ impl Modes {
     pub(super) fn redo(&self) -> String {
         let mut out = if self.is_alternate { private(1049, true) } else { String::new() };
         out += &self.push_keyboard();
+        out.extend(self.saved.iter().map(|mode| private(*mode, false)));
         out.extend(self.flipped.iter().map(|mode| private(*mode, !ON_BY_DEFAULT.contains(mode))));
         if self.other_keys != 0 {
             let _ = write!(out, "\x1b[>4;{}m", self.other_keys);

@@ -23,9 +23,9 @@ use crate::screen::suspend;
 const MAX_BACKLOG_BYTES: usize = 64 << 10;
 /// A terminal answers in order, and no agent may ask this. So its answer is the last to come.
 const LAST_QUERY: (&str, &[u8]) = ("\x1b[5n", b"\x1b[0n");
-/// How long a terminal may be silent before it counts as having nothing more to say.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(1);
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+/// Every terminal answers that, but a stalled connection holds the answer up.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+const LAST_WRITES_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(super) fn size() -> TerminalSize {
     let told = tcgetwinsize(io::stdout()).map_or((0, 0), |size| (size.ws_row, size.ws_col));
@@ -126,7 +126,7 @@ impl Tty {
         self.write(LAST_QUERY.0.into());
         let draining = async {
             self.backlog_below(1).await;
-            while let Ok(Some(inputs)) = timeout(ANSWER_TIMEOUT, self.read()).await
+            while let Some(inputs) = self.read().await
                 && !inputs.iter().any(|input| input.bytes == LAST_QUERY.1)
             {}
         };
@@ -138,7 +138,7 @@ impl Tty {
 impl Drop for Tty {
     fn drop(&mut self) {
         // After a panic, nothing has waited for the writes that put the terminal right.
-        let deadline = Instant::now() + ANSWER_TIMEOUT;
+        let deadline = Instant::now() + LAST_WRITES_TIMEOUT;
         while self.is_behind() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(1));
         }

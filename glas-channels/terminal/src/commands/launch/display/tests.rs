@@ -101,3 +101,11 @@ fn no_output_shows_through_a_question_or_outlasts_the_end() {
         assert_eq!(screen.attributes_formatted(), "\x1b[m");
     }
 }
+
+#[test]
+fn a_new_width_ends_the_scroll_region_on_the_terminal_too() {
+    let mut desk = Desk::new();
+    desk.display.draw(b"\x1b[3;4r");
+    desk.resize(TerminalSize { rows: 6, columns: 12 });
+    assert!(desk.display.take().contains("\x1b[r"));
+}

@@ -118,3 +118,11 @@ fn the_shells_keyboard_flags_are_out_of_reach_and_each_setting_is_undone() {
         "\x1b[?1049h\x1b[>7u\x1b[?1000h\x1b[?2026h\x1b[?25l\x1b[>4;1m\x1b=\x1b[3 q\x1b]12;#000000\x1b\\\x1b[2;3r"
     );
 }
+
+#[test]
+fn a_mode_that_may_have_started_on_is_saved_and_restored() {
+    let mut filter = Filter::default();
+    let passed = filter.pass(b"\x1b[?1007h\x1b[?1007l\x1b]12;?\x07");
+    assert_eq!(passed.text, "\x1b[?1007s\x1b[?1007h\x1b[?1007l");
+    assert_eq!(filter.modes.undo(), "\x1b[?1007r\x1b[m");
+}
