@@ -11,6 +11,7 @@ use crate::Timestamp;
 use crate::actor::Actor;
 use crate::common::{CommonCall, CommonTool};
 use crate::digest::Digest;
+use crate::evidence::FileChange;
 
 /// A stored `ask`. It is bound to its session, call, arguments and policy, and works once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -94,6 +95,16 @@ impl Approval {
             (Self::QUESTION, Some(CommonTool::AskUserQuestion))
                 | (Self::PLAN, Some(CommonTool::ExitPlanMode))
         )
+    }
+
+    /// The paths, if it asks about changes that belong to no call, such as those of a person's command.
+    pub fn changed_by_no_call(&self) -> Option<Vec<String>> {
+        let is_no_call = self.after_the_fact
+            && self.tool == "background"
+            && self.call_id.starts_with("checkpoint-");
+        let files = self.arguments.get("files").filter(|_| is_no_call)?;
+        let files = Vec::<FileChange>::deserialize(files).ok()?;
+        Some(files.into_iter().map(|file| file.path).collect())
     }
 
     /// The shell line, if the call is one of `run_terminal_cmd`.

@@ -14,7 +14,7 @@ use crate::harness::Started;
 use crate::journal::PersonCommand;
 use crate::rein::ReinContext;
 use crate::workspace::{Command, Exit, Reader, TerminalSize, Writer};
-use crate::{Result, async_trait};
+use crate::{Result, async_trait, text};
 
 /// What a person's terminal asks of a launch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -160,6 +160,12 @@ impl ModelCall<'_> {
     /// The first header with this name, which must be in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    /// The agent's version, from a `user-agent` of the form `NAME/VERSION`.
+    pub fn agent_version(&self) -> Option<String> {
+        let version = self.header("user-agent")?.split(['/', ' ']).nth(1)?;
+        Some(text::preview(version, 64))
     }
 }
 

@@ -15,7 +15,8 @@ use crate::{Code, Error, Result, remote, text};
 pub const MAX_REQUEST_BYTES: usize = MAX_TEXT_BYTES + MAX_IMAGES * (5 << 20);
 /// The largest request without its images.
 const MAX_TEXT_BYTES: usize = 1 << 20;
-const MAX_IMAGES: usize = 8;
+/// The most pictures that go with one message.
+pub const MAX_IMAGES: usize = 8;
 
 /// The version of the contract that a document follows.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

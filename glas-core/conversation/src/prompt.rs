@@ -29,14 +29,10 @@ fn quoted(words: &str) -> String {
 
 /// What is asked about changes that belong to no call, such as those of a background command.
 fn changes_of_no_call(approval: &Approval) -> Option<Vec<String>> {
-    let is_no_call = approval.after_the_fact
-        && approval.tool == "background"
-        && approval.call_id.starts_with("checkpoint-");
-    let files = approval.arguments.get("files").filter(|_| is_no_call)?.as_array()?;
-    let paths: Option<Vec<_>> = files.iter().map(|file| file.get("path")?.as_str()).collect();
+    let paths = approval.changed_by_no_call()?;
     Some(vec![
         format!("Approval needed: keep changes for {}", approval.actor),
-        format!("A command changed these paths:{}", quoted(&paths?.join("\n"))),
+        format!("A command changed these paths:{}", quoted(&paths.join("\n"))),
     ])
 }
 

@@ -9,6 +9,8 @@ use glas_core::{Code, Error, Result};
 const KEYS: &str = "keys";
 const SESSIONS: &str = "sessions";
 const SCRATCH: &str = "scratch";
+/// The folder, in a session's or a subagent's own, in which an outside agent keeps its state.
+pub(crate) const AGENT_STATE: &str = "agent";
 const HOMES: &str = "homes";
 const REPOS: &str = "repos";
 

@@ -90,6 +90,14 @@ pub struct Handover {
     pub previous_profile: Option<String>,
 }
 
+impl Handover {
+    /// Adds the sentences that it does not have yet.
+    pub fn add_news(&mut self, mut news: Vec<String>) {
+        news.retain(|sentence| !self.news.contains(sentence));
+        self.news.append(&mut news);
+    }
+}
+
 impl Transaction<'_> {
     pub fn put_session(&self, stored: &StoredSession) -> Result<()> {
         let session = &stored.session;

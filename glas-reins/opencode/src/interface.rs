@@ -113,9 +113,7 @@ impl Interface for OpenCodeInterface {
             }
             _ => return RequestRole::Unwanted,
         };
-        let version = request.header("user-agent").and_then(|it| it.split(['/', ' ']).nth(1));
-        let version = version.map(|version| text::preview(version, 64));
-        *self.latest() = LatestRequest { turn: turn.to_owned(), version };
+        *self.latest() = LatestRequest { turn: turn.to_owned(), version: request.agent_version() };
         role
     }
 

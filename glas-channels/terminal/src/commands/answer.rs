@@ -30,7 +30,7 @@ impl AnswerArgs {
         let approval =
             context.harness.decide(&context.caller(self.actor), &self.id, answer).await?;
         output::data(self.json, &approval, |approval| {
-            let call = match (approval.host(), view::approval::changed_by_no_call(approval)) {
+            let call = match (approval.host(), approval.changed_by_no_call()) {
                 (Some(host), _) => view::paint(view::PLAIN, host),
                 (_, Some(paths)) => {
                     view::paint(view::PLAIN, format!("keep the changes to {}", paths.join(", ")))

@@ -3,7 +3,6 @@
 use glas_core::Timestamp;
 use glas_core::approval::{Answered, Approval, ApprovalStatus, HostGrant};
 use glas_core::calls::CallApproval;
-use glas_core::evidence::FileChange;
 use glas_core::journal::{ApprovalSettled, ApprovalUsed};
 
 use super::call::words::action;
@@ -41,7 +40,7 @@ pub(crate) fn question(approval: &Approval, now: Timestamp) -> String {
 
 fn call(approval: &Approval, margin: &str) -> String {
     let mut out = String::new();
-    let changed = changed_by_no_call(approval);
+    let changed = approval.changed_by_no_call();
     let action = match changed {
         Some(_) => paint(BOLD, "keep changes"),
         None => paint(BOLD, action(&approval.tool, &approval.arguments)),
@@ -72,16 +71,6 @@ fn call(approval: &Approval, margin: &str) -> String {
     let reason = approval.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     put!(out, "{corner} rule {}{}", paint(BOLD, &approval.rule), paint(PLAIN, reason));
     out
-}
-
-/// The paths, if it asks about changes that belong to no call, such as those of a person's command.
-pub(crate) fn changed_by_no_call(approval: &Approval) -> Option<Vec<String>> {
-    let is_no_call = approval.after_the_fact
-        && approval.tool == "background"
-        && approval.call_id.starts_with("checkpoint-");
-    let files = approval.arguments.get("files").filter(|_| is_no_call)?;
-    let files: Vec<FileChange> = serde_json::from_value(files.clone()).ok()?;
-    Some(files.into_iter().map(|file| file.path).collect())
 }
 
 /// The command and the other arguments, less those that the diff of an edit stands for.

@@ -17,6 +17,7 @@ use glas_store::StoredSession;
 
 use super::scope::RunScope;
 use super::selection::Selector;
+use crate::folders::AGENT_STATE;
 use crate::launched::Launched;
 use crate::proofs::Trial;
 use crate::queue::{RunQueue, Turn};
@@ -119,6 +120,7 @@ impl AcceptedRun {
             Some(_) => folders.scratch(self.recorder.run_id()),
             None => folders.session(self.recorder.session_id()),
         };
-        (resolved.rein.describe().enforcement != Enforcement::Mediated).then(|| home.join("agent"))
+        (resolved.rein.describe().enforcement != Enforcement::Mediated)
+            .then(|| home.join(AGENT_STATE))
     }
 }

@@ -169,6 +169,16 @@ impl RunScope {
         child.digest == own.digest && mediated && !own.profile.subagents.own_sandbox
     }
 
+    /// Stops what the run has left running, unless its series keeps that, and checks whatever it
+    /// changed. In a sandbox that is shared with the parent run, that is left to the parent.
+    pub(super) async fn finish_processes(&self, pipeline: &ToolPipeline) -> Result<()> {
+        match &self.workspace.background {
+            Some(background) => background.finish(pipeline, self.recorder()).await,
+            None if self.workspace.is_own => pipeline.stop_processes().await,
+            None => Ok(()),
+        }
+    }
+
     pub(super) async fn project_file(&self, path: &str) -> Result<Option<String>> {
         read_project_file(&*self.workspace.sandbox, &self.policies, self.recorder(), path).await
     }

@@ -106,17 +106,14 @@ pub(crate) async fn policies(storage: &Storage, run: &StoredRun) -> Result<Polic
 pub(super) async fn tell_agent(
     storage: &Storage,
     stored: &mut StoredSession,
-    mut news: Vec<String>,
+    news: Vec<String>,
 ) -> Result<()> {
     let id = stored.session.id.clone();
     *stored = if news.is_empty() {
         storage.session(&id).await?
     } else {
         let add = move |store: &Transaction<'_>| {
-            store.update_session(&id, |stored| {
-                news.retain(|sentence| !stored.handover.news.contains(sentence));
-                stored.handover.news.append(&mut news);
-            })
+            store.update_session(&id, |stored| stored.handover.add_news(news))
         };
         storage.store().write(&stored.session.id, add).await?
     };

@@ -13,6 +13,7 @@ use glas_journal::JournalWriter;
 use glas_store::Handover;
 
 use super::{OwnedSession, Sessions};
+use crate::folders::AGENT_STATE;
 use crate::sandboxes::{Sandboxes, Series};
 
 const TAKES_OVER: &str = "You take over from another agent, whose conversation you do not have. \
@@ -67,7 +68,7 @@ impl Sessions {
         saved.await?;
         if !keeps_conversation {
             // One agent must not start on the settings and state that another has left.
-            files::remove(self.storage.folders().session(&session.id).join("agent")).await?;
+            files::remove(self.storage.folders().session(&session.id).join(AGENT_STATE)).await?;
         }
         Ok(ProfileSwitch { reference, keeps_conversation, notes })
     }

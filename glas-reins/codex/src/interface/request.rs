@@ -86,12 +86,11 @@ impl RequestReader {
             return RequestRole::Subagent;
         }
         let parent = id("parent_thread_id");
-        let version = request.header("user-agent").and_then(|it| it.split(['/', ' ']).nth(1));
         self.latest = Latest {
             thread: parent.filter(|_| is_review).unwrap_or(thread).to_owned(),
             turn: root_turn.to_owned(),
             is_recorded: source != "tui_side_chat",
-            version: version.map(|version| text::preview(version, 64)),
+            version: request.agent_version(),
         };
         self.note_commands(thread, input);
         if field("request_kind") == "compaction" {

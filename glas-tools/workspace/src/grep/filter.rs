@@ -24,18 +24,15 @@ pub(crate) struct FileFilter<'a> {
 
 impl<'a> FileFilter<'a> {
     pub(crate) fn new(call: &'a Grep, workdir: &'a Path, base: &'a Path) -> Result<Self> {
-        let glob = match call.glob.as_deref().filter(|glob| !glob.is_empty()) {
-            Some(glob) => Some((glob, compile(glob.strip_prefix('!').unwrap_or(glob))?)),
-            None => None,
-        };
+        let glob =
+            call.glob.as_deref().filter(|glob| !glob.is_empty()).map(compiled).transpose()?;
         let file_type = call.file_type.as_deref().filter(|name| !name.is_empty());
         Ok(Self { glob, file_type: file_type.map(known_type).transpose()?, workdir, base })
     }
 
     /// For a search by name.
     pub(crate) fn by_name(glob: &'a str, workdir: &'a Path, base: &'a Path) -> Result<Self> {
-        let glob = Some((glob, compile(glob.strip_prefix('!').unwrap_or(glob))?));
-        Ok(Self { glob, file_type: None, workdir, base })
+        Ok(Self { glob: Some(compiled(glob)?), file_type: None, workdir, base })
     }
 
     pub(crate) fn wants(&self, path: &Path) -> bool {
@@ -87,6 +84,10 @@ fn compile(glob: &str) -> Result<GlobSet> {
     parsed
         .and_then(|parsed| GlobSetBuilder::new().add(parsed).build())
         .map_err(|error| failure(format!("`glob` cannot be used: {}", error.kind())))
+}
+
+fn compiled(written: &str) -> Result<(&str, GlobSet)> {
+    Ok((written, compile(written.strip_prefix('!').unwrap_or(written))?))
 }
 
 fn known_type(name: &str) -> Result<Types> {

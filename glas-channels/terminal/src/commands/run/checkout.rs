@@ -25,13 +25,21 @@ pub(super) fn top_of(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|top| top.join(".git").is_file() || top.join(".git/HEAD").exists())
 }
 
+/// Whether the checkout at `top`, a real path, is the home folder or above it.
+pub(super) fn holds_home(top: &Path, home: Option<&Path>) -> bool {
+    let is_above = |home: &Path| home.starts_with(top) || real(home).starts_with(top);
+    top.parent().is_none() || home.is_some_and(is_above)
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
 impl Surroundings {
     pub(super) fn of(folder: &Path, home: Option<&Path>) -> Self {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = real(folder);
         let Some(top) = top_of(&folder).map(Path::to_owned) else { return Self::NoCheckout };
-        let is_above = |home: &Path| home.starts_with(&top) || real(home).starts_with(&top);
-        if top.parent().is_none() || home.is_some_and(is_above) {
+        if holds_home(&top, home) {
             return Self::HoldsHome(top);
         }
         let below = folder.strip_prefix(&top).map(Path::to_owned).unwrap_or_default();

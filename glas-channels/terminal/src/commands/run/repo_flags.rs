@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use glas_core::request::ExecutionRequest;
 use glas_core::{Code, Error, Result, text};
 
-use super::checkout::{Surroundings, top_of};
+use super::checkout::{Surroundings, holds_home, top_of};
 use super::request::add;
 use crate::output;
 use crate::view::{DIM, paint};
@@ -50,9 +50,10 @@ impl RepoFlags {
 
     /// Whether [`add_to`](Self::add_to) says itself why a request is left without a repo.
     pub(crate) fn explains_no_repo(&self) -> bool {
+        let is_refused = |top: &Path| holds_home(top, std::env::home_dir().as_deref());
         self.repo.is_none()
             && self.may_choose()
-            && matches!(surroundings(), Surroundings::HoldsHome(_))
+            && std::env::current_dir().is_ok_and(|folder| top_of(&folder).is_some_and(is_refused))
     }
 
     fn may_choose(&self) -> bool {

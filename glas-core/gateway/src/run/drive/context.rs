@@ -54,16 +54,11 @@ impl AgentContext {
         }
     }
 
-    /// Stops what the agent left running, unless a chat keeps that, and checks whatever it changed.
-    /// In a sandbox that is shared with the parent run, that is left to the parent.
+    /// Shows the agent's last words, and deals with what it left running.
     pub(super) async fn finish(&self) -> Result<()> {
         let _turn = self.turn.lock().await;
         self.outside.iter().for_each(|outside| outside.flush_text());
-        match &self.scope.workspace().background {
-            Some(background) => background.finish(&self.pipeline, self.scope.recorder()).await,
-            None if self.scope.workspace().is_own => self.pipeline.stop_processes().await,
-            None => Ok(()),
-        }
+        self.scope.finish_processes(&self.pipeline).await
     }
 }
 

@@ -1,4 +1,5 @@
-//! What a launched agent's screen shows of a call that the agent never got.
+//! What a launched agent's screen shows of a call that the agent never got. Agents draw a reply as
+//! Markdown, and only in a fence does any text stay as it is.
 
 use glas_core::common::one_line;
 use glas_core::text;
@@ -22,7 +23,7 @@ impl OutsideAgent {
         if is_subagents {
             self.scope.recorder().notice(&format!("a subagent's call `{line}`: {why}"));
         }
-        Some(format!("denied a call:\n{}", fenced(&format!("{line}\n{why}"))))
+        Some(format!("denied a call:\n{}", text::fenced("text", &format!("{line}\n{why}"))))
     }
 
     /// The agent shows such a call as one of an unknown tool, which would look like a fault.
@@ -34,7 +35,7 @@ impl OutsideAgent {
         }
         Some(format!(
             "answered a call itself, so the agent sees an unknown tool:\n{}",
-            fenced(&lines)
+            text::fenced("text", &lines)
         ))
     }
 
@@ -51,11 +52,4 @@ impl OutsideAgent {
         let masked = self.scope.recorder().masker().text(text);
         text::visible_line(&text::preview(&masked, bytes)).into_owned()
     }
-}
-
-/// Agents draw a reply as Markdown, and only in a fence does any text stay as it is.
-fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}text\n{text}\n{fence}")
 }
